@@ -1,0 +1,174 @@
+// Package expr compiles and evaluates a policy's CEL expressions, with exact
+// numbers and with facts that are fetched only when read.
+package expr
+
+import (
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/ext"
+	"cel.dev/cel-go/interpreter"
+)
+
+// costLimit bounds one evaluation, in CEL's units of about one operation.
+const costLimit = 5_000_000
+
+// Names that the compiler puts in place of what the author wrote. No author
+// can type them.
+const (
+	declaredArgsVar = "@args"
+	neededFactsVar  = "@facts"
+	letVar          = "@let"
+	numberFunc      = "@number"
+	keyFunc         = "@key"
+)
+
+// The variables of each kind of expression.
+var (
+	BindVars   = []string{"tool", "cwd", "now", "caller", "facts", "session"}
+	CallVars   = append([]string{"args"}, BindVars...)
+	ResultVars = []string{"args", "tool", "now", "caller", "result", "text"}
+	ItemVars   = append([]string{"item"}, ResultVars...)
+)
+
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	// Library versions are fixed, so that an upgrade changes no policy's meaning.
+	options := []cel.EnvOption{
+		cel.OptionalTypes(cel.OptionalTypesVersion(2)),
+		ext.Strings(ext.StringsVersion(5)),
+		ext.Lists(ext.ListsVersion(3)),
+		ext.Sets(),
+		ext.TwoVarComprehensions(),
+		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
+		cel.Variable("now", cel.TimestampType),
+	}
+	for _, name := range []string{"tool", "cwd", "text"} {
+		options = append(options, cel.Variable(name, cel.StringType))
+	}
+	for _, name := range []string{"args", "caller", "facts", "session", "result", "item", declaredArgsVar, neededFactsVar, letVar} {
+		options = append(options, cel.Variable(name, cel.DynType))
+	}
+	return cel.NewEnv(append(options, functions()...)...)
+})
+
+// Fact describes a fact to the compiler.
+type Fact struct {
+	Keyed bool // read as facts.NAME[KEY]
+	Rows  bool // its values are rows of a table
+}
+
+// Names is what an expression may refer to.
+type Names struct {
+	Vars  []string
+	Lets  []string
+	Facts map[string]Fact
+}
+
+// Want is the type that an expression must have.
+type Want int
+
+// The types that a policy asks for.
+const (
+	Any Want = iota
+	Bool
+	Number
+)
+
+// Issue is a mistake at an offset, in characters, of the source.
+type Issue struct {
+	Offset  int
+	Message string
+}
+
+// Use is a place where an expression reads something that the policy can check.
+type Use struct {
+	Offset int
+	Path   []string
+}
+
+// Expr is a compiled expression. It is safe for concurrent use.
+type Expr struct {
+	Source string
+	Args   []Use // args.a.b
+	Lets   []Use
+	Called []Use // session.called("pattern")
+
+	program cel.Program
+	traced  func() (cel.Program, error)
+	labels  map[int64]string // the nodes whose values explain an outcome
+}
+
+// Compile checks source and returns either an expression or its mistakes.
+func Compile(source string, names Names, want Want) (*Expr, []Issue) {
+	env, err := environment()
+	if err != nil {
+		return nil, []Issue{{0, err.Error()}}
+	}
+	tree, found := env.Parse(source)
+	if found.Err() != nil {
+		return nil, issues(source, found)[:1] // later syntax errors follow from the first
+	}
+	e := &Expr{Source: source, labels: map[int64]string{}}
+	if mistakes := rewrite(e, tree.NativeRep(), names); len(mistakes) > 0 {
+		return nil, mistakes
+	}
+	if tree, found = env.Check(tree); found.Err() != nil {
+		return nil, issues(source, found)
+	}
+	if message := mismatch(tree.OutputType(), want); message != "" {
+		return nil, []Issue{{0, message}}
+	}
+	// CEL's general optimiser stays off: it compares constants as floats.
+	options := []cel.ProgramOption{
+		cel.CustomDecoratorV2(exactly),
+		cel.OptimizeRegex(interpreter.MatchesRegexOptimization),
+		cel.CostLimit(costLimit),
+	}
+	if e.program, err = env.Program(tree, options...); err != nil {
+		return nil, []Issue{{0, err.Error()}}
+	}
+	e.traced = sync.OnceValues(func() (cel.Program, error) {
+		return env.Program(tree, append(options, cel.EvalOptions(cel.OptTrackState))...)
+	})
+	return e, nil
+}
+
+func mismatch(got *cel.Type, want Want) string {
+	switch kind := got.Kind(); {
+	case kind == types.DynKind:
+	case want == Bool && kind != types.BoolKind:
+		return "this must be true or false, but it is of type " + got.String() + "; compare it with something"
+	case want == Number && kind != types.IntKind:
+		return "this must be a number, but it is of type " + got.String()
+	}
+	return ""
+}
+
+func issues(source string, found *cel.Issues) (all []Issue) {
+	lines := strings.SplitAfter(source, "\n")
+	for _, e := range found.Errors() {
+		offset := max(e.Location.Column(), 0)
+		for _, line := range lines[:min(max(e.Location.Line()-1, 0), len(lines))] {
+			offset += len([]rune(line))
+		}
+		all = append(all, Issue{offset, reword(e.Message)})
+	}
+	return all
+}
+
+func reword(message string) string {
+	message, _, _ = strings.Cut(message, " expecting {")
+	switch {
+	case strings.Contains(message, "token recognition error at: '="):
+		return "a single = is not an operator; compare with =="
+	case strings.Contains(message, "invalid int literal"):
+		return "this whole number is too large; end it with .0"
+	case strings.Contains(message, "'and'"), strings.Contains(message, "'or'"):
+		return message + "; write && for and, || for or, and ! for not"
+	case strings.Contains(message, "'<EOF>'"):
+		return "the expression ends too soon; close its brackets, and quote it if it has a # in it"
+	}
+	return message
+}

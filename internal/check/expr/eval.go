@@ -1,0 +1,98 @@
+package expr
+
+import (
+	"fmt"
+	"math/big"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/hint"
+)
+
+func (e *Expr) eval(s *Scope) (ref.Val, error) {
+	s.absent = ""
+	value, _, err := e.program.Eval(activation{s})
+	if err != nil {
+		return nil, s.noteAbsent(err)
+	}
+	return scalar(value), nil
+}
+
+func (s *Scope) noteAbsent(err error) error {
+	if s.absent == "" {
+		return err
+	}
+	return fmt.Errorf("%w (the call has no %s)", err, s.absent)
+}
+
+// Bool evaluates a condition.
+func (e *Expr) Bool(s *Scope) (bool, error) {
+	value, err := e.eval(s)
+	if err != nil {
+		return false, err
+	}
+	holds, ok := value.(types.Bool)
+	if !ok {
+		return false, s.noteAbsent(fmt.Errorf("expected true or false, not %s", kind(value)))
+	}
+	return bool(holds), nil
+}
+
+// Number evaluates an amount. The result must not be changed.
+func (e *Expr) Number(s *Scope) (*big.Rat, error) {
+	value, err := e.eval(s)
+	if err != nil {
+		return nil, err
+	}
+	r := toRat(value)
+	if r == nil {
+		return nil, s.noteAbsent(fmt.Errorf("expected a number, not %s", kind(value)))
+	}
+	return r, nil
+}
+
+// JSON evaluates to a JSON value.
+func (e *Expr) JSON(s *Scope) (any, error) {
+	value, err := e.eval(s)
+	if err != nil {
+		return nil, err
+	}
+	return toJSON(value)
+}
+
+// Key evaluates to the key of a fact.
+func (e *Expr) Key(s *Scope) (string, error) {
+	value, err := e.eval(s)
+	if err != nil {
+		return "", err
+	}
+	return keyOf(value)
+}
+
+// Values evaluates e again, and returns what each variable and field that it
+// read was. Inside a loop that is the last turn, which is the one that ended it.
+func (e *Expr) Values(s *Scope) map[string]string {
+	program, err := e.traced()
+	if err != nil {
+		return nil
+	}
+	_, details, _ := program.Eval(activation{s}) // an error leaves the values read before it
+	values := map[string]string{}
+	for id, label := range e.labels {
+		value, ok := details.State().Value(id)
+		if !ok || value == nil {
+			continue
+		}
+		if v, ok := value.(*view); ok {
+			if _, plain := v.source.(object); !plain {
+				continue // showing it would fetch more than the rule read
+			}
+		}
+		if shown, err := toJSON(value); err == nil {
+			values[label] = hint.Clip(string(strictjson.Encode(shown)), 200)
+		}
+	}
+	return values
+}

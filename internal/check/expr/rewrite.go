@@ -1,0 +1,240 @@
+package expr
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+
+	"github.com/tollbar/tollbar/internal/hint"
+)
+
+// builtIn holds CEL's own identifiers: its types and its function namespaces.
+var builtIn = []string{
+	"bool", "bytes", "double", "int", "list", "map", "null_type", "optional_type", "string", "type", "uint",
+	"lists", "optional", "sets", "strings",
+}
+
+var fields = map[string][]string{
+	"caller":  {"agent", "claims", "grants", "user"},
+	"session": {"id", "prompt"},
+}
+
+// Reserved reports whether a `let` value may not take this name.
+func Reserved(name string) bool {
+	return slices.Contains(CallVars, name) || slices.Contains(builtIn, name) ||
+		slices.Contains([]string{"true", "false", "null", "in"}, name)
+}
+
+// rewriter checks the names in a parsed expression, and swaps in the hidden
+// variables and functions that give the language its meaning.
+type rewriter struct {
+	*Expr
+	names  Names
+	info   *ast.SourceInfo
+	build  ast.ExprFactory
+	lastID int64
+	bound  []string // the variables of the enclosing macros
+	issues []Issue
+}
+
+func rewrite(e *Expr, tree *ast.AST, names Names) []Issue {
+	r := &rewriter{Expr: e, names: names, info: tree.SourceInfo(), build: ast.NewExprFactory(), lastID: ast.MaxID(tree)}
+	r.visit(tree.Expr())
+	return r.issues
+}
+
+func (r *rewriter) newID() int64 {
+	r.lastID++
+	return r.lastID
+}
+
+func (r *rewriter) offset(e ast.Expr) int {
+	span, _ := r.info.GetOffsetRange(e.ID())
+	return int(span.Start)
+}
+
+func (r *rewriter) fail(e ast.Expr, format string, args ...any) {
+	r.issues = append(r.issues, Issue{r.offset(e), fmt.Sprintf(format, args...)})
+}
+
+// wrap turns e into function(e).
+func (r *rewriter) wrap(e ast.Expr, function string) {
+	inner := r.build.NewUnspecifiedExpr(r.newID())
+	inner.SetKindCase(e)
+	e.SetKindCase(r.build.NewCall(0, function, inner))
+}
+
+func (r *rewriter) visit(e ast.Expr) {
+	if root, steps := chain(e); root.Kind() == ast.IdentKind {
+		r.visitChain(e, root, steps)
+		return
+	}
+	switch e.Kind() {
+	case ast.LiteralKind:
+		r.visitLiteral(e)
+	case ast.SelectKind:
+		r.visit(e.AsSelect().Operand())
+	case ast.CallKind:
+		r.visitCall(e)
+	case ast.ListKind:
+		for _, item := range e.AsList().Elements() {
+			r.visit(item)
+		}
+	case ast.MapKind:
+		for _, entry := range e.AsMap().Entries() {
+			r.visit(entry.AsMapEntry().Key())
+			r.visit(entry.AsMapEntry().Value())
+		}
+	case ast.ComprehensionKind:
+		loop := e.AsComprehension()
+		r.visit(loop.IterRange())
+		r.visit(loop.AccuInit())
+		outer := r.bound
+		r.bound = append(slices.Clip(outer), loop.IterVar(), loop.IterVar2(), loop.AccuVar())
+		r.visit(loop.LoopCondition())
+		r.visit(loop.LoopStep())
+		r.visit(loop.Result())
+		r.bound = outer
+	default:
+		r.fail(e, "a policy has no message types; write a map such as {\"key\": 1}")
+	}
+}
+
+var decimalLiteral = regexp.MustCompile(`^[-\s]*([0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?)`)
+
+// visitLiteral reads a decimal again from the source, since the parser has rounded it.
+func (r *rewriter) visitLiteral(e ast.Expr) {
+	var text string
+	switch v := e.AsLiteral().(type) {
+	case types.Uint:
+		text = strconv.FormatUint(uint64(v), 10)
+	case types.Double:
+		if match := decimalLiteral.FindStringSubmatch(string([]rune(r.Source)[r.offset(e):])); match != nil {
+			text = match[1]
+		}
+		if math.Signbit(float64(v)) {
+			text = "-" + text
+		}
+		if rounded, err := strconv.ParseFloat(text, 64); err != nil || rounded != float64(v) {
+			r.fail(e, "this number cannot be read exactly; write it as double(\"…\")")
+		}
+	default:
+		return
+	}
+	e.SetKindCase(r.build.NewCall(0, numberFunc, r.build.NewLiteral(r.newID(), types.String(text))))
+}
+
+func (r *rewriter) visitCall(e ast.Expr) {
+	call := e.AsCall()
+	name, args := call.FunctionName(), call.Args()
+	known := true
+	if call.IsMemberFunction() {
+		if target := call.Target(); target.Kind() == ast.IdentKind && slices.Contains(builtIn, target.AsIdent()) {
+			known = hasFunction(target.AsIdent() + "." + name)
+		} else {
+			known = hasFunction(name)
+		}
+		r.visit(call.Target())
+	} else {
+		known = hasFunction(name)
+	}
+	if !known {
+		r.fail(e, "there is no function `%s` that takes these arguments%s", name, hint.DidYouMean(name, functionNames()))
+		return
+	}
+	if name == "called" && len(args) == 1 {
+		if pattern, ok := stringLiteral(args[0]); ok {
+			r.Called = append(r.Called, Use{r.offset(args[0]), []string{pattern}})
+		}
+	}
+	if name == operators.In && r.isVariable(args[1], "args") {
+		if argument, ok := stringLiteral(args[0]); ok {
+			r.Args = append(r.Args, Use{r.offset(args[0]), []string{argument}})
+		}
+	}
+	for _, arg := range args {
+		r.visit(arg)
+	}
+	if name == "double" && !call.IsMemberFunction() {
+		e.SetKindCase(r.build.NewCall(0, numberFunc, args...))
+	}
+}
+
+func (r *rewriter) isVariable(e ast.Expr, name string) bool {
+	return e.Kind() == ast.IdentKind && e.AsIdent() == name && !slices.Contains(r.bound, name)
+}
+
+// visitChain handles an identifier and the selections that follow it.
+func (r *rewriter) visitChain(e, root ast.Expr, steps []step) {
+	name := root.AsIdent()
+	if label := chainLabel(e); !strings.HasPrefix(name, "@") && !slices.Contains(builtIn, label) && label != "session" {
+		r.labels[e.ID()] = label
+	}
+	for _, s := range steps {
+		if s.index != nil {
+			r.visit(s.index)
+		}
+	}
+	switch {
+	case slices.Contains(r.bound, name), slices.Contains(builtIn, name):
+	case slices.Contains(r.names.Lets, name):
+		r.Lets = append(r.Lets, Use{r.offset(root), []string{name}})
+		root.SetKindCase(r.build.NewSelect(0, r.build.NewIdent(r.newID(), letVar), name))
+	case !slices.Contains(r.names.Vars, name):
+		r.fail(root, "`%s` is not known here%s", name, hint.Choices(name, slices.Concat(r.names.Vars, r.names.Lets)))
+	case len(steps) == 0:
+	case name == "args":
+		r.visitArgs(root, steps)
+	case name == "facts":
+		r.visitFacts(root, steps)
+	case fields[name] != nil && steps[0].named && !slices.Contains(fields[name], steps[0].name):
+		r.fail(root, "`%s` has no field `%s`%s", name, steps[0].name, hint.Choices(steps[0].name, fields[name]))
+	}
+}
+
+func (r *rewriter) visitArgs(root ast.Expr, steps []step) {
+	var path []string
+	for _, s := range steps {
+		if !s.named {
+			break
+		}
+		path = append(path, s.name)
+	}
+	if len(path) > 0 {
+		r.Args = append(r.Args, Use{r.offset(root), path})
+	}
+	if !steps[0].probes {
+		root.SetKindCase(r.build.NewIdent(0, declaredArgsVar))
+	}
+}
+
+func (r *rewriter) visitFacts(root ast.Expr, steps []step) {
+	first := steps[0]
+	fact, ok := r.names.Facts[first.name]
+	if !first.named {
+		r.fail(root, "name the fact, as in facts.order[args.id]")
+		return
+	}
+	if !ok {
+		r.fail(root, "there is no fact `%s`%s", first.name, hint.Choices(first.name, slices.Sorted(maps.Keys(r.names.Facts))))
+		return
+	}
+	needed := !first.probes
+	if fact.Keyed {
+		needed = needed && len(steps) > 1 && !steps[1].probes
+		if len(steps) > 1 && steps[1].index != nil {
+			r.wrap(steps[1].index, keyFunc)
+		}
+	}
+	if needed {
+		root.SetKindCase(r.build.NewIdent(0, neededFactsVar))
+	}
+}

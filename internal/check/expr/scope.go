@@ -1,0 +1,206 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/interpreter"
+
+	"github.com/tollbar/tollbar/internal/event"
+)
+
+// World answers what an expression asks about anything beyond the call.
+type World interface {
+	// Fact returns a fact's value. The key is "" for a fact that has none.
+	Fact(name, key string) (value any, found bool, err error)
+	FactKeys(name string) ([]string, error)
+	// Missing says how to get a fact that Fact did not find.
+	Missing(name, key string) error
+	SessionID() string
+	Prompt() (string, error)
+	Called(pattern string) (int64, error)
+}
+
+// Scope holds the values of the variables for one event. It remembers each
+// `let` value, and is for one goroutine.
+type Scope struct {
+	Tool     string
+	Cwd      string
+	Now      time.Time
+	Caller   *event.Caller
+	Args     map[string]any
+	Declared interface{ Declares(argument string) bool }
+	Lets     map[string]*Expr
+	Facts    map[string]Fact
+	World    World
+
+	Result any
+	Text   string
+	Item   any
+
+	computed map[string]ref.Val
+	absent   string // the last argument that read as null because it was left out
+}
+
+// activation is a Scope as CEL sees it.
+type activation struct{ *Scope }
+
+func (activation) Parent() interpreter.Activation { return nil }
+
+func (s activation) ResolveName(name string) (any, bool) {
+	switch name {
+	case declaredArgsVar:
+		return &view{source: declaredArgs(s)}, true
+	case "args":
+		return fromJSON(s.Args), true
+	case "caller":
+		return &view{source: caller(s)}, true
+	case letVar:
+		return &view{source: lets(s)}, true
+	case "facts", neededFactsVar:
+		return &view{source: facts{s.Scope, name == neededFactsVar}}, true
+	case "session":
+		return &view{source: session(s)}, true
+	case "tool":
+		return types.String(s.Tool), true
+	case "cwd":
+		return types.String(s.Cwd), true
+	case "now":
+		return types.Timestamp{Time: s.Now}, true
+	case "result":
+		return fromJSON(s.Result), true
+	case "text":
+		return types.String(s.Text), true
+	case "item":
+		return fromJSON(s.Item), true
+	}
+	return nil, false
+}
+
+// declaredArgs reads an argument that is declared but absent as null.
+type declaredArgs struct{ *Scope }
+
+func (a declaredArgs) keys() ([]string, error) { return object(a.Args).keys() }
+
+func (a declaredArgs) find(name string) ref.Val {
+	if value := object(a.Args).find(name); value != nil {
+		return value
+	}
+	if a.Declared != nil && a.Declared.Declares(name) {
+		a.absent = name
+		return types.NullValue
+	}
+	return types.NewErr("the call has no argument %q", name)
+}
+
+type caller struct{ *Scope }
+
+func (caller) keys() ([]string, error) { return fields["caller"], nil }
+
+func (c caller) find(field string) ref.Val {
+	switch field {
+	case "agent":
+		return types.String(c.Caller.Agent)
+	case "user":
+		return types.String(c.Caller.User)
+	case "grants":
+		return types.NewStringList(adapter{}, c.Caller.Grants)
+	case "claims":
+		return fromJSON(c.Caller.Claims)
+	}
+	return nil
+}
+
+type session struct{ *Scope }
+
+func (session) keys() ([]string, error) { return fields["session"], nil }
+
+func (s session) find(field string) ref.Val {
+	switch field {
+	case "id":
+		return types.String(s.World.SessionID())
+	case "prompt":
+		prompt, err := s.World.Prompt()
+		if err != nil {
+			return types.WrapErr(err)
+		}
+		return types.String(prompt)
+	}
+	return nil
+}
+
+type lets struct{ *Scope }
+
+func (lets) keys() ([]string, error) { return nil, errors.ErrUnsupported }
+
+func (l lets) find(name string) ref.Val {
+	if value, ok := l.computed[name]; ok {
+		return value
+	}
+	e, ok := l.Lets[name]
+	if !ok {
+		return types.NewErr("`%s` has no value for this tool", name)
+	}
+	if l.computed == nil {
+		l.computed = map[string]ref.Val{}
+	}
+	l.computed[name] = nil // a cycle finds nothing, and so ends in an error
+	value, _, err := e.program.Eval(activation(l))
+	if err != nil {
+		value = types.WrapErr(fmt.Errorf("%s: %w", name, err))
+	}
+	l.computed[name] = value
+	return value
+}
+
+// facts is the variable `facts`. Where a value is needed, its absence is an
+// error that says how to get it.
+type facts struct {
+	*Scope
+	needed bool
+}
+
+func (facts) keys() ([]string, error) {
+	return nil, errors.New("name a fact, as in facts.order")
+}
+
+func (f facts) find(name string) ref.Val {
+	fact, ok := f.Facts[name]
+	if !ok {
+		return nil
+	}
+	table := &factTable{f, name, fact}
+	if fact.Keyed {
+		return &view{source: table}
+	}
+	return table.find("")
+}
+
+type factTable struct {
+	facts
+	name string
+	fact Fact
+}
+
+func (t *factTable) keys() ([]string, error) { return t.World.FactKeys(t.name) }
+
+func (t *factTable) find(key string) ref.Val {
+	value, found, err := t.World.Fact(t.name, key)
+	switch {
+	case err != nil:
+		return types.WrapErr(err)
+	case !found && t.needed:
+		return types.WrapErr(t.World.Missing(t.name, key))
+	case !found:
+		return nil
+	}
+	if row, ok := value.(map[string]any); ok && t.fact.Rows && len(row) == 1 {
+		for _, cell := range row {
+			return &view{source: object(row), only: fromJSON(cell)}
+		}
+	}
+	return fromJSON(value)
+}

@@ -1,0 +1,83 @@
+// Package child runs a server on pipes, and ends it with all that it started.
+package child
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+	"time"
+)
+
+// termGrace is the time from TERM to KILL. MCP clients allow us two seconds.
+const termGrace = time.Second
+
+// Process is a running program in a process group of its own.
+type Process struct {
+	Stdin  io.WriteCloser
+	Stdout io.Reader
+
+	cmd    *exec.Cmd
+	stdout *os.File
+	exited chan struct{}
+	stop   sync.Once
+}
+
+// Start runs a command. Its standard error is ours.
+func Start(command []string) (*Process, error) {
+	p := &Process{cmd: exec.Command(command[0], command[1:]...), exited: make(chan struct{})}
+	// Not StdoutPipe, which Wait would close before all of it is read.
+	stdout, writeEnd, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer writeEnd.Close()
+	p.Stdout, p.stdout = stdout, stdout
+	p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = writeEnd, os.Stderr, ownGroup()
+	if p.Stdin, err = p.cmd.StdinPipe(); err == nil {
+		err = p.cmd.Start()
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot start the server: %w; check the command after --", err), stdout.Close())
+	}
+	go func() {
+		_ = p.cmd.Wait() // Stop reports how it ended
+		close(p.exited)
+	}()
+	return p, nil
+}
+
+// Exited is closed when the program itself has ended.
+func (p *Process) Exited() <-chan struct{} { return p.exited }
+
+// Stop ends the process group, politely and then by force, and says how the
+// program ended. What it wrote can still be read for a moment.
+func (p *Process) Stop() string {
+	p.stop.Do(func() {
+		_ = p.Stdin.Close() // it may be closed already
+		p.terminate()
+		if !p.awaitGroup() {
+			p.kill()
+			p.awaitGroup()
+		}
+		<-p.exited
+		// A descendant that left the group could hold the pipe for ever.
+		time.AfterFunc(termGrace/2, func() { _ = p.stdout.Close() })
+	})
+	return p.cmd.ProcessState.String()
+}
+
+func (p *Process) awaitGroup() (gone bool) {
+	for deadline := time.Now().Add(termGrace); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		select {
+		case <-p.exited:
+			if p.groupIsGone() {
+				return true
+			}
+		default:
+		}
+	}
+	return false
+}

@@ -1,0 +1,55 @@
+// Package event holds what a host tells the gate and what the gate answers.
+package event
+
+import "encoding/json"
+
+// Type says what happened in a conversation.
+type Type string
+
+// The types of event.
+const (
+	Call   Type = "call"
+	Result Type = "result"
+	Prompt Type = "prompt"
+	Reply  Type = "reply"
+	Tools  Type = "tools"
+)
+
+// Caller is who acts. It comes from the host, never from the model.
+type Caller struct {
+	Agent  string         `json:"agent,omitempty"`
+	User   string         `json:"user,omitempty"`
+	Grants []string       `json:"grants,omitempty"`
+	Claims map[string]any `json:"claims,omitempty"`
+}
+
+// Event is one step of a conversation. JSON stays as it was sent, so that the
+// bytes that the gate judges are the bytes that it passes on.
+type Event struct {
+	Type    Type
+	ID      json.RawMessage // a JSON string or number that pairs a result with its call
+	Caller  Caller
+	Session string
+
+	// A call.
+	Tool      string
+	Arguments json.RawMessage // empty when the call has none
+	Cwd       string
+
+	// A result. It has Result, Text or both.
+	Result  json.RawMessage
+	Failed  bool
+	Timeout bool // nobody knows whether the tool did its work
+
+	Text  string          // a prompt, a reply, or a result's text
+	Tools json.RawMessage // a complete list of definitions
+
+	// Invalid is why the event could not be read. The gate denies and records it.
+	Invalid error
+}
+
+// StringID returns s as an event's ID.
+func StringID(s string) json.RawMessage {
+	id, _ := json.Marshal(s) // a string always encodes
+	return id
+}

@@ -1,0 +1,127 @@
+package mcp
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/wire"
+)
+
+// JSON-RPC's error codes.
+const (
+	parseError     = -32700
+	invalidRequest = -32600
+	methodNotFound = -32601
+	invalidParams  = -32602
+	internalError  = -32603
+)
+
+// checked opens parts of a message that has been parsed whole.
+var checked = strictjson.Options{Bytes: 1 << 30, Depth: 1000, Digits: 10_000, Exponent: 10_000, LooseText: true}
+
+// members returns nothing for anything but an object.
+func members(raw json.RawMessage) strictjson.Object {
+	object, _ := checked.Object(raw)
+	return object
+}
+
+// message is a JSON-RPC request, notification or response.
+type message struct {
+	strictjson.Object
+	line   []byte
+	id     json.RawMessage // nil in a notification
+	method string          // "" in a response
+	// invalid is why it may not pass. Its id and method are then best guesses.
+	invalid error
+}
+
+func parseMessage(line wire.Line, sizes strictjson.Options) *message {
+	m := &message{line: line.Data}
+	if line.Data == nil {
+		m.Object, m.invalid = line.Skimmed, sizes.TooLarge()
+	} else if m.Object, m.invalid = sizes.Object(line.Data); m.invalid != nil {
+		if strictjson.Kind(line.Data) == "an array" {
+			m.invalid = errors.New("batches are not supported; send each message on its own line")
+		} else {
+			m.Object = strictjson.Skim(line.Data)
+		}
+	}
+	m.id, m.method = m.ID(), m.Text("method")
+	if m.invalid == nil {
+		m.invalid = m.checkEnvelope()
+	}
+	return m
+}
+
+func (m *message) checkEnvelope() error {
+	if err := m.ExactKeys("jsonrpc", "id", "method", "params", "result", "error"); err != nil {
+		return err
+	}
+	has := func(key string) bool { return m.Get(key) != nil && string(m.Get(key)) != "null" }
+	switch {
+	case len(m.id) > 1000 || m.id == nil && m.Get("id") != nil && (has("id") || has("method")):
+		return errors.New("an id must be a short string or a number")
+	case m.Get("method") != nil && (m.method == "" || has("result") || has("error")):
+		return errors.New("a request needs a method's name, and has no result or error")
+	case m.method == "" && (has("result") && has("error") || m.Get("result") == nil && !has("error")):
+		return errors.New("it needs one of method, result and error")
+	}
+	return nil
+}
+
+// failure returns a response's error object, or nil.
+func (m *message) failure() json.RawMessage {
+	if failure := m.Get("error"); string(failure) != "null" {
+		return failure
+	}
+	return nil
+}
+
+// idKey is equal for ids that a peer takes as equal, such as 1 and 1.0.
+func idKey(id json.RawMessage) string {
+	value, err := checked.Parse(id)
+	if err != nil {
+		return string(id)
+	}
+	return string(strictjson.Canonical(value))
+}
+
+func quote(text string) json.RawMessage { return strictjson.Encode(text) }
+
+func envelope(id json.RawMessage) strictjson.Object {
+	if id == nil {
+		id = json.RawMessage("null")
+	}
+	return strictjson.Object{}.With("jsonrpc", quote("2.0")).With("id", id)
+}
+
+func resultLine(id, result json.RawMessage) []byte { return envelope(id).With("result", result).JSON() }
+
+func errorLine(id json.RawMessage, code int, text string) []byte {
+	failure := map[string]any{"code": json.Number(strconv.Itoa(code)), "message": "tollbar: " + text}
+	return envelope(id).With("error", strictjson.Encode(failure)).JSON()
+}
+
+// writer sends whole lines from many goroutines.
+type writer struct {
+	mu sync.Mutex
+	to io.Writer
+}
+
+// send blanks each carriage return. JSON takes one for white space, but some
+// readers take it for the end of a line, and would find a second message inside.
+func (w *writer) send(line []byte) error {
+	if bytes.IndexByte(line, '\r') >= 0 {
+		line = bytes.ReplaceAll(line, []byte("\r"), []byte(" "))
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	_, err := w.to.Write(append(slices.Clip(line), '\n'))
+	return err
+}

@@ -1,0 +1,137 @@
+// Package mcp puts the gate between an MCP client and a server. It relays raw
+// JSON-RPC, so whatever it does not guard arrives byte for byte.
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/child"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/wire"
+)
+
+// After the client's input ends, calls get drainTime to finish, and then the
+// server gets exitTime to leave by itself.
+const (
+	drainTime = 5 * time.Second
+	exitTime  = 2 * time.Second
+)
+
+// Config says who is on the client's side.
+type Config struct {
+	Gate    *gate.Gate
+	Caller  event.Caller
+	Session string
+	Log     *slog.Logger
+}
+
+type proxy struct {
+	gate    *gate.Gate
+	caller  event.Caller
+	session string
+	log     *slog.Logger
+
+	client writer
+	server *upstream
+
+	mu      sync.Mutex
+	open    map[string]*exchange // the client's unanswered requests, by idKey
+	closing bool
+	working sync.WaitGroup
+
+	listing  sync.Mutex
+	listedAt int64        // the value of changes at the last listing, or -1
+	changes  atomic.Int64 // how often the server has said that its tools changed
+
+	continuations recent[*running]
+	tasks         recent[*running]
+}
+
+func newProxy(config Config, toClient, toServer io.Writer) *proxy {
+	return &proxy{
+		gate: config.Gate, caller: config.Caller, session: config.Session, log: config.Log,
+		client: writer{to: toClient}, server: newUpstream(toServer, config.Log),
+		open: map[string]*exchange{}, listedAt: -1,
+	}
+}
+
+// ServeStdio starts a server and guards it, until the client's input ends, the
+// server does, or ctx is cancelled. It leaves no process behind.
+func ServeStdio(ctx context.Context, config Config, in io.Reader, out io.Writer, command []string) error {
+	process, err := child.Start(command)
+	if err != nil {
+		return err
+	}
+	p := newProxy(config, out, process.Stdin)
+	work, abandon := context.WithCancel(ctx)
+	defer abandon()
+	clientDone := inBackground(func() { p.listen(work, in) })
+	serverDone := inBackground(func() { p.server.listen(process.Stdout, p.gate.Policy.Sizes, p.fromServer) })
+
+	serverLeftFirst := false
+	select {
+	case <-ctx.Done():
+	case <-process.Exited():
+		serverLeftFirst = true
+	case <-serverDone:
+		serverLeftFirst = true
+	case <-clientDone:
+		if await(ctx, p.drain(), drainTime) {
+			_ = process.Stdin.Close() // Stop follows in any case
+			await(ctx, process.Exited(), exitTime)
+		}
+	}
+	ending := process.Stop()
+	await(ctx, serverDone, exitTime)
+	await(context.WithoutCancel(ctx), p.drain(), exitTime/4)
+	if serverLeftFirst {
+		return fmt.Errorf("%w (%s)", errServerGone, ending)
+	}
+	return nil
+}
+
+func (p *proxy) listen(ctx context.Context, in io.Reader) {
+	sizes := p.gate.Policy.Sizes
+	lines := wire.NewLines(in, sizes.Bytes)
+	for line, err := lines.Next(); err == nil; line, err = lines.Next() {
+		p.fromClient(ctx, parseMessage(line, sizes))
+	}
+}
+
+// drain takes no more calls. The channel is closed when all are answered.
+func (p *proxy) drain() <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closing = true
+	return inBackground(p.working.Wait)
+}
+
+func inBackground(work func()) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	return done
+}
+
+func await(ctx context.Context, done <-chan struct{}, limit time.Duration) bool {
+	select {
+	case <-done:
+		return true
+	case <-ctx.Done():
+	case <-time.After(limit):
+	}
+	return false
+}
+
+// A failed write means that the peer has gone, which its reader will find too.
+func (p *proxy) toClient(line []byte) { _ = p.client.send(line) }
+func (p *proxy) toServer(line []byte) { _ = p.server.send(line) }

@@ -1,0 +1,130 @@
+package mcp
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/event"
+)
+
+const (
+	maxRemembered    = 1024
+	continuationTime = time.Hour
+)
+
+// running is an allowed call. It outlives its request when the server asks for
+// input, or answers with a task.
+type running struct {
+	id            json.RawMessage // as the gate knows it
+	tool          string
+	asked, judged json.RawMessage // the client's arguments, and the gate's
+	isNewEra      bool
+
+	serverState json.RawMessage
+	suspended   time.Time
+
+	finish sync.Once
+	final  json.RawMessage // a task's result, as the client may see it
+}
+
+// suspend swaps the server's requestState for a token that works once. Only
+// that token marks a repeated request as the same call, to be charged once.
+func (p *proxy) suspend(r *running, result strictjson.Object) json.RawMessage {
+	token := rand.Text()
+	r.serverState, r.suspended = result.Get("requestState"), time.Now()
+	p.continuations.put(token, r)
+	return result.With("requestState", quote(token)).JSON()
+}
+
+// resume returns the call that a request continues, and the params to send.
+func (p *proxy) resume(repeated *running, params strictjson.Object) (*running, strictjson.Object, error) {
+	r := p.continuations.take(params.Text("requestState"))
+	if r == nil || time.Since(r.suspended) > continuationTime {
+		return nil, nil, errors.New("its requestState is unknown, used or expired; make the call again without it")
+	}
+	if repeated.tool != r.tool || !sameArguments(repeated.asked, r.asked) {
+		return nil, nil, errors.New("its requestState belongs to another call; make the call again without it")
+	}
+	if params = params.With("arguments", r.judged); r.serverState == nil {
+		return r, params.Without("requestState"), nil
+	}
+	return r, params.With("requestState", r.serverState), nil
+}
+
+func sameArguments(a, b json.RawMessage) bool {
+	x, _ := checked.Parse(a) // absent reads as nil; what runs is the judged copy in any case
+	y, _ := checked.Parse(b)
+	return strictjson.Digest(x) == strictjson.Digest(y)
+}
+
+// taskAnswer guards the requests by which a task's result arrives.
+func (p *proxy) taskAnswer(request, reply *message) []byte {
+	if request.method != "tasks/result" {
+		return checked.Edit(reply.line, p.checkTask, "result")
+	}
+	id := members(request.Get("params")).Text("taskId")
+	return checked.Edit(reply.line, func(result json.RawMessage) json.RawMessage { return p.taskResult(id, result) }, "result")
+}
+
+// checkTask guards the result inside a task's status, if it has one.
+func (p *proxy) checkTask(status json.RawMessage) json.RawMessage {
+	status = slices.DeleteFunc(members(status), func(m strictjson.Member) bool {
+		return m.Name != "result" && strictjson.Fold(m.Name) == "result"
+	}).JSON()
+	id := members(status).Text("taskId")
+	return checked.Edit(status, func(result json.RawMessage) json.RawMessage { return p.taskResult(id, result) }, "result")
+}
+
+// taskResult checks a task's result once, and gives the same answer from then on.
+func (p *proxy) taskResult(id string, result json.RawMessage) json.RawMessage {
+	r := p.tasks.get(id)
+	if r == nil {
+		return refusalResult(&event.Decision{Verdict: event.Deny, Reason: event.RequestInvalid, Message: "This task did not start through this gate, so its result is withheld."}, true)
+	}
+	r.finish.Do(func() {
+		if r.final = p.checkResult(r, members(result)); r.final == nil {
+			r.final = result
+		}
+	})
+	return r.final
+}
+
+// recent is a map that forgets its oldest entry when it is full.
+type recent[T any] struct {
+	mu     sync.Mutex
+	values map[string]T
+	order  []string
+}
+
+func (r *recent[T]) put(key string, value T) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.values == nil {
+		r.values = map[string]T{}
+	}
+	r.values[key], r.order = value, append(r.order, key)
+	if len(r.order) > maxRemembered {
+		delete(r.values, r.order[0])
+		r.order = r.order[1:]
+	}
+}
+
+func (r *recent[T]) get(key string) T {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.values[key]
+}
+
+func (r *recent[T]) take(key string) T {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	value := r.values[key]
+	delete(r.values, key)
+	r.order = slices.DeleteFunc(r.order, func(k string) bool { return k == key })
+	return value
+}

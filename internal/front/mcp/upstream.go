@@ -1,0 +1,115 @@
+package mcp
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"sync"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/hint"
+	"github.com/tollbar/tollbar/internal/wire"
+)
+
+var errServerGone = errors.New("the server has ended")
+
+// upstream is the connection to a server. Each request that it sends gets
+// exactly one reply, and a response that nobody asked for goes nowhere.
+type upstream struct {
+	writer
+	log *slog.Logger
+
+	mu      sync.Mutex
+	pending map[string]func(*message) // by idKey; nil once the server has gone
+}
+
+func newUpstream(to io.Writer, log *slog.Logger) *upstream {
+	return &upstream{writer: writer{to: to}, log: log, pending: map[string]func(*message){}}
+}
+
+// listen reads until the server's output ends. It hands requests and
+// notifications to other, in order.
+func (u *upstream) listen(from io.Reader, sizes strictjson.Options, other func(*message)) {
+	lines := wire.NewLines(from, sizes.Bytes)
+	for line, err := lines.Next(); err == nil; line, err = lines.Next() {
+		m := parseMessage(line, sizes.Loose())
+		if m.method == "" && m.id != nil {
+			if reply := u.forget(m.id); reply != nil {
+				reply(m)
+				continue
+			}
+		}
+		switch {
+		case m.invalid != nil:
+			u.log.Warn("dropped a line from the server", "cause", m.invalid, "line", hint.Clip(string(line.Data), 200))
+			if m.method != "" && m.id != nil {
+				_ = u.send(errorLine(m.id, invalidRequest, m.invalid.Error())) // if it has gone, the loop ends
+			}
+		case m.method != "":
+			other(m)
+		case m.id == nil:
+			u.log.Warn("the server reported an error", "error", hint.Clip(string(m.failure()), 200))
+		}
+	}
+	u.mu.Lock()
+	unanswered := u.pending
+	u.pending = nil
+	u.mu.Unlock()
+	for _, reply := range unanswered {
+		reply(&message{invalid: errServerGone})
+	}
+}
+
+// forward sends a request. Reply must not block.
+func (u *upstream) forward(id json.RawMessage, line []byte, reply func(*message)) {
+	u.mu.Lock()
+	alive := u.pending != nil
+	if alive {
+		u.pending[idKey(id)] = reply
+	}
+	u.mu.Unlock()
+	if !alive || u.send(line) != nil && u.forget(id) != nil {
+		reply(&message{invalid: errServerGone})
+	}
+}
+
+// forget stops waiting for a response, and returns who waited.
+func (u *upstream) forget(id json.RawMessage) func(*message) {
+	key := idKey(id)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	reply := u.pending[key]
+	delete(u.pending, key)
+	return reply
+}
+
+// serverError is an error response, kept so that it can be passed on.
+type serverError struct{ raw json.RawMessage }
+
+func (e *serverError) Error() string {
+	return "the server answered: " + hint.Clip(members(e.raw).Text("message"), 200)
+}
+
+// request asks the server something of our own, under an id that no client has.
+func (u *upstream) request(ctx context.Context, method string, params strictjson.Object) (strictjson.Object, error) {
+	id := quote("tollbar-" + rand.Text())
+	replies := make(chan *message, 1)
+	go u.forward(id, envelope(id).With("method", quote(method)).With("params", params.JSON()).JSON(), func(m *message) { replies <- m })
+	select {
+	case <-ctx.Done():
+		u.forget(id)
+		return nil, fmt.Errorf("the server did not answer %s: %w", method, context.Cause(ctx))
+	case m := <-replies:
+		if m.invalid != nil {
+			return nil, m.invalid
+		}
+		if failure := m.failure(); failure != nil {
+			return nil, &serverError{failure}
+		}
+		return checked.Object(m.Get("result"))
+	}
+}

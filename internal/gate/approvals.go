@@ -1,0 +1,171 @@
+package gate
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+const (
+	approvals      store.Table[Approval] = "approval"        // by id
+	latestApproval store.Table[string]   = "approval-latest" // an id, by the digest of the call
+)
+
+// Status is where an approval stands.
+type Status string
+
+// The statuses. The last three are final.
+const (
+	Pending    Status = "pending"
+	Approved   Status = "approved"
+	Denied     Status = "denied"
+	Used       Status = "used"
+	Expired    Status = "expired"
+	Superseded Status = "superseded" // the call came back with other asks, or with none
+)
+
+// Approval is a request that a person allow one exact call, once.
+type Approval struct {
+	ID        string          `json:"id"`
+	Status    Status          `json:"status"`
+	Agent     string          `json:"agent"`
+	User      string          `json:"user"`
+	Tool      string          `json:"tool"`
+	Arguments json.RawMessage `json:"arguments"`
+	Cwd       string          `json:"cwd,omitempty"`
+	Asks      []Ask           `json:"asks"`
+	Record    int64           `json:"record"` // of the call that first asked
+	Created   time.Time       `json:"created"`
+	Expires   time.Time       `json:"expires"`
+	By        string          `json:"by,omitempty"`
+	Note      string          `json:"note,omitempty"`
+}
+
+// Ask is one rule's or limit's need for approval.
+type Ask struct {
+	Rule      string   `json:"rule"`
+	Check     string   `json:"check"` // the rule's id
+	Approvers []string `json:"approvers,omitempty"`
+	Message   string   `json:"message"`
+	Rationale string   `json:"rationale"`
+}
+
+// age marks an approval expired if its time has come, and reports whether it still stands.
+func (a *Approval) age(now time.Time) (stands bool) {
+	stands = a.Status == Pending || a.Status == Approved || a.Status == Denied
+	if stands && !now.Before(a.Expires) {
+		if a.Status != Denied {
+			a.Status = Expired
+		}
+		return false
+	}
+	return stands
+}
+
+// covers reports whether the approver saw each of the asks.
+func (a *Approval) covers(asks []Ask) bool {
+	return !slices.ContainsFunc(asks, func(ask Ask) bool {
+		return !slices.ContainsFunc(a.Asks, func(seen Ask) bool {
+			return seen.Check == ask.Check && slices.Equal(seen.Approvers, ask.Approvers)
+		})
+	})
+}
+
+// request is the approval that a decision makes, finds or spends.
+type request struct {
+	Approval
+	call string // the digest that it is bound to
+}
+
+// findApproval settles the call's asks against what a person has answered.
+// It returns nil if no approval is involved.
+func (c *call) findApproval(tx store.Tx) (*request, error) {
+	if o := c.worst(false); o != nil && o.verdict != event.Ask || !c.tool.MayAsk || c.config.AssumeRan {
+		return nil, nil
+	}
+	e := c.event
+	r := &request{call: shortDigest([]any{e.Caller.Agent, e.Caller.User, e.Tool, e.Cwd, c.scope.Args})}
+	id, found, err := latestApproval.Get(tx, "", r.call)
+	if found {
+		r.Approval, found, err = approvals.Get(tx, "", id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	asks, stands := c.asks(), found && r.age(tx.Now())
+	switch {
+	case len(asks) == 0 && (!stands || r.Status == Denied):
+		return nil, nil
+	case stands && r.Status == Denied:
+		c.answerAsks(event.Deny, r)
+		return r, nil
+	case stands && r.Status == Approved && r.covers(asks):
+		// This also spends an approval that the call did not need in the end,
+		// or the approved call could run twice.
+		c.answerAsks(event.Allow, r)
+		r.Status = Used
+		return r, nil
+	case len(asks) == 0:
+		r.Status = Superseded
+		return r, nil
+	case stands && r.covers(asks):
+		return r, nil
+	}
+	if stands {
+		r.Status = Superseded
+	}
+	if found {
+		if err := approvals.Put(tx, "", r.ID, r.Approval); err != nil {
+			return nil, err
+		}
+	}
+	now := tx.Now().UTC()
+	r.Approval = Approval{
+		ID: "ap_" + strings.ToLower(rand.Text()[:12]), Status: Pending, Asks: asks,
+		Agent: e.Caller.Agent, User: e.Caller.User, Tool: e.Tool, Arguments: c.arguments, Cwd: e.Cwd,
+		Created: now, Expires: now.Add(c.Policy.ApprovalExpiry),
+	}
+	return r, nil
+}
+
+func (c *call) asks() (asks []Ask) {
+	for _, o := range c.objections {
+		if o.verdict == event.Ask && !o.dry {
+			ask := Ask{o.check.Name, o.check.ID, o.check.Approvers, o.message, o.rationale}
+			if len(ask.Approvers) == 0 {
+				ask.Approvers = c.Policy.Approvers
+			}
+			asks = append(asks, ask)
+		}
+	}
+	return asks
+}
+
+func (c *call) answerAsks(verdict event.Verdict, r *request) {
+	for i, o := range c.objections {
+		if o.verdict == event.Ask && !o.dry {
+			o.verdict = verdict
+			o.rationale += "; " + string(r.Status) + " by " + r.By
+			o.message = strings.TrimSpace("An approver refused this call; do not repeat it. " + r.Note)
+			c.objections[i] = o
+		}
+	}
+}
+
+func (r *request) save(tx store.Tx, record int64) error {
+	if r == nil {
+		return nil
+	}
+	if r.Record == 0 {
+		r.Record = record
+		if err := latestApproval.Put(tx, "", r.call, r.ID); err != nil {
+			return err
+		}
+	}
+	return approvals.Put(tx, "", r.ID, r.Approval)
+}

@@ -1,0 +1,128 @@
+package gate
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/big"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/number"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+const (
+	counters store.Table[counter]      = "counter" // by the digest of the limit and its key
+	charges  store.Table[storedCharge] = "charge"  // in their counter's scope, by chargeName
+)
+
+// counter is one limit's total for one key. Total is always the sum of the
+// charges whose names come after Horizon, so a check costs the same however
+// many there are. Charges that leave the window stay, in case the clock or
+// the window moves back over them.
+type counter struct {
+	Limit   string `json:"limit"`
+	Per     []any  `json:"per"`
+	Total   amount `json:"total"`
+	Horizon string `json:"horizon,omitempty"`
+
+	// As at the last charge, for operators.
+	Max    json.Number   `json:"max"`
+	Window time.Duration `json:"window,omitempty"`
+}
+
+type storedCharge struct {
+	Amount amount    `json:"amount"`
+	Time   time.Time `json:"time"`
+	Record int64     `json:"record"`
+}
+
+type chargeKey struct {
+	Counter string `json:"counter"`
+	Name    string `json:"name"`
+}
+
+// instant is text that sorts as the time does. Flipping the sign bit covers
+// times before 1970.
+func instant(t time.Time) string { return fmt.Sprintf("%016x", uint64(t.UnixMicro())^1<<63) }
+
+func chargeName(t time.Time, record int64) string {
+	return fmt.Sprintf("%s-%012d", instant(t), record)
+}
+
+// slide moves the horizon to the start of the window, and reports whether it
+// crossed a charge. A charge made exactly one window ago has left it.
+func (c *counter) slide(r store.Reader, id string, now time.Time) (moved bool, err error) {
+	horizon := ""
+	if c.Window > 0 {
+		horizon = instant(now.Add(-c.Window)) + "~"
+	}
+	if horizon == c.Horizon {
+		return false, nil
+	}
+	from, to := min(c.Horizon, horizon), max(c.Horizon, horizon)
+	crossed := new(big.Rat)
+	err = charges.Each(r, id, from, func(name string, ch storedCharge) bool {
+		if name < to {
+			moved = true
+			crossed.Add(crossed, ch.Amount.rat())
+		}
+		return name < to
+	})
+	if horizon > c.Horizon {
+		crossed.Neg(crossed)
+	}
+	c.Total.add(crossed)
+	c.Horizon = horizon
+	return moved, err
+}
+
+// waitFor returns how long it is, in whole seconds, until this much has left the window.
+func (c *counter) waitFor(r store.Reader, id string, needed *big.Rat, now time.Time) (wait time.Duration, err error) {
+	freed := new(big.Rat)
+	err = charges.Each(r, id, c.Horizon, func(_ string, ch storedCharge) bool {
+		wait = ch.Time.Add(c.Window).Sub(now)
+		return freed.Add(freed, ch.Amount.rat()).Cmp(needed) < 0
+	})
+	return max((wait + time.Second - 1).Truncate(time.Second), time.Second), err
+}
+
+// release gives back a charge, unless an operator has done so already.
+func release(tx store.Tx, key chargeKey) ([]ledger.Charge, error) {
+	ch, found, err := charges.Get(tx, key.Counter, key.Name)
+	if !found {
+		return nil, err
+	}
+	c, _, err := counters.Get(tx, "", key.Counter)
+	if err != nil {
+		return nil, err
+	}
+	if key.Name > c.Horizon {
+		c.Total.add(new(big.Rat).Neg(ch.Amount.rat()))
+	}
+	if err := counters.Put(tx, "", key.Counter, c); err != nil {
+		return nil, err
+	}
+	return []ledger.Charge{{Limit: c.Limit, Counter: key.Counter, Amount: ch.Amount.number()}}, charges.Delete(tx, key.Counter, key.Name)
+}
+
+// amount is an exact decimal that is stored as a JSON number. Its zero value is 0.
+type amount struct{ value *big.Rat }
+
+func (a amount) rat() *big.Rat {
+	if a.value == nil {
+		return new(big.Rat)
+	}
+	return a.value
+}
+
+func (a amount) number() json.Number { return json.Number(number.Format(a.rat())) }
+
+func (a *amount) add(delta *big.Rat) { a.value = new(big.Rat).Add(a.rat(), delta) }
+
+func (a amount) MarshalJSON() ([]byte, error) { return []byte(a.number()), nil }
+
+func (a *amount) UnmarshalJSON(text []byte) (err error) {
+	a.value, err = number.Parse(string(text))
+	return err
+}

@@ -1,0 +1,168 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/hint"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+// sessionFacts holds what results said, in factScope, by the digest of the key.
+const sessionFacts store.Table[sessionFact] = "fact"
+
+// maxFetches bounds the requests that one call can cause.
+const maxFetches = 100
+
+// ErrUnknown marks a fact whose source an offline gate did not ask.
+var ErrUnknown = errors.New("its source is not asked without --live")
+
+type sessionFact struct {
+	Key   string    `json:"key"`
+	Value any       `json:"value"`
+	Time  time.Time `json:"time"`
+}
+
+func factScope(session, name string) string { return session + "/" + name }
+
+type factKey struct{ name, key string }
+
+type lookup struct {
+	value          any
+	found, expired bool
+	err            error
+}
+
+// factError keeps what the model may read apart from what only the operator may.
+type factError struct {
+	advice string
+	cause  error
+}
+
+func (e *factError) Error() string { return e.advice }
+func (e *factError) Unwrap() error { return e.cause }
+
+func sourceError(name string, cause error) error {
+	return &factError{"the fact " + name + " is not available just now", cause}
+}
+
+func (w *world) Fact(name, key string) (any, bool, error) {
+	l, ok := w.looked[factKey{name, key}]
+	if !ok {
+		l = w.lookUp(w.Policy.Facts[name], key)
+		if l.err != nil {
+			l.err = sourceError(name, l.err)
+		} else {
+			w.noted().Facts = append(w.noted().Facts, ledger.Fact{Name: name, Key: key, Found: l.found, Value: l.value})
+		}
+		set(&w.looked, factKey{name, key}, l)
+	}
+	return l.value, l.found, l.err
+}
+
+func (w *world) lookUp(fact *policy.Fact, key string) (l lookup) {
+	if fact.From != nil {
+		if l = w.recall(fact, key); l.found || l.expired || l.err != nil {
+			return l
+		}
+	}
+	if _, stubbed := w.config.Stubs[fact.Name]; fact.IsLive() && !stubbed {
+		return w.fetch(fact, key)
+	}
+	var table map[string]any
+	table, l.err = w.table(fact)
+	l.value, l.found = table[key]
+	return l
+}
+
+// table returns the facts of a stub or a file.
+func (w *world) table(fact *policy.Fact) (map[string]any, error) {
+	switch stub, stubbed := w.config.Stubs[fact.Name]; {
+	case stub.Down:
+		return nil, errors.New("the test has its source down")
+	case stubbed:
+		return stub.Values, nil
+	case fact.File != nil:
+		return fact.File.Table()
+	}
+	return nil, nil
+}
+
+func (w *world) recall(fact *policy.Fact, key string) lookup {
+	if err := w.watchSession(); err != nil {
+		return lookup{err: err}
+	}
+	stored, found, err := sessionFacts.Get(w.state, factScope(sessionKey(w.event), fact.Name), shortDigest(key))
+	if found && w.isExpired(fact, stored) {
+		return lookup{expired: true}
+	}
+	return lookup{value: stored.Value, found: found, err: w.check(err)}
+}
+
+func (w *world) isExpired(fact *policy.Fact, stored sessionFact) bool {
+	return fact.MaxAge > 0 && w.state.Now().Sub(stored.Time) > fact.MaxAge
+}
+
+func (w *world) fetch(fact *policy.Fact, key string) (l lookup) {
+	if l, ok := w.fetched[factKey{fact.Name, key}]; ok {
+		return l
+	}
+	if w.config.Offline {
+		return lookup{err: ErrUnknown}
+	}
+	if len(w.fetched) >= maxFetches {
+		return lookup{err: fmt.Errorf("one call may fetch at most %d facts", maxFetches)}
+	}
+	ctx, cancel := context.WithTimeout(w.ctx, fact.Timeout)
+	defer cancel()
+	l.value, l.found, l.err = w.sources[fact.Name].Lookup(ctx, key)
+	return set(&w.fetched, factKey{fact.Name, key}, l)
+}
+
+func (w *world) FactKeys(name string) ([]string, error) {
+	if keys, ok := w.noted().Keys[name]; ok {
+		return keys, nil
+	}
+	fact := w.Policy.Facts[name]
+	if fact.IsLive() {
+		return nil, fmt.Errorf("the fact %s is fetched by key, and cannot be listed", name)
+	}
+	table, err := w.table(fact)
+	if err != nil {
+		return nil, sourceError(name, err)
+	}
+	keys := slices.AppendSeq([]string{}, maps.Keys(table))
+	if fact.From != nil {
+		if err := w.watchSession(); err != nil {
+			return nil, err
+		}
+		err = sessionFacts.Each(w.state, factScope(sessionKey(w.event), name), "", func(_ string, stored sessionFact) bool {
+			if !w.isExpired(fact, stored) {
+				keys = append(keys, stored.Key)
+			}
+			return true
+		})
+	}
+	slices.Sort(keys)
+	return set(&w.read.Keys, name, slices.Compact(keys)), w.check(err)
+}
+
+func (w *world) Missing(name, key string) error {
+	fact, subject := w.Policy.Facts[name], ""
+	if w.Policy.FactKinds[name].Keyed {
+		subject = " for " + hint.Clip(key, 80)
+	}
+	switch {
+	case fact.From == nil:
+		return &factError{advice: "there is no " + name + subject}
+	case w.looked[factKey{name, key}].expired:
+		return &factError{advice: fmt.Sprintf("the last answer is too old; call %s%s again", fact.From[0], subject)}
+	}
+	return &factError{advice: fmt.Sprintf("call %s%s first", fact.From[0], subject)}
+}

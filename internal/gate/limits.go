@@ -1,0 +1,106 @@
+package gate
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/big"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/number"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+// charge is what a call would add to one counter.
+type charge struct {
+	limit       *policy.Limit
+	per         []any
+	amount, max *big.Rat
+
+	// Set in the transaction.
+	key     chargeKey
+	counter counter
+	now     time.Time
+}
+
+// measure evaluates a limit's expressions. The counter is read at commit.
+func (c *call) measure(limit *policy.Limit) {
+	ch := &charge{limit: limit, amount: big.NewRat(1, 1)}
+	per, culprit, err := keyParts(limit.Per, &c.scope)
+	if err == nil && limit.Sum != nil {
+		culprit = limit.Sum
+		if ch.amount, err = limit.Sum.Number(&c.scope); err == nil && ch.amount.Sign() < 0 {
+			err = errors.New("the amount is negative, which would make room under the limit")
+		}
+	}
+	if err == nil {
+		culprit = limit.Max
+		ch.max, err = limit.Max.Number(&c.scope)
+	}
+	if err == nil {
+		culprit = limit.Sum
+		ch.amount, err = number.Parse(number.Format(ch.amount)) // what is compared is what is stored
+	}
+	if err != nil {
+		c.cannotCheck(&limit.Check, culprit, err)
+		return
+	}
+	ch.per, ch.key.Counter = per, shortDigest([]any{limit.ID, per})
+	c.charges = append(c.charges, ch)
+}
+
+// checkLimit objects if the charge does not fit.
+func (c *call) checkLimit(tx store.Tx, ch *charge) (err error) {
+	limit, id := ch.limit, ch.key.Counter
+	if ch.counter, _, err = counters.Get(tx, "", id); err != nil {
+		return err
+	}
+	ch.now = tx.Now()
+	ch.counter.Limit, ch.counter.Per, ch.counter.Window = limit.ID, ch.per, limit.Window
+	ch.counter.Max = json.Number(number.Format(ch.max))
+	moved, err := ch.counter.slide(tx, id, ch.now)
+	if err == nil && moved { // saved even for a denied call, so that the next need not do it again
+		err = counters.Put(tx, "", id, ch.counter)
+	}
+	if err != nil {
+		return err
+	}
+
+	total := ch.counter.Total.rat()
+	excess := new(big.Rat).Add(total, ch.amount)
+	if excess.Sub(excess, ch.max).Sign() <= 0 {
+		c.pass(&limit.Check)
+		return nil
+	}
+	o := objection{
+		verdict: limit.Else, reason: event.LimitExceeded, check: &limit.Check, message: messageOf(&limit.Check, "limit"),
+		rationale: fmt.Sprintf("%s + %s is over %s", number.Format(total), number.Format(ch.amount), ch.counter.Max),
+	}
+	if limit.Else == event.Deny && limit.Window > 0 && excess.Cmp(total) <= 0 {
+		if o.retryAfter, err = ch.counter.waitFor(tx, id, excess, ch.now); err != nil {
+			return err
+		}
+		o.message += fmt.Sprintf(" Try again in %v.", o.retryAfter)
+	}
+	c.object(o)
+	return nil
+}
+
+func (ch *charge) apply(tx store.Tx, record int64) error {
+	ch.key.Name = chargeName(ch.now, record)
+	ch.counter.Total.add(ch.amount)
+	if err := counters.Put(tx, "", ch.key.Counter, ch.counter); err != nil {
+		return err
+	}
+	return charges.Put(tx, ch.key.Counter, ch.key.Name, storedCharge{amount{ch.amount}, ch.now.UTC(), record})
+}
+
+func recorded(all []*charge) (list []ledger.Charge) {
+	for _, ch := range all {
+		list = append(list, ledger.Charge{Limit: ch.limit.ID, Counter: ch.key.Counter, Amount: json.Number(number.Format(ch.amount))})
+	}
+	return list
+}

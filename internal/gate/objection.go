@@ -1,0 +1,136 @@
+package gate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/expr"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/hint"
+	"github.com/tollbar/tollbar/internal/policy"
+)
+
+// objection is one reason not to run a call.
+type objection struct {
+	verdict    event.Verdict // Allow once a person has approved it
+	reason     event.Reason
+	check      *policy.Check // nil for a stage
+	dry        bool
+	message    string
+	rationale  string
+	values     map[string]string
+	retryAfter time.Duration
+}
+
+// severity orders verdicts. An unknown input might have denied, so it beats ask.
+func severity(v event.Verdict) int {
+	return slices.Index([]event.Verdict{event.Allow, event.Ask, event.Unknown, event.Deny}, v)
+}
+
+func (c *call) object(o objection) {
+	if c.settled {
+		return
+	}
+	if o.check != nil {
+		o.dry = c.isDry(o.check.Mode)
+		c.checked = append(c.checked, event.Check{ID: o.check.ID})
+	}
+	c.objections = append(c.objections, o)
+}
+
+// deny objects for a stage that a dry run softens.
+func (c *call) deny(reason event.Reason, format string, args ...any) {
+	c.object(objection{verdict: event.Deny, reason: reason, dry: c.isDry(""), message: fmt.Sprintf(format, args...)})
+}
+
+func (c *call) pass(check *policy.Check) {
+	c.checked = append(c.checked, event.Check{ID: check.ID, Held: true})
+}
+
+// fail objects for a rule that does not hold.
+func (c *call) fail(check *policy.Check, reason event.Reason, rationale string, culprit *expr.Expr) {
+	o := objection{verdict: check.Else, reason: reason, check: check, message: messageOf(check, "rule"), rationale: rationale}
+	if culprit != nil {
+		o.values = culprit.Values(&c.scope)
+	}
+	c.object(o)
+}
+
+func messageOf(check *policy.Check, kind string) string {
+	if check.Else == event.Ask {
+		return cmp.Or(check.Message, fmt.Sprintf("The %s %q needs approval for this call.", kind, check.Name))
+	}
+	return cmp.Or(check.Message, fmt.Sprintf("The %s %q does not allow this call.", kind, check.Name))
+}
+
+// cannotCheck denies whatever the check's `else`: a model chooses its
+// arguments, and could otherwise provoke an error to get a softer answer.
+func (c *call) cannotCheck(check *policy.Check, culprit *expr.Expr, err error) {
+	o := objection{verdict: event.Deny, reason: event.RuleError, check: check, rationale: hint.Clip(err.Error(), 500), values: culprit.Values(&c.scope)}
+	cause := o.rationale
+	if missing, ok := errors.AsType[*factError](err); ok {
+		cause = missing.advice
+		if missing.cause != nil {
+			o.rationale += ": " + hint.Clip(missing.cause.Error(), 500)
+		}
+	}
+	if errors.Is(err, ErrUnknown) {
+		o.verdict = event.Unknown
+	}
+	o.message = fmt.Sprintf("%q could not be checked: %s.", check.Name, cause)
+	c.object(o)
+}
+
+// worst returns the first of the most severe objections, enforced or dry, or nil.
+func (c *call) worst(dry bool) (worst *objection) {
+	for i := range c.objections {
+		o := &c.objections[i]
+		if o.dry == dry && o.verdict != event.Allow && (worst == nil || severity(o.verdict) > severity(worst.verdict)) {
+			worst = o
+		}
+	}
+	return worst
+}
+
+func (c *call) isDenied() bool {
+	o := c.worst(false)
+	return o != nil && o.verdict == event.Deny
+}
+
+// decision sums up the objections.
+func (c *call) decision() event.Decision {
+	d := denial(c.event, event.OK, "")
+	d.ToolAllowed, d.ArgumentsValid, d.Checked = c.toolAllowed, c.argumentsValid, c.checked
+	for _, o := range c.objections {
+		if o.check != nil || o.dry {
+			d.Evaluations = append(d.Evaluations, o.evaluation())
+		}
+	}
+	if o := c.worst(false); o != nil {
+		d.Verdict, d.Reason, d.Rule, d.Message = o.verdict, o.reason, o.rule(), o.message
+		d.RetryAfter = int64(o.retryAfter / time.Second)
+		return d
+	}
+	d.Verdict, d.Arguments = event.Allow, c.arguments
+	if o := c.worst(true); o != nil {
+		d.DryRun, d.Rule = o.verdict, o.rule()
+	}
+	return d
+}
+
+func (o *objection) rule() string {
+	if o.check == nil {
+		return ""
+	}
+	return o.check.Name
+}
+
+func (o *objection) evaluation() event.Evaluation {
+	return event.Evaluation{
+		Rule: cmp.Or(o.rule(), string(o.reason)), Verdict: o.verdict,
+		Rationale: cmp.Or(o.rationale, o.message), Values: o.values, DryRun: o.dry,
+	}
+}

@@ -1,0 +1,88 @@
+package gate
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+// openCalls holds the allowed calls that await a result, in their session's scope, by id.
+const openCalls store.Table[openCall] = "call"
+
+// maxToolsPerID bounds an entry under a host that never reports results.
+const maxToolsPerID = 32
+
+// openCall is the open calls that have one id. Normally that is one.
+type openCall struct {
+	Count  int      `json:"count"`
+	Tools  []string `json:"tools"`
+	Record int64    `json:"record"`
+	// Shared means that another call used the id meanwhile. A result could
+	// belong to either, so it vouches for nothing and releases nothing.
+	Shared     bool            `json:"shared,omitempty"`
+	Arguments  json.RawMessage `json:"arguments,omitempty"`
+	Releasable []chargeKey     `json:"releasable,omitempty"`
+}
+
+func callKey(e *event.Event) string {
+	id, _ := strictjson.Default.Loose().Parse(e.ID) // no id is an id like any other
+	return shortDigest(id)
+}
+
+// open counts an allowed call in its session, and awaits its result.
+func (c *call) open(tx store.Tx, s *session, record int64) error {
+	e := c.event
+	set(&s.Called, e.Tool, s.Called[e.Tool]+1)
+	if err := s.save(tx, e); err != nil {
+		return err
+	}
+	scope, key := sessionKey(e), callKey(e)
+	o, shared, err := openCalls.Get(tx, scope, key)
+	if err != nil {
+		return err
+	}
+	o = openCall{Count: o.Count + 1, Tools: o.Tools, Record: record, Shared: shared}
+	if !slices.Contains(o.Tools, e.Tool) {
+		o.Tools = append(o.Tools[max(len(o.Tools)-maxToolsPerID, 0):], e.Tool)
+	}
+	if len(c.tool.Facts) > 0 || c.Policy.Error != nil {
+		o.Arguments = c.arguments
+	}
+	for _, ch := range c.charges {
+		if ch.limit.ReleaseOnError {
+			o.Releasable = append(o.Releasable, ch.key)
+		}
+	}
+	return openCalls.Put(tx, scope, key, o)
+}
+
+// noteRefused guards an open call against a refused one with the same id: some
+// hosts report the refusal as a failed result.
+func noteRefused(tx store.Tx, e *event.Event) error {
+	scope, key := sessionKey(e), callKey(e)
+	o, found, err := openCalls.Get(tx, scope, key)
+	if !found || o.Shared {
+		return err
+	}
+	o.Shared = true
+	return openCalls.Put(tx, scope, key, o)
+}
+
+// closeCall counts a result, unless the calls are not as they were when it was judged.
+func closeCall(tx store.Tx, e *event.Event, judged openCall) error {
+	scope, key := sessionKey(e), callKey(e)
+	o, found, err := openCalls.Get(tx, scope, key)
+	switch {
+	case err != nil:
+		return err
+	case !found || o.Record != judged.Record || o.Shared != judged.Shared:
+		return errStale
+	case o.Count == 1:
+		return openCalls.Delete(tx, scope, key)
+	}
+	o.Count--
+	return openCalls.Put(tx, scope, key, o)
+}

@@ -1,0 +1,165 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/tooldef"
+)
+
+// Operator acts on a state as its administrator. Each change is recorded.
+type Operator struct {
+	Store store.Store
+	Name  string
+}
+
+// Refusal is an action that the state does not allow, as opposed to a failure to reach it.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// Operator returns an administrator of the gate's state.
+func (g *Gate) Operator(name string) Operator { return Operator{g.store, name} }
+
+func (o Operator) record(tx store.Tx, header ledger.Header, body ledger.Body) error {
+	body.Operator = o.Name
+	_, err := ledger.Append(tx, header, body)
+	return err
+}
+
+// Approvals lists the requests, oldest first. Without all, only those that wait for an answer.
+func (o Operator) Approvals(ctx context.Context, all bool) (list []Approval, err error) {
+	state := o.Store.View(ctx)
+	err = approvals.Each(state, "", "", func(_ string, a Approval) bool {
+		if a.age(state.Now()); all || a.Status == Pending {
+			list = append(list, a)
+		}
+		return true
+	})
+	slices.SortFunc(list, func(a, b Approval) int { return cmp.Compare(a.Record, b.Record) })
+	return list, err
+}
+
+// Answer sets a request to Approved or Denied, for every one of its asks. An
+// answer can be changed until the approval is used or expires.
+func (o Operator) Answer(ctx context.Context, id string, answer Status, note string) (a Approval, err error) {
+	err = o.Store.Update(ctx, store.Synced, func(tx store.Tx) (err error) {
+		var found bool
+		switch a, found, err = approvals.Get(tx, "", id); {
+		case err != nil:
+			return err
+		case !found:
+			return Refusal(fmt.Sprintf("there is no request %q in this state; `tollbar approvals list` shows those that wait", id))
+		case !a.age(tx.Now()):
+			return Refusal(fmt.Sprintf("request %s is %s and closed; a new call makes a new request", id, a.Status))
+		case a.Status == answer:
+			return nil
+		}
+		a.Status, a.By, a.Note = answer, o.Name, note
+		if err := approvals.Put(tx, "", id, a); err != nil {
+			return err
+		}
+		header := ledger.Header{Type: string(answer), Agent: a.Agent, Tool: a.Tool, About: a.Record}
+		return o.record(tx, header, ledger.Body{User: a.User, Approval: id, Message: note})
+	})
+	return a, err
+}
+
+// Counter is how much of one limit one key has used.
+type Counter struct {
+	ID     string      `json:"id"`
+	Limit  string      `json:"limit"`
+	Per    []any       `json:"per"`
+	Used   json.Number `json:"used"`
+	Max    json.Number `json:"max"`
+	Window string      `json:"window,omitempty"`
+
+	key string
+}
+
+// Counters lists every counter as it stands now.
+func (o Operator) Counters(ctx context.Context) (list []Counter, err error) {
+	state := o.Store.View(ctx)
+	var failure error
+	err = counters.Each(state, "", "", func(key string, c counter) bool {
+		_, failure = c.slide(state, key, state.Now())
+		shown := Counter{ID: "lc_" + key[:12], Limit: c.Limit, Per: c.Per, Used: c.Total.number(), Max: c.Max, key: key}
+		if c.Window > 0 {
+			shown.Window = c.Window.Round(time.Millisecond).String()
+		}
+		list = append(list, shown)
+		return failure == nil
+	})
+	slices.SortFunc(list, func(a, b Counter) int {
+		return cmp.Or(cmp.Compare(a.Limit, b.Limit), cmp.Compare(fmt.Sprint(a.Per), fmt.Sprint(b.Per)))
+	})
+	return list, errors.Join(err, failure)
+}
+
+// Release gives back a counter's charges: all of them, or that of one record.
+func (o Operator) Release(ctx context.Context, c Counter, record int64) (released []ledger.Charge, err error) {
+	err = o.Store.Update(ctx, store.Synced, func(tx store.Tx) error {
+		var keys []chargeKey
+		err := charges.Each(tx, c.key, "", func(name string, ch storedCharge) bool {
+			if record == 0 || ch.Record == record {
+				keys = append(keys, chargeKey{c.key, name})
+			}
+			return true
+		})
+		if err != nil {
+			return err
+		}
+		if len(keys) == 0 {
+			return Refusal("there is no such charge on " + c.ID)
+		}
+		for _, key := range keys {
+			one, err := release(tx, key)
+			if err != nil {
+				return err
+			}
+			released = append(released, one...)
+		}
+		return o.record(tx, ledger.Header{Type: "released", Rule: c.Limit, About: record}, ledger.Body{Released: released})
+	})
+	return released, err
+}
+
+// Pins returns the definitions that the state has pinned, and those that wait for review.
+func (o Operator) Pins(ctx context.Context) (pinned, waiting tooldef.Set, err error) {
+	state := o.Store.View(ctx)
+	pinned, waiting = tooldef.Set{}, tooldef.Set{}
+	var failure error
+	add := func(to tooldef.Set, digest string) {
+		d, err := loadDefinition(state, digest)
+		if failure = errors.Join(failure, err); d != nil {
+			to[d.Name] = d
+		}
+	}
+	err = pins.Each(state, "", "", func(_ string, p pin) bool {
+		add(pinned, p.Pinned)
+		add(waiting, p.Waiting)
+		return failure == nil
+	})
+	return pinned, waiting, errors.Join(err, failure)
+}
+
+// Pin accepts definitions that a person has reviewed.
+func (o Operator) Pin(ctx context.Context, accepted []*tooldef.Definition) error {
+	return o.Store.Update(ctx, store.Synced, func(tx store.Tx) error {
+		digests := map[string]string{}
+		for _, d := range accepted {
+			digests[d.Name] = d.Digest()
+			if err := pinDefinition(tx, d); err != nil {
+				return err
+			}
+		}
+		return o.record(tx, ledger.Header{Type: "pinned"}, ledger.Body{Pinned: digests})
+	})
+}

@@ -1,0 +1,277 @@
+package gate
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tollbar/tollbar/internal/check/expr"
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/tooldef"
+)
+
+// stages run in this order, outside any transaction, until one denies.
+var stages = []func(*call){
+	(*call).parse,
+	(*call).checkAllowlist,
+	(*call).bind,
+	(*call).checkSchema,
+	(*call).checkGrants,
+	(*call).checkRules,
+}
+
+// call is one attempt to decide a call.
+type call struct {
+	world
+	tool      *policy.Tool
+	scope     expr.Scope
+	arguments json.RawMessage // what runs, if anything does
+
+	toolAllowed, argumentsValid bool
+
+	objections []objection
+	settled    bool // a stage has denied, so later objections do not count
+	checked    []event.Check
+	charges    []*charge
+}
+
+// decide judges a call, then commits the decision. If the session changes in
+// between, it judges again.
+func (g *Gate) decide(ctx context.Context, e *event.Event) (d event.Decision, err error) {
+	var fetched map[factKey]lookup
+	err = g.untilSettled(e, func() error {
+		c := g.judge(ctx, e, fetched)
+		if fetched = c.fetched; c.broken != nil {
+			return c.broken
+		}
+		return g.store.Update(ctx, store.Synced, func(tx store.Tx) (err error) {
+			d, err = c.commit(tx)
+			return err
+		})
+	})
+	return d, err
+}
+
+// Preview judges a call as far as is possible without a transaction: it counts
+// toward no limit, asks nobody and leaves no record. Never run a call on it.
+func (g *Gate) Preview(ctx context.Context, e *event.Event) event.Decision {
+	c := g.judge(ctx, e, nil)
+	if c.broken != nil {
+		return g.unavailable(e, c.broken)
+	}
+	return c.decision()
+}
+
+func (g *Gate) judge(ctx context.Context, e *event.Event, fetched map[factKey]lookup) *call {
+	c := &call{world: world{Gate: g, ctx: ctx, event: e, state: g.store.View(ctx), fetched: fetched}}
+	c.scope = expr.Scope{Tool: e.Tool, Cwd: e.Cwd, Now: c.state.Now(), Caller: &e.Caller, Facts: g.Policy.FactKinds, World: &c.world}
+	for _, stage := range stages {
+		stage(c)
+		// A replay goes on past a deny, to learn what the call would be charged.
+		if c.settled = c.isDenied(); c.broken != nil || c.settled && !c.runsAnyway() {
+			break
+		}
+	}
+	return c
+}
+
+func (c *call) runsAnyway() bool { return c.config.AssumeRan && c.arguments != nil }
+
+func (c *call) parse() {
+	raw := c.event.Arguments
+	if len(raw) == 0 {
+		raw = json.RawMessage("{}")
+	}
+	value, err := c.Policy.Sizes.Parse(raw)
+	args, isObject := value.(map[string]any)
+	switch {
+	case err != nil:
+		err = fmt.Errorf("in the arguments, %w", err)
+	case !isObject:
+		err = fmt.Errorf(`the arguments are %s; send one JSON object, such as {"name": "value"}`, strictjson.Kind(raw))
+	case c.event.Tool == "" || len(c.event.Tool) > tooldef.MaxName:
+		err = fmt.Errorf("a call needs a tool's name, of at most %d bytes", tooldef.MaxName)
+	}
+	if err != nil {
+		c.object(objection{verdict: event.Deny, reason: event.RequestInvalid, message: invalidMessage(err)})
+		return
+	}
+	c.scope.Args, c.arguments = args, raw
+}
+
+func (c *call) checkAllowlist() {
+	definition, withheld, err := c.definition(c.state, c.event.Tool)
+	if c.broken = err; err != nil {
+		return
+	}
+	c.tool = c.Policy.Tool(c.event.Tool, definition)
+	c.scope.Lets = c.tool.Lets
+	switch {
+	case !c.tool.Listed:
+		c.deny(event.ToolNotAllowlisted, "The tool %q is not available. Use one of the listed tools.", c.event.Tool)
+	case withheld != "":
+		c.deny(event.ToolChanged, "The tool %q is withheld, because %s.", c.event.Tool, withheld)
+	default:
+		c.toolAllowed = true
+	}
+}
+
+// bind is never softened by a dry run: it says who the call acts for.
+func (c *call) bind() {
+	for _, b := range c.tool.Bind {
+		if err := c.bindOne(b); err != nil {
+			o := objection{verdict: event.Deny, reason: event.ArgumentsInvalid, message: fmt.Sprintf("%q is set by the gate: %v.", b.Argument, err)}
+			if errors.Is(err, ErrUnknown) {
+				o.verdict = event.Unknown
+			}
+			c.object(o)
+			return
+		}
+	}
+}
+
+func (c *call) bindOne(b policy.Binding) error {
+	value, err := b.Value.JSON(&c.scope)
+	if err != nil {
+		return err
+	}
+	if value == nil || value == "" {
+		return fmt.Errorf("the host gave no value for %s", b.Value.Source)
+	}
+	members, err := c.Policy.Sizes.Object(c.arguments)
+	if err == nil {
+		err = members.ExactKeys(b.Argument)
+	}
+	if err != nil {
+		return err
+	}
+	if given, ok := c.scope.Args[b.Argument]; ok && strictjson.Digest(given) != strictjson.Digest(value) {
+		return errors.New("leave it out of the call")
+	}
+	c.scope.Args[b.Argument] = value
+	c.arguments = members.With(b.Argument, strictjson.Encode(value)).JSON()
+	return nil
+}
+
+func (c *call) checkSchema() {
+	if c.tool.Unusable != nil {
+		c.deny(event.SchemaMissing, "The tool %q is disabled, because %v.", c.event.Tool, c.tool.Unusable)
+		return
+	}
+	c.scope.Declared = c.tool.Arguments
+	if err := c.tool.Arguments.Check(c.scope.Args); err != nil {
+		c.deny(event.ArgumentsInvalid, "The arguments are not valid: %v.", err)
+		return
+	}
+	c.argumentsValid = !c.settled
+}
+
+func (c *call) checkGrants() {
+	if missing := missingGrants(c.tool, &c.event.Caller); len(missing) > 0 {
+		c.deny(event.GrantMissing, "The tool %q needs a grant that the caller does not have: %s.", c.event.Tool, strings.Join(missing, ", "))
+	}
+}
+
+func missingGrants(tool *policy.Tool, caller *event.Caller) (missing []string) {
+	for _, grant := range tool.Grants {
+		if !slices.Contains(caller.Grants, grant) && !slices.Contains(missing, grant) {
+			missing = append(missing, grant)
+		}
+	}
+	return missing
+}
+
+// checkRules runs every rule, so that their order cannot change the verdict,
+// and works out what each limit would charge.
+func (c *call) checkRules() {
+	if c.tool.Mistake != nil {
+		c.deny(event.RuleError, "The tool %q is disabled, because %v.", c.event.Tool, c.tool.Mistake)
+	}
+	for _, rule := range c.tool.Rules {
+		if !c.applies(&rule.Check) {
+			continue
+		}
+		if rule.Require == nil {
+			c.fail(&rule.Check, event.RuleFailed, "the tool has `ask: true`", nil)
+		} else if holds, err := rule.Require.Bool(&c.scope); err != nil {
+			c.cannotCheck(&rule.Check, rule.Require, err)
+		} else if !holds {
+			c.fail(&rule.Check, event.RuleFailed, strings.Join(strings.Fields(rule.Require.Source), " ")+" is false", rule.Require)
+		} else {
+			c.pass(&rule.Check)
+		}
+	}
+	for _, limit := range c.tool.Limits {
+		if c.applies(&limit.Check) {
+			c.measure(limit)
+		}
+	}
+}
+
+func (c *call) applies(check *policy.Check) bool {
+	if check.When == nil {
+		return true
+	}
+	applies, err := check.When.Bool(&c.scope)
+	if err != nil {
+		c.cannotCheck(check, check.When, err)
+	}
+	return applies
+}
+
+// commit is the one transaction: limits, approval, record, charges. Nothing
+// slow may happen in it.
+func (c *call) commit(tx store.Tx) (d event.Decision, err error) {
+	current, err := loadSession(tx, c.event)
+	if err != nil {
+		return d, err
+	}
+	if c.isStale(current) {
+		return d, errStale
+	}
+	if c.settled && !c.runsAnyway() {
+		c.charges = nil
+	}
+	for _, ch := range c.charges {
+		if err := c.checkLimit(tx, ch); err != nil {
+			return d, err
+		}
+	}
+	request, err := c.findApproval(tx)
+	if err != nil {
+		return d, err
+	}
+
+	d = c.decision()
+	runs := d.Allowed() || c.runsAnyway()
+	body := ledger.Body{Arguments: c.arguments, Read: c.read}
+	if runs {
+		body.Charges = recorded(c.charges)
+	}
+	if request != nil && request.Status != Superseded {
+		d.Approval = request.ID
+	}
+	if err := c.record(tx, c.event, &d, 0, body); err != nil {
+		return d, err
+	}
+
+	if err := request.save(tx, d.Record); err != nil {
+		return d, err
+	}
+	if !runs {
+		return d, noteRefused(tx, c.event)
+	}
+	for _, ch := range c.charges {
+		if err := ch.apply(tx, d.Record); err != nil {
+			return d, err
+		}
+	}
+	return d, c.open(tx, current, d.Record)
+}

@@ -1,0 +1,212 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tollbar/tollbar/internal/check/expr"
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/yamldoc"
+)
+
+// How a call ended, as its record says.
+const (
+	succeeded = "succeeded"
+	failed    = "failed"
+	unclear   = "unknown"
+)
+
+// result is one attempt to judge a tool's result.
+type result struct {
+	*Gate
+	event    *event.Event
+	call     openCall
+	decision event.Decision
+	outcome  string
+	learned  []learned
+}
+
+// report checks a result, and takes facts from it or gives back its charges.
+func (g *Gate) report(ctx context.Context, e *event.Event) (d event.Decision, err error) {
+	err = g.untilSettled(e, func() error {
+		state := g.store.View(ctx)
+		o, found, err := openCalls.Get(state, sessionKey(e), callKey(e))
+		if err != nil {
+			return err
+		}
+		if !found {
+			d, err = g.refuse(ctx, e, event.RequestInvalid, "No allowed call of this caller and session awaits a result under this id.")
+			return err
+		}
+		r := &result{Gate: g, event: e, call: o}
+		if err := r.judge(state); err != nil {
+			return err
+		}
+		err = g.store.Update(ctx, r.durability(), r.commit)
+		d = r.decision
+		return err
+	})
+	return d, err
+}
+
+// judge passes a result if it fits one of the calls that have its id.
+func (r *result) judge(state store.Reader) error {
+	for _, name := range r.call.Tools {
+		definition, _, err := r.definition(state, name)
+		if err != nil {
+			return err
+		}
+		r.judgeAs(r.Policy.Tool(name, definition), &expr.Scope{Tool: name, Now: state.Now(), Caller: &r.event.Caller})
+		if r.decision.Tool = name; r.decision.Allowed() {
+			break
+		}
+	}
+	if r.call.Shared {
+		r.learned, r.call.Releasable = nil, nil
+		r.note("id", "several calls have this id, so the result gives no fact and releases no charge")
+	}
+	if r.outcome != failed {
+		r.call.Releasable = nil
+	}
+	return nil
+}
+
+func (r *result) judgeAs(tool *policy.Tool, scope *expr.Scope) {
+	e := r.event
+	r.decision, r.outcome = passing(e), unclear
+	r.decision.Result = e.Result
+	structured, err := r.read(tool, scope)
+	if err != nil {
+		r.decision = denial(e, event.RequestInvalid, invalidMessage(fmt.Errorf("in the result, %w", err)))
+		return
+	}
+	if r.outcome = r.classify(scope); r.outcome == failed || e.Timeout {
+		return
+	}
+	if err := checkOutput(tool, e, structured, scope.Result); err != nil {
+		message := fmt.Sprintf("The result does not fit the tool's output schema: %v.", err)
+		if !r.isDry("") {
+			r.decision = denial(e, event.ResultInvalid, message)
+			return
+		}
+		r.decision.DryRun = event.Deny
+		r.decision.Evaluations = append(r.decision.Evaluations, event.Evaluation{Rule: string(event.ResultInvalid), Verdict: event.Deny, Rationale: message, DryRun: true})
+	}
+	if r.outcome == succeeded {
+		r.learn(tool, scope)
+	}
+}
+
+// read fills in args, result and text, if anything will look at them. It
+// returns the result as it was before any text was parsed.
+func (r *result) read(tool *policy.Tool, scope *expr.Scope) (structured any, err error) {
+	e, sizes := r.event, r.Policy.Sizes.Loose()
+	if len(e.Result) > sizes.Bytes || len(e.Text) > sizes.Bytes {
+		return nil, sizes.TooLarge()
+	}
+	if len(tool.Facts) == 0 && tool.Output == nil && r.Policy.Error == nil {
+		return nil, nil
+	}
+	args, _ := sizes.Parse(r.call.Arguments) // absent if the policy did not need them then
+	scope.Args, _ = args.(map[string]any)
+	if tool.Arguments != nil {
+		scope.Declared = tool.Arguments
+	}
+	scope.Text = e.Text
+	if e.Result != nil {
+		if structured, err = sizes.Parse(e.Result); err != nil {
+			return nil, err
+		}
+		text, isText := structured.(string)
+		if !isText || e.Text != "" {
+			if scope.Result = structured; e.Text == "" {
+				scope.Text = string(e.Result)
+			}
+			return structured, nil
+		}
+		scope.Text = text
+	}
+	scope.Result = parseText(scope.Text, tool.Format, sizes)
+	return structured, nil
+}
+
+// parseText reads text once. What does not parse stays text, as a bare id does.
+func parseText(text, format string, sizes strictjson.Options) any {
+	value, err := sizes.Parse([]byte(text))
+	if err != nil && format == "yaml" {
+		value, err = yamldoc.ParseData("result", []byte(text))
+	}
+	if err != nil {
+		return text
+	}
+	return value
+}
+
+func (r *result) classify(scope *expr.Scope) string {
+	switch {
+	case r.event.Timeout:
+		return unclear
+	case r.event.Failed:
+		return failed
+	case r.Policy.Error == nil:
+		return succeeded
+	}
+	switch isError, err := r.Policy.Error.Bool(scope); {
+	case err != nil:
+		r.note("error", "the result gives no fact, because `error` could not be evaluated: "+err.Error())
+		return unclear
+	case isError:
+		return failed
+	}
+	return succeeded
+}
+
+func checkOutput(tool *policy.Tool, e *event.Event, structured, parsed any) error {
+	if tool.Output == nil {
+		return nil
+	}
+	if e.Result == nil {
+		return errors.New("it has no structured content")
+	}
+	err := tool.Output.Validate(structured)
+	if _, isText := structured.(string); err != nil && isText {
+		return tool.Output.Validate(parsed)
+	}
+	return err
+}
+
+// note tells the operator something that does not stop the result.
+func (r *result) note(about, rationale string) {
+	r.decision.Evaluations = append(r.decision.Evaluations, event.Evaluation{Rule: about, Verdict: event.Allow, Rationale: rationale})
+}
+
+// durability spares a sync where losing the commit would lose only a record of the outcome.
+func (r *result) durability() store.Durability {
+	if len(r.learned) == 0 && len(r.call.Releasable) == 0 {
+		return store.Written
+	}
+	return store.Synced
+}
+
+func (r *result) commit(tx store.Tx) error {
+	if err := closeCall(tx, r.event, r.call); err != nil {
+		return err
+	}
+	if err := remember(tx, r.event, r.learned); err != nil {
+		return err
+	}
+	body := ledger.Body{Outcome: r.outcome}
+	for _, key := range r.call.Releasable {
+		released, err := release(tx, key)
+		if err != nil {
+			return err
+		}
+		body.Released = append(body.Released, released...)
+	}
+	return r.record(tx, r.event, &r.decision, r.call.Record, body)
+}

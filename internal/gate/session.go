@@ -1,0 +1,118 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"net/url"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/glob"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+const (
+	sessions store.Table[session] = "session" // by sessionKey
+	prompts  store.Table[string]  = "prompt"  // likewise
+)
+
+// maxAttempts bounds how often one event is decided again. Each time, another
+// event of its session has committed.
+const maxAttempts = 500
+
+var errStale = errors.New("the session kept changing while the event was decided")
+
+type session struct {
+	Agent string    `json:"agent,omitempty"`
+	User  string    `json:"user,omitempty"`
+	ID    string    `json:"id"`
+	Seen  time.Time `json:"seen"`
+	// Version goes up when the prompt or a fact changes.
+	Version int64            `json:"version,omitempty"`
+	Called  map[string]int64 `json:"called,omitempty"` // allowed calls, by tool
+}
+
+// sessionKey includes the caller, so two callers with one session id share nothing.
+func sessionKey(e *event.Event) string {
+	return shortDigest([]any{e.Caller.Agent, e.Caller.User, e.Session})
+}
+
+// shortDigest makes a stored key of any value. It keeps 160 bits.
+func shortDigest(value any) string { return strictjson.Digest(value)[:40] }
+
+// sessionID is what expressions see as session.id.
+func sessionID(e *event.Event) string {
+	return url.PathEscape(e.Caller.Agent) + "/" + url.PathEscape(e.Caller.User) + "/" + e.Session
+}
+
+func loadSession(r store.Reader, e *event.Event) (*session, error) {
+	s, _, err := sessions.Get(r, "", sessionKey(e))
+	return &s, err
+}
+
+func (s *session) save(tx store.Tx, e *event.Event) error {
+	s.Agent, s.User, s.ID, s.Seen = e.Caller.Agent, e.Caller.User, e.Session, tx.Now().UTC()
+	return sessions.Put(tx, "", sessionKey(e), *s)
+}
+
+// touchSession makes calls that have read the session's prompt or facts decide again.
+func touchSession(tx store.Tx, e *event.Event) error {
+	s, err := loadSession(tx, e)
+	if err != nil {
+		return err
+	}
+	s.Version++
+	return s.save(tx, e)
+}
+
+func (s *session) called(pattern string) (count int64) {
+	for tool, calls := range s.Called {
+		if glob.Match(pattern, tool) {
+			count += calls
+		}
+	}
+	return count
+}
+
+// untilSettled repeats attempt while it finds the session changed. After a
+// first clash, this process's events of one session take turns.
+func (g *Gate) untilSettled(e *event.Event, attempt func() error) error {
+	err := attempt()
+	if !errors.Is(err, errStale) {
+		return err
+	}
+	turn := &g.contended[crc32.ChecksumIEEE([]byte(sessionID(e)))%uint32(len(g.contended))]
+	turn.Lock()
+	defer turn.Unlock()
+	for i := 0; i < maxAttempts && errors.Is(err, errStale); i++ {
+		err = attempt()
+	}
+	return err
+}
+
+// hear takes the user's prompt or the model's reply.
+func (g *Gate) hear(ctx context.Context, e *event.Event) (event.Decision, error) {
+	if len(e.Text) > g.Policy.Sizes.Bytes {
+		return g.refuse(ctx, e, event.RequestInvalid, invalidMessage(fmt.Errorf("in the text, %w", g.Policy.Sizes.TooLarge())))
+	}
+	d := passing(e)
+	d.Text = &e.Text
+	if e.Type == event.Reply {
+		err := g.store.Update(ctx, store.Written, func(tx store.Tx) error { return g.record(tx, e, &d, 0, ledger.Body{}) })
+		return d, err
+	}
+	err := g.store.Update(ctx, store.Synced, func(tx store.Tx) error {
+		if err := prompts.Put(tx, "", sessionKey(e), e.Text); err != nil {
+			return err
+		}
+		if err := touchSession(tx, e); err != nil {
+			return err
+		}
+		return g.record(tx, e, &d, 0, ledger.Body{Text: e.Text})
+	})
+	return d, err
+}

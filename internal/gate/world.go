@@ -1,0 +1,92 @@
+package gate
+
+import (
+	"context"
+
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+// world answers a call's expressions, and notes what they read: for the
+// record, and to see at commit whether it still holds.
+type world struct {
+	*Gate
+	ctx   context.Context
+	event *event.Event
+	state store.Reader
+
+	session *session // as it was before anything of it was read
+	read    *ledger.Read
+	looked  map[factKey]lookup
+	fetched map[factKey]lookup // live facts, which a second attempt keeps
+
+	// broken is a failure of the store. No rule and no dry run may absorb it.
+	broken error
+}
+
+func (w *world) noted() *ledger.Read {
+	if w.read == nil {
+		w.read = new(ledger.Read)
+	}
+	return w.read
+}
+
+func (w *world) check(err error) error {
+	if err != nil {
+		w.broken = err
+	}
+	return err
+}
+
+// watchSession must come before any read of the session's state.
+func (w *world) watchSession() (err error) {
+	if w.session == nil {
+		w.session, err = loadSession(w.state, w.event)
+	}
+	return w.check(err)
+}
+
+func (w *world) isStale(current *session) bool {
+	if w.session == nil {
+		return false
+	}
+	for pattern, count := range w.noted().Called {
+		if current.called(pattern) != count {
+			return true
+		}
+	}
+	return current.Version != w.session.Version
+}
+
+func (w *world) SessionID() string { return sessionID(w.event) }
+
+func (w *world) Prompt() (string, error) {
+	if w.noted().Prompt == nil {
+		if err := w.watchSession(); err != nil {
+			return "", err
+		}
+		prompt, _, err := prompts.Get(w.state, "", sessionKey(w.event))
+		if w.check(err) != nil {
+			return "", err
+		}
+		w.read.Prompt = &prompt
+	}
+	return *w.read.Prompt, nil
+}
+
+func (w *world) Called(pattern string) (int64, error) {
+	if err := w.watchSession(); err != nil {
+		return 0, err
+	}
+	return set(&w.noted().Called, pattern, w.session.called(pattern)), nil
+}
+
+// set stores a value in a map that is made on first use, and returns the value.
+func set[K comparable, V any](m *map[K]V, key K, value V) V {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+	return value
+}

@@ -1,0 +1,87 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tollbar/tollbar/internal/check/expr"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/yamldoc"
+)
+
+var (
+	checkKeys = []string{"name", "when", "else", "message", "approvers", "mode", "tools"}
+	ruleKeys  = yamldoc.Keys{Known: append([]string{"require"}, checkKeys...), Reserved: []string{"judge", "hook"}}
+	limitKeys = yamldoc.Keys{Known: append([]string{"max", "sum", "per", "window", "release"}, checkKeys...)}
+)
+
+// checkReader reads the rules and limits of one entry.
+type checkReader struct {
+	place
+	entry *entry
+	taken map[string]bool
+}
+
+func (r checkReader) rule(n *yamldoc.Node, position int) *Rule {
+	fields := n.Fields(ruleKeys)
+	check, at := r.check(n, fields, fmt.Sprintf("rule-%d", position))
+	if fields["require"] == nil && fields["judge"] == nil && fields["hook"] == nil {
+		n.Fail("a rule needs `require`, the condition that a call must meet")
+	}
+	return &Rule{check, at.compile(fields["require"], expr.Bool)}
+}
+
+func (r checkReader) limit(n *yamldoc.Node) *Limit {
+	fields := n.Fields(limitKeys)
+	check, at := r.check(n, fields, "")
+	if fields["name"] == nil {
+		n.Fail("a limit needs a `name`, under which its counters are kept")
+	}
+	if fields["max"] == nil {
+		n.Fail("a limit needs `max`, the most that calls may add up to")
+	}
+	return &Limit{
+		Check:          check,
+		Sum:            at.compile(fields["sum"], expr.Number),
+		Per:            at.compileEach(fields["per"]),
+		Max:            at.compile(fields["max"], expr.Number),
+		Window:         fields["window"].Duration(0),
+		ReleaseOnError: fields["release"].Choice("on-error", "never") == "on-error",
+	}
+}
+
+// check reads the common keys, and returns where to compile the others.
+func (r checkReader) check(n *yamldoc.Node, fields map[string]*yamldoc.Node, name string) (Check, place) {
+	if fields["name"] != nil {
+		name = fields["name"].Text()
+	}
+	if name != "" && r.taken[name] {
+		n.Fail("another rule or limit here is named `%s`; rename one", name)
+	}
+	if strings.Contains(name, "/") {
+		fields["name"].Fail("a name may not have a / in it")
+	}
+	r.taken[name] = true
+	c := Check{
+		Name: name, ID: name, Else: event.Deny, Line: n.Line(),
+		Message:   strings.TrimSpace(fields["message"].Text()),
+		Approvers: fields["approvers"].Texts(),
+		Mode:      readMode(fields["mode"]),
+		tools:     r.toolPatterns(fields["tools"]),
+	}
+	if r.entry != r.global {
+		c.ID = r.entry.pattern + "/" + name
+	}
+	if fields["else"].Choice("deny", "ask") == "ask" {
+		c.Else = event.Ask
+	} else if approvers := fields["approvers"]; approvers != nil {
+		r.warn(approvers, 0, "nobody is asked, because this denies; add `else: ask`, or remove `approvers`")
+	}
+	at := r.place
+	if c.tools != nil {
+		at.tools = c.tools
+		r.checkNarrowing(fields["tools"], r.entry)
+	}
+	c.When = at.compile(fields["when"], expr.Bool)
+	return c, at
+}

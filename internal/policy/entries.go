@@ -1,0 +1,104 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/tollbar/tollbar/internal/check/expr"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/glob"
+	"github.com/tollbar/tollbar/internal/yamldoc"
+)
+
+var toolKeys = yamldoc.Keys{
+	Known:    []string{"schema", "extra", "grants", "bind", "ask", "approvers", "format", "let", "rules", "limits"},
+	Reserved: []string{"trust", "permit", "sandbox"},
+}
+
+// readEntries reads the allowlist, and the checks that apply to every tool.
+func (l *loader) readEntries(top map[string]*yamldoc.Node) {
+	l.global = &entry{pattern: "*", fields: top}
+	for i, f := range top["tools"].Pairs() {
+		e := &entry{pattern: f.Name, order: i + 1, key: f.Key, fields: f.Value.Fields(toolKeys)}
+		l.entries = append(l.entries, e)
+		if glob.IsPattern(f.Name) {
+			l.globs = append(l.globs, e)
+		} else {
+			l.exact[f.Name] = e
+		}
+	}
+	l.readChecks(l.global)
+	for _, e := range l.entries {
+		l.readTool(e)
+		l.readChecks(e)
+	}
+}
+
+func (l *loader) readTool(e *entry) {
+	e.schema = l.readSchema(e.fields["schema"])
+	e.extra = e.fields["extra"].Choice("allow", "deny") == "allow"
+	e.grants = e.fields["grants"].Texts()
+	e.format = e.fields["format"].Choice("json", "yaml")
+	for _, f := range e.fields["bind"].Pairs() {
+		value := l.expression(f.Value, expr.Names{Vars: expr.BindVars, Facts: l.FactKinds}, expr.Any)
+		e.bind = append(e.bind, Binding{f.Name, value})
+		e.reads = append(e.reads, argumentRead{expr.Use{Path: []string{f.Name}}, f.Key, []string{e.pattern}})
+	}
+	if e.fields["ask"].Bool(false) {
+		rule := &Rule{Check: Check{
+			Name: "ask", ID: e.pattern + "/ask", Else: event.Ask, Line: e.fields["ask"].Line(),
+			Message: "Every call of this tool needs approval.", Approvers: e.fields["approvers"].Texts(),
+		}}
+		e.rules, l.Rules = append(e.rules, rule), append(l.Rules, rule)
+	} else if n := e.fields["approvers"]; n != nil {
+		n.Fail("a tool's `approvers` go with `ask: true`; for a rule or a limit, put them on that")
+	}
+}
+
+func (l *loader) readChecks(e *entry) {
+	at := place{l, expr.Names{Vars: expr.CallVars, Facts: l.FactKinds}, []string{e.pattern}, &e.reads}
+	// An entry sees the values of every entry that applies wherever it does.
+	for _, outer := range l.applying(e) {
+		for _, f := range outer.fields["let"].Pairs() {
+			at.names.Lets = append(at.names.Lets, f.Name)
+		}
+	}
+	e.lets = map[string]*expr.Expr{}
+	for _, f := range e.fields["let"].Pairs() {
+		if checkIdentifier(f); expr.Reserved(f.Name) {
+			f.Key.Fail("`%s` already has a meaning in expressions; choose another name", f.Name)
+		}
+		e.lets[f.Name] = at.compile(f.Value, expr.Any)
+	}
+	checks := checkReader{at, e, map[string]bool{"ask": len(e.rules) > 0}}
+	for i, n := range e.fields["rules"].List() {
+		rule := checks.rule(n, i+1)
+		e.rules, l.Rules = append(e.rules, rule), append(l.Rules, rule)
+	}
+	for _, n := range e.fields["limits"].List() {
+		limit := checks.limit(n)
+		e.limits, l.Limits = append(e.limits, limit), append(l.Limits, limit)
+	}
+}
+
+// applying returns the top of the policy and the entries that cover all of e.
+func (l *loader) applying(e *entry) []*entry {
+	if e == l.global {
+		return []*entry{e}
+	}
+	return l.matching(e.pattern)
+}
+
+// matching returns the top of the policy, then each entry that matches a name.
+func (p *Policy) matching(name string) []*entry {
+	found := []*entry{p.global}
+	for _, e := range p.globs {
+		if glob.Match(e.pattern, name) {
+			found = append(found, e)
+		}
+	}
+	if e := p.exact[name]; e != nil {
+		found = append(found, e)
+	}
+	slices.SortFunc(found, func(a, b *entry) int { return a.order - b.order })
+	return found
+}

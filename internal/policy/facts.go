@@ -1,0 +1,103 @@
+package policy
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/expr"
+	"github.com/tollbar/tollbar/internal/source"
+	"github.com/tollbar/tollbar/internal/yamldoc"
+)
+
+var factKeys = yamldoc.Keys{Known: []string{"from", "file", "http", "sql", "each", "key", "value", "max_age", "headers", "database", "timeout"}}
+
+// factSettings holds the keys that go with each source.
+var factSettings = map[string][]string{
+	"from": {"each", "key", "value", "max_age"},
+	"file": {},
+	"http": {"headers", "timeout"},
+	"sql":  {"database", "timeout"},
+}
+
+var identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+func checkIdentifier(f yamldoc.Field) {
+	if !identifier.MatchString(f.Name) {
+		f.Key.Fail("expressions use this name, so write it with letters, digits and underscores only")
+	}
+}
+
+func (l *loader) readFacts(n *yamldoc.Node) {
+	l.Facts, l.FactKinds = map[string]*Fact{}, map[string]expr.Fact{}
+	for _, f := range n.Pairs() {
+		checkIdentifier(f)
+		fact := &Fact{Name: f.Name}
+		l.Facts[f.Name], l.FactKinds[f.Name] = fact, l.readFact(fact, f)
+	}
+}
+
+func (l *loader) readFact(fact *Fact, f yamldoc.Field) expr.Fact {
+	fields := f.Value.Fields(factKeys)
+	var sources []string
+	for key := range fields {
+		if factSettings[key] != nil {
+			sources = append(sources, key)
+		}
+	}
+	if len(sources) != 1 {
+		f.Key.Fail("a fact needs exactly one of `from`, `file`, `http` and `sql`")
+		return expr.Fact{}
+	}
+	kind := sources[0]
+	for key, value := range fields {
+		if key != kind && !slices.Contains(factSettings[kind], key) {
+			value.Fail("`%s` does not apply to a `%s` fact; remove it", key, kind)
+		}
+	}
+	fact.Timeout = fields["timeout"].Duration(5 * time.Second)
+	switch kind {
+	case "from":
+		l.readSessionFact(fact, fields)
+		return expr.Fact{Keyed: len(fact.Key) > 0}
+	case "file":
+		fact.File = &source.File{Path: l.path(fields["file"])}
+		if _, err := fact.File.Table(); err != nil && fact.File.Path != "" {
+			fields["file"].Fail("%v", err)
+		}
+		return expr.Fact{Keyed: true, Rows: fact.File.IsCSV()}
+	case "http":
+		fact.URL, fact.Headers = fields["http"].Text(), map[string]string{}
+		if err := source.CheckURL(fact.URL); err != nil && fact.URL != "" {
+			fields["http"].Fail("%v", err)
+		}
+		for _, header := range fields["headers"].Pairs() {
+			fact.Headers[header.Name] = header.Value.Text()
+		}
+		return expr.Fact{Keyed: strings.Contains(fact.URL, source.KeyMark)}
+	}
+	fact.Query, fact.Database = fields["sql"].Text(), fields["database"].Text()
+	if fields["database"] == nil {
+		f.Key.Fail("a `sql` fact needs a `database`: a postgres:// URL or the path of a SQLite file")
+	}
+	if !source.HasKey(fact.Query) && (strings.Contains(fact.Query, source.KeyMark) || strings.Contains(fact.Query, "= ?")) {
+		fields["sql"].Fail("write $1 where the key goes")
+	}
+	return expr.Fact{Keyed: source.HasKey(fact.Query), Rows: true}
+}
+
+func (l *loader) readSessionFact(fact *Fact, fields map[string]*yamldoc.Node) {
+	fact.From = l.toolPatterns(fields["from"])
+	fact.MaxAge = fields["max_age"].Duration(0)
+	at := place{l, expr.Names{Vars: expr.ResultVars}, fact.From, &l.factReads}
+	if fields["each"] != nil {
+		if fields["key"] == nil {
+			fields["each"].Fail("`each` needs a `key` to tell the items apart, such as item.id")
+		}
+		fact.Each = at.compile(fields["each"], expr.Any)
+		at.names.Vars = expr.ItemVars
+	}
+	fact.Key = at.compileEach(fields["key"])
+	fact.Value = at.compile(fields["value"], expr.Any)
+}

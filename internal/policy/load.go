@@ -1,0 +1,222 @@
+package policy
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/expr"
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/tooldef"
+	"github.com/tollbar/tollbar/internal/yamldoc"
+)
+
+var (
+	policyKeys = yamldoc.Keys{
+		Known: []string{
+			"version", "name", "mode", "definitions", "approvers", "approval_expiry", "error",
+			"facts", "let", "rules", "limits", "tools", "mcp", "sizes",
+		},
+		Reserved: []string{"servers", "screen", "judge"},
+	}
+	mcpKeys  = yamldoc.Keys{Known: []string{"resources", "prompts", "sampling"}}
+	sizeKeys = yamldoc.Keys{Known: []string{"event", "depth", "digits", "exponent"}}
+)
+
+// The name becomes a folder.
+var policyName = regexp.MustCompile(`^[\pL\pN][\pL\pN._ -]{0,99}$`)
+
+// Options change how a policy is loaded.
+type Options struct {
+	Definitions string // a file to use in place of the policy's own
+	// SkipDefinitions leaves that file unread, for the commands that replace it
+	// or need only the policy's name. Such a policy must decide no call.
+	SkipDefinitions bool
+}
+
+// loader holds what is needed only while a policy is read.
+type loader struct {
+	*Policy
+	digest     hash.Hash
+	entries    []*entry
+	references []toolReference
+	factReads  []argumentRead
+}
+
+// toolReference is a place outside `tools` that names a tool.
+type toolReference struct {
+	pattern string
+	node    *yamldoc.Node
+	offset  int
+}
+
+// Load reads a policy. If it has mistakes, the error is a yamldoc.Problems
+// that holds all of them.
+func Load(path string, options Options) (*Policy, error) {
+	doc, err := yamldoc.Read(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w; write one with `tollbar init`, or name yours with --policy", err)
+	} else if err != nil {
+		return nil, err
+	}
+	if doc.Root == nil {
+		return nil, doc.Err()
+	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	l := &loader{Policy: &Policy{File: path, Dir: dir, exact: map[string]*entry{}, tools: map[toolKey]*Tool{}}, digest: sha256.New()}
+	l.digest.Write(doc.Text)
+	top := doc.Root.Fields(policyKeys)
+	l.readSettings(doc.Root, top)
+	if err := l.readDefinitions(top["definitions"], options); err != nil {
+		return nil, errors.Join(doc.Err(), err)
+	}
+	l.readFacts(top["facts"])
+	l.Error = l.expression(top["error"], expr.Names{Vars: expr.ResultVars}, expr.Bool)
+	l.readEntries(top)
+	l.crossCheck()
+	if err := doc.Err(); err != nil {
+		return nil, err
+	}
+	l.Digest = hex.EncodeToString(l.digest.Sum(nil))
+	return l.Policy, nil
+}
+
+func (l *loader) readSettings(root *yamldoc.Node, top map[string]*yamldoc.Node) {
+	if top["version"] == nil {
+		root.Fail("the policy has no version; start it with `version: 1`")
+	} else if version := top["version"].Text(); version != "1" && version != "" {
+		top["version"].Fail("this Tollbar reads policies of version 1, not %s; write `version: 1`, or upgrade", version)
+	}
+	if l.Name = top["name"].Text(); l.Name != "" && !policyName.MatchString(l.Name) {
+		top["name"].Fail("the name becomes a folder, so use at most 100 letters, digits, spaces, dots, hyphens and underscores")
+	}
+	l.DryRun = readMode(top["mode"]) == DryRun
+	l.Approvers = top["approvers"].Texts()
+	l.ApprovalExpiry = top["approval_expiry"].Duration(time.Hour)
+
+	mcp := top["mcp"].Fields(mcpKeys)
+	l.MCP = MCP{mcp["resources"].Bool(true), mcp["prompts"].Bool(true), mcp["sampling"].Bool(true)}
+
+	sizes := top["sizes"].Fields(sizeKeys)
+	l.Sizes = strictjson.Options{
+		Bytes:    readByteSize(sizes["event"], strictjson.Default.Bytes),
+		Depth:    sizes["depth"].Count(strictjson.Default.Depth, 1000),
+		Digits:   sizes["digits"].Count(strictjson.Default.Digits, 10_000),
+		Exponent: sizes["exponent"].Count(strictjson.Default.Exponent, 10_000),
+	}
+}
+
+func readMode(n *yamldoc.Node) Mode { return Mode(n.Choice(string(Enforce), string(DryRun))) }
+
+var (
+	byteSize  = regexp.MustCompile(`^([0-9]{1,9}) ?([A-Za-z]*)$`)
+	byteUnits = map[string]int64{"": 1, "B": 1, "kB": 1e3, "KB": 1e3, "MB": 1e6, "KiB": 1 << 10, "MiB": 1 << 20}
+)
+
+func readByteSize(n *yamldoc.Node, absent int) int {
+	if n == nil {
+		return absent
+	}
+	if match := byteSize.FindStringSubmatch(n.Text()); match != nil {
+		count, _ := strconv.ParseInt(match[1], 10, 64) // the pattern allows only digits
+		if size := count * byteUnits[match[2]]; size >= 256 && size <= 256<<20 {
+			return int(size)
+		}
+	}
+	n.Fail("expected a size from 256B to 256MiB here, such as 512KiB or 16MiB")
+	return absent
+}
+
+func (l *loader) readDefinitions(n *yamldoc.Node, options Options) (err error) {
+	l.DefinitionsFile = l.path(n)
+	if options.Definitions != "" {
+		l.DefinitionsFile = options.Definitions
+	}
+	if l.DefinitionsFile != "" && !options.SkipDefinitions {
+		l.Definitions, err = tooldef.ReadFile(l.DefinitionsFile)
+	}
+	if err != nil && options.Definitions == "" {
+		n.Fail("%v; `tollbar pin -- SERVER` writes this file", err)
+		return nil
+	}
+	for _, name := range l.Definitions.Names() {
+		l.digest.Write(l.Definitions[name].Raw)
+	}
+	return err
+}
+
+// path reads a file's name, which is relative to the policy.
+func (l *loader) path(n *yamldoc.Node) string {
+	name := n.Text()
+	if name == "" || filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(l.Dir, name)
+}
+
+// expression compiles a node. It returns nil if there is none, or it has mistakes.
+func (l *loader) expression(n *yamldoc.Node, names expr.Names, want expr.Want) *expr.Expr {
+	text := n.Text()
+	if text == "" {
+		return nil
+	}
+	e, issues := expr.Compile(text, names, want)
+	for _, issue := range issues {
+		n.Report(n.Problem(issue.Offset, "%s", issue.Message))
+	}
+	if e != nil {
+		for _, use := range e.Called {
+			l.references = append(l.references, toolReference{use.Path[0], n, use.Offset})
+		}
+	}
+	return e
+}
+
+// place compiles the expressions that stand in one part of a policy, and notes
+// which arguments they read.
+type place struct {
+	*loader
+	names expr.Names
+	tools []string
+	reads *[]argumentRead
+}
+
+func (p place) compile(n *yamldoc.Node, want expr.Want) *expr.Expr {
+	e := p.expression(n, p.names, want)
+	if e != nil {
+		for _, use := range e.Args {
+			*p.reads = append(*p.reads, argumentRead{use, n, p.tools})
+		}
+	}
+	return e
+}
+
+func (p place) compileEach(n *yamldoc.Node) (all []*expr.Expr) {
+	for _, item := range n.OneOrMany() {
+		all = append(all, p.compile(item, expr.Any))
+	}
+	return all
+}
+
+// toolPatterns reads a list of tools' names or globs.
+func (l *loader) toolPatterns(n *yamldoc.Node) []string {
+	if n != nil && len(n.OneOrMany()) == 0 {
+		n.Fail("name at least one tool")
+	}
+	for _, item := range n.OneOrMany() {
+		if pattern := item.Text(); pattern != "" {
+			l.references = append(l.references, toolReference{pattern, item, 0})
+		}
+	}
+	return n.Texts()
+}

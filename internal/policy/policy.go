@@ -1,0 +1,148 @@
+// Package policy loads, checks and compiles tollbar.yaml.
+package policy
+
+import (
+	"sync"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/expr"
+	"github.com/tollbar/tollbar/internal/check/schema"
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/source"
+	"github.com/tollbar/tollbar/internal/tooldef"
+	"github.com/tollbar/tollbar/internal/yamldoc"
+)
+
+// Policy is a compiled policy. It does not change, and is safe for concurrent use.
+type Policy struct {
+	File   string
+	Dir    string
+	Name   string
+	Digest string // covers the policy, its schema files and its definitions
+	DryRun bool
+
+	Approvers      []string
+	ApprovalExpiry time.Duration
+	Sizes          strictjson.Options
+	Error          *expr.Expr // true for a result that is a failure
+	MCP            MCP
+
+	DefinitionsFile string
+	Definitions     tooldef.Set // nil when the state holds the pins
+
+	Facts     map[string]*Fact
+	FactKinds map[string]expr.Fact
+	Rules     []*Rule  // all of them, in file order
+	Limits    []*Limit // likewise
+
+	// Warnings are likely mistakes that still leave the policy safe to load.
+	Warnings yamldoc.Problems
+
+	global *entry
+	exact  map[string]*entry
+	globs  []*entry
+
+	mu    sync.RWMutex
+	tools map[toolKey]*Tool
+}
+
+// MCP says which parts of the protocol, beyond tools, pass through the gate.
+type MCP struct {
+	Resources, Prompts, Sampling bool
+}
+
+// Mode says whether a check stops a call or only notes that it would.
+type Mode string
+
+// The modes. A check with none follows the policy.
+const (
+	Enforce Mode = "enforce"
+	DryRun  Mode = "dry-run"
+)
+
+// Check is what rules and limits have in common.
+type Check struct {
+	Name string
+	// ID is the name, after the tool entry's if it has one. Counters and
+	// approvals are stored under it.
+	ID        string
+	When      *expr.Expr
+	Else      event.Verdict
+	Message   string
+	Approvers []string
+	Mode      Mode
+	Line      int
+
+	tools []string // narrows a check that stands at the top of the policy
+}
+
+// Rule is a condition on one call.
+type Rule struct {
+	Check
+	Require *expr.Expr // nil for `ask: true`, which never holds
+}
+
+// Limit bounds what calls add up to.
+type Limit struct {
+	Check
+	Sum            *expr.Expr // nil counts calls
+	Per            []*expr.Expr
+	Max            *expr.Expr
+	Window         time.Duration // zero never resets
+	ReleaseOnError bool
+}
+
+// Fact is knowledge that does not come from the model. It has one of From,
+// File, URL and Query.
+type Fact struct {
+	Name string
+
+	From   []string
+	Each   *expr.Expr
+	Key    []*expr.Expr
+	Value  *expr.Expr
+	MaxAge time.Duration
+
+	File *source.File
+
+	URL     string
+	Headers map[string]string
+
+	Query, Database string
+	Timeout         time.Duration
+}
+
+// IsLive reports whether reading the fact asks another service.
+func (f *Fact) IsLive() bool { return f.URL != "" || f.Query != "" }
+
+// Binding is an argument that the gate sets.
+type Binding struct {
+	Argument string
+	Value    *expr.Expr
+}
+
+// entry is one item under `tools`, or the top of the policy.
+type entry struct {
+	pattern string
+	order   int
+	key     *yamldoc.Node
+	fields  map[string]*yamldoc.Node
+
+	schema *schema.Schema
+	extra  bool
+	format string
+	grants []string
+	bind   []Binding
+	lets   map[string]*expr.Expr
+	rules  []*Rule
+	limits []*Limit
+	reads  []argumentRead
+}
+
+// argumentRead is a place where the policy names an argument.
+type argumentRead struct {
+	expr.Use
+	node  *yamldoc.Node
+	tools []string // the patterns of the tools that it is read for
+}

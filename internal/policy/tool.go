@@ -1,0 +1,149 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tollbar/tollbar/internal/check/expr"
+	"github.com/tollbar/tollbar/internal/check/schema"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/glob"
+	"github.com/tollbar/tollbar/internal/tooldef"
+)
+
+// maxCachedTools bounds memory, since a model can make up any number of names.
+const maxCachedTools = 10_000
+
+// Tool is all that a policy says about one tool under one definition.
+type Tool struct {
+	Listed bool
+	Grants []string
+	Bind   []Binding
+	Lets   map[string]*expr.Expr
+	Rules  []*Rule
+	Limits []*Limit
+	MayAsk bool
+
+	Arguments *schema.Arguments // nil when Unusable is set
+	Output    *schema.Schema
+	Unusable  error
+	// Mistake is a rule on an argument that the definition lacks. Loading
+	// catches this, except where the definition arrives later.
+	Mistake error
+
+	Facts  []*Fact // those that its results feed
+	Format string
+}
+
+type toolKey struct{ name, definition string }
+
+// Lists reports whether a tool is on the allowlist.
+func (p *Policy) Lists(name string) bool { return len(p.matching(name)) > 1 }
+
+// Tool merges every entry that matches a name. The definition may be nil.
+func (p *Policy) Tool(name string, definition *tooldef.Definition) *Tool {
+	key := toolKey{name, definition.Digest()}
+	p.mu.RLock()
+	t := p.tools[key]
+	p.mu.RUnlock()
+	if t != nil {
+		return t
+	}
+	t = p.merge(name, definition)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.tools) >= maxCachedTools {
+		clear(p.tools)
+	}
+	p.tools[key] = t
+	return t
+}
+
+func (p *Policy) merge(name string, definition *tooldef.Definition) *Tool {
+	entries := p.matching(name)
+	t := &Tool{Listed: len(entries) > 1, Lets: map[string]*expr.Expr{}}
+	applies := func(c *Check) bool {
+		applies := c.tools == nil || glob.MatchAny(c.tools, name)
+		t.MayAsk = t.MayAsk || applies && c.Else == event.Ask
+		return applies
+	}
+	for _, e := range entries {
+		t.Grants = append(t.Grants, e.grants...)
+		t.Format = cmp.Or(t.Format, e.format)
+		t.Bind = append(t.Bind, e.bind...)
+		maps.Copy(t.Lets, e.lets)
+		for _, rule := range e.rules {
+			if applies(&rule.Check) {
+				t.Rules = append(t.Rules, rule)
+			}
+		}
+		for _, limit := range e.limits {
+			if applies(&limit.Check) {
+				t.Limits = append(t.Limits, limit)
+			}
+		}
+	}
+	for _, fact := range slices.Sorted(maps.Keys(p.Facts)) {
+		if glob.MatchAny(p.Facts[fact].From, name) {
+			t.Facts = append(t.Facts, p.Facts[fact])
+		}
+	}
+	if t.Unusable = t.compileSchemas(name, entries, definition); t.Unusable == nil && p.exact[name] != nil {
+		t.Mistake = t.findMistake(p.exact[name])
+	}
+	return t
+}
+
+func (t *Tool) compileSchemas(name string, entries []*entry, definition *tooldef.Definition) (err error) {
+	var schemas []*schema.Schema
+	if definition != nil && definition.Input() != nil {
+		pinned, err := schema.Compile(definition.Input())
+		if err != nil {
+			return fmt.Errorf("its input schema cannot be used: %w", err)
+		}
+		schemas = append(schemas, pinned)
+	}
+	if definition != nil && definition.Output() != nil {
+		if t.Output, err = schema.Compile(definition.Output()); err != nil {
+			return fmt.Errorf("its output schema cannot be used: %w", err)
+		}
+	}
+	var paths [][]string
+	extra := false
+	for _, e := range entries {
+		if e.schema != nil {
+			schemas = append(schemas, e.schema)
+		}
+		extra = extra || e.extra
+		for _, read := range e.reads {
+			if glob.MatchAny(read.tools, name) {
+				paths = append(paths, read.Path)
+			}
+		}
+	}
+	if len(schemas) == 0 {
+		return errors.New("it has no schema; pin its definition, or give it a `schema` in the policy")
+	}
+	t.Arguments = schema.NewArguments(schemas, extra, paths)
+	return nil
+}
+
+func (t *Tool) findMistake(e *entry) error {
+	for _, read := range e.reads {
+		if !t.Arguments.Accepts(read.Path[0]) {
+			return fmt.Errorf("line %d of the policy is wrong: %s", read.node.Line(), noSuchArgument(read.Path[0], t.Arguments.Names()))
+		}
+	}
+	return nil
+}
+
+// Bound returns the names of the arguments that the gate sets.
+func (t *Tool) Bound() (names []string) {
+	for _, b := range t.Bind {
+		names = append(names, b.Argument)
+	}
+	return names
+}

@@ -1,0 +1,150 @@
+package source
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/number"
+	"github.com/tollbar/tollbar/internal/sqlitefile"
+)
+
+// Opener connects to a database that this package has no driver for.
+type Opener func(url string) (*sql.DB, error)
+
+type sqlSource struct {
+	db     *sql.DB
+	query  string
+	limits strictjson.Options
+}
+
+// HasKey reports whether a query takes the key.
+func HasKey(query string) bool { return strings.Contains(query, "$1") }
+
+// SQL returns a source that reads one row. The database is a postgres:// URL,
+// or the path of a SQLite file, which is taken from dir if it is relative.
+func SQL(query, database, dir string, postgres Opener, limits strictjson.Options) (Live, error) {
+	database, err := Expand(database)
+	if err != nil {
+		return nil, err
+	}
+	var db *sql.DB
+	switch scheme, path := cutScheme(database); {
+	case scheme == "postgres" && postgres == nil:
+		err = errors.New("PostgreSQL is not enabled in this program; pass postgres.Enable() to tollbar.Open")
+	case scheme == "postgres":
+		db, err = postgres(database)
+	case scheme != "":
+		err = fmt.Errorf("%s databases are not supported; give a postgres:// URL or the path of a SQLite file", scheme)
+	default:
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		db, err = sqlitefile.Open(path, "mode=ro&_pragma=query_only(1)&_pragma=busy_timeout(2000)")
+	}
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(8)
+	return &sqlSource{db, query, limits}, nil
+}
+
+// cutScheme returns no scheme for a SQLite file, however it is written.
+func cutScheme(database string) (scheme, path string) {
+	for _, prefix := range []string{"sqlite://", "sqlite:", "file://", "file:"} {
+		if path, ok := strings.CutPrefix(database, prefix); ok {
+			return "", path
+		}
+	}
+	if scheme, _, ok := strings.Cut(database, "://"); ok {
+		return strings.Replace(scheme, "postgresql", "postgres", 1), ""
+	}
+	return "", database
+}
+
+func (s *sqlSource) Lookup(ctx context.Context, key string) (any, bool, error) {
+	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	if err != nil {
+		return nil, false, err
+	}
+	defer func() { _ = tx.Rollback() }() // nothing was written
+	var parameters []any
+	if HasKey(s.query) {
+		parameters = append(parameters, key)
+	}
+	rows, err := tx.QueryContext(ctx, s.query, parameters...)
+	if err != nil {
+		return nil, false, err
+	}
+	defer rows.Close()
+	if !rows.Next() {
+		return nil, false, rows.Err()
+	}
+	row, err := s.scan(rows)
+	if err == nil && rows.Next() {
+		err = errors.New("the query gave several rows; it must give one or none")
+	}
+	if err = errors.Join(err, rows.Err()); err != nil {
+		return nil, false, err
+	}
+	return row, true, nil
+}
+
+func (s *sqlSource) scan(rows *sql.Rows) (map[string]any, error) {
+	columns, err := rows.ColumnTypes()
+	if err != nil {
+		return nil, err
+	}
+	cells := make([]any, len(columns))
+	for i := range cells {
+		cells[i] = new(any)
+	}
+	if err := rows.Scan(cells...); err != nil {
+		return nil, err
+	}
+	row := map[string]any{}
+	for i, column := range columns {
+		if _, twice := row[column.Name()]; twice {
+			return nil, fmt.Errorf("two columns are named %q; rename one with AS", column.Name())
+		}
+		if row[column.Name()], err = s.cell(*cells[i].(*any), column.DatabaseTypeName()); err != nil {
+			return nil, fmt.Errorf("column %q: %w", column.Name(), err)
+		}
+	}
+	return row, nil
+}
+
+func (s *sqlSource) cell(value any, columnType string) (any, error) {
+	switch v := value.(type) {
+	case nil, bool:
+		return v, nil
+	case time.Time:
+		return v.UTC().Format(time.RFC3339Nano), nil
+	case []byte:
+		return s.cell(string(v), columnType)
+	case float64:
+		if columnType == "FLOAT4" { // so that 0.1 does not read as 0.10000000149
+			value = float32(v)
+		}
+	case string:
+		if columnType == "JSON" || columnType == "JSONB" {
+			return s.limits.Parse([]byte(v))
+		}
+		if columnType != "NUMERIC" {
+			return v, nil
+		}
+	}
+	text := fmt.Sprint(value)
+	if !number.IsJSON(text) {
+		return nil, errors.New("its value is not a finite number")
+	}
+	return json.Number(text), nil
+}
+
+func (s *sqlSource) Close() error { return s.db.Close() }

@@ -1,0 +1,15 @@
+CREATE TABLE entries (
+    kind  TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    name  TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (kind, scope, name)
+) STRICT, WITHOUT ROWID;
+
+-- The header holds a digest of salt and body, so those two can be erased.
+CREATE TABLE records (
+    number INTEGER PRIMARY KEY,
+    header TEXT NOT NULL,
+    salt   BLOB,
+    body   TEXT
+) STRICT;

@@ -1,0 +1,66 @@
+// Package store keeps a gate's state: an ordered map of entries, and a log of
+// records. It knows nothing of what they mean, so another database can stand in.
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// Store is safe for concurrent use, by goroutines and by processes.
+type Store interface {
+	// View reads outside a transaction. Each read sees the latest commit.
+	View(ctx context.Context) Reader
+	// Update runs change as one transaction, with no other in between. If it
+	// returns nil, the change is committed. Changes that wait share a commit.
+	Update(ctx context.Context, durability Durability, change func(Tx) error) error
+	Close() error
+}
+
+// Durability says what a commit must survive before Update returns.
+type Durability int
+
+const (
+	// Synced survives a loss of power.
+	Synced Durability = iota
+	// Written survives a crash of the process, and is synced with a later commit.
+	Written
+)
+
+// Reader reads a store.
+type Reader interface {
+	// Now is the store's clock, which every process that uses it shares.
+	Now() time.Time
+	// Get returns nil if there is no such entry.
+	Get(Key) ([]byte, error)
+	// Scan returns up to limit entries of from.Kind and from.Scope, in order
+	// of name, starting after from.Name.
+	Scan(from Key, limit int) ([]Entry, error)
+	// Records returns up to limit records whose numbers are above after.
+	Records(after int64, limit int) ([]Record, error)
+}
+
+// Tx is a transaction. It sees its own writes.
+type Tx interface {
+	Reader
+	Put(Key, []byte) error
+	Delete(Key) error
+	// NextRecord returns the number that Append needs: 1, 2, 3 and so on.
+	NextRecord() (int64, error)
+	Append(Record) error
+}
+
+// Key names an entry. Its name is never empty.
+type Key struct{ Kind, Scope, Name string }
+
+// Entry is a name and its value.
+type Entry struct {
+	Name  string
+	Value []byte
+}
+
+// Record is one line of the log. Its header never changes.
+type Record struct {
+	Number             int64
+	Header, Salt, Body []byte
+}

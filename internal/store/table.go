@@ -1,0 +1,64 @@
+package store
+
+import (
+	"fmt"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+)
+
+// Table is a kind of entry whose values are T, kept as JSON. The name and T's
+// JSON form are part of the stored format.
+type Table[T any] string
+
+// Get returns the zero T if there is no such entry.
+func (t Table[T]) Get(r Reader, scope, name string) (value T, found bool, err error) {
+	data, err := r.Get(Key{string(t), scope, name})
+	if data == nil || err != nil {
+		return value, false, err
+	}
+	value, err = t.decode(data)
+	return value, err == nil, err
+}
+
+func (t Table[T]) decode(data []byte) (value T, err error) {
+	if err = strictjson.Unmarshal(data, &value); err != nil {
+		err = fmt.Errorf("a stored %s is damaged: %w", t, err)
+	}
+	return value, err
+}
+
+// Put adds or replaces an entry.
+func (t Table[T]) Put(tx Tx, scope, name string, value T) error {
+	data, err := strictjson.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return tx.Put(Key{string(t), scope, name}, data)
+}
+
+// Delete removes an entry, if there is one.
+func (t Table[T]) Delete(tx Tx, scope, name string) error {
+	return tx.Delete(Key{string(t), scope, name})
+}
+
+// Each visits a scope's entries whose names come after the given one, in
+// order, until visit returns false.
+func (t Table[T]) Each(r Reader, scope, after string, visit func(name string, value T) bool) error {
+	// Most scans stop at the first entry, so pages start small.
+	for page := 2; ; page = min(page*4, 1024) {
+		entries, err := r.Scan(Key{string(t), scope, after}, page)
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			value, err := t.decode(entry.Value)
+			if err != nil || !visit(entry.Name, value) {
+				return err
+			}
+			after = entry.Name
+		}
+		if len(entries) < page {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,171 @@
+// Package tooldef reads tool definitions in the MCP, OpenAI, Anthropic and
+// Gemini forms, and tells whether one has changed.
+package tooldef
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/textfile"
+)
+
+// MaxName is the longest name that a tool may have, in bytes.
+const MaxName = 256
+
+// Definitions come from a server or a file, and are not bound by an event's sizes.
+var reading = strictjson.Options{Bytes: textfile.MaxSize, Depth: 256, Digits: 1000, Exponent: 1000, LooseText: true}
+
+// inputKeys are the places where the forms keep the arguments' schema.
+var inputKeys = []string{"inputSchema", "input_schema", "parametersJsonSchema", "parameters"}
+
+var describingKeys = []string{"description", "title", "annotations", "outputSchema"}
+
+// Definition is what a model is told about a tool. It does not change.
+type Definition struct {
+	Name string
+	Raw  json.RawMessage // as it was given
+	// Parts holds what a pin covers, under MCP's names.
+	Parts map[string]any
+
+	isMCP  bool
+	digest func() string
+	shared func() string // the digest of the parts that every form has
+}
+
+// Parse reads one definition.
+func Parse(raw json.RawMessage) (*Definition, error) {
+	value, err := reading.Parse(raw)
+	if err != nil {
+		return nil, err
+	}
+	members, _ := value.(map[string]any)
+	if function, ok := members["function"].(map[string]any); ok && members["name"] == nil {
+		members = function
+	}
+	name, _ := members["name"].(string)
+	if name == "" || len(name) > MaxName {
+		return nil, fmt.Errorf("it needs a name of 1 to %d bytes", MaxName)
+	}
+	var keys strictjson.Object
+	for key := range members {
+		keys = append(keys, strictjson.Member{Name: key})
+	}
+	if err := keys.ExactKeys(slices.Concat([]string{"name"}, describingKeys, inputKeys)...); err != nil {
+		return nil, err
+	}
+	d := &Definition{Name: name, Raw: raw, Parts: map[string]any{}, isMCP: members["inputSchema"] != nil}
+	for _, part := range describingKeys {
+		if value := members[part]; value != nil && value != "" {
+			d.Parts[part] = value
+		}
+	}
+	if i := slices.IndexFunc(inputKeys, func(key string) bool { return members[key] != nil }); i >= 0 {
+		d.Parts["inputSchema"] = members[inputKeys[i]]
+		if inputKeys[i] == "parameters" {
+			fromOpenAPI(members["parameters"])
+		}
+	}
+	d.digest = sync.OnceValue(func() string { return strictjson.Digest(d.Parts) })
+	d.shared = sync.OnceValue(func() string { return strictjson.Digest([]any{d.Parts["description"], d.Input()}) })
+	return d, nil
+}
+
+// Input returns the schema of the arguments, or nil.
+func (d *Definition) Input() any { return d.Parts["inputSchema"] }
+
+// Output returns the schema of the result, or nil.
+func (d *Definition) Output() any { return d.Parts["outputSchema"] }
+
+// Digest identifies the parts that a pin covers. A nil Definition has "".
+func (d *Definition) Digest() string {
+	if d == nil {
+		return ""
+	}
+	return d.digest()
+}
+
+// Covers reports whether offered is the tool that d pins. A pin in another
+// form than MCP's has no place for a title, annotations or an output schema.
+func (d *Definition) Covers(offered *Definition) bool {
+	switch {
+	case d == nil:
+		return false
+	case d.isMCP && offered.isMCP:
+		return d.digest() == offered.digest()
+	}
+	return d.shared() == offered.shared()
+}
+
+// ChangedParts names the parts in which offered differs from d.
+func (d *Definition) ChangedParts(offered *Definition) []string {
+	all := maps.Clone(d.Parts)
+	maps.Copy(all, offered.Parts)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(part string) bool {
+		return strictjson.Digest(d.Parts[part]) == strictjson.Digest(offered.Parts[part])
+	})
+}
+
+// fromOpenAPI rewrites Gemini's dialect as JSON Schema, in place: its types are
+// in upper case, its counts may be strings, and it has `nullable`.
+func fromOpenAPI(schema any) {
+	s, ok := schema.(map[string]any)
+	if !ok {
+		return
+	}
+	if name, ok := s["type"].(string); ok {
+		s["type"] = strings.ToLower(name)
+		if s["nullable"] == true {
+			s["type"] = []any{s["type"], "null"}
+			if values, ok := s["enum"].([]any); ok {
+				s["enum"] = append(values, nil)
+			}
+		}
+	}
+	for _, key := range []string{"minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties"} {
+		if count, ok := s[key].(string); ok && count != "" && strings.Trim(count, "0123456789") == "" {
+			s[key] = json.Number(count)
+		}
+	}
+	properties, _ := s["properties"].(map[string]any)
+	choices, _ := s["anyOf"].([]any)
+	for _, inner := range slices.AppendSeq(append([]any{s["items"]}, choices...), maps.Values(properties)) {
+		fromOpenAPI(inner)
+	}
+}
+
+// Split returns each definition in a list. It takes an array, or the objects
+// that wrap one: a tools/list reply, a model request, Gemini's declarations.
+func Split(data json.RawMessage) (each []json.RawMessage, err error) {
+	if strictjson.Kind(data) == "an object" {
+		wrapper, err := reading.Object(data)
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range []string{"tools", "result", "functionDeclarations", "function_declarations"} {
+			if inner := wrapper.Get(key); inner != nil {
+				return Split(inner)
+			}
+		}
+		return nil, errors.New(`expected an array of tools, or an object with "tools"`)
+	}
+	items, err := reading.Array(data)
+	for _, item := range items {
+		group, _ := reading.Object(item) // Parse reports an item that is not an object
+		if group.Get("functionDeclarations") == nil && group.Get("function_declarations") == nil {
+			each = append(each, item)
+			continue
+		}
+		declared, err := Split(item)
+		if err != nil {
+			return nil, err
+		}
+		each = append(each, declared...)
+	}
+	return each, err
+}

@@ -1,0 +1,230 @@
+// Package wire reads events from JSON.
+package wire
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/hint"
+)
+
+// maxName bounds an id, a session, an agent and a user.
+const maxName = 1000
+
+var (
+	commonKeys = []string{"type", "id", "session", "caller"}
+	callerKeys = []string{"agent", "user", "grants", "claims"}
+	typeKeys   = map[event.Type][]string{
+		event.Call:   {"tool", "arguments", "cwd"},
+		event.Result: {"result", "text", "error", "timeout", "tool"},
+		event.Prompt: {"text"},
+		event.Reply:  {"text"},
+		event.Tools:  {"tools"},
+	}
+)
+
+// Decoder reads events.
+type Decoder struct {
+	Sizes strictjson.Options
+	// For an event that names none.
+	Caller  event.Caller
+	Session string
+}
+
+// Decode reads one event. If that fails, the event has Invalid set, and as
+// much of its id and tool as could be found.
+func (d *Decoder) Decode(data []byte) *event.Event {
+	members, err := d.open(data)
+	if err != nil {
+		return d.invalid(strictjson.Skim(data), err)
+	}
+	e := &event.Event{Type: event.Call, Caller: d.Caller, Session: d.Session}
+	if err := d.fill(e, members); err != nil {
+		return d.invalid(members, err)
+	}
+	return e
+}
+
+// DecodeLine is Decode for a message of a stream.
+func (d *Decoder) DecodeLine(line Line) *event.Event {
+	if line.Data == nil {
+		return d.invalid(line.Skimmed, d.Sizes.TooLarge())
+	}
+	return d.Decode(line.Data)
+}
+
+func (d *Decoder) invalid(found strictjson.Object, err error) *event.Event {
+	e := &event.Event{Type: event.Type(found.Text("type")), Tool: found.Text("tool"), Caller: d.Caller, Session: d.Session, Invalid: err}
+	if typeKeys[e.Type] == nil {
+		e.Type = event.Call
+	}
+	if id := found.ID(); len(id) <= maxName {
+		e.ID = id
+	}
+	// Whatever can be read of these says whose event it was. Nothing is allowed on them.
+	_ = name(&e.Session, "session", found.Get("session"))
+	if raw := found.Get("caller"); raw != nil {
+		e.Caller, _ = DecodeCaller(raw, d.Sizes)
+	}
+	return e
+}
+
+func (d *Decoder) open(data []byte) (strictjson.Object, error) {
+	members, err := d.Sizes.Object(data)
+	switch {
+	case err == nil, len(data) > d.Sizes.Bytes:
+		return members, err
+	case !utf8.Valid(data):
+		return nil, errors.New("it is not UTF-8 text; save or send it as UTF-8")
+	case strictjson.Kind(data) == "an array":
+		return nil, errors.New("it is an array; send each event as an object on its own line")
+	}
+	// Text that was cut inside a surrogate pair is harmless anywhere but in a call.
+	if loose, looseErr := d.Sizes.Loose().Object(data); looseErr == nil && typeKeys[event.Type(loose.Text("type"))] != nil && loose.Text("type") != "call" {
+		return loose, nil
+	}
+	return nil, err
+}
+
+func (d *Decoder) fill(e *event.Event, members strictjson.Object) error {
+	if err := text((*string)(&e.Type), "type", members.Get("type")); err != nil {
+		return err
+	}
+	own, ok := typeKeys[e.Type]
+	if !ok {
+		return fmt.Errorf("this version has no event of type %.40q%s", e.Type, hint.Choices(string(e.Type), []string{"call", "result", "prompt", "reply", "tools"}))
+	}
+	for _, m := range members {
+		if !slices.Contains(own, m.Name) && !slices.Contains(commonKeys, m.Name) {
+			return fmt.Errorf("a %s event has no field %.40q%s", e.Type, m.Name, hint.Choices(m.Name, slices.Concat(own, commonKeys)))
+		}
+		if err := d.field(e, m.Name, m.Value); err != nil {
+			return err
+		}
+	}
+	switch {
+	case e.Type == event.Result && e.Result == nil:
+		e.Result, e.Text = members.Get("text"), ""
+	case e.Type == event.Tools && e.Tools == nil, (e.Type == event.Prompt || e.Type == event.Reply) && isAbsent(members.Get("text")):
+		return fmt.Errorf("a %s event needs %q", e.Type, own[0])
+	}
+	return nil
+}
+
+func (d *Decoder) field(e *event.Event, key string, raw json.RawMessage) (err error) {
+	switch key {
+	case "id":
+		if kind := strictjson.Kind(raw); (kind == "a string" || kind == "a number") && len(raw) <= maxName {
+			e.ID = raw
+		} else if !isAbsent(raw) {
+			return fmt.Errorf(`"id" must be a string or a number, of at most %d bytes`, maxName)
+		}
+	case "session":
+		return name(&e.Session, key, raw)
+	case "caller":
+		if !isAbsent(raw) {
+			e.Caller, err = DecodeCaller(raw, d.Sizes)
+		}
+	case "tool":
+		return text(&e.Tool, key, raw)
+	case "cwd":
+		return text(&e.Cwd, key, raw)
+	case "text":
+		return text(&e.Text, key, raw)
+	case "error":
+		return flag(&e.Failed, key, raw)
+	case "timeout":
+		return flag(&e.Timeout, key, raw)
+	case "arguments":
+		e.Arguments = raw
+	case "result":
+		e.Result = raw
+		_, err = d.Sizes.Loose().Parse(raw)
+	case "tools":
+		e.Tools = raw
+	}
+	return err
+}
+
+// DecodeCaller reads a caller.
+func DecodeCaller(raw json.RawMessage, sizes strictjson.Options) (c event.Caller, err error) {
+	members, err := sizes.Object(raw)
+	for _, m := range members {
+		switch m.Name {
+		case "agent":
+			err = name(&c.Agent, m.Name, m.Value)
+		case "user":
+			err = name(&c.User, m.Name, m.Value)
+		case "grants":
+			c.Grants, err = grants(m.Value, sizes)
+		case "claims":
+			var claims any
+			claims, err = sizes.Parse(m.Value)
+			if c.Claims, _ = claims.(map[string]any); err == nil && claims != nil && c.Claims == nil {
+				err = errors.New(`"claims" must be an object`)
+			}
+		default:
+			err = fmt.Errorf("there is no field %.40q%s", m.Name, hint.Choices(m.Name, callerKeys))
+		}
+		if err != nil {
+			break
+		}
+	}
+	if err != nil {
+		return event.Caller{}, fmt.Errorf("in the caller, %w", err)
+	}
+	return c, nil
+}
+
+func grants(raw json.RawMessage, sizes strictjson.Options) ([]string, error) {
+	if isAbsent(raw) {
+		return nil, nil
+	}
+	items, err := sizes.Array(raw)
+	list := make([]string, len(items))
+	ok := err == nil
+	for i := 0; ok && i < len(items); i++ {
+		list[i], ok = strictjson.String(items[i])
+	}
+	if !ok {
+		return nil, errors.New(`"grants" must be an array of strings`)
+	}
+	return list, nil
+}
+
+// isAbsent takes null for "not given", as clients write it.
+func isAbsent(raw json.RawMessage) bool { return raw == nil || string(raw) == "null" }
+
+func text(to *string, key string, raw json.RawMessage) error {
+	if isAbsent(raw) {
+		return nil
+	}
+	value, ok := strictjson.String(raw)
+	if !ok {
+		return fmt.Errorf("%q must be a string, not %s", key, strictjson.Kind(raw))
+	}
+	*to = value
+	return nil
+}
+
+func name(to *string, key string, raw json.RawMessage) error {
+	if len(raw) > maxName {
+		return fmt.Errorf("%q is longer than the limit of %d bytes", key, maxName)
+	}
+	if string(raw) == `""` {
+		return nil
+	}
+	return text(to, key, raw)
+}
+
+func flag(to *bool, key string, raw json.RawMessage) error {
+	if *to = string(raw) == "true"; !*to && string(raw) != "false" && !isAbsent(raw) {
+		return fmt.Errorf("%q must be true or false, not %s", key, strictjson.Kind(raw))
+	}
+	return nil
+}

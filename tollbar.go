@@ -1,0 +1,148 @@
+// Package tollbar decides an AI agent's tool calls in code: allow, deny, or
+// ask a person.
+//
+// Start with [Open]. Then either guard a tool function with [Wrap], or call
+// [Gate.Check] before each tool runs and [Gate.Report] after it.
+package tollbar
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/setup"
+)
+
+// Gate enforces one policy. It is safe for concurrent use, and any number of
+// processes may share its state.
+type Gate struct {
+	gate    *gate.Gate
+	session string
+}
+
+// An Option changes how [Open] works.
+type Option func(*setup.Settings)
+
+// WithState keeps the state in a folder, or with "memory" for the life of the
+// Gate. The default is a folder of the user's, named after the policy.
+func WithState(location string) Option {
+	return func(s *setup.Settings) { s.Gate.State = location }
+}
+
+// WithDefinitions reads the pinned tools from a file, in place of the one
+// that the policy names.
+func WithDefinitions(file string) Option {
+	return func(s *setup.Settings) { s.Policy.Definitions = file }
+}
+
+// Open loads a policy file and opens its state. If the policy has mistakes,
+// the error lists all of them.
+func Open(policyFile string, options ...Option) (*Gate, error) {
+	var settings setup.Settings
+	for _, option := range options {
+		option(&settings)
+	}
+	p, err := policy.Load(policyFile, settings.Policy)
+	if err != nil {
+		return nil, err
+	}
+	g, err := gate.Open(context.Background(), p, settings.Gate)
+	if err != nil {
+		return nil, err
+	}
+	return &Gate{g, rand.Text()}, nil
+}
+
+// Close releases the state. Later calls are denied.
+func (g *Gate) Close() error { return g.gate.Close() }
+
+// Caller is who acts. Take it from your own sign-in, never from the model.
+type Caller struct {
+	Agent  string
+	User   string
+	Grants []string
+	Claims map[string]any // anything that encoding/json can encode
+	// Session names the conversation, which is where facts are kept. If it is
+	// empty, the caller has one session for the life of the Gate.
+	Session string
+}
+
+// Call is a tool call as the model made it.
+type Call struct {
+	Caller    Caller
+	Tool      string
+	Arguments json.RawMessage // a JSON object, or nothing
+	Cwd       string          // where the tool would run, if that matters
+}
+
+// Check decides and records a call. It has no error to forget: whatever goes
+// wrong is a deny. Run the tool only if [Decision.Allowed], and only with
+// [Decision.Arguments].
+func (g *Gate) Check(ctx context.Context, call Call) Decision {
+	e := g.event(event.Call, call.Caller)
+	e.ID, e.Tool, e.Arguments, e.Cwd = event.StringID(rand.Text()), call.Tool, call.Arguments, call.Cwd
+	d := newDecision(g.gate.Handle(ctx, e))
+	d.pending = &event.Event{Type: event.Result, ID: e.ID, Caller: e.Caller, Session: e.Session}
+	return d
+}
+
+// Report tells the gate how an allowed call ended, once, so that later rules
+// can rely on the result. Result is anything that encoding/json can encode; a
+// string is read as the tool's text.
+//
+// If toolErr is not nil, the call gives no fact, and is given back to limits
+// that have `release: on-error`. A timeout or a cancellation gives back
+// nothing, since the tool may have done its work.
+//
+// Show the result to the model only if the returned decision is allowed.
+func (g *Gate) Report(ctx context.Context, call Decision, result any, toolErr error) Decision {
+	e := event.Event{Type: event.Result, Invalid: errors.New("the decision did not come from Check")}
+	if call.pending != nil {
+		e = *call.pending
+	}
+	if toolErr != nil {
+		e.Text, e.Failed, e.Timeout = toolErr.Error(), true, isTimeout(toolErr)
+	} else if encoded, err := strictjson.Marshal(result); err != nil {
+		e.Invalid = fmt.Errorf("in the result, %w", err)
+	} else {
+		e.Result = encoded
+	}
+	// The tool has run, and the record should say so even if its caller has given up.
+	return newDecision(g.gate.Handle(context.WithoutCancel(ctx), &e))
+}
+
+func isTimeout(err error) bool {
+	var timeout interface{ Timeout() bool }
+	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.As(err, &timeout) && timeout.Timeout()
+}
+
+// Prompt tells the gate what the user wrote, which rules read as
+// session.prompt. Give the model the text only if the decision is allowed.
+func (g *Gate) Prompt(ctx context.Context, caller Caller, text string) Decision {
+	e := g.event(event.Prompt, caller)
+	e.Text = text
+	return newDecision(g.gate.Handle(ctx, e))
+}
+
+func (g *Gate) event(kind event.Type, c Caller) *event.Event {
+	e := &event.Event{Type: kind, Session: c.Session, Caller: event.Caller{Agent: c.Agent, User: c.User, Grants: c.Grants}}
+	if e.Session == "" {
+		e.Session = g.session
+	}
+	if c.Claims != nil {
+		encoded, err := strictjson.Marshal(c.Claims)
+		if err == nil {
+			err = strictjson.Unmarshal(encoded, &e.Caller.Claims)
+		}
+		if err != nil {
+			e.Invalid = fmt.Errorf("in the caller's claims, %w", err)
+		}
+	}
+	return e
+}

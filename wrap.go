@@ -1,0 +1,55 @@
+package tollbar
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/event"
+)
+
+type callerKey struct{}
+
+// WithCaller returns a context that tells wrapped tools who is acting.
+// Without one, the caller has no name and no grants.
+func WithCaller(ctx context.Context, caller Caller) context.Context {
+	return context.WithValue(ctx, callerKey{}, caller)
+}
+
+// Wrap returns run behind the gate: each call is checked first, and its
+// outcome is reported. A refused call returns a [*Refusal], and run never sees it.
+//
+// The input is encoded with encoding/json, and run gets a new In decoded from
+// the arguments that were judged. So give optional and bound fields the tag
+// omitzero, and use json.Number for amounts. To have the model's own bytes
+// judged, let In be json.RawMessage.
+func Wrap[In, Out any](g *Gate, tool string, run func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
+	return func(ctx context.Context, input In) (none Out, err error) {
+		caller, _ := ctx.Value(callerKey{}).(Caller)
+		arguments, err := strictjson.Marshal(input)
+		if err != nil {
+			e := g.event(event.Call, caller)
+			e.Tool, e.Invalid = tool, fmt.Errorf("in the arguments, %w", err)
+			return none, newDecision(g.gate.Handle(ctx, e)).Err()
+		}
+		decision := g.Check(ctx, Call{Caller: caller, Tool: tool, Arguments: arguments})
+		if err := decision.Err(); err != nil {
+			return none, err
+		}
+		var judged In
+		var output Out
+		if err = strictjson.Unmarshal(decision.Arguments, &judged); err != nil {
+			err = fmt.Errorf("tollbar: the judged arguments do not fit %T: %w", judged, err)
+		} else {
+			output, err = run(ctx, judged)
+		}
+		outcome := g.Report(ctx, decision, output, err)
+		if err == nil {
+			err = outcome.Err()
+		}
+		if err != nil {
+			return none, err
+		}
+		return output, nil
+	}
+}
