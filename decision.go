@@ -59,8 +59,7 @@ func newDecision(d event.Decision) Decision {
 
 // Allowed reports whether to go on. Only a decision that the gate made can be allowed.
 func (d Decision) Allowed() bool {
-	isCall := d.pending != nil
-	return d.Verdict == Allow && d.whole.Allowed() && (!isCall || d.whole.Permits())
+	return d.Verdict == Allow && d.whole.Allowed()
 }
 
 // Err returns nil if the decision is allowed, and a [*Refusal] otherwise.

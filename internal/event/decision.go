@@ -78,12 +78,9 @@ type Check struct {
 	Held bool   `json:"held"`
 }
 
-// Allowed reports whether the event may go on.
-func (d *Decision) Allowed() bool { return d.Verdict == Allow }
-
-// Permits reports whether a call may run. A bare "allow" is not enough: the
-// rest of the decision must agree with it.
-func (d *Decision) Permits() bool {
+// Allowed reports whether the event may go on. A bare "allow" is not enough:
+// the rest of the decision must agree with it.
+func (d *Decision) Allowed() bool {
 	if d.Verdict != Allow || d.Reason != OK {
 		return false
 	}

@@ -176,9 +176,10 @@ func denial(e *event.Event, reason event.Reason, message string) event.Decision 
 	return d
 }
 
-// passing allows an event that is not a call.
+// passing allows an event that is not a call. It sets the two flags, so that
+// one test of consistency serves every decision.
 func passing(e *event.Event) event.Decision {
-	return event.Decision{Type: e.Type, ID: e.ID, Verdict: event.Allow, Reason: event.OK, Detected: []string{}}
+	return event.Decision{Type: e.Type, ID: e.ID, ArgumentsValid: true, ToolAllowed: true, Verdict: event.Allow, Reason: event.OK, Detected: []string{}}
 }
 
 // record appends a decision to the ledger, and gives it its number.

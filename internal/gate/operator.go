@@ -104,8 +104,9 @@ func (o Operator) Counters(ctx context.Context) (list []Counter, err error) {
 }
 
 // Release gives back a counter's charges: all of them, or that of one record.
-func (o Operator) Release(ctx context.Context, c Counter, record int64) (released []ledger.Charge, err error) {
-	err = o.Store.Update(ctx, store.Synced, func(tx store.Tx) error {
+func (o Operator) Release(ctx context.Context, c Counter, record int64) error {
+	return o.Store.Update(ctx, store.Synced, func(tx store.Tx) error {
+		var released []ledger.Charge
 		var keys []chargeKey
 		err := charges.Each(tx, c.key, "", func(name string, ch storedCharge) bool {
 			if record == 0 || ch.Record == record {
@@ -128,7 +129,6 @@ func (o Operator) Release(ctx context.Context, c Counter, record int64) (release
 		}
 		return o.record(tx, ledger.Header{Type: "released", Rule: c.Limit, About: record}, ledger.Body{Released: released})
 	})
-	return released, err
 }
 
 // Pins returns the definitions that the state has pinned, and those that wait for review.

@@ -250,7 +250,7 @@ func (c *call) commit(tx store.Tx) (d event.Decision, err error) {
 	}
 
 	d = c.decision()
-	runs := d.Allowed() || c.runsAnyway()
+	runs := d.Verdict == event.Allow || c.runsAnyway()
 	body := ledger.Body{Arguments: c.arguments, Read: c.read}
 	if runs {
 		body.Charges = recorded(c.charges)

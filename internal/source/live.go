@@ -22,7 +22,7 @@ func Expand(setting string) (expanded string, err error) {
 		name := reference[2 : len(reference)-1]
 		value := os.Getenv(name)
 		if value == "" && err == nil {
-			err = fmt.Errorf("the environment variable %s is not set; set it and start again", name)
+			err = fmt.Errorf("the environment variable %s is not set; the gate needs it to start", name)
 		}
 		return value
 	})

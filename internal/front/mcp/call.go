@@ -65,7 +65,7 @@ func (p *proxy) admit(ctx context.Context, m *message) (r *running, changed stri
 	} else {
 		d = p.gate.Handle(ctx, e)
 	}
-	if !d.Permits() {
+	if !d.Allowed() {
 		return r, nil, &d
 	}
 	if r.judged = d.Arguments; string(d.Arguments) != string(e.Arguments) && (e.Arguments != nil || string(d.Arguments) != "{}") {

@@ -1,0 +1,175 @@
+// Package cli is the tollbar command.
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/setup"
+	"github.com/tollbar/tollbar/internal/wire"
+	"github.com/tollbar/tollbar/postgres"
+)
+
+const defaultPolicy = "tollbar.yaml"
+
+// errNo ends a command that ran, and has said what was not allowed or failed.
+var errNo = errors.New("exit status 1")
+
+// app holds the streams and the flags that commands share.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	log            *slog.Logger
+
+	settings   setup.Settings
+	policyFile string
+	caller     event.Caller
+	session    string
+	json       bool
+}
+
+// Main runs a command line, and returns its exit code.
+func Main(args []string) int {
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, log: slog.New(slog.NewTextHandler(os.Stderr, nil))}
+	a.settings.Gate.Log = a.log
+	postgres.Enable()(&a.settings)
+	root := a.root()
+	root.SetArgs(args)
+	err := root.Execute()
+	if err == nil {
+		return 0
+	}
+	if errors.Is(err, errNo) {
+		return 1
+	}
+	for line := range strings.Lines(err.Error()) {
+		a.warnf("tollbar: %s", strings.TrimRight(line, "\n"))
+	}
+	if _, refused := errors.AsType[gate.Refusal](err); refused {
+		return 1
+	}
+	return 2
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tollbar",
+		Short: "A zero-trust gate for AI agents' tool calls",
+		Long: `Tollbar decides each of an agent's tool calls in code: allow, deny, or ask a person.
+
+Start with: tollbar init -- YOUR-MCP-SERVER
+
+Every flag has a variable: --state is TOLLBAR_STATE. The exit code is 0 if all is
+well, 1 if something was not allowed or failed, and 2 if the command could not run.`,
+		Version:           version(),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.policyFile, "policy", defaultPolicy, "the policy `FILE`")
+	flags.StringVar(&a.settings.Policy.Definitions, "definitions", "", "a `FILE` of pinned tools, in place of the policy's")
+	flags.StringVar(&a.settings.Gate.State, "state", "", "the state's `DIR`, or \"memory\" (default: a folder of yours, by the policy's name)")
+	root.AddCommand(
+		a.initCommand(), a.pinCommand(), a.lintCommand(), a.testCommand(), a.checkCommand(), a.replayCommand(),
+		a.mcpCommand(), a.approvalsCommand(), a.limitsCommand(), a.schemaCommand(), a.versionCommand(),
+	)
+	return root
+}
+
+// flagsFromEnvironment sets each flag that was not given from its variable.
+func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		name := "TOLLBAR_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		value := os.Getenv(name)
+		if f.Changed || value == "" || f.Name == "help" || f.Name == "version" {
+			return
+		}
+		if bad := flags.Set(f.Name, value); bad != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", name, bad))
+		}
+	})
+	return err
+}
+
+// group is a command that only holds others.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+func (a *app) withCallerFlags(cmd *cobra.Command) *cobra.Command {
+	flags := cmd.Flags()
+	flags.StringVar(&a.caller.Agent, "agent", "", "the acting agent's `NAME`")
+	flags.StringVar(&a.caller.User, "user", "", "the `ID` of the user that it acts for")
+	flags.StringSliceVar(&a.caller.Grants, "grant", nil, "a `GRANT` that the caller has (repeatable)")
+	flags.StringVar(&a.session, "session", "", "the session's `ID` (default: a new one)")
+	return cmd
+}
+
+func (a *app) withJSONFlag(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON lines")
+	return cmd
+}
+
+func (a *app) decoder(p *policy.Policy) wire.Decoder {
+	if a.session == "" {
+		a.session = strings.ToLower(rand.Text())
+	}
+	for i, grant := range a.caller.Grants {
+		a.caller.Grants[i] = strings.TrimSpace(grant)
+	}
+	return wire.Decoder{Sizes: p.Sizes, Caller: a.caller, Session: a.session}
+}
+
+// withGate opens the gate for the length of use.
+func (a *app) withGate(ctx context.Context, use func(*gate.Gate) error) error {
+	p, err := policy.Load(a.policyFile, a.settings.Policy)
+	if err != nil {
+		return err
+	}
+	for _, warning := range p.Warnings.Sorted() {
+		a.log.Warn(warning.String())
+	}
+	g, err := gate.Open(ctx, p, a.settings.Gate)
+	if err != nil {
+		return err
+	}
+	defer g.Close() // every commit is already durable
+	return use(g)
+}
+
+// untilSignalled is for commands that have a server to end before they exit.
+func untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
+	// Unless someone listens for it, a write to a closed stdout ends the process at once.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}
+
+// serverArgs accepts a server's command only after --, where no flag of its own can be taken for ours.
+func serverArgs(required bool) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 && cmd.ArgsLenAtDash() != 0 || len(args) == 0 && required {
+			return fmt.Errorf("give the server's command after --, as in: %s -- npx -y @modelcontextprotocol/server-filesystem ./files", cmd.CommandPath())
+		}
+		return nil
+	}
+}

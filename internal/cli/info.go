@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tollbar/tollbar/internal/schemas"
+)
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return a.withJSONFlag(&cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if a.json {
+				return a.printJSON(map[string]string{"id": "tollbar", "version": version()})
+			}
+			a.printf("tollbar %s", version())
+			return nil
+		},
+	})
+}
+
+func (a *app) schemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:       "schema policy|decision",
+		Short:     "Print the JSON Schema of tollbar.yaml, or of a decision",
+		ValidArgs: []string{"policy", "decision"},
+		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		RunE: func(_ *cobra.Command, args []string) error {
+			_, err := a.stdout.Write(map[string][]byte{"policy": schemas.Policy, "decision": schemas.Decision}[args[0]])
+			return err
+		},
+	}
+}

@@ -1,0 +1,180 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tollbar/tollbar/internal/schemas"
+	"github.com/tollbar/tollbar/internal/starter"
+	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/tooldef"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "init [flags] [-- SERVER...]",
+		Short: "Write a starter policy, its pinned definitions and its tests",
+		Long: `Write a starter policy, its pinned definitions and its tests. Tools that only read
+are allowed, and all others ask first.
+
+The tools come from SERVER, or from --definitions. With neither, it writes an example.`,
+		Example: "  tollbar init -- npx -y @modelcontextprotocol/server-filesystem ./files",
+		Args:    serverArgs(false),
+		RunE:    func(cmd *cobra.Command, server []string) error { return a.init(cmd.Context(), server) },
+	}
+}
+
+type newFile struct {
+	path, purpose string
+	text          []byte
+}
+
+func (a *app) init(ctx context.Context, server []string) error {
+	dir, base := filepath.Split(a.policyFile)
+	if _, err := os.Lstat(a.policyFile); err == nil {
+		return fmt.Errorf("%s exists, and init overwrites nothing; use `tollbar pin` for changed tools, or --policy for another file", a.policyFile)
+	}
+	absolute, err := filepath.Abs(a.policyFile)
+	if err != nil {
+		return err
+	}
+	stem := strings.TrimSuffix(base, filepath.Ext(base))
+	s := starter.Starter{Name: uniqueName(filepath.Dir(absolute)), Policy: base, Definitions: "tools.json", Schema: "tollbar.schema.json"}
+	if base != defaultPolicy {
+		s.Definitions = stem + ".tools.json"
+	}
+	state, err := store.Locate(a.settings.Gate.State, s.Name)
+	if err != nil {
+		return err
+	}
+	files, err := a.findTools(ctx, &s, filepath.Dir(absolute), server)
+	if err != nil {
+		return err
+	}
+	policyText, tests, err := s.Write()
+	if err != nil {
+		return err
+	}
+	files = append([]newFile{{base, "the policy", policyText}, {stem + ".test.yaml", "its tests", tests}}, files...)
+	if _, err := os.Lstat(filepath.Join(dir, s.Schema)); err != nil {
+		files = append(files, newFile{s.Schema, "completion in your editor", schemas.Policy})
+	}
+	if err := a.create(dir, files); err != nil {
+		return err
+	}
+	if len(server) == 0 {
+		a.printf("")
+		a.printf("Next, edit the policy and run `tollbar test`.")
+		return nil
+	}
+	return a.printSnippet(absolute, state, server)
+}
+
+// findTools fills in the starter's tools, and returns the file that pins them if that is new.
+func (a *app) findTools(ctx context.Context, s *starter.Starter, dir string, server []string) (files []newFile, err error) {
+	given := a.settings.Policy.Definitions
+	if given != "" {
+		if s.Definitions, err = filepath.Abs(given); err != nil {
+			return nil, err
+		}
+		if relative, err := filepath.Rel(dir, s.Definitions); err == nil {
+			s.Definitions = filepath.ToSlash(relative)
+		}
+	}
+	switch {
+	case len(server) > 0:
+		s.Tools, err = a.listServer(ctx, server)
+	case given != "":
+		s.Tools, err = tooldef.ReadFile(given)
+	default:
+		s.Tools, err = starter.ExampleTools()
+	}
+	if err == nil && len(s.Tools) == 0 {
+		err = errors.New("there are no tools to write a policy for")
+	}
+	if err != nil || given != "" && len(server) == 0 {
+		return nil, err
+	}
+	text, err := s.Tools.JSON()
+	return []newFile{{s.Definitions, count(len(s.Tools), "tool") + ", pinned", text}}, err
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// uniqueName keeps two projects from sharing one state by accident.
+func uniqueName(dir string) string {
+	name := notInName.ReplaceAllString(strings.ToLower(filepath.Base(dir)), "-")
+	return strings.TrimLeft(strings.TrimRight(name[:min(len(name), 40)], "-")+"-"+strings.ToLower(rand.Text()[:8]), "-")
+}
+
+// create writes all of the files, or none.
+func (a *app) create(dir string, files []newFile) (err error) {
+	var made []string
+	defer func() {
+		for _, path := range made {
+			if err != nil {
+				_ = os.Remove(path) // err has the cause
+			}
+		}
+	}()
+	var table [][]string
+	for _, file := range files {
+		path := filepath.Join(dir, file.path)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		if err != nil {
+			return fmt.Errorf("%w; init overwrites nothing, so move that file or use another folder", err)
+		}
+		made = append(made, path)
+		_, err = f.Write(file.text)
+		if err := errors.Join(err, f.Close()); err != nil {
+			return err
+		}
+		table = append(table, []string{"wrote " + path, file.purpose})
+	}
+	return a.printTable(table)
+}
+
+// printSnippet gives every path in full, since a client starts its servers in a folder of its own.
+func (a *app) printSnippet(policyFile, state string, server []string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	args := []string{"mcp", "--policy", policyFile, "--state", state, "--"}
+	for i, arg := range server {
+		if _, err := os.Stat(arg); err == nil && (i > 0 || strings.ContainsAny(arg, `/\`)) {
+			if arg, err = filepath.Abs(arg); err != nil {
+				return err
+			}
+		}
+		args = append(args, arg)
+	}
+	type entry struct {
+		Command string   `json:"command"`
+		Args    []string `json:"args"`
+	}
+	a.printf("")
+	a.printf("Put this in your MCP client's settings, in place of the server's own entry:")
+	a.printf("")
+	snippet := json.NewEncoder(a.stdout)
+	snippet.SetIndent("", "  ")
+	snippet.SetEscapeHTML(false)
+	if err := snippet.Encode(map[string]any{"mcpServers": map[string]entry{"guarded": {self, args}}}); err != nil {
+		return err
+	}
+	a.printf("")
+	a.printf("Then read the policy, run `tollbar test`, and answer requests with `tollbar approvals list`.")
+	return nil
+}

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/gate"
+)
+
+func (a *app) limitsCommand() *cobra.Command {
+	var record int64
+	release := a.operating(&cobra.Command{Use: "release ID", Short: "Give back a counter's charges", Args: cobra.ExactArgs(1)},
+		func(op operation) error { return a.releaseLimit(op, record) })
+	release.Flags().Int64Var(&record, "record", 0, "give back only the call with this record `NUMBER`")
+	list := a.operating(&cobra.Command{Use: "list", Short: "Show how much of each limit is used", Args: cobra.NoArgs}, a.listLimits)
+	return group("limits", "See and correct the counters of limits", list, withAsFlag(release))
+}
+
+func (a *app) listLimits(op operation) error {
+	counters, err := op.Counters(op.ctx)
+	if err != nil {
+		return err
+	}
+	if len(counters) == 0 && !a.json {
+		a.printf("Nothing has been charged in %s.", op.location)
+		return nil
+	}
+	return a.printCounters(counters)
+}
+
+func (a *app) printCounters(counters []gate.Counter) error {
+	if a.json {
+		return printEach(a, counters)
+	}
+	table := [][]string{{"ID", "LIMIT", "USED", "MAX", "WINDOW", "PER"}}
+	for _, c := range counters {
+		per := string(strictjson.Encode(c.Per))
+		table = append(table, []string{c.ID, c.Limit, c.Used.String(), c.Max.String(), cmp.Or(c.Window, "-"), cmp.Or(per[1:len(per)-1], "-")})
+	}
+	return a.printTable(table)
+}
+
+// releaseLimit also takes a limit's name, if that has only one counter.
+func (a *app) releaseLimit(op operation, record int64) error {
+	name := op.args[0]
+	find := func() ([]gate.Counter, error) {
+		counters, err := op.Counters(op.ctx)
+		return slices.DeleteFunc(counters, func(c gate.Counter) bool {
+			return c.ID != name && c.Limit != name && !strings.HasSuffix(c.Limit, "/"+name)
+		}), err
+	}
+	counters, err := find()
+	if err != nil {
+		return err
+	}
+	if len(counters) != 1 {
+		return gate.Refusal(fmt.Sprintf("%q matches %s; give one ID from `tollbar limits list`", name, count(len(counters), "counter")))
+	}
+	if err := op.Release(op.ctx, counters[0], record); err != nil {
+		return err
+	}
+	if counters, err = find(); err != nil {
+		return err
+	}
+	return a.printCounters(counters)
+}

@@ -1,0 +1,199 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/replay"
+)
+
+// testResult is one test, as --json prints it.
+type testResult struct {
+	ID      string          `json:"id"`
+	File    string          `json:"file"`
+	Name    string          `json:"name"`
+	Passed  bool            `json:"passed"`
+	Failure *replay.Failure `json:"failure,omitempty"`
+}
+
+// testRun is one run of `tollbar test`.
+type testRun struct {
+	*app
+	live bool
+	// The policy for every file, and that for a file that names none.
+	forced, fallback string
+
+	testers []*replay.Tester
+	results []testResult
+}
+
+func (a *app) testCommand() *cobra.Command {
+	run := &testRun{app: a}
+	var junit string
+	cmd := &cobra.Command{
+		Use:   "test [PATH...]",
+		Short: "Run the *.test.yaml files of a policy",
+		Long: `Run the *.test.yaml files at or under each PATH, or else under the policy's folder.
+
+A file is tested against the policy that it names, or the tollbar.yaml beside it.
+Give both --policy and a PATH to test that policy instead.`,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if cmd.Flags().Changed("policy") {
+				if run.fallback = a.policyFile; len(paths) > 0 {
+					run.forced = a.policyFile
+				}
+			}
+			if len(paths) == 0 {
+				paths = []string{filepath.Dir(a.policyFile)}
+			}
+			err := run.all(cmd.Context(), paths)
+			if junit != "" {
+				err = errors.Join(err, writeJUnit(junit, run.results, err))
+			}
+			if err != nil {
+				return err
+			}
+			return run.summarize(paths)
+		},
+	}
+	cmd.Flags().StringVar(&junit, "junit", "", "also write JUnit XML to `FILE`")
+	cmd.Flags().BoolVar(&run.live, "live", false, "ask the HTTP and SQL sources of facts that a test does not stub")
+	return a.withJSONFlag(cmd)
+}
+
+func findTests(root string) (files []string, err error) {
+	// The separator makes the walk follow a root that is a link to a folder.
+	if info, err := os.Stat(root); err == nil && info.IsDir() {
+		root += string(filepath.Separator)
+	}
+	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && path != root && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"):
+			return filepath.SkipDir
+		case !entry.IsDir() && (path == root || strings.HasSuffix(path, ".test.yaml") || strings.HasSuffix(path, ".test.yml")):
+			files = append(files, path)
+		}
+		return nil
+	})
+	return files, err
+}
+
+// all goes on past a file that cannot be run, so that every mistake shows at once.
+func (r *testRun) all(ctx context.Context, paths []string) error {
+	var failures []error
+	said := map[string]bool{}
+	note := func(err error) {
+		if err != nil && !said[err.Error()] {
+			said[err.Error()], failures = true, append(failures, err)
+		}
+	}
+	for _, root := range paths {
+		files, err := findTests(root)
+		note(err)
+		for _, path := range files {
+			note(r.file(ctx, path))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (r *testRun) file(ctx context.Context, path string) error {
+	file, err := replay.ReadTests(path)
+	if err != nil {
+		return err
+	}
+	tester, err := r.tester(cmp.Or(r.forced, file.Policy, r.fallback, filepath.Join(filepath.Dir(path), defaultPolicy)))
+	if err != nil {
+		return err
+	}
+	for _, test := range file.Tests {
+		failure, err := tester.Run(ctx, test)
+		if err != nil {
+			return err
+		}
+		result := testResult{fmt.Sprintf("%s:%d", path, test.Line), path, test.Name, failure == nil, failure}
+		r.results = append(r.results, result)
+		if err := r.report(result); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *testRun) tester(path string) (*replay.Tester, error) {
+	for _, t := range r.testers {
+		if t.Policy.File == filepath.Clean(path) {
+			return t, nil
+		}
+	}
+	p, err := policy.Load(filepath.Clean(path), r.settings.Policy)
+	if err != nil {
+		return nil, err
+	}
+	t := &replay.Tester{Policy: p, Config: r.settings.Gate}
+	t.Config.Offline = !r.live
+	r.testers = append(r.testers, t)
+	return t, nil
+}
+
+func (r *testRun) report(result testResult) error {
+	switch {
+	case r.json:
+		return r.printJSON(result)
+	case result.Passed:
+		r.printf("ok    %s", result.Name)
+	default:
+		r.printf("FAIL  %s", result.Name)
+		r.printf("      %s:%d: %s", result.File, result.Failure.Line, result.Failure.Message)
+		for _, detail := range result.Failure.Details {
+			r.printf("        %s", detail)
+		}
+	}
+	return nil
+}
+
+func (r *testRun) summarize(paths []string) error {
+	if len(r.results) == 0 {
+		r.warnf("tollbar: there are no tests in %s; write a file named *.test.yaml", strings.Join(paths, ", "))
+		return errNo
+	}
+	say := r.printf
+	if r.json {
+		say = r.warnf
+	}
+	for _, t := range r.testers {
+		for _, gap := range t.Gaps() {
+			how := "no test exercises %s"
+			if gap.Reached {
+				how = "no test sees %s stop a call"
+			}
+			say("note  %s:%d: "+how, t.Policy.File, gap.Check.Line, gap.Check.ID)
+		}
+	}
+	failed := countFailed(r.results)
+	say("%s: %d passed, %d failed", count(len(r.results), "test"), len(r.results)-failed, failed)
+	if failed > 0 {
+		return errNo
+	}
+	return nil
+}
+
+func countFailed(results []testResult) (failed int) {
+	for _, result := range results {
+		if !result.Passed {
+			failed++
+		}
+	}
+	return failed
+}

@@ -1,0 +1,117 @@
+// Package replay runs a policy on throw-away state: over recorded
+// conversations, and over the tests that its author wrote.
+package replay
+
+import (
+	"bufio"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/textfile"
+	"github.com/tollbar/tollbar/internal/wire"
+)
+
+// recording bounds one line, which may be a whole conversation.
+var recording = strictjson.Options{Bytes: 256 << 20, Depth: 1000, Digits: 10_000, Exponent: 10_000, LooseText: true}
+
+// Call is what the policy would have decided about one recorded call.
+type Call struct {
+	Run string `json:"run"`
+	event.Decision
+}
+
+// Replayer reads recordings. Each conversation, and each file of events,
+// starts from an empty state.
+type Replayer struct {
+	Policy  *policy.Policy
+	Config  gate.Config
+	Decoder wire.Decoder
+
+	Decided func(Call) error
+	// Unreadable hears of each line that cannot be read. It also counts as a denied call.
+	Unreadable func(place string, err error)
+
+	Runs int // how many have been replayed
+}
+
+// Replay reads JSON lines, gzipped or not.
+func (r *Replayer) Replay(ctx context.Context, name string, in io.Reader) (err error) {
+	if in, err = gunzip(in); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	lines := wire.NewLines(textfile.Decode(in), recording.Bytes)
+	lines.Pretty = true
+	loose := &run{Replayer: r, name: name}
+	defer func() { err = errors.Join(err, loose.close()) }()
+	for ctx.Err() == nil {
+		line, err := lines.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("%s is cut off or damaged: %w", name, err)
+		}
+		place := name + ":" + strconv.Itoa(line.Number)
+		if members, _ := recording.Object(line.Data); members.Get("messages") != nil {
+			err = r.conversation(ctx, place, members)
+		} else {
+			err = loose.handle(ctx, place, r.Decoder.DecodeLine(line))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func gunzip(in io.Reader) (io.Reader, error) {
+	buffered := bufio.NewReader(in)
+	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
+		return gzip.NewReader(buffered)
+	}
+	return buffered, nil
+}
+
+// run is one state's worth of events. Its gate opens on first use.
+type run struct {
+	*Replayer
+	name string
+	gate *gate.Gate
+}
+
+func (r *run) handle(ctx context.Context, place string, e *event.Event) (err error) {
+	if r.gate == nil {
+		config := r.Config
+		config.State, config.AssumeRan = store.InMemory, true
+		if r.gate, err = gate.Open(ctx, r.Policy, config); err != nil {
+			return err
+		}
+		r.Runs++
+	}
+	if e.Invalid != nil {
+		r.Unreadable(place, e.Invalid)
+	}
+	d := r.gate.Handle(ctx, e)
+	if e.Type != event.Call || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if d.Record = 0; d.ID == nil { // the record's number was that of the throw-away state
+		d.ID = event.StringID(place)
+	}
+	return r.Decided(Call{r.name, d})
+}
+
+func (r *run) close() error {
+	if r.gate == nil {
+		return nil
+	}
+	return r.gate.Close()
+}
