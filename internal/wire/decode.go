@@ -18,7 +18,6 @@ const maxName = 1000
 
 var (
 	commonKeys = []string{"type", "id", "session", "caller"}
-	callerKeys = []string{"agent", "user", "grants", "claims"}
 	typeKeys   = map[event.Type][]string{
 		event.Call:   {"tool", "arguments", "cwd"},
 		event.Result: {"result", "text", "error", "timeout", "tool"},
@@ -149,52 +148,6 @@ func (d *Decoder) field(e *event.Event, key string, raw json.RawMessage) (err er
 		e.Tools = raw
 	}
 	return err
-}
-
-// DecodeCaller reads a caller.
-func DecodeCaller(raw json.RawMessage, sizes strictjson.Options) (c event.Caller, err error) {
-	members, err := sizes.Object(raw)
-	for _, m := range members {
-		switch m.Name {
-		case "agent":
-			err = name(&c.Agent, m.Name, m.Value)
-		case "user":
-			err = name(&c.User, m.Name, m.Value)
-		case "grants":
-			c.Grants, err = grants(m.Value, sizes)
-		case "claims":
-			var claims any
-			claims, err = sizes.Parse(m.Value)
-			if c.Claims, _ = claims.(map[string]any); err == nil && claims != nil && c.Claims == nil {
-				err = errors.New(`"claims" must be an object`)
-			}
-		default:
-			err = fmt.Errorf("there is no field %.40q%s", m.Name, hint.Choices(m.Name, callerKeys))
-		}
-		if err != nil {
-			break
-		}
-	}
-	if err != nil {
-		return event.Caller{}, fmt.Errorf("in the caller, %w", err)
-	}
-	return c, nil
-}
-
-func grants(raw json.RawMessage, sizes strictjson.Options) ([]string, error) {
-	if isAbsent(raw) {
-		return nil, nil
-	}
-	items, err := sizes.Array(raw)
-	list := make([]string, len(items))
-	ok := err == nil
-	for i := 0; ok && i < len(items); i++ {
-		list[i], ok = strictjson.String(items[i])
-	}
-	if !ok {
-		return nil, errors.New(`"grants" must be an array of strings`)
-	}
-	return list, nil
 }
 
 // isAbsent takes null for "not given", as clients write it.

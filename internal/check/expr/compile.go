@@ -95,6 +95,7 @@ type Expr struct {
 	Lets   []Use
 	Called []Use // session.called("pattern")
 
+	loops   bool
 	program cel.Program
 	traced  func() (cel.Program, error)
 	labels  map[int64]string // the nodes whose values explain an outcome
@@ -124,7 +125,9 @@ func Compile(source string, names Names, want Want) (*Expr, []Issue) {
 	options := []cel.ProgramOption{
 		cel.CustomDecoratorV2(exactly),
 		cel.OptimizeRegex(interpreter.MatchesRegexOptimization),
-		cel.CostLimit(costLimit),
+	}
+	if e.loops { // without a loop, each step runs once, and the costly ones are measured
+		options = append(options, cel.CostLimit(costLimit))
 	}
 	if e.program, err = env.Program(tree, options...); err != nil {
 		return nil, []Issue{{0, err.Error()}}

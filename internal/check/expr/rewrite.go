@@ -95,6 +95,7 @@ func (r *rewriter) visit(e ast.Expr) {
 		}
 	case ast.ComprehensionKind:
 		loop := e.AsComprehension()
+		r.loops = true
 		r.visit(loop.IterRange())
 		r.visit(loop.AccuInit())
 		outer := r.bound
