@@ -121,6 +121,7 @@ func fromOpenAPI(schema any) {
 	if name, ok := s["type"].(string); ok {
 		s["type"] = strings.ToLower(name)
 		if s["nullable"] == true {
+			delete(s, "nullable")
 			s["type"] = []any{s["type"], "null"}
 			if values, ok := s["enum"].([]any); ok {
 				s["enum"] = append(values, nil)

@@ -11,40 +11,41 @@ import (
 
 // step is one .field or [index] of a chain such as facts.order[args.id].items.
 type step struct {
-	name   string
-	named  bool     // the name is written in the source
-	index  ast.Expr // nil for a field
-	probes bool     // has(), .? or [?]: absence is an answer, not an error
+	operand ast.Expr
+	name    string
+	named   bool     // the name is written in the source
+	index   ast.Expr // nil for a field
+	probes  bool     // has(), .? or [?]: absence is an answer, not an error
 }
 
 // chain splits e into what it starts from and the steps that follow.
 func chain(e ast.Expr) (root ast.Expr, steps []step) {
 	for {
-		operand, s, ok := lastStep(e)
+		s, ok := lastStep(e)
 		if !ok {
 			slices.Reverse(steps)
 			return e, steps
 		}
-		e, steps = operand, append(steps, s)
+		e, steps = s.operand, append(steps, s)
 	}
 }
 
-func lastStep(e ast.Expr) (operand ast.Expr, s step, ok bool) {
+func lastStep(e ast.Expr) (s step, ok bool) {
 	if e.Kind() == ast.SelectKind {
 		field := e.AsSelect()
-		return field.Operand(), step{name: field.FieldName(), named: true, probes: field.IsTestOnly()}, true
+		return step{operand: field.Operand(), name: field.FieldName(), named: true, probes: field.IsTestOnly()}, true
 	}
 	function := e.AsCall().FunctionName()
 	if function != operators.Index && function != operators.OptIndex && function != operators.OptSelect {
-		return nil, s, false
+		return s, false
 	}
 	args := e.AsCall().Args()
 	s.name, s.named = stringLiteral(args[1])
-	s.probes = function != operators.Index
+	s.operand, s.probes = args[0], function != operators.Index
 	if function != operators.OptSelect {
 		s.index = args[1]
 	}
-	return args[0], s, true
+	return s, true
 }
 
 func stringLiteral(e ast.Expr) (string, bool) {

@@ -22,6 +22,8 @@ var builtIn = []string{
 	"lists", "optional", "sets", "strings",
 }
 
+var reservedFunctions = []string{"trusted", "email", "url", "urls", "path", "within", "shell", "sql"}
+
 var fields = map[string][]string{
 	"caller":  {"agent", "claims", "grants", "user"},
 	"session": {"id", "prompt"},
@@ -73,15 +75,13 @@ func (r *rewriter) wrap(e ast.Expr, function string) {
 }
 
 func (r *rewriter) visit(e ast.Expr) {
-	if root, steps := chain(e); root.Kind() == ast.IdentKind {
+	if root, steps := chain(e); root.Kind() == ast.IdentKind || len(steps) > 0 {
 		r.visitChain(e, root, steps)
 		return
 	}
 	switch e.Kind() {
 	case ast.LiteralKind:
 		r.visitLiteral(e)
-	case ast.SelectKind:
-		r.visit(e.AsSelect().Operand())
 	case ast.CallKind:
 		r.visitCall(e)
 	case ast.ListKind:
@@ -147,8 +147,12 @@ func (r *rewriter) visitCall(e ast.Expr) {
 	} else {
 		known = hasFunction(name)
 	}
+	if slices.Contains(reservedFunctions, name) {
+		r.fail(e, "this version of Tollbar does not support `%s()`", name)
+		return
+	}
 	if !known {
-		r.fail(e, "there is no function `%s` that takes these arguments%s", name, hint.DidYouMean(name, functionNames()))
+		r.fail(e, "there is no function `%s`%s", name, hint.DidYouMean(name, functionNames()))
 		return
 	}
 	if name == "called" && len(args) == 1 {
@@ -173,10 +177,10 @@ func (r *rewriter) isVariable(e ast.Expr, name string) bool {
 	return e.Kind() == ast.IdentKind && e.AsIdent() == name && !slices.Contains(r.bound, name)
 }
 
-// visitChain handles an identifier and the selections that follow it.
+// visitChain handles a value and the selections that follow it.
 func (r *rewriter) visitChain(e, root ast.Expr, steps []step) {
 	name := root.AsIdent()
-	if label := chainLabel(e); !strings.HasPrefix(name, "@") && !slices.Contains(builtIn, label) && label != "session" {
+	if label := chainLabel(e); name != "" && !strings.HasPrefix(name, "@") && !slices.Contains(builtIn, label) && label != "session" {
 		r.labels[e.ID()] = label
 	}
 	for _, s := range steps {
@@ -184,6 +188,23 @@ func (r *rewriter) visitChain(e, root ast.Expr, steps []step) {
 			r.visit(s.index)
 		}
 	}
+	if name == "" {
+		r.visit(root)
+	} else {
+		r.visitName(root, steps)
+	}
+	if slices.Contains(r.names.Vars, name) && !slices.Contains(r.bound, name) {
+		return
+	}
+	// CEL looks inside an optional only at the start of a chain. Further on, it
+	// takes every field of one for absent, so each step starts a new chain.
+	for _, s := range steps {
+		r.wrap(s.operand, "dyn")
+	}
+}
+
+func (r *rewriter) visitName(root ast.Expr, steps []step) {
+	name := root.AsIdent()
 	switch {
 	case slices.Contains(r.bound, name), slices.Contains(builtIn, name):
 	case slices.Contains(r.names.Lets, name):

@@ -1,0 +1,37 @@
+INSPECTOR := @modelcontextprotocol/inspector@2.12.0
+FILESYSTEM := @modelcontextprotocol/server-filesystem@2026.8.31
+PEERS := .tools/node_modules/.installed
+
+# The race detector needs a C compiler.
+RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+.PHONY: build test lint fuzz bench
+
+build:
+	go build -o bin/tollbar ./cmd/tollbar
+
+# A test that lacks a program or data skips, and is named at the end.
+test: export TEST_SKIP_LOG = $(CURDIR)/.tools/skipped
+test: $(PEERS)
+	@: > "$$TEST_SKIP_LOG"
+	$(if $(RACE),,@echo "The race detector needs a C compiler" >> "$$TEST_SKIP_LOG")
+	go test $(RACE) -count=1 ./...
+	@sed 's/^/skipped: /' "$$TEST_SKIP_LOG"
+
+$(PEERS): Makefile
+	@mkdir -p .tools
+	@npm install --prefix .tools --ignore-scripts --no-audit --no-fund --no-package-lock --loglevel=error $(INSPECTOR) $(FILESYSTEM) && touch $@ \
+		|| echo "npm could not install the MCP peers, so the tests that need them will skip."
+
+lint:
+	go vet ./...
+	golangci-lint run
+	cd bench/peers && go vet ./... && golangci-lint run
+
+FUZZTIME = 1m
+fuzz:
+	go test ./internal/check/strictjson -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
+
+bench:
+	cd bench/peers && go run .
+	go test ./bench/tau -count=1 -v

@@ -1,0 +1,51 @@
+package tollbar_test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tollbar/tollbar/internal/testkit"
+)
+
+const module = "github.com/tollbar/tollbar"
+
+// layer is higher for packages that may import more.
+func layer(path string) int {
+	name := strings.TrimPrefix(path, module)
+	for i, prefix := range []string{"/cmd/", "/internal/cli", "/postgres", "/internal/front/", "/internal/setup", "/internal/replay", "/internal/gate"} {
+		if strings.HasPrefix(name, prefix) {
+			return 100 - 10*i
+		}
+	}
+	if name == "" {
+		return 75
+	}
+	return 0
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...").Output()
+	testkit.Check(t, err)
+	for line := range strings.Lines(string(out)) {
+		fields := strings.Fields(line)
+		from := fields[0]
+		under := func(folder string) bool { return strings.HasPrefix(from, module+"/internal/"+folder) }
+		for _, to := range fields[1:] {
+			ours := strings.HasPrefix(to, module)
+			has := func(parts ...string) bool {
+				return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(to, part) })
+			}
+			switch {
+			case ours && layer(to) > layer(from),
+				ours && under("event"),
+				ours && under("front/") && has("/front/"),
+				ours && has("/testkit"),
+				under("check/") && has("/internal/store", "sqlite"),
+				from == module && has("jackc/", "cloud.google.com", "pg_query", "cobra", "modelcontextprotocol"):
+				t.Errorf("%s must not depend on %s", from, to)
+			}
+		}
+	}
+}

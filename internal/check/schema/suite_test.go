@@ -1,0 +1,71 @@
+package schema
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/testkit"
+)
+
+func readJSON(t *testing.T, path string, into any) {
+	data, err := os.ReadFile(path)
+	testkit.Check(t, err)
+	testkit.Check(t, strictjson.Unmarshal(data, into))
+}
+
+func TestOfficialSuite(t *testing.T) {
+	root, remotes := testkit.Data(t, "jsonschema"), preloaded{}
+	testkit.Check(t, fs.WalkDir(os.DirFS(filepath.Join(root, "remotes")), ".", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".json") {
+			var document any
+			readJSON(t, filepath.Join(root, "remotes", path), &document)
+			remotes["http://localhost:1234/"+path] = document
+		}
+		return err
+	}))
+	for name, dialect := range map[string]*jsonschema.Draft{"draft2020-12": jsonschema.Draft2020, "draft7": jsonschema.Draft7} {
+		files, _ := filepath.Glob(filepath.Join(root, "tests", name, "*.json"))
+		passed := 0
+		for _, file := range files {
+			passed += runSuiteFile(t, file, dialect, remotes)
+		}
+		if t.Logf("%s: %d required cases pass", name, passed); passed == 0 {
+			t.Errorf("%s has no cases", name)
+		}
+	}
+}
+
+func runSuiteFile(t *testing.T, file string, dialect *jsonschema.Draft, remotes preloaded) (passed int) {
+	var groups []struct {
+		Description string
+		Schema      any
+		Tests       []struct {
+			Description string
+			Data        any
+			Valid       bool
+		}
+	}
+	readJSON(t, file, &groups)
+	for _, group := range groups {
+		s, err := compile(group.Schema, dialect, remotes)
+		if err != nil {
+			t.Errorf("%s: %s: %v", file, group.Description, err)
+			continue
+		}
+		for _, c := range group.Tests {
+			// A refusal counts only if it is for a mismatch.
+			if err := s.Validate(c.Data); (err == nil) != c.Valid || err != nil && strings.Contains(err.Error(), "could not be checked") {
+				t.Errorf("%s: %s: %s: %v", file, group.Description, c.Description, err)
+			} else {
+				passed++
+			}
+		}
+	}
+	return passed
+}

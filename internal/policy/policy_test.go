@@ -1,0 +1,149 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/schemas"
+	"github.com/tollbar/tollbar/internal/testkit"
+	"github.com/tollbar/tollbar/internal/yamldoc"
+)
+
+const definitions = `[
+{"name":"refund","inputSchema":{"properties":{"amount":{},"card":{"properties":{"holder":{}}}}}},
+{"name":"get_order","inputSchema":{"properties":{"id":{}}}},
+{"name":"odd","inputSchema":{"type":"text"}}]`
+
+// load puts two lines before the text.
+func load(t *testing.T, text string) (*Policy, error) {
+	dir := testkit.Files(t, "p.yaml", "version: 1\ndefinitions: tools.json\n"+text, "tools.json", definitions, "s.yaml", "properties: {x: {}}")
+	return Load(filepath.Join(dir, "p.yaml"), Options{})
+}
+
+func TestEachMistakeHasItsPlaceAndAHint(t *testing.T) {
+	const rule = "tools:\n  refund:\n    rules:\n      - name: r\n        "
+	for text, want := range map[string]string{
+		"tool: {}":                             "3:1: unknown key `tool`; did you mean `tools`?",
+		"mode: enforce\nmode: dry-run":         "4:1: duplicate key `mode`; it is already set on line 3",
+		"mode: dryrun":                         "3:7: `dryrun` is not allowed here; did you mean `dry-run`?",
+		"name: ../x":                           "3:7: the name becomes a folder",
+		"screen: {}":                           "3:1: this version of Tollbar does not support `screen`",
+		"tools: {refund: {permit: true}}":      "does not support `permit`",
+		"tools: {refund: {format: python}}":    "use one of json, yaml",
+		"tools: {refund: false}":               "3:17: expected a map",
+		"tools: {refund: {ask: yes}}":          "expected true or false",
+		"tools: [refund]":                      "expected a map",
+		"tools:\n\trefund: {}":                 "indent with spaces",
+		"name: a\n---\nname: b":                "a second YAML document",
+		"sizes: {event: lots}":                 "such as 512KiB",
+		rule + "judge: Be kind.":               "7:9: this version of Tollbar does not support `judge`",
+		rule + "message: hi":                   "6:9: a rule needs `require`",
+		rule + "require:":                      "7:9: this needs a value",
+		rule + "requires: true":                "did you mean `require`?",
+		rule + "require: ! has(args.amount)":   "7:18: YAML reads a leading ! as a tag",
+		rule + "require: true ? true : true":   "put it all in single quotes",
+		rule + "require: 1 < args.ammount":     "7:22: the schema has no argument `ammount`; did you mean `amount`?",
+		rule + "require: '!has(args.ammount)'": "7:24: the schema has no argument `ammount`",
+		rule + "require: >\n          true &&\n            args.id > 1":   "9:13: the schema has no argument `id`",
+		rule + "require: session.called('get_ordr') > 0":                  "no tool under `tools` matches `get_ordr`",
+		rule + "require: true\n      - {name: r, require: true}":          "another rule or limit here is named `r`",
+		"tools: {refund: {}}\nrules: [{require: false, tools: [refnud]}]": "4:34: no tool under `tools` matches `refnud`; did you mean `refund`?",
+		"tools: {refund: {}}\nrules: [{require: false, tools: []}]":       "name at least one tool",
+		"tools: {refund: {}}\nrules: [{require: args.id > 0}]":            "no argument `id`",
+		"tools: {'*': {}, refnud: {ask: true}}":                           "no tool in the definitions matches `refnud`; did you mean `refund`?",
+		"tools: {refund: {bind: {user: caller.user}}}":                    "no argument `user`",
+		"tools: {refund: {bind: {amount: args.amount}}}":                  "`args` is not known here",
+		"tools: {refund: {let: {a: b, b: a + 1, c: a}}}":                  "depends on itself",
+		"tools: {refund: {let: {args: 1}}}":                               "already has a meaning",
+		"tools: {refund: {let: {a: 1}}, get_order: {let: {b: a}}}":        "`a` is not known here",
+		"tools: {'r*': {bind: {amount: 1}}, '*d': {bind: {amount: 2}}}":   "`bind.amount` conflicts with line 3",
+		"tools: {'*': {ask: true}, refund: {ask: false}}":                 "`ask` conflicts",
+		"let: {a: 1}\ntools: {refund: {let: {a: 2}}}":                     "`let.a` conflicts",
+		"tools: {refund: {limits: [{name: l, max: 1, window: 60}]}}":      "such as 30s",
+		"tools: {refund: {limits: [{name: l}]}}":                          "needs `max`",
+		"tools: {refund: {limits: [{max: 1}]}}":                           "needs a `name`",
+		"tools: {refund: {limits: [{name: l, max: tool}]}}":               "must be a number",
+		"tools: {t: {schema: {properties: {a: {maximun: 1}}}}}":           "would ignore `maximun`; did you mean `maximum`?",
+		"tools: {t: {schema: {type: text}}}":                              "this schema cannot be used",
+		"tools: {t: {schema: gone.json}}":                                 "cannot read",
+		"facts: {f: {file: s.yaml, http: 'http://h/'}}":                   "exactly one of",
+		"facts: {f: {file: s.yaml, max_age: 1h}}":                         "does not apply",
+		"facts: {f: {sql: select 1}}":                                     "needs a `database`",
+		"facts: {f: {http: 'http://h/{id}'}}":                             "only {key}",
+		"facts: {f: {from: get_order}}":                                   "no tool under `tools` matches `get_order`",
+	} {
+		_, err := load(t, text)
+		problems, _ := errors.AsType[yamldoc.Problems](err)
+		if !strings.Contains(fmt.Sprint(err), want) || len(problems) != max(1, strings.Count(err.Error(), "depends on")) {
+			t.Errorf("%s\ngot:  %v\nwant: %s", text, err, want)
+		}
+	}
+}
+
+func TestAllMistakesComeAtOnce(t *testing.T) {
+	_, err := load(t, "mode: on\nmode: off\ntools:\n  refund:\n    grant: a\n    rules:\n      - require: args.ammount > 1\n      - require: 1 +\n      - require: !x")
+	var lines []int
+	problems, _ := errors.AsType[yamldoc.Problems](err)
+	for _, p := range problems {
+		lines = append(lines, p.Line)
+	}
+	if !slices.Equal(lines, []int{3, 4, 7, 9, 10, 11}) {
+		t.Errorf("got lines %v:\n%v", lines, err)
+	}
+}
+
+func TestLintFindsWhatLoadsButIsLikelyWrong(t *testing.T) {
+	for text, want := range map[string]string{
+		"tools: {refnud: {}}": "did you mean `refund`?",
+		"tools: {odd: {}}":    "every call of `odd` will be denied",
+		"tools: {refund: {rules: [{require: has(args.card.holdre)}]}}":              "did you mean `holder`?",
+		"tools: {refund: {extra: allow, rules: [{require: has(args.ammount)}]}}":    "did you mean `amount`?",
+		"tools: {refund: {rules: [{require: args.amount < 9, approvers: [boss]}]}}": "add `else: ask`",
+		// These are sound.
+		"tools: {refund: , get_*: }\nrules: [{when: has(args.amount), require: args.amount < 9}]": "",
+		"let: {a: 1}\ntools: {'r*': {let: {b: a}}, refund: {rules: [{require: b == 1}]}}":         "",
+		"tools: {t: {schema: s.yaml, rules: [{require: args.x == 1}]}}":                           "",
+		"tools: {t: {schema: true, rules: [{require: args.any == 1}]}}":                           "",
+		"tools: {refund: &same {limits: [{name: l, max: 1, window: 1d12h}]}, get_order: *same}":   "",
+	} {
+		p, err := load(t, text)
+		if err != nil {
+			t.Errorf("%s: %v", text, err)
+		} else if got := p.Lint().Error(); !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("%s\ngot:  %s\nwant: %s", text, got, want)
+		}
+	}
+}
+
+func TestAliasesCannotExhaustMemory(t *testing.T) {
+	text := "a0: &a0 [1, 1]\n"
+	for i := 1; i < 60; i++ {
+		text += fmt.Sprintf("a%d: &a%d [*a%d, *a%d]\n", i, i, i-1, i-1)
+	}
+	if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), "aliases expand") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestThePublishedSchemaHasTheLoadersKeys(t *testing.T) {
+	published, err := strictjson.Default.Parse(schemas.Policy)
+	testkit.Check(t, err)
+	for path, keys := range map[string]yamldoc.Keys{
+		"": policyKeys, "properties mcp": mcpKeys, "properties sizes": sizeKeys,
+		"definitions fact": factKeys, "definitions tool": toolKeys, "definitions rule": ruleKeys, "definitions limit": limitKeys,
+	} {
+		node := published.(map[string]any)
+		for _, key := range strings.Fields(path + " properties") {
+			node = node[key].(map[string]any)
+		}
+		if got, want := slices.Sorted(maps.Keys(node)), slices.Sorted(slices.Values(keys.Known)); !slices.Equal(got, want) {
+			t.Errorf("%q: the schema has %v, and the loader %v", path, got, want)
+		}
+	}
+}
