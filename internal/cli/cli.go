@@ -102,7 +102,7 @@ func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
 		if f.Changed || value == "" || f.Name == "help" || f.Name == "version" {
 			return
 		}
-		if bad := flags.Set(f.Name, value); bad != nil {
+		if bad := f.Value.Set(value); bad != nil {
 			err = errors.Join(err, fmt.Errorf("%s: %w", name, bad))
 		}
 	})

@@ -145,6 +145,22 @@ tools:
 	}
 }
 
+func TestTheREADMEsFirstCommand(t *testing.T) {
+	example := filepath.Join(testkit.Root(), "examples", "files")
+	files := t.TempDir()
+	testkit.Check(t, os.CopyFS(files, os.DirFS(filepath.Join(example, "inbox"))))
+	cmd := command(t, files, "tollbar", "mcp", "--policy", filepath.Join(example, "tollbar.yaml"), "--state", "memory", "--", testkit.Peer(t, "mcp-server-filesystem"), ".")
+	session, err := os.Open(filepath.Join(example, "session.jsonl"))
+	testkit.Check(t, err)
+	defer session.Close()
+	cmd.Stdin = session
+	out, err := cmd.Output()
+	left, _ := os.ReadDir(files)
+	if err != nil || len(left) != 1 || left[0].Name() != "note.txt" || !strings.Contains(string(out), "Lunch is at noon") || strings.Count(string(out), `"isError":true`) != 2 {
+		t.Errorf("%v, with %v left:\n%s", err, left, out)
+	}
+}
+
 func TestNoProcessOutlivesTheGate(t *testing.T) {
 	// It ignores the end of its input and TERM, and so does its child.
 	const stubborn = `trap "" TERM; sleep 600 & echo "{\"method\":\"pids $$ $! \"}"; `

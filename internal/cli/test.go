@@ -47,10 +47,11 @@ func (a *app) testCommand() *cobra.Command {
 A file is tested against the policy that it names, or the tollbar.yaml beside it.
 Give both --policy and a PATH to test that policy instead.`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			if cmd.Flags().Changed("policy") {
-				if run.fallback = a.policyFile; len(paths) > 0 {
-					run.forced = a.policyFile
-				}
+			if a.policyFile != defaultPolicy {
+				run.fallback = a.policyFile
+			}
+			if cmd.Flags().Changed("policy") && len(paths) > 0 {
+				run.forced = a.policyFile
 			}
 			if len(paths) == 0 {
 				paths = []string{filepath.Dir(a.policyFile)}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,17 @@ const (
 	drainTime = 5 * time.Second
 	exitTime  = 2 * time.Second
 )
+
+// drainLimit is longer for input from a file, which ends at once and does not
+// mean that anyone wants us gone.
+func drainLimit(in io.Reader) time.Duration {
+	if f, ok := in.(*os.File); ok {
+		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+			return 2 * listingTimeout
+		}
+	}
+	return drainTime
+}
 
 // Config says who is on the client's side.
 type Config struct {
@@ -83,7 +95,7 @@ func ServeStdio(ctx context.Context, config Config, in io.Reader, out io.Writer,
 	case <-serverDone:
 		serverLeftFirst = true
 	case <-clientDone:
-		if await(ctx, p.drain(), drainTime) {
+		if await(ctx, p.drain(), drainLimit(in)) {
 			_ = process.Stdin.Close() // Stop follows in any case
 			await(ctx, process.Exited(), exitTime)
 		}
