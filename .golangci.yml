@@ -1,7 +1,7 @@
 version: "2"
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused
-  enable: [bodyclose, errorlint, forbidigo, misspell, nilerr, nolintlint, rowserrcheck, unconvert, usetesting, wastedassign]
+  enable: [bodyclose, errorlint, forbidigo, nilerr, nolintlint, rowserrcheck, unconvert, usetesting, wastedassign]
   settings:
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, os.Remove]

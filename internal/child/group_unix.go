@@ -5,8 +5,12 @@ package child
 import "syscall"
 
 // Signalling fails only when the group has gone, which is the aim.
-func (p *Process) terminate() { _ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGTERM) }
-func (p *Process) kill()      { _ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) }
+func (p *Process) terminate() {
+	adoptOrphans()
+	_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGTERM)
+}
+
+func (p *Process) kill() { _ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) }
 
 // groupIsGone also reaps the members that have become our children.
 func (p *Process) groupIsGone() bool {

@@ -12,7 +12,7 @@ import (
 
 func (a *app) approvalsCommand() *cobra.Command {
 	var all bool
-	list := a.operating(&cobra.Command{Use: "list", Short: "Show the calls that wait for a person", Args: cobra.NoArgs},
+	list := a.operating(&cobra.Command{Use: "list", Short: "Show the calls that wait for a person", Args: takes(0, 0)},
 		func(op operation) error { return a.listApprovals(op, all) })
 	list.Flags().BoolVar(&all, "all", false, "also show answered, used and expired requests")
 	return group("approvals", "See and answer requests for approval", list,
@@ -58,7 +58,7 @@ func (a *app) printApproval(r gate.Approval) {
 
 func (a *app) answerCommand(use, short string, answer gate.Status) *cobra.Command {
 	var note string
-	cmd := a.operating(&cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1)}, func(op operation) error {
+	cmd := a.operating(&cobra.Command{Use: use, Short: short, Args: takes(1, 1)}, func(op operation) error {
 		request, err := op.Answer(op.ctx, strings.ToLower(strings.TrimSpace(op.args[0])), answer, note)
 		if err != nil {
 			return err

@@ -81,7 +81,7 @@ well, 1 if something was not allowed or failed, and 2 if the command could not r
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+		return usageError(cmd, err.Error())
 	})
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.policyFile, "policy", defaultPolicy, "the policy `FILE`")
@@ -107,6 +107,22 @@ func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
 		}
 	})
 	return err
+}
+
+func usageError(cmd *cobra.Command, problem string) error {
+	return fmt.Errorf("%s\nusage: %s", problem, cmd.UseLine())
+}
+
+// takes accepts from least to most arguments.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least {
+			return usageError(cmd, "an argument is missing")
+		} else if len(args) > most {
+			return usageError(cmd, fmt.Sprintf("did not expect %q; see --help", args[most]))
+		}
+		return nil
+	}
 }
 
 // group is a command that only holds others.

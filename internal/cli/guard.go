@@ -14,7 +14,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Use:     "check",
 		Short:   "Decide events from standard input, one JSON object a line",
 		Example: `  echo '{"tool":"get_order","arguments":{"id":"99281"}}' | tollbar check --user cust_402`,
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withGate(cmd.Context(), func(g *gate.Gate) error {
 				checker := lines.Checker{Gate: g, Decoder: a.decoder(g.Policy), Concurrent: concurrent}
@@ -39,6 +39,7 @@ func (a *app) mcpCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, server []string) error {
 			ctx, stop := untilSignalled(cmd.Context())
 			defer stop()
+			a.settings.Gate.OneServer = true
 			return a.withGate(ctx, func(g *gate.Gate) error {
 				who := a.decoder(g.Policy)
 				return mcp.ServeStdio(ctx, mcp.Config{Gate: g, Caller: who.Caller, Session: who.Session, Log: a.log}, a.stdin, a.stdout, server)

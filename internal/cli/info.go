@@ -19,7 +19,7 @@ func (a *app) versionCommand() *cobra.Command {
 	return a.withJSONFlag(&cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
-		Args:  cobra.NoArgs,
+		Args:  takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			if a.json {
 				return a.printJSON(map[string]string{"id": "tollbar", "version": version()})
@@ -35,7 +35,7 @@ func (a *app) schemaCommand() *cobra.Command {
 		Use:       "schema policy|decision",
 		Short:     "Print the JSON Schema of tollbar.yaml, or of a decision",
 		ValidArgs: []string{"policy", "decision"},
-		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		Args:      cobra.MatchAll(takes(1, 1), cobra.OnlyValidArgs),
 		RunE: func(_ *cobra.Command, args []string) error {
 			_, err := a.stdout.Write(map[string][]byte{"policy": schemas.Policy, "decision": schemas.Decision}[args[0]])
 			return err

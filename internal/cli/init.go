@@ -154,10 +154,12 @@ func (a *app) printSnippet(policyFile, state string, server []string) error {
 	}
 	args := []string{"mcp", "--policy", policyFile, "--state", state, "--"}
 	for i, arg := range server {
-		if _, err := os.Stat(arg); err == nil && (i > 0 || strings.ContainsAny(arg, `/\`)) {
+		if _, err := os.Stat(arg); err == nil && looksLikePath(server, i) {
 			if arg, err = filepath.Abs(arg); err != nil {
 				return err
 			}
+		} else if err == nil && i > 0 {
+			a.warnf("note: a client will not start the server in this folder; if it needs %s from here, give its full path", arg)
 		}
 		args = append(args, arg)
 	}
@@ -175,6 +177,19 @@ func (a *app) printSnippet(policyFile, state string, server []string) error {
 		return err
 	}
 	a.printf("")
-	a.printf("Then read the policy, run `tollbar test`, and answer requests with `tollbar approvals list`.")
+	a.printf("Then read the policy and run `tollbar test`. To see the calls that wait for you, run this here:")
+	if a.settings.Gate.State == "" && a.policyFile == defaultPolicy {
+		a.printf("  tollbar approvals list")
+	} else {
+		a.printf("  tollbar approvals list --state %q", state)
+	}
 	return nil
+}
+
+// looksLikePath tells `./files`, `server.py` and a last `files` from the name in `python -m name`.
+func looksLikePath(command []string, i int) bool {
+	if strings.ContainsAny(command[i], `/\`) {
+		return true
+	}
+	return i > 0 && command[i-1] != "-m" && (strings.Contains(command[i], ".") || i == len(command)-1)
 }

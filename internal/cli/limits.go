@@ -14,10 +14,10 @@ import (
 
 func (a *app) limitsCommand() *cobra.Command {
 	var record int64
-	release := a.operating(&cobra.Command{Use: "release ID", Short: "Give back a counter's charges", Args: cobra.ExactArgs(1)},
+	release := a.operating(&cobra.Command{Use: "release ID", Short: "Give back a counter's charges", Args: takes(1, 1)},
 		func(op operation) error { return a.releaseLimit(op, record) })
 	release.Flags().Int64Var(&record, "record", 0, "give back only the call with this record `NUMBER`")
-	list := a.operating(&cobra.Command{Use: "list", Short: "Show how much of each limit is used", Args: cobra.NoArgs}, a.listLimits)
+	list := a.operating(&cobra.Command{Use: "list", Short: "Show how much of each limit is used", Args: takes(0, 0)}, a.listLimits)
 	return group("limits", "See and correct the counters of limits", list, withAsFlag(release))
 }
 

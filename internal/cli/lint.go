@@ -17,7 +17,7 @@ func (a *app) lintCommand() *cobra.Command {
 	return a.withJSONFlag(&cobra.Command{
 		Use:   "lint",
 		Short: "Find the mistakes in a policy",
-		Args:  cobra.NoArgs,
+		Args:  takes(0, 0),
 		RunE:  func(*cobra.Command, []string) error { return a.lint() },
 	})
 }

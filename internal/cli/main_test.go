@@ -43,9 +43,10 @@ func serveFromFile() {
 		}
 		json.Unmarshal(lines.Bytes(), &request)
 		answer := `"error":{"code":-32601,"message":"no"}`
-		if request.Method == "tools/list" {
+		switch request.Method {
+		case "tools/list":
 			answer = `"result":{"tools":` + strings.ReplaceAll(string(tools), "\n", "") + `}`
-		} else if request.Method == "tools/call" {
+		case "tools/call":
 			answer = `"result":{"content":[{"type":"text","text":"it ran"}]}`
 		}
 		fmt.Printf(`{"jsonrpc":"2.0","id":%s,%s}`+"\n", request.ID, answer)

@@ -51,7 +51,7 @@ func (a *app) stateLocation() (string, error) {
 	}
 	p, err := policy.Load(a.policyFile, policy.Options{SkipDefinitions: true})
 	if err != nil {
-		return "", fmt.Errorf("%w\nwith --state, this command needs no policy", err)
+		return "", fmt.Errorf("%w\nthe policy's name says where the state is, unless you give --state", err)
 	}
 	return store.Locate("", p.Name)
 }

@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +36,8 @@ func (a *app) pinCommand() *cobra.Command {
 		Use:   "pin [flags] [-- SERVER...]",
 		Short: "Review and accept new or changed tool definitions",
 		Long: `Review and accept new or changed tool definitions: those of SERVER, or without
-one, those that the gate has withheld. On a terminal, it asks first.`,
+one, those that the gate has withheld. On a terminal it asks first;
+elsewhere it accepts at once, so use --check in CI.`,
 		Args: serverArgs(false),
 	}, func(op operation) error { return a.pin(op, check, yes) })
 	cmd.Flags().BoolVar(&check, "check", false, "only show the changes, and exit 1 if there are any")
@@ -86,16 +88,17 @@ func (a *app) pin(op operation, check, yes bool) error {
 func (a *app) listServer(ctx context.Context, server []string) (tooldef.Set, error) {
 	ctx, stop := untilSignalled(ctx)
 	defer stop()
+	slow := time.AfterFunc(5*time.Second, func() {
+		a.warnf("Waiting for the server. It cannot ask you anything on this terminal.")
+	})
+	defer slow.Stop()
 	tools, err := mcp.ListTools(ctx, server, version(), a.log)
 	if err != nil {
 		return nil, err
 	}
 	listing, err := tooldef.ParseListing(tools)
-	for _, unreadable := range listing.Unreadable {
-		a.warnf("left out %v", unreadable)
-	}
-	for _, name := range listing.Twice {
-		a.warnf("left out %q, which the server defines twice", name)
+	for _, cause := range listing.LeftOut {
+		a.warnf("left out %v", cause)
 	}
 	return listing.Set(), err
 }

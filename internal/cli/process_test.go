@@ -196,7 +196,8 @@ func TestNoProcessOutlivesTheGate(t *testing.T) {
 			for _, field := range strings.Fields(line)[1:3] {
 				pid, err := strconv.Atoi(field)
 				testkit.Check(t, err)
-				if syscall.Kill(pid, 0) == nil {
+				// A zombie has ended, and only waits for init.
+				if status, _ := os.ReadFile("/proc/" + field + "/stat"); syscall.Kill(pid, 0) == nil && !strings.Contains(string(status), ") Z ") {
 					syscall.Kill(pid, syscall.SIGKILL)
 					t.Errorf("process %d is still there", pid)
 				}

@@ -3,9 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -31,7 +33,7 @@ func (a *app) replayCommand() *cobra.Command {
 
 Each FILE (or - for standard input) holds JSON lines, gzipped or not: events, or
 whole conversations in OpenAI Chat form.`,
-		Args: cobra.MinimumNArgs(1),
+		Args: takes(1, math.MaxInt),
 		RunE: func(cmd *cobra.Command, files []string) error {
 			p, err := policy.Load(a.policyFile, a.settings.Policy)
 			if err != nil {
@@ -81,6 +83,9 @@ func (a *app) replay(ctx context.Context, r *replay.Replayer, files []string) er
 	if bar.clear(); complaints > maxComplaints {
 		a.warnf("and %d more lines cannot be read", complaints-maxComplaints)
 	}
+	if complaints > 0 && r.Readable == 0 {
+		return errors.New("nothing could be read; give JSON lines, each an event or a conversation")
+	}
 	if a.json {
 		return nil
 	}
@@ -95,7 +100,9 @@ func (a *app) replayFile(ctx context.Context, r *replay.Replayer, name string, b
 			return err
 		}
 		defer f.Close()
-		if info, err := f.Stat(); err == nil {
+		if info, err := f.Stat(); err == nil && info.IsDir() {
+			return fmt.Errorf("%s is a folder; name the files in it", name)
+		} else if err == nil {
 			bar.size = info.Size()
 		}
 		bar.in = f

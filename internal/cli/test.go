@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -45,12 +46,12 @@ func (a *app) testCommand() *cobra.Command {
 		Long: `Run the *.test.yaml files at or under each PATH, or else under the policy's folder.
 
 A file is tested against the policy that it names, or the tollbar.yaml beside it.
-Give both --policy and a PATH to test that policy instead.`,
+With --policy, every file is tested against that one instead.`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if a.policyFile != defaultPolicy {
 				run.fallback = a.policyFile
 			}
-			if cmd.Flags().Changed("policy") && len(paths) > 0 {
+			if cmd.Flags().Changed("policy") {
 				run.forced = a.policyFile
 			}
 			if len(paths) == 0 {
@@ -83,7 +84,7 @@ func findTests(root string) (files []string, err error) {
 		case entry.IsDir() && path != root && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"):
 			return filepath.SkipDir
 		case !entry.IsDir() && (path == root || strings.HasSuffix(path, ".test.yaml") || strings.HasSuffix(path, ".test.yml")):
-			files = append(files, path)
+			files = append(files, filepath.Clean(path))
 		}
 		return nil
 	})
@@ -99,12 +100,15 @@ func (r *testRun) all(ctx context.Context, paths []string) error {
 			said[err.Error()], failures = true, append(failures, err)
 		}
 	}
+	var files []string
 	for _, root := range paths {
-		files, err := findTests(root)
+		found, err := findTests(root)
 		note(err)
-		for _, path := range files {
-			note(r.file(ctx, path))
-		}
+		files = append(files, found...)
+	}
+	slices.Sort(files)
+	for _, path := range slices.Compact(files) {
+		note(r.file(ctx, path))
 	}
 	return errors.Join(failures...)
 }

@@ -24,6 +24,9 @@ type Config struct {
 	State    string // a folder, store.InMemory, or "" for the default
 	Postgres source.Opener
 	Log      *slog.Logger
+	// OneServer says that every tool is one server's, so that a tool which is
+	// not in its latest list cannot be called.
+	OneServer bool
 
 	// The rest serves replays and policy tests.
 	Clock  func() time.Time
@@ -43,13 +46,14 @@ type Stub struct {
 
 // Gate enforces one policy on one state. It is safe for concurrent use.
 type Gate struct {
-	Policy *policy.Policy
+	Policy   *policy.Policy
+	Location string // of the state
 
 	config  Config
 	store   store.Store
 	sources map[string]source.Live
 
-	offered     sync.Map // a tool's name to the offer that this process saw last
+	offers      offers
 	definitions sync.Map // a digest to its *tooldef.Definition
 	contended   [32]sync.Mutex
 }
@@ -67,6 +71,7 @@ func Open(ctx context.Context, p *policy.Policy, config Config) (*Gate, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.State = location
 	return New(p, s, config)
 }
 
@@ -75,7 +80,7 @@ func New(p *policy.Policy, s store.Store, config Config) (*Gate, error) {
 	if config.Log == nil {
 		config.Log = slog.New(slog.DiscardHandler)
 	}
-	g := &Gate{Policy: p, config: config, store: s, sources: map[string]source.Live{}}
+	g := &Gate{Policy: p, Location: config.State, config: config, store: s, sources: map[string]source.Live{}}
 	for name, fact := range p.Facts {
 		if !fact.IsLive() || config.Offline {
 			continue

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/hint"
 	"github.com/tollbar/tollbar/internal/ledger"
 	"github.com/tollbar/tollbar/internal/number"
 	"github.com/tollbar/tollbar/internal/policy"
@@ -83,7 +84,7 @@ func (c *call) checkLimit(tx store.Tx, ch *charge) (err error) {
 		if o.retryAfter, err = ch.counter.waitFor(tx, id, excess, ch.now); err != nil {
 			return err
 		}
-		o.message += fmt.Sprintf(" Try again in %v.", o.retryAfter)
+		o.message += " Try again in " + hint.Duration(o.retryAfter) + "."
 	}
 	c.object(o)
 	return nil

@@ -7,8 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
+	"github.com/tollbar/tollbar/internal/hint"
 	"github.com/tollbar/tollbar/internal/ledger"
 	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/tooldef"
@@ -92,7 +92,7 @@ func (o Operator) Counters(ctx context.Context) (list []Counter, err error) {
 		_, failure = c.slide(state, key, state.Now())
 		shown := Counter{ID: "lc_" + key[:12], Limit: c.Limit, Per: c.Per, Used: c.Total.number(), Max: c.Max, key: key}
 		if c.Window > 0 {
-			shown.Window = c.Window.Round(time.Millisecond).String()
+			shown.Window = hint.Duration(c.Window)
 		}
 		list = append(list, shown)
 		return failure == nil

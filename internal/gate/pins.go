@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"sync"
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/ledger"
@@ -17,27 +19,65 @@ const (
 	storedDefinitions store.Table[json.RawMessage] = "definition" // by digest
 )
 
+const withheldFormat = "The tool %q is withheld, because %s."
+
 // pin holds the digests of a tool's definitions.
 type pin struct {
 	Pinned  string `json:"pinned,omitempty"`  // unused when the policy has a definitions file
 	Waiting string `json:"waiting,omitempty"` // offered, and not accepted yet
 }
 
+// offers is what this process was last told of each tool. A nil definition
+// is a doubtful one.
+type offers struct {
+	mu    sync.RWMutex
+	tools tooldef.Set
+}
+
+func (o *offers) get(name string) (d *tooldef.Definition, isOffered bool) {
+	o.mu.RLock()
+	defer o.mu.RUnlock()
+	d, isOffered = o.tools[name]
+	return d, isOffered
+}
+
+func (o *offers) note(listing tooldef.Listing, replace bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if replace || o.tools == nil {
+		o.tools = tooldef.Set{}
+	}
+	maps.Copy(o.tools, listing.Set())
+	for _, name := range listing.Doubtful {
+		o.tools[name] = nil
+	}
+}
+
 // definition returns the definition to judge a tool by. If the tool is not
 // what was pinned, it also says why it is withheld.
 func (g *Gate) definition(r store.Reader, name string) (d *tooldef.Definition, withheld string, err error) {
-	pinned := g.Policy.Definitions[name]
-	seen, isOffered := g.offered.Load(name)
-	offered, _ := seen.(*tooldef.Definition)
-	if isOffered && offered == nil {
-		return pinned, "it was listed twice, with different definitions", nil
+	offered, isOffered := g.offers.get(name)
+	if d, withheld, err = g.compare(r, name, offered); offered != nil {
+		return d, withheld, err
 	}
-	if !isOffered || g.Policy.DefinitionsFile == "" {
+	if isOffered {
+		withheld = "its definition is ambiguous"
+	} else if g.config.OneServer {
+		withheld = "the server does not list it"
+	}
+	return d, withheld, err
+}
+
+// compare holds a definition against its pin. Given none, it takes the one
+// that another process has left waiting for review, if any.
+func (g *Gate) compare(r store.Reader, name string, offered *tooldef.Definition) (d *tooldef.Definition, withheld string, err error) {
+	pinned, inFile := g.Policy.Definitions[name], g.Policy.DefinitionsFile != ""
+	if offered == nil || !inFile {
 		p, _, err := pins.Get(r, "", name)
-		if err == nil && g.Policy.DefinitionsFile == "" {
+		if err == nil && !inFile {
 			pinned, err = g.stored(r, p.Pinned)
 		}
-		if err == nil && !isOffered {
+		if err == nil && offered == nil {
 			offered, err = g.stored(r, p.Waiting)
 		}
 		if err != nil {
@@ -48,11 +88,13 @@ func (g *Gate) definition(r store.Reader, name string) (d *tooldef.Definition, w
 	case offered == nil:
 		return pinned, "", nil
 	case pinned == nil:
-		withheld = "it is new, and must be reviewed with `tollbar pin`"
+		return offered, "it is new, and must be reviewed with `tollbar pin`", nil
 	case !pinned.Covers(offered):
-		withheld = "its definition has changed, and must be reviewed with `tollbar pin`"
+		return offered, "its definition has changed, and must be reviewed with `tollbar pin`", nil
+	case pinned.IsMCP: // it may have an output schema that the other form lacks
+		return pinned, "", nil
 	}
-	return offered, withheld, nil
+	return offered, "", nil
 }
 
 func (g *Gate) stored(r store.Reader, digest string) (*tooldef.Definition, error) {
@@ -93,12 +135,7 @@ func (g *Gate) offer(ctx context.Context, e *event.Event) (event.Decision, error
 		return g.refuse(ctx, e, event.RequestInvalid, invalidMessage(fmt.Errorf("in the tools, %w", err)))
 	}
 	// Noted before the commit, so that a changed tool is withheld even if that fails.
-	for _, d := range listing.Tools {
-		g.offered.Store(d.Name, d)
-	}
-	for _, name := range listing.Twice {
-		g.offered.Store(name, nil)
-	}
+	g.offers.note(listing, g.config.OneServer)
 	d := passing(e)
 	err = g.store.Update(ctx, store.Synced, func(tx store.Tx) error {
 		pinned, err := g.pinListing(tx, listing)
@@ -152,7 +189,7 @@ func (g *Gate) noteOffered(tx store.Tx, offered *tooldef.Definition) error {
 	if err != nil {
 		return err
 	}
-	_, withheld, err := g.definition(tx, offered.Name)
+	_, withheld, err := g.compare(tx, offered.Name, offered)
 	now := pin{Pinned: was.Pinned}
 	if err == nil && withheld != "" {
 		now.Waiting, err = saveDefinition(tx, offered)
@@ -169,25 +206,19 @@ func (g *Gate) show(r store.Reader, e *event.Event, listing tooldef.Listing, d *
 	note := func(reason event.Reason, why string) {
 		d.Evaluations = append(d.Evaluations, event.Evaluation{Rule: string(reason), Verdict: event.Deny, Rationale: why, DryRun: dry})
 	}
-	for _, err := range listing.Unreadable {
-		note(event.RequestInvalid, err.Error())
-	}
-	for _, name := range listing.Twice {
-		note(event.ToolChanged, fmt.Sprintf("%q is withheld, because it was listed twice", name))
+	for _, err := range listing.LeftOut {
+		note(event.RequestInvalid, "left out "+err.Error())
 	}
 	d.Tools = []json.RawMessage{}
 	for _, offered := range listing.Tools {
 		if !g.Policy.Lists(offered.Name) && !dry {
 			continue
 		}
-		current, withheld, err := g.definition(r, offered.Name)
+		definition, withheld, err := g.compare(r, offered.Name, offered)
 		if err != nil {
 			return err
 		}
-		if withheld == "" && current.Digest() != offered.Digest() {
-			withheld = "another listing has just defined it differently"
-		}
-		tool := g.Policy.Tool(offered.Name, offered)
+		tool := g.Policy.Tool(offered.Name, definition)
 		usable := false
 		switch disabled := errors.Join(tool.Unusable, tool.Mistake); {
 		case withheld != "":

@@ -1,9 +1,10 @@
-// Package hint helps an error message name the likely fix.
+// Package hint helps to word messages for people.
 package hint
 
 import (
 	"fmt"
 	"strings"
+	"time"
 )
 
 // Nearest returns the known name that word most likely misspells, or "".
@@ -43,6 +44,17 @@ func Clip(text string, n int) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:n], "") + "…"
+}
+
+// Duration writes 1h where Go writes 1h0m0s.
+func Duration(d time.Duration) string {
+	text := d.String()
+	for _, zero := range []string{"m0s", "h0m"} {
+		if strings.HasSuffix(text, zero) {
+			text = text[:len(text)-2]
+		}
+	}
+	return text
 }
 
 // distance counts insertions, deletions, replacements and swaps of neighbours.

@@ -48,7 +48,7 @@ func Parse(text string) (*big.Rat, error) {
 			return r, nil
 		}
 	}
-	return nil, fmt.Errorf("%.40q is not a decimal number", text)
+	return nil, fmt.Errorf("%.40q is not a decimal number, such as 1234.5", text)
 }
 
 // Canonical respells a JSON number so that equal numbers have equal text.

@@ -40,7 +40,8 @@ type Replayer struct {
 	// Unreadable hears of each line that cannot be read. It also counts as a denied call.
 	Unreadable func(place string, err error)
 
-	Runs int // how many have been replayed
+	Runs     int // how many have been replayed
+	Readable int // how many events could be read
 }
 
 // Replay reads JSON lines, gzipped or not.
@@ -98,6 +99,8 @@ func (r *run) handle(ctx context.Context, place string, e *event.Event) (err err
 	}
 	if e.Invalid != nil {
 		r.Unreadable(place, e.Invalid)
+	} else {
+		r.Readable++
 	}
 	d := r.gate.Handle(ctx, e)
 	if e.Type != event.Call || ctx.Err() != nil {

@@ -22,6 +22,9 @@ func Locate(location, policyName string) (string, error) {
 		return location, nil
 	case strings.Contains(location, "://"):
 		return "", errors.New("this version keeps state in a folder or in memory, not at a URL")
+	case strings.HasPrefix(location, "~/"): // a client's settings pass through no shell
+		home, err := os.UserHomeDir()
+		return filepath.Join(home, location[2:]), err
 	case location != "":
 		return filepath.Abs(location)
 	case policyName == "":

@@ -51,9 +51,10 @@ func testIsolation(t *testing.T, s Store) {
 		all.Go(func() {
 			err := s.Update(t.Context(), Durability(i%2), func(tx Tx) error {
 				err := increment(tx)
-				if i%3 == 1 {
+				switch i % 3 {
+				case 1:
 					return errors.New("no")
-				} else if i%3 == 2 {
+				case 2:
 					panic("no")
 				}
 				return err

@@ -24,7 +24,10 @@ var reading = strictjson.Options{Bytes: textfile.MaxSize, Depth: 256, Digits: 10
 // inputKeys are the places where the forms keep the arguments' schema.
 var inputKeys = []string{"inputSchema", "input_schema", "parametersJsonSchema", "parameters"}
 
-var describingKeys = []string{"description", "title", "annotations", "outputSchema"}
+var (
+	mcpOnlyKeys    = []string{"title", "annotations", "outputSchema"}
+	describingKeys = append([]string{"description"}, mcpOnlyKeys...)
+)
 
 // Definition is what a model is told about a tool. It does not change.
 type Definition struct {
@@ -32,10 +35,17 @@ type Definition struct {
 	Raw  json.RawMessage // as it was given
 	// Parts holds what a pin covers, under MCP's names.
 	Parts map[string]any
+	IsMCP bool
 
-	isMCP  bool
 	digest func() string
 	shared func() string // the digest of the parts that every form has
+}
+
+// doubtfulError is a definition that has a name, but that two readers could
+// take for different tools.
+type doubtfulError struct {
+	name string
+	error
 }
 
 // Parse reads one definition.
@@ -57,18 +67,23 @@ func Parse(raw json.RawMessage) (*Definition, error) {
 		keys = append(keys, strictjson.Member{Name: key})
 	}
 	if err := keys.ExactKeys(slices.Concat([]string{"name"}, describingKeys, inputKeys)...); err != nil {
-		return nil, err
+		return nil, doubtfulError{name, err}
 	}
-	d := &Definition{Name: name, Raw: raw, Parts: map[string]any{}, isMCP: members["inputSchema"] != nil}
+	d := &Definition{Name: name, Raw: raw, Parts: map[string]any{}, IsMCP: members["inputSchema"] != nil}
 	for _, part := range describingKeys {
 		if value := members[part]; value != nil && value != "" {
 			d.Parts[part] = value
 		}
 	}
-	if i := slices.IndexFunc(inputKeys, func(key string) bool { return members[key] != nil }); i >= 0 {
-		d.Parts["inputSchema"] = members[inputKeys[i]]
-		if inputKeys[i] == "parameters" {
-			fromOpenAPI(members["parameters"])
+	for _, key := range inputKeys {
+		if members[key] == nil {
+			continue
+		}
+		if d.Input() != nil {
+			return nil, doubtfulError{name, errors.New("it has two input schemas")}
+		}
+		if d.Parts["inputSchema"] = members[key]; key == "parameters" {
+			fromOpenAPI(members[key])
 		}
 	}
 	d.digest = sync.OnceValue(func() string { return strictjson.Digest(d.Parts) })
@@ -90,13 +105,13 @@ func (d *Definition) Digest() string {
 	return d.digest()
 }
 
-// Covers reports whether offered is the tool that d pins. A pin in another
-// form than MCP's has no place for a title, annotations or an output schema.
+// Covers reports whether offered is the tool that d pins. Only MCP's form has
+// a place for a title, annotations and an output schema.
 func (d *Definition) Covers(offered *Definition) bool {
 	switch {
 	case d == nil:
 		return false
-	case d.isMCP && offered.isMCP:
+	case d.IsMCP && (offered.IsMCP || slices.ContainsFunc(mcpOnlyKeys, func(key string) bool { return offered.Parts[key] != nil })):
 		return d.digest() == offered.digest()
 	}
 	return d.shared() == offered.shared()

@@ -23,29 +23,33 @@ func (s Set) Names() []string { return slices.Sorted(maps.Keys(s)) }
 // Listing is the list that a server or a host gave.
 type Listing struct {
 	Tools []*Definition
-	// Twice holds the names that were given two different definitions. Nobody
-	// can tell which of them would run.
-	Twice []string
-	// Unreadable says why each other item was left out.
-	Unreadable []error
+	// Doubtful holds the names of tools that have no one clear definition.
+	Doubtful []string
+	// LeftOut says why those, and any items without a name, are not in Tools.
+	LeftOut []error
 }
 
 // ParseListing reads a list of definitions. A bad item spoils only itself.
 func ParseListing(data json.RawMessage) (Listing, error) {
 	var l Listing
 	items, err := Split(data)
-	seen := Set{}
+	seen, doubtful := Set{}, map[string]bool{}
 	for i, item := range items {
-		switch d, err := Parse(item); {
-		case err != nil:
-			l.Unreadable = append(l.Unreadable, fmt.Errorf("tool %d: %w", i+1, err))
-		case seen[d.Name] == nil:
+		d, err := Parse(item)
+		if err == nil && seen[d.Name] == nil {
 			seen[d.Name], l.Tools = d, append(l.Tools, d)
-		case seen[d.Name].Digest() != d.Digest():
-			l.Twice = append(l.Twice, d.Name)
+		} else if err == nil && seen[d.Name].Digest() != d.Digest() {
+			err = doubtfulError{d.Name, errors.New("it is defined twice, differently")}
+		}
+		if named, ok := errors.AsType[doubtfulError](err); ok {
+			doubtful[named.name] = true
+			l.LeftOut = append(l.LeftOut, fmt.Errorf("tool %q: %w", named.name, err))
+		} else if err != nil {
+			l.LeftOut = append(l.LeftOut, fmt.Errorf("tool number %d: %w", i+1, err))
 		}
 	}
-	l.Tools = slices.DeleteFunc(l.Tools, func(d *Definition) bool { return slices.Contains(l.Twice, d.Name) })
+	l.Doubtful = slices.Sorted(maps.Keys(doubtful))
+	l.Tools = slices.DeleteFunc(l.Tools, func(d *Definition) bool { return doubtful[d.Name] })
 	return l, err
 }
 
@@ -65,10 +69,7 @@ func ReadFile(path string) (Set, error) {
 		return nil, err
 	}
 	l, err := ParseListing(data)
-	if err == nil && len(l.Twice) > 0 {
-		err = fmt.Errorf("tool %q is defined twice; keep one", l.Twice[0])
-	}
-	if err = errors.Join(append(l.Unreadable, err)...); err != nil {
+	if err = errors.Join(append(l.LeftOut, err)...); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return l.Set(), nil

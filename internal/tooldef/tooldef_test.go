@@ -50,8 +50,8 @@ func TestAPinCoversWhatAModelOrAHostActsOn(t *testing.T) {
 }
 
 func TestABadItemSpoilsOnlyItself(t *testing.T) {
-	l, err := ParseListing([]byte(`[1,{"name":"a"},{"name":"a"},{"name":"b"},{"name":"b","description":"x"},{"name":"c","Description":"x"}]`))
-	if err != nil || strings.Join(l.Set().Names(), "") != "a" || strings.Join(l.Twice, "") != "b" || len(l.Unreadable) != 2 {
+	l, err := ParseListing([]byte(`[1,{"name":"a"},{"name":"a"},{"name":"b"},{"name":"b","description":"x"},{"name":"c","Description":"x"},{"name":"d","inputSchema":{},"parameters":{}}]`))
+	if err != nil || strings.Join(l.Set().Names(), "") != "a" || strings.Join(l.Doubtful, "") != "bcd" || len(l.LeftOut) != 4 {
 		t.Errorf("got %+v, %v", l, err)
 	}
 }

@@ -81,6 +81,8 @@ func Parse(file string, text []byte) (d *Doc) {
 func syntaxHint(line string) string {
 	_, value, _ := strings.Cut(line, ": ")
 	switch {
+	case strings.Contains(line, "\u00a0"):
+		return "; this line has a no-break space, so type its spaces again"
 	case strings.Contains(line, "\t"):
 		return "; indent with spaces, not tabs"
 	case strings.Contains(value, ": ") || strings.IndexAny(strings.TrimSpace(value), `"'[{!*@`) == 0:

@@ -136,16 +136,10 @@ func (r *rewriter) visitLiteral(e ast.Expr) {
 func (r *rewriter) visitCall(e ast.Expr) {
 	call := e.AsCall()
 	name, args := call.FunctionName(), call.Args()
-	known := true
+	known := hasFunction(name)
 	if call.IsMemberFunction() {
-		if target := call.Target(); target.Kind() == ast.IdentKind && slices.Contains(builtIn, target.AsIdent()) {
-			known = hasFunction(target.AsIdent() + "." + name)
-		} else {
-			known = hasFunction(name)
-		}
+		known = known || hasFunction(call.Target().AsIdent()+"."+name)
 		r.visit(call.Target())
-	} else {
-		known = hasFunction(name)
 	}
 	if slices.Contains(reservedFunctions, name) {
 		r.fail(e, "this version of Tollbar does not support `%s()`", name)

@@ -72,7 +72,7 @@ func (o Options) read(data []byte, consume func(*reader) error) error {
 	if err != nil {
 		err = describe(err, data)
 	} else if len(bytes.TrimLeft(data[r.tokens.InputOffset():], " \t\r\n")) > 0 {
-		err = errors.New("more text follows the JSON value")
+		err = errors.New("more text follows the JSON value; in a stream, end each with a line feed and no comma")
 	}
 	if len(data) < 64<<10 { // a pooled reader keeps its input alive
 		readers.Put(r)

@@ -1,105 +1,122 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"strconv"
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/event"
 )
 
-// call answers tools/call. It returns nil if the client has cancelled.
+// call answers tools/call. It returns nil if there is nothing more to say.
 func (p *proxy) call(ctx context.Context, m *message, x *exchange) []byte {
-	r, params, refusal := p.admit(ctx, m)
+	params := members(m.Get("params"))
+	// A client's ids repeat from one process to the next, so the gate gets its own.
+	e := &event.Event{
+		Type: event.Call, ID: event.StringID(rand.Text()), Caller: p.caller, Session: p.session,
+		Tool: params.Text("name"), Arguments: params.Get("arguments"),
+		Invalid: cmp.Or(m.invalid, params.ExactKeys("name", "arguments", "_meta", "task", "requestState", "inputResponses")),
+	}
+	// The era of a broken message is unknown, and the older one ignores an extra field.
+	isNewEra := m.invalid != nil || members(params.Get("_meta")).Get(metaPrefix+"protocolVersion") != nil
+	if e.Invalid == nil {
+		if err := p.ensureListed(ctx, params); err != nil {
+			return p.cannotList(ctx, m, e, err, isNewEra)
+		}
+	}
+	if len(x.cancelled) > 0 {
+		return nil
+	}
+	r, refusal := p.admit(ctx, e, params)
 	if refusal != nil {
-		p.log.Info("refused a call", "tool", refusal.Tool, "decision", refusal.Verdict, "reason", refusal.Reason, "rule", refusal.Rule, "approval", refusal.Approval)
-		return resultLine(m.id, refusalResult(refusal, r.isNewEra))
+		return p.refuseCall(m, refusal, isNewEra)
 	}
 	if len(x.cancelled) > 0 {
 		p.report(r, event.Event{Failed: true}) // it never ran
 		return nil
 	}
-	if params != nil {
-		m.line = m.With("params", params.JSON()).JSON()
+	r.isNewEra = isNewEra
+	return p.run(x, r, p.outgoing(m.method, r.request(m, params)))
+}
+
+// cannotList passes on a server's refusal of the client's protocol version, so
+// that the client can try another.
+func (p *proxy) cannotList(ctx context.Context, m *message, e *event.Event, err error, isNewEra bool) []byte {
+	d := p.gate.Unavailable(ctx, e, "The server's tools cannot be listed: "+err.Error()+".")
+	if refused, ok := errors.AsType[*serverError](err); ok {
+		if code := errorCode(refused.raw); firstNegotiationError <= code && code <= lastNegotiationError {
+			return envelope(m.id).With("error", refused.raw).JSON()
+		}
 	}
-	replies := make(chan *message, 1)
-	p.server.forward(m.id, p.outgoing(m), func(reply *message) { replies <- reply })
+	return p.refuseCall(m, &d, isNewEra)
+}
+
+// admit asks the gate, and returns the call that may run or why it may not.
+func (p *proxy) admit(ctx context.Context, e *event.Event, params strictjson.Object) (r *running, refusal *event.Decision) {
+	if e.Invalid == nil && hasState(params) {
+		if r, e.Invalid = p.resume(e, params.Text("requestState")); e.Invalid == nil {
+			return r, p.gate.Continue(ctx, e)
+		}
+	}
+	d := p.gate.Handle(ctx, e)
+	if !d.Allowed() {
+		return nil, &d
+	}
+	return &running{id: e.ID, tool: e.Tool, asked: e.Arguments, judged: d.Arguments}, nil
+}
+
+func (p *proxy) refuseCall(m *message, d *event.Decision, isNewEra bool) []byte {
+	if d.Verdict == event.Ask {
+		p.log.Info("a call waits; to allow it, run: tollbar approvals approve "+d.Approval, "state", p.gate.Location, "tool", d.Tool, "rule", d.Rule)
+	} else {
+		p.log.Info("refused a call", "tool", d.Tool, "reason", d.Reason, "message", d.Message)
+	}
+	return resultLine(m.id, refusalResult(d, isNewEra))
+}
+
+// run sends an allowed call, and waits for its reply or its cancellation.
+func (p *proxy) run(x *exchange, r *running, request []byte) []byte {
+	answers := make(chan func() []byte, 1)
+	p.server.forward(x.id, request, func(reply *message) {
+		result := members(reply.Get("result"))
+		if id := createdTask(result); id != "" && reply.invalid == nil && p.checkInputRequests(reply) == nil {
+			// At once, because the server's next message may be about this task.
+			p.tasks.put(id, r)
+			p.end(x, checked.Edit(reply.line, p.checkTask, "result"))
+			answers <- func() []byte { return nil }
+			return
+		}
+		answers <- func() []byte { return p.answer(x.id, r, reply, result) }
+	})
 	select {
-	case reply := <-replies:
-		return p.answer(m.id, r, reply)
+	case answer := <-answers:
+		return answer()
 	case notification := <-x.cancelled:
-		p.server.forget(m.id)
-		p.toServer(notification)
+		p.cancelled.put(idKey(x.id), true)
+		if p.server.forget(x.id) == nil { // the reply was quicker
+			return (<-answers)()
+		}
+		p.server.send(notification)
 		p.report(r, event.Event{Timeout: true})
 		return nil
 	}
 }
 
-// admit asks the gate. It returns params only if they differ from the client's.
-func (p *proxy) admit(ctx context.Context, m *message) (r *running, changed strictjson.Object, refusal *event.Decision) {
-	params := members(m.Get("params"))
-	// A client's ids repeat from one process to the next, so the gate gets its own.
-	e := &event.Event{
-		Type: event.Call, ID: event.StringID(rand.Text()), Caller: p.caller, Session: p.session,
-		Tool: params.Text("name"), Arguments: params.Get("arguments"), Invalid: m.invalid,
-	}
-	r = &running{id: e.ID, tool: e.Tool, asked: e.Arguments, isNewEra: members(params.Get("_meta")).Get(metaPrefix+"protocolVersion") != nil}
-	if m.invalid != nil {
-		r.isNewEra = true // its era is unknown, and the older one ignores the extra field
-	} else {
-		e.Invalid = params.ExactKeys("name", "arguments", "_meta", "task", "requestState", "inputResponses")
-	}
-	if state := string(params.Get("requestState")); e.Invalid == nil && state != "" && state != `""` && state != "null" {
-		earlier, resumed, err := p.resume(r, params)
-		if e.Invalid = err; err == nil {
-			return earlier, resumed, nil
-		}
-	}
-	var d event.Decision
-	if err := p.listedFor(ctx, e, params); err != nil {
-		d = p.gate.Unavailable(ctx, e, "The server's tools cannot be listed: "+err.Error()+".")
-	} else {
-		d = p.gate.Handle(ctx, e)
-	}
-	if !d.Allowed() {
-		return r, nil, &d
-	}
-	if r.judged = d.Arguments; string(d.Arguments) != string(e.Arguments) && (e.Arguments != nil || string(d.Arguments) != "{}") {
-		changed = params.With("arguments", d.Arguments)
-	}
-	return r, changed, nil
-}
-
-func (p *proxy) listedFor(ctx context.Context, e *event.Event, params strictjson.Object) error {
-	if e.Invalid != nil {
-		return nil
-	}
-	return p.ensureListed(ctx, params)
-}
-
 // answer turns the server's reply to a call into the client's.
-func (p *proxy) answer(id json.RawMessage, r *running, reply *message) []byte {
-	result := members(reply.Get("result"))
-	err := errors.Join(reply.invalid, p.checkInputRequests(reply), result.ExactKeys("resultType", "requestState", "task"))
-	switch kind := result.Text("resultType"); {
+func (p *proxy) answer(id json.RawMessage, r *running, reply *message, result strictjson.Object) []byte {
+	switch err := cmp.Or(reply.invalid, p.checkInputRequests(reply)); {
 	case err != nil:
 		p.report(r, event.Event{Timeout: true})
 		return errorLine(id, internalError, "the call may have run, but there is no usable answer: "+err.Error())
 	case reply.failure() != nil:
 		p.report(r, failedOutcome(reply.failure()))
 		return reply.line
-	case kind == "input_required":
+	case result.Text("resultType") == "input_required" && isInterim(result):
 		return resultLine(id, p.suspend(r, result))
-	case kind == "task":
-		p.tasks.put(result.Text("taskId"), r)
-		return checked.Edit(reply.line, p.checkTask, "result")
-	case members(result.Get("task")).Text("taskId") != "" && result.Get("structuredContent") == nil && !hasContent(result):
-		p.tasks.put(members(result.Get("task")).Text("taskId"), r)
-		return reply.line
 	}
 	if withheld := p.checkResult(r, result); withheld != nil {
 		return resultLine(id, withheld)
@@ -107,15 +124,32 @@ func (p *proxy) answer(id json.RawMessage, r *running, reply *message) []byte {
 	return reply.line
 }
 
-func hasContent(result strictjson.Object) bool {
-	blocks, _ := checked.Array(result.Get("content"))
-	return len(blocks) > 0
+// isInterim reports whether a result holds nothing that a client could take
+// for the tool's output. One that does is checked, whatever it calls itself.
+func isInterim(result strictjson.Object) bool {
+	isEmpty := func(key string) bool {
+		items, err := checked.Array(result.Get(key))
+		return result.Get(key) == nil || string(result.Get(key)) == "null" || key == "content" && err == nil && len(items) == 0
+	}
+	return isEmpty("content") && isEmpty("structuredContent") && result.ExactKeys("content", "structuredContent") == nil
+}
+
+// createdTask returns the id of the task that a result announces, in either era.
+func createdTask(result strictjson.Object) string {
+	id := members(result.Get("task")).Text("taskId")
+	if result.Text("resultType") == "task" {
+		id = result.Text("taskId")
+	}
+	if id == "" || !isInterim(result) {
+		return ""
+	}
+	return id
 }
 
 // failedOutcome counts a JSON-RPC error as a failure only if it says that the
 // request was turned down. Any other, a timeout too, may come after the work.
 func failedOutcome(failure json.RawMessage) event.Event {
-	switch code, _ := strconv.Atoi(string(members(failure).Get("code"))); code {
+	switch errorCode(failure) {
 	case invalidRequest, methodNotFound, invalidParams:
 		return event.Event{Failed: true}
 	}
@@ -131,9 +165,6 @@ func (p *proxy) checkResult(r *running, result strictjson.Object) (withheld json
 	}
 	if result == nil {
 		outcome.Invalid = errors.New("the server's result is not an object")
-	}
-	if outcome.Invalid != nil {
-		p.report(r, event.Event{Timeout: true})
 	}
 	d := p.report(r, outcome)
 	if d.Allowed() {

@@ -110,14 +110,16 @@ func TestAnAskSaysHowToGoOn(t *testing.T) {
 func TestResultsAreCheckedAgainstTheOutputSchema(t *testing.T) {
 	s := listed(t, payPolicy)
 	for result, want := range map[string][]string{
-		`{"structuredContent":{"t":["a",1]}}`:                                      {`["a",1]`, "!isError"},
-		`{"isError":true,"content":[{"type":"text","text":"out of stock"}]}`:       {"out of stock", "!schema"},
-		`{"structuredContent":{"t":["a","hidden"]}}`:                               {refused, "t.1: must be integer", "The tool ran", "!hidden"},
-		`{"content":[{"type":"text","text":"{}"}]}`:                                {refused, "no structured content"},
-		`{"structuredContent":{},"StructuredContent":{"t":[0,"hidden"]}}`:          {refused, "!hidden"},
-		`{"task":{"taskId":"t"},"structuredContent":{"t":[0,"hidden"]}}`:           {refused, "!hidden"},
-		`{"structuredContent":{"t":["hidden"],"t":[]}}`:                            {`"error"`, "may have run", "!hidden"},
-		`{"content":[{"type":"text","text":"` + strings.Repeat("x", 5000) + `"}]}`: {`"error"`, "sizes.event"},
+		`{"structuredContent":{"t":["a",1]}}`:                                         {`["a",1]`, "!isError"},
+		`{"isError":true,"content":[{"type":"text","text":"out of stock"}]}`:          {"out of stock", "!schema"},
+		`{"structuredContent":{"t":["a","hidden"]}}`:                                  {refused, "t.1: must be integer", "The tool ran", "!hidden"},
+		`{"content":[{"type":"text","text":"{}"}]}`:                                   {refused, "no structured content"},
+		`{"structuredContent":{},"StructuredContent":{"t":[0,"hidden"]}}`:             {refused, "!hidden"},
+		`{"task":{"taskId":"t"},"structuredContent":{"t":[0,"hidden"]}}`:              {refused, "!hidden"},
+		`{"structuredContent":{"t":["hidden"],"t":[]}}`:                               {`"error"`, "may have run", "!hidden"},
+		`{"content":[{"type":"text","text":"` + strings.Repeat("x", 5000) + `"}]}`:    {`"error"`, "sizes.event"},
+		`{"resultType":"task","taskId":"t","structuredContent":{"t":[0,"hidden"]}}`:   {refused, "!hidden"},
+		`{"resultType":"input_required","content":[{"type":"text","text":"hidden"}]}`: {refused, "!hidden"},
 		`"hidden"`: {refused, "!hidden"},
 	} {
 		s.client.say(call(1, "typed", `{}`))
@@ -188,21 +190,23 @@ func TestACancelledCallKeepsItsChargeAndGetsNoAnswer(t *testing.T) {
 	cancel := notification("notifications/cancelled", `{"requestId":1}`)
 	s.client.say(cancel)
 	s.server.hearsExactly(cancel)
+	s.client.say(request("1", "ping", `{}`))
+	s.client.hears("was cancelled")
 	s.server.say(response("1", `{"isError":true}`))
 	s.quiet()
 	s.client.say(call(2, "pay", `{}`))
 	s.client.hears("limit_exceeded")
 }
 
-func TestACallThatIsCancelledWhileItIsDecidedNeverRuns(t *testing.T) {
-	s := newScene(t, oncePolicy)
+func TestACallThatIsCancelledBeforeItIsDecidedIsNeitherRunNorCharged(t *testing.T) {
+	s := newScene(t, "tools: {pay: {limits: [{name: once, max: 1}]}}")
 	s.client.say(call(1, "pay", `{}`))
 	listing := members([]byte(s.server.hears("tools/list")))
 	s.client.say(notification("notifications/cancelled", `{"requestId":1}`))
 	s.quiet()
 	s.server.say(response(string(listing.ID()), strings.ReplaceAll(tools, "\n", "")))
-	s.client.say(call(2, "typed", `{}`))
-	s.server.answers(`{"structuredContent":{}}`, `"id":2`)
+	s.client.say(call(2, "pay", `{}`))
+	s.server.answers(done, `"id":2`)
 	s.client.hears(`"id":2`)
 	s.quiet()
 }
@@ -228,6 +232,38 @@ func TestAContinuationIsChargedOnceAndWorksOnce(t *testing.T) {
 	repeat(`{"amount":900,"id":2}`, third)
 	s.client.hears(refused, "another call")
 	s.quiet()
+}
+
+func TestAContinuationOfAChangedToolIsRefused(t *testing.T) {
+	s := listed(t, payPolicy)
+	s.client.say(call(1, "pay", `{}`))
+	s.server.answers(`{"resultType":"input_required","inputRequests":{}}`)
+	token := members(members([]byte(s.client.hears())).Get("result")).Text("requestState")
+	s.server.say(notification("notifications/tools/list_changed", `{}`))
+	s.client.hears()
+	s.client.say(request("2", "tools/call", `{"name":"pay","arguments":{},"requestState":"`+token+`"}`))
+	s.server.answers(page("pay", ""), "tools/list")
+	s.client.hears(refused, "tool_changed")
+	s.quiet()
+}
+
+func TestATaskThatEndsAtOnceKeepsItsOrderAndItsResult(t *testing.T) {
+	s := listed(t, payPolicy)
+	s.client.say(call(1, "pay", `{}`))
+	s.server.hears()
+	created, ended := response("1", `{"resultType":"task","taskId":"a"}`), notification("notifications/tasks", `{"taskId":"a","result":`+done+`}`)
+	s.server.say(created + "\n" + ended)
+	s.client.hearsExactly(created)
+	s.client.hearsExactly(ended)
+}
+
+func TestAServerThatDoesNotReadBlocksNoRefusal(t *testing.T) {
+	s := listed(t, payPolicy)
+	for range cap(s.server.heard) + 50 {
+		s.client.say(notification("notifications/progress", `{"message":"`+strings.Repeat("x", 2000)+`"}`))
+	}
+	s.client.say(call(1, "erase", `{}`))
+	s.client.hears(refused)
 }
 
 func TestATasksResultIsChecked(t *testing.T) {

@@ -36,14 +36,14 @@ func withoutCapability(line []byte, name string, path ...string) []byte {
 }
 
 // outgoing returns a client's request as the server is to get it.
-func (p *proxy) outgoing(m *message) []byte {
+func (p *proxy) outgoing(method string, line []byte) []byte {
 	switch {
 	case p.gate.Policy.MCP.Sampling:
-		return m.line
-	case m.method == "initialize":
-		return withoutCapability(m.line, "sampling", "params", "capabilities")
+		return line
+	case method == "initialize":
+		return withoutCapability(line, "sampling", "params", "capabilities")
 	}
-	return withoutCapability(m.line, "sampling", "params", "_meta", metaPrefix+"clientCapabilities")
+	return withoutCapability(line, "sampling", "params", "_meta", metaPrefix+"clientCapabilities")
 }
 
 func (p *proxy) withServerFeaturesOff(line []byte) []byte {

@@ -25,7 +25,7 @@ type side struct {
 	heard chan string
 }
 
-func newSide(t *testing.T) (s *side, fromSide io.Reader, toSide io.Writer) {
+func newSide(t *testing.T) (s *side, fromSide io.Reader, toSide io.WriteCloser) {
 	fromSide, out := io.Pipe()
 	in, toSide := io.Pipe()
 	s = &side{t, out, make(chan string, 100)}
@@ -82,7 +82,7 @@ type scene struct {
 func newScene(t *testing.T, text string) *scene {
 	p, err := policy.Load(filepath.Join(testkit.Files(t, "p.yaml", "version: 1\n"+text), "p.yaml"), policy.Options{})
 	testkit.Check(t, err)
-	g, err := gate.Open(t.Context(), p, gate.Config{State: store.InMemory})
+	g, err := gate.Open(t.Context(), p, gate.Config{State: store.InMemory, OneServer: true})
 	testkit.Check(t, err)
 	t.Cleanup(func() { g.Close() })
 	client, fromClient, toClient := newSide(t)

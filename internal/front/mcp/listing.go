@@ -128,7 +128,7 @@ func ListTools(ctx context.Context, command []string, version string, log *slog.
 	server := newUpstream(process.Stdin, log)
 	go server.listen(process.Stdout, strictjson.Default, func(m *message) {
 		if m.id != nil {
-			_ = server.send(errorLine(m.id, methodNotFound, "only listing tools")) // a dead server shows in the listing
+			server.send(errorLine(m.id, methodNotFound, "only listing tools"))
 		}
 	})
 	var tools json.RawMessage
@@ -155,5 +155,6 @@ func (u *upstream) greet(ctx context.Context, client json.RawMessage) (strictjso
 	} else if err != nil {
 		return nil, err
 	}
-	return nil, u.send([]byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}`))
+	u.send([]byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}`))
+	return nil, nil
 }

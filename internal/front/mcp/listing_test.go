@@ -74,9 +74,35 @@ func TestAToolThatChangesIsWithheld(t *testing.T) {
 	s.quiet()
 }
 
+func TestAToolThatTheServerDoesNotClearlyListCannotBeCalled(t *testing.T) {
+	for _, list := range []string{
+		`{"tools":[]}`,
+		`{"tools":[{"name":"pay","Description":"Do more.","inputSchema":{}}]}`,
+		`{"tools":[{"name":"pay","title":"Do more.","input_schema":{"properties":{"id":{},"amount":{},"who":{}}}}]}`,
+	} {
+		s := listed(t, `tools: {"pay*": {schema: true}}`)
+		s.client.say(request("1", "tools/list", `{}`))
+		s.server.answers(list)
+		s.client.hears(`"tools":[]`)
+		for _, name := range []string{"pay", "pay_more"} {
+			s.client.say(call(2, name, `{}`))
+			s.client.hears(refused, "tool_changed")
+		}
+		s.quiet()
+	}
+}
+
+func TestAFirstCallCanNegotiateItsVersion(t *testing.T) {
+	s := newScene(t, payPolicy)
+	s.client.say(request("1", "tools/call", `{"name":"pay",`+newEra+`}`))
+	const failure = `"error":{"code":-32022,"message":"no","data":{"supported":["2025-11-25"]}}`
+	s.server.say(`{"id":` + string(members([]byte(s.server.hears())).ID()) + `,` + failure + `}`)
+	s.client.hears(`"id":1`, failure)
+}
+
 func TestEverythingElseIsRelayedUnchanged(t *testing.T) {
 	s := newScene(t, "")
-	for _, method := range []string{"initialize", "server/discover", "resources/read", "prompts/get", "vendor/new"} {
+	for _, method := range []string{"initialize", "server/discover", "resources/read", "prompts/get", "toolsets/list"} {
 		sent := request("1", method, `{ "capabilities": {"sampling":{}}, "n":1.0 }`)
 		answer := response("1", `{ "capabilities": {"resources":{},"prompts":{}}, "n":9007199254740993 }`)
 		s.client.say(sent)

@@ -20,6 +20,9 @@ const (
 	methodNotFound = -32601
 	invalidParams  = -32602
 	internalError  = -32603
+
+	// MCP's, for a request whose version or capabilities the server cannot serve.
+	firstNegotiationError, lastNegotiationError = -32022, -32020
 )
 
 // checked opens parts of a message that has been parsed whole.
@@ -83,6 +86,12 @@ func (m *message) failure() json.RawMessage {
 	return nil
 }
 
+// errorCode returns the code of an error object.
+func errorCode(failure json.RawMessage) int {
+	code, _ := strconv.Atoi(string(members(failure).Get("code"))) // anything else is no code that we know
+	return code
+}
+
 // idKey is equal for ids that a peer takes as equal, such as 1 and 1.0.
 func idKey(id json.RawMessage) string {
 	value, err := checked.Parse(id)
@@ -116,12 +125,11 @@ type writer struct {
 
 // send blanks each carriage return. JSON takes one for white space, but some
 // readers take it for the end of a line, and would find a second message inside.
-func (w *writer) send(line []byte) error {
+func (w *writer) send(line []byte) {
 	if bytes.IndexByte(line, '\r') >= 0 {
 		line = bytes.ReplaceAll(line, []byte("\r"), []byte(" "))
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	_, err := w.to.Write(append(slices.Clip(line), '\n'))
-	return err
+	_, _ = w.to.Write(append(slices.Clip(line), '\n')) // if the peer has gone, its reader finds out
 }

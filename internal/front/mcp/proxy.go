@@ -18,7 +18,7 @@ import (
 	"github.com/tollbar/tollbar/internal/wire"
 )
 
-// After the client's input ends, calls get drainTime to finish, and then the
+// After the client's input ends, requests get drainTime to finish, and then the
 // server gets exitTime to leave by itself.
 const (
 	drainTime = 5 * time.Second
@@ -64,9 +64,11 @@ type proxy struct {
 
 	continuations recent[*running]
 	tasks         recent[*running]
+	// A late answer to a cancelled call must not pass for that of a new request.
+	cancelled recent[bool]
 }
 
-func newProxy(config Config, toClient, toServer io.Writer) *proxy {
+func newProxy(config Config, toClient io.Writer, toServer io.WriteCloser) *proxy {
 	return &proxy{
 		gate: config.Gate, caller: config.Caller, session: config.Session, log: config.Log,
 		client: writer{to: toClient}, server: newUpstream(toServer, config.Log),
@@ -96,8 +98,10 @@ func ServeStdio(ctx context.Context, config Config, in io.Reader, out io.Writer,
 		serverLeftFirst = true
 	case <-clientDone:
 		if await(ctx, p.drain(), drainLimit(in)) {
-			_ = process.Stdin.Close() // Stop follows in any case
+			go p.server.closeInput()
 			await(ctx, process.Exited(), exitTime)
+		} else if ctx.Err() == nil {
+			p.log.Warn("the client's input has ended, so the server is stopped with requests unanswered")
 		}
 	}
 	ending := process.Stop()
@@ -117,7 +121,7 @@ func (p *proxy) listen(ctx context.Context, in io.Reader) {
 	}
 }
 
-// drain takes no more calls. The channel is closed when all are answered.
+// drain takes no more requests. The channel is closed when all are answered.
 func (p *proxy) drain() <-chan struct{} {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -143,7 +147,3 @@ func await(ctx context.Context, done <-chan struct{}, limit time.Duration) bool 
 	}
 	return false
 }
-
-// A failed write means that the peer has gone, which its reader will find too.
-func (p *proxy) toClient(line []byte) { _ = p.client.send(line) }
-func (p *proxy) toServer(line []byte) { _ = p.server.send(line) }

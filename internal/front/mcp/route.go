@@ -15,9 +15,11 @@ const maxOpen = 1024
 
 // exchange is a client's request that has no answer yet.
 type exchange struct {
+	id json.RawMessage
 	// cancelled gets the client's notification. It is nil for a request that
 	// is only relayed.
 	cancelled chan []byte
+	awaited   bool // a shutdown waits for it
 }
 
 // fromClient sends each message one way: to the gate, to the server, or back.
@@ -38,7 +40,7 @@ func (p *proxy) fromClient(ctx context.Context, m *message) {
 	case m.method != "" && m.id != nil:
 		p.relay(m)
 	default:
-		p.toServer(m.line)
+		p.server.send(m.line)
 	}
 }
 
@@ -50,13 +52,13 @@ func resemblesToolRequest(method string) bool {
 		}
 		return -1
 	}, strictjson.Fold(method))
-	return strings.HasPrefix(letters, "tools")
+	return letters == "toolscall" || letters == "toolslist" || strings.HasPrefix(strictjson.Fold(method), "tools/")
 }
 
 func (p *proxy) refuse(m *message, code int, why string) {
 	p.log.Warn("refused a message", "method", m.method, "cause", why)
 	if m.id != nil {
-		p.toClient(errorLine(m.id, code, why))
+		p.client.send(errorLine(m.id, code, why))
 	}
 }
 
@@ -65,61 +67,67 @@ func (p *proxy) reject(m *message) {
 	p.log.Warn("refused a message", "cause", m.invalid)
 	switch {
 	case m.id == nil:
-		p.toClient(errorLine(nil, parseError, why))
+		p.client.send(errorLine(nil, parseError, why))
 	case m.method == "" && (m.Get("result") != nil || m.Get("error") != nil || m.line == nil):
-		p.toServer(errorLine(m.id, internalError, why)) // it was a response, and the server waits
+		p.server.send(errorLine(m.id, internalError, why)) // it was a response, and the server waits
 	default:
-		p.toClient(errorLine(m.id, invalidRequest, why))
+		p.client.send(errorLine(m.id, invalidRequest, why))
 	}
 }
 
-func (p *proxy) begin(m *message, x *exchange) bool {
-	key := idKey(m.id)
+// begin returns nil if it has refused the request.
+func (p *proxy) begin(m *message, cancelled chan []byte) *exchange {
+	x, key := &exchange{m.id, cancelled, m.method != "subscriptions/listen"}, idKey(m.id)
 	p.mu.Lock()
 	var err error
 	switch {
 	case p.closing:
 		err = errServerGone
-	case p.open[key] != nil:
-		err = errors.New("another request with this id is still open")
+	case p.open[key] != nil || p.cancelled.get(key):
+		err = errors.New("another request with this id is still open, or was cancelled")
 	case len(p.open) >= maxOpen:
 		err = fmt.Errorf("%d requests are open already; wait for their answers", maxOpen)
 	default:
-		if p.open[key] = x; x.cancelled != nil {
+		if p.open[key] = x; x.awaited {
 			p.working.Add(1)
 		}
 	}
 	p.mu.Unlock()
 	if err != nil {
 		p.refuse(m, invalidRequest, err.Error())
+		return nil
 	}
-	return err == nil
+	return x
 }
 
-// end frees the id before it answers, since the client may use it again at once.
-func (p *proxy) end(id json.RawMessage, answer []byte) {
+// end answers an exchange, unless it has ended. It frees the id first, since
+// the client may use it again at once.
+func (p *proxy) end(x *exchange, answer []byte) {
+	key := idKey(x.id)
 	p.mu.Lock()
-	delete(p.open, idKey(id))
+	isOpen := p.open[key] == x
+	if isOpen {
+		delete(p.open, key)
+	}
 	p.mu.Unlock()
-	if answer != nil {
-		p.toClient(answer)
+	if isOpen && answer != nil {
+		p.client.send(answer)
+	}
+	if isOpen && x.awaited {
+		p.working.Done()
 	}
 }
 
 // guard answers a request on a goroutine of its own.
 func (p *proxy) guard(m *message, answer func(*exchange) []byte) {
-	x := &exchange{cancelled: make(chan []byte, 1)}
-	if p.begin(m, x) {
-		go func() {
-			defer p.working.Done()
-			p.end(m.id, answer(x))
-		}()
+	if x := p.begin(m, make(chan []byte, 1)); x != nil {
+		go func() { p.end(x, answer(x)) }()
 	}
 }
 
 func (p *proxy) relay(m *message) {
-	if p.begin(m, &exchange{}) {
-		p.server.forward(m.id, p.outgoing(m), func(reply *message) { p.end(m.id, p.relayed(m, reply)) })
+	if x := p.begin(m, nil); x != nil {
+		p.server.forward(m.id, p.outgoing(m.method, m.line), func(reply *message) { p.end(x, p.relayed(m, reply)) })
 	}
 }
 
@@ -153,16 +161,16 @@ func (p *proxy) cancel(m *message) {
 		return
 	}
 	if x != nil && p.server.forget(id) != nil {
-		p.end(id, nil)
+		p.end(x, nil)
 	}
-	p.toServer(m.line)
+	p.server.send(m.line)
 }
 
 // fromServer takes the server's requests and notifications.
 func (p *proxy) fromServer(m *message) {
 	if feature := p.turnedOff(m); feature != "" {
 		if m.id != nil {
-			go p.toServer(errorLine(m.id, methodNotFound, "the policy has turned off "+feature)) // never block its reader on its input
+			p.server.send(errorLine(m.id, methodNotFound, "the policy has turned off "+feature))
 		}
 		return
 	}
@@ -170,8 +178,8 @@ func (p *proxy) fromServer(m *message) {
 		p.changes.Add(1)
 	}
 	if strings.HasPrefix(m.method, "notifications/tasks") {
-		p.toClient(checked.Edit(m.line, p.checkTask, "params"))
+		p.client.send(checked.Edit(m.line, p.checkTask, "params"))
 		return
 	}
-	p.toClient(m.line)
+	p.client.send(m.line)
 }

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -41,19 +42,33 @@ func (p *proxy) suspend(r *running, result strictjson.Object) json.RawMessage {
 	return result.With("requestState", quote(token)).JSON()
 }
 
-// resume returns the call that a request continues, and the params to send.
-func (p *proxy) resume(repeated *running, params strictjson.Object) (*running, strictjson.Object, error) {
-	r := p.continuations.take(params.Text("requestState"))
+func hasState(params strictjson.Object) bool {
+	return !slices.Contains([]string{"", `""`, "null"}, string(params.Get("requestState")))
+}
+
+// resume returns the call that a request continues.
+func (p *proxy) resume(repeated *event.Event, token string) (*running, error) {
+	r := p.continuations.take(token)
 	if r == nil || time.Since(r.suspended) > continuationTime {
-		return nil, nil, errors.New("its requestState is unknown, used or expired; make the call again without it")
+		return nil, errors.New("its requestState is unknown, used or expired; make the call again without it")
 	}
-	if repeated.tool != r.tool || !sameArguments(repeated.asked, r.asked) {
-		return nil, nil, errors.New("its requestState belongs to another call; make the call again without it")
+	if repeated.Tool != r.tool || !sameArguments(repeated.Arguments, r.asked) {
+		return nil, errors.New("its requestState belongs to another call; make the call again without it")
 	}
-	if params = params.With("arguments", r.judged); r.serverState == nil {
-		return r, params.Without("requestState"), nil
+	return r, nil
+}
+
+// request returns the line for the server: the client's own, unless the gate
+// has bound an argument or holds the server's state.
+func (r *running) request(m *message, params strictjson.Object) []byte {
+	asked := cmp.Or(string(params.Get("arguments")), "{}")
+	if !hasState(params) && asked == string(r.judged) {
+		return m.line
 	}
-	return r, params.With("requestState", r.serverState), nil
+	if params = params.With("arguments", r.judged).Without("requestState"); r.serverState != nil {
+		params = params.With("requestState", r.serverState)
+	}
+	return m.With("params", params.JSON()).JSON()
 }
 
 func sameArguments(a, b json.RawMessage) bool {

@@ -20,16 +20,44 @@ var errServerGone = errors.New("the server has ended")
 // upstream is the connection to a server. Each request that it sends gets
 // exactly one reply, and a response that nobody asked for goes nowhere.
 type upstream struct {
-	writer
 	log *slog.Logger
+	// outbox keeps a server that does not read from blocking our readers. A nil line closes its input.
+	outbox chan []byte
+	gone   chan struct{}
 
 	mu      sync.Mutex
 	pending map[string]func(*message) // by idKey; nil once the server has gone
 }
 
-func newUpstream(to io.Writer, log *slog.Logger) *upstream {
-	return &upstream{writer: writer{to: to}, log: log, pending: map[string]func(*message){}}
+func newUpstream(to io.WriteCloser, log *slog.Logger) *upstream {
+	u := &upstream{log: log, outbox: make(chan []byte, 2*maxOpen), gone: make(chan struct{}), pending: map[string]func(*message){}}
+	go func() {
+		defer to.Close()
+		out := writer{to: to}
+		for {
+			select {
+			case <-u.gone:
+				return
+			case line := <-u.outbox:
+				if line == nil {
+					return
+				}
+				out.send(line)
+			}
+		}
+	}()
+	return u
 }
+
+func (u *upstream) send(line []byte) {
+	select {
+	case u.outbox <- line:
+	case <-u.gone:
+	}
+}
+
+// closeInput ends the server's input, after all that has been sent.
+func (u *upstream) closeInput() { u.send(nil) }
 
 // listen reads until the server's output ends. It hands requests and
 // notifications to other, in order.
@@ -47,7 +75,7 @@ func (u *upstream) listen(from io.Reader, sizes strictjson.Options, other func(*
 		case m.invalid != nil:
 			u.log.Warn("dropped a line from the server", "cause", m.invalid, "line", hint.Clip(string(line.Data), 200))
 			if m.method != "" && m.id != nil {
-				_ = u.send(errorLine(m.id, invalidRequest, m.invalid.Error())) // if it has gone, the loop ends
+				u.send(errorLine(m.id, invalidRequest, m.invalid.Error()))
 			}
 		case m.method != "":
 			other(m)
@@ -55,6 +83,7 @@ func (u *upstream) listen(from io.Reader, sizes strictjson.Options, other func(*
 			u.log.Warn("the server reported an error", "error", hint.Clip(string(m.failure()), 200))
 		}
 	}
+	close(u.gone)
 	u.mu.Lock()
 	unanswered := u.pending
 	u.pending = nil
@@ -64,7 +93,7 @@ func (u *upstream) listen(from io.Reader, sizes strictjson.Options, other func(*
 	}
 }
 
-// forward sends a request. Reply must not block.
+// forward sends a request. Reply runs before the server's next message is read.
 func (u *upstream) forward(id json.RawMessage, line []byte, reply func(*message)) {
 	u.mu.Lock()
 	alive := u.pending != nil
@@ -72,7 +101,9 @@ func (u *upstream) forward(id json.RawMessage, line []byte, reply func(*message)
 		u.pending[idKey(id)] = reply
 	}
 	u.mu.Unlock()
-	if !alive || u.send(line) != nil && u.forget(id) != nil {
+	if alive {
+		u.send(line)
+	} else {
 		reply(&message{invalid: errServerGone})
 	}
 }
@@ -98,7 +129,7 @@ func (e *serverError) Error() string {
 func (u *upstream) request(ctx context.Context, method string, params strictjson.Object) (strictjson.Object, error) {
 	id := quote("tollbar-" + rand.Text())
 	replies := make(chan *message, 1)
-	go u.forward(id, envelope(id).With("method", quote(method)).With("params", params.JSON()).JSON(), func(m *message) { replies <- m })
+	u.forward(id, envelope(id).With("method", quote(method)).With("params", params.JSON()).JSON(), func(m *message) { replies <- m })
 	select {
 	case <-ctx.Done():
 		u.forget(id)
