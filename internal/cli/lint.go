@@ -1,15 +1,19 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/source"
+	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/yamldoc"
 )
 
@@ -18,12 +22,35 @@ func (a *app) lintCommand() *cobra.Command {
 		Use:   "lint",
 		Short: "Find the mistakes in a policy",
 		Args:  takes(0, 0),
-		RunE:  func(*cobra.Command, []string) error { return a.lint() },
+		RunE:  func(cmd *cobra.Command, _ []string) error { return a.lint(cmd.Context()) },
 	})
 }
 
-func (a *app) lint() error {
-	p, err := policy.Load(a.policyFile, a.settings.Policy)
+// loadWithPins checks a policy that has no definitions file against the pins
+// in its state, if it has a state yet.
+func (a *app) loadWithPins(ctx context.Context) (*policy.Policy, error) {
+	options := a.settings.Policy
+	p, err := policy.Load(a.policyFile, options)
+	if err != nil || p.DefinitionsFile != "" {
+		return p, err
+	}
+	location, _ := store.Locate(a.settings.Gate.State, p.Name) // a policy can be linted without one
+	if !store.Exists(location) {
+		return p, nil
+	}
+	s, err := store.Open(ctx, location, time.Now)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	if options.Pinned, _, err = (gate.Operator{Store: s}).Pins(ctx); err != nil || len(options.Pinned) == 0 {
+		return p, err
+	}
+	return policy.Load(a.policyFile, options)
+}
+
+func (a *app) lint(ctx context.Context) error {
+	p, err := a.loadWithPins(ctx)
 	problems, hasProblems := errors.AsType[yamldoc.Problems](err)
 	if err == nil {
 		problems = p.Lint()

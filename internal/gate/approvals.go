@@ -82,55 +82,61 @@ type request struct {
 	call string // the digest that it is bound to
 }
 
-// findApproval settles the call's asks against what a person has answered.
+// settleApproval holds the call's asks against what a person has answered.
 // It returns nil if no approval is involved.
-func (c *call) findApproval(tx store.Tx) (*request, error) {
+func (c *call) settleApproval(tx store.Tx) (*request, error) {
 	if o := c.worst(false); o != nil && o.verdict != event.Ask || !c.tool.MayAsk || c.config.AssumeRan {
 		return nil, nil
 	}
-	e := c.event
-	r := &request{call: shortDigest([]any{e.Caller.Agent, e.Caller.User, e.Tool, e.Cwd, c.scope.Args})}
-	id, found, err := latestApproval.Get(tx, "", r.call)
-	if found {
-		r.Approval, found, err = approvals.Get(tx, "", id)
-	}
+	r, err := c.latestRequest(tx)
 	if err != nil {
 		return nil, err
 	}
-	asks, stands := c.asks(), found && r.age(tx.Now())
+	asks, stands := c.asks(), r.age(tx.Now())
 	switch {
-	case len(asks) == 0 && (!stands || r.Status == Denied):
-		return nil, nil
-	case stands && r.Status == Denied:
-		c.answerAsks(event.Deny, r)
-		return r, nil
 	case stands && r.Status == Approved && r.covers(asks):
 		// This also spends an approval that the call did not need in the end,
 		// or the approved call could run twice.
 		c.answerAsks(event.Allow, r)
 		r.Status = Used
-		return r, nil
+	case len(asks) == 0 && stands && r.Status == Pending:
+		r.Status = Superseded
 	case len(asks) == 0:
-		r.Status = Superseded
-		return r, nil
-	case stands && r.covers(asks):
-		return r, nil
+		return nil, nil
+	case stands && r.Status == Denied:
+		c.answerAsks(event.Deny, r)
+	case !stands || !r.covers(asks):
+		return r, c.askAnew(tx, r, asks)
 	}
-	if stands {
-		r.Status = Superseded
-	}
+	return r, nil
+}
+
+// latestRequest has no status if this exact call has never asked.
+func (c *call) latestRequest(tx store.Tx) (*request, error) {
+	e := c.event
+	r := &request{call: shortDigest([]any{e.Caller.Agent, e.Caller.User, e.Tool, e.Cwd, c.scope.Args})}
+	id, found, err := latestApproval.Get(tx, "", r.call)
 	if found {
-		if err := approvals.Put(tx, "", r.ID, r.Approval); err != nil {
-			return nil, err
-		}
+		r.Approval, _, err = approvals.Get(tx, "", id)
 	}
-	now := tx.Now().UTC()
+	return r, err
+}
+
+// askAnew closes the request that r holds, and puts a new one in its place.
+func (c *call) askAnew(tx store.Tx, r *request, asks []Ask) (err error) {
+	if r.Status == Pending || r.Status == Approved {
+		r.Status = Superseded
+	}
+	if r.ID != "" {
+		err = approvals.Put(tx, "", r.ID, r.Approval)
+	}
+	e, now := c.event, tx.Now().UTC()
 	r.Approval = Approval{
 		ID: "ap_" + strings.ToLower(rand.Text()[:12]), Status: Pending, Asks: asks,
 		Agent: e.Caller.Agent, User: e.Caller.User, Tool: e.Tool, Arguments: c.arguments, Cwd: e.Cwd,
 		Created: now, Expires: now.Add(c.Policy.ApprovalExpiry),
 	}
-	return r, nil
+	return err
 }
 
 func (c *call) asks() (asks []Ask) {

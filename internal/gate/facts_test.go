@@ -39,12 +39,25 @@ func TestTheLatestResultWins(t *testing.T) {
 	contains(t, f.expect(noFact, refund).Message, "too old")
 }
 
+func TestYAMLResultsAreBounded(t *testing.T) {
+	f := newFixture(t, orders)
+	aliases := `open: true\na0: &a0 ` + strings.Repeat("x", 1000)
+	for i := 1; i < 30; i++ {
+		aliases += fmt.Sprintf(`\na%d: &a%d [*a%d, *a%d]`, i, i, i-1, i-1)
+	}
+	for _, text := range []string{strings.Repeat("[", 1_000_000), aliases} {
+		f.learn("amend", `{"id":7}`, `"result":"`+text+`"`)
+		f.expect(noFact, refund)
+	}
+}
+
 func TestResultsThatGiveNoFact(t *testing.T) {
 	const get, open = `"id":1,"tool":"get","arguments":{"id":7}`, `"id":1,"type":"result","result":{"open":true}`
 	for name, events := range map[string][]string{
 		"no call":                {open},
 		"a refused call":         {`"id":1,"tool":"get","arguments":[7]`, open},
 		"another tool":           {`"id":1,"tool":"other","arguments":{"id":7}`, open + `,"tool":"get"`},
+		"another tool's result":  {get, open + `,"tool":"other"`},
 		"a failure":              {get, open + `,"error":true`},
 		"a timeout":              {get, open + `,"timeout":true`},
 		"a second result":        {get, `"id":1,"type":"result","result":"Error: 503"`, open},

@@ -7,6 +7,7 @@ import (
 	"math/big"
 	"time"
 
+	"github.com/tollbar/tollbar/internal/check/expr"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/hint"
 	"github.com/tollbar/tollbar/internal/ledger"
@@ -33,17 +34,11 @@ func (c *call) measure(limit *policy.Limit) {
 	per, culprit, err := keyParts(limit.Per, &c.scope)
 	if err == nil && limit.Sum != nil {
 		culprit = limit.Sum
-		if ch.amount, err = limit.Sum.Number(&c.scope); err == nil && ch.amount.Sign() < 0 {
-			err = errors.New("the amount is negative, which would make room under the limit")
-		}
+		ch.amount, err = c.amountOf(limit.Sum)
 	}
 	if err == nil {
 		culprit = limit.Max
 		ch.max, err = limit.Max.Number(&c.scope)
-	}
-	if err == nil {
-		culprit = limit.Sum
-		ch.amount, err = number.Parse(number.Format(ch.amount)) // what is compared is what is stored
 	}
 	if err != nil {
 		c.cannotCheck(&limit.Check, culprit, err)
@@ -51,6 +46,23 @@ func (c *call) measure(limit *policy.Limit) {
 	}
 	ch.per, ch.key.Counter = per, shortDigest([]any{limit.ID, per})
 	c.charges = append(c.charges, ch)
+}
+
+// amountOf returns a sum just as it will be stored.
+func (c *call) amountOf(sum *expr.Expr) (*big.Rat, error) {
+	amount, err := sum.Number(&c.scope)
+	if err != nil {
+		return nil, err
+	}
+	text, sizes := number.Format(amount), c.Policy.Sizes
+	if amount.Sign() < 0 {
+		return nil, errors.New("the amount is negative, which would make room under the limit")
+	}
+	// Its digits would stay in the counter's total for good.
+	if digits, exponent := number.Size(text); digits+exponent > sizes.Digits+sizes.Exponent+100 {
+		return nil, errors.New("the amount has too many digits (sizes.digits, sizes.exponent)")
+	}
+	return number.Parse(text)
 }
 
 // checkLimit objects if the charge does not fit.

@@ -55,6 +55,14 @@ func TestAmountsThatCannotBeChargedDeny(t *testing.T) {
 	f.expect("ask limit_exceeded l", callOf("t", `{"n":1e-900}`))
 }
 
+func TestAnAmountCannotSpoilItsCounter(t *testing.T) {
+	f := newFixture(t, limited("max: 100, sum: double(args.n)"))
+	f.expect("deny rule_error l", callOf("t", `{"n":"1e-100000"}`))
+	for _, n := range []string{"5", "1e-1000", "5"} {
+		f.expect("allow", callOf("t", `{"n":"`+n+`"}`))
+	}
+}
+
 func TestOnlyAnAllowedCallIsCharged(t *testing.T) {
 	f := newFixture(t, `
 tools:

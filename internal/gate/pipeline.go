@@ -261,7 +261,7 @@ func (c *call) commit(tx store.Tx) (d event.Decision, err error) {
 			return d, err
 		}
 	}
-	request, err := c.findApproval(tx)
+	request, err := c.settleApproval(tx)
 	if err != nil {
 		return d, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tollbar/tollbar/internal/check/expr"
 	"github.com/tollbar/tollbar/internal/check/strictjson"
@@ -39,8 +40,8 @@ func (g *Gate) report(ctx context.Context, e *event.Event) (d event.Decision, er
 		if err != nil {
 			return err
 		}
-		if !found {
-			d, err = g.refuse(ctx, e, event.RequestInvalid, "No allowed call of this caller and session awaits a result under this id.")
+		if !found || e.Tool != "" && !slices.Contains(o.Tools, e.Tool) {
+			d, err = g.refuse(ctx, e, event.RequestInvalid, "No allowed call awaits this result. It needs the id, caller, session and tool of one.")
 			return err
 		}
 		r := &result{Gate: g, event: e, call: o}

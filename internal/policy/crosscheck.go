@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
@@ -19,6 +20,11 @@ func (l *loader) crossCheck() {
 	for _, e := range l.entries {
 		l.checkDefined(e)
 		l.checkConflicts(e)
+		if d := l.Definitions[e.pattern]; d != nil && e.schema != nil {
+			if err := l.Tool(e.pattern, d).misspeltProperty; err != nil {
+				e.fields["schema"].Fail("%v", err)
+			}
+		}
 	}
 	for _, r := range l.references {
 		if !slices.ContainsFunc(callable, func(name string) bool { return glob.Overlap(r.pattern, name) }) && l.exact[r.pattern] == nil {
@@ -62,7 +68,7 @@ func (l *loader) hasOwnSchema(e *entry) bool {
 
 // checkDefined looks for an entry that matches no pinned tool.
 func (l *loader) checkDefined(e *entry) {
-	if l.Definitions == nil || l.Definitions[e.pattern] != nil || e.fields["schema"] != nil {
+	if l.Definitions == nil || l.Definitions[e.pattern] != nil {
 		return
 	}
 	names := l.Definitions.Names()
@@ -73,7 +79,7 @@ func (l *loader) checkDefined(e *entry) {
 	// If a glob lets the intended tool in, it would run without this entry's rules.
 	if meant := hint.Nearest(e.pattern, names); meant != "" && l.exact[meant] == nil && l.Lists(meant) {
 		e.key.Report(problem)
-	} else {
+	} else if e.fields["schema"] == nil {
 		l.Warnings = append(l.Warnings, problem)
 	}
 }
@@ -174,14 +180,21 @@ func noSuchArgument(name string, declared []string) string {
 	return "the schema has no argument `" + name + "`" + hint.Choices(name, declared)
 }
 
-// Lint returns the warnings, and each listed tool whose pinned schema cannot be used.
+// Lint returns the warnings, and each pinned tool that no call could get through.
 func (p *Policy) Lint() yamldoc.Problems {
 	problems := slices.Clone(p.Warnings)
 	for _, name := range p.Definitions.Names() {
 		if !p.Lists(name) {
 			continue
 		}
-		if err := p.Tool(name, p.Definitions[name]).Unusable; err != nil {
+		t := p.Tool(name, p.Definitions[name])
+		err := t.Unusable
+		for _, argument := range t.Bound() {
+			if err == nil && !t.Arguments.Accepts(argument) {
+				err = errors.New("`bind` sets `" + argument + "`, which it does not take")
+			}
+		}
+		if err != nil {
 			problems = append(problems, p.matching(name)[1].key.Problem(0, "every call of `%s` will be denied: %v", name, err))
 		}
 	}

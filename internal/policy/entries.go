@@ -37,7 +37,9 @@ func (l *loader) readTool(e *entry) {
 	e.schema = l.readSchema(e.fields["schema"])
 	e.extra = e.fields["extra"].Choice("allow", "deny") == "allow"
 	e.grants = e.fields["grants"].Texts()
-	e.format = e.fields["format"].Choice("json", "yaml")
+	if e.format = e.fields["format"].Choice("json", "yaml", "python"); e.format == "python" {
+		e.fields["format"].Fail("this version of Tollbar does not support `format: python`; use json or yaml")
+	}
 	for _, f := range e.fields["bind"].Pairs() {
 		value := l.expression(f.Value, expr.Names{Vars: expr.BindVars, Facts: l.FactKinds}, expr.Any)
 		e.bind = append(e.bind, Binding{f.Name, value})

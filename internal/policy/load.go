@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -39,6 +40,8 @@ type Options struct {
 	// SkipDefinitions leaves that file unread, for the commands that replace it
 	// or need only the policy's name. Such a policy must decide no call.
 	SkipDefinitions bool
+	// Pinned is checked against if there is no such file. It comes from the state.
+	Pinned tooldef.Set
 }
 
 // loader holds what is needed only while a policy is read.
@@ -142,7 +145,9 @@ func (l *loader) readDefinitions(n *yamldoc.Node, options Options) (err error) {
 	if options.Definitions != "" {
 		l.DefinitionsFile = options.Definitions
 	}
-	if l.DefinitionsFile != "" && !options.SkipDefinitions {
+	if l.DefinitionsFile == "" {
+		l.Definitions = options.Pinned
+	} else if !options.SkipDefinitions {
 		l.Definitions, err = tooldef.ReadFile(l.DefinitionsFile)
 	}
 	if err != nil && options.Definitions == "" {
@@ -170,12 +175,16 @@ func (l *loader) expression(n *yamldoc.Node, names expr.Names, want expr.Want) *
 	if text == "" {
 		return nil
 	}
+	if !n.KeepsLines() && expr.HasComment(text) {
+		n.Fail("YAML joins these lines, so a // comment would hide all that follows it; use a # comment above, or a | block")
+		return nil
+	}
 	e, issues := expr.Compile(text, names, want)
 	for _, issue := range issues {
 		n.Report(n.Problem(issue.Offset, "%s", issue.Message))
 	}
 	if e != nil {
-		for _, use := range e.Called {
+		for _, use := range slices.Concat(e.Called, e.Tools) {
 			l.references = append(l.references, toolReference{use.Path[0], n, use.Offset})
 		}
 	}

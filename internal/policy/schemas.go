@@ -1,7 +1,9 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/tollbar/tollbar/internal/check/schema"
 	"github.com/tollbar/tollbar/internal/check/strictjson"
@@ -21,6 +23,7 @@ var (
 		"enum", "example", "examples", "exclusiveMaximum", "exclusiveMinimum", "format", "id", "maxContains", "maxItems",
 		"maxLength", "maxProperties", "maximum", "minContains", "minItems", "minLength", "minProperties", "minimum",
 		"multipleOf", "pattern", "required", "title", "type", "uniqueItems",
+		"$dynamicAnchor", "$dynamicRef", "contentEncoding", "contentMediaType", "contentSchema", "deprecated", "readOnly", "writeOnly",
 	})
 	shortened = map[string]string{"max": "maximum", "min": "minimum", "regex": "pattern"}
 )
@@ -38,8 +41,20 @@ func (l *loader) readSchema(n *yamldoc.Node) *schema.Schema {
 			return nil
 		}
 		l.digest.Write(strictjson.Canonical(document))
+		// The file may be someone else's, so its slips do not stop the policy.
+		eachUnknownKeyword(yamldoc.Parse("", strictjson.Encode(document)).Root, func(f yamldoc.Field, meant string) {
+			if meant != "" {
+				l.warn(n, 0, ignoredKeyword+"; did you mean `%s`?", f.Name, meant)
+			}
+		})
 	}
-	checkKeywords(n)
+	eachUnknownKeyword(n, func(f yamldoc.Field, meant string) {
+		if meant != "" {
+			f.Key.Fail(ignoredKeyword+"; did you mean `%s`?", f.Name, meant)
+		} else {
+			l.warn(f.Key, 0, ignoredKeyword+"; remove it, or start its name with x-", f.Name)
+		}
+	})
 	compiled, err := schema.Compile(document)
 	if err != nil {
 		n.Fail("this schema cannot be used: %v", err)
@@ -47,8 +62,10 @@ func (l *loader) readSchema(n *yamldoc.Node) *schema.Schema {
 	return compiled
 }
 
-// checkKeywords catches `maximun: 100`, which JSON Schema would ignore.
-func checkKeywords(n *yamldoc.Node) {
+const ignoredKeyword = "JSON Schema would ignore `%s`"
+
+// eachUnknownKeyword finds the likes of `maximun: 100`, with the keyword that was meant, if any.
+func eachUnknownKeyword(n *yamldoc.Node, found func(f yamldoc.Field, meant string)) {
 	if !n.IsMap() {
 		return
 	}
@@ -56,20 +73,14 @@ func checkKeywords(n *yamldoc.Node) {
 		switch {
 		case slices.Contains(namedSchemaKeywords, f.Name) && f.Value.IsMap():
 			for _, member := range f.Value.Pairs() {
-				checkKeywords(member.Value)
+				eachUnknownKeyword(member.Value, found)
 			}
 		case slices.Contains(schemaKeywords, f.Name):
 			for _, inner := range f.Value.OneOrMany() {
-				checkKeywords(inner)
+				eachUnknownKeyword(inner, found)
 			}
-		case !slices.Contains(keywords, f.Name):
-			meant, ok := shortened[f.Name]
-			if !ok {
-				meant = hint.Nearest(f.Name, keywords)
-			}
-			if meant != "" {
-				f.Key.Fail("JSON Schema would ignore `%s`; did you mean `%s`?", f.Name, meant)
-			}
+		case !slices.Contains(keywords, f.Name) && !strings.HasPrefix(f.Name, "x-"):
+			found(f, cmp.Or(shortened[f.Name], hint.Nearest(f.Name, keywords)))
 		}
 	}
 }

@@ -32,7 +32,8 @@ type Tool struct {
 	Unusable  error
 	// Mistake is a rule on an argument that the definition lacks. Loading
 	// catches this, except where the definition arrives later.
-	Mistake error
+	Mistake          error
+	misspeltProperty error
 
 	Facts  []*Fact // those that its results feed
 	Format string
@@ -91,17 +92,17 @@ func (p *Policy) merge(name string, definition *tooldef.Definition) *Tool {
 			t.Facts = append(t.Facts, p.Facts[fact])
 		}
 	}
-	if t.Unusable = t.compileSchemas(name, entries, definition); t.Unusable == nil && p.exact[name] != nil {
-		t.Mistake = t.findMistake(p.exact[name])
+	if t.Unusable = t.compileSchemas(name, entries, definition); t.Unusable == nil {
+		t.Mistake = cmp.Or(t.misspeltProperty, t.findMistake(name, entries))
 	}
 	return t
 }
 
 func (t *Tool) compileSchemas(name string, entries []*entry, definition *tooldef.Definition) (err error) {
 	var schemas []*schema.Schema
+	var pinned *schema.Schema
 	if definition != nil && definition.Input() != nil {
-		pinned, err := schema.Compile(definition.Input())
-		if err != nil {
+		if pinned, err = schema.Compile(definition.Input()); err != nil {
 			return fmt.Errorf("its input schema cannot be used: %w", err)
 		}
 		schemas = append(schemas, pinned)
@@ -117,6 +118,9 @@ func (t *Tool) compileSchemas(name string, entries []*entry, definition *tooldef
 		if e.schema != nil {
 			schemas = append(schemas, e.schema)
 		}
+		if e.schema != nil && e.pattern == name && pinned != nil {
+			t.misspeltProperty = findMisspelt(pinned, e.schema)
+		}
 		extra = extra || e.extra
 		for _, read := range e.reads {
 			if glob.MatchAny(read.tools, name) {
@@ -131,10 +135,26 @@ func (t *Tool) compileSchemas(name string, entries []*entry, definition *tooldef
 	return nil
 }
 
-func (t *Tool) findMistake(e *entry) error {
-	for _, read := range e.reads {
-		if !t.Arguments.Accepts(read.Path[0]) {
-			return fmt.Errorf("line %d of the policy is wrong: %s", read.node.Line(), noSuchArgument(read.Path[0], t.Arguments.Names()))
+// findMistake looks at what is written for this tool alone. A rule for several
+// tools may well read an argument that only some of them have.
+func (t *Tool) findMistake(name string, entries []*entry) error {
+	for _, e := range entries {
+		for _, read := range e.reads {
+			if slices.Equal(read.tools, []string{name}) && !t.Arguments.Accepts(read.Path[0]) {
+				return fmt.Errorf("line %d of the policy is wrong: %s", read.node.Line(), noSuchArgument(read.Path[0], t.Arguments.Names()))
+			}
+		}
+	}
+	return nil
+}
+
+// findMisspelt catches a schema in the policy that narrows `ammount`, and so
+// leaves the definition's `amount` as it was.
+func findMisspelt(pinned, own *schema.Schema) error {
+	theirs, ours := schema.NewArguments([]*schema.Schema{pinned}, false, nil), schema.NewArguments([]*schema.Schema{own}, false, nil)
+	for _, name := range ours.Names() {
+		if _, meant := theirs.Misspelt([]string{name}); meant != "" && !theirs.Accepts(name) && !ours.Declares(meant) {
+			return fmt.Errorf("the policy's schema has `%s`, and the definition does not; did you mean `%s`?", name, meant)
 		}
 	}
 	return nil

@@ -125,6 +125,9 @@ func (s *sqlSource) cell(value any, columnType string) (any, error) {
 	case nil, bool:
 		return v, nil
 	case time.Time:
+		if columnType == "DATE" {
+			return v.Format(time.DateOnly), nil
+		}
 		return v.UTC().Format(time.RFC3339Nano), nil
 	case []byte:
 		return s.cell(string(v), columnType)

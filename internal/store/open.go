@@ -48,6 +48,12 @@ func userStateDir() (string, error) {
 	return filepath.Join(home, ".local", "state"), err
 }
 
+// Exists reports whether a state has been created at a location.
+func Exists(location string) bool {
+	_, err := os.Stat(filepath.Join(location, FileName))
+	return filepath.IsAbs(location) && err == nil
+}
+
 // Open opens the state at a location that Locate gave, and creates it if need be.
 func Open(ctx context.Context, location string, clock func() time.Time) (Store, error) {
 	s, err := openSQLite(ctx, location, clock)

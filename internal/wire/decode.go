@@ -107,7 +107,7 @@ func (d *Decoder) fill(e *event.Event, members strictjson.Object) error {
 		}
 	}
 	switch {
-	case e.Type == event.Result && e.Result == nil:
+	case e.Type == event.Result && isAbsent(e.Result) && !isAbsent(members.Get("text")):
 		e.Result, e.Text = members.Get("text"), ""
 	case e.Type == event.Tools && e.Tools == nil, (e.Type == event.Prompt || e.Type == event.Reply) && isAbsent(members.Get("text")):
 		return fmt.Errorf("a %s event needs %q", e.Type, own[0])

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"go.yaml.in/yaml/v4"
+
 	"github.com/tollbar/tollbar/internal/hint"
 )
 
@@ -30,14 +32,14 @@ var kindNames = [...]string{"nothing", "", "text", "a number", "true or false", 
 // Node is a YAML value. Its readers report a value of the wrong type and then
 // return a zero value, as they do for a nil Node, so that reading goes on.
 type Node struct {
-	doc           *Doc
-	line, column  int
-	kind          kind
-	text          string
-	quoted, block bool
-	items         []*Node
-	pairs         []Field
-	size          int // nodes at and below this one
+	doc          *Doc
+	line, column int
+	kind         kind
+	text         string
+	style        yaml.Style
+	items        []*Node
+	pairs        []Field
+	size         int // about how many bytes it has, with aliases expanded
 }
 
 // Field is one entry of a map.
@@ -58,6 +60,9 @@ func (n *Node) IsList() bool { return n != nil && n.kind == listKind }
 
 // IsText reports whether n is text, and not a number or a boolean.
 func (n *Node) IsText() bool { return n != nil && n.kind == textKind }
+
+// KeepsLines reports whether n is a | block, whose line breaks YAML leaves alone.
+func (n *Node) KeepsLines() bool { return n.style == yaml.LiteralStyle }
 
 func (n *Node) expected(what string) {
 	n.Fail("expected %s here, but found %s", what, kindNames[n.kind])

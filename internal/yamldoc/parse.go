@@ -3,24 +3,24 @@
 package yamldoc
 
 import (
+	"bytes"
 	"errors"
-	"slices"
+	"io"
 	"strings"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/tollbar/tollbar/internal/number"
 	"github.com/tollbar/tollbar/internal/textfile"
 )
 
-// Bounds on a document once its aliases are expanded.
 const (
-	maxNodes = 2_000_000
 	maxDepth = 128
+	// maxAliased is how many bytes aliases may add to a document.
+	maxAliased = 4 << 20
 )
+
+const tagAdvice = "YAML reads a leading ! as a tag, and would drop it; put the whole value in quotes"
 
 // Doc is a parsed file.
 type Doc struct {
@@ -29,7 +29,8 @@ type Doc struct {
 
 	file     string
 	lines    []string
-	anchors  map[string]*Node
+	anchors  map[*yaml.Node]*Node
+	aliased  int
 	problems Problems
 }
 
@@ -43,54 +44,56 @@ func Read(path string) (*Doc, error) {
 }
 
 // Parse parses text, and names it file in problems.
-func Parse(file string, text []byte) (d *Doc) {
-	d = &Doc{Text: text, file: file, lines: strings.Split(string(text), "\n"), anchors: map[string]*Node{}}
-	start := &Node{doc: d, line: 1, column: 1}
-	defer func() {
-		if cause := recover(); cause != nil {
-			start.Fail("this is not valid YAML: %v", cause)
+func Parse(file string, text []byte) *Doc {
+	d := &Doc{Text: text, file: file, lines: strings.Split(string(text), "\n"), anchors: map[*yaml.Node]*Node{}}
+	var root *Node
+	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			d.failSyntax(err)
+			return d
 		}
-	}()
-	parsed, err := parser.ParseBytes(text, 0, parser.AllowDuplicateMapKey())
-	if syntax, ok := errors.AsType[yaml.Error](err); ok {
-		n := d.at(syntax.GetToken())
-		n.Fail("%s%s", syntax.GetMessage(), syntaxHint(d.line(n.line)))
-		return d
-	} else if err != nil {
-		start.Fail("this is not valid YAML: %v", err)
-		return d
+		for _, content := range document.Content {
+			if n := d.convert(content, 0); n.kind != nullKind && root != nil {
+				n.Fail("a second YAML document starts here; remove the --- above it")
+			} else if n.kind != nullKind {
+				root = n
+			}
+		}
 	}
-	bodies := slices.DeleteFunc(parsed.Docs, func(doc *ast.DocumentNode) bool {
-		return doc.Body == nil || doc.Body.Type() == ast.DirectiveType
-	})
-	if len(bodies) == 0 {
-		d.Root = start
-		return d
-	}
-	if len(bodies) > 1 {
-		d.at(bodies[1].Body.GetToken()).Fail("a second YAML document starts here; remove the --- above it")
-	}
-	if root := d.convert(bodies[0].Body, 0); root.size <= maxNodes {
-		d.Root = root
-	} else {
-		start.Fail("its aliases expand to more than the limit of %d values", maxNodes)
+	if d.aliased > maxAliased {
+		d.at(1, 1).Fail("its aliases expand to more than the limit of %d MiB", maxAliased>>20)
+	} else if d.Root = root; root == nil {
+		d.Root = d.at(1, 1)
 	}
 	return d
 }
 
-func syntaxHint(line string) string {
+func (d *Doc) failSyntax(err error) {
+	syntax, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		d.at(1, 1).Fail("this is not valid YAML: %v", err)
+		return
+	}
+	n := d.at(syntax.Mark.Line, syntax.Mark.Column)
+	line := d.line(n.line)
 	_, value, _ := strings.Cut(line, ": ")
 	switch {
-	case strings.Contains(line, "\u00a0"):
-		return "; this line has a no-break space, so type its spaces again"
+	case strings.Contains(syntax.ContextMsg, "a tag"):
+		n.Fail(tagAdvice)
+	case strings.Contains(line, "\u00a0") || strings.Contains(d.line(syntax.ContextMark.Line), "\u00a0"):
+		n.Fail("%s; there is a no-break space here, so type the spaces again", syntax.Message)
 	case strings.Contains(line, "\t"):
-		return "; indent with spaces, not tabs"
-	case strings.Contains(value, ": ") || strings.IndexAny(strings.TrimSpace(value), `"'[{!*@`) == 0:
-		return "; if this value is one expression or text, put it all in single quotes"
-	case strings.HasPrefix(strings.TrimSpace(line), "*"):
-		return "; put a name that starts with * in quotes"
+		n.Fail("%s; indent with spaces, not tabs", syntax.Message)
+	case strings.Contains(syntax.ContextMsg, "alias") || strings.Contains(syntax.Message, "anchor"):
+		n.Fail("%s; put a name that starts with * in quotes", syntax.Message)
+	case strings.Contains(value, ": ") || strings.ContainsAny(value, `"'[{`):
+		n.Fail("%s; if a value here is one expression or text, put it all in single quotes", syntax.Message)
+	default:
+		n.Fail("%s; check the indentation, quotes and brackets here and on the lines above", syntax.Message)
 	}
-	return "; check the indentation, quotes and brackets here and on the lines around it"
 }
 
 func (d *Doc) line(number int) string {
@@ -100,82 +103,71 @@ func (d *Doc) line(number int) string {
 	return d.lines[number-1]
 }
 
-func (d *Doc) at(t *token.Token) *Node {
-	if t == nil || t.Position == nil {
-		return &Node{doc: d, line: 1, column: 1, size: 1}
-	}
-	return &Node{doc: d, line: t.Position.Line, column: t.Position.Column, size: 1}
+func (d *Doc) at(line, column int) *Node {
+	return &Node{doc: d, line: max(line, 1), column: max(column, 1), size: 1}
 }
 
-func (d *Doc) convert(from ast.Node, depth int) *Node {
-	n := d.at(from.GetToken())
-	if depth > maxDepth {
-		return n.discard("this is nested deeper than the limit of %d levels", maxDepth)
-	}
-	switch v := from.(type) {
-	case *ast.TagNode:
-		return n.discard("YAML reads a leading ! as a tag, and would drop it; put the whole value in quotes")
-	case *ast.AnchorNode:
-		n = d.convert(v.Value, depth)
-		d.anchors[v.Name.GetToken().Value] = n
-	case *ast.AliasNode:
-		name := v.Value.GetToken().Value
-		if target, ok := d.anchors[name]; ok {
+func (d *Doc) convert(from *yaml.Node, depth int) *Node {
+	n := d.at(from.Line, from.Column)
+	switch {
+	case depth > maxDepth:
+		n.discard("this is nested deeper than the limit of %d levels", maxDepth)
+	case from.Style&yaml.TaggedStyle != 0 || from.Tag == "!":
+		n.discard(tagAdvice)
+	case from.Kind == yaml.AliasNode:
+		if target := d.anchors[from.Alias]; target != nil {
+			d.aliased = min(d.aliased+target.size, maxAliased+1)
 			return target
 		}
-		return n.discard("no anchor &%s comes before this; put a value that starts with * in quotes", name)
-	case *ast.MappingKeyNode:
-		return d.convert(v.Value, depth)
-	case *ast.MappingNode:
-		d.convertMap(n, v.Values, depth)
-		if !v.IsFlowStyle && len(v.Values) > 0 {
-			first := d.at(v.Values[0].Key.GetToken())
-			n.line, n.column = first.line, first.column
-		}
-	case *ast.SequenceNode:
+		n.discard("this alias is inside its own anchor")
+	case from.Kind == yaml.MappingNode:
+		d.convertMap(n, from.Content, depth)
+	case from.Kind == yaml.SequenceNode:
 		n.kind = listKind
-		for _, item := range v.Values {
+		for _, item := range from.Content {
 			n.items = append(n.items, n.count(d.convert(item, depth+1)))
 		}
-	case *ast.LiteralNode:
-		n.kind, n.text, n.block = textKind, v.Value.Value, true
-	case *ast.NullNode:
-	case ast.ScalarNode:
-		n.setScalar(from.GetToken())
 	default:
-		return n.discard("this kind of YAML is not supported")
+		n.setScalar(from)
+	}
+	if from.Anchor != "" {
+		d.anchors[from] = n
 	}
 	return n
 }
 
 // setScalar gives a plain value JSON's types, so that 007 and no stay text.
-func (n *Node) setScalar(t *token.Token) {
-	n.kind, n.text = textKind, t.Value
+func (n *Node) setScalar(from *yaml.Node) {
+	n.kind, n.text, n.style, n.size = textKind, from.Value, from.Style, 1+len(from.Value)
 	switch {
-	case t.Type == token.SingleQuoteType || t.Type == token.DoubleQuoteType:
-		n.quoted = true
-	case t.Type == token.BoolType:
-		n.kind, n.text = boolKind, strings.ToLower(t.Value)
-	case number.IsJSON(t.Value):
+	case from.Style != 0:
+	case from.Tag == "!!null":
+		n.kind, n.text = nullKind, ""
+	case from.Tag == "!!bool":
+		n.kind, n.text = boolKind, strings.ToLower(from.Value)
+	case number.IsJSON(from.Value):
 		n.kind = numberKind
 	}
 }
 
 func (n *Node) count(child *Node) *Node {
-	n.size = min(n.size+child.size, maxNodes+1)
+	n.size = min(n.size+child.size, maxAliased+1)
 	return child
 }
 
-func (d *Doc) convertMap(n *Node, pairs []*ast.MappingValueNode, depth int) {
+// convertMap takes keys and values in turn.
+func (d *Doc) convertMap(n *Node, content []*yaml.Node, depth int) {
 	n.kind = mapKind
 	seen := map[string]*Node{}
 	var merged []Field
-	for _, pair := range pairs {
-		key, value := d.convert(pair.Key, depth+1), n.count(d.convert(pair.Value, depth+1))
+	for i := 0; i+1 < len(content); i += 2 {
+		key, value := n.count(d.convert(content[i], depth+1)), n.count(d.convert(content[i+1], depth+1))
 		switch first := seen[key.text]; {
-		case pair.Key.IsMergeKey():
+		case content[i].Tag == "!!merge":
 			for _, source := range value.OneOrMany() {
-				merged = append(merged, source.Pairs()...)
+				if d.aliased <= maxAliased {
+					merged = append(merged, source.Pairs()...)
+				}
 			}
 		case key.kind == brokenKind:
 		case !key.isScalar():
@@ -184,7 +176,7 @@ func (d *Doc) convertMap(n *Node, pairs []*ast.MappingValueNode, depth int) {
 			key.Fail("duplicate key `%s`; it is already set on line %d, so merge the two", key.text, first.line)
 		default:
 			if value.kind == nullKind {
-				value = &Node{doc: d, line: key.line, column: key.column}
+				value = d.at(key.line, key.column)
 			}
 			seen[key.text], n.pairs = key, append(n.pairs, Field{key.text, key, value})
 		}

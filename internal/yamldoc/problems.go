@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"go.yaml.in/yaml/v4"
 )
 
 // Problem is one mistake in a file.
@@ -60,10 +62,9 @@ func (n *Node) Report(p Problem) {
 	}
 }
 
-func (n *Node) discard(format string, args ...any) *Node {
+func (n *Node) discard(format string, args ...any) {
 	n.Fail(format, args...)
 	n.kind = brokenKind
-	return n
 }
 
 // Line returns the node's line in its file.
@@ -78,7 +79,8 @@ func (n *Node) Problem(offset int, format string, args ...any) Problem {
 // locate finds a character of a scalar in the file. Folding changes only white
 // space, so it counts the other characters.
 func (n *Node) locate(offset int) (line, column int) {
-	if offset == 0 && !n.block {
+	isBlock := n.style == yaml.LiteralStyle || n.style == yaml.FoldedStyle
+	if offset == 0 && !isBlock {
 		return n.line, n.column
 	}
 	text := []rune(strings.TrimRightFunc(n.text, unicode.IsSpace))
@@ -89,9 +91,9 @@ func (n *Node) locate(offset int) (line, column int) {
 		}
 	}
 	line, column = n.line, n.column
-	if n.block {
+	if isBlock {
 		line, column = line+1, 1
-	} else if n.quoted {
+	} else if n.style != 0 { // in quotes
 		column++
 	}
 	for ; line <= len(n.doc.lines); line, column = line+1, 1 {

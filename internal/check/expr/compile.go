@@ -12,9 +12,6 @@ import (
 	"cel.dev/cel-go/interpreter"
 )
 
-// costLimit bounds one evaluation, in CEL's units of about one operation.
-const costLimit = 5_000_000
-
 // Names that the compiler puts in place of what the author wrote. No author
 // can type them.
 const (
@@ -50,7 +47,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	for _, name := range []string{"args", "caller", "facts", "session", "result", "item", declaredArgsVar, neededFactsVar, letVar} {
 		options = append(options, cel.Variable(name, cel.DynType))
 	}
-	return cel.NewEnv(append(options, functions()...)...)
+	return cel.NewEnv(append(options, library()...)...)
 })
 
 // Fact describes a fact to the compiler.
@@ -94,6 +91,7 @@ type Expr struct {
 	Args   []Use // args.a.b
 	Lets   []Use
 	Called []Use // session.called("pattern")
+	Tools  []Use // tool == "name"
 
 	loops   bool
 	program cel.Program
@@ -127,7 +125,7 @@ func Compile(source string, names Names, want Want) (*Expr, []Issue) {
 		cel.OptimizeRegex(interpreter.MatchesRegexOptimization),
 	}
 	if e.loops { // without a loop, each step runs once, and the costly ones are measured
-		options = append(options, cel.CostLimit(costLimit))
+		options = append(options, cel.CostLimit(costLimit), cel.CostTracking(estimator{}))
 	}
 	if e.program, err = env.Program(tree, options...); err != nil {
 		return nil, []Issue{{0, err.Error()}}
@@ -136,6 +134,16 @@ func Compile(source string, names Names, want Want) (*Expr, []Issue) {
 		return env.Program(tree, append(options, cel.EvalOptions(cel.OptTrackState))...)
 	})
 	return e, nil
+}
+
+// HasComment reports whether source has a // outside its strings.
+func HasComment(source string) bool {
+	env, err := environment()
+	if err != nil || !strings.Contains(source, "//") {
+		return false
+	}
+	_, found := env.Parse(strings.ReplaceAll(source, "//", "/ /")) // only a string survives that
+	return found.Err() != nil
 }
 
 func mismatch(got *cel.Type, want Want) string {

@@ -14,8 +14,8 @@ import (
 	"github.com/tollbar/tollbar/internal/glob"
 )
 
-// functions declares what a policy has beyond CEL's own library.
-func functions() []cel.EnvOption {
+// library declares what a policy has beyond CEL's own library.
+func library() []cel.EnvOption {
 	dyn, text, list := cel.DynType, cel.StringType, cel.ListType(cel.DynType)
 	unary := func(name string, in, out *cel.Type, f func(ref.Val) ref.Val) cel.EnvOption {
 		return cel.Function(name, cel.Overload(name+"_1", []*cel.Type{in}, out), cel.SingletonUnaryBinding(f))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/big"
 	"slices"
+	"strings"
 
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
@@ -12,8 +13,8 @@ import (
 	"cel.dev/cel-go/interpreter"
 )
 
-// exact replaces each of CEL's functions that would round a number, or refuse
-// to mix a whole one with a decimal. A function of one operand gets nil for b.
+// exact replaces each of CEL's functions that would round a number, refuse to
+// mix a whole one with a decimal, or let a mismatch pass. A function of one operand gets nil for b.
 var exact = map[string]func(a, b ref.Val) ref.Val{
 	operators.Add:           add,
 	operators.Subtract:      subtract,
@@ -21,8 +22,8 @@ var exact = map[string]func(a, b ref.Val) ref.Val{
 	operators.Divide:        dividing((*big.Rat).Quo),
 	operators.Modulo:        dividing(remainder),
 	operators.Negate:        negate,
-	operators.Equals:        func(a, b ref.Val) ref.Val { return types.Equal(alike(a, b)) },
-	operators.NotEquals:     func(a, b ref.Val) ref.Val { return types.Bool(types.Equal(alike(a, b)) != types.True) },
+	operators.Equals:        equality(true),
+	operators.NotEquals:     equality(false),
 	operators.Less:          ordered(func(order int) bool { return order < 0 }),
 	operators.LessEquals:    ordered(func(order int) bool { return order <= 0 }),
 	operators.Greater:       ordered(func(order int) bool { return order > 0 }),
@@ -33,10 +34,6 @@ var exact = map[string]func(a, b ref.Val) ref.Val{
 	"sort":                  func(list, _ ref.Val) ref.Val { return sortBy(list, list) },
 	"@sortByAssociatedKeys": sortBy,
 }
-
-// quadratic holds the functions whose time is a product of two sizes. CEL
-// charges for a call only after it returns, so these are measured first.
-var quadratic = []string{"sets.contains", "sets.equivalent", "sets.intersects", "distinct", "replace", "indexOf", "lastIndexOf"}
 
 // exactly is the hook by which the planner lets us replace a node.
 func exactly(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
@@ -49,7 +46,7 @@ func exactly(node interpreter.InterpretableV2) (interpreter.InterpretableV2, err
 		return &operation{call, args, apply}, nil
 	}
 	if slices.Contains(quadratic, name) {
-		return &measured{call}, nil
+		return measure(call)
 	}
 	if name == numberFunc {
 		if text, ok := args[0].(interpreter.InterpretableConst); ok {
@@ -86,34 +83,6 @@ func (o *operation) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 		costs.EvalBinary(frame, o.ID(), o, a, b, result)
 	}
 	return result
-}
-
-type measured struct{ interpreter.InterpretableCall }
-
-func (m *measured) Eval(vars interpreter.Activation) ref.Val {
-	return interpreter.EvalActivation(vars, m.Exec)
-}
-
-func (m *measured) Exec(frame *interpreter.ExecutionFrame) ref.Val {
-	args := m.Args()
-	first, second := args[0], args[min(1, len(args)-1)]
-	if m.Function() == "replace" {
-		second = args[2]
-	}
-	if steps(first.Exec(frame))*steps(second.Exec(frame)) > 4*costLimit {
-		return types.NewErr("%s() would pass the cost limit on values this large", m.Function())
-	}
-	return m.InterpretableCall.Exec(frame)
-}
-
-func steps(v ref.Val) int64 {
-	switch v := v.(type) {
-	case types.String:
-		return int64(len(v))/8 + 1
-	case traits.Lister:
-		return int64(v.Size().(types.Int))
-	}
-	return 1
 }
 
 func add(a, b ref.Val) ref.Val {
@@ -193,18 +162,69 @@ func ordered(holds func(order int) bool) func(a, b ref.Val) ref.Val {
 	}
 }
 
+// equality refuses values of different kinds. In plain CEL they are unequal, so
+// that args.role != "admin" would hold for ["admin"], and cell != 0 for "0".
+func equality(want types.Bool) func(a, b ref.Val) ref.Val {
+	return func(a, b ref.Val) ref.Val {
+		if a, b = scalar(a), scalar(b); !mayCompare(a, b) {
+			return mismatched("compare", a, b)
+		}
+		return types.Bool(types.Equal(a, b) == want)
+	}
+}
+
+// mayCompare lets anything but an optional be tested for null.
+func mayCompare(a, b ref.Val) bool {
+	x, y := kind(a), kind(b)
+	return x == y || (x == "null" || y == "null") && x != optionalKind && y != optionalKind
+}
+
+// contained holds `in` to the rule of equality.
 func contained(item, collection ref.Val) ref.Val {
 	container, ok := collection.(traits.Container)
 	if !ok {
 		return types.NewErr("`in` needs a list or a map, not %s", kind(collection))
 	}
-	return container.Contains(scalar(item))
+	item = scalar(item)
+	found := container.Contains(item)
+	if found != types.False {
+		return found
+	}
+	if v, ok := collection.(*view); ok {
+		if _, isFact := v.source.(*factTable); isFact {
+			return found // it has made text of the key
+		}
+		collection = types.NewStringList(adapter{}, []string{"any key"})
+	}
+	return cmp.Or(checkKinds(item, collection), found)
+}
+
+// checkKinds returns an error value if item is of another kind than all that a collection holds.
+func checkKinds(item, collection ref.Val) (failed ref.Val) {
+	iterable, ok := collection.(traits.Iterable)
+	if !ok {
+		return nil
+	}
+	for it := iterable.Iterator(); it.HasNext() == types.True; {
+		other := it.Next()
+		if other == types.NullValue {
+			continue
+		}
+		if mayCompare(item, other) {
+			return nil
+		}
+		failed = mismatched("compare", item, other)
+	}
+	return failed
 }
 
 func mismatched(verb string, a, b ref.Val) ref.Val {
 	advice := ""
-	if x, y := kind(a), kind(b); x == "text" && y == "a number" || x == "a number" && y == "text" {
+	switch kinds := kind(a) + "," + kind(b); {
+	case kinds == "text,a number" || kinds == "a number,text":
 		advice = "; double() makes a number of text"
+	case strings.Contains(kinds, optionalKind):
+		advice = "; take its value with .orValue(…)"
 	}
 	return types.NewErr("cannot %s %s and %s%s", verb, kind(a), kind(b), advice)
 }

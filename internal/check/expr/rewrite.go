@@ -149,21 +149,35 @@ func (r *rewriter) visitCall(e ast.Expr) {
 		r.fail(e, "there is no function `%s`%s", name, hint.DidYouMean(name, functionNames()))
 		return
 	}
-	if name == "called" && len(args) == 1 {
-		if pattern, ok := stringLiteral(args[0]); ok {
-			r.Called = append(r.Called, Use{r.offset(args[0]), []string{pattern}})
-		}
-	}
-	if name == operators.In && r.isVariable(args[1], "args") {
-		if argument, ok := stringLiteral(args[0]); ok {
-			r.Args = append(r.Args, Use{r.offset(args[0]), []string{argument}})
-		}
-	}
+	r.noteLiterals(name, args)
 	for _, arg := range args {
 		r.visit(arg)
 	}
 	if name == "double" && !call.IsMemberFunction() {
 		e.SetKindCase(r.build.NewCall(0, numberFunc, args...))
+	}
+}
+
+// noteLiterals finds the names of tools and arguments that are written as strings.
+func (r *rewriter) noteLiterals(function string, args []ast.Expr) {
+	note := func(uses *[]Use, literals ...ast.Expr) {
+		for _, e := range literals {
+			if text, ok := stringLiteral(e); ok {
+				*uses = append(*uses, Use{r.offset(e), []string{text}})
+			}
+		}
+	}
+	switch {
+	case function == "called":
+		note(&r.Called, args...)
+	case function == operators.In && r.isVariable(args[1], "args"):
+		note(&r.Args, args[0])
+	case function == operators.In && r.isVariable(args[0], "tool"):
+		note(&r.Tools, args[1].AsList().Elements()...)
+	case function == operators.Equals || function == operators.NotEquals:
+		if r.isVariable(args[0], "tool") || r.isVariable(args[1], "tool") {
+			note(&r.Tools, args...)
+		}
 	}
 }
 
@@ -242,6 +256,9 @@ func (r *rewriter) visitFacts(root ast.Expr, steps []step) {
 	if !ok {
 		r.fail(root, "there is no fact `%s`%s", first.name, hint.Choices(first.name, slices.Sorted(maps.Keys(r.names.Facts))))
 		return
+	}
+	if fact.Keyed && first.probes && len(steps) == 1 {
+		r.fail(root, "a fact with keys always exists; test one key with `KEY in facts.%s`", first.name)
 	}
 	needed := !first.probes
 	if fact.Keyed {

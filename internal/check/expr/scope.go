@@ -150,7 +150,7 @@ func (l lets) find(name string) ref.Val {
 	l.computed[name] = nil // a cycle finds nothing, and so ends in an error
 	value, _, err := e.program.Eval(activation(l))
 	if err != nil {
-		value = types.WrapErr(fmt.Errorf("%s: %w", name, err))
+		value = types.WrapErr(fmt.Errorf("there is no `%s` for these arguments (%w)", name, err))
 	}
 	l.computed[name] = value
 	return value

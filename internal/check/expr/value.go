@@ -126,6 +126,8 @@ func keyOf(v ref.Val) (string, error) {
 	return string(strictjson.Canonical(value)), nil
 }
 
+const optionalKind = "an optional"
+
 func kind(v ref.Val) string {
 	switch v.(type) {
 	case types.Null:
@@ -140,6 +142,12 @@ func kind(v ref.Val) string {
 		return "a timestamp"
 	case types.Duration:
 		return "a duration"
+	case *types.Optional:
+		return optionalKind
+	case traits.Lister:
+		return "a list"
+	case traits.Mapper:
+		return "a map"
 	}
 	return "a " + v.Type().TypeName()
 }
@@ -179,21 +187,13 @@ type view struct {
 	only   ref.Val // the value of a row that has one column
 }
 
-// scalar lets a row of one column stand for its value. Otherwise
-// facts.status[id] != "blocked" would compare a map with text, and always hold.
+// scalar lets a row of one column stand for its value, as in
+// facts.owner[id] == caller.user.
 func scalar(v ref.Val) ref.Val {
 	if row, ok := v.(*view); ok && row.only != nil {
 		return row.only
 	}
 	return v
-}
-
-// alike applies scalar, unless both sides of an equality are maps.
-func alike(a, b ref.Val) (ref.Val, ref.Val) {
-	if a.Type() == types.MapType && b.Type() == types.MapType {
-		return a, b
-	}
-	return scalar(a), scalar(b)
 }
 
 func (v *view) Type() ref.Type { return types.MapType }

@@ -1,0 +1,118 @@
+package expr
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/common/functions"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+	"cel.dev/cel-go/interpreter"
+)
+
+// costLimit bounds one evaluation, in CEL's units of about one operation.
+const costLimit = 5_000_000
+
+// linear holds the functions that go through a list, and that CEL would
+// charge as one step when it cannot tell their operands' types.
+var linear = []string{operators.In, operators.Equals, operators.NotEquals, "sum", "min", "max", "sort"}
+
+type estimator struct{}
+
+func (estimator) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
+	if !slices.Contains(linear, function) {
+		return nil
+	}
+	return new(uint64(1 + steps(args[len(args)-1])))
+}
+
+func steps(v ref.Val) int64 {
+	switch v := v.(type) {
+	case types.String:
+		return int64(len(v))/8 + 1
+	case traits.Lister:
+		return int64(v.Size().(types.Int))
+	}
+	return 1
+}
+
+// quadratic holds the functions whose time is a product of two sizes. CEL
+// charges for a call only after it returns, so these are measured first.
+var quadratic = []string{"sets.contains", "sets.equivalent", "sets.intersects", "distinct", "replace", "indexOf", "lastIndexOf"}
+
+type measured struct {
+	interpreter.InterpretableCall
+	binding *functions.Overload
+}
+
+func measure(call interpreter.InterpretableCall) (interpreter.InterpretableV2, error) {
+	env, _ := environment() // Compile has checked the error
+	bindings, err := env.Functions()[call.Function()].Bindings()
+	i := slices.IndexFunc(bindings, func(b *functions.Overload) bool { return b.Operator == call.Function() })
+	if i < 0 {
+		return nil, fmt.Errorf("%s has no binding: %w", call.Function(), err)
+	}
+	return &measured{call, bindings[i]}, nil
+}
+
+func (m *measured) Eval(vars interpreter.Activation) ref.Val {
+	return interpreter.EvalActivation(vars, m.Exec)
+}
+
+func (m *measured) Exec(frame *interpreter.ExecutionFrame) ref.Val {
+	var args []ref.Val
+	for _, arg := range m.Args() {
+		value := arg.Exec(frame)
+		if types.IsError(value) {
+			return value
+		}
+		args = append(args, value)
+	}
+	result := m.check(args)
+	if result == nil {
+		result = m.apply(args)
+	}
+	if costs := frame.CostTracker(); costs != nil {
+		costs.EvalVarArgs(frame, m.ID(), m, args, result)
+	}
+	return result
+}
+
+// check returns an error value if the call must not be made.
+func (m *measured) check(args []ref.Val) ref.Val {
+	second := args[min(1, len(args)-1)]
+	if m.Function() == "replace" {
+		second = args[2]
+	}
+	if steps(args[0])*steps(second) > 4*costLimit {
+		return types.NewErr("%s() would pass the cost limit on values this large", m.Function())
+	}
+	if strings.HasPrefix(m.Function(), "sets.") {
+		return checkSets(args[0], second)
+	}
+	return nil
+}
+
+// checkSets holds the set functions to the rule of equality.
+func checkSets(a, b ref.Val) ref.Val {
+	items, failed := elements(a)
+	for _, item := range items {
+		if failed = checkKinds(item, b); failed == nil {
+			break
+		}
+	}
+	return failed
+}
+
+func (m *measured) apply(args []ref.Val) ref.Val {
+	switch {
+	case len(args) == 1 && m.binding.Unary != nil:
+		return m.binding.Unary(args[0])
+	case len(args) == 2 && m.binding.Binary != nil:
+		return m.binding.Binary(args[0], args[1])
+	}
+	return m.binding.Function(args...)
+}
