@@ -34,4 +34,4 @@ fuzz:
 
 bench:
 	cd bench/peers && go run .
-	go test ./bench/tau -count=1 -v
+	go test ./bench/tau -count=1 -run Recordings -v

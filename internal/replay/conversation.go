@@ -18,6 +18,7 @@ import (
 func (r *Replayer) conversation(ctx context.Context, place string, recorded strictjson.Object) (err error) {
 	one := &run{Replayer: r, name: cmp.Or(recorded.Text("id"), string(recorded.ID()), place)}
 	defer func() { err = errors.Join(err, one.close()) }()
+	r.Runs++
 	caller := r.Decoder.Caller
 	events, err := eventsOf(recorded)
 	if raw := recorded.Get("caller"); err == nil && isGiven(raw) {

@@ -64,6 +64,9 @@ func (r *Replayer) Replay(ctx context.Context, name string, in io.Reader) (err e
 		if members, _ := recording.Object(line.Data); members.Get("messages") != nil {
 			err = r.conversation(ctx, place, members)
 		} else {
+			if loose.gate == nil {
+				r.Runs++
+			}
 			err = loose.handle(ctx, place, r.Decoder.DecodeLine(line))
 		}
 		if err != nil {
@@ -95,7 +98,6 @@ func (r *run) handle(ctx context.Context, place string, e *event.Event) (err err
 		if r.gate, err = gate.Open(ctx, r.Policy, config); err != nil {
 			return err
 		}
-		r.Runs++
 	}
 	if e.Invalid != nil {
 		r.Unreadable(place, e.Invalid)
