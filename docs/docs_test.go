@@ -22,6 +22,12 @@ var (
 	localLink = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
 )
 
+const definitions = `[
+{"name":"verify_order","inputSchema":{"required":["order_id"]}},
+{"name":"issue_refund","inputSchema":{"required":["order_id","amount"]}},
+{"name":"read_text_file","inputSchema":{"required":["path"]}},
+{"name":"write_file","inputSchema":{"required":["path","content"]}}]`
+
 func pages(t *testing.T) map[string]string {
 	paths, _ := filepath.Glob("*.md")
 	texts := map[string]string{}
@@ -56,7 +62,7 @@ func TestSnippets(t *testing.T) {
 	for page, text := range pages(t) {
 		var tester replay.Tester
 		for _, block := range yamlBlock.FindAllStringSubmatch(text, -1) {
-			path := filepath.Join(testkit.Files(t, "snippet.yaml", block[1], "payees.csv", "iban,name\n"), "snippet.yaml")
+			path := filepath.Join(testkit.Files(t, "snippet.yaml", block[1], "payees.csv", "iban,name\n", "tools.json", definitions), "snippet.yaml")
 			if strings.HasPrefix(block[1], "version:") {
 				tester.Policy = loadSound(t, path, page)
 				continue

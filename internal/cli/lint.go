@@ -73,6 +73,9 @@ func (a *app) lint(ctx context.Context) error {
 	if len(problems) > 0 {
 		return errNo
 	}
+	if p.Definitions == nil {
+		a.warnf("note: no tools are pinned yet, so names of tools and arguments were checked only against the policy's own schemas")
+	}
 	a.noteUnsetVariables(p)
 	if !a.json {
 		a.printf("%s is sound: %s, %s, %s.", p.File, count(len(p.Rules), "rule"), count(len(p.Limits), "limit"), count(len(p.Facts), "fact"))

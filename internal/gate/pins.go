@@ -90,7 +90,7 @@ func (g *Gate) compare(r store.Reader, name string, offered *tooldef.Definition)
 	case pinned == nil:
 		return offered, "it is new, and must be reviewed with `tollbar pin`", nil
 	case !pinned.Covers(offered):
-		return offered, "its definition has changed, and must be reviewed with `tollbar pin`", nil
+		return pinned, "its definition has changed, and must be reviewed with `tollbar pin`", nil
 	case pinned.IsMCP: // it may have an output schema that the other form lacks
 		return pinned, "", nil
 	}

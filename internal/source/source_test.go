@@ -52,6 +52,7 @@ func TestFilesThatCannotBeReadNameTheCause(t *testing.T) {
 		{"p.json", `{"a":1,"a":2}`, "duplicate key"},
 		{"p.json", `["a"]`, "one object"},
 		{"p.yaml", "a: 1\na: 2", "p.yaml:2:1: duplicate key"},
+		{"p.yaml", "%YAML 1.2\n---\nTrue: TRUE", `{"True":true}`},
 		{"p.yaml", "007: no\nb: 9007199254740993.10", `{"007":"no","b":9007199254740993.10}`},
 	} {
 		if got := table(t, c[0], c[1]); !strings.Contains(got, c[2]) {

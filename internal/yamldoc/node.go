@@ -166,7 +166,7 @@ func (n *Node) Bool(absent bool) bool {
 	if n.kind != boolKind {
 		n.expected("true or false, without quotes,")
 	}
-	return n.text == "true"
+	return strings.EqualFold(n.text, "true")
 }
 
 // Count reads a whole number from 1 to most.
@@ -223,7 +223,7 @@ func (n *Node) Value() any {
 	case numberKind:
 		return json.Number(n.text)
 	case boolKind:
-		return n.text == "true"
+		return strings.EqualFold(n.text, "true")
 	case listKind:
 		items := make([]any, len(n.items))
 		for i, item := range n.items {

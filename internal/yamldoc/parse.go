@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v4"
 
@@ -47,7 +48,7 @@ func Read(path string) (*Doc, error) {
 func Parse(file string, text []byte) *Doc {
 	d := &Doc{Text: text, file: file, lines: strings.Split(string(text), "\n"), anchors: map[*yaml.Node]*Node{}}
 	var root *Node
-	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	for documents := yaml.NewDecoder(bytes.NewReader(withoutVersion(text))); ; {
 		var document yaml.Node
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			break
@@ -71,6 +72,14 @@ func Parse(file string, text []byte) *Doc {
 	return d
 }
 
+// withoutVersion makes a comment of a %YAML 1.2 line, which the parser refuses.
+func withoutVersion(text []byte) []byte {
+	if bytes.HasPrefix(text, []byte("%YAML 1.2")) {
+		return append([]byte("#"), text[1:]...)
+	}
+	return text
+}
+
 func (d *Doc) failSyntax(err error) {
 	syntax, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
@@ -78,6 +87,12 @@ func (d *Doc) failSyntax(err error) {
 		return
 	}
 	n := d.at(syntax.Mark.Line, syntax.Mark.Column)
+	if i := bytes.IndexFunc(d.Text, isControl); syntax.Stage == yaml.ReaderStage && i >= 0 {
+		before := d.Text[:i]
+		n = d.at(1+bytes.Count(before, []byte("\n")), i-bytes.LastIndexByte(before, '\n'))
+		n.Fail("there is a control character here; remove it")
+		return
+	}
 	line := d.line(n.line)
 	_, value, _ := strings.Cut(line, ": ")
 	switch {
@@ -95,6 +110,8 @@ func (d *Doc) failSyntax(err error) {
 		n.Fail("%s; check the indentation, quotes and brackets here and on the lines above", syntax.Message)
 	}
 }
+
+func isControl(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }
 
 func (d *Doc) line(number int) string {
 	if number < 1 || number > len(d.lines) {
@@ -144,7 +161,7 @@ func (n *Node) setScalar(from *yaml.Node) {
 	case from.Tag == "!!null":
 		n.kind, n.text = nullKind, ""
 	case from.Tag == "!!bool":
-		n.kind, n.text = boolKind, strings.ToLower(from.Value)
+		n.kind = boolKind
 	case number.IsJSON(from.Value):
 		n.kind = numberKind
 	}
@@ -163,7 +180,8 @@ func (d *Doc) convertMap(n *Node, content []*yaml.Node, depth int) {
 	for i := 0; i+1 < len(content); i += 2 {
 		key, value := n.count(d.convert(content[i], depth+1)), n.count(d.convert(content[i+1], depth+1))
 		switch first := seen[key.text]; {
-		case content[i].Tag == "!!merge":
+		case content[i].Tag == "!!merge" && first == nil:
+			seen[key.text] = key
 			for _, source := range value.OneOrMany() {
 				if d.aliased <= maxAliased {
 					merged = append(merged, source.Pairs()...)

@@ -26,7 +26,14 @@ func (estimator) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64
 	if !slices.Contains(linear, function) {
 		return nil
 	}
-	return new(uint64(1 + steps(args[len(args)-1])))
+	cost := int64(1)
+	switch {
+	case function == operators.In:
+		cost += weight(args[0]) * steps(args[1])
+	case !slices.Contains(args, ref.Val(types.NullValue)):
+		cost += weight(args[0])
+	}
+	return new(uint64(cost))
 }
 
 func steps(v ref.Val) int64 {
@@ -37,6 +44,25 @@ func steps(v ref.Val) int64 {
 		return int64(v.Size().(types.Int))
 	}
 	return 1
+}
+
+// weight is the steps that it takes to go through all of a value, at any depth.
+func weight(v ref.Val) int64 {
+	total := int64(1)
+	switch v := v.(type) {
+	case traits.Lister:
+		for it := v.Iterator(); it.HasNext() == types.True; {
+			total += weight(it.Next())
+		}
+	case *view:
+		plain, _ := v.source.(object)
+		for _, member := range plain {
+			total += weight(fromJSON(member))
+		}
+	default:
+		return steps(v)
+	}
+	return total
 }
 
 // quadratic holds the functions whose time is a product of two sizes. CEL
@@ -87,7 +113,7 @@ func (m *measured) check(args []ref.Val) ref.Val {
 	if m.Function() == "replace" {
 		second = args[2]
 	}
-	if steps(args[0])*steps(second) > 4*costLimit {
+	if weight(args[0])*steps(second) > 4*costLimit {
 		return types.NewErr("%s() would pass the cost limit on values this large", m.Function())
 	}
 	if strings.HasPrefix(m.Function(), "sets.") {
@@ -100,7 +126,7 @@ func (m *measured) check(args []ref.Val) ref.Val {
 func checkSets(a, b ref.Val) ref.Val {
 	items, failed := elements(a)
 	for _, item := range items {
-		if failed = checkKinds(item, b); failed == nil {
+		if failed = checkKinds(item, b); failed != nil {
 			break
 		}
 	}

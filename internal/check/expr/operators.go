@@ -199,23 +199,18 @@ func contained(item, collection ref.Val) ref.Val {
 	return cmp.Or(checkKinds(item, collection), found)
 }
 
-// checkKinds returns an error value if item is of another kind than all that a collection holds.
-func checkKinds(item, collection ref.Val) (failed ref.Val) {
+// checkKinds returns an error value if a collection holds anything of another kind than item.
+func checkKinds(item, collection ref.Val) ref.Val {
 	iterable, ok := collection.(traits.Iterable)
 	if !ok {
 		return nil
 	}
 	for it := iterable.Iterator(); it.HasNext() == types.True; {
-		other := it.Next()
-		if other == types.NullValue {
-			continue
+		if other := it.Next(); !mayCompare(item, other) {
+			return mismatched("compare", item, other)
 		}
-		if mayCompare(item, other) {
-			return nil
-		}
-		failed = mismatched("compare", item, other)
 	}
-	return failed
+	return nil
 }
 
 func mismatched(verb string, a, b ref.Val) ref.Val {

@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
@@ -86,7 +88,7 @@ func (p *proxy) run(x *exchange, r *running, request []byte) []byte {
 		if id := createdTask(result); id != "" && reply.invalid == nil && p.checkInputRequests(reply) == nil {
 			// At once, because the server's next message may be about this task.
 			p.tasks.put(id, r)
-			p.end(x, checked.Edit(reply.line, p.checkTask, "result"))
+			p.end(x, resultLine(x.id, p.checkTask(withoutOutput(result).JSON())))
 			answers <- func() []byte { return nil }
 			return
 		}
@@ -108,15 +110,20 @@ func (p *proxy) run(x *exchange, r *running, request []byte) []byte {
 
 // answer turns the server's reply to a call into the client's.
 func (p *proxy) answer(id json.RawMessage, r *running, reply *message, result strictjson.Object) []byte {
-	switch err := cmp.Or(reply.invalid, p.checkInputRequests(reply)); {
+	kind := cmp.Or(result.Text("resultType"), "complete")
+	err := cmp.Or(reply.invalid, p.checkInputRequests(reply), result.ExactKeys("resultType", "requestState", "task"))
+	if err == nil && kind != "complete" && kind != "input_required" {
+		err = fmt.Errorf("a result of type %.40q cannot be checked", kind)
+	}
+	switch {
 	case err != nil:
 		p.report(r, event.Event{Timeout: true})
 		return errorLine(id, internalError, "the call may have run, but there is no usable answer: "+err.Error())
 	case reply.failure() != nil:
 		p.report(r, failedOutcome(reply.failure()))
 		return reply.line
-	case result.Text("resultType") == "input_required" && isInterim(result):
-		return resultLine(id, p.suspend(r, result))
+	case kind == "input_required":
+		return resultLine(id, p.suspend(r, withoutOutput(result)))
 	}
 	if withheld := p.checkResult(r, result); withheld != nil {
 		return resultLine(id, withheld)
@@ -124,26 +131,21 @@ func (p *proxy) answer(id json.RawMessage, r *running, reply *message, result st
 	return reply.line
 }
 
-// isInterim reports whether a result holds nothing that a client could take
-// for the tool's output. One that does is checked, whatever it calls itself.
-func isInterim(result strictjson.Object) bool {
-	isEmpty := func(key string) bool {
-		items, err := checked.Array(result.Get(key))
-		return result.Get(key) == nil || string(result.Get(key)) == "null" || key == "content" && err == nil && len(items) == 0
-	}
-	return isEmpty("content") && isEmpty("structuredContent") && result.ExactKeys("content", "structuredContent") == nil
+// withoutOutput is for a result that is not final, and so is not checked. It
+// removes all that a client could take for the tool's output.
+func withoutOutput(result strictjson.Object) strictjson.Object {
+	return slices.DeleteFunc(slices.Clone(result), func(m strictjson.Member) bool {
+		name := strictjson.Fold(m.Name)
+		return name == "structuredcontent" || name == "content" && string(m.Value) != "[]"
+	})
 }
 
 // createdTask returns the id of the task that a result announces, in either era.
 func createdTask(result strictjson.Object) string {
-	id := members(result.Get("task")).Text("taskId")
 	if result.Text("resultType") == "task" {
-		id = result.Text("taskId")
+		return result.Text("taskId")
 	}
-	if id == "" || !isInterim(result) {
-		return ""
-	}
-	return id
+	return members(result.Get("task")).Text("taskId")
 }
 
 // failedOutcome counts a JSON-RPC error as a failure only if it says that the

@@ -115,11 +115,12 @@ func TestResultsAreCheckedAgainstTheOutputSchema(t *testing.T) {
 		`{"structuredContent":{"t":["a","hidden"]}}`:                                  {refused, "t.1: must be integer", "The tool ran", "!hidden"},
 		`{"content":[{"type":"text","text":"{}"}]}`:                                   {refused, "no structured content"},
 		`{"structuredContent":{},"StructuredContent":{"t":[0,"hidden"]}}`:             {refused, "!hidden"},
-		`{"task":{"taskId":"t"},"structuredContent":{"t":[0,"hidden"]}}`:              {refused, "!hidden"},
+		`{"task":{"taskId":"t"},"structuredContent":{"t":[0,"hidden"]}}`:              {"!hidden"},
 		`{"structuredContent":{"t":["hidden"],"t":[]}}`:                               {`"error"`, "may have run", "!hidden"},
 		`{"content":[{"type":"text","text":"` + strings.Repeat("x", 5000) + `"}]}`:    {`"error"`, "sizes.event"},
-		`{"resultType":"task","taskId":"t","structuredContent":{"t":[0,"hidden"]}}`:   {refused, "!hidden"},
-		`{"resultType":"input_required","content":[{"type":"text","text":"hidden"}]}`: {refused, "!hidden"},
+		`{"resultType":"task","taskId":"t","structuredContent":{"t":[0,"hidden"]}}`:   {"!hidden"},
+		`{"resultType":"input_required","content":[{"type":"text","text":"hidden"}]}`: {"!hidden"},
+		`{"resultType":"partial","content":["hidden"]}`:                               {`"error"`, "!hidden"},
 		`"hidden"`: {refused, "!hidden"},
 	} {
 		s.client.say(call(1, "typed", `{}`))
@@ -143,6 +144,38 @@ func TestResultsGiveFactsBeforeTheClientSeesThem(t *testing.T) {
 		s.server.answers(done, `"id":3`)
 		s.client.hears("done")
 	}
+}
+
+func TestAnUnfinishedCallGivesNoFact(t *testing.T) {
+	s := listed(t, "facts: {ok: {from: erase}}\ntools: {erase: {}, pay: {rules: [{require: has(facts.ok)}]}}")
+	for _, kind := range []string{`"resultType":"input_required"`, `"resultType":"task","taskId":"a","result":null`, `"task":{"taskId":"b"}`, `"resultType":"task"`} {
+		s.client.say(call(1, "erase", `{}`))
+		s.server.answers(`{` + kind + `,"content":[{"type":"text","text":"working"}]}`)
+		s.client.hears("!working", "!isError")
+		s.client.say(call(2, "pay", `{}`))
+		s.client.hears(refused)
+	}
+	s.server.say(notification("notifications/tasks", `{"taskId":"a","result":`+done+`}`))
+	s.client.hears("done")
+	s.client.say(call(2, "pay", `{}`))
+	s.server.hears(`"id":2`)
+}
+
+func TestAResultIsHeldToThePinThatItsCallRanUnder(t *testing.T) {
+	s := listed(t, payPolicy)
+	s.client.say(call(1, "typed", `{}`))
+	s.server.hears()
+	s.client.say(request("2", "tools/list", `{}`))
+	s.server.answers(page("typed", ""))
+	s.client.hears(`"tools":[]`)
+	s.server.say(response("1", `{"structuredContent":{"t":[0,"hidden"]}}`))
+	s.client.hears(refused, "!hidden")
+}
+
+func TestTheIDOfACancelledRequestIsNotUsedAgain(t *testing.T) {
+	s := listed(t, payPolicy)
+	s.client.say(request("7", "ping", `{}`) + "\n" + notification("notifications/cancelled", `{"requestId":7}`) + "\n" + call(7, "pay", `{}`))
+	s.client.hears("was cancelled")
 }
 
 func TestCallsRunConcurrently(t *testing.T) {

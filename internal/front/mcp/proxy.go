@@ -64,7 +64,7 @@ type proxy struct {
 
 	continuations recent[*running]
 	tasks         recent[*running]
-	// A late answer to a cancelled call must not pass for that of a new request.
+	// A late answer to a cancelled request must not pass for that of a new one.
 	cancelled recent[bool]
 }
 

@@ -161,6 +161,7 @@ func (p *proxy) cancel(m *message) {
 		return
 	}
 	if x != nil && p.server.forget(id) != nil {
+		p.cancelled.put(idKey(id), true)
 		p.end(x, nil)
 	}
 	p.server.send(m.line)

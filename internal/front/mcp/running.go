@@ -97,6 +97,9 @@ func (p *proxy) checkTask(status json.RawMessage) json.RawMessage {
 
 // taskResult checks a task's result once, and gives the same answer from then on.
 func (p *proxy) taskResult(id string, result json.RawMessage) json.RawMessage {
+	if string(result) == "null" { // there is none yet
+		return result
+	}
 	r := p.tasks.get(id)
 	if r == nil {
 		return refusalResult(&event.Decision{Verdict: event.Deny, Reason: event.RequestInvalid, Message: "This task did not start through this gate, so its result is withheld."}, true)
