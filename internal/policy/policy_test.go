@@ -49,6 +49,8 @@ func TestEachMistakeHasItsPlaceAndAHint(t *testing.T) {
 		"tools: {refund: {ask: yes}}":                                      "expected true or false",
 		"let: &a {x: 1}\ntools: {refund: {let: {<<: *a, <<: *a}}}":         "duplicate key `<<`",
 		"name: a\x1b":                          "3:8: there is a control character",
+		"let:\n  a:\u00a01\n  b: 2":            "no-break space",
+		"```yaml":                              "Markdown fence",
 		"tools: [refund]":                      "expected a map",
 		"tools:\n\trefund: {}":                 "indent with spaces",
 		"name: a\n---\nname: b":                "a second YAML document",

@@ -98,8 +98,10 @@ func (d *Doc) failSyntax(err error) {
 	switch {
 	case strings.Contains(syntax.ContextMsg, "a tag"):
 		n.Fail(tagAdvice)
-	case strings.Contains(line, "\u00a0") || strings.Contains(d.line(syntax.ContextMark.Line), "\u00a0"):
-		n.Fail("%s; there is a no-break space here, so type the spaces again", syntax.Message)
+	case strings.HasPrefix(line, "```"):
+		n.Fail("this is a Markdown fence; remove it, and the one at the end")
+	case strings.Contains(d.line(n.line-1)+line+d.line(syntax.ContextMark.Line), "\u00a0"):
+		n.Fail("%s; there is a no-break space on this line or just above, so type the spaces again", syntax.Message)
 	case strings.Contains(line, "\t"):
 		n.Fail("%s; indent with spaces, not tabs", syntax.Message)
 	case strings.Contains(syntax.ContextMsg, "alias") || strings.Contains(syntax.Message, "anchor"):
