@@ -141,7 +141,24 @@ func (g *Gate) Handle(ctx context.Context, e *event.Event) (d event.Decision) {
 
 // Unavailable denies and records an event that its front cannot carry out.
 func (g *Gate) Unavailable(ctx context.Context, e *event.Event, message string) event.Decision {
-	d, err := g.refuse(ctx, e, event.Unavailable, message)
+	return g.turnAway(ctx, e, event.Unavailable, message)
+}
+
+// Continue says whether an allowed call may go on after a pause. It is not
+// charged again, but its tool must still be the one that was allowed.
+func (g *Gate) Continue(ctx context.Context, e *event.Event) (refusal *event.Decision) {
+	switch _, withheld, err := g.definition(g.store.View(ctx), e.Tool); {
+	case err != nil:
+		return new(g.unavailable(e, err))
+	case withheld != "" && !g.isDry(""):
+		return new(g.turnAway(ctx, e, event.ToolChanged, fmt.Sprintf(withheldFormat, e.Tool, withheld)))
+	}
+	return nil
+}
+
+// turnAway is refuse for the entry points that have no error to return.
+func (g *Gate) turnAway(ctx context.Context, e *event.Event, reason event.Reason, message string) event.Decision {
+	d, err := g.refuse(ctx, e, reason, message)
 	if err != nil {
 		return g.unavailable(e, err)
 	}

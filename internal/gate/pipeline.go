@@ -69,23 +69,6 @@ func (g *Gate) Preview(ctx context.Context, e *event.Event) event.Decision {
 	return c.decision()
 }
 
-// Continue says whether an allowed call may go on after a pause. It is not
-// charged again, but its tool must still be the one that was allowed.
-func (g *Gate) Continue(ctx context.Context, e *event.Event) (refusal *event.Decision) {
-	_, withheld, err := g.definition(g.store.View(ctx), e.Tool)
-	if err == nil && (withheld == "" || g.isDry("")) {
-		return nil
-	}
-	var d event.Decision
-	if err == nil {
-		d, err = g.refuse(ctx, e, event.ToolChanged, fmt.Sprintf(withheldFormat, e.Tool, withheld))
-	}
-	if err != nil {
-		d = g.unavailable(e, err)
-	}
-	return &d
-}
-
 func (g *Gate) judge(ctx context.Context, e *event.Event, fetched map[factKey]lookup) *call {
 	c := &call{world: world{Gate: g, ctx: ctx, event: e, state: g.store.View(ctx), fetched: fetched}}
 	c.scope = expr.Scope{Tool: e.Tool, Cwd: e.Cwd, Now: c.state.Now(), Caller: &e.Caller, Facts: g.Policy.FactKinds, World: &c.world}

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"time"
 
@@ -184,7 +183,7 @@ func (l *loader) expression(n *yamldoc.Node, names expr.Names, want expr.Want) *
 		n.Report(n.Problem(issue.Offset, "%s", issue.Message))
 	}
 	if e != nil {
-		for _, use := range slices.Concat(e.Called, e.Tools) {
+		for _, use := range e.Tools {
 			l.references = append(l.references, toolReference{use.Path[0], n, use.Offset})
 		}
 	}

@@ -21,7 +21,7 @@ func (r *Replayer) conversation(ctx context.Context, place string, recorded stri
 	r.Runs++
 	caller := r.Decoder.Caller
 	events, err := eventsOf(recorded)
-	if raw := recorded.Get("caller"); err == nil && isGiven(raw) {
+	if raw := recorded.Get("caller"); err == nil && !strictjson.IsAbsent(raw) {
 		caller, err = wire.DecodeCaller(raw, r.Policy.Sizes)
 	}
 	if err != nil {
@@ -36,10 +36,8 @@ func (r *Replayer) conversation(ctx context.Context, place string, recorded stri
 	return nil
 }
 
-func isGiven(raw json.RawMessage) bool { return raw != nil && string(raw) != "null" }
-
 func eventsOf(recorded strictjson.Object) (events []*event.Event, err error) {
-	if tools := recorded.Get("tools"); isGiven(tools) {
+	if tools := recorded.Get("tools"); !strictjson.IsAbsent(tools) {
 		events = append(events, &event.Event{Type: event.Tools, Tools: tools})
 	}
 	messages, err := recording.Array(recorded.Get("messages"))
@@ -88,10 +86,10 @@ func assistantEvents(message strictjson.Object, text string) (events []*event.Ev
 	if text != "" {
 		events = append(events, &event.Event{Type: event.Reply, Text: text})
 	}
-	if legacy := message.Get("function_call"); isGiven(legacy) {
+	if legacy := message.Get("function_call"); !strictjson.IsAbsent(legacy) {
 		events = append(events, callEvent(nil, legacy))
 	}
-	if !isGiven(message.Get("tool_calls")) {
+	if strictjson.IsAbsent(message.Get("tool_calls")) {
 		return events, nil
 	}
 	calls, err := recording.Array(message.Get("tool_calls"))

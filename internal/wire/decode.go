@@ -107,9 +107,9 @@ func (d *Decoder) fill(e *event.Event, members strictjson.Object) error {
 		}
 	}
 	switch {
-	case e.Type == event.Result && isAbsent(e.Result) && !isAbsent(members.Get("text")):
+	case e.Type == event.Result && strictjson.IsAbsent(e.Result) && !strictjson.IsAbsent(members.Get("text")):
 		e.Result, e.Text = members.Get("text"), ""
-	case e.Type == event.Tools && e.Tools == nil, (e.Type == event.Prompt || e.Type == event.Reply) && isAbsent(members.Get("text")):
+	case e.Type == event.Tools && e.Tools == nil, (e.Type == event.Prompt || e.Type == event.Reply) && strictjson.IsAbsent(members.Get("text")):
 		return fmt.Errorf("a %s event needs %q", e.Type, own[0])
 	}
 	return nil
@@ -120,13 +120,13 @@ func (d *Decoder) field(e *event.Event, key string, raw json.RawMessage) (err er
 	case "id":
 		if kind := strictjson.Kind(raw); (kind == "a string" || kind == "a number") && len(raw) <= maxName {
 			e.ID = raw
-		} else if !isAbsent(raw) {
+		} else if !strictjson.IsAbsent(raw) {
 			return fmt.Errorf(`"id" must be a string or a number, of at most %d bytes`, maxName)
 		}
 	case "session":
 		return name(&e.Session, key, raw)
 	case "caller":
-		if !isAbsent(raw) {
+		if !strictjson.IsAbsent(raw) {
 			e.Caller, err = DecodeCaller(raw, d.Sizes)
 		}
 	case "tool":
@@ -150,11 +150,8 @@ func (d *Decoder) field(e *event.Event, key string, raw json.RawMessage) (err er
 	return err
 }
 
-// isAbsent takes null for "not given", as clients write it.
-func isAbsent(raw json.RawMessage) bool { return raw == nil || string(raw) == "null" }
-
 func text(to *string, key string, raw json.RawMessage) error {
-	if isAbsent(raw) {
+	if strictjson.IsAbsent(raw) {
 		return nil
 	}
 	value, ok := strictjson.String(raw)
@@ -176,7 +173,7 @@ func name(to *string, key string, raw json.RawMessage) error {
 }
 
 func flag(to *bool, key string, raw json.RawMessage) error {
-	if *to = string(raw) == "true"; !*to && string(raw) != "false" && !isAbsent(raw) {
+	if *to = string(raw) == "true"; !*to && string(raw) != "false" && !strictjson.IsAbsent(raw) {
 		return fmt.Errorf("%q must be true or false, not %s", key, strictjson.Kind(raw))
 	}
 	return nil

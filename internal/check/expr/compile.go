@@ -90,8 +90,7 @@ type Expr struct {
 	Source string
 	Args   []Use // args.a.b
 	Lets   []Use
-	Called []Use // session.called("pattern")
-	Tools  []Use // tool == "name"
+	Tools  []Use // session.called("pattern"), tool == "name"
 
 	loops   bool
 	program cel.Program

@@ -190,13 +190,15 @@ func contained(item, collection ref.Val) ref.Val {
 	if found != types.False {
 		return found
 	}
-	if v, ok := collection.(*view); ok {
-		if _, isFact := v.source.(*factTable); isFact {
-			return found // it has made text of the key
-		}
-		collection = types.NewStringList(adapter{}, []string{"any key"})
+	v, ok := collection.(*view)
+	if !ok {
+		return cmp.Or(checkKinds(item, collection), found)
 	}
-	return cmp.Or(checkKinds(item, collection), found)
+	// A view's keys are text. Only a fact makes text of another kind of key.
+	if _, isFact := v.source.(*factTable); !isFact && !mayCompare(item, types.String("")) {
+		return mismatched("compare", item, types.String(""))
+	}
+	return found
 }
 
 // checkKinds returns an error value if a collection holds anything of another kind than item.

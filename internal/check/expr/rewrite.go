@@ -169,7 +169,7 @@ func (r *rewriter) noteLiterals(function string, args []ast.Expr) {
 	}
 	switch {
 	case function == "called":
-		note(&r.Called, args...)
+		note(&r.Tools, args...)
 	case function == operators.In && r.isVariable(args[1], "args"):
 		note(&r.Args, args[0])
 	case function == operators.In && r.isVariable(args[0], "tool"):

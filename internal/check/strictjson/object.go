@@ -167,6 +167,9 @@ func Fold(key string) string {
 	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, key)
 }
 
+// IsAbsent reports whether a member is missing, or null as clients write that.
+func IsAbsent(raw []byte) bool { return raw == nil || string(raw) == "null" }
+
 // String decodes raw if it is a JSON string. Raw must have been checked.
 func String(raw []byte) (string, bool) {
 	if len(raw) < 2 || raw[0] != '"' {

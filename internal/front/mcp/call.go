@@ -82,30 +82,35 @@ func (p *proxy) refuseCall(m *message, d *event.Decision, isNewEra bool) []byte 
 
 // run sends an allowed call, and waits for its reply or its cancellation.
 func (p *proxy) run(x *exchange, r *running, request []byte) []byte {
-	answers := make(chan func() []byte, 1)
-	p.server.forward(x.id, request, func(reply *message) {
-		result := members(reply.Get("result"))
-		if id := createdTask(result); id != "" && reply.invalid == nil && p.checkInputRequests(reply) == nil {
-			// At once, because the server's next message may be about this task.
+	var reply *message // nil if the call became a task, which is answered at once
+	var result strictjson.Object
+	replied := make(chan struct{})
+	p.server.forward(x.id, request, func(m *message) {
+		defer close(replied)
+		result = members(m.Get("result"))
+		if id := createdTask(result); id != "" && m.invalid == nil && p.checkInputRequests(m) == nil {
+			// The server's next message may already be about this task.
 			p.tasks.put(id, r)
 			p.end(x, resultLine(x.id, p.checkTask(withoutOutput(result).JSON())))
-			answers <- func() []byte { return nil }
-			return
+		} else {
+			reply = m
 		}
-		answers <- func() []byte { return p.answer(x.id, r, reply, result) }
 	})
 	select {
-	case answer := <-answers:
-		return answer()
+	case <-replied:
 	case notification := <-x.cancelled:
 		p.cancelled.put(idKey(x.id), true)
-		if p.server.forget(x.id) == nil { // the reply was quicker
-			return (<-answers)()
+		if p.server.forget(x.id) != nil {
+			p.server.send(notification)
+			p.report(r, event.Event{Timeout: true})
+			return nil
 		}
-		p.server.send(notification)
-		p.report(r, event.Event{Timeout: true})
+		<-replied // the reply was quicker
+	}
+	if reply == nil {
 		return nil
 	}
+	return p.answer(x.id, r, reply, result)
 }
 
 // answer turns the server's reply to a call into the client's.

@@ -66,7 +66,7 @@ func (m *message) checkEnvelope() error {
 	if err := m.ExactKeys("jsonrpc", "id", "method", "params", "result", "error"); err != nil {
 		return err
 	}
-	has := func(key string) bool { return m.Get(key) != nil && string(m.Get(key)) != "null" }
+	has := func(key string) bool { return !strictjson.IsAbsent(m.Get(key)) }
 	switch {
 	case len(m.id) > 1000 || m.id == nil && m.Get("id") != nil && (has("id") || has("method")):
 		return errors.New("an id must be a short string or a number")
