@@ -231,4 +231,14 @@ func TestAClosedGateDenies(t *testing.T) {
 	for _, fields := range []string{callOf("pay", `{"amount":1}`), `"type":"prompt","text":""`, `"type":"result"`, `"type":"tools","tools":[]`} {
 		f.expect("deny unavailable", fields)
 	}
+	if d := f.Continue(t.Context(), &event.Event{Type: event.Call, Tool: "pay"}); d == nil || summary(*d) != "deny unavailable" {
+		t.Errorf("a continuation: %+v", d)
+	}
+}
+
+func TestAPanicDenies(t *testing.T) {
+	f := newFixture(t, stagesPolicy)
+	f.expect("allow", callOf("pay", `{"amount":1}`))
+	f.store = flaky{f.store, nil} // its first read panics
+	contains(t, fmt.Sprint(f.expect("deny unavailable", callOf("pay", `{"amount":1}`)).Evaluations), "internal error")
 }
