@@ -37,6 +37,9 @@ type Decision struct {
 
 	// Arguments are what an allowed call must run with. They include bound ones.
 	Arguments json.RawMessage
+	// Permit is a signed token for an allowed call of a tool that has `permit`
+	// in the policy. Give it to the tool, and not to the model.
+	Permit string
 	// Result is what the model may see of a reported result.
 	Result json.RawMessage
 	// Text is what the model may see of a prompt.
@@ -47,9 +50,11 @@ type Decision struct {
 }
 
 func newDecision(d event.Decision) Decision {
+	permit := d.Permit
+	d.Permit = ""
 	public := Decision{
 		Verdict: Verdict(d.Verdict), Reason: string(d.Reason), Rule: d.Rule, Message: d.Message, DryRun: Verdict(d.DryRun),
-		Approval: d.Approval, Record: d.Record, Arguments: d.Arguments, Result: d.Result, whole: d,
+		Approval: d.Approval, Record: d.Record, Arguments: d.Arguments, Permit: permit, Result: d.Result, whole: d,
 	}
 	if d.Text != nil {
 		public.Text = *d.Text
@@ -70,8 +75,8 @@ func (d Decision) Err() error {
 	return &Refusal{d}
 }
 
-// MarshalJSON gives the decision as `tollbar check` prints it. That includes
-// the values that rules saw, so it is for logs, and not for the model.
+// MarshalJSON gives the decision as `tollbar check` prints it, but without
+// the permit. It has the values that rules saw, so it is for logs, and not for the model.
 func (d Decision) MarshalJSON() ([]byte, error) { return strictjson.Marshal(d.whole) }
 
 // Refusal is the error for a call that may not run, or a result that is

@@ -19,6 +19,9 @@ func layer(path string) int {
 			return 100 - 10*i
 		}
 	}
+	if name == "/pkcs11" || name == "/gcpkms" {
+		return layer("/postgres")
+	}
 	if name == "" {
 		return 75
 	}
@@ -43,7 +46,8 @@ func TestImportsPointOneWay(t *testing.T) {
 				ours && under("front/") && has("/front/"),
 				ours && has("/testkit"),
 				under("check/") && has("/internal/store", "sqlite"),
-				from == module && has("jackc/", "cloud.google.com", "pg_query", "cobra", "modelcontextprotocol"):
+				from == module+"/permit" && has("sqlite", "cel-go", "/internal/store"),
+				(from == module || from == module+"/permit") && has("pkcs11", "grpc", "jackc/", "cloud.google.com", "pg_query", "cobra", "modelcontextprotocol"):
 				t.Errorf("%s must not depend on %s", from, to)
 			}
 		}

@@ -59,7 +59,7 @@ func Open(policyFile string, options ...Option) (*Gate, error) {
 	return &Gate{g, rand.Text()}, nil
 }
 
-// Close releases the state. Later calls are denied.
+// Close signs a last checkpoint, and releases the state. Later calls are denied.
 func (g *Gate) Close() error { return g.gate.Close() }
 
 // Caller is who acts. Take it from your own sign-in, never from the model.

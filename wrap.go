@@ -8,12 +8,22 @@ import (
 	"github.com/tollbar/tollbar/internal/event"
 )
 
-type callerKey struct{}
+type (
+	callerKey struct{}
+	permitKey struct{}
+)
 
 // WithCaller returns a context that tells wrapped tools who is acting.
 // Without one, the caller has no name and no grants.
 func WithCaller(ctx context.Context, caller Caller) context.Context {
 	return context.WithValue(ctx, callerKey{}, caller)
+}
+
+// Permit returns the permit of the call that a wrapped tool is running, or ""
+// if the policy gives that tool none.
+func Permit(ctx context.Context) string {
+	permit, _ := ctx.Value(permitKey{}).(string)
+	return permit
 }
 
 // Wrap returns run behind the gate: each call is checked first, and its
@@ -41,7 +51,7 @@ func Wrap[In, Out any](g *Gate, tool string, run func(context.Context, In) (Out,
 		if err = strictjson.Unmarshal(decision.Arguments, &judged); err != nil {
 			err = fmt.Errorf("tollbar: the judged arguments do not fit %T: %w", judged, err)
 		} else {
-			output, err = run(ctx, judged)
+			output, err = run(context.WithValue(ctx, permitKey{}, decision.Permit), judged)
 		}
 		outcome := g.Report(ctx, decision, output, err)
 		if err == nil {

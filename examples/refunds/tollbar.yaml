@@ -56,3 +56,6 @@ tools:
         else: ask
         approvers: [manager]
         message: Digital refunds over $30 need a manager.
+    permit:                     # shop.sql has the table
+      table: refunds
+      columns: {order_id: args.order_id, item: args.item, amount: args.amount}

@@ -16,11 +16,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tollbar/tollbar/gcpkms"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/setup"
+	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/wire"
+	"github.com/tollbar/tollbar/pkcs11"
 	"github.com/tollbar/tollbar/postgres"
 )
 
@@ -47,6 +50,8 @@ func Main(args []string) int {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, log: slog.New(slog.NewTextHandler(os.Stderr, nil))}
 	a.settings.Gate.Log = a.log
 	postgres.Enable()(&a.settings)
+	pkcs11.Enable()(&a.settings)
+	gcpkms.Enable()(&a.settings)
 	root := a.root()
 	root.SetArgs(args)
 	err := root.Execute()
@@ -59,7 +64,7 @@ func Main(args []string) int {
 	for line := range strings.Lines(err.Error()) {
 		a.warnf("tollbar: %s", strings.TrimRight(line, "\n"))
 	}
-	if _, refused := errors.AsType[gate.Refusal](err); refused {
+	if _, refused := errors.AsType[store.Refusal](err); refused {
 		return 1
 	}
 	return 2
@@ -89,7 +94,8 @@ well, 1 if something was not allowed or failed, and 2 if the command could not r
 	flags.StringVar(&a.settings.Gate.State, "state", "", "the state's `DIR`, or \"memory\" (default: a folder of yours, by the policy's name)")
 	root.AddCommand(
 		a.initCommand(), a.pinCommand(), a.lintCommand(), a.testCommand(), a.checkCommand(), a.replayCommand(),
-		a.mcpCommand(), a.approvalsCommand(), a.limitsCommand(), a.schemaCommand(), a.versionCommand(),
+		a.mcpCommand(), a.approvalsCommand(), a.limitsCommand(), a.ledgerCommand(), a.keysCommand(), a.permitCommand(),
+		a.schemaCommand(), a.versionCommand(),
 	)
 	return root
 }
@@ -99,7 +105,7 @@ func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		name := "TOLLBAR_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
 		value := os.Getenv(name)
-		if f.Changed || value == "" || f.Name == "help" || f.Name == "version" {
+		if f.Changed || value == "" || f.Name == "help" || f.Name == "version" || f.Annotations[typedOnly] != nil {
 			return
 		}
 		if bad := f.Value.Set(value); bad != nil {
@@ -107,6 +113,17 @@ func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
 		}
 	})
 	return err
+}
+
+const typedOnly = "typed only"
+
+// withoutVariables is for flags that say what to destroy. TOLLBAR_USER, set for
+// the sake of another command, must not choose whom to erase.
+func withoutVariables(cmd *cobra.Command, names ...string) *cobra.Command {
+	for _, name := range names {
+		cmd.Flags().Lookup(name).Annotations = map[string][]string{typedOnly: {}}
+	}
+	return cmd
 }
 
 func usageError(cmd *cobra.Command, problem string) error {
@@ -169,7 +186,12 @@ func (a *app) withGate(ctx context.Context, use func(*gate.Gate) error) error {
 	if err != nil {
 		return err
 	}
-	defer g.Close() // every commit is already durable
+	defer func() {
+		// Every decision is already durable, and the next gate signs what this one could not.
+		if err := g.Close(); err != nil {
+			a.log.Warn(err.Error())
+		}
+	}()
 	return use(g)
 }
 

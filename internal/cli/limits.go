@@ -10,6 +10,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/store"
 )
 
 func (a *app) limitsCommand() *cobra.Command {
@@ -40,6 +41,9 @@ func (a *app) printCounters(counters []gate.Counter) error {
 	table := [][]string{{"ID", "LIMIT", "USED", "MAX", "WINDOW", "PER"}}
 	for _, c := range counters {
 		per := string(strictjson.Encode(c.Per))
+		if c.Erased {
+			per = "[(erased)]"
+		}
 		table = append(table, []string{c.ID, c.Limit, c.Used.String(), c.Max.String(), cmp.Or(c.Window, "-"), cmp.Or(per[1:len(per)-1], "-")})
 	}
 	return a.printTable(table)
@@ -59,7 +63,7 @@ func (a *app) releaseLimit(op operation, record int64) error {
 		return err
 	}
 	if len(counters) != 1 {
-		return gate.Refusal(fmt.Sprintf("%q matches %s; give one ID from `tollbar limits list`", name, count(len(counters), "counter")))
+		return store.Refusal(fmt.Sprintf("%q matches %s; give one ID from `tollbar limits list`", name, count(len(counters), "counter")))
 	}
 	if err := op.Release(op.ctx, counters[0], record); err != nil {
 		return err

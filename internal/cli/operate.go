@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os/user"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/keys"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/store"
 )
@@ -17,30 +19,56 @@ import (
 // operation is a command's work on the state.
 type operation struct {
 	gate.Operator
+	ring     *keys.Ring
 	ctx      context.Context
 	location string
 	args     []string
 }
 
+func (op operation) view() store.Reader { return op.Store.View(op.ctx) }
+
 // operating makes cmd act on the state as an administrator.
 func (a *app) operating(cmd *cobra.Command, run func(operation) error) *cobra.Command {
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		location, err := a.stateLocation()
-		if err != nil {
-			return err
-		}
-		s, err := store.Open(cmd.Context(), location, time.Now)
-		if err != nil {
-			return err
-		}
-		defer s.Close() // every commit is already durable
-		name := ""
-		if as := cmd.Flags().Lookup("as"); as != nil {
-			name = as.Value.String()
-		}
-		return run(operation{gate.Operator{Store: s, Name: cmp.Or(name, systemUser())}, cmd.Context(), location, args})
-	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return a.operate(cmd, args, run) }
 	return a.withJSONFlag(cmd)
+}
+
+// inspecting is operating, for a command that means nothing on a new state.
+func (a *app) inspecting(cmd *cobra.Command, run func(operation) error) *cobra.Command {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return a.inspect(cmd, args, run) }
+	return a.withJSONFlag(cmd)
+}
+
+var errNoState = errors.New("there is no ledger")
+
+func (a *app) inspect(cmd *cobra.Command, args []string, run func(operation) error) error {
+	location, err := a.stateLocation()
+	if err != nil {
+		return err
+	}
+	if !store.Exists(location) {
+		return fmt.Errorf("%w in %s; give the gate's --state or --policy", errNoState, location)
+	}
+	return a.operate(cmd, args, run)
+}
+
+func (a *app) operate(cmd *cobra.Command, args []string, run func(operation) error) error {
+	location, err := a.stateLocation()
+	if err != nil {
+		return err
+	}
+	s, err := store.Open(cmd.Context(), location, time.Now)
+	if err != nil {
+		return err
+	}
+	defer s.Close() // every commit is already durable
+	ring := a.settings.Gate.Ring(s, location)
+	defer ring.Close()
+	name := ""
+	if as := cmd.Flags().Lookup("as"); as != nil {
+		name = as.Value.String()
+	}
+	return run(operation{gate.Operator{Store: s, Name: cmp.Or(name, systemUser())}, ring, cmd.Context(), location, args})
 }
 
 // stateLocation reads the policy only if it must, so that with --state an

@@ -73,7 +73,7 @@ func isTerminal(stream any) bool {
 }
 
 // count writes "1 test" or "2 tests".
-func count(n int, noun string) string {
+func count[N int | int64](n N, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}

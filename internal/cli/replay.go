@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"math"
-	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -25,22 +22,27 @@ const maxComplaints = 20
 
 func (a *app) replayCommand() *cobra.Command {
 	var now string
-	var live bool
+	var live, fromLedger bool
 	cmd := &cobra.Command{
-		Use:   "replay FILE...",
+		Use:   "replay FILE... | --ledger",
 		Short: "Show what a policy would have done to recorded calls",
 		Long: `Show what a policy would have done to recorded calls. It changes no state.
 
 Each FILE (or - for standard input) holds JSON lines, gzipped or not: events, or
-whole conversations in OpenAI Chat form.`,
-		Args: takes(1, math.MaxInt),
+whole conversations in OpenAI Chat form. With --ledger, the calls are those in the
+state's ledger, and only the ones that would end otherwise are shown.`,
 		RunE: func(cmd *cobra.Command, files []string) error {
+			if fromLedger == (len(files) > 0) || fromLedger && now != "" {
+				return usageError(cmd, "give either files, or --ledger, whose records have their own times")
+			}
 			p, err := policy.Load(a.policyFile, a.settings.Policy)
 			if err != nil {
 				return err
 			}
 			r := &replay.Replayer{Policy: p, Config: a.settings.Gate, Decoder: a.decoder(p)}
-			r.Config.Offline = !live
+			if r.Config.Offline = !live; fromLedger {
+				return a.replayLedger(cmd, r)
+			}
 			if now != "" {
 				fixed, err := replay.ParseTime(now)
 				if err != nil {
@@ -52,13 +54,14 @@ whole conversations in OpenAI Chat form.`,
 		},
 	}
 	cmd.Flags().StringVar(&now, "now", "", "fix the clock at `TIME`, such as 2024-05-15T15:00:00-05:00")
+	cmd.Flags().BoolVar(&fromLedger, "ledger", false, "replay the calls in the state's ledger")
 	cmd.Flags().BoolVar(&live, "live", false, "ask the HTTP and SQL sources of facts, in place of reporting \"unknown\"")
 	return a.withJSONFlag(a.withCallerFlags(cmd))
 }
 
 func (a *app) replay(ctx context.Context, r *replay.Replayer, files []string) error {
 	total := tally{rows: map[tallyRow]int{}, verdicts: map[event.Verdict]int{}}
-	bar := progress{out: a.stderr, redraw: isTerminal(a.stderr), shown: time.Now()}
+	bar := a.progress("replaying")
 	defer bar.clear()
 	complaints := 0
 	r.Unreadable = func(place string, err error) {
@@ -69,14 +72,14 @@ func (a *app) replay(ctx context.Context, r *replay.Replayer, files []string) er
 	}
 	r.Decided = func(call replay.Call) error {
 		total.add(call.Decision)
-		bar.show(r.Runs, total.calls)
+		bar.show(int64(total.calls), "call")
 		if a.json {
 			return a.printJSON(call)
 		}
 		return nil
 	}
 	for _, name := range files {
-		if err := a.replayFile(ctx, r, name, &bar); err != nil {
+		if err := a.replayFile(ctx, r, name, bar); err != nil {
 			return err
 		}
 	}
@@ -93,63 +96,12 @@ func (a *app) replay(ctx context.Context, r *replay.Replayer, files []string) er
 }
 
 func (a *app) replayFile(ctx context.Context, r *replay.Replayer, name string, bar *progress) error {
-	bar.name, bar.in, bar.read, bar.size = name, a.stdin, 0, 0
-	if name != "-" {
-		f, err := os.Open(name)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		if info, err := f.Stat(); err == nil && info.IsDir() {
-			return fmt.Errorf("%s is a folder; name the files in it", name)
-		} else if err == nil {
-			bar.size = info.Size()
-		}
-		bar.in = f
+	in, err := a.openInput(name, bar)
+	if err != nil {
+		return err
 	}
-	return r.Replay(ctx, name, bar)
-}
-
-// progress counts the bytes of a file as they are read. On a terminal it
-// redraws one line; elsewhere it adds a line every few seconds.
-type progress struct {
-	out    io.Writer
-	redraw bool
-	shown  time.Time
-
-	name       string
-	in         io.Reader
-	read, size int64
-}
-
-func (p *progress) Read(b []byte) (int, error) {
-	n, err := p.in.Read(b)
-	if p.size > 0 {
-		p.read += int64(n)
-	}
-	return n, err
-}
-
-func (p *progress) show(runs, calls int) {
-	every, start, end := 2*time.Second, "", "\n"
-	if p.redraw {
-		every, start, end = 100*time.Millisecond, "\r\x1b[K", "\r"
-	}
-	if time.Since(p.shown) < every {
-		return
-	}
-	p.shown = time.Now()
-	share := ""
-	if p.size > 0 {
-		share = fmt.Sprintf(" %d%%", min(100*p.read/p.size, 100))
-	}
-	fmt.Fprintf(p.out, "%sreplaying %s%s: %s, %s%s", start, printable(p.name), share, count(runs, "run"), count(calls, "call"), end)
-}
-
-func (p *progress) clear() {
-	if p.redraw {
-		fmt.Fprint(p.out, "\r\x1b[K")
-	}
+	defer in.Close()
+	return r.Replay(ctx, name, in)
 }
 
 type tallyRow struct{ tool, decision, reason, rule string }

@@ -52,6 +52,7 @@ type Decision struct {
 
 	// What to run or pass on. Only an allowed event has one.
 	Arguments json.RawMessage   `json:"arguments,omitempty"`
+	Permit    string            `json:"permit,omitempty"` // for the tool, never the model
 	Result    json.RawMessage   `json:"result,omitempty"`
 	Text      *string           `json:"text,omitempty"`
 	Tools     []json.RawMessage `json:"tools,omitzero"`

@@ -3,6 +3,7 @@ package gate
 import (
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -173,5 +174,28 @@ func (r *request) save(tx store.Tx, record int64) error {
 			return err
 		}
 	}
+	return approvals.Put(tx, "", r.ID, r.Approval)
+}
+
+// giveBack lets an approval be used again, since its call did not run.
+func (r *request) giveBack(tx store.Tx) error {
+	if r == nil || r.Status != Used {
+		return nil
+	}
+	id, found, err := latestApproval.Get(tx, "", r.call)
+	if !found { // its user has been erased
+		return err
+	}
+	if id != r.ID {
+		newer, _, err := approvals.Get(tx, "", id)
+		if err != nil || newer.Status != Pending { // a later answer stands
+			return err
+		}
+		newer.Status = Superseded
+		if err := errors.Join(approvals.Put(tx, "", id, newer), latestApproval.Put(tx, "", r.call, r.ID)); err != nil {
+			return err
+		}
+	}
+	r.Status = Approved
 	return approvals.Put(tx, "", r.ID, r.Approval)
 }

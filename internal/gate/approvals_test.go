@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/tollbar/tollbar/internal/store"
 )
 
 const (

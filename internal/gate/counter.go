@@ -2,6 +2,7 @@ package gate
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/big"
 	"time"
@@ -25,6 +26,7 @@ type counter struct {
 	Per     []any  `json:"per"`
 	Total   amount `json:"total"`
 	Horizon string `json:"horizon,omitempty"`
+	Erased  bool   `json:"erased,omitempty"` // Per has been emptied
 
 	// As at the last charge, for operators.
 	Max    json.Number   `json:"max"`
@@ -87,23 +89,28 @@ func (c *counter) waitFor(r store.Reader, id string, needed *big.Rat, now time.T
 	return max((wait + time.Second - 1).Truncate(time.Second), time.Second), err
 }
 
-// release gives back a charge, unless an operator has done so already.
-func release(tx store.Tx, key chargeKey) ([]ledger.Charge, error) {
-	ch, found, err := charges.Get(tx, key.Counter, key.Name)
-	if !found {
-		return nil, err
+// release gives back charges, but for those that an operator has given back already.
+func release(tx store.Tx, keys ...chargeKey) (released []ledger.Charge, err error) {
+	for _, key := range keys {
+		ch, found, err := charges.Get(tx, key.Counter, key.Name)
+		if err != nil {
+			return nil, err
+		} else if !found {
+			continue
+		}
+		c, _, err := counters.Get(tx, "", key.Counter)
+		if err != nil {
+			return nil, err
+		}
+		if key.Name > c.Horizon {
+			c.Total.add(new(big.Rat).Neg(ch.Amount.rat()))
+		}
+		if err := errors.Join(counters.Put(tx, "", key.Counter, c), charges.Delete(tx, key.Counter, key.Name)); err != nil {
+			return nil, err
+		}
+		released = append(released, ledger.Charge{Limit: c.Limit, Counter: key.Counter, Amount: ch.Amount.number()})
 	}
-	c, _, err := counters.Get(tx, "", key.Counter)
-	if err != nil {
-		return nil, err
-	}
-	if key.Name > c.Horizon {
-		c.Total.add(new(big.Rat).Neg(ch.Amount.rat()))
-	}
-	if err := counters.Put(tx, "", key.Counter, c); err != nil {
-		return nil, err
-	}
-	return []ledger.Charge{{Limit: c.Limit, Counter: key.Counter, Amount: ch.Amount.number()}}, charges.Delete(tx, key.Counter, key.Name)
+	return released, nil
 }
 
 // amount is an exact decimal that is stored as a JSON number. Its zero value is 0.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/hint"
@@ -14,14 +15,16 @@ import (
 	"github.com/tollbar/tollbar/internal/store"
 )
 
-// sessionFacts holds what results said, in factScope, by the digest of the key.
+// sessionFacts holds what results said, in their session's scope, by factName.
 const sessionFacts store.Table[sessionFact] = "fact"
 
 // maxFetches bounds the requests that one call can cause.
 const maxFetches = 100
 
-// ErrUnknown marks a fact whose source an offline gate did not ask.
-var ErrUnknown = errors.New("its source is not asked without --live")
+// ErrUnknown marks an input that a replay does not have.
+var ErrUnknown = errors.New("the replay does not have it")
+
+var errNotAsked = fmt.Errorf("%w: its source is not asked without --live", ErrUnknown)
 
 type sessionFact struct {
 	Key   string    `json:"key"`
@@ -29,7 +32,7 @@ type sessionFact struct {
 	Time  time.Time `json:"time"`
 }
 
-func factScope(session, name string) string { return session + "/" + name }
+func factName(name, key string) string { return name + "/" + shortDigest(key) }
 
 type factKey struct{ name, key string }
 
@@ -67,6 +70,11 @@ func (w *world) Fact(name, key string) (any, bool, error) {
 }
 
 func (w *world) lookUp(fact *policy.Fact, key string) (l lookup) {
+	if w.past != nil {
+		if l, settled := w.pastFact(fact, key); settled {
+			return l
+		}
+	}
 	if fact.From != nil {
 		if l = w.recall(fact, key); l.found || l.expired || l.err != nil {
 			return l
@@ -98,7 +106,7 @@ func (w *world) recall(fact *policy.Fact, key string) lookup {
 	if err := w.watchSession(); err != nil {
 		return lookup{err: err}
 	}
-	stored, found, err := sessionFacts.Get(w.state, factScope(sessionKey(w.event), fact.Name), shortDigest(key))
+	stored, found, err := sessionFacts.Get(w.state, sessionKey(w.event), factName(fact.Name, key))
 	if found && w.isExpired(fact, stored) {
 		return lookup{expired: true}
 	}
@@ -114,7 +122,7 @@ func (w *world) fetch(fact *policy.Fact, key string) (l lookup) {
 		return l
 	}
 	if w.config.Offline {
-		return lookup{err: ErrUnknown}
+		return lookup{err: errNotAsked}
 	}
 	if len(w.fetched) >= maxFetches {
 		return lookup{err: fmt.Errorf("one call may fetch at most %d facts", maxFetches)}
@@ -133,6 +141,13 @@ func (w *world) FactKeys(name string) ([]string, error) {
 	if fact.IsLive() {
 		return nil, fmt.Errorf("the fact %s is fetched by key, and cannot be listed", name)
 	}
+	if w.past != nil {
+		if keys, recorded := w.past.Keys[name]; recorded {
+			return keys, nil
+		} else if fact.From != nil {
+			return nil, sourceError(name, errNotRecorded)
+		}
+	}
 	table, err := w.table(fact)
 	if err != nil {
 		return nil, sourceError(name, err)
@@ -142,11 +157,12 @@ func (w *world) FactKeys(name string) ([]string, error) {
 		if err := w.watchSession(); err != nil {
 			return nil, err
 		}
-		err = sessionFacts.Each(w.state, factScope(sessionKey(w.event), name), "", func(_ string, stored sessionFact) bool {
-			if !w.isExpired(fact, stored) {
+		err = sessionFacts.Each(w.state, sessionKey(w.event), name+"/", func(entry string, stored sessionFact) bool {
+			isThisFact := strings.HasPrefix(entry, name+"/")
+			if isThisFact && !w.isExpired(fact, stored) {
 				keys = append(keys, stored.Key)
 			}
-			return true
+			return isThisFact
 		})
 	}
 	slices.Sort(keys)

@@ -3,17 +3,21 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/hint"
+	"github.com/tollbar/tollbar/internal/keys"
 	"github.com/tollbar/tollbar/internal/ledger"
 	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/signing"
 	"github.com/tollbar/tollbar/internal/source"
 	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/tooldef"
@@ -23,6 +27,7 @@ import (
 type Config struct {
 	State    string // a folder, store.InMemory, or "" for the default
 	Postgres source.Opener
+	Keys     map[string]signing.Opener // by scheme
 	Log      *slog.Logger
 	// OneServer says that every tool is one server's, so that a tool which is
 	// not in its latest list cannot be called.
@@ -51,6 +56,8 @@ type Gate struct {
 
 	config  Config
 	store   store.Store
+	keys    *keys.Ring
+	notary  *notary // nil for a state in memory
 	sources map[string]source.Live
 
 	offers      offers
@@ -72,7 +79,23 @@ func Open(ctx context.Context, p *policy.Policy, config Config) (*Gate, error) {
 		return nil, err
 	}
 	config.State = location
-	return New(p, s, config)
+	g, err := New(p, s, config)
+	if err != nil || location == store.InMemory {
+		return g, err
+	}
+	if g.notary, err = g.startNotary(ctx); err != nil {
+		return nil, errors.Join(err, g.Close())
+	}
+	return g, nil
+}
+
+// Ring returns the keys of a state.
+func (c Config) Ring(s store.Store, location string) *keys.Ring {
+	ring := &keys.Ring{Store: s, Openers: c.Keys}
+	if filepath.IsAbs(location) {
+		ring.Dir = filepath.Join(location, keys.Folder)
+	}
+	return ring
 }
 
 // New returns a gate on a store that is already open, and takes that over.
@@ -80,7 +103,7 @@ func New(p *policy.Policy, s store.Store, config Config) (*Gate, error) {
 	if config.Log == nil {
 		config.Log = slog.New(slog.DiscardHandler)
 	}
-	g := &Gate{Policy: p, Location: config.State, config: config, store: s, sources: map[string]source.Live{}}
+	g := &Gate{Policy: p, Location: config.State, config: config, store: s, keys: config.Ring(s, config.State), sources: map[string]source.Live{}}
 	for name, fact := range p.Facts {
 		if !fact.IsLive() || config.Offline {
 			continue
@@ -101,9 +124,12 @@ func (g *Gate) openSource(fact *policy.Fact) (source.Live, error) {
 	return source.SQL(fact.Query, fact.Database, g.Policy.Dir, g.config.Postgres, g.Policy.Sizes)
 }
 
-// Close releases the state and the sources. Later events are denied.
-func (g *Gate) Close() error {
-	err := g.store.Close()
+// Close signs the last records, and releases the state and the sources. Later events are denied.
+func (g *Gate) Close() (err error) {
+	if g.notary != nil {
+		err = g.notary.stop()
+	}
+	err = errors.Join(err, g.store.Close(), g.keys.Close())
 	for _, live := range g.sources {
 		err = errors.Join(err, live.Close())
 	}
@@ -176,7 +202,7 @@ func (g *Gate) refuse(ctx context.Context, e *event.Event, reason event.Reason, 
 				return err
 			}
 		}
-		return g.record(tx, e, &d, 0, ledger.Body{})
+		return g.record(tx, e, &d, ledger.Header{}, ledger.Body{})
 	})
 	return d, err
 }
@@ -184,7 +210,12 @@ func (g *Gate) refuse(ctx context.Context, e *event.Event, reason event.Reason, 
 // unavailable is the one answer that has no record.
 func (g *Gate) unavailable(e *event.Event, cause error) event.Decision {
 	g.config.Log.Error("denied without a record", "cause", cause)
-	d := denial(e, event.Unavailable, "The gate cannot decide just now.")
+	return outage(e, "The gate cannot decide just now.", cause)
+}
+
+// outage keeps its cause from the model.
+func outage(e *event.Event, message string, cause error) event.Decision {
+	d := denial(e, event.Unavailable, message)
 	d.Evaluations = []event.Evaluation{{Rule: string(event.Unavailable), Verdict: event.Deny, Rationale: cause.Error()}}
 	return d
 }
@@ -205,14 +236,13 @@ func passing(e *event.Event) event.Decision {
 }
 
 // record appends a decision to the ledger, and gives it its number.
-func (g *Gate) record(tx store.Tx, e *event.Event, d *event.Decision, about int64, body ledger.Body) (err error) {
+func (g *Gate) record(tx store.Tx, e *event.Event, d *event.Decision, h ledger.Header, body ledger.Body) (err error) {
 	body.User, body.Grants, body.Claims = e.Caller.User, e.Caller.Grants, e.Caller.Claims
 	body.Session, body.ID, body.Cwd = e.Session, e.ID, e.Cwd
 	body.Message, body.Evaluations, body.Checked, body.Approval = d.Message, d.Evaluations, d.Checked, d.Approval
-	d.Record, err = ledger.Append(tx, ledger.Header{
-		Type: string(e.Type), Agent: e.Caller.Agent, Tool: d.Tool, About: about, Policy: g.Policy.Digest,
-		Decision: d.Verdict, Reason: d.Reason, Rule: d.Rule, DryRun: d.DryRun,
-	}, body)
+	h.Type, h.Agent, h.Tool, h.Policy = cmp.Or(h.Type, string(e.Type)), e.Caller.Agent, d.Tool, g.Policy.Digest
+	h.Decision, h.Reason, h.Rule, h.DryRun = d.Verdict, d.Reason, d.Rule, d.DryRun
+	d.Record, err = ledger.Append(tx, h, body)
 	return err
 }
 

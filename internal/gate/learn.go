@@ -101,11 +101,10 @@ func remember(tx store.Tx, e *event.Event, facts []learned) (err error) {
 	}
 	session, now := sessionKey(e), tx.Now().UTC()
 	for _, f := range facts {
-		scope, key := factScope(session, f.name), shortDigest(f.key)
 		if f.unreadable {
-			err = sessionFacts.Delete(tx, scope, key)
+			err = sessionFacts.Delete(tx, session, factName(f.name, f.key))
 		} else {
-			err = sessionFacts.Put(tx, scope, key, sessionFact{f.key, f.value, now})
+			err = sessionFacts.Put(tx, session, factName(f.name, f.key), sessionFact{f.key, f.value, now})
 		}
 		if err != nil {
 			return err

@@ -65,6 +65,18 @@ func (c *call) amountOf(sum *expr.Expr) (*big.Rat, error) {
 	return number.Parse(text)
 }
 
+func (c *call) checkLimits(tx store.Tx) error {
+	if c.settled && !c.runsAnyway() {
+		c.charges = nil
+	}
+	for _, ch := range c.charges {
+		if err := c.checkLimit(tx, ch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // checkLimit objects if the charge does not fit.
 func (c *call) checkLimit(tx store.Tx, ch *charge) (err error) {
 	limit, id := ch.limit, ch.key.Counter
@@ -72,7 +84,7 @@ func (c *call) checkLimit(tx store.Tx, ch *charge) (err error) {
 		return err
 	}
 	ch.now = tx.Now()
-	ch.counter.Limit, ch.counter.Per, ch.counter.Window = limit.ID, ch.per, limit.Window
+	ch.counter.Limit, ch.counter.Per, ch.counter.Erased, ch.counter.Window = limit.ID, ch.per, false, limit.Window
 	ch.counter.Max = json.Number(number.Format(ch.max))
 	moved, err := ch.counter.slide(tx, id, ch.now)
 	if err == nil && moved { // saved even for a denied call, so that the next need not do it again
@@ -109,6 +121,24 @@ func (ch *charge) apply(tx store.Tx, record int64) error {
 		return err
 	}
 	return charges.Put(tx, ch.key.Counter, ch.key.Name, storedCharge{amount{ch.amount}, ch.now.UTC(), record})
+}
+
+func (c *call) chargeKeys() (keys []chargeKey) {
+	for _, ch := range c.charges {
+		keys = append(keys, ch.key)
+	}
+	return keys
+}
+
+// releasable returns the charges that a failure gives back. A call with a
+// permit has none, since the permit can still be used.
+func (c *call) releasable() (keys []chargeKey) {
+	for _, ch := range c.charges {
+		if ch.limit.ReleaseOnError && c.tool.Permit == nil {
+			keys = append(keys, ch.key)
+		}
+	}
+	return keys
 }
 
 func recorded(all []*charge) (list []ledger.Charge) {

@@ -32,31 +32,39 @@ func callKey(e *event.Event) string {
 	return shortDigest(id)
 }
 
-// open counts an allowed call in its session, and awaits its result.
-func (c *call) open(tx store.Tx, s *session, record int64) error {
+// open awaits an allowed call's result.
+func (c *call) open(tx store.Tx, record int64) error {
 	e := c.event
-	set(&s.Called, e.Tool, s.Called[e.Tool]+1)
-	if err := s.save(tx, e); err != nil {
-		return err
-	}
 	scope, key := sessionKey(e), callKey(e)
 	o, shared, err := openCalls.Get(tx, scope, key)
 	if err != nil {
 		return err
 	}
-	o = openCall{Count: o.Count + 1, Tools: o.Tools, Record: record, Shared: shared}
+	o = openCall{Count: o.Count + 1, Tools: o.Tools, Record: record, Shared: shared, Releasable: c.releasable()}
 	if !slices.Contains(o.Tools, e.Tool) {
 		o.Tools = append(o.Tools[max(len(o.Tools)-maxToolsPerID, 0):], e.Tool)
 	}
 	if len(c.tool.Facts) > 0 || c.Policy.Error != nil {
 		o.Arguments = c.arguments
 	}
-	for _, ch := range c.charges {
-		if ch.limit.ReleaseOnError {
-			o.Releasable = append(o.Releasable, ch.key)
-		}
-	}
 	return openCalls.Put(tx, scope, key, o)
+}
+
+// unopen takes a call out of its session again, since it will not run after all.
+func unopen(tx store.Tx, e *event.Event) error {
+	s, err := loadSession(tx, e)
+	if err == nil && s.Called[e.Tool] > 0 {
+		s.Called[e.Tool]--
+		err = s.save(tx, e)
+	}
+	if err != nil {
+		return err
+	}
+	o, found, err := openCalls.Get(tx, sessionKey(e), callKey(e))
+	if !found {
+		return err
+	}
+	return closeCall(tx, e, o)
 }
 
 // noteRefused guards an open call against a refused one with the same id: some

@@ -20,11 +20,6 @@ type Operator struct {
 	Name  string
 }
 
-// Refusal is an action that the state does not allow, as opposed to a failure to reach it.
-type Refusal string
-
-func (r Refusal) Error() string { return string(r) }
-
 // Operator returns an administrator of the gate's state.
 func (g *Gate) Operator(name string) Operator { return Operator{g.store, name} }
 
@@ -56,9 +51,9 @@ func (o Operator) Answer(ctx context.Context, id string, answer Status, note str
 		case err != nil:
 			return err
 		case !found:
-			return Refusal(fmt.Sprintf("there is no request %q in this state; `tollbar approvals list` shows those that wait", id))
+			return store.Refusal(fmt.Sprintf("there is no request %q in this state; `tollbar approvals list` shows those that wait", id))
 		case !a.age(tx.Now()):
-			return Refusal(fmt.Sprintf("request %s is %s and closed; a new call makes a new request", id, a.Status))
+			return store.Refusal(fmt.Sprintf("request %s is %s and closed; a new call makes a new request", id, a.Status))
 		case a.Status == answer:
 			return nil
 		}
@@ -80,6 +75,7 @@ type Counter struct {
 	Used   json.Number `json:"used"`
 	Max    json.Number `json:"max"`
 	Window string      `json:"window,omitempty"`
+	Erased bool        `json:"erased,omitempty"` // Per is empty, since it named a user who was erased
 
 	key string
 }
@@ -90,7 +86,7 @@ func (o Operator) Counters(ctx context.Context) (list []Counter, err error) {
 	var failure error
 	err = counters.Each(state, "", "", func(key string, c counter) bool {
 		_, failure = c.slide(state, key, state.Now())
-		shown := Counter{ID: "lc_" + key[:12], Limit: c.Limit, Per: c.Per, Used: c.Total.number(), Max: c.Max, key: key}
+		shown := Counter{ID: "lc_" + key[:12], Limit: c.Limit, Per: c.Per, Used: c.Total.number(), Max: c.Max, Erased: c.Erased, key: key}
 		if c.Window > 0 {
 			shown.Window = hint.Duration(c.Window)
 		}
@@ -106,7 +102,6 @@ func (o Operator) Counters(ctx context.Context) (list []Counter, err error) {
 // Release gives back a counter's charges: all of them, or that of one record.
 func (o Operator) Release(ctx context.Context, c Counter, record int64) error {
 	return o.Store.Update(ctx, store.Synced, func(tx store.Tx) error {
-		var released []ledger.Charge
 		var keys []chargeKey
 		err := charges.Each(tx, c.key, "", func(name string, ch storedCharge) bool {
 			if record == 0 || ch.Record == record {
@@ -118,16 +113,13 @@ func (o Operator) Release(ctx context.Context, c Counter, record int64) error {
 			return err
 		}
 		if len(keys) == 0 {
-			return Refusal("there is no such charge on " + c.ID)
+			return store.Refusal("there is no such charge on " + c.ID)
 		}
-		for _, key := range keys {
-			one, err := release(tx, key)
-			if err != nil {
-				return err
-			}
-			released = append(released, one...)
+		released, err := release(tx, keys...)
+		if err != nil {
+			return err
 		}
-		return o.record(tx, ledger.Header{Type: "released", Rule: c.Limit, About: record}, ledger.Body{Released: released})
+		return o.record(tx, ledger.Header{Type: ledger.Released, Rule: c.Limit, About: record}, ledger.Body{Released: released})
 	})
 }
 
@@ -160,6 +152,6 @@ func (o Operator) Pin(ctx context.Context, accepted []*tooldef.Definition) error
 				return err
 			}
 		}
-		return o.record(tx, ledger.Header{Type: "pinned"}, ledger.Body{Pinned: digests})
+		return o.record(tx, ledger.Header{Type: ledger.Pinned}, ledger.Body{Pinned: digests})
 	})
 }

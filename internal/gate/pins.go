@@ -142,7 +142,7 @@ func (g *Gate) offer(ctx context.Context, e *event.Event) (event.Decision, error
 		if err != nil {
 			return err
 		}
-		return g.record(tx, e, &d, 0, ledger.Body{Pinned: pinned})
+		return g.record(tx, e, &d, ledger.Header{}, ledger.Body{Pinned: pinned})
 	})
 	if err == nil {
 		err = g.show(g.store.View(ctx), e, listing, &d)

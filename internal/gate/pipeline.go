@@ -12,6 +12,7 @@ import (
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/permits"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/tooldef"
@@ -25,6 +26,7 @@ var stages = []func(*call){
 	(*call).checkSchema,
 	(*call).checkGrants,
 	(*call).checkRules,
+	(*call).describeWrite,
 }
 
 // call is one attempt to decide a call.
@@ -40,38 +42,57 @@ type call struct {
 	settled    bool // a stage has denied, so later objections do not count
 	checked    []event.Check
 	charges    []*charge
+	write      *permits.Write
+	runs       bool // in a replay: charge it, whatever the decision
+
+	// Set in the transaction.
+	request *request
+	claims  *permits.Claims
 }
 
-// decide judges a call, then commits the decision. If the session changes in
-// between, it judges again.
+// decide judges a call, commits the decision, and signs its permit. If the
+// session changes before the commit, it judges again.
 func (g *Gate) decide(ctx context.Context, e *event.Event) (d event.Decision, err error) {
+	var c *call
 	var fetched map[factKey]lookup
 	err = g.untilSettled(e, func() error {
-		c := g.judge(ctx, e, fetched)
-		if fetched = c.fetched; c.broken != nil {
+		c = g.newCall(ctx, e)
+		c.fetched = fetched
+		if c.judge(); c.broken != nil {
 			return c.broken
 		}
+		fetched = c.fetched
 		return g.store.Update(ctx, store.Synced, func(tx store.Tx) (err error) {
 			d, err = c.commit(tx)
 			return err
 		})
 	})
-	return d, err
+	if err != nil || c.claims == nil {
+		return d, err
+	}
+	if d.Permit, err = g.keys.Permit(ctx, c.claims); err != nil {
+		return c.void(d.Record, err)
+	}
+	return d, nil
 }
 
 // Preview judges a call as far as is possible without a transaction: it counts
 // toward no limit, asks nobody and leaves no record. Never run a call on it.
 func (g *Gate) Preview(ctx context.Context, e *event.Event) event.Decision {
-	c := g.judge(ctx, e, nil)
-	if c.broken != nil {
+	c := g.newCall(ctx, e)
+	if c.judge(); c.broken != nil {
 		return g.unavailable(e, c.broken)
 	}
 	return c.decision()
 }
 
-func (g *Gate) judge(ctx context.Context, e *event.Event, fetched map[factKey]lookup) *call {
-	c := &call{world: world{Gate: g, ctx: ctx, event: e, state: g.store.View(ctx), fetched: fetched}}
+func (g *Gate) newCall(ctx context.Context, e *event.Event) *call {
+	c := &call{world: world{Gate: g, ctx: ctx, event: e, state: g.store.View(ctx)}, runs: g.config.AssumeRan}
 	c.scope = expr.Scope{Tool: e.Tool, Cwd: e.Cwd, Now: c.state.Now(), Caller: &e.Caller, Facts: g.Policy.FactKinds, World: &c.world}
+	return c
+}
+
+func (c *call) judge() {
 	for _, stage := range stages {
 		stage(c)
 		// A replay goes on past a deny, to learn what the call would be charged.
@@ -79,10 +100,9 @@ func (g *Gate) judge(ctx context.Context, e *event.Event, fetched map[factKey]lo
 			break
 		}
 	}
-	return c
 }
 
-func (c *call) runsAnyway() bool { return c.config.AssumeRan && c.arguments != nil }
+func (c *call) runsAnyway() bool { return c.runs && c.arguments != nil }
 
 func (c *call) parse() {
 	raw := c.event.Arguments
@@ -236,42 +256,48 @@ func (c *call) commit(tx store.Tx) (d event.Decision, err error) {
 	if c.isStale(current) {
 		return d, errStale
 	}
-	if c.settled && !c.runsAnyway() {
-		c.charges = nil
+	if err := c.checkLimits(tx); err != nil {
+		return d, err
 	}
-	for _, ch := range c.charges {
-		if err := c.checkLimit(tx, ch); err != nil {
-			return d, err
-		}
-	}
-	request, err := c.settleApproval(tx)
-	if err != nil {
+	if c.request, err = c.settleApproval(tx); err != nil {
 		return d, err
 	}
 
 	d = c.decision()
 	runs := d.Verdict == event.Allow || c.runsAnyway()
-	body := ledger.Body{Arguments: c.arguments, Read: c.read}
+	header, body := ledger.Header{}, ledger.Body{Arguments: c.arguments, Read: c.read}
 	if runs {
 		body.Charges = recorded(c.charges)
 	}
-	if request != nil && request.Status != Superseded {
-		d.Approval = request.ID
+	if d.Verdict == event.Allow && c.tool.Permit != nil && !c.config.AssumeRan {
+		header.Permit, body.Write = c.namePermit(), c.write
 	}
-	if err := c.record(tx, c.event, &d, 0, body); err != nil {
+	if c.request != nil && c.request.Status != Superseded {
+		d.Approval = c.request.ID
+	}
+	if err := c.record(tx, c.event, &d, header, body); err != nil {
 		return d, err
 	}
+	if header.Permit != nil {
+		c.claims = c.claimsOf(header.Permit.ID, d.Record, tx.Now())
+	}
 
-	if err := request.save(tx, d.Record); err != nil {
+	if err := c.request.save(tx, d.Record); err != nil {
 		return d, err
 	}
 	if !runs {
 		return d, noteRefused(tx, c.event)
 	}
+	return d, errors.Join(c.count(tx, current, d.Record), c.open(tx, d.Record))
+}
+
+// count charges a call that runs to its limits and its session.
+func (c *call) count(tx store.Tx, s *session, record int64) error {
 	for _, ch := range c.charges {
-		if err := ch.apply(tx, d.Record); err != nil {
-			return d, err
+		if err := ch.apply(tx, record); err != nil {
+			return err
 		}
 	}
-	return d, c.open(tx, current, d.Record)
+	set(&s.Called, c.event.Tool, s.Called[c.event.Tool]+1)
+	return s.save(tx, c.event)
 }

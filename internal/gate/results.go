@@ -15,12 +15,8 @@ import (
 	"github.com/tollbar/tollbar/internal/yamldoc"
 )
 
-// How a call ended, as its record says.
-const (
-	succeeded = "succeeded"
-	failed    = "failed"
-	unclear   = "unknown"
-)
+// sharedID marks the record of a result that could belong to several calls.
+const sharedID = "id"
 
 // result is one attempt to judge a tool's result.
 type result struct {
@@ -69,9 +65,9 @@ func (r *result) judge(state store.Reader) error {
 	}
 	if r.call.Shared {
 		r.learned, r.call.Releasable = nil, nil
-		r.note("id", "several calls have this id, so the result gives no fact and releases no charge")
+		r.note(sharedID, "several calls have this id, so the result gives no fact and releases no charge")
 	}
-	if r.outcome != failed {
+	if r.outcome != ledger.Failed {
 		r.call.Releasable = nil
 	}
 	return nil
@@ -79,14 +75,14 @@ func (r *result) judge(state store.Reader) error {
 
 func (r *result) judgeAs(tool *policy.Tool, scope *expr.Scope) {
 	e := r.event
-	r.decision, r.outcome = passing(e), unclear
+	r.decision, r.outcome = passing(e), ledger.Unclear
 	r.decision.Result = e.Result
 	structured, err := r.read(tool, scope)
 	if err != nil {
 		r.decision = denial(e, event.RequestInvalid, invalidMessage(fmt.Errorf("in the result, %w", err)))
 		return
 	}
-	if r.outcome = r.classify(scope); r.outcome == failed || e.Timeout {
+	if r.outcome = r.classify(scope); r.outcome == ledger.Failed || e.Timeout {
 		return
 	}
 	if err := checkOutput(tool, e, structured, scope.Result); err != nil {
@@ -98,7 +94,7 @@ func (r *result) judgeAs(tool *policy.Tool, scope *expr.Scope) {
 		r.decision.DryRun = event.Deny
 		r.decision.Evaluations = append(r.decision.Evaluations, event.Evaluation{Rule: string(event.ResultInvalid), Verdict: event.Deny, Rationale: message, DryRun: true})
 	}
-	if r.outcome == succeeded {
+	if r.outcome == ledger.Succeeded {
 		r.learn(tool, scope)
 	}
 }
@@ -151,20 +147,20 @@ func parseText(text, format string, sizes strictjson.Options) any {
 func (r *result) classify(scope *expr.Scope) string {
 	switch {
 	case r.event.Timeout:
-		return unclear
+		return ledger.Unclear
 	case r.event.Failed:
-		return failed
+		return ledger.Failed
 	case r.Policy.Error == nil:
-		return succeeded
+		return ledger.Succeeded
 	}
 	switch isError, err := r.Policy.Error.Bool(scope); {
 	case err != nil:
 		r.note("error", "the result gives no fact, because `error` could not be evaluated: "+err.Error())
-		return unclear
+		return ledger.Unclear
 	case isError:
-		return failed
+		return ledger.Failed
 	}
-	return succeeded
+	return ledger.Succeeded
 }
 
 func checkOutput(tool *policy.Tool, e *event.Event, structured, parsed any) error {
@@ -201,13 +197,9 @@ func (r *result) commit(tx store.Tx) error {
 	if err := remember(tx, r.event, r.learned); err != nil {
 		return err
 	}
-	body := ledger.Body{Outcome: r.outcome}
-	for _, key := range r.call.Releasable {
-		released, err := release(tx, key)
-		if err != nil {
-			return err
-		}
-		body.Released = append(body.Released, released...)
+	released, err := release(tx, r.call.Releasable...)
+	if err != nil {
+		return err
 	}
-	return r.record(tx, r.event, &r.decision, r.call.Record, body)
+	return r.record(tx, r.event, &r.decision, ledger.Header{About: r.call.Record, Outcome: r.outcome}, ledger.Body{Released: released})
 }

@@ -59,6 +59,10 @@ func (s *session) save(tx store.Tx, e *event.Event) error {
 	return sessions.Put(tx, "", sessionKey(e), *s)
 }
 
+func deleteSession(tx store.Tx, key string) error {
+	return errors.Join(sessions.Delete(tx, "", key), prompts.Delete(tx, "", key), sessionFacts.Clear(tx, key), openCalls.Clear(tx, key))
+}
+
 // touchSession makes calls that have read the session's prompt or facts decide again.
 func touchSession(tx store.Tx, e *event.Event) error {
 	s, err := loadSession(tx, e)
@@ -102,7 +106,7 @@ func (g *Gate) hear(ctx context.Context, e *event.Event) (event.Decision, error)
 	d := passing(e)
 	d.Text = &e.Text
 	if e.Type == event.Reply {
-		err := g.store.Update(ctx, store.Written, func(tx store.Tx) error { return g.record(tx, e, &d, 0, ledger.Body{}) })
+		err := g.store.Update(ctx, store.Written, func(tx store.Tx) error { return g.record(tx, e, &d, ledger.Header{}, ledger.Body{}) })
 		return d, err
 	}
 	err := g.store.Update(ctx, store.Synced, func(tx store.Tx) error {
@@ -112,7 +116,7 @@ func (g *Gate) hear(ctx context.Context, e *event.Event) (event.Decision, error)
 		if err := touchSession(tx, e); err != nil {
 			return err
 		}
-		return g.record(tx, e, &d, 0, ledger.Body{Text: e.Text})
+		return g.record(tx, e, &d, ledger.Header{}, ledger.Body{Text: e.Text})
 	})
 	return d, err
 }

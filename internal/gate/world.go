@@ -15,6 +15,7 @@ type world struct {
 	ctx   context.Context
 	event *event.Event
 	state store.Reader
+	past  *ledger.Read // in a replay of the ledger, what the call read at the time
 
 	session *session // as it was before anything of it was read
 	read    *ledger.Read
@@ -62,6 +63,9 @@ func (w *world) isStale(current *session) bool {
 func (w *world) SessionID() string { return sessionID(w.event) }
 
 func (w *world) Prompt() (string, error) {
+	if w.past != nil && w.past.Prompt != nil {
+		return *w.past.Prompt, nil
+	}
 	if w.noted().Prompt == nil {
 		if err := w.watchSession(); err != nil {
 			return "", err
@@ -76,6 +80,11 @@ func (w *world) Prompt() (string, error) {
 }
 
 func (w *world) Called(pattern string) (int64, error) {
+	if w.past != nil {
+		if count, recorded := w.past.Called[pattern]; recorded {
+			return count, nil
+		}
+	}
 	if err := w.watchSession(); err != nil {
 		return 0, err
 	}

@@ -1,7 +1,10 @@
-// Package ledger writes and reads the records of what a gate decided.
+// Package ledger keeps the record of what a gate decided, and proves it. The
+// records' headers are the leaves of an RFC 6962 Merkle tree, whose root is
+// signed in C2SP checkpoints.
 package ledger
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -10,12 +13,36 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/mod/sumdb/tlog"
+
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/permits"
 	"github.com/tollbar/tollbar/internal/store"
 )
 
-const saltSize = 16
+const (
+	saltSize = 16
+	pageSize = 512
+)
+
+// The types of record, beside those of events and an approver's answers.
+const (
+	PolicyLoaded = "policy"
+	Voided       = "voided" // an allow whose permit could not be signed
+	Released     = "released"
+	Pinned       = "pinned"
+	KeyAdded     = "key-added"
+	KeyRevoked   = "key-revoked"
+	Erased       = "erased"
+)
+
+// How a call ended, as the record of its result says.
+const (
+	Succeeded = "succeeded"
+	Failed    = "failed"
+	Unclear   = "unknown"
+)
 
 // Header is the part of a record that never changes. It says nothing about a person.
 type Header struct {
@@ -29,8 +56,36 @@ type Header struct {
 	Rule     string        `json:"rule,omitempty"`
 	DryRun   event.Verdict `json:"dryRun,omitempty"`
 	About    int64         `json:"about,omitempty"` // the record of the call that this follows from
+	Outcome  string        `json:"outcome,omitempty"`
+	Permit   *Permit       `json:"permit,omitempty"`
+	Key      *Key          `json:"key,omitempty"`
+	Erases   []Span        `json:"erases,omitempty"`
 	Policy   string        `json:"policy,omitempty"`
-	Body     string        `json:"body"` // SHA-256 of the salt, then the body
+	Digest   string        `json:"digest"` // SHA-256 of the salt, then the body
+}
+
+// Permit names the permit that a call was given.
+type Permit struct {
+	ID        string `json:"id"`
+	Table     string `json:"table,omitempty"`
+	Operation string `json:"operation,omitempty"`
+}
+
+// Key names a key that was added or revoked.
+type Key struct {
+	ID       string `json:"id"`
+	Verifier string `json:"verifier,omitempty"` // of a key that signs checkpoints
+	Replaces string `json:"replaces,omitempty"`
+}
+
+// Span is the first and last number of a run of records.
+type Span [2]int64
+
+func (s Span) String() string {
+	if s[0] == s[1] {
+		return fmt.Sprint(s[0])
+	}
+	return fmt.Sprintf("%d-%d", s[0], s[1])
 }
 
 // Body is the part of a record that can be erased.
@@ -45,7 +100,7 @@ type Body struct {
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	Read      *Read           `json:"read,omitempty"`
 	Text      string          `json:"text,omitempty"`
-	Outcome   string          `json:"outcome,omitempty"`
+	Write     *permits.Write  `json:"write,omitempty"`
 
 	Message     string             `json:"message,omitempty"`
 	Evaluations []event.Evaluation `json:"evaluations,omitempty"`
@@ -54,6 +109,7 @@ type Body struct {
 	Released    []Charge           `json:"released,omitempty"`
 	Approval    string             `json:"approval,omitempty"`
 	Pinned      map[string]string  `json:"pinned,omitempty"` // digests, by tool
+	Source      string             `json:"source,omitempty"` // a policy's file, or a key's URI
 	Operator    string             `json:"operator,omitempty"`
 }
 
@@ -80,34 +136,105 @@ type Charge struct {
 	Amount  json.Number `json:"amount"`
 }
 
+// Record is a stored record, decoded.
+type Record struct {
+	Header
+	Body
+	IsErased bool `json:"erased,omitempty"`
+}
+
 // Append adds a record, and returns its number.
 func Append(tx store.Tx, header Header, body Body) (int64, error) {
-	number, err := tx.NextRecord()
+	last, err := tx.LastRecord()
 	if err != nil {
 		return 0, err
 	}
-	r := store.Record{Number: number, Salt: make([]byte, saltSize)}
+	r := store.Record{Number: last + 1, Salt: make([]byte, saltSize)}
 	rand.Read(r.Salt)
 	if r.Body, err = strictjson.Marshal(body); err != nil {
 		return 0, err
 	}
-	header.Number, header.Time, header.Body = number, tx.Now().UTC(), digest(r)
+	header.Number, header.Time, header.Digest = r.Number, tx.Now().UTC(), digest(r)
 	if r.Header, err = strictjson.Marshal(header); err != nil {
 		return 0, err
 	}
-	return number, tx.Append(r)
+	r.Hash = leafHash(r.Header)
+	return r.Number, tx.Append(r)
 }
 
-// Open decodes a record, and checks that the body is the one that its header names.
-func Open(r store.Record) (header Header, body Body, err error) {
-	err = errors.Join(strictjson.Unmarshal(r.Header, &header), strictjson.Unmarshal(r.Body, &body))
-	if err == nil && header.Body != digest(r) {
-		err = errors.New("its body has changed")
+// Open decodes a record, and checks that it has not changed by itself. Only
+// a Verifier shows that it is the one that was signed.
+func Open(stored store.Record) (r Record, err error) {
+	r.Header, err = openHeader(stored)
+	if r.IsErased = stored.Body == nil; err == nil && !r.IsErased {
+		if err = checkBody(stored, r.Header); err == nil {
+			err = strictjson.Unmarshal(stored.Body, &r.Body)
+		}
 	}
 	if err != nil {
-		return header, body, fmt.Errorf("record %d: %w", r.Number, err)
+		return r, fmt.Errorf("record %d: %w; run `tollbar ledger verify`", stored.Number, err)
 	}
-	return header, body, nil
+	return r, nil
+}
+
+func openHeader(r store.Record) (h Header, err error) {
+	if string(r.Hash) != string(leafHash(r.Header)) || json.Unmarshal(r.Header, &h) != nil {
+		return Header{}, errors.New("its header has changed")
+	}
+	return h, nil
+}
+
+func checkBody(r store.Record, h Header) error {
+	// With a salt of any length, the start of a body could be moved into it.
+	if len(r.Salt) != saltSize || h.Digest != digest(r) {
+		return errors.New("its body has changed")
+	}
+	return nil
+}
+
+// Stored returns one record as it is stored.
+func Stored(r store.Reader, number int64) (store.Record, error) {
+	page, err := r.Records(number-1, 1)
+	if err != nil {
+		return store.Record{}, err
+	}
+	if len(page) == 0 || page[0].Number != number {
+		return store.Record{}, store.Refusal(fmt.Sprintf("there is no record %d", number))
+	}
+	return page[0], nil
+}
+
+// EachStored visits the records above a number, in order, until there are no more.
+func EachStored(ctx context.Context, r store.Reader, after int64, visit func(store.Record) error) error {
+	for ctx.Err() == nil {
+		page, err := r.Records(after, pageSize)
+		if err != nil || len(page) == 0 {
+			return err
+		}
+		for _, record := range page {
+			if err := visit(record); err != nil {
+				return err
+			}
+			after = record.Number
+		}
+	}
+	return ctx.Err()
+}
+
+// Each is EachStored, with each record opened.
+func Each(ctx context.Context, r store.Reader, after int64, visit func(*Record) error) error {
+	return EachStored(ctx, r, after, func(stored store.Record) error {
+		record, err := Open(stored)
+		if err != nil {
+			return err
+		}
+		return visit(&record)
+	})
+}
+
+func leafHash(header []byte) []byte {
+	hash := tlog.RecordHash(header)
+	return hash[:]
 }
 
 // The salt keeps an erased body from being guessed from its digest.

@@ -109,7 +109,7 @@ func (l *loader) checkConflicts(e *entry) {
 // settings returns what two entries for one tool must agree on. All else adds up.
 func (e *entry) settings() map[string]*yamldoc.Node {
 	settings := map[string]*yamldoc.Node{}
-	for _, key := range []string{"extra", "format", "ask"} {
+	for _, key := range []string{"extra", "format", "ask", "permit"} {
 		if n := e.fields[key]; n != nil {
 			settings[key] = n
 		}

@@ -10,8 +10,8 @@ import (
 )
 
 var toolKeys = yamldoc.Keys{
-	Known:    []string{"schema", "extra", "grants", "bind", "ask", "approvers", "format", "let", "rules", "limits"},
-	Reserved: []string{"trust", "permit", "sandbox"},
+	Known:    []string{"schema", "extra", "grants", "bind", "ask", "approvers", "format", "let", "rules", "limits", "permit"},
+	Reserved: []string{"trust", "sandbox"},
 }
 
 // readEntries reads the allowlist, and the checks that apply to every tool.
@@ -80,6 +80,7 @@ func (l *loader) readChecks(e *entry) {
 		limit := checks.limit(n)
 		e.limits, l.Limits = append(e.limits, limit), append(l.Limits, limit)
 	}
+	e.permit = at.readPermit(e.fields["permit"])
 }
 
 // applying returns the top of the policy and the entries that cover all of e.

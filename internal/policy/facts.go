@@ -68,12 +68,9 @@ func (l *loader) readFact(fact *Fact, f yamldoc.Field) expr.Fact {
 		}
 		return expr.Fact{Keyed: true, Rows: fact.File.IsCSV()}
 	case "http":
-		fact.URL, fact.Headers = fields["http"].Text(), map[string]string{}
+		fact.URL, fact.Headers = fields["http"].Text(), readHeaders(fields["headers"])
 		if err := source.CheckURL(fact.URL); err != nil && fact.URL != "" {
 			fields["http"].Fail("%v", err)
-		}
-		for _, header := range fields["headers"].Pairs() {
-			fact.Headers[header.Name] = header.Value.Text()
 		}
 		return expr.Fact{Keyed: strings.Contains(fact.URL, source.KeyMark)}
 	}

@@ -22,7 +22,7 @@ var (
 	policyKeys = yamldoc.Keys{
 		Known: []string{
 			"version", "name", "mode", "definitions", "approvers", "approval_expiry", "error",
-			"facts", "let", "rules", "limits", "tools", "mcp", "sizes",
+			"facts", "let", "rules", "limits", "tools", "mcp", "sizes", "ledger",
 		},
 		Reserved: []string{"servers", "screen", "judge"},
 	}
@@ -82,6 +82,7 @@ func Load(path string, options Options) (*Policy, error) {
 	if err := l.readDefinitions(top["definitions"], options); err != nil {
 		return nil, errors.Join(doc.Err(), err)
 	}
+	l.readLedger(top["ledger"])
 	l.readFacts(top["facts"])
 	l.Error = l.expression(top["error"], expr.Names{Vars: expr.ResultVars}, expr.Bool)
 	l.readEntries(top)
@@ -157,6 +158,14 @@ func (l *loader) readDefinitions(n *yamldoc.Node, options Options) (err error) {
 		l.digest.Write(l.Definitions[name].Raw)
 	}
 	return err
+}
+
+func readHeaders(n *yamldoc.Node) map[string]string {
+	headers := map[string]string{}
+	for _, header := range n.Pairs() {
+		headers[header.Name] = header.Value.Text()
+	}
+	return headers
 }
 
 // path reads a file's name, which is relative to the policy.

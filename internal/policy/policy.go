@@ -27,14 +27,16 @@ type Policy struct {
 	Sizes          strictjson.Options
 	Error          *expr.Expr // true for a result that is a failure
 	MCP            MCP
+	Ledger         Ledger
 
 	DefinitionsFile string
 	Definitions     tooldef.Set // nil when the state holds the pins
 
 	Facts     map[string]*Fact
 	FactKinds map[string]expr.Fact
-	Rules     []*Rule  // all of them, in file order
-	Limits    []*Limit // likewise
+	Rules     []*Rule   // all of them, in file order
+	Limits    []*Limit  // likewise
+	Permits   []*Permit // those that name a table
 
 	// Warnings are likely mistakes that still leave the policy safe to load.
 	Warnings yamldoc.Problems
@@ -137,6 +139,7 @@ type entry struct {
 	lets   map[string]*expr.Expr
 	rules  []*Rule
 	limits []*Limit
+	permit *Permit
 	reads  []argumentRead
 }
 

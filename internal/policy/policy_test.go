@@ -34,7 +34,7 @@ func TestEachMistakeHasItsPlaceAndAHint(t *testing.T) {
 		"mode: dryrun":                              "3:7: `dryrun` is not allowed here; did you mean `dry-run`?",
 		"name: ../x":                                "3:7: the name becomes a folder",
 		"screen: {}":                                "3:1: this version of Tollbar does not support `screen`",
-		"tools: {refund: {permit: true}}":           "does not support `permit`",
+		"tools: {refund: {sandbox: {}}}":           "does not support `sandbox`",
 		"tools: {refund: {format: python}}":         "does not support `format: python`",
 		"name: a\n---\n# c\n---\nrules: []":         "7:1: a second YAML document",
 		"let: &a {a: *a}":                           "inside its own anchor",

@@ -26,6 +26,7 @@ type Tool struct {
 	Rules  []*Rule
 	Limits []*Limit
 	MayAsk bool
+	Permit *Permit
 
 	Arguments *schema.Arguments // nil when Unusable is set
 	Output    *schema.Schema
@@ -73,7 +74,7 @@ func (p *Policy) merge(name string, definition *tooldef.Definition) *Tool {
 	}
 	for _, e := range entries {
 		t.Grants = append(t.Grants, e.grants...)
-		t.Format = cmp.Or(t.Format, e.format)
+		t.Format, t.Permit = cmp.Or(t.Format, e.format), cmp.Or(t.Permit, e.permit)
 		t.Bind = append(t.Bind, e.bind...)
 		maps.Copy(t.Lets, e.lets)
 		for _, rule := range e.rules {

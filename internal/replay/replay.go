@@ -3,8 +3,6 @@
 package replay
 
 import (
-	"bufio"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -46,10 +44,10 @@ type Replayer struct {
 
 // Replay reads JSON lines, gzipped or not.
 func (r *Replayer) Replay(ctx context.Context, name string, in io.Reader) (err error) {
-	if in, err = gunzip(in); err != nil {
+	if in, err = textfile.Unpack(in); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	lines := wire.NewLines(textfile.Decode(in), recording.Bytes)
+	lines := wire.NewLines(in, recording.Bytes)
 	lines.Pretty = true
 	loose := &run{Replayer: r, name: name}
 	defer func() { err = errors.Join(err, loose.close()) }()
@@ -74,14 +72,6 @@ func (r *Replayer) Replay(ctx context.Context, name string, in io.Reader) (err e
 		}
 	}
 	return ctx.Err()
-}
-
-func gunzip(in io.Reader) (io.Reader, error) {
-	buffered := bufio.NewReader(in)
-	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-		return gzip.NewReader(buffered)
-	}
-	return buffered, nil
 }
 
 // run is one state's worth of events. Its gate opens on first use.

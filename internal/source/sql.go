@@ -27,15 +27,24 @@ type sqlSource struct {
 // HasKey reports whether a query takes the key.
 func HasKey(query string) bool { return strings.Contains(query, "$1") }
 
-// SQL returns a source that reads one row. The database is a postgres:// URL,
-// or the path of a SQLite file, which is taken from dir if it is relative.
+// SQL returns a source that reads one row of a database that OpenDatabase takes.
 func SQL(query, database, dir string, postgres Opener, limits strictjson.Options) (Live, error) {
-	database, err := Expand(database)
+	db, _, err := OpenDatabase(database, dir, postgres)
 	if err != nil {
 		return nil, err
 	}
-	var db *sql.DB
-	switch scheme, path := cutScheme(database); {
+	db.SetMaxOpenConns(8)
+	return &sqlSource{db, query, limits}, nil
+}
+
+// OpenDatabase opens a postgres:// URL, or a SQLite file for reading. A
+// relative path is taken from dir.
+func OpenDatabase(database, dir string, postgres Opener) (db *sql.DB, isPostgres bool, err error) {
+	if database, err = Expand(database); err != nil {
+		return nil, false, err
+	}
+	scheme, path := cutScheme(database)
+	switch {
 	case scheme == "postgres" && postgres == nil:
 		err = errors.New("PostgreSQL is not enabled in this program; pass postgres.Enable() to tollbar.Open")
 	case scheme == "postgres":
@@ -48,11 +57,7 @@ func SQL(query, database, dir string, postgres Opener, limits strictjson.Options
 		}
 		db, err = sqlitefile.Open(path, "mode=ro&_pragma=query_only(1)&_pragma=busy_timeout(2000)")
 	}
-	if err != nil {
-		return nil, err
-	}
-	db.SetMaxOpenConns(8)
-	return &sqlSource{db, query, limits}, nil
+	return db, scheme == "postgres", err
 }
 
 // cutScheme returns no scheme for a SQLite file, however it is written.

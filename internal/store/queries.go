@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// pageBytes is the size of bodies after which Records stops.
+const pageBytes = 4 << 20
+
 type query int
 
 const (
@@ -13,9 +16,13 @@ const (
 	scan
 	put
 	remove
+	removeScope
 	listRecords
-	nextRecord
+	listHashes
+	lastRecord
 	addRecord
+	eraseRecord
+	sealRecord
 	save
 	undo
 	keep
@@ -26,9 +33,13 @@ var queries = [...]string{
 	scan:        "SELECT name, value FROM entries WHERE kind = ? AND scope = ? AND name > ? ORDER BY name LIMIT ?",
 	put:         "INSERT INTO entries VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value",
 	remove:      "DELETE FROM entries WHERE kind = ? AND scope = ? AND name = ?",
-	listRecords: "SELECT number, header, salt, body FROM records WHERE number > ? ORDER BY number LIMIT ?",
-	nextRecord:  "SELECT coalesce(max(number), 0) + 1 FROM records",
-	addRecord:   "INSERT INTO records VALUES (?, ?, ?, ?)",
+	removeScope: "DELETE FROM entries WHERE kind = ? AND scope = ?",
+	listRecords: "SELECT number, hash, header, checkpoint, salt, body FROM records WHERE number > ? ORDER BY number LIMIT ?",
+	listHashes:  "SELECT hash FROM records WHERE number > ? AND number <= ? ORDER BY number",
+	lastRecord:  "SELECT coalesce(max(number), 0) FROM records",
+	addRecord:   "INSERT INTO records (number, hash, header, salt, body) VALUES (?, ?, ?, ?, ?)",
+	eraseRecord: "UPDATE records SET salt = NULL, body = NULL WHERE number = ?",
+	sealRecord:  "UPDATE records SET checkpoint = ? WHERE number = ?",
 	save:        "SAVEPOINT job",
 	undo:        "ROLLBACK TO job",
 	keep:        "RELEASE job",
@@ -70,16 +81,16 @@ func (a *access) exec(q query, args ...any) error {
 	return err
 }
 
-// collect scans each row into the fields that the function points out.
-func collect[T any](statement *sql.Stmt, fields func(*T) []any, args ...any) (all []T, err error) {
+// collect reads rows until they end, or read has had enough.
+func collect[T any](statement *sql.Stmt, read func(*sql.Rows, *T) (more bool, err error), args ...any) (all []T, err error) {
 	rows, err := statement.Query(args...)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	for rows.Next() {
+	for more := true; more && rows.Next(); {
 		var row T
-		if err := rows.Scan(fields(&row)...); err != nil {
+		if more, err = read(rows, &row); err != nil {
 			return nil, err
 		}
 		all = append(all, row)
@@ -97,11 +108,29 @@ func (a *access) Get(k Key) (value []byte, err error) {
 }
 
 func (a *access) Scan(from Key, limit int) ([]Entry, error) {
-	return collect(a.statement(scan), func(e *Entry) []any { return []any{&e.Name, &e.Value} }, from.Kind, from.Scope, from.Name, limit)
+	return collect(a.statement(scan), func(rows *sql.Rows, e *Entry) (bool, error) {
+		return true, rows.Scan(&e.Name, &e.Value)
+	}, from.Kind, from.Scope, from.Name, limit)
 }
 
 func (a *access) Records(after int64, limit int) ([]Record, error) {
-	return collect(a.statement(listRecords), func(r *Record) []any { return []any{&r.Number, &r.Header, &r.Salt, &r.Body} }, after, limit)
+	size := 0
+	return collect(a.statement(listRecords), func(rows *sql.Rows, r *Record) (bool, error) {
+		err := rows.Scan(&r.Number, &r.Hash, &r.Header, &r.Checkpoint, &r.Salt, &r.Body)
+		size += len(r.Body)
+		return size < pageBytes, err
+	}, after, limit)
+}
+
+func (a *access) Hashes(after int64, count int) ([][]byte, error) {
+	return collect(a.statement(listHashes), func(rows *sql.Rows, hash *[]byte) (bool, error) {
+		return true, rows.Scan(hash)
+	}, after, after+int64(count))
+}
+
+func (a *access) LastRecord() (number int64, err error) {
+	err = a.statement(lastRecord).QueryRow().Scan(&number)
+	return number, err
 }
 
 func (a *access) Put(k Key, value []byte) error {
@@ -110,11 +139,14 @@ func (a *access) Put(k Key, value []byte) error {
 
 func (a *access) Delete(k Key) error { return a.exec(remove, k.Kind, k.Scope, k.Name) }
 
-func (a *access) NextRecord() (number int64, err error) {
-	err = a.statement(nextRecord).QueryRow().Scan(&number)
-	return number, err
-}
+func (a *access) Clear(kind, scope string) error { return a.exec(removeScope, kind, scope) }
 
 func (a *access) Append(r Record) error {
-	return a.exec(addRecord, r.Number, string(r.Header), r.Salt, string(r.Body))
+	return a.exec(addRecord, r.Number, r.Hash, string(r.Header), r.Salt, string(r.Body))
+}
+
+func (a *access) Erase(number int64) error { return a.exec(eraseRecord, number) }
+
+func (a *access) Seal(number int64, checkpoint []byte) error {
+	return a.exec(sealRecord, string(checkpoint), number)
 }

@@ -23,7 +23,10 @@ const FileName = "state.db"
 // lockWait is how long a change waits for other processes.
 const lockWait = 15 * time.Second
 
-var errLocked = fmt.Errorf("another process has kept it locked for %v", lockWait)
+var (
+	errBusy   = errors.New("busy")
+	errLocked = fmt.Errorf("another process has kept it locked for %v", lockWait)
+)
 
 // The short busy timeout returns control to whileBusy, which heeds deadlines.
 const (
@@ -103,7 +106,8 @@ func createPrivate(path string) error {
 func whileBusy(ctx context.Context, try func() error) error {
 	for ctx.Err() == nil {
 		err := try()
-		if failed, ok := errors.AsType[*sqlite.Error](err); !ok || failed.Code()&0xff != sqlite3.SQLITE_BUSY {
+		failed, ok := errors.AsType[*sqlite.Error](err)
+		if isBusy := ok && failed.Code()&0xff == sqlite3.SQLITE_BUSY || errors.Is(err, errBusy); !isBusy {
 			return err
 		}
 		time.Sleep(time.Millisecond)
@@ -141,6 +145,30 @@ func (s *sqliteStore) begin(ctx context.Context, durability Durability) (transac
 		return nil
 	})
 	return t, err
+}
+
+func (s *sqliteStore) Vacuum(ctx context.Context) error {
+	run := func(try func() error) error {
+		ctx, cancel := context.WithTimeoutCause(ctx, lockWait, errLocked)
+		defer cancel()
+		return whileBusy(ctx, try)
+	}
+	err := run(func() error {
+		_, err := s.writer.ExecContext(ctx, "VACUUM")
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// The write-ahead log holds old copies of pages too.
+	return run(func() error {
+		var busy, logged, moved int
+		err := s.writer.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &logged, &moved)
+		if busy != 0 {
+			return errBusy
+		}
+		return err
+	})
 }
 
 func (s *sqliteStore) Close() error {

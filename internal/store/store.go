@@ -14,8 +14,15 @@ type Store interface {
 	// Update runs change as one transaction, with no other in between. If it
 	// returns nil, the change is committed. Changes that wait share a commit.
 	Update(ctx context.Context, durability Durability, change func(Tx) error) error
+	// Vacuum rewrites the store's files, so that nothing deleted stays in them.
+	Vacuum(ctx context.Context) error
 	Close() error
 }
+
+// Refusal is a change that the state does not allow, as opposed to a failure to reach it.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
 
 // Durability says what a commit must survive before Update returns.
 type Durability int
@@ -36,8 +43,13 @@ type Reader interface {
 	// Scan returns up to limit entries of from.Kind and from.Scope, in order
 	// of name, starting after from.Name.
 	Scan(from Key, limit int) ([]Entry, error)
-	// Records returns up to limit records whose numbers are above after.
+	// Records returns up to limit records whose numbers are above after. It
+	// returns fewer if they are large, and none only at the end.
 	Records(after int64, limit int) ([]Record, error)
+	// Hashes returns the hashes of those of the next count numbers that have a record.
+	Hashes(after int64, count int) ([][]byte, error)
+	// LastRecord returns the highest number, or 0.
+	LastRecord() (int64, error)
 }
 
 // Tx is a transaction. It sees its own writes.
@@ -45,9 +57,14 @@ type Tx interface {
 	Reader
 	Put(Key, []byte) error
 	Delete(Key) error
-	// NextRecord returns the number that Append needs: 1, 2, 3 and so on.
-	NextRecord() (int64, error)
+	// Clear deletes every entry of a scope.
+	Clear(kind, scope string) error
+	// Append adds the record whose number follows LastRecord.
 	Append(Record) error
+	// Erase removes a record's salt and body.
+	Erase(number int64) error
+	// Seal sets a record's checkpoint.
+	Seal(number int64, checkpoint []byte) error
 }
 
 // Key names an entry. Its name is never empty.
@@ -59,8 +76,10 @@ type Entry struct {
 	Value []byte
 }
 
-// Record is one line of the log. Its header never changes.
+// Record is one line of the log. Its header and hash never change.
 type Record struct {
-	Number             int64
-	Header, Salt, Body []byte
+	Number       int64
+	Header, Hash []byte
+	Salt, Body   []byte // nil once erased
+	Checkpoint   []byte // nil unless one ends at this record
 }

@@ -32,8 +32,8 @@ func increment(tx Tx) error {
 	if err != nil {
 		return err
 	}
-	next, err := tx.NextRecord()
-	return errors.Join(err, numbers.Put(tx, "", "n", n+1), tx.Append(Record{Number: next, Header: []byte("h")}))
+	last, err := tx.LastRecord()
+	return errors.Join(err, numbers.Put(tx, "", "n", n+1), tx.Append(Record{Number: last + 1, Header: []byte("h"), Hash: []byte("#")}))
 }
 
 // TestContract holds for any Store.

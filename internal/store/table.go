@@ -41,6 +41,9 @@ func (t Table[T]) Delete(tx Tx, scope, name string) error {
 	return tx.Delete(Key{string(t), scope, name})
 }
 
+// Clear removes every entry of a scope.
+func (t Table[T]) Clear(tx Tx, scope string) error { return tx.Clear(string(t), scope) }
+
 // Each visits a scope's entries whose names come after the given one, in
 // order, until visit returns false.
 func (t Table[T]) Each(r Reader, scope, after string, visit func(name string, value T) bool) error {

@@ -4,6 +4,7 @@ package textfile
 import (
 	"bufio"
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -36,6 +37,19 @@ func Decode(r io.Reader) io.Reader {
 		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Reader(in)
 	}
 	return in
+}
+
+// Unpack is Decode for a stream that may be gzipped.
+func Unpack(r io.Reader) (io.Reader, error) {
+	in := bufio.NewReader(r)
+	if magic, _ := in.Peek(2); string(magic) != "\x1f\x8b" {
+		return Decode(in), nil
+	}
+	unzipped, err := gzip.NewReader(in)
+	if err != nil {
+		return nil, err
+	}
+	return Decode(unzipped), nil
 }
 
 // Read returns a file as UTF-8 with plain line feeds and no byte order mark.

@@ -188,7 +188,7 @@ func (n *Node) Duration(absent time.Duration) time.Duration {
 	if text == "" {
 		return absent
 	}
-	d, err := parseDuration(strings.ReplaceAll(text, " ", ""))
+	d, err := ParseDuration(strings.ReplaceAll(text, " ", ""))
 	if err != nil || d < time.Millisecond {
 		n.Fail("`%s` is not a length of time; write one such as 30s, 15m, 1h or 7d", text)
 		return absent
@@ -198,7 +198,8 @@ func (n *Node) Duration(absent time.Duration) time.Duration {
 
 var daysPrefix = regexp.MustCompile(`^([0-9]{1,5})d([0-9].*)?$`)
 
-func parseDuration(text string) (time.Duration, error) {
+// ParseDuration is time.ParseDuration, with days.
+func ParseDuration(text string) (time.Duration, error) {
 	match := daysPrefix.FindStringSubmatch(text)
 	if match == nil {
 		return time.ParseDuration(text)

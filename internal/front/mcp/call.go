@@ -68,7 +68,7 @@ func (p *proxy) admit(ctx context.Context, e *event.Event, params strictjson.Obj
 	if !d.Allowed() {
 		return nil, &d
 	}
-	return &running{id: e.ID, tool: e.Tool, asked: e.Arguments, judged: d.Arguments}, nil
+	return &running{id: e.ID, tool: e.Tool, asked: e.Arguments, judged: d.Arguments, permit: d.Permit}, nil
 }
 
 func (p *proxy) refuseCall(m *message, d *event.Decision, isNewEra bool) []byte {

@@ -16,6 +16,7 @@ import (
 const (
 	maxRemembered    = 1024
 	continuationTime = time.Hour
+	permitKey        = "tollbar/permit" // in a call's _meta
 )
 
 // running is an allowed call. It outlives its request when the server asks for
@@ -24,6 +25,7 @@ type running struct {
 	id            json.RawMessage // as the gate knows it
 	tool          string
 	asked, judged json.RawMessage // the client's arguments, and the gate's
+	permit        string
 	isNewEra      bool
 
 	serverState json.RawMessage
@@ -59,16 +61,29 @@ func (p *proxy) resume(repeated *event.Event, token string) (*running, error) {
 }
 
 // request returns the line for the server: the client's own, unless the gate
-// has bound an argument or holds the server's state.
+// has bound an argument, holds the server's state, or has a say on the permit.
 func (r *running) request(m *message, params strictjson.Object) []byte {
 	asked := cmp.Or(string(params.Get("arguments")), "{}")
-	if !hasState(params) && asked == string(r.judged) {
+	meta, isOwn := r.meta(members(params.Get("_meta")))
+	if !isOwn {
+		params = params.With("_meta", meta.JSON())
+	} else if !hasState(params) && asked == string(r.judged) {
 		return m.line
 	}
 	if params = params.With("arguments", r.judged).Without("requestState"); r.serverState != nil {
 		params = params.With("requestState", r.serverState)
 	}
 	return m.With("params", params.JSON()).JSON()
+}
+
+// meta adds the call's permit. One from the client is dropped, so that the
+// server sees only the permit of the call that it is given.
+func (r *running) meta(sent strictjson.Object) (meta strictjson.Object, unchanged bool) {
+	meta = slices.DeleteFunc(slices.Clone(sent), func(m strictjson.Member) bool { return strictjson.Fold(m.Name) == permitKey })
+	if r.permit != "" {
+		return meta.With(permitKey, quote(r.permit)), false
+	}
+	return meta, len(meta) == len(sent)
 }
 
 func sameArguments(a, b json.RawMessage) bool {

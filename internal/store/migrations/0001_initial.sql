@@ -9,8 +9,10 @@ CREATE TABLE entries (
 
 -- The header holds a digest of salt and body, so those two can be erased.
 CREATE TABLE records (
-    number INTEGER PRIMARY KEY,
-    header TEXT NOT NULL,
-    salt   BLOB,
-    body   TEXT
+    number     INTEGER PRIMARY KEY,
+    hash       BLOB NOT NULL,
+    header     TEXT NOT NULL,
+    checkpoint TEXT,
+    salt       BLOB,
+    body       TEXT
 ) STRICT;

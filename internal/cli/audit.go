@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tollbar/tollbar/internal/audit"
+	"github.com/tollbar/tollbar/internal/hint"
+	"github.com/tollbar/tollbar/internal/source"
+)
+
+// auditing is one run of `permit audit`.
+type auditing struct {
+	*app
+	database string
+	tables   []string
+	every    time.Duration
+
+	auditor *audit.Auditor
+	told    map[string]map[audit.Finding]bool // by table, as of its last scan
+	found   bool
+}
+
+func (a *app) auditCommand() *cobra.Command {
+	r := &auditing{app: a, told: map[string]map[audit.Finding]bool{}}
+	cmd := &cobra.Command{
+		Use:     "audit --database DATABASE",
+		Short:   "Name each row that is altered, unsigned, copied or missing",
+		Example: "  tollbar permit audit --database shop.db\n  tollbar permit audit --database '${SHOP_URL}' --every 5m --json",
+		Args:    takes(0, 0),
+	}
+	cmd.Flags().StringVar(&r.database, "database", "", "a postgres:// URL, or the path of a SQLite file")
+	cmd.Flags().StringArrayVar(&r.tables, "table", nil, "the `TABLE` to scan (repeatable; default: each that the policy names)")
+	cmd.Flags().DurationVar(&r.every, "every", 0, "scan again at this interval, and print only what is new")
+	return a.inspecting(cmd, func(op operation) error {
+		if r.database == "" || r.every < 0 {
+			return usageError(cmd, "give --database, and if you give --every, a time such as 5m")
+		}
+		return r.run(op)
+	})
+}
+
+func (r *auditing) run(op operation) error {
+	if r.tables == nil {
+		named, err := r.permitTables()
+		if err != nil {
+			return err
+		}
+		for _, p := range named {
+			r.tables = append(r.tables, p.Table)
+		}
+	}
+	r.tables = slices.Compact(slices.Sorted(slices.Values(r.tables)))
+	db, isPostgres, err := source.OpenDatabase(r.database, "", r.settings.Gate.Postgres)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	r.auditor = &audit.Auditor{State: op.Store, Database: db, IsPostgres: isPostgres}
+	ctx, stop := untilSignalled(op.ctx)
+	defer stop()
+	if err := r.scan(ctx); err != nil {
+		return err
+	}
+	for r.every > 0 && ctx.Err() == nil {
+		select {
+		case <-time.After(r.every):
+			if err := r.scan(ctx); err != nil && ctx.Err() == nil { // a watch outlasts an outage
+				r.warnf("tollbar: %v", err)
+			}
+		case <-ctx.Done():
+		}
+	}
+	if r.found {
+		return errNo
+	}
+	return nil
+}
+
+func (r *auditing) scan(ctx context.Context) error {
+	for _, table := range r.tables {
+		report, err := r.auditor.Scan(ctx, table)
+		if err != nil {
+			return err
+		}
+		before, now := r.told[table], map[audit.Finding]bool{}
+		for _, f := range report.Findings {
+			if now[f], r.found = true, true; !before[f] {
+				if err := r.printFinding(f); err != nil {
+					return err
+				}
+			}
+		}
+		if r.told[table] = now; !r.json && (before == nil || !maps.Equal(before, now)) {
+			r.printSummary(table, report)
+		}
+	}
+	return nil
+}
+
+func (r *auditing) printFinding(f audit.Finding) error {
+	if r.json {
+		return r.printJSON(f)
+	}
+	record := ""
+	if f.Record != 0 {
+		record = fmt.Sprintf(" (record %d)", f.Record)
+	}
+	r.printf("%-8s  %s %s: %s%s", f.Kind, f.Table, f.ID, f.Message, record)
+	return nil
+}
+
+func (r *auditing) printSummary(table string, report *audit.Report) {
+	r.printf("%s: %s, %s.", table, count(report.Rows, "row"), count(len(report.Findings), "problem"))
+	if records := report.Unaccounted; records != nil {
+		r.printf("  Also %s with no row, no sign of use and no known outcome: records %s.",
+			count(len(records), "permit"), hint.Clip(strings.Trim(fmt.Sprint(records), "[]"), 200))
+	}
+}

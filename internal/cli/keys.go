@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tollbar/tollbar/internal/keys"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+const syncHint = "Tell the databases and services that check permits: `tollbar permit sql --keys-only`, `tollbar keys jwks`."
+
+func (a *app) keysCommand() *cobra.Command {
+	return group("keys", "Manage the keys that sign checkpoints and permits",
+		a.operating(&cobra.Command{Use: "list", Short: "Show every key", Args: takes(0, 0)}, a.listKeys),
+		a.newKeyCommand(&cobra.Command{Use: "add", Short: "Give a key to an agent or the ledger", Args: takes(0, 0)}, a.addKey),
+		a.newKeyCommand(&cobra.Command{Use: "rotate [ID]", Short: "Replace a key; what the old one signed still holds", Args: takes(0, 1)}, a.rotateKey),
+		a.revokeCommand(),
+		a.operating(&cobra.Command{Use: "jwks", Short: "Print the public keys that verify permits", Args: takes(0, 0)}, a.printJWKS))
+}
+
+func (a *app) listKeys(op operation) error {
+	all, err := keys.List(op.view())
+	if err == nil && len(all) == 0 && !a.json {
+		a.printf("There is no key in %s yet. A gate makes them on first use, and so does `tollbar keys add`.", op.location)
+		return nil
+	}
+	return cmp.Or(err, a.printKeys(all...))
+}
+
+func (a *app) printKeys(all ...keys.Key) error {
+	if a.json {
+		return printEach(a, all)
+	}
+	table := [][]string{{"ID", "SIGNS FOR", "STATUS", "ALGORITHM", "CREATED", "URI"}}
+	for _, k := range all {
+		table = append(table, []string{k.ID, k.Owner.String(), string(k.Status), k.Algorithm, k.Created.Local().Format(time.DateTime), k.URI})
+	}
+	return a.printTable(table)
+}
+
+func (a *app) newKeyCommand(cmd *cobra.Command, run func(operation, keys.Change) (*keys.Key, error)) *cobra.Command {
+	var change keys.Change
+	flags := cmd.Flags()
+	flags.StringVar(&change.Owner.Agent, "agent", "", "the `NAME` of the agent whose permits it signs (default: the agent with no name)")
+	flags.BoolVar(&change.Owner.Ledger, "ledger", false, "the key signs the ledger's checkpoints")
+	flags.StringVar(&change.URI, "uri", "", "where the key is: a file:, pkcs11: or gcpkms:// `URI` (default: a new file in the state)")
+	flags.BoolVar(&change.Generate, "generate", false, "make the key at that file: or pkcs11: URI")
+	return withAsFlag(a.operating(cmd, func(op operation) error {
+		if change.Operator = op.Name; change.Owner.Ledger {
+			if flags.Changed("agent") {
+				return usageError(cmd, "a key signs for an agent or for the ledger, not both")
+			}
+			change.Owner = keys.Ledger
+		}
+		if op.location == store.InMemory {
+			return usageError(cmd, "a key in --state memory would end with this command")
+		}
+		k, err := run(op, change)
+		if err != nil {
+			return err
+		}
+		if !k.Ledger {
+			defer a.warnf(syncHint)
+		}
+		return a.printKeys(*k)
+	}))
+}
+
+func (a *app) addKey(op operation, change keys.Change) (*keys.Key, error) {
+	return op.ring.Add(op.ctx, change)
+}
+
+func (a *app) rotateKey(op operation, change keys.Change) (*keys.Key, error) {
+	if len(op.args) > 0 {
+		old, err := keys.Find(op.view(), op.args[0])
+		if err != nil {
+			return nil, err
+		}
+		change.Owner = old.Owner
+	}
+	added, replaced, err := op.ring.Rotate(op.ctx, change)
+	if err == nil && added.Ledger {
+		if err := op.ring.HandOver(op.ctx, added, replaced); err != nil {
+			a.warnf("tollbar: warning: %v", err)
+			a.warnf("The old key has not vouched for the new one, so give your auditors the new `tollbar ledger key`.")
+		}
+	}
+	return added, err
+}
+
+func (a *app) revokeCommand() *cobra.Command {
+	var agent string
+	cmd := &cobra.Command{Use: "revoke ID | --agent NAME", Short: "End a key for good: its permits allow no new write", Args: takes(0, 1)}
+	cmd.Flags().StringVar(&agent, "agent", "", "revoke every key of the agent with this `NAME`")
+	a.inspecting(cmd, func(op operation) error {
+		if cmd.Flags().Changed("agent") == (len(op.args) > 0) {
+			return usageError(cmd, "give one of a key's ID and --agent")
+		}
+		return a.revoke(op, keys.Owner{Agent: agent})
+	})
+	return withoutVariables(withAsFlag(cmd), "agent")
+}
+
+func (a *app) revoke(op operation, owner keys.Owner) error {
+	ids := op.args
+	if len(ids) == 0 {
+		all, err := keys.List(op.view())
+		for _, k := range slices.DeleteFunc(all, func(k keys.Key) bool { return k.Owner != owner }) {
+			ids = append(ids, k.ID)
+		}
+		if len(ids) == 0 {
+			return cmp.Or(err, error(store.Refusal(fmt.Sprintf("%v has no key; `tollbar keys list` shows them", owner))))
+		}
+	}
+	var revoked []keys.Key
+	for _, id := range ids {
+		k, err := op.ring.Revoke(op.ctx, id, op.Name)
+		if err != nil {
+			return err
+		}
+		revoked = append(revoked, *k)
+	}
+	if !revoked[0].Ledger {
+		defer a.warnf(syncHint)
+	}
+	return a.printKeys(revoked...)
+}
+
+func (a *app) printJWKS(op operation) error {
+	set, err := keys.JWKS(op.view())
+	if err != nil {
+		return err
+	}
+	a.printf("%s", set)
+	return a.warnIfNoAgentKey(op)
+}
+
+func (a *app) warnIfNoAgentKey(op operation) error {
+	all, err := keys.List(op.view())
+	if err == nil && !slices.ContainsFunc(all, func(k keys.Key) bool { return !k.Ledger && k.Status != keys.Revoked }) {
+		a.warnf("tollbar: warning: no agent has a key in %s, so this accepts no permit; run `tollbar keys add --agent NAME` first", op.location)
+	}
+	return err
+}

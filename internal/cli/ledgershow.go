@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/hint"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/replay"
+	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/yamldoc"
+)
+
+const (
+	followEvery = 250 * time.Millisecond
+	recordRow   = "%-7v %-19s  %-11s %-12s %-12s %-20s %s"
+)
+
+// timeFlag takes a moment, or how long ago it was.
+type timeFlag struct{ *time.Time }
+
+func (timeFlag) Type() string   { return "TIME" }
+func (timeFlag) String() string { return "" }
+
+func (f timeFlag) Set(text string) (err error) {
+	if ago, err := yamldoc.ParseDuration(text); err == nil && ago > 0 {
+		*f.Time = time.Now().Add(-ago)
+		return nil
+	}
+	if *f.Time, err = replay.ParseTime(text); err != nil {
+		return fmt.Errorf("%w, or an age such as 12h or 90d", err)
+	}
+	return nil
+}
+
+func (a *app) showCommand() *cobra.Command {
+	var filter ledger.Filter
+	var last int
+	var follow bool
+	cmd := a.inspecting(&cobra.Command{
+		Use:     "show [NUMBER]",
+		Short:   "List records, or show one in full",
+		Example: "  tollbar ledger show --decision deny --since 1h --follow",
+		Args:    takes(0, 1),
+	}, func(op operation) error {
+		if len(op.args) > 0 {
+			return a.showRecord(op)
+		}
+		if err := filter.Check(); err != nil {
+			return err
+		}
+		return a.showRecords(op, &filter, last, follow)
+	})
+	flags := cmd.Flags()
+	flags.StringVar(&filter.Type, "type", "", "only this `TYPE` of record, such as call or approved")
+	flags.StringVar(&filter.Agent, "agent", "", "only the agent with this `NAME`")
+	flags.StringVar(&filter.User, "user", "", "only the user with this `ID`")
+	flags.StringVar(&filter.Session, "session", "", "only the session with this `ID`")
+	flags.StringVar(&filter.Tool, "tool", "", "only tools that match a `GLOB`")
+	flags.StringVar(&filter.Decision, "decision", "", "only this `VERDICT`: allow, deny or ask")
+	flags.StringVar(&filter.Reason, "reason", "", "only this `REASON`, such as limit_exceeded")
+	flags.StringVar(&filter.Rule, "rule", "", "only the rule or limit with this `NAME`")
+	flags.Var(timeFlag{&filter.Since}, "since", "only from this time or age on, such as 2026-01-31 or 12h")
+	flags.Var(timeFlag{&filter.Until}, "until", "only before this time or age")
+	flags.IntVarP(&last, "last", "n", 0, "only the last `N` that match")
+	flags.BoolVarP(&follow, "follow", "f", false, "wait for new records")
+	return cmd
+}
+
+func (a *app) showRecords(op operation, filter *ledger.Filter, last int, follow bool) (err error) {
+	ctx, stop := untilSignalled(op.ctx)
+	defer stop()
+	var after, shown int64
+	if last > 0 {
+		after, err = filter.BeforeLast(ctx, op.view(), last)
+	}
+	var damaged error
+	for err == nil {
+		err = ledger.EachStored(ctx, op.view(), after, func(stored store.Record) error {
+			after = stored.Number
+			r, err := ledger.Open(stored)
+			if err != nil {
+				a.warnf("tollbar: %v", err)
+				damaged = errNo
+			} else if filter.Matches(&r) {
+				shown++
+				return a.printRecord(&r, shown == 1)
+			}
+			return nil
+		})
+		if !follow {
+			break
+		}
+		time.Sleep(followEvery)
+	}
+	if follow && errors.Is(err, ctx.Err()) {
+		return damaged
+	}
+	if err == nil && shown == 0 && !a.json {
+		a.printf("No record matches in %s.", op.location)
+	}
+	return cmp.Or(err, damaged)
+}
+
+// shownRecord gives `id` to the record's number, as in every listing, and renames the event's own.
+type shownRecord struct {
+	ID int64 `json:"id"`
+	*ledger.Record
+	Event json.RawMessage `json:"event,omitempty"`
+}
+
+func (a *app) printRecord(r *ledger.Record, isFirst bool) error {
+	if a.json {
+		return a.printJSON(shownRecord{r.Number, r, r.ID})
+	}
+	if isFirst {
+		a.printf(recordRow, "RECORD", "TIME", "TYPE", "AGENT", "USER", "TOOL", "WHAT")
+	}
+	cell := func(text string) string { return printable(cmp.Or(hint.Clip(text, 60), "-")) }
+	_, err := fmt.Fprintf(a.stdout, recordRow+"\n", r.Number, r.Time.Local().Format(time.DateTime),
+		cell(r.Type), cell(r.Agent), cell(r.User), cell(r.Tool), printable(summarize(r)))
+	return err
+}
+
+func summarize(r *ledger.Record) string {
+	parts := []string{verdictText(r.Decision, r.DryRun, r.Reason, r.Rule)}
+	add := func(when bool, format string, args ...any) {
+		if when {
+			parts = append(parts, fmt.Sprintf(format, args...))
+		}
+	}
+	if r.Outcome != "" && r.Decision == "allow" {
+		parts = nil
+	}
+	add(r.Outcome != "", "%s", r.Outcome)
+	add(r.Type == ledger.Released, "%s", r.Rule)
+	add(r.Type == ledger.PolicyLoaded, "%.12s", r.Policy)
+	if r.Key != nil {
+		add(true, "%s", r.Key.ID)
+	}
+	add(r.Erases != nil, "records %s", hint.Clip(strings.Trim(fmt.Sprint(r.Erases), "[]"), 60))
+	add(r.About != 0, "for record %d", r.About)
+	add(r.Operator != "", "by %s", r.Operator)
+	add(r.Arguments != nil, "%s", hint.Clip(string(r.Arguments), 100))
+	add(r.IsErased, "(erased)")
+	return strings.TrimSpace(strings.Join(parts, " "))
+}
+
+func (a *app) showRecord(op operation) error {
+	stored, err := storedRecord(op)
+	if err != nil {
+		return err
+	}
+	r, err := ledger.Open(stored)
+	if err != nil {
+		return store.Refusal(err.Error())
+	}
+	if a.json {
+		return a.printRecord(&r, true)
+	}
+	encoded, err := strictjson.Marshal(r)
+	if err != nil {
+		return err
+	}
+	members, err := strictjson.Options{Bytes: ledger.MaxLine}.Object(encoded)
+	for _, m := range members {
+		text, isText := strictjson.String(m.Value)
+		if !isText {
+			text = string(m.Value)
+		}
+		a.printf("%-12s %s", m.Name, text)
+	}
+	return err
+}

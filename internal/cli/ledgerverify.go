@@ -1,0 +1,194 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tollbar/tollbar/internal/keys"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/textfile"
+)
+
+// verification is the flags of `ledger verify`.
+type verification struct {
+	*app
+	file, proof       string
+	keys, checkpoints []string
+}
+
+func (a *app) verifyCommand() *cobra.Command {
+	v := &verification{app: a}
+	cmd := &cobra.Command{
+		Use:   "verify",
+		Short: "Check that no record has been changed, moved, added or removed",
+		Example: `  tollbar ledger verify --checkpoint kept-elsewhere.txt
+  tollbar ledger verify --file export.jsonl --checkpoint checkpoint.txt --key ledger.key`,
+		Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return v.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&v.checkpoints, "checkpoint", nil, "a `FILE` of checkpoints that the ledger must still agree with (repeatable)")
+	flags.StringArrayVar(&v.keys, "key", nil, "the ledger's public `KEY`, or a file that has it (repeatable; default: the state's own)")
+	flags.StringVar(&v.file, "file", "", "verify this `EXPORT` in place of the state; - is standard input")
+	flags.StringVar(&v.proof, "proof", "", "verify the one record in this `FILE` from tollbar ledger proof")
+	return a.withJSONFlag(cmd)
+}
+
+func (v *verification) run(cmd *cobra.Command) error {
+	switch {
+	case v.proof != "" && (v.file != "" || v.checkpoints != nil || v.keys == nil):
+		return usageError(cmd, "--proof needs --key, and has its own record and checkpoint")
+	case v.file != "" && (v.keys == nil || v.checkpoints == nil):
+		return usageError(cmd, "--file needs --key and --checkpoint, from a source that you trust more than the export")
+	}
+	trusted, err := v.readKeys()
+	if err != nil {
+		return err
+	}
+	if v.proof != "" {
+		return v.verifyProof(trusted)
+	}
+	kept, err := v.readCheckpoints()
+	if err != nil {
+		return err
+	}
+	bar := v.progress("verifying")
+	defer bar.clear()
+	var report ledger.Report
+	if v.file != "" {
+		report, err = v.verifyExport(ledger.NewVerifier(trusted, kept), bar)
+	} else {
+		err = v.inspect(cmd, nil, func(op operation) (err error) {
+			report, err = verifyState(op, trusted, kept, bar)
+			return err
+		})
+	}
+	if errors.Is(err, errNoState) {
+		report, err = ledger.Report{Problems: []ledger.Problem{{Record: 1, Message: err.Error()}}}, nil
+	}
+	if bar.clear(); err != nil {
+		return err
+	}
+	return v.print(report)
+}
+
+func verifyState(op operation, trusted []ledger.NoteKey, kept []ledger.Checkpoint, bar *progress) (_ ledger.Report, err error) {
+	if bar.total, err = op.view().LastRecord(); err == nil && trusted == nil {
+		trusted, err = keys.NoteKeys(op.view())
+	}
+	if err != nil {
+		return ledger.Report{}, err
+	}
+	verifier := ledger.NewVerifier(trusted, kept)
+	verifier.Progress = func(records int64) {
+		bar.done = records
+		bar.show(records, "record")
+	}
+	return verifier.State(op.ctx, op.view())
+}
+
+func (v *verification) verifyExport(verifier *ledger.Verifier, bar *progress) (ledger.Report, error) {
+	in, err := v.openInput(v.file, bar)
+	if err != nil {
+		return ledger.Report{}, err
+	}
+	defer in.Close()
+	verifier.Progress = func(records int64) { bar.show(records, "record") }
+	text, err := textfile.Unpack(in)
+	if err != nil {
+		return ledger.Report{}, fmt.Errorf("%s: %w", v.file, err)
+	}
+	return verifier.Export(text)
+}
+
+func (v *verification) readKeys() (all []ledger.NoteKey, err error) {
+	for _, given := range v.keys {
+		text := given
+		if file, err := textfile.Read(given); err == nil {
+			text = string(file)
+		} else if strings.Count(given, "+") < 2 {
+			return nil, fmt.Errorf("--key: %w", err)
+		}
+		for _, word := range strings.Fields(cmp.Or(strings.TrimSpace(text), "nothing")) {
+			key, err := ledger.ParseNoteKey(word)
+			if err != nil {
+				return nil, fmt.Errorf("--key: %w", err)
+			}
+			all = append(all, key)
+		}
+	}
+	return all, nil
+}
+
+func (v *verification) readCheckpoints() (all []ledger.Checkpoint, err error) {
+	for _, name := range v.checkpoints {
+		text, err := textfile.Read(name)
+		if err != nil {
+			return nil, err
+		}
+		found, err := ledger.ParseCheckpoints(string(text))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		all = append(all, found...)
+	}
+	return all, nil
+}
+
+func (v *verification) print(r ledger.Report) (err error) {
+	if !r.Verified {
+		err = errNo
+	}
+	if v.json {
+		return cmp.Or(v.printJSON(struct {
+			ID string `json:"id"`
+			ledger.Report
+		}{cmp.Or(v.file, "state"), r}), err)
+	}
+	for _, problem := range r.Problems {
+		v.printf("%s", problem.Message)
+	}
+	if r.Unnamed > 0 {
+		v.printf("and %s more", count(r.Unnamed, "problem"))
+	}
+	if !r.Verified {
+		v.printf("FAILED: the ledger does not verify.")
+		return err
+	}
+	v.printf("Verified %s.", count(r.Signed, "record"))
+	if r.Records > r.Signed {
+		v.printf("No checkpoint covers the %s after those yet.", count(r.Records-r.Signed, "record"))
+	}
+	if r.Erased > 0 {
+		v.printf("The bodies of %s were erased on purpose; `tollbar ledger show --type erased` says by whom.", count(r.Erased, "record"))
+	}
+	if v.checkpoints == nil {
+		v.printf("That is against the state's own checkpoints. To catch its owner too, give --checkpoint one that was kept elsewhere.")
+	}
+	return nil
+}
+
+func (v *verification) verifyProof(trusted []ledger.NoteKey) error {
+	text, err := textfile.Read(v.proof)
+	if err != nil {
+		return err
+	}
+	var proof ledger.Proof
+	if json.Unmarshal(text, &proof) != nil {
+		return fmt.Errorf("%s is not from `tollbar ledger proof`", v.proof)
+	}
+	r, err := proof.Verify(trusted)
+	if err != nil {
+		return store.Refusal("the proof does not verify: " + err.Error())
+	}
+	if !v.json {
+		v.printf("Verified that this record is in the ledger:")
+	}
+	return v.printRecord(&r, true)
+}

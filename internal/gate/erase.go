@@ -1,0 +1,171 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+// eraseBatch bounds how long an erasure keeps decisions waiting.
+const eraseBatch = 1000
+
+// Erased counts what an erasure removed.
+type Erased struct {
+	Record    int64 `json:"id"` // its own last record, or 0 if it found nothing
+	Bodies    int   `json:"bodies"`
+	Sessions  int   `json:"sessions"`
+	Approvals int   `json:"approvals"`
+	Counters  int   `json:"counters"` // these keep their totals, and lose the values that they are kept for
+}
+
+// erasure is one run of EraseBefore or EraseUser.
+type erasure struct {
+	Operator
+	done Erased
+	ctx  context.Context
+	note string
+
+	numbers  []int64  // the records of the next batch
+	counters []string // and the counters that lose their values with them
+}
+
+// EraseBefore removes the bodies of older records.
+func (o Operator) EraseBefore(ctx context.Context, before time.Time, note string) (Erased, error) {
+	e := &erasure{Operator: o, ctx: ctx, note: note}
+	err := e.eraseRecords(func(r *ledger.Record) bool {
+		// These say who administered the state, and nothing of any user.
+		kept := []string{ledger.Erased, ledger.KeyAdded, ledger.KeyRevoked, ledger.PolicyLoaded}
+		return r.Time.Before(before) && !slices.Contains(kept, r.Type)
+	})
+	return e.done, err
+}
+
+// EraseUser removes what the state holds on the calls that were made for a
+// user. It can be repeated if it is interrupted.
+func (o Operator) EraseUser(ctx context.Context, user, note string) (Erased, error) {
+	if user == "" {
+		return Erased{}, errors.New("name the user to erase")
+	}
+	e := &erasure{Operator: o, ctx: ctx, note: note}
+	err := e.eraseEntries(user)
+	if err == nil {
+		err = e.eraseRecords(func(r *ledger.Record) bool {
+			if r.User != user {
+				return false
+			}
+			for _, charge := range r.Charges {
+				e.counters = append(e.counters, charge.Counter)
+			}
+			return true
+		})
+	}
+	return e.done, err
+}
+
+// eraseRecords passes over a damaged record, which is evidence, and then reports it.
+func (e *erasure) eraseRecords(chosen func(*ledger.Record) bool) error {
+	var damaged error
+	err := ledger.EachStored(e.ctx, e.Store.View(e.ctx), 0, func(stored store.Record) error {
+		if r, err := ledger.Open(stored); err != nil {
+			damaged = err
+		} else if !r.IsErased && chosen(&r) {
+			e.numbers = append(e.numbers, r.Number)
+		}
+		if len(e.numbers) < eraseBatch {
+			return nil
+		}
+		return e.commit(nil)
+	})
+	if err == nil && len(e.numbers) > 0 {
+		err = e.commit(nil)
+	}
+	return errors.Join(err, damaged)
+}
+
+// commit erases one batch, and records that in the same transaction.
+func (e *erasure) commit(also func(store.Tx) error) error {
+	err := e.Store.Update(e.ctx, store.Synced, func(tx store.Tx) (err error) {
+		if also != nil {
+			err = also(tx)
+		}
+		if err := errors.Join(err, e.emptyCounters(tx)); err != nil {
+			return err
+		}
+		e.done.Record, err = ledger.Erase(tx, e.numbers, ledger.Body{Operator: e.Name, Message: e.note})
+		return err
+	})
+	if err == nil {
+		e.done.Bodies += len(e.numbers)
+	}
+	e.numbers, e.counters = nil, nil
+	return err
+}
+
+func (e *erasure) emptyCounters(tx store.Tx) error {
+	for _, id := range e.counters {
+		c, _, err := counters.Get(tx, "", id)
+		if len(c.Per) > 0 {
+			c.Per, c.Erased = []any{}, true
+			e.done.Counters++
+			err = counters.Put(tx, "", id, c)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eraseEntries finds the user's entries outside the transaction, since that may take long.
+func (e *erasure) eraseEntries(user string) (err error) {
+	state := e.Store.View(e.ctx)
+	theirs, err1 := namesWhere(state, sessions, func(s session) bool { return s.User == user })
+	asked, err2 := namesWhere(state, approvals, func(a Approval) bool { return a.User == user })
+	calls, err3 := namesWhere(state, latestApproval, func(id string) bool {
+		_, found := slices.BinarySearch(asked, id)
+		return found
+	})
+	e.counters, err = namesWhere(state, counters, mentions(user))
+	if err := errors.Join(err, err1, err2, err3); err != nil || len(theirs)+len(asked)+len(e.counters) == 0 {
+		return err
+	}
+	e.done.Sessions, e.done.Approvals = len(theirs), len(asked)
+	return e.commit(func(tx store.Tx) (err error) {
+		for _, key := range theirs {
+			err = errors.Join(err, deleteSession(tx, key))
+		}
+		for _, id := range asked {
+			err = errors.Join(err, approvals.Delete(tx, "", id))
+		}
+		for _, call := range calls {
+			err = errors.Join(err, latestApproval.Delete(tx, "", call))
+		}
+		return err
+	})
+}
+
+// namesWhere returns the names of the chosen entries, in order.
+func namesWhere[T any](r store.Reader, table store.Table[T], chosen func(T) bool) (names []string, err error) {
+	err = table.Each(r, "", "", func(name string, value T) bool {
+		if chosen(value) {
+			names = append(names, name)
+		}
+		return true
+	})
+	return names, err
+}
+
+// mentions reports whether a counter's values have the user's id as a word of their own.
+func mentions(user string) func(counter) bool {
+	quoted := string(strictjson.Encode(user))
+	spellings := regexp.QuoteMeta(quoted[1:len(quoted)-1]) + "|" + regexp.QuoteMeta(url.PathEscape(user)) // the second is in session.id
+	word := regexp.MustCompile(`[^\pL\pN](` + spellings + `)[^\pL\pN]`)
+	return func(c counter) bool { return word.Match(strictjson.Encode(c.Per)) }
+}

@@ -1,0 +1,136 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+var errNotRecorded = fmt.Errorf("%w: no rule read it at the time, so it is not in the record", ErrUnknown)
+
+// History decides a ledger's calls again, under any policy and on a state of
+// its own. What ran is charged and what did not is not, whatever the new decision.
+type History struct {
+	*Gate
+	now     time.Time
+	running map[int64]pastCall // by record
+}
+
+// pastCall is a call that ran, and may yet give back its charges.
+type pastCall struct{ all, onError []chargeKey }
+
+// OpenHistory starts from an empty state.
+func OpenHistory(ctx context.Context, p *policy.Policy, config Config) (h *History, err error) {
+	h = &History{running: map[int64]pastCall{}}
+	config.State, config.Clock = store.InMemory, func() time.Time { return h.now }
+	h.Gate, err = Open(ctx, p, config)
+	return h, err
+}
+
+// Relive takes the records in order. For a call that a policy decided, it
+// returns the decision that this policy would have made.
+func (h *History) Relive(ctx context.Context, r *ledger.Record) (*event.Decision, error) {
+	h.now = r.Time
+	e := &event.Event{
+		Type: event.Type(r.Type), ID: event.StringID(strconv.FormatInt(r.Number, 10)), Session: r.Session,
+		Caller: event.Caller{Agent: r.Agent, User: r.User, Grants: r.Grants, Claims: r.Claims},
+		Tool:   r.Tool, Arguments: r.Arguments, Cwd: r.Cwd,
+	}
+	switch {
+	case e.Type == event.Call:
+		return h.reliveCall(ctx, r, e)
+	case e.Type == event.Prompt && r.Decision == event.Allow && !r.IsErased:
+		return nil, h.store.Update(ctx, store.Written, func(tx store.Tx) error { return prompts.Put(tx, "", sessionKey(e), r.Text) })
+	case e.Type == event.Result, r.Type == ledger.Voided:
+		return nil, h.reliveEnd(ctx, r, e)
+	case r.Type == ledger.Released && len(r.Released) > 0:
+		err := h.Operator("").Release(ctx, Counter{key: r.Released[0].Counter}, r.About)
+		if _, noSuchCharge := errors.AsType[store.Refusal](err); !noSuchCharge {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+func (h *History) reliveCall(ctx context.Context, r *ledger.Record, e *event.Event) (*event.Decision, error) {
+	// These were refused for what was sent or for the server's state, which the record does not hold.
+	if slices.Contains([]event.Reason{event.RequestInvalid, event.ToolChanged, event.Unavailable}, r.Reason) {
+		return nil, nil
+	}
+	if r.IsErased {
+		d := denial(e, event.RuleError, "The record's body has been erased.")
+		d.Verdict = event.Unknown
+		return &d, nil
+	}
+	c := h.newCall(ctx, e)
+	if c.past, c.runs = r.Read, r.Decision == event.Allow; c.past == nil {
+		c.past = new(ledger.Read)
+	}
+	if c.judge(); c.broken != nil {
+		return nil, c.broken
+	}
+	err := h.store.Update(ctx, store.Written, func(tx store.Tx) error {
+		if err := c.checkLimits(tx); err != nil || !c.runsAnyway() {
+			return err
+		}
+		s, err := loadSession(tx, e)
+		if err != nil {
+			return err
+		}
+		return c.count(tx, s, r.Number)
+	})
+	if past := (pastCall{onError: c.releasable()}); c.runsAnyway() && (r.Permit != nil || past.onError != nil) {
+		past.all = c.chargeKeys()
+		h.running[r.Number] = past
+	}
+	c.repeatAnswer(r)
+	return new(c.decision()), err
+}
+
+// repeatAnswer gives the call the answer that a person gave, if it asks nothing new.
+func (c *call) repeatAnswer(r *ledger.Record) {
+	isNew := func(ask Ask) bool {
+		return !slices.ContainsFunc(r.Evaluations, func(e event.Evaluation) bool { return e.Rule == ask.Rule && !e.DryRun })
+	}
+	if r.Approval != "" && r.Decision != event.Ask && !slices.ContainsFunc(c.asks(), isNew) {
+		c.answerAsks(r.Decision, &request{Approval: Approval{Status: "answered", By: "a person at the time"}})
+	}
+}
+
+func (h *History) reliveEnd(ctx context.Context, r *ledger.Record, e *event.Event) error {
+	past, found := h.running[r.About]
+	delete(h.running, r.About)
+	isShared := slices.ContainsFunc(r.Evaluations, func(e event.Evaluation) bool { return e.Rule == sharedID })
+	if !found || isShared || r.Type != ledger.Voided && r.Outcome != ledger.Failed {
+		return nil
+	}
+	return h.store.Update(ctx, store.Written, func(tx store.Tx) (err error) {
+		if r.Type == ledger.Voided {
+			_, err = release(tx, past.all...)
+			return errors.Join(err, unopen(tx, e))
+		}
+		_, err = release(tx, past.onError...)
+		return err
+	})
+}
+
+// pastFact settles a lookup from the record, unless the fact's source may still be asked.
+func (w *world) pastFact(fact *policy.Fact, key string) (l lookup, settled bool) {
+	for _, read := range w.past.Facts {
+		if read.Name == fact.Name && read.Key == key {
+			return lookup{value: read.Value, found: read.Found}, true
+		}
+	}
+	if listed, ok := w.past.Keys[fact.Name]; ok && !slices.Contains(listed, key) {
+		return lookup{}, true
+	}
+	return lookup{err: errNotRecorded}, fact.From != nil
+}

@@ -1,0 +1,64 @@
+package gate
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/permits"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+// A dry run cannot soften this check: without its columns there is no permit to give.
+var columnsCheck = policy.Check{Name: "permit", ID: "permit", Mode: policy.Enforce}
+
+// describeWrite works out the row that the call's permit would be for.
+func (c *call) describeWrite() {
+	p := c.tool.Permit
+	if p == nil || p.Table == "" {
+		return
+	}
+	c.write = &permits.Write{Table: p.Table, Operation: p.Operation, Columns: map[string]any{}, Key: p.Key, Unchecked: p.Unchecked}
+	for _, column := range p.Columns {
+		value, err := column.Value.JSON(&c.scope)
+		if err != nil {
+			c.cannotCheck(&columnsCheck, column.Value, err)
+			return
+		}
+		c.write.Columns[column.Name] = value
+	}
+}
+
+func (c *call) namePermit() *ledger.Permit {
+	return &ledger.Permit{ID: "pm_" + strings.ToLower(rand.Text()), Table: c.tool.Permit.Table, Operation: c.tool.Permit.Operation}
+}
+
+func (c *call) claimsOf(id string, record int64, now time.Time) *permits.Claims {
+	e := c.event
+	return &permits.Claims{
+		Issuer: permits.Issuer, ID: id, Record: record,
+		IssuedAt: now.Unix(), Expires: now.Add(c.tool.Permit.Expiry + time.Second - 1).Unix(),
+		Agent: e.Caller.Agent, User: e.Caller.User, Tool: e.Tool, Arguments: c.arguments, Write: c.write,
+	}
+}
+
+// void takes back an allow whose permit could not be signed. If the process
+// dies first, the charge and the approval stay spent, which is the safe side.
+func (c *call) void(record int64, cause error) (event.Decision, error) {
+	c.config.Log.Error("denied, because the permit was not signed", "cause", cause)
+	d := outage(c.event, "The call was not run, because the gate cannot sign its permit just now.", cause)
+	d.ToolAllowed, d.ArgumentsValid = c.toolAllowed, c.argumentsValid
+	err := c.store.Update(context.WithoutCancel(c.ctx), store.Synced, func(tx store.Tx) error {
+		released, err := release(tx, c.chargeKeys()...)
+		if err := errors.Join(err, c.request.giveBack(tx), unopen(tx, c.event)); err != nil {
+			return err
+		}
+		return c.record(tx, c.event, &d, ledger.Header{Type: ledger.Voided, About: record}, ledger.Body{Released: released})
+	})
+	return d, err
+}

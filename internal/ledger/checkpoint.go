@@ -1,0 +1,176 @@
+package ledger
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/mod/sumdb/note"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+const (
+	heads  store.Table[head] = "checkpoint" // one entry
+	latest                   = "latest"
+)
+
+// ErrDamaged marks a ledger that is not as it was written.
+var ErrDamaged = errors.New("the ledger is damaged, and `tollbar ledger verify` shows where")
+
+type head struct {
+	Note string    `json:"note"`
+	Time time.Time `json:"time"`
+}
+
+// Checkpoint is a signed statement of a ledger's size and root hash.
+type Checkpoint struct {
+	Size int64
+	Root tlog.Hash
+	Note string    // the whole text, with its signatures
+	Time time.Time // known only to the state that made it
+}
+
+// A note may have more lines of text, and signatures of witnesses.
+var checkpointSyntax = regexp.MustCompile(`\A.+\n([1-9][0-9]{0,17})\n(.+)\n(?:.+\n)*\n(?:— \S+ \S+\n)+`)
+
+// ParseCheckpoints reads one checkpoint, or several in a row. It checks no signature.
+func ParseCheckpoints(text string) (all []Checkpoint, err error) {
+	whole := strings.TrimSpace(text) + "\n"
+	for rest := whole; rest != ""; rest = strings.TrimLeft(rest, "\n") {
+		match := checkpointSyntax.FindStringSubmatch(rest)
+		var root tlog.Hash
+		if match != nil {
+			root, err = tlog.ParseHash(match[2])
+		}
+		if match == nil || err != nil {
+			line := 1 + strings.Count(whole[:len(whole)-len(rest)], "\n")
+			return nil, fmt.Errorf("no checkpoint starts at line %d; give the text just as `tollbar ledger checkpoint` prints it", line)
+		}
+		size, _ := strconv.ParseInt(match[1], 10, 64) // the pattern allows only digits
+		all, rest = append(all, Checkpoint{Size: size, Root: root, Note: match[0]}), rest[len(match[0]):]
+	}
+	return all, nil
+}
+
+func parseCheckpoint(text string) (Checkpoint, error) {
+	all, err := ParseCheckpoints(text)
+	if err != nil || all[0].Note != text {
+		return Checkpoint{}, errors.New("it is not in the form of a checkpoint")
+	}
+	return all[0], nil
+}
+
+// signers returns those of the keys that have signed.
+func (c Checkpoint) signers(keys []NoteKey) (signed []NoteKey, err error) {
+	for _, key := range keys {
+		opened, err := note.Open([]byte(c.Note), note.VerifierList(key))
+		if _, unsigned := errors.AsType[*note.UnverifiedNoteError](err); unsigned {
+			continue
+		}
+		if err == nil {
+			_, err = base64.StdEncoding.Strict().DecodeString(opened.Sigs[0].Base64)
+		}
+		if err != nil || !strings.HasPrefix(c.Note, key.origin+"\n") {
+			return nil, errors.New("its signature is wrong")
+		}
+		signed = append(signed, key)
+	}
+	if len(signed) == 0 {
+		return nil, errors.New("no key of this ledger has signed it")
+	}
+	return signed, nil
+}
+
+// Latest returns the state's newest checkpoint. Its size is 0 if there is none.
+func Latest(r store.Reader) (Checkpoint, error) {
+	h, found, err := heads.Get(r, "", latest)
+	if !found {
+		return Checkpoint{}, err
+	}
+	c, err := parseCheckpoint(h.Note)
+	if err != nil {
+		return c, fmt.Errorf("%w: its latest checkpoint cannot be read", ErrDamaged)
+	}
+	c.Time = h.Time
+	return c, nil
+}
+
+// Signer signs checkpoints. It is a note.Signer.
+type Signer struct {
+	NoteKey
+	With func(message []byte) ([]byte, error)
+}
+
+// Sign signs a note's text.
+func (s Signer) Sign(message []byte) ([]byte, error) { return s.With(message) }
+
+// Sign makes a checkpoint of all records, unless they contradict the one before.
+func Sign(ctx context.Context, s store.Store, signers ...note.Signer) (c Checkpoint, err error) {
+	state := s.View(ctx)
+	t := newTree(state)
+	if c.Size, c.Root, err = t.extend(); err != nil {
+		return c, err
+	}
+	signed, err := note.Sign(&note.Note{Text: fmt.Sprintf("%s\n%d\n%s\n", signers[0].Name(), c.Size, c.Root)}, signers...)
+	if err != nil {
+		return c, err
+	}
+	c.Note, c.Time = string(signed), state.Now().UTC()
+	// The sync covers the records too. Without it, a loss of power could take
+	// back records that a published checkpoint holds.
+	return c, s.Update(ctx, store.Synced, func(tx store.Tx) error {
+		newest, err := Latest(tx)
+		if err != nil || newest.Size == c.Size && len(signers) == 1 {
+			return err
+		}
+		if newest.Size <= c.Size {
+			err = heads.Put(tx, "", latest, head{c.Note, c.Time})
+		}
+		return errors.Join(err, t.save(tx), tx.Seal(c.Size, signed))
+	})
+}
+
+// extend returns the size and root of the whole tree.
+func (t *tree) extend() (size int64, root tlog.Hash, err error) {
+	before, err := Latest(t.state)
+	if err != nil {
+		return 0, root, err
+	}
+	if err := t.check(before); err != nil {
+		return 0, root, err
+	}
+	if size, err = t.state.LastRecord(); err != nil {
+		return 0, root, err
+	}
+	if size == 0 || size < before.Size {
+		return 0, root, fmt.Errorf("%w: its last records are missing", ErrDamaged)
+	}
+	if root, err = tlog.TreeHash(size, t); err != nil || before.Size == 0 {
+		return size, root, err
+	}
+	// Kept nodes could have been planted, so the new root must prove itself too.
+	proof, err := tlog.ProveTree(size, before.Size, t)
+	if err == nil && tlog.CheckTree(proof, size, root, before.Size, before.Root) != nil {
+		err = fmt.Errorf("%w: its tree does not grow from its latest checkpoint", ErrDamaged)
+	}
+	return size, root, err
+}
+
+// check fails unless the tree has the root that a checkpoint signed.
+func (t *tree) check(c Checkpoint) error {
+	if c.Size == 0 {
+		return nil
+	}
+	root, err := tlog.TreeHash(c.Size, t)
+	if err == nil && root != c.Root {
+		err = fmt.Errorf("%w: its records contradict its latest checkpoint", ErrDamaged)
+	}
+	return err
+}

@@ -1,0 +1,84 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+// copied holds the size of the last checkpoint that a destination took, by its digest.
+const copied store.Table[int64] = "checkpoint-copied"
+
+const copyTimeout = 5 * time.Second
+
+// Destination keeps checkpoints where the state's owner cannot take them back.
+type Destination struct {
+	File    string // is appended to
+	URL     string // gets a POST
+	Headers map[string]string
+}
+
+// Copy sends a checkpoint to each destination that has not had it.
+func Copy(ctx context.Context, s store.Store, c Checkpoint, to []Destination) (all error) {
+	for _, d := range to {
+		name := strictjson.Digest(d.File + d.URL)
+		size, _, err := copied.Get(s.View(ctx), "", name)
+		if err == nil && size < c.Size {
+			if err = d.send(ctx, c.Note); err == nil {
+				err = s.Update(ctx, store.Written, func(tx store.Tx) error { return copied.Put(tx, "", name, c.Size) })
+			}
+		}
+		if err != nil {
+			all = errors.Join(all, fmt.Errorf("the checkpoint of %d records was not copied: %w", c.Size, err))
+		}
+	}
+	return all
+}
+
+func (d Destination) send(ctx context.Context, text string) error {
+	if d.URL != "" {
+		return d.post(ctx, text)
+	}
+	// Appended, so that a checkpoint of a rewritten ledger cannot replace a true one.
+	f, err := os.OpenFile(d.File, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(text)
+	return errors.Join(err, f.Sync(), f.Close())
+}
+
+var client = http.Client{
+	Timeout:       copyTimeout,
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+func (d Destination) post(ctx context.Context, text string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, d.URL, strings.NewReader(text))
+	if err != nil {
+		return errors.New("its URL cannot be read")
+	}
+	request.Header.Set("Content-Type", "text/plain; charset=utf-8")
+	for name, value := range d.Headers {
+		request.Header.Set(name, value)
+	}
+	response, err := client.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok { // its text has the whole URL, which may be a secret
+		return fmt.Errorf("%s: %w", request.URL.Host, failed.Err)
+	} else if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode/100 != 2 {
+		return fmt.Errorf("%s answered %d", request.URL.Host, response.StatusCode)
+	}
+	return nil
+}

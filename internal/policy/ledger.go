@@ -1,0 +1,69 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/source"
+	"github.com/tollbar/tollbar/internal/yamldoc"
+)
+
+var ledgerKeys = yamldoc.Keys{Known: []string{"checkpoint_every", "copy_to", "headers"}}
+
+// Ledger says how often checkpoints are signed, and where they are copied.
+type Ledger struct {
+	CheckpointEvery time.Duration
+
+	copyTo  []string
+	headers map[string]string
+}
+
+func (l *loader) readLedger(n *yamldoc.Node) {
+	fields := n.Fields(ledgerKeys)
+	l.Ledger = Ledger{fields["checkpoint_every"].Duration(time.Minute), fields["copy_to"].Texts(), readHeaders(fields["headers"])}
+	if l.Ledger.CheckpointEvery < 100*time.Millisecond {
+		fields["checkpoint_every"].Fail("checkpoints must be at least 100ms apart")
+	}
+	for _, item := range fields["copy_to"].OneOrMany() {
+		if err := checkDestination(item.Text()); err != nil {
+			item.Fail("%v", err)
+		}
+	}
+}
+
+func checkDestination(place string) error {
+	if strings.Contains(place, "://") && source.CheckURL(place) != nil {
+		return errors.New("checkpoints go to a file, or to an http:// or https:// URL")
+	}
+	return nil
+}
+
+// Destinations returns where checkpoints are copied, with variables expanded.
+func (p *Policy) Destinations() (all []ledger.Destination, err error) {
+	headers := map[string]string{}
+	for name, value := range p.Ledger.headers {
+		if headers[name], err = source.Expand(value); err != nil {
+			return nil, fmt.Errorf("ledger.headers: %w", err)
+		}
+	}
+	for _, place := range p.Ledger.copyTo {
+		if place, err = source.Expand(place); err == nil {
+			err = checkDestination(place)
+		}
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("ledger.copy_to: %w", err)
+		case strings.Contains(place, "://"):
+			all = append(all, ledger.Destination{URL: place, Headers: headers})
+		case filepath.IsAbs(place):
+			all = append(all, ledger.Destination{File: place})
+		default:
+			all = append(all, ledger.Destination{File: filepath.Join(p.Dir, place)})
+		}
+	}
+	return all, nil
+}
