@@ -1,6 +1,7 @@
 INSPECTOR := @modelcontextprotocol/inspector@2.12.0
 FILESYSTEM := @modelcontextprotocol/server-filesystem@2026.8.31
 PEERS := .tools/node_modules/.installed
+LINTERS := .tools/venv/.installed
 
 # The race detector needs a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
@@ -23,7 +24,14 @@ $(PEERS): Makefile
 	@npm install --prefix .tools --ignore-scripts --no-audit --no-fund --no-package-lock --loglevel=error $(INSPECTOR) $(FILESYSTEM) && touch $@ \
 		|| echo "npm could not install the MCP peers, so the tests that need them will skip."
 
-lint:
+$(LINTERS): Makefile
+	python3 -m venv .tools/venv
+	.tools/venv/bin/pip install --quiet ruff mypy cryptography
+	@touch $@
+
+lint: $(LINTERS)
+	.tools/venv/bin/ruff check --no-cache .
+	.tools/venv/bin/mypy --strict --cache-dir .tools/mypy internal/dbguard/check.py
 	go vet ./...
 	golangci-lint run
 	cd bench/peers && go vet ./... && golangci-lint run
@@ -35,3 +43,4 @@ fuzz:
 bench:
 	cd bench/peers && go run .
 	go test ./bench/tau -count=1 -run Recordings -v
+	go build -o bin/tollbar ./cmd/tollbar && go run ./bench/ledger bin/tollbar

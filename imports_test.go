@@ -34,6 +34,9 @@ func TestImportsPointOneWay(t *testing.T) {
 	for line := range strings.Lines(string(out)) {
 		fields := strings.Fields(line)
 		from := fields[0]
+		if strings.Contains(from, "/testkit") || strings.Contains(from, "/bench/") {
+			continue
+		}
 		under := func(folder string) bool { return strings.HasPrefix(from, module+"/internal/"+folder) }
 		for _, to := range fields[1:] {
 			ours := strings.HasPrefix(to, module)

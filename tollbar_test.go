@@ -29,6 +29,22 @@ func open(t *testing.T, policy string) *tollbar.Gate {
 	return gate
 }
 
+func TestAWrappedToolGetsItsOwnPermitAndNoLogDoes(t *testing.T) {
+	gate := open(t, "tools: {pay: {schema: true, permit: true}, look: {schema: true}}")
+	look := tollbar.Wrap(gate, "look", func(ctx context.Context, _ struct{}) (string, error) { return tollbar.Permit(ctx), nil })
+	pay := tollbar.Wrap(gate, "pay", func(ctx context.Context, in struct{}) (string, error) {
+		inner, err := look(ctx, in)
+		return tollbar.Permit(ctx)[:2] + inner, err
+	})
+	if got, err := pay(t.Context(), struct{}{}); got != "ey" {
+		t.Errorf("%q: %v", got, err)
+	}
+	d := gate.Check(t.Context(), tollbar.Call{Tool: "pay"})
+	if logged, _ := json.Marshal(d); d.Permit == "" || strings.Contains(string(logged), d.Permit) {
+		t.Errorf("the log has %s", logged)
+	}
+}
+
 func decisionOf(err error) tollbar.Decision {
 	if refusal, ok := errors.AsType[*tollbar.Refusal](err); ok {
 		return refusal.Decision

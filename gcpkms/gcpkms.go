@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"path/filepath"
 	"regexp"
 
 	"google.golang.org/api/option"
@@ -63,6 +64,9 @@ func parse(uri string) (name string, options []option.ClientOption, err error) {
 }
 
 func credentialsIn(path string) (option.ClientOption, error) {
+	if !filepath.IsAbs(path) {
+		return nil, errors.New("give the credentials as an absolute path, since a gate may start in any folder")
+	}
 	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err

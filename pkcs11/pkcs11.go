@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -56,7 +57,11 @@ func parse(uri string) (p place, err error) {
 	if p.module == "" || p.label+p.serial == "" || p.object+p.id == "" {
 		return p, errors.New("write the URI as pkcs11:token=LABEL;object=LABEL?module-path=FILE&pin-source=FILE")
 	}
-	p.pin, err = readPIN(values["pin-value"], values["pin-source"])
+	pinFile := strings.TrimPrefix(strings.TrimPrefix(values["pin-source"], "file:"), "//")
+	if !filepath.IsAbs(p.module) || pinFile != "" && !filepath.IsAbs(pinFile) {
+		return p, errors.New("give module-path and pin-source as absolute paths, since a gate may start in any folder")
+	}
+	p.pin, err = readPIN(values["pin-value"], pinFile)
 	return p, err
 }
 
@@ -68,6 +73,6 @@ func readPIN(value, file string) (string, error) {
 		return "", errors.New("the URI is stored and recorded, so it must name the PIN and not hold it: " +
 			"give pin-source=FILE, or pin-value=${VARIABLE} in single quotes")
 	}
-	text, err := textfile.Read(strings.TrimPrefix(strings.TrimPrefix(file, "file:"), "//"))
+	text, err := textfile.Read(file)
 	return strings.TrimRight(string(text), "\n"), err
 }

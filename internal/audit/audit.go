@@ -113,7 +113,7 @@ type scan struct {
 	writes     map[string]*permits.Write // of the used permits
 	spent      map[string]string         // the permit that each of those replaced, or ""
 	replacedBy map[string]*grant
-	holders    map[string]string // the first row that holds it
+	holders    map[string]string // the first unaltered row that holds it, or ""
 }
 
 // open returns a token's entry in the ledger, if the gate did give it for this table.
@@ -124,8 +124,10 @@ func (t *scan) open(token string) (*grant, *permits.Write, error) {
 	}
 	g := t.issued.byID[claims.ID]
 	switch {
-	case claims.Write == nil || claims.Write.Table != t.table:
-		return nil, nil, errors.New("it is not for this table")
+	case claims.Write == nil:
+		return nil, nil, errors.New("it names no table")
+	case claims.Write.Table != t.table:
+		return nil, nil, fmt.Errorf("it is for the table %q", claims.Write.Table)
 	case g == nil || g.record != claims.Record || g.Table != t.table || g.Operation != claims.Write.Operation ||
 		g.columns != nil && strictjson.Digest(g.columns) != strictjson.Digest(claims.Write.Columns):
 		return nil, nil, errors.New("its signature holds, but the ledger does not have it; the key may be stolen")
@@ -134,9 +136,9 @@ func (t *scan) open(token string) (*grant, *permits.Write, error) {
 }
 
 // noteSpent believes the database only as far as the permits bear it out.
-func (t *scan) noteSpent(token, replaces string) {
+func (t *scan) noteSpent(id, token, replaces string) {
 	g, write, err := t.open(token)
-	if err != nil {
+	if err != nil || g.ID != id || t.writes[id] != nil { // one permit accounts for one row
 		return
 	}
 	t.writes[g.ID] = write
@@ -171,8 +173,9 @@ func (t *scan) checkRow(name string, row map[string]any) error {
 		t.report(name, Unsigned, 0, "it has no valid permit: %v", err)
 		return nil
 	}
-	first, isCopy := t.holders[g.ID]
-	switch err := permits.CheckRow(t.expected(g.ID, write), row); {
+	first := t.holders[g.ID]
+	isCopy := first != ""
+	switch err = permits.CheckRow(t.expected(g.ID, write), row); {
 	case err != nil && isCopy:
 		t.report(name, Copied, g.record, "it has the permit of the row %s, and %v", first, err)
 	case err != nil:
@@ -184,7 +187,7 @@ func (t *scan) checkRow(name string, row map[string]any) error {
 	case t.replacedBy[g.ID] != nil:
 		t.report(name, Altered, g.record, "it has been put back as it was before record %d", t.replacedBy[g.ID].record)
 	}
-	if !isCopy {
+	if t.holders[g.ID] = first; !isCopy && err == nil {
 		t.holders[g.ID] = name
 	}
 	return nil

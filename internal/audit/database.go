@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/dbguard"
 	"github.com/tollbar/tollbar/internal/permits"
 )
@@ -29,21 +29,40 @@ type dialect struct {
 // policy that would hide rows is an error.
 var postgres = dialect{
 	setup: `SET LOCAL row_security = off; SET LOCAL extra_float_digits = 1; SET LOCAL timezone = 'UTC'; SET LOCAL bytea_output = 'hex';
-		SET LOCAL intervalstyle = 'postgres'; SET LOCAL datestyle = 'ISO'; SELECT 1`,
+		SET LOCAL intervalstyle = 'postgres'; SET LOCAL datestyle = 'ISO'; SET LOCAL lc_monetary = 'C'; SELECT 1`,
 	hasTable: `SELECT to_regclass($1) IS NOT NULL`,
 	primaryKey: `SELECT attname::text FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY(indkey)
 		WHERE indisprimary AND indrelid = to_regclass($1) ORDER BY attnum`,
 	rowID:       "ctid",
 	spentTables: []string{dbguard.SpentTable, permits.SpentTable},
 	nameOf:      permits.Quote,
-	cells:       func(*snapshot, string) (string, error) { return "to_jsonb(audited.*)::text", nil },
-	readRow: func(rows *sql.Rows) (id string, row map[string]any, err error) {
-		var text []byte
-		if err = rows.Scan(&id, &text); err == nil {
-			err = strictjson.Unmarshal(text, &row)
-		}
-		return id, row, err
-	},
+	cells:       func(*snapshot, string) (string, error) { return "to_json(audited.*)::text", nil },
+	readRow:     readPostgresRow,
+}
+
+// readPostgresRow lets no cell stop a scan. One that cannot be read matches no permit.
+func readPostgresRow(rows *sql.Rows) (id string, row map[string]any, err error) {
+	var text []byte
+	if err := rows.Scan(&id, &text); err != nil {
+		return "", nil, err
+	}
+	var cells map[string]json.RawMessage
+	if json.Unmarshal(text, &cells) != nil { // it is nested too deeply
+		return id, map[string]any{permits.Column: nil}, nil
+	}
+	row = map[string]any{}
+	for name, cell := range cells {
+		row[name] = valueOf(cell)
+	}
+	return id, row, nil
+}
+
+func valueOf(cell any) any {
+	value, err := permits.Value(cell)
+	if err != nil {
+		return fmt.Sprintf("(%v)", err)
+	}
+	return value
 }
 
 // snapshot is a database as it was at one moment.
@@ -68,17 +87,17 @@ func (s *snapshot) each(read func(*sql.Rows) error, query string, args ...any) e
 }
 
 // eachSpent visits the permits that the guard or the permit package has marked as used.
-func (s *snapshot) eachSpent(visit func(token, replaces string)) error {
+func (s *snapshot) eachSpent(visit func(id, token, replaces string)) error {
 	for _, table := range s.spentTables {
 		var exists bool
 		err := s.tx.QueryRowContext(s.ctx, s.hasTable, table).Scan(&exists)
 		if exists {
 			err = s.each(func(rows *sql.Rows) error {
-				var token, replaces sql.NullString
-				err := rows.Scan(&token, &replaces)
-				visit(token.String, replaces.String)
+				var id, token, replaces sql.NullString
+				err := rows.Scan(&id, &token, &replaces)
+				visit(id.String, token.String, replaces.String)
 				return err
-			}, "SELECT permit, replaces FROM "+table)
+			}, "SELECT id, permit, replaces FROM "+table)
 		}
 		if err != nil {
 			return fmt.Errorf("the used permits in %s cannot be read: %w", table, err)
@@ -168,10 +187,7 @@ func readSQLiteRow(rows *sql.Rows) (id string, row map[string]any, err error) {
 	}
 	row = map[string]any{}
 	for i := 1; i < len(columns); i++ {
-		cell := *cells[i].(*any)
-		if row[columns[i]], err = permits.Value(cell); err != nil {
-			row[columns[i]] = fmt.Sprintf("(%v)", err) // no permit can have signed such a value
-		}
+		row[columns[i]] = valueOf(*cells[i].(*any))
 	}
 	return id, row, nil
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -65,29 +66,30 @@ func (r *auditing) run(op operation) error {
 	r.auditor = &audit.Auditor{State: op.Store, Database: db, IsPostgres: isPostgres}
 	ctx, stop := untilSignalled(op.ctx)
 	defer stop()
-	if err := r.scan(ctx); err != nil {
-		return err
-	}
-	for r.every > 0 && ctx.Err() == nil {
+	err = r.scan(ctx)
+	for r.every > 0 && len(r.told) > 0 && ctx.Err() == nil {
+		if err != nil { // a watch outlasts an outage
+			r.warnf("tollbar: %v", err)
+		}
 		select {
 		case <-time.After(r.every):
-			if err := r.scan(ctx); err != nil && ctx.Err() == nil { // a watch outlasts an outage
-				r.warnf("tollbar: %v", err)
+			if failure := r.scan(ctx); ctx.Err() == nil {
+				err = failure
 			}
 		case <-ctx.Done():
 		}
 	}
-	if r.found {
+	if err == nil && r.found {
 		return errNo
 	}
-	return nil
+	return err
 }
 
-func (r *auditing) scan(ctx context.Context) error {
+func (r *auditing) scan(ctx context.Context) (failures error) {
 	for _, table := range r.tables {
 		report, err := r.auditor.Scan(ctx, table)
-		if err != nil {
-			return err
+		if failures = errors.Join(failures, err); err != nil {
+			continue
 		}
 		before, now := r.told[table], map[audit.Finding]bool{}
 		for _, f := range report.Findings {
@@ -101,7 +103,7 @@ func (r *auditing) scan(ctx context.Context) error {
 			r.printSummary(table, report)
 		}
 	}
-	return nil
+	return failures
 }
 
 func (r *auditing) printFinding(f audit.Finding) error {

@@ -40,6 +40,7 @@ type app struct {
 
 	settings   setup.Settings
 	policyFile string
+	policyFlag *pflag.Flag
 	caller     event.Caller
 	session    string
 	json       bool
@@ -90,6 +91,7 @@ well, 1 if something was not allowed or failed, and 2 if the command could not r
 	})
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.policyFile, "policy", defaultPolicy, "the policy `FILE`")
+	a.policyFlag = flags.Lookup("policy")
 	flags.StringVar(&a.settings.Policy.Definitions, "definitions", "", "a `FILE` of pinned tools, in place of the policy's")
 	flags.StringVar(&a.settings.Gate.State, "state", "", "the state's `DIR`, or \"memory\" (default: a folder of yours, by the policy's name)")
 	root.AddCommand(

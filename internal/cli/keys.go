@@ -18,8 +18,7 @@ func (a *app) keysCommand() *cobra.Command {
 	return group("keys", "Manage the keys that sign checkpoints and permits",
 		a.operating(&cobra.Command{Use: "list", Short: "Show every key", Args: takes(0, 0)}, a.listKeys),
 		a.newKeyCommand(&cobra.Command{Use: "add", Short: "Give a key to an agent or the ledger", Args: takes(0, 0)}, a.addKey),
-		a.newKeyCommand(&cobra.Command{Use: "rotate [ID]", Short: "Replace a key; what the old one signed still holds", Args: takes(0, 1)}, a.rotateKey),
-		a.revokeCommand(),
+		a.rotateCommand(), a.revokeCommand(),
 		a.operating(&cobra.Command{Use: "jwks", Short: "Print the public keys that verify permits", Args: takes(0, 0)}, a.printJWKS))
 }
 
@@ -75,6 +74,16 @@ func (a *app) addKey(op operation, change keys.Change) (*keys.Key, error) {
 	return op.ring.Add(op.ctx, change)
 }
 
+func (a *app) rotateCommand() *cobra.Command {
+	var oldLost bool
+	cmd := &cobra.Command{Use: "rotate [ID]", Short: "Replace a key; what the old one signed still holds", Args: takes(0, 1)}
+	cmd.Flags().BoolVar(&oldLost, "old-key-lost", false, "replace the ledger's key although the old one cannot sign the hand-over")
+	return a.newKeyCommand(cmd, func(op operation, change keys.Change) (*keys.Key, error) {
+		change.OldLost = oldLost
+		return a.rotateKey(op, change)
+	})
+}
+
 func (a *app) rotateKey(op operation, change keys.Change) (*keys.Key, error) {
 	if len(op.args) > 0 {
 		old, err := keys.Find(op.view(), op.args[0])
@@ -89,8 +98,16 @@ func (a *app) rotateKey(op operation, change keys.Change) (*keys.Key, error) {
 			a.warnf("tollbar: warning: %v", err)
 			a.warnf("The old key has not vouched for the new one, so give your auditors the new `tollbar ledger key`.")
 		}
+		a.anchor(op)
 	}
 	return added, err
+}
+
+// anchor signs and copies a change of keys at once, as far as it can.
+func (a *app) anchor(op operation) {
+	if _, err := a.checkpoint(op); err != nil {
+		a.warnf("tollbar: warning: the change is not signed yet: %v", err)
+	}
 }
 
 func (a *app) revokeCommand() *cobra.Command {
@@ -125,7 +142,7 @@ func (a *app) revoke(op operation, owner keys.Owner) error {
 		}
 		revoked = append(revoked, *k)
 	}
-	if !revoked[0].Ledger {
+	if a.anchor(op); !revoked[0].Ledger {
 		defer a.warnf(syncHint)
 	}
 	return a.printKeys(revoked...)

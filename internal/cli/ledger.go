@@ -43,7 +43,7 @@ func (a *app) export(op operation) error {
 func (a *app) checkpoint(op operation) (c ledger.Checkpoint, err error) {
 	if c, err = op.ring.Checkpoint(op.ctx); errors.Is(err, ledger.ErrDamaged) {
 		return c, store.Refusal(err.Error())
-	} else if err != nil || a.settings.Gate.State != "" && a.policyFile == defaultPolicy { // that policy may be another state's
+	} else if err != nil || !a.namesPolicy() {
 		return c, err
 	}
 	p, err := policy.Load(a.policyFile, policy.Options{SkipDefinitions: true})
@@ -73,6 +73,9 @@ func (a *app) printLedgerKey(op operation) error {
 	k, err := op.ring.Active(op.ctx, keys.Ledger)
 	if err != nil {
 		return err
+	}
+	if op.isNew {
+		a.warnf("tollbar: warning: there was no state in %s, so this is the key of a new ledger", op.location)
 	}
 	if a.json {
 		return a.printJSON(map[string]string{"id": k.ID, "key": k.ForCheckpoints().String()})

@@ -55,8 +55,8 @@ func (a *app) finishErasure(op operation, e gate.Erased, vacuum bool) (err error
 	case e.Record == 0:
 		a.printf("Found nothing to erase in %s.", op.location)
 	default:
-		a.printf("Erased the bodies of %s, %s and %s. Record %d says so, and every limit keeps its total.",
-			count(e.Bodies, "record"), count(e.Sessions, "session"), count(e.Approvals, "approval"), e.Record)
+		a.printf("Erased the bodies of %s, %s, %s and the values of %s. Record %d says so, and every limit keeps its total.",
+			count(e.Bodies, "record"), count(e.Sessions, "session"), count(e.Approvals, "approval"), count(e.Counters, "counter"), e.Record)
 	}
 	if _, failure := a.checkpoint(op); failure != nil {
 		err = errors.Join(err, fmt.Errorf("the erasure is not signed yet: %w", failure))

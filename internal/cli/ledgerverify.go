@@ -187,6 +187,10 @@ func (v *verification) verifyProof(trusted []ledger.NoteKey) error {
 	if err != nil {
 		return store.Refusal("the proof does not verify: " + err.Error())
 	}
+	if r.IsErased {
+		v.warnf("tollbar: warning: the proof has only the record's header. Whether its body was erased on purpose shows only in an export.")
+		r.IsErased = false
+	}
 	if !v.json {
 		v.printf("Verified that this record is in the ledger:")
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/tollbar/tollbar/internal/sqlitefile"
 	"github.com/tollbar/tollbar/internal/testkit"
 )
 
@@ -101,6 +102,14 @@ func TestScripts(t *testing.T) {
 			// capture NAME PATTERN sets a variable to the first match in stdout.
 			"capture": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Setenv(args[0], regexp.MustCompile(args[1]).FindString(ts.ReadFile("stdout")))
+			},
+			// sql FILE STATEMENTS changes a SQLite database.
+			"sql": func(ts *testscript.TestScript, _ bool, args []string) {
+				db, err := sqlitefile.Open(ts.MkAbs(args[0]), "")
+				ts.Check(err)
+				defer db.Close()
+				_, err = db.Exec(args[1])
+				ts.Check(err)
 			},
 			// powershell FILE... saves files as UTF-16 with CRLF.
 			"powershell": func(ts *testscript.TestScript, _ bool, args []string) {

@@ -23,6 +23,7 @@ type operation struct {
 	ctx      context.Context
 	location string
 	args     []string
+	isNew    bool // this command has made the state
 }
 
 func (op operation) view() store.Reader { return op.Store.View(op.ctx) }
@@ -57,6 +58,7 @@ func (a *app) operate(cmd *cobra.Command, args []string, run func(operation) err
 	if err != nil {
 		return err
 	}
+	isNew := !store.Exists(location)
 	s, err := store.Open(cmd.Context(), location, time.Now)
 	if err != nil {
 		return err
@@ -68,7 +70,12 @@ func (a *app) operate(cmd *cobra.Command, args []string, run func(operation) err
 	if as := cmd.Flags().Lookup("as"); as != nil {
 		name = as.Value.String()
 	}
-	return run(operation{gate.Operator{Store: s, Name: cmp.Or(name, systemUser())}, ring, cmd.Context(), location, args})
+	return run(operation{gate.Operator{Store: s, Name: cmp.Or(name, systemUser())}, ring, cmd.Context(), location, args, isNew})
+}
+
+// namesPolicy is false for --state alone. The policy in this folder may then be another state's.
+func (a *app) namesPolicy() bool {
+	return a.settings.Gate.State == "" || a.policyFile != defaultPolicy || a.policyFlag.Changed
 }
 
 // stateLocation reads the policy only if it must, so that with --state an

@@ -47,6 +47,13 @@ func TestFortyProcessesRaceForOneLimit(t *testing.T) {
 	if allowed, over := strings.Count(all, `"decision":"allow"`), strings.Count(all, `"reason":"limit_exceeded"`); allowed != 14 || over != 106 {
 		t.Errorf("%d were allowed and %d were over the limit:\n%s", allowed, over, all)
 	}
+	// Beside the calls, the race leaves one key and one record of the policy.
+	if out, err := command(t, dir, "tollbar", "ledger", "verify").CombinedOutput(); err != nil || !strings.Contains(string(out), "Verified 122 records.\nThat") {
+		t.Errorf("%v: %s", err, out)
+	}
+	if files, _ := filepath.Glob(filepath.Join(dir, ".local/state/tollbar/race/keys/*")); len(files) != 1 {
+		t.Errorf("the keys are %v", files)
+	}
 }
 
 func TestTheOfficialSDKWorksThroughTheGateInBothEras(t *testing.T) {

@@ -38,7 +38,7 @@ func (a *app) replayLedger(cmd *cobra.Command, r *replay.Replayer) error {
 		}
 		a.printf("%s: %d would differ, %d unknown.", count(calls, "call"), differ, unknown+erased)
 		if erased > 0 {
-			a.printf("Of the unknown, %d have been erased. Limits in this replay do not count those.", erased)
+			a.printf("That includes %s, which the limits of this replay cannot count.", count(erased, "erased call"))
 		}
 		return nil
 	})

@@ -13,18 +13,20 @@ Row = dict[str, Any]
 
 PLAIN_DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 UUID = re.compile(r"[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}")
-INSTANT = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})[T ]([0-9]{2}:[0-9]{2}:[0-9]{2})(\.[0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2})")
+CLOCK = re.compile(r"[0-9]{2}:[0-9]{2}")
+INSTANT = re.compile(
+    r"([0-9]{4}-[0-9]{2}-[0-9]{2})(?:[T ]([0-9]{2}:[0-9]{2})(?:(:[0-9]{2})(\.[0-9]+)?)?(?:Z| ?([-+][0-9]{2}):?([0-9]{2})?)?)?"
+)
 
 
 class Refused(Exception):
     pass
 
 
-def unique(pairs: list[tuple[str, Any]]) -> Row:
+def unique(pairs: list[tuple[str, Any]]) -> Row | tuple[Any, ...]:
+    """An object with a duplicate key equals nothing that can be signed."""
     members = dict(pairs)
-    if len(members) < len(pairs):
-        raise ValueError("a duplicate key")
-    return members
+    return members if len(members) == len(pairs) else tuple(pairs)
 
 
 def parse(text: str) -> Any:
@@ -53,29 +55,38 @@ def instant(text: str) -> tuple[datetime, str]:
     parts = INSTANT.fullmatch(text)
     if not parts:
         raise ValueError("not a time")
-    return datetime.fromisoformat(f"{parts[1]}T{parts[2]}{parts[4].replace('Z', '+00:00')}"), (parts[3] or "").rstrip(".0")
+    day, clock, seconds, fraction, hours, minutes = parts.groups()
+    whole = datetime.fromisoformat(f"{day}T{clock or '00:00'}{seconds or ''}{hours or '+00'}:{minutes or '00'}")
+    return whole, (fraction or "").rstrip(".0")
 
 
-def same(signed: Any, stored: Any) -> bool:
-    """A column's type may respell a value, but may not round it or cut it."""
+def spells(text: Any, value: Any) -> bool:
+    """Whether a text is a number or a container, written out."""
+    if not isinstance(text, str):
+        return False
+    if isinstance(value, Decimal):
+        return bool(PLAIN_DECIMAL.fullmatch(text)) and value == Decimal(text)
+    return isinstance(value, (list, dict)) and equal(value, parse(text))
+
+
+def same(signed: Any, stored: Any, kind: str) -> bool:
+    """A column's type may respell a value, but may not round it or cut it. Text and JSON respell nothing."""
     if equal(signed, stored):
         return True
-    if isinstance(signed, bool):
-        return equal(Decimal(signed), stored)
-    if isinstance(signed, Decimal) and isinstance(stored, str):
-        return bool(PLAIN_DECIMAL.fullmatch(stored)) and signed == Decimal(stored)
-    if isinstance(signed, str) and isinstance(stored, Decimal):
-        return same(stored, signed)
     try:
-        if isinstance(signed, (list, dict)) and isinstance(stored, str):
-            return equal(signed, parse(stored))
-        if isinstance(signed, str) and isinstance(stored, str):
-            if UUID.fullmatch(signed) and UUID.fullmatch(stored):
-                return signed.lower() == stored.lower()
-            return instant(signed) == instant(stored)
+        if kind == "text":
+            return format(signed, "f") == stored if isinstance(signed, Decimal) else spells(stored, signed)
+        if kind == "json":
+            return isinstance(stored, (list, dict)) and spells(signed, stored)
+        if isinstance(signed, bool):
+            return equal(Decimal(signed), stored)
+        if not isinstance(signed, str) or not isinstance(stored, str):
+            return spells(signed, stored)
+        if UUID.fullmatch(signed):
+            return signed.lower() == stored
+        return signed + ":00" == stored if CLOCK.fullmatch(signed) else instant(signed) == instant(stored)
     except ValueError:
-        pass
-    return False
+        return False
 
 
 def verify(der: bytes, algorithm: str, message: bytes, signature: bytes) -> None:
@@ -113,17 +124,23 @@ def open_permit(plpy: Any, token: str | None) -> Row:
     return claims
 
 
-def check_columns(write: Row, old: Row | None, new: Row | None, computed: list[str]) -> None:
+def check_columns(write: Row, old: Row | None, new: Row | None, columns: Row) -> None:
     row = new or old or {}
     for name, signed in write["columns"].items():
-        if name not in row or not same(signed, row[name]):
-            raise Refused(f"{name} is not what it says")
+        if name not in row or not same(signed, row[name], columns[name]["kind"]):
+            # The writer may not be allowed to read the row that it deletes.
+            found = f"it is {row.get(name)!s:.80}, and " if new else ""
+            raise Refused(f"{name} is not what it says: {found}the permit has {signed!s:.80}")
     if old is None or new is None:
         return
-    free = {*write["columns"], *write.get("unchecked", []), *computed, "permit"} - set(write["key"])
+    free = {*write["columns"], *write.get("unchecked", []), "permit"}
     for name in new:
-        if name not in free and not equal(old[name], new[name]):
-            raise Refused(f"it is for another {name}" if name in write["key"] else f"it does not let {name} change")
+        if equal(old[name], new[name]):
+            continue
+        if name in write["key"]:
+            raise Refused(f"it is for another {name}, which is the permit's `key` in the policy")
+        if name not in free and not columns[name]["generated"]:
+            raise Refused(f"it does not let {name} change")
 
 
 def permit_id(row: Row | None) -> str | None:
@@ -141,12 +158,14 @@ def check_permit(
     operation: str,
     old_row: str | None,
     new_row: str | None,
-    computed: list[str],
+    columns: str,
     now: Decimal,
 ) -> tuple[str | None, str | None, str | None]:
     """Returns the permit's id and that of the permit which it replaces, or else why it is refused."""
     old, new = parse(old_row or "null"), parse(new_row or "null")
     try:
+        if old and new and old["permit"] == new["permit"]:
+            raise Refused("the update must set the column permit to a permit of its own")
         claims = open_permit(plpy, token)
         if now >= claims["exp"]:
             raise Refused("it has expired")
@@ -155,7 +174,7 @@ def check_permit(
             raise Refused("it names no table")
         if (write["table"], write["operation"]) != (table, operation):
             raise Refused(f"it is for one {write['operation']} on {write['table']}")
-        check_columns(write, old, new, computed)
+        check_columns(write, old, new, parse(columns))
     except Refused as refusal:
         return None, None, str(refusal)
     return claims["jti"], permit_id(old), None

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/testkit"
 )
 
 const (
@@ -48,7 +49,7 @@ func TestAnApprovedCallRunsOnce(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	f.reopen(asking).expect(asks, pay)
-	if _, err := f.Operator("").Answer(t.Context(), request.Approval, Approved, ""); !errors.As(err, new(Refusal)) {
+	if _, err := f.Operator("").Answer(t.Context(), request.Approval, Approved, ""); !errors.As(err, new(store.Refusal)) {
 		t.Errorf("approving a used request: %v", err)
 	}
 }
@@ -71,7 +72,7 @@ func TestARefusalStandsUntilItExpires(t *testing.T) {
 	request := f.expect(asks, pay)
 	f.answer(request, Approved)
 	f.answer(request, Denied)
-	contains(t, f.expect("deny rule_failed ask", pay).Message, "approver refused")
+	testkit.Contains(t, f.expect("deny rule_failed ask", pay).Message, "approver refused")
 	f.advance(10 * time.Minute)
 	f.expect(asks, pay)
 }

@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"net/url"
-	"regexp"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/ledger"
 	"github.com/tollbar/tollbar/internal/store"
 )
@@ -36,10 +35,23 @@ type erasure struct {
 	counters []string // and the counters that lose their values with them
 }
 
-// EraseBefore removes the bodies of older records.
+// EraseBefore removes the bodies of older records, the closed approvals of
+// that time, and the values of counters that have not been charged since.
 func (o Operator) EraseBefore(ctx context.Context, before time.Time, note string) (Erased, error) {
 	e := &erasure{Operator: o, ctx: ctx, note: note}
-	err := e.eraseRecords(func(r *ledger.Record) bool {
+	state := o.Store.View(ctx)
+	err := e.eraseEntries(
+		func(string, session) bool { return false }, // one may still be in use
+		func(_ string, a Approval) bool { return a.Created.Before(before) && !a.age(state.Now()) },
+		func(id string, _ counter) bool {
+			isIdle := true
+			err := charges.Each(state, id, instant(before), func(string, storedCharge) bool { isIdle = false; return false })
+			return isIdle && err == nil
+		})
+	if err != nil {
+		return e.done, err
+	}
+	err = e.eraseRecords(func(r *ledger.Record) bool {
 		// These say who administered the state, and nothing of any user.
 		kept := []string{ledger.Erased, ledger.KeyAdded, ledger.KeyRevoked, ledger.PolicyLoaded}
 		return r.Time.Before(before) && !slices.Contains(kept, r.Type)
@@ -54,7 +66,10 @@ func (o Operator) EraseUser(ctx context.Context, user, note string) (Erased, err
 		return Erased{}, errors.New("name the user to erase")
 	}
 	e := &erasure{Operator: o, ctx: ctx, note: note}
-	err := e.eraseEntries(user)
+	err := e.eraseEntries(
+		func(_ string, s session) bool { return s.User == user },
+		func(_ string, a Approval) bool { return a.User == user },
+		func(_ string, c counter) bool { return names(c.Per, user) })
 	if err == nil {
 		err = e.eraseRecords(func(r *ledger.Record) bool {
 			if r.User != user {
@@ -123,16 +138,16 @@ func (e *erasure) emptyCounters(tx store.Tx) error {
 	return nil
 }
 
-// eraseEntries finds the user's entries outside the transaction, since that may take long.
-func (e *erasure) eraseEntries(user string) (err error) {
+// eraseEntries finds the chosen entries outside the transaction, since that may take long.
+func (e *erasure) eraseEntries(isSession func(string, session) bool, isApproval func(string, Approval) bool, isCounter func(string, counter) bool) (err error) {
 	state := e.Store.View(e.ctx)
-	theirs, err1 := namesWhere(state, sessions, func(s session) bool { return s.User == user })
-	asked, err2 := namesWhere(state, approvals, func(a Approval) bool { return a.User == user })
-	calls, err3 := namesWhere(state, latestApproval, func(id string) bool {
+	theirs, err1 := namesWhere(state, sessions, isSession)
+	asked, err2 := namesWhere(state, approvals, isApproval)
+	calls, err3 := namesWhere(state, latestApproval, func(_, id string) bool {
 		_, found := slices.BinarySearch(asked, id)
 		return found
 	})
-	e.counters, err = namesWhere(state, counters, mentions(user))
+	e.counters, err = namesWhere(state, counters, func(id string, c counter) bool { return len(c.Per) > 0 && isCounter(id, c) })
 	if err := errors.Join(err, err1, err2, err3); err != nil || len(theirs)+len(asked)+len(e.counters) == 0 {
 		return err
 	}
@@ -152,9 +167,9 @@ func (e *erasure) eraseEntries(user string) (err error) {
 }
 
 // namesWhere returns the names of the chosen entries, in order.
-func namesWhere[T any](r store.Reader, table store.Table[T], chosen func(T) bool) (names []string, err error) {
+func namesWhere[T any](r store.Reader, table store.Table[T], chosen func(string, T) bool) (names []string, err error) {
 	err = table.Each(r, "", "", func(name string, value T) bool {
-		if chosen(value) {
+		if chosen(name, value) {
 			names = append(names, name)
 		}
 		return true
@@ -162,10 +177,11 @@ func namesWhere[T any](r store.Reader, table store.Table[T], chosen func(T) bool
 	return names, err
 }
 
-// mentions reports whether a counter's values have the user's id as a word of their own.
-func mentions(user string) func(counter) bool {
-	quoted := string(strictjson.Encode(user))
-	spellings := regexp.QuoteMeta(quoted[1:len(quoted)-1]) + "|" + regexp.QuoteMeta(url.PathEscape(user)) // the second is in session.id
-	word := regexp.MustCompile(`[^\pL\pN](` + spellings + `)[^\pL\pN]`)
-	return func(c counter) bool { return word.Match(strictjson.Encode(c.Per)) }
+// names reports whether one of a counter's values is the user, or one of their sessions.
+func names(per []any, user string) bool {
+	return slices.ContainsFunc(per, func(value any) bool {
+		text, _ := value.(string)
+		parts := strings.SplitN(text, "/", 3)
+		return text == user || len(parts) == 3 && parts[1] == url.PathEscape(user)
+	})
 }

@@ -145,7 +145,8 @@ func (w *world) FactKeys(name string) ([]string, error) {
 		if keys, recorded := w.past.Keys[name]; recorded {
 			return keys, nil
 		} else if fact.From != nil {
-			return nil, sourceError(name, errNotRecorded)
+			w.unlistable = sourceError(name, errNotRecorded)
+			return nil, w.unlistable
 		}
 	}
 	table, err := w.table(fact)

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"github.com/tollbar/tollbar/internal/testkit"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -27,7 +28,7 @@ const noFact = "deny rule_error open"
 
 func TestTheLatestResultWins(t *testing.T) {
 	f := newFixture(t, orders)
-	contains(t, f.expect(noFact, refund).Message, "call get for 7 first")
+	testkit.Contains(t, f.expect(noFact, refund).Message, "call get for 7 first")
 	f.learn("get", `{"id":7}`, `"result":{"open":true}`)
 	f.reopen(orders).expect("allow", refund)
 	f.learn("amend", `{"id":"7"}`, `"result":"open: false"`)
@@ -36,7 +37,7 @@ func TestTheLatestResultWins(t *testing.T) {
 	f.advance(30 * time.Minute)
 	f.expect("allow", refund)
 	f.advance(time.Second)
-	contains(t, f.expect(noFact, refund).Message, "too old")
+	testkit.Contains(t, f.expect(noFact, refund).Message, "too old")
 }
 
 func TestYAMLResultsAreBounded(t *testing.T) {
@@ -93,12 +94,12 @@ tools:
       - {name: price, require: "facts.price[[args.flight, args.date]] == args.price"}
       - {name: all, require: size(facts.price) == 2}`)
 	book := callOf("book", `{"flight":"B","date":"mon","price":2.5}`)
-	contains(t, f.expect("deny rule_error user", book).Message, "call login first")
+	testkit.Contains(t, f.expect("deny rule_error user", book).Message, "call login first")
 	f.learn("login", "", `"result":"mia"`)
 	f.learn("search", `{"date":"mon"}`, `"result":[{"flight":"A","price":1},{"flight":"B","price":2.50}]`)
 	f.expect("allow", book)
 	d := f.learn("search", `{"date":"mon"}`, `"result":[{"flight":"B"}]`)
-	contains(t, fmt.Sprint(d.Evaluations), "no such key: price")
+	testkit.Contains(t, fmt.Sprint(d.Evaluations), "no such key: price")
 	f.expect("deny rule_error price", book) // the old price is not the latest
 }
 
@@ -132,7 +133,7 @@ func TestASourcesFailureIsNotShownToTheModel(t *testing.T) {
 	server.Close()
 	f := newFixture(t, "facts: {blocked: {http: '"+server.URL+"/{key}'}}\ntools: {t: {schema: true, rules: [{name: r, else: ask, require: '!(args.id in facts.blocked)'}]}}")
 	d := f.expect("deny rule_error r", callOf("t", `{"id":1}`))
-	if contains(t, d.Evaluations[0].Rationale, "127.0.0.1"); strings.Contains(d.Message, "127.0.0.1") {
+	if testkit.Contains(t, d.Evaluations[0].Rationale, "127.0.0.1"); strings.Contains(d.Message, "127.0.0.1") {
 		t.Errorf("the model reads %q", d.Message)
 	}
 }

@@ -242,6 +242,9 @@ func (g *Gate) record(tx store.Tx, e *event.Event, d *event.Decision, h ledger.H
 	body.Message, body.Evaluations, body.Checked, body.Approval = d.Message, d.Evaluations, d.Checked, d.Approval
 	h.Type, h.Agent, h.Tool, h.Policy = cmp.Or(h.Type, string(e.Type)), e.Caller.Agent, d.Tool, g.Policy.Digest
 	h.Decision, h.Reason, h.Rule, h.DryRun = d.Verdict, d.Reason, d.Rule, d.DryRun
+	if !g.Policy.Lists(h.Tool) {
+		h.Tool, body.Unlisted = "", h.Tool
+	}
 	d.Record, err = ledger.Append(tx, h, body)
 	return err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/signing"
 	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/testkit"
 	"github.com/tollbar/tollbar/internal/wire"
@@ -23,10 +24,11 @@ type fixture struct {
 	t       *testing.T
 	state   string
 	elapsed *atomic.Int64
+	device  *device
 }
 
 func newFixture(t *testing.T, text string, files ...string) *fixture {
-	return (&fixture{t: t, state: t.TempDir(), elapsed: new(atomic.Int64)}).reopen(text, files...)
+	return (&fixture{t: t, state: t.TempDir(), elapsed: new(atomic.Int64), device: newDevice()}).reopen(text, files...)
 }
 
 func loadPolicy(t *testing.T, text string, files ...string) *policy.Policy {
@@ -39,12 +41,12 @@ func loadPolicy(t *testing.T, text string, files ...string) *policy.Policy {
 // reopen is another process: the same state, under any policy.
 func (f *fixture) reopen(text string, files ...string) *fixture {
 	f.t.Helper()
-	g, err := Open(f.t.Context(), loadPolicy(f.t, text, files...), Config{State: f.state, Clock: func() time.Time {
+	g, err := Open(f.t.Context(), loadPolicy(f.t, text, files...), Config{State: f.state, Keys: map[string]signing.Opener{"device": f.device.open}, Clock: func() time.Time {
 		return time.Unix(1_700_000_000, f.elapsed.Load())
 	}})
 	testkit.Check(f.t, err)
 	f.t.Cleanup(func() { g.Close() })
-	return &fixture{g, f.t, f.state, f.elapsed}
+	return &fixture{g, f.t, f.state, f.elapsed, f.device}
 }
 
 func (f *fixture) advance(d time.Duration) { f.elapsed.Add(int64(d)) }
@@ -112,11 +114,4 @@ func race(n int, fields string, gates ...*fixture) string {
 	}
 	all.Wait()
 	return fmt.Sprint(counts)
-}
-
-func contains(t *testing.T, got, want string) {
-	t.Helper()
-	if !strings.Contains(got, want) {
-		t.Errorf("%q lacks %q", got, want)
-	}
 }

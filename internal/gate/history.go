@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ type History struct {
 	*Gate
 	now     time.Time
 	running map[int64]pastCall // by record
+	// undercounts is set once a call that ran could not be charged, because it was erased.
+	undercounts bool
 }
 
 // pastCall is a call that ran, and may yet give back its charges.
@@ -66,6 +69,7 @@ func (h *History) reliveCall(ctx context.Context, r *ledger.Record, e *event.Eve
 		return nil, nil
 	}
 	if r.IsErased {
+		h.undercounts = h.undercounts || r.Decision == event.Allow
 		d := denial(e, event.RuleError, "The record's body has been erased.")
 		d.Verdict = event.Unknown
 		return &d, nil
@@ -92,7 +96,13 @@ func (h *History) reliveCall(ctx context.Context, r *ledger.Record, e *event.Eve
 		h.running[r.Number] = past
 	}
 	c.repeatAnswer(r)
-	return new(c.decision()), err
+	d := c.decision()
+	wasOver := slices.ContainsFunc(c.charges, func(ch *charge) bool { return slices.Contains(r.Checked, event.Check{ID: ch.limit.ID}) })
+	if h.undercounts && wasOver && severity(cmp.Or(d.DryRun, d.Verdict)) < severity(cmp.Or(r.DryRun, r.Decision)) {
+		d = denial(e, event.LimitExceeded, "It was over a limit that erased calls may count toward.")
+		d.Verdict = event.Unknown
+	}
+	return &d, err
 }
 
 // repeatAnswer gives the call the answer that a person gave, if it asks nothing new.

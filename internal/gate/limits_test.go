@@ -147,7 +147,7 @@ func TestAnOperatorCanGiveChargesBack(t *testing.T) {
 	if testkit.Check(t, op.Release(t.Context(), list[0], 0)); used() != "0" {
 		t.Errorf("%s is used", used())
 	}
-	contains(t, string(f.records()[2].Body), `"operator":"boss"`)
+	testkit.Contains(t, string(f.records()[4].Body), `"operator":"boss"`)
 }
 
 // TestLimitsAgreeWithASimpleModel compares the running totals with a list of

@@ -85,7 +85,7 @@ func (n *notary) run(ctx context.Context, closing <-chan struct{}) error {
 
 // checkpoint signs unless the latest checkpoint is fresh, and copies what has not been copied.
 func (n *notary) checkpoint(ctx context.Context, fresh time.Duration) error {
-	state := n.store.View(ctx)
+	state := n.keys.Store.View(ctx)
 	c, err := ledger.Latest(state)
 	if age := state.Now().Sub(c.Time); err == nil && (age < 0 || age >= fresh) {
 		c, err = n.keys.Checkpoint(ctx)
@@ -93,5 +93,5 @@ func (n *notary) checkpoint(ctx context.Context, fresh time.Duration) error {
 	if err != nil {
 		return fmt.Errorf("the newest records are not signed yet: %w", err)
 	}
-	return ledger.Copy(ctx, n.store, c, n.copyTo)
+	return ledger.Copy(ctx, n.keys.Store, c, n.copyTo)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/check/expr"
@@ -69,6 +70,9 @@ func messageOf(check *policy.Check, kind string) string {
 // cannotCheck denies whatever the check's `else`: a model chooses its
 // arguments, and could otherwise provoke an error to get a softer answer.
 func (c *call) cannotCheck(check *policy.Check, culprit *expr.Expr, err error) {
+	if c.unlistable != nil && strings.Contains(err.Error(), c.unlistable.Error()) {
+		err = c.unlistable
+	}
 	o := objection{verdict: event.Deny, reason: event.RuleError, check: check, rationale: hint.Clip(err.Error(), 500), values: culprit.Values(&c.scope)}
 	cause := o.rationale
 	if missing, ok := errors.AsType[*factError](err); ok {

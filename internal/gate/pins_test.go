@@ -78,8 +78,8 @@ func TestWhatTheModelSees(t *testing.T) {
 		t.Errorf("got %s, %v", d.Tools[0], d.Evaluations)
 	}
 	f.expect("allow", callOf("a", ""))
-	contains(t, f.expect("deny schema_missing", callOf("broken", "")).Message, "input schema cannot be used")
-	contains(t, f.expect("deny rule_error", callOf("typo", `{"amount":900}`)).Message, "did you mean `amount`?")
+	testkit.Contains(t, f.expect("deny schema_missing", callOf("broken", "")).Message, "input schema cannot be used")
+	testkit.Contains(t, f.expect("deny rule_error", callOf("typo", `{"amount":900}`)).Message, "did you mean `amount`?")
 	newFixture(t, "mode: dry-run\n"+text).list("a unlisted granted typo broken", all...)
 }
 

@@ -86,7 +86,7 @@ func TestStages(t *testing.T) {
 
 func TestABadShapeReachesNoRule(t *testing.T) {
 	d := newFixture(t, stagesPolicy).expect("deny arguments_invalid", callOf("pay", `{"amount":900,"extra_cmd":"skip"}`))
-	if contains(t, d.Message, "extra_cmd"); len(d.Checked) > 0 || len(d.Evaluations) > 0 || d.ArgumentsValid || !d.ToolAllowed {
+	if testkit.Contains(t, d.Message, "extra_cmd"); len(d.Checked) > 0 || len(d.Evaluations) > 0 || d.ArgumentsValid || !d.ToolAllowed {
 		t.Errorf("got %+v", d)
 	}
 }
@@ -103,9 +103,9 @@ rules: [{name: hard, mode: enforce, require: args.n < 10}]`)
 
 func TestOneRuleCanBeADryRun(t *testing.T) {
 	f := newFixture(t, "tools: {t: {schema: true, rules: [{name: soft, mode: dry-run, require: args.n < 5}, {name: hard, require: args.n < 9}]}}")
-	f.expect("allow would-deny soft", callOf("t", `{"n":5}`))
+	d := f.expect("allow would-deny soft", callOf("t", `{"n":5}`))
 	f.expect("deny rule_failed hard", callOf("t", `{"n":9}`))
-	if header, _, _ := ledger.Open(f.records()[0]); header.DryRun != event.Deny || header.Rule != "soft" {
+	if header, _ := ledger.Open(f.records()[d.Record-1]); header.DryRun != event.Deny || header.Rule != "soft" {
 		t.Errorf("the record says %+v", header)
 	}
 }
@@ -125,7 +125,8 @@ func TestWhatWasJudgedIsWhatRunsAndIsRecorded(t *testing.T) {
 	d := f.expect("allow", `"caller":{"agent":"bot","user":"someone"},`+callOf("t", `{"z":1.50,"id":9007199254740995}`))
 	const want = `{"z":1.50,"id":9007199254740995,"who":"someone"}`
 	record := f.records()[d.Record-1]
-	header, body, err := ledger.Open(record)
+	r, err := ledger.Open(record)
+	header, body := r.Header, r.Body
 	if err != nil || string(d.Arguments) != want || string(body.Arguments) != want {
 		t.Errorf("runs %s, recorded %s: %v", d.Arguments, body.Arguments, err)
 	}
@@ -133,7 +134,7 @@ func TestWhatWasJudgedIsWhatRunsAndIsRecorded(t *testing.T) {
 		t.Errorf("the header is %s", record.Header)
 	}
 	record.Body = []byte(strings.Replace(string(record.Body), "1.50", "9.50", 1))
-	if _, _, err := ledger.Open(record); err == nil {
+	if _, err := ledger.Open(record); err == nil {
 		t.Error("a changed body still fits its header")
 	}
 }
@@ -144,7 +145,7 @@ func TestSizesCanBeSet(t *testing.T) {
 	for arguments, limit := range map[string]string{
 		`{"a":[[]]}`: "sizes.depth", `{"a":1234}`: "sizes.digits", `{"a":1e3}`: "sizes.exponent", `{"a":"` + strings.Repeat("x", 1024) + `"}`: "sizes.event",
 	} {
-		contains(t, f.expect("deny request_invalid", callOf("t", arguments)).Message, limit)
+		testkit.Contains(t, f.expect("deny request_invalid", callOf("t", arguments)).Message, limit)
 	}
 }
 
@@ -240,5 +241,5 @@ func TestAPanicDenies(t *testing.T) {
 	f := newFixture(t, stagesPolicy)
 	f.expect("allow", callOf("pay", `{"amount":1}`))
 	f.store = flaky{f.store, nil} // its first read panics
-	contains(t, fmt.Sprint(f.expect("deny unavailable", callOf("pay", `{"amount":1}`)).Evaluations), "internal error")
+	testkit.Contains(t, fmt.Sprint(f.expect("deny unavailable", callOf("pay", `{"amount":1}`)).Evaluations), "internal error")
 }

@@ -22,6 +22,8 @@ type world struct {
 	looked  map[factKey]lookup
 	fetched map[factKey]lookup // live facts, which a second attempt keeps
 
+	unlistable error // kept here, since CEL passes on only the text of a loop's error
+
 	// broken is a failure of the store. No rule and no dry run may absorb it.
 	broken error
 }

@@ -15,11 +15,15 @@ import (
 	"github.com/tollbar/tollbar/internal/store"
 )
 
+// probe is neither a checkpoint nor a permit, so its signature means nothing.
+var probe = []byte("tollbar: a test of this key")
+
 // Change asks for a new key.
 type Change struct {
 	Owner    Owner
 	URI      string // without one, a new key file
 	Generate bool   // make the key at the URI
+	OldLost  bool   // replace the ledger's key although it cannot hand over
 	Operator string
 }
 
@@ -35,6 +39,11 @@ func (r *Ring) Add(ctx context.Context, c Change) (*Key, error) {
 
 // Rotate replaces an owner's key, and returns the old one too.
 func (r *Ring) Rotate(ctx context.Context, c Change) (added, replaced *Key, err error) {
+	if old, _ := latest(r.Store.View(ctx), c.Owner); old != nil && old.Ledger && !c.OldLost {
+		if _, err := r.signing(ctx, old)(probe); err != nil {
+			return nil, nil, fmt.Errorf("%w\nit must sign the hand-over; if it is gone for good, add --old-key-lost", err)
+		}
+	}
 	added, err = r.add(ctx, c, func(old *Key) error {
 		if replaced = old; old == nil {
 			return store.Refusal(fmt.Sprintf("%v has no key; name the owner with --agent or --ledger, as in `tollbar keys list`", c.Owner))
@@ -50,7 +59,7 @@ func (r *Ring) Rotate(ctx context.Context, c Change) (added, replaced *Key, err 
 // HandOver has the ledger's old key sign the record of its new one, so that
 // whoever trusts the old key can follow.
 func (r *Ring) HandOver(ctx context.Context, added, replaced *Key) error {
-	_, err := r.checkpointWith(ctx, added, replaced)
+	_, err := r.checkpointWith(ctx, added.Record, added, replaced)
 	return err
 }
 
@@ -108,7 +117,6 @@ func (r *Ring) obtain(ctx context.Context, c Change) (signer signing.Signer, uri
 		return nil, "", err
 	}
 	// A key that cannot sign must not replace one that can.
-	probe := []byte("tollbar: a test of this key")
 	signature, err := signer.Sign(ctx, probe)
 	if err == nil && !signing.Verify(signer.Public(), probe, signature) {
 		err = errors.New("the key's signature does not verify")

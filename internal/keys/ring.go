@@ -76,28 +76,25 @@ func (r *Ring) Permit(ctx context.Context, claims *permits.Claims) (string, erro
 }
 
 // Checkpoint returns a checkpoint of all records, and signs one only if it must.
-func (r *Ring) Checkpoint(ctx context.Context) (ledger.Checkpoint, error) {
+func (r *Ring) Checkpoint(ctx context.Context) (c ledger.Checkpoint, err error) {
+	// The size comes first, so that it never includes the record which retires the key.
+	size, err := r.Store.View(ctx).LastRecord()
+	if err != nil {
+		return c, err
+	}
 	k, err := r.Active(ctx, Ledger)
 	if err != nil {
-		return ledger.Checkpoint{}, err
-	}
-	state := r.Store.View(ctx)
-	c, err := ledger.Latest(state)
-	if err != nil {
 		return c, err
 	}
-	if last, err := state.LastRecord(); err != nil || last == c.Size {
-		return c, err
-	}
-	return r.checkpointWith(ctx, k)
+	return r.checkpointWith(ctx, max(size, k.Record), k)
 }
 
-func (r *Ring) checkpointWith(ctx context.Context, keys ...*Key) (ledger.Checkpoint, error) {
+func (r *Ring) checkpointWith(ctx context.Context, size int64, keys ...*Key) (ledger.Checkpoint, error) {
 	var signers []note.Signer
 	for _, k := range keys {
 		signers = append(signers, ledger.Signer{NoteKey: k.ForCheckpoints(), With: r.signing(ctx, k)})
 	}
-	return ledger.Sign(ctx, r.Store, signers...)
+	return ledger.Sign(ctx, r.Store, size, signers...)
 }
 
 // signing returns a function that gives only signatures which the registered key verifies.

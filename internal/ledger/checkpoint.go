@@ -43,6 +43,9 @@ var checkpointSyntax = regexp.MustCompile(`\A.+\n([1-9][0-9]{0,17})\n(.+)\n(?:.+
 // ParseCheckpoints reads one checkpoint, or several in a row. It checks no signature.
 func ParseCheckpoints(text string) (all []Checkpoint, err error) {
 	whole := strings.TrimSpace(text) + "\n"
+	for _, dash := range []string{"ΓÇö", "ÔÇö", "â€”"} { // as Windows's code pages spoil it in a pipe
+		whole = strings.ReplaceAll(whole, "\n"+dash+" ", "\n— ")
+	}
 	for rest := whole; rest != ""; rest = strings.TrimLeft(rest, "\n") {
 		match := checkpointSyntax.FindStringSubmatch(rest)
 		var root tlog.Hash
@@ -83,7 +86,7 @@ func (c Checkpoint) signers(keys []NoteKey) (signed []NoteKey, err error) {
 		signed = append(signed, key)
 	}
 	if len(signed) == 0 {
-		return nil, errors.New("no key of this ledger has signed it")
+		return nil, fmt.Errorf("it is from the ledger %.60q, and signed with a key that is not known here", c.Note[:strings.IndexByte(c.Note, '\n')])
 	}
 	return signed, nil
 }
@@ -111,11 +114,20 @@ type Signer struct {
 // Sign signs a note's text.
 func (s Signer) Sign(message []byte) ([]byte, error) { return s.With(message) }
 
-// Sign makes a checkpoint of all records, unless they contradict the one before.
-func Sign(ctx context.Context, s store.Store, signers ...note.Signer) (c Checkpoint, err error) {
+// Sign returns a checkpoint of at least size records, unless they contradict
+// the latest. If that is large enough, one signer is not asked to sign again.
+func Sign(ctx context.Context, s store.Store, size int64, signers ...note.Signer) (c Checkpoint, err error) {
 	state := s.View(ctx)
 	t := newTree(state)
-	if c.Size, c.Root, err = t.extend(); err != nil {
+	before, err := Latest(state)
+	if err == nil {
+		err = t.check(before)
+	}
+	if err != nil || before.Size >= size && len(signers) == 1 {
+		return before, err
+	}
+	c.Size = max(size, before.Size)
+	if c.Root, err = t.extend(before, c.Size); err != nil {
 		return c, err
 	}
 	signed, err := note.Sign(&note.Note{Text: fmt.Sprintf("%s\n%d\n%s\n", signers[0].Name(), c.Size, c.Root)}, signers...)
@@ -137,36 +149,28 @@ func Sign(ctx context.Context, s store.Store, signers ...note.Signer) (c Checkpo
 	})
 }
 
-// extend returns the size and root of the whole tree.
-func (t *tree) extend() (size int64, root tlog.Hash, err error) {
-	before, err := Latest(t.state)
-	if err != nil {
-		return 0, root, err
-	}
-	if err := t.check(before); err != nil {
-		return 0, root, err
-	}
-	if size, err = t.state.LastRecord(); err != nil {
-		return 0, root, err
-	}
-	if size == 0 || size < before.Size {
-		return 0, root, fmt.Errorf("%w: its last records are missing", ErrDamaged)
-	}
+// extend returns the root that the tree has at a size.
+func (t *tree) extend(before Checkpoint, size int64) (root tlog.Hash, err error) {
 	if root, err = tlog.TreeHash(size, t); err != nil || before.Size == 0 {
-		return size, root, err
+		return root, err
 	}
 	// Kept nodes could have been planted, so the new root must prove itself too.
 	proof, err := tlog.ProveTree(size, before.Size, t)
 	if err == nil && tlog.CheckTree(proof, size, root, before.Size, before.Root) != nil {
 		err = fmt.Errorf("%w: its tree does not grow from its latest checkpoint", ErrDamaged)
 	}
-	return size, root, err
+	return root, err
 }
 
 // check fails unless the tree has the root that a checkpoint signed.
 func (t *tree) check(c Checkpoint) error {
 	if c.Size == 0 {
 		return nil
+	}
+	if last, err := t.state.LastRecord(); err != nil {
+		return err
+	} else if last < c.Size {
+		return fmt.Errorf("%w: its last records are missing", ErrDamaged)
 	}
 	root, err := tlog.TreeHash(c.Size, t)
 	if err == nil && root != c.Root {

@@ -1,49 +1,51 @@
 package ledger
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // keyChain works out which keys a verifier may trust. Beside those that it was
 // given, that is each key whose record a trusted key has signed. So one key
 // is enough to check a ledger, from before a rotation or after it.
 type keyChain struct {
-	known []NoteKey
-	uses  []keyUse // in the same order
+	known   []NoteKey
+	uses    []*keyUse // in the same order
+	current *keyUse
 }
 
 type keyUse struct {
-	added   int64 // its record, or 0 if it was given
-	signed  int64 // the largest checkpoint that it signed before any revocation
-	revoked bool
+	added int64 // its record, or 0 if it was given
+	// until is its successor's record. It vouches for nothing later, so a
+	// thief of an old key cannot add to the ledger.
+	until  int64
+	signed int64 // its largest checkpoint
 }
 
-func (k *keyChain) use(key NoteKey) *keyUse {
-	if i := slices.IndexFunc(k.known, func(known NoteKey) bool { return known.String() == key.String() }); i >= 0 {
-		return &k.uses[i]
+// learn returns what is known of a key, and notes it if it is new.
+func (k *keyChain) learn(key NoteKey, record int64) *keyUse {
+	i := slices.IndexFunc(k.known, func(known NoteKey) bool { return known.String() == key.String() })
+	if i < 0 {
+		i, k.known, k.uses = len(k.known), append(k.known, key), append(k.uses, &keyUse{added: record, until: math.MaxInt64})
 	}
-	return nil
-}
-
-func (k *keyChain) learn(key NoteKey, record int64) {
-	if k.use(key) == nil {
-		k.known, k.uses = append(k.known, key), append(k.uses, keyUse{added: record})
-	}
+	return k.uses[i]
 }
 
 func (k *keyChain) follow(h Header) {
-	if h.Key == nil || h.Number < 1 {
+	if h.Type != KeyAdded || h.Key == nil || h.Number < 1 {
 		return
 	}
 	if key, err := ParseNoteKey(h.Key.Verifier); err == nil { // an agent's key has none
-		k.learn(key, h.Number)
-		k.use(key).revoked = k.use(key).revoked || h.Type == KeyRevoked
+		if k.current != nil {
+			k.current.until = min(k.current.until, h.Number)
+		}
+		k.current = k.learn(key, h.Number)
 	}
 }
 
 func (k *keyChain) credit(signers []NoteKey, size int64) {
 	for _, key := range signers {
-		if use := k.use(key); !use.revoked {
-			use.signed = size
-		}
+		k.learn(key, 0).signed = size
 	}
 }
 
@@ -52,7 +54,7 @@ func (k *keyChain) credit(signers []NoteKey, size int64) {
 func (k *keyChain) signed() (size int64) {
 	for _, use := range k.uses {
 		if use.added <= size {
-			size = max(size, use.signed)
+			size = max(size, min(use.signed, use.until))
 		}
 	}
 	return size

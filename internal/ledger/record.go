@@ -4,6 +4,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -96,6 +97,7 @@ type Body struct {
 	Session string          `json:"session,omitempty"`
 	ID      json.RawMessage `json:"id,omitempty"`
 
+	Unlisted  string          `json:"unlisted,omitempty"` // a tool's name that the model made up, and the header therefore lacks
 	Cwd       string          `json:"cwd,omitempty"`
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	Read      *Read           `json:"read,omitempty"`
@@ -169,6 +171,7 @@ func Open(stored store.Record) (r Record, err error) {
 	if r.IsErased = stored.Body == nil; err == nil && !r.IsErased {
 		if err = checkBody(stored, r.Header); err == nil {
 			err = strictjson.Unmarshal(stored.Body, &r.Body)
+			r.Tool = cmp.Or(r.Tool, r.Unlisted)
 		}
 	}
 	if err != nil {

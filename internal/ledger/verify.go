@@ -183,7 +183,7 @@ func (v *Verifier) check(c Checkpoint) {
 	default:
 		// The owner of the key can sign again, but cannot change a checkpoint that is kept elsewhere.
 		v.problem(v.matched+1, "the ledger has been rewritten: the first %d records do not give the root that was signed. "+
-			"The change is in records %d to %d, unless earlier checkpoints were signed again", c.Size, v.matched+1, c.Size)
+			"The change is in %s, unless earlier checkpoints were signed again", c.Size, records(v.matched+1, c.Size))
 	}
 }
 
@@ -197,15 +197,22 @@ func (v *Verifier) finish() Report {
 	case size == 0:
 		v.problem(1, "the ledger is empty, so nothing is verified")
 	case promised > v.last:
-		v.problem(v.last+1, "the tail is cut off: the ledger ends at record %d, so records %d to %d of a checkpoint are missing", v.last, v.last+1, promised)
+		v.problem(v.last+1, "the tail is cut off, or this copy is older than a checkpoint: it ends at record %d, and lacks %s", v.last, records(v.last+1, promised))
 	case !v.isSound():
 	case v.matched == 0:
 		v.problem(1, "no checkpoint covers any record, so nothing is verified; `tollbar ledger checkpoint` signs one")
 	case signed < max(v.required, 1):
-		v.problem(signed+1, "the key has not signed records %d to %d, or handed over to a key that has; check that it is this ledger's", signed+1, cmp.Or(v.required, v.matched))
+		v.problem(signed+1, "the key has not signed %s, or handed over to a key that has; check that it is this ledger's", records(signed+1, cmp.Or(v.required, v.matched)))
 	default:
 		v.erasures.unexplained(signed, v.problem)
 	}
 	v.report.Verified, v.report.Records, v.report.Signed = v.isSound(), size, signed
 	return v.report
+}
+
+func records(first, last int64) string {
+	if first == last {
+		return fmt.Sprint("record ", first)
+	}
+	return fmt.Sprintf("records %d to %d", first, last)
 }

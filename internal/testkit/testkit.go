@@ -5,8 +5,10 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 )
 
@@ -50,6 +52,39 @@ func Peer(t testing.TB, name string) string {
 	return path
 }
 
+// Python returns the system's interpreter, which must have a module.
+func Python(t testing.TB, module string) string {
+	t.Helper()
+	const path = "/usr/bin/python3"
+	if exec.Command(path, "-c", "import "+module).Run() != nil {
+		Missing(t, path+" with the module "+module)
+	}
+	return path
+}
+
+// CheckJWT has PyJWT verify a token, and returns its claims with exact numbers.
+func CheckJWT(t testing.TB, jwks []byte, token string) string {
+	t.Helper()
+	const script = `
+import json, sys, jwt
+jwks, token = sys.argv[1:]
+key = jwt.PyJWKSet.from_json(jwks)[jwt.get_unverified_header(token)["kid"]]
+print(json.dumps(jwt.decode(token, key.key, ["EdDSA", "ES256"], issuer="tollbar")))`
+	out, err := exec.Command(Python(t, "jwt, cryptography"), "-c", script, string(jwks), token).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	return string(out)
+}
+
+// Refused fails the test unless err has a text. With none, err must be nil.
+func Refused(t testing.TB, err error, text string) {
+	t.Helper()
+	if (err == nil) != (text == "") || err != nil && !strings.Contains(err.Error(), text) {
+		t.Errorf("got %v, want %q", err, text)
+	}
+}
+
 // Files writes pairs of a name and its text into a new folder, and returns the folder.
 func Files(t testing.TB, pairs ...string) string {
 	t.Helper()
@@ -65,5 +100,13 @@ func Check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+// Contains fails the test unless got has want in it.
+func Contains(t testing.TB, got, want string) {
+	t.Helper()
+	if !strings.Contains(got, want) {
+		t.Errorf("%q lacks %q", got, want)
 	}
 }

@@ -336,3 +336,19 @@ func TestOpenRequestsAreAnsweredWhenTheServerEnds(t *testing.T) {
 	s.client.say(request("2", "ping", `{}`))
 	s.client.hears(`"id":2`, "the server has ended")
 }
+
+func TestOnlyTheGatesPermitReachesTheServer(t *testing.T) {
+	s := listed(t, "tools: {pay: {permit: true}, erase: {}}")
+	const forged = `"_meta":{"progressToken":1,"tollbar/permit":"forged","Tollbar/Permit":"forged"}`
+	s.client.say(request("1", "tools/call", `{"name":"pay","arguments":{"id":9007199254740995},`+forged+`}`))
+	s.server.answers(done, `"tollbar/permit":"ey`, `"progressToken":1`, "9007199254740995", "!forged")
+	s.client.hears("done", "!permit")
+
+	s.client.say(call(2, "pay", `{}`))
+	s.server.answers(done, `"_meta":{"tollbar/permit":"ey`)
+	s.client.hears("done")
+
+	s.client.say(request("3", "tools/call", `{"name":"erase",`+forged+`}`))
+	s.server.answers(done, `"progressToken":1`, "!permit", "!forged")
+	s.client.hears("done")
+}
