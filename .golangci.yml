@@ -4,7 +4,7 @@ linters:
   enable: [bodyclose, errorlint, forbidigo, nilerr, nolintlint, rowserrcheck, unconvert, usetesting, wastedassign]
   settings:
     errcheck:
-      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, os.Remove]
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, os.Remove, os.RemoveAll]
     forbidigo:
       forbid:
         - pattern: '\.Skip(f|Now)?$'

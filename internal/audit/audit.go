@@ -71,7 +71,7 @@ func (a *Auditor) Scan(ctx context.Context, table string) (*Report, error) {
 	}
 	t := &scan{
 		table: table, issued: &a.issued, keys: permits.Keys{},
-		spent: map[string]string{}, replacedBy: map[string]*grant{}, writes: map[string]*permits.Write{}, holders: map[string]string{},
+		spent: map[string]string{}, replacedBy: map[string][]*grant{}, writes: map[string]*permits.Write{}, holders: map[string]string{},
 	}
 	for _, k := range all { // revoked ones too: the ledger says what they signed rightly
 		if !k.Ledger {
@@ -112,7 +112,7 @@ type scan struct {
 
 	writes     map[string]*permits.Write // of the used permits
 	spent      map[string]string         // the permit that each of those replaced, or ""
-	replacedBy map[string]*grant
+	replacedBy map[string][]*grant
 	holders    map[string]string // the first unaltered row that holds it, or ""
 }
 
@@ -143,7 +143,7 @@ func (t *scan) noteSpent(id, token, replaces string) {
 	}
 	t.writes[g.ID] = write
 	if g.Operation != permits.Insert && replaces != "" {
-		t.spent[g.ID], t.replacedBy[replaces] = replaces, g
+		t.spent[g.ID], t.replacedBy[replaces] = replaces, append(t.replacedBy[replaces], g)
 	}
 }
 
@@ -184,8 +184,8 @@ func (t *scan) checkRow(name string, row map[string]any) error {
 		t.report(name, Copied, g.record, "it has the same permit as the row %s", first)
 	case g.Operation == permits.Delete:
 		t.report(name, Unsigned, g.record, "its permit is for a delete")
-	case t.replacedBy[g.ID] != nil:
-		t.report(name, Altered, g.record, "it has been put back as it was before record %d", t.replacedBy[g.ID].record)
+	case t.successor(g, row) != nil:
+		t.report(name, Altered, g.record, "it has been put back as it was before record %d", t.successor(g, row).record)
 	}
 	if t.holders[g.ID] = first; !isCopy && err == nil {
 		t.holders[g.ID] = name
@@ -197,7 +197,7 @@ func (t *scan) findMissing(settled int64) {
 	byRecord := func(a, b *grant) int { return cmp.Compare(a.record, b.record) }
 	for _, g := range slices.SortedFunc(maps.Values(t.issued.byID), byRecord) {
 		_, isHeld := t.holders[g.ID]
-		if g.Table != t.table || g.Operation == permits.Delete || isHeld || t.isReplaced(g) {
+		if g.Table != t.table || g.Operation == permits.Delete || isHeld || t.successor(g, t.expected(g.ID, t.writes[g.ID])) != nil {
 			continue
 		}
 		columns := g.columns
@@ -216,21 +216,21 @@ func (t *scan) findMissing(settled int64) {
 	}
 }
 
-// isReplaced reports whether a later permit changed or deleted this one's row.
-// A link to a permit for another row excuses nothing.
-func (t *scan) isReplaced(g *grant) bool {
-	later := t.replacedBy[g.ID]
-	if later == nil {
-		return false
-	}
-	was, write := t.expected(g.ID, t.writes[g.ID]), t.writes[later.ID]
-	for name, value := range write.Columns {
-		old, known := was[name]
-		if known && (later.Operation == permits.Delete || slices.Contains(write.Key, name)) && !permits.Same(old, value) && !permits.Same(value, old) {
-			return false
+// successor returns the permit that changed or deleted g's row, of which some
+// columns are known. A link from a permit for another row counts for nothing.
+func (t *scan) successor(g *grant, known map[string]any) *grant {
+	for _, later := range t.replacedBy[g.ID] {
+		write, isThisRow := t.writes[later.ID], true
+		for name, value := range write.Columns {
+			if old, ok := known[name]; ok && (later.Operation == permits.Delete || slices.Contains(write.Key, name)) {
+				isThisRow = isThisRow && (permits.Same(old, value) || permits.Same(value, old))
+			}
+		}
+		if isThisRow {
+			return later
 		}
 	}
-	return true
+	return nil
 }
 
 func (t *scan) report(row, kind string, record int64, format string, args ...any) {

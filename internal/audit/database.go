@@ -31,12 +31,12 @@ var postgres = dialect{
 	setup: `SET LOCAL row_security = off; SET LOCAL extra_float_digits = 1; SET LOCAL timezone = 'UTC'; SET LOCAL bytea_output = 'hex';
 		SET LOCAL intervalstyle = 'postgres'; SET LOCAL datestyle = 'ISO'; SET LOCAL lc_monetary = 'C'; SELECT 1`,
 	hasTable: `SELECT to_regclass($1) IS NOT NULL`,
-	primaryKey: `SELECT attname::text FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY(indkey)
+	primaryKey: `SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY(indkey)
 		WHERE indisprimary AND indrelid = to_regclass($1) ORDER BY attnum`,
 	rowID:       "ctid",
 	spentTables: []string{dbguard.SpentTable, permits.SpentTable},
 	nameOf:      permits.Quote,
-	cells:       func(*snapshot, string) (string, error) { return "to_json(audited.*)::text", nil },
+	cells:       func(*snapshot, string) (string, error) { return "pg_catalog.to_json(audited.*)::pg_catalog.text", nil },
 	readRow:     readPostgresRow,
 }
 
@@ -47,10 +47,11 @@ func readPostgresRow(rows *sql.Rows) (id string, row map[string]any, err error) 
 		return "", nil, err
 	}
 	var cells map[string]json.RawMessage
-	if json.Unmarshal(text, &cells) != nil { // it is nested too deeply
-		return id, map[string]any{permits.Column: nil}, nil
+	_ = json.Unmarshal(text, &cells) // a row that is nested too deeply then has no permit
+	row = map[string]any{permits.Column: nil}
+	if cells != nil {
+		clear(row)
 	}
-	row = map[string]any{}
 	for name, cell := range cells {
 		row[name] = valueOf(cell)
 	}

@@ -92,13 +92,13 @@ func (a *app) rotateKey(op operation, change keys.Change) (*keys.Key, error) {
 		}
 		change.Owner = old.Owner
 	}
-	added, replaced, err := op.ring.Rotate(op.ctx, change)
-	if err == nil && added.Ledger {
-		if err := op.ring.HandOver(op.ctx, added, replaced); err != nil {
-			a.warnf("tollbar: warning: %v", err)
-			a.warnf("The old key has not vouched for the new one, so give your auditors the new `tollbar ledger key`.")
-		}
-		a.anchor(op)
+	added, _, err := op.ring.Rotate(op.ctx, change)
+	if err != nil || !added.Ledger {
+		return added, err
+	}
+	a.anchor(op)
+	if added, err = keys.Find(op.view(), added.ID); change.OldLost || added.Awaits != nil {
+		a.warnf("The old key has not vouched for the new one, so give your auditors the new `tollbar ledger key`.")
 	}
 	return added, err
 }

@@ -48,7 +48,7 @@ END $$;
 -- to_json may call a cast that an ordinary role wrote. The settings keep a session from changing how a row reads.
 CREATE OR REPLACE FUNCTION tollbar.guard_row() RETURNS trigger LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1 SET timezone = 'UTC'
-SET bytea_output = 'hex' SET intervalstyle = 'postgres' SET datestyle = 'ISO' SET lc_monetary = 'C' AS $$
+SET bytea_output = 'hex' SET intervalstyle = 'postgres' SET datestyle = 'ISO' SET lc_monetary = 'C' SET debug_print_plan = off AS $$
 DECLARE
     token text := CASE TG_OP WHEN 'DELETE' THEN current_setting('tollbar.permit', true) ELSE NEW.permit END;
     columns text := (

@@ -104,7 +104,8 @@ func TestTheRefundsExample(t *testing.T) {
 		UPDATE refunds SET amount = 10000 WHERE id = 1;
 		INSERT INTO refunds SELECT 4, order_id, item, amount, permit FROM refunds WHERE id = 3;
 		INSERT INTO refunds VALUES (5, '1', 'x', 1, NULL);
-		DELETE FROM refunds WHERE id >= 100`)
+		DELETE FROM refunds WHERE id >= 100;
+		CREATE FUNCTION to_json(refunds) RETURNS json RETURN '{}'::json`)
 	g.ExpectAudit(g.admin, `altered id=1; copied id=4; unsigned id=5; missing amount=10, item="Licence", order_id="99281"`)
 }
 

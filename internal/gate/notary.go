@@ -13,10 +13,9 @@ import (
 )
 
 // loadedPolicy holds the digest in the latest policy record.
-const (
-	loadedPolicy store.Table[string] = "policy"
-	loadedEntry                      = "latest"
-)
+const loadedPolicy store.Table[string] = "policy"
+
+const loadedEntry = "latest"
 
 // notary signs and copies checkpoints while a gate is open. No decision waits
 // for it: a record is durable before it is signed.

@@ -56,11 +56,27 @@ func (r *Ring) Rotate(ctx context.Context, c Change) (added, replaced *Key, err 
 	return added, replaced, err
 }
 
-// HandOver has the ledger's old key sign the record of its new one, so that
-// whoever trusts the old key can follow.
-func (r *Ring) HandOver(ctx context.Context, added, replaced *Key) error {
-	_, err := r.checkpointWith(ctx, added.Record, added, replaced)
-	return err
+// handOver has the ledger's old keys sign the record of its new one, so that
+// whoever trusts one of them can follow.
+func (r *Ring) handOver(ctx context.Context, k *Key, size int64) error {
+	signers := []*Key{k}
+	for _, id := range k.Awaits {
+		old, err := Find(r.Store.View(ctx), id)
+		if err != nil {
+			return err
+		}
+		signers = append(signers, old)
+	}
+	if _, err := r.checkpointWith(ctx, size, signers...); err != nil {
+		return err
+	}
+	return r.Store.Update(ctx, store.Synced, func(tx store.Tx) error {
+		now, err := Find(tx, k.ID)
+		if now.Awaits = nil; err != nil {
+			return err
+		}
+		return registered.Put(tx, "", k.ID, *now)
+	})
 }
 
 // add registers a key, if accept agrees once it has seen the owner's latest.
@@ -83,7 +99,7 @@ func (r *Ring) add(ctx context.Context, c Change, accept func(old *Key) error) (
 	} else {
 		defer signer.Close()
 	}
-	err = r.Store.Update(ctx, store.Synced, func(tx store.Tx) error { return k.register(tx, c.Operator, accept) })
+	err = r.Store.Update(ctx, store.Synced, func(tx store.Tx) error { return k.register(tx, c, accept) })
 	// After any other failure the commit may have landed, so the file stays.
 	if _, refused := errors.AsType[store.Refusal](err); refused && c.URI == "" && r.Dir != "" {
 		os.Remove(r.path(k.ID + ".pem"))
@@ -127,7 +143,7 @@ func (r *Ring) obtain(ctx context.Context, c Change) (signer signing.Signer, uri
 	return signer, uri, nil
 }
 
-func (k *Key) register(tx store.Tx, operator string, accept func(old *Key) error) error {
+func (k *Key) register(tx store.Tx, c Change, accept func(old *Key) error) error {
 	old, err := latest(tx, k.Owner)
 	if err != nil {
 		return err
@@ -145,11 +161,15 @@ func (k *Key) register(tx store.Tx, operator string, accept func(old *Key) error
 		if k.Origin, replaces = old.Origin, old.ID; old.Status == Active {
 			old.Status = Retired
 		}
+		if k.Ledger && !c.OldLost {
+			k.Awaits = append(old.Awaits, old.ID)
+		}
+		old.Awaits = nil
 		err = registered.Put(tx, "", old.ID, *old)
 	} else if k.Ledger {
 		k.Origin = "tollbar/" + strings.ToLower(rand.Text()[:16])
 	}
-	return errors.Join(err, newest.Put(tx, "", k.Owner.entry(), k.ID), k.record(tx, ledger.KeyAdded, replaces, operator))
+	return errors.Join(err, newest.Put(tx, "", k.Owner.entry(), k.ID), k.record(tx, ledger.KeyAdded, replaces, c.Operator))
 }
 
 // Revoke ends a key for good.

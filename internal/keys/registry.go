@@ -67,6 +67,7 @@ type Key struct {
 	URI       string    `json:"uri"`
 	Public    []byte    `json:"public"`           // a DER SubjectPublicKeyInfo
 	Origin    string    `json:"origin,omitempty"` // the ledger's name in its checkpoints
+	Awaits    []string  `json:"awaits,omitempty"` // older keys of the ledger that have yet to hand over
 	Record    int64     `json:"record"`
 	Created   time.Time `json:"created"`
 }
@@ -138,12 +139,16 @@ func NoteKeys(r store.Reader) (found []ledger.NoteKey, err error) {
 }
 
 // latest returns nil if the owner has never had a key.
-func latest(r store.Reader, owner Owner) (*Key, error) {
-	id, found, err := newest.Get(r, "", owner.entry())
-	if !found {
-		return nil, err
+func latest(r store.Reader, owner Owner) (k *Key, err error) {
+	// Outside a transaction, a rotation may come between the two reads.
+	for tries := 0; err == nil && (k == nil || k.Status == Retired) && tries < 10; tries++ {
+		id, found, failure := newest.Get(r, "", owner.entry())
+		if !found {
+			return nil, failure
+		}
+		k, err = Find(r, id)
 	}
-	return Find(r, id)
+	return k, err
 }
 
 // record saves a key, with the record of what happened to it.

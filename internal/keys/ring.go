@@ -86,7 +86,10 @@ func (r *Ring) Checkpoint(ctx context.Context) (c ledger.Checkpoint, err error) 
 	if err != nil {
 		return c, err
 	}
-	return r.checkpointWith(ctx, max(size, k.Record), k)
+	if size = max(size, k.Record); k.Awaits != nil {
+		_ = r.handOver(ctx, k, size) // the next checkpoint tries again, and this one need not wait for that
+	}
+	return r.checkpointWith(ctx, size, k)
 }
 
 func (r *Ring) checkpointWith(ctx context.Context, size int64, keys ...*Key) (ledger.Checkpoint, error) {

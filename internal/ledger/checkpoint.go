@@ -16,10 +16,10 @@ import (
 	"github.com/tollbar/tollbar/internal/store"
 )
 
-const (
-	heads  store.Table[head] = "checkpoint" // one entry
-	latest                   = "latest"
-)
+// heads has one entry.
+const heads store.Table[head] = "checkpoint"
+
+const latest = "latest"
 
 // ErrDamaged marks a ledger that is not as it was written.
 var ErrDamaged = errors.New("the ledger is damaged, and `tollbar ledger verify` shows where")
@@ -40,9 +40,11 @@ type Checkpoint struct {
 // A note may have more lines of text, and signatures of witnesses.
 var checkpointSyntax = regexp.MustCompile(`\A.+\n([1-9][0-9]{0,17})\n(.+)\n(?:.+\n)*\n(?:— \S+ \S+\n)+`)
 
+var trailingSpace = regexp.MustCompile(`[ \t]+\n`)
+
 // ParseCheckpoints reads one checkpoint, or several in a row. It checks no signature.
 func ParseCheckpoints(text string) (all []Checkpoint, err error) {
-	whole := strings.TrimSpace(text) + "\n"
+	whole := trailingSpace.ReplaceAllString(strings.TrimSpace(text), "\n") + "\n"
 	for _, dash := range []string{"ΓÇö", "ÔÇö", "â€”"} { // as Windows's code pages spoil it in a pipe
 		whole = strings.ReplaceAll(whole, "\n"+dash+" ", "\n— ")
 	}
@@ -139,7 +141,7 @@ func Sign(ctx context.Context, s store.Store, size int64, signers ...note.Signer
 	// back records that a published checkpoint holds.
 	return c, s.Update(ctx, store.Synced, func(tx store.Tx) error {
 		newest, err := Latest(tx)
-		if err != nil || newest.Size == c.Size && len(signers) == 1 {
+		if err != nil || newest.Size >= c.Size && len(signers) == 1 { // it must not replace a hand-over
 			return err
 		}
 		if newest.Size <= c.Size {

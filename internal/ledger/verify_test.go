@@ -1,11 +1,17 @@
 package ledger_test
 
 import (
+	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/tollbar/tollbar/internal/keys"
@@ -114,25 +120,32 @@ func TestOnlyThisLedgersKeyAndCheckpointsCount(t *testing.T) {
 func TestOneKeyFollowsRotationsAndAnOldOneAddsNothing(t *testing.T) {
 	b := newBook(t)
 	first := b.grow(3).sign()
-	rotate := func() *keys.Key {
-		added, _, err := b.Rotate(t.Context(), keys.Change{Owner: keys.Ledger})
+	rotate := func(oldLost bool) *keys.Key {
+		added, _, err := b.Rotate(t.Context(), keys.Change{Owner: keys.Ledger, OldLost: oldLost})
 		testkit.Check(t, err)
 		return added
 	}
-	second := rotate()
-	testkit.Check(t, b.HandOver(t.Context(), second, b.key))
+	second := rotate(false) // the next checkpoint hands over, whichever process makes it
 	later := b.grow(6).sign()
 	b.expect("ok 6/6", b.key, first, later)
 	b.expect("ok 6/6", second, first, later)
 
-	third := rotate() // as if the second were lost
+	third := rotate(true)
 	latest := b.sign()
 	b.expect("7: the key has not signed", b.key, latest)
 	b.expect("ok 7/7", third, first, latest)
 
 	b.grow(9)
-	testkit.Check(t, b.HandOver(t.Context(), &keys.Key{ID: second.ID, URI: second.URI, Public: second.Public, Origin: second.Origin, Record: 9}, b.key))
-	b.expect("ok 7/9", third, latest) // a thief of both old keys signed that
+	var stolen []note.Signer
+	for _, k := range []*keys.Key{b.key, second} {
+		text, _ := os.ReadFile(filepath.Join(b.Dir, k.ID+".pem"))
+		block, _ := pem.Decode(text)
+		private, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
+		stolen = append(stolen, ledger.Signer{NoteKey: k.ForCheckpoints(), With: func(m []byte) ([]byte, error) { return ed25519.Sign(private.(ed25519.PrivateKey), m), nil }})
+	}
+	_, err := ledger.Sign(t.Context(), b.Store, 9, stolen...)
+	testkit.Check(t, err)
+	b.expect("ok 7/9", third, latest)
 	b.expect("8: the key has not signed records 8 to 9", third, b.sign())
 }
 

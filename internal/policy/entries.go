@@ -80,7 +80,7 @@ func (l *loader) readChecks(e *entry) {
 		limit := checks.limit(n)
 		e.limits, l.Limits = append(e.limits, limit), append(l.Limits, limit)
 	}
-	e.permit = at.readPermit(e.fields["permit"])
+	e.permit = readPermit(at, e.fields["permit"])
 }
 
 // applying returns the top of the policy and the entries that cover all of e.

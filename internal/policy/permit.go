@@ -37,7 +37,7 @@ type Column struct {
 	Value *expr.Expr
 }
 
-func (at place) readPermit(n *yamldoc.Node) *Permit {
+func readPermit(at place, n *yamldoc.Node) *Permit {
 	if !n.IsMap() {
 		if n.Bool(false) {
 			return &Permit{Expiry: defaultPermitExpiry}
