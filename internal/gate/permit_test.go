@@ -50,6 +50,8 @@ func (f *fixture) useDevice(owner keys.Owner) {
 		_, _, err = f.keys.Rotate(f.t.Context(), change)
 	}
 	testkit.Check(f.t, err)
+	_, err = f.keys.Checkpoint(f.t.Context())
+	testkit.Check(f.t, err)
 	f.device.asked.Store(0)
 }
 
