@@ -1,5 +1,7 @@
 INSPECTOR := @modelcontextprotocol/inspector@2.12.0
 FILESYSTEM := @modelcontextprotocol/server-filesystem@2026.8.31
+CONFORMANCE := @modelcontextprotocol/conformance@0.1.16
+EVERYTHING := github.com/modelcontextprotocol/go-sdk/conformance/everything-server@v1.8.0
 PEERS := .tools/node_modules/.installed
 LINTERS := .tools/venv/.installed
 
@@ -21,8 +23,9 @@ test: $(PEERS)
 
 $(PEERS): Makefile
 	@mkdir -p .tools
-	@npm install --prefix .tools --ignore-scripts --no-audit --no-fund --no-package-lock --loglevel=error $(INSPECTOR) $(FILESYSTEM) && touch $@ \
-		|| echo "npm could not install the MCP peers, so the tests that need them will skip."
+	@npm install --prefix .tools --ignore-scripts --no-audit --no-fund --no-package-lock --loglevel=error $(INSPECTOR) $(FILESYSTEM) $(CONFORMANCE) \
+		&& GOBIN=$(CURDIR)/.tools/node_modules/.bin go install $(EVERYTHING) && touch $@ \
+		|| echo "The MCP peers could not be installed, so the tests that need them will skip."
 
 $(LINTERS): Makefile
 	python3 -m venv .tools/venv
@@ -44,3 +47,4 @@ bench:
 	cd bench/peers && go run .
 	go test ./bench/tau -count=1 -run Recordings -v
 	go build -o bin/tollbar ./cmd/tollbar && go run ./bench/ledger bin/tollbar
+	go run ./bench/serve bin/tollbar

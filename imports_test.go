@@ -14,10 +14,13 @@ const module = "github.com/tollbar/tollbar"
 // layer is higher for packages that may import more.
 func layer(path string) int {
 	name := strings.TrimPrefix(path, module)
-	for i, prefix := range []string{"/cmd/", "/internal/cli", "/postgres", "/internal/front/", "/internal/setup", "/internal/replay", "/internal/gate"} {
+	for i, prefix := range []string{"/cmd/", "/internal/cli", "/postgres", "/internal/server", "/internal/front/", "/internal/setup", "/internal/replay", "/internal/gate"} {
 		if strings.HasPrefix(name, prefix) {
 			return 100 - 10*i
 		}
+	}
+	if name == "/internal/web" {
+		return layer("/internal/replay")
 	}
 	if name == "/pkcs11" || name == "/gcpkms" {
 		return layer("/postgres")
@@ -50,7 +53,7 @@ func TestImportsPointOneWay(t *testing.T) {
 				ours && has("/testkit"),
 				under("check/") && has("/internal/store", "sqlite"),
 				from == module+"/permit" && has("sqlite", "cel-go", "/internal/store"),
-				(from == module || from == module+"/permit") && has("pkcs11", "grpc", "jackc/", "cloud.google.com", "pg_query", "cobra", "modelcontextprotocol"):
+				(from == module || from == module+"/permit") && has("prometheus", "opentelemetry", "oidc", "pkcs11", "grpc", "jackc/", "cloud.google.com", "pg_query", "cobra", "modelcontextprotocol"):
 				t.Errorf("%s must not depend on %s", from, to)
 			}
 		}

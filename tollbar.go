@@ -29,10 +29,17 @@ type Gate struct {
 // An Option changes how [Open] works.
 type Option func(*setup.Settings)
 
-// WithState keeps the state in a folder, or with "memory" for the life of the
-// Gate. The default is a folder of the user's, named after the policy.
+// WithState keeps the state in a folder, at a postgres:// URL (which needs
+// postgres.Enable), or with "memory" for the life of the Gate. The default is
+// a folder of the user's, named after the policy.
 func WithState(location string) Option {
 	return func(s *setup.Settings) { s.Gate.State = location }
+}
+
+// WithKeyDir keeps the key files in a folder. Programs that share a state in
+// PostgreSQL must all have the same files.
+func WithKeyDir(dir string) Option {
+	return func(s *setup.Settings) { s.Gate.KeyDir = dir }
 }
 
 // WithDefinitions reads the pinned tools from a file, in place of the one

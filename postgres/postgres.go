@@ -1,5 +1,5 @@
-// Package postgres lets a policy read facts from PostgreSQL. It is apart from
-// package tollbar so that only programs that need the driver carry it.
+// Package postgres lets a gate keep its state in PostgreSQL, and read facts from it.
+// It is apart from package tollbar so that only programs that need the driver carry it.
 package postgres
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/tollbar/tollbar/internal/setup"
 )
 
-// Enable lets a `sql` fact's `database` be a postgres:// URL.
+// Enable lets the state, or a `sql` fact's `database`, be a postgres:// URL.
 func Enable() tollbar.Option {
 	return func(s *setup.Settings) { s.Gate.Postgres = open }
 }

@@ -26,7 +26,7 @@ tools:
         require: args.amount <= account.balance && account.rate == 0.1 && account.terms.days == 30 && timestamp(account.opened) < now`
 
 func TestFactsFromARealServer(t *testing.T) {
-	url, stop := testkit.Postgres(t)
+	url, setRunning := testkit.Postgres(t)
 	t.Setenv("BANK_DB", url)
 	db, err := open(url)
 	testkit.Check(t, err)
@@ -57,6 +57,6 @@ func TestFactsFromARealServer(t *testing.T) {
 	expect("pay", `{"id":2,"amount":1}`, "rule_failed")
 	expect("pay", `{"id":3,"amount":1}`, "rule_error")
 	expect("pay", `{"id":"0 or true","amount":1}`, "rule_error")
-	stop()
+	setRunning(false)
 	expect("pay", `{"id":9007199254740993,"amount":1}`, "rule_error")
 }

@@ -56,9 +56,9 @@ func main() {
 // grow appends records of the size that an allowed refund has.
 func grow(location string, size int64) {
 	ctx := context.Background()
-	s := must(store.Open(ctx, location, time.Now))
+	s := must(store.Open(ctx, location, time.Now, nil))
 	defer s.Close()
-	ring := &keys.Ring{Store: s, Dir: filepath.Join(location, keys.Folder)}
+	ring := &keys.Ring{Store: s, Dir: filepath.Join(location, "keys")}
 	header := ledger.Header{Type: "call", Agent: "support", Tool: "issue_refund", Decision: event.Allow, Reason: event.OK, Policy: fmt.Sprintf("%064d", 0)}
 	body := ledger.Body{
 		User: "cust_402", Session: "hl36bnj6eqcmnjn5ralf5tru6b", Grants: []string{"refund"},

@@ -11,6 +11,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/util"
 
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/keys"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/wire"
@@ -22,15 +23,15 @@ type engine func(event []byte) (allowed bool)
 // noState stands in for the store, which is not being measured.
 type noState struct{ store.Store }
 
-type nothingStored struct{ store.Reader }
+type nothingStored struct{ store.View }
 
-func (noState) View(context.Context) store.Reader   { return nothingStored{} }
+func (noState) View(context.Context) store.View     { return nothingStored{} }
 func (nothingStored) Now() time.Time                { return time.Now() }
 func (nothingStored) Get(store.Key) ([]byte, error) { return nil, nil }
 
 func tollbar() engine {
 	p := must(policy.Load("tollbar.yaml", policy.Options{}))
-	g := must(gate.New(p, noState{}, gate.Config{}))
+	g := must(gate.New(p, &keys.Ring{Store: noState{}}, gate.Config{}))
 	decoder := wire.Decoder{Sizes: p.Sizes}
 	return func(event []byte) bool {
 		d := g.Preview(context.Background(), decoder.Decode(event))

@@ -23,7 +23,7 @@ type issued struct {
 	running map[int64]*grant // by record, until the call has ended
 }
 
-func (i *issued) catchUp(ctx context.Context, state store.Reader) error {
+func (i *issued) catchUp(ctx context.Context, state store.View) error {
 	if i.byID == nil {
 		i.byID, i.running = map[string]*grant{}, map[int64]*grant{}
 	}

@@ -25,9 +25,10 @@ type Process struct {
 	stop   sync.Once
 }
 
-// Start runs a command. Its standard error is ours.
-func Start(command []string) (*Process, error) {
+// Start runs a command in a folder, or in ours if that is "". Its standard error is ours.
+func Start(command []string, dir string, environment []string) (*Process, error) {
 	p := &Process{cmd: exec.Command(command[0], command[1:]...), exited: make(chan struct{})}
+	p.cmd.Dir, p.cmd.Env = dir, environment
 	// Not StdoutPipe, which Wait would close before all of it is read.
 	stdout, writeEnd, err := os.Pipe()
 	if err != nil {
@@ -40,7 +41,7 @@ func Start(command []string) (*Process, error) {
 		err = p.cmd.Start()
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot start the server: %w; check the command after --", err), stdout.Close())
+		return nil, errors.Join(fmt.Errorf("cannot start the server: %w; check its command", err), stdout.Close())
 	}
 	go func() {
 		_ = p.cmd.Wait() // Stop reports how it ended

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"strings"
 	"time"
 
@@ -10,18 +11,39 @@ import (
 	"github.com/tollbar/tollbar/internal/gate"
 )
 
+// desk is where requests are answered: the state itself, or a server.
+type desk interface {
+	Approvals(ctx context.Context, all bool) ([]gate.Approval, error)
+	Answer(ctx context.Context, id string, answer gate.Status, note string) (gate.Approval, error)
+}
+
 func (a *app) approvalsCommand() *cobra.Command {
 	var all bool
-	list := a.operating(&cobra.Command{Use: "list", Short: "Show the calls that wait for a person", Args: takes(0, 0)},
-		func(op operation) error { return a.listApprovals(op, all) })
+	list := a.atDesk(&cobra.Command{Use: "list", Short: "Show the calls that wait for a person", Args: takes(0, 0)},
+		func(d desk, op operation) error { return a.listApprovals(d, op, all) })
 	list.Flags().BoolVar(&all, "all", false, "also show answered, used and expired requests")
 	return group("approvals", "See and answer requests for approval", list,
 		a.answerCommand("approve ID", "Allow that exact call, once", gate.Approved),
 		a.answerCommand("deny ID", "Refuse that exact call, until the request expires", gate.Denied))
 }
 
-func (a *app) listApprovals(op operation, all bool) error {
-	requests, err := op.Approvals(op.ctx, all)
+func (a *app) atDesk(cmd *cobra.Command, run func(desk, operation) error) *cobra.Command {
+	var server remote
+	cmd.Flags().StringVar(&server.url, "server", "", "the `URL` of a tollbar serve to go through, in place of the state")
+	cmd.Flags().StringVar(&server.token, "token", "", "your `TOKEN` for that server; prefer TOLLBAR_TOKEN")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if server.url != "" {
+			return run(server, operation{ctx: cmd.Context(), location: server.url, args: args})
+		} else if cmd.Flags().Changed("token") { // or they would answer as an administrator without meaning to
+			return usageError(cmd, "--token needs --server")
+		}
+		return a.operate(cmd, args, func(op operation) error { return run(op.Operator, op) })
+	}
+	return a.withJSONFlag(cmd)
+}
+
+func (a *app) listApprovals(d desk, op operation, all bool) error {
+	requests, err := d.Approvals(op.ctx, all)
 	if err != nil || a.json {
 		return cmp.Or(err, printEach(a, requests))
 	}
@@ -52,14 +74,17 @@ func (a *app) printApproval(r gate.Approval) {
 	}
 	for _, ask := range r.Asks {
 		a.printf("  asks       %s: %s (%s)", cmp.Or(strings.Join(ask.Approvers, " or "), "any approver"), ask.Message, ask.Rationale)
+		if ask.By != "" && r.Status == gate.Pending {
+			a.printf("             approved by %s", ask.By)
+		}
 	}
 	a.printf("  expires    %s", r.Expires.Local().Format(time.DateTime+" MST"))
 }
 
 func (a *app) answerCommand(use, short string, answer gate.Status) *cobra.Command {
 	var note string
-	cmd := a.operating(&cobra.Command{Use: use, Short: short, Args: takes(1, 1)}, func(op operation) error {
-		request, err := op.Answer(op.ctx, strings.ToLower(strings.TrimSpace(op.args[0])), answer, note)
+	cmd := a.atDesk(&cobra.Command{Use: use, Short: short, Args: takes(1, 1)}, func(d desk, op operation) error {
+		request, err := d.Answer(op.ctx, strings.ToLower(strings.TrimSpace(op.args[0])), answer, note)
 		if err != nil {
 			return err
 		}

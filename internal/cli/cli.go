@@ -12,6 +12,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -44,6 +45,10 @@ type app struct {
 	caller     event.Caller
 	session    string
 	json       bool
+	wait       time.Duration
+
+	serverURL     string
+	serverHeaders []string
 }
 
 // Main runs a command line, and returns its exit code.
@@ -93,10 +98,12 @@ well, 1 if something was not allowed or failed, and 2 if the command could not r
 	flags.StringVar(&a.policyFile, "policy", defaultPolicy, "the policy `FILE`")
 	a.policyFlag = flags.Lookup("policy")
 	flags.StringVar(&a.settings.Policy.Definitions, "definitions", "", "a `FILE` of pinned tools, in place of the policy's")
-	flags.StringVar(&a.settings.Gate.State, "state", "", "the state's `DIR`, or \"memory\" (default: a folder of yours, by the policy's name)")
+	flags.StringVar(&a.settings.Gate.State, "state", "", "the state's `DIR`, a postgres:// URL, or \"memory\" (default: a folder of yours, by the policy's name)")
+	flags.StringVar(&a.settings.Gate.KeyDir, "key-dir", "", "the `DIR` of the key files (default: in the state's folder, or for PostgreSQL a folder of yours)")
 	root.AddCommand(
 		a.initCommand(), a.pinCommand(), a.lintCommand(), a.testCommand(), a.checkCommand(), a.replayCommand(),
 		a.mcpCommand(), a.approvalsCommand(), a.limitsCommand(), a.ledgerCommand(), a.keysCommand(), a.permitCommand(),
+		a.serveCommand(), a.tokensCommand(), a.freezeCommand(), a.unfreezeCommand(), a.stateCommand(), a.doctorCommand(),
 		a.schemaCommand(), a.versionCommand(),
 	)
 	return root
@@ -119,8 +126,8 @@ func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
 
 const typedOnly = "typed only"
 
-// withoutVariables is for flags that say what to destroy. TOLLBAR_USER, set for
-// the sake of another command, must not choose whom to erase.
+// withoutVariables is for flags that say whom to act on. TOLLBAR_USER, set for
+// the sake of another command, must not choose whom to erase or freeze.
 func withoutVariables(cmd *cobra.Command, names ...string) *cobra.Command {
 	for _, name := range names {
 		cmd.Flags().Lookup(name).Annotations = map[string][]string{typedOnly: {}}
@@ -169,10 +176,21 @@ func (a *app) decoder(p *policy.Policy) wire.Decoder {
 	if a.session == "" {
 		a.session = strings.ToLower(rand.Text())
 	}
-	for i, grant := range a.caller.Grants {
-		a.caller.Grants[i] = strings.TrimSpace(grant)
-	}
+	a.caller.Grants = a.grants()
 	return wire.Decoder{Sizes: p.Sizes, Caller: a.caller, Session: a.session}
+}
+
+func (a *app) grants() (trimmed []string) {
+	for _, grant := range a.caller.Grants {
+		trimmed = append(trimmed, strings.TrimSpace(grant))
+	}
+	return trimmed
+}
+
+func (a *app) warnOf(p *policy.Policy) {
+	for _, warning := range p.Warnings.Sorted() {
+		a.log.Warn(warning.String())
+	}
 }
 
 // withGate opens the gate for the length of use.
@@ -181,9 +199,7 @@ func (a *app) withGate(ctx context.Context, use func(*gate.Gate) error) error {
 	if err != nil {
 		return err
 	}
-	for _, warning := range p.Warnings.Sorted() {
-		a.log.Warn(warning.String())
-	}
+	a.warnOf(p)
 	g, err := gate.Open(ctx, p, a.settings.Gate)
 	if err != nil {
 		return err
@@ -202,14 +218,4 @@ func untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
 	// Unless someone listens for it, a write to a closed stdout ends the process at once.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-}
-
-// serverArgs accepts a server's command only after --, where no flag of its own can be taken for ours.
-func serverArgs(required bool) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 && cmd.ArgsLenAtDash() != 0 || len(args) == 0 && required {
-			return fmt.Errorf("give the server's command after --, as in: %s -- npx -y @modelcontextprotocol/server-filesystem ./files", cmd.CommandPath())
-		}
-		return nil
-	}
 }

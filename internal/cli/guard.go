@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"cmp"
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/tollbar/tollbar/internal/front/lines"
@@ -17,7 +20,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withGate(cmd.Context(), func(g *gate.Gate) error {
-				checker := lines.Checker{Gate: g, Decoder: a.decoder(g.Policy), Concurrent: concurrent}
+				checker := lines.Checker{Gate: g, Decoder: a.decoder(g.Policy), Concurrent: concurrent, Wait: a.wait}
 				allAllowed, err := checker.Run(cmd.Context(), a.stdin, a.stdout)
 				if err == nil && !allAllowed {
 					return errNo
@@ -27,23 +30,25 @@ func (a *app) checkCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&concurrent, "concurrent", false, "decide events at the same time, and answer in any order")
-	return a.withJSONFlag(a.withCallerFlags(cmd))
+	return a.withWaitFlag(a.withJSONFlag(a.withCallerFlags(cmd)))
 }
 
 func (a *app) mcpCommand() *cobra.Command {
-	return a.withCallerFlags(&cobra.Command{
-		Use:     "mcp [flags] -- SERVER...",
-		Short:   "Guard an MCP server over stdio",
-		Example: "  tollbar mcp -- npx -y @modelcontextprotocol/server-filesystem ./files",
-		Args:    serverArgs(true),
-		RunE: func(cmd *cobra.Command, server []string) error {
+	return a.withWaitFlag(a.withServerFlags(a.withCallerFlags(&cobra.Command{
+		Use:     "mcp [flags] [-- SERVER...]",
+		Short:   "Guard an MCP server, or the policy's servers, over stdio",
+		Example: "  tollbar mcp " + serverExample + "\n  tollbar mcp --url https://crm.example/mcp",
+		RunE: func(cmd *cobra.Command, command []string) error {
 			ctx, stop := untilSignalled(cmd.Context())
 			defer stop()
-			a.settings.Gate.OneServer = true
 			return a.withGate(ctx, func(g *gate.Gate) error {
+				servers, err := a.servers(g.Policy, command)
+				if servers == nil {
+					return cmp.Or(err, fmt.Errorf("give the server's command after --, as in: tollbar mcp %s\nor give --url, or put `servers` in the policy", serverExample))
+				}
 				who := a.decoder(g.Policy)
-				return mcp.ServeStdio(ctx, mcp.Config{Gate: g, Caller: who.Caller, Session: who.Session, Log: a.log}, a.stdin, a.stdout, server)
+				return mcp.ServeStdio(ctx, mcp.Config{Gate: g, Caller: who.Caller, Session: who.Session, Wait: a.wait, Log: a.log}, a.stdin, a.stdout, servers)
 			})
 		},
-	})
+	})))
 }

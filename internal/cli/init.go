@@ -20,17 +20,16 @@ import (
 )
 
 func (a *app) initCommand() *cobra.Command {
-	return &cobra.Command{
+	return a.withServerFlags(&cobra.Command{
 		Use:   "init [flags] [-- SERVER...]",
 		Short: "Write a starter policy, its pinned definitions and its tests",
 		Long: `Write a starter policy, its pinned definitions and its tests. Tools that only read
 are allowed, and all others ask first.
 
-The tools come from SERVER, or from --definitions. With neither, it writes an example.`,
+The tools come from SERVER, --url or --definitions. With none of those, it writes an example.`,
 		Example: "  tollbar init -- npx -y @modelcontextprotocol/server-filesystem ./files",
-		Args:    serverArgs(false),
 		RunE:    func(cmd *cobra.Command, server []string) error { return a.init(cmd.Context(), server) },
-	}
+	})
 }
 
 type newFile struct {
@@ -71,7 +70,7 @@ func (a *app) init(ctx context.Context, server []string) error {
 	if err := a.create(dir, files); err != nil {
 		return err
 	}
-	if len(server) == 0 {
+	if len(server) == 0 && a.serverURL == "" {
 		a.printf("")
 		a.printf("Next, edit the policy and run `tollbar test`.")
 		return nil
@@ -90,9 +89,11 @@ func (a *app) findTools(ctx context.Context, s *starter.Starter, dir string, ser
 			s.Definitions = filepath.ToSlash(relative)
 		}
 	}
+	servers, err := a.servers(nil, server)
 	switch {
-	case len(server) > 0:
-		s.Tools, err = a.listServer(ctx, server)
+	case err != nil:
+	case servers != nil:
+		s.Tools, err = a.listServers(ctx, servers)
 	case given != "":
 		s.Tools, err = tooldef.ReadFile(given)
 	default:
@@ -101,7 +102,7 @@ func (a *app) findTools(ctx context.Context, s *starter.Starter, dir string, ser
 	if err == nil && len(s.Tools) == 0 {
 		err = errors.New("there are no tools to write a policy for")
 	}
-	if err != nil || given != "" && len(server) == 0 {
+	if err != nil || given != "" && servers == nil {
 		return nil, err
 	}
 	text, err := s.Tools.JSON()
@@ -153,6 +154,12 @@ func (a *app) printSnippet(policyFile, state string, server []string) error {
 		return err
 	}
 	args := []string{"mcp", "--policy", policyFile, "--state", state, "--"}
+	if a.serverURL != "" {
+		args = append(args[:len(args)-1], "--url", a.serverURL)
+		for _, header := range a.serverHeaders {
+			args = append(args, "--header", header)
+		}
+	}
 	for i, arg := range server {
 		if _, err := os.Stat(arg); err == nil && looksLikePath(server, i) {
 			if arg, err = filepath.Abs(arg); err != nil {

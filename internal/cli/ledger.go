@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tollbar/tollbar/internal/hint"
 	"github.com/tollbar/tollbar/internal/keys"
 	"github.com/tollbar/tollbar/internal/ledger"
 	"github.com/tollbar/tollbar/internal/policy"
@@ -31,7 +32,7 @@ func (a *app) export(op operation) error {
 	var line []byte
 	err := ledger.EachStored(op.ctx, op.view(), math.MinInt64, func(r store.Record) error {
 		if line = ledger.AppendLine(line[:0], r); onTerminal {
-			line = []byte(printable(string(line)))
+			line = []byte(hint.Printable(string(line)))
 		}
 		_, err := out.Write(append(line, '\n'))
 		return err

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -13,32 +12,13 @@ import (
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/hint"
 	"github.com/tollbar/tollbar/internal/ledger"
-	"github.com/tollbar/tollbar/internal/replay"
 	"github.com/tollbar/tollbar/internal/store"
-	"github.com/tollbar/tollbar/internal/yamldoc"
 )
 
 const (
 	followEvery = 250 * time.Millisecond
 	recordRow   = "%-7v %-19s  %-11s %-12s %-12s %-20s %s"
 )
-
-// timeFlag takes a moment, or how long ago it was.
-type timeFlag struct{ *time.Time }
-
-func (timeFlag) Type() string   { return "TIME" }
-func (timeFlag) String() string { return "" }
-
-func (f timeFlag) Set(text string) (err error) {
-	if ago, err := yamldoc.ParseDuration(text); err == nil && ago > 0 {
-		*f.Time = time.Now().Add(-ago)
-		return nil
-	}
-	if *f.Time, err = replay.ParseTime(text); err != nil {
-		return fmt.Errorf("%w, or an age such as 12h or 90d", err)
-	}
-	return nil
-}
 
 func (a *app) showCommand() *cobra.Command {
 	var filter ledger.Filter
@@ -109,23 +89,16 @@ func (a *app) showRecords(op operation, filter *ledger.Filter, last int, follow 
 	return cmp.Or(err, damaged)
 }
 
-// shownRecord gives `id` to the record's number, as in every listing, and renames the event's own.
-type shownRecord struct {
-	ID int64 `json:"id"`
-	*ledger.Record
-	Event json.RawMessage `json:"event,omitempty"`
-}
-
 func (a *app) printRecord(r *ledger.Record, isFirst bool) error {
 	if a.json {
-		return a.printJSON(shownRecord{r.Number, r, r.ID})
+		return a.printJSON(r.Shown())
 	}
 	if isFirst {
 		a.printf(recordRow, "RECORD", "TIME", "TYPE", "AGENT", "USER", "TOOL", "WHAT")
 	}
-	cell := func(text string) string { return printable(cmp.Or(hint.Clip(text, 60), "-")) }
+	cell := func(text string) string { return hint.Printable(cmp.Or(hint.Clip(text, 60), "-")) }
 	_, err := fmt.Fprintf(a.stdout, recordRow+"\n", r.Number, r.Time.Local().Format(time.DateTime),
-		cell(r.Type), cell(r.Agent), cell(r.User), cell(r.Tool), printable(summarize(r)))
+		cell(r.Type), cell(r.Agent), cell(r.User), cell(r.Tool), hint.Printable(summarize(r)))
 	return err
 }
 
@@ -146,6 +119,7 @@ func summarize(r *ledger.Record) string {
 		add(true, "%s", r.Key.ID)
 	}
 	add(r.Erases != nil, "records %s", hint.Clip(strings.Trim(fmt.Sprint(r.Erases), "[]"), 60))
+	add(r.Token != "", "%s", r.Token)
 	add(r.About != 0, "for record %d", r.About)
 	add(r.Operator != "", "by %s", r.Operator)
 	add(r.Arguments != nil, "%s", hint.Clip(string(r.Arguments), 100))

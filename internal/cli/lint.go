@@ -38,7 +38,7 @@ func (a *app) loadWithPins(ctx context.Context) (*policy.Policy, error) {
 	if !store.Exists(location) {
 		return p, nil
 	}
-	s, err := store.Open(ctx, location, time.Now)
+	s, err := store.Open(ctx, location, time.Now, a.settings.Gate.Postgres)
 	if err != nil {
 		return nil, err
 	}

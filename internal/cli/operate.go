@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os/user"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +25,7 @@ type operation struct {
 	isNew    bool // this command has made the state
 }
 
-func (op operation) view() store.Reader { return op.Store.View(op.ctx) }
+func (op operation) view() store.View { return op.Store.View(op.ctx) }
 
 // operating makes cmd act on the state as an administrator.
 func (a *app) operating(cmd *cobra.Command, run func(operation) error) *cobra.Command {
@@ -59,18 +58,17 @@ func (a *app) operate(cmd *cobra.Command, args []string, run func(operation) err
 		return err
 	}
 	isNew := !store.Exists(location)
-	s, err := store.Open(cmd.Context(), location, time.Now)
+	ring, err := a.settings.Gate.OpenState(cmd.Context(), location)
 	if err != nil {
 		return err
 	}
-	defer s.Close() // every commit is already durable
-	ring := a.settings.Gate.Ring(s, location)
+	defer ring.Store.Close() // every commit is already durable
 	defer ring.Close()
 	name := ""
 	if as := cmd.Flags().Lookup("as"); as != nil {
 		name = as.Value.String()
 	}
-	return run(operation{gate.Operator{Store: s, Name: cmp.Or(name, systemUser())}, ring, cmd.Context(), location, args, isNew})
+	return run(operation{gate.Operator{Store: ring.Store, Name: cmp.Or(name, systemUser())}, ring, cmd.Context(), store.Describe(location), args, isNew})
 }
 
 // namesPolicy is false for --state alone. The policy in this folder may then be another state's.

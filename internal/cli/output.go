@@ -5,45 +5,28 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
-	"unicode"
-	"unicode/utf16"
 
 	"golang.org/x/term"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/hint"
 )
-
-// printable spells out whatever could move the cursor, reorder a line or hide
-// in it. The escapes are JSON's, so JSON stays valid.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
-			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	return out.String()
-}
 
 // printf writes one line. All output for people goes through here, warnf or
 // printTable, since most of it quotes a model or a server.
 func (a *app) printf(format string, args ...any) {
-	fmt.Fprintln(a.stdout, printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(a.stdout, hint.Printable(fmt.Sprintf(format, args...)))
 }
 
 func (a *app) warnf(format string, args ...any) {
-	fmt.Fprintln(a.stderr, printable(strings.ReplaceAll(fmt.Sprintf(format, args...), "\t", "  ")))
+	fmt.Fprintln(a.stderr, hint.Printable(strings.ReplaceAll(fmt.Sprintf(format, args...), "\t", "  ")))
 }
 
 func (a *app) printTable(rows [][]string) error {
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
-			row[i] = printable(cell)
+			row[i] = hint.Printable(cell)
 		}
 		fmt.Fprintln(table, strings.TrimRight(strings.Join(row, "\t"), "\t"))
 	}
@@ -53,7 +36,7 @@ func (a *app) printTable(rows [][]string) error {
 func (a *app) printJSON(item any) error {
 	line, err := strictjson.Marshal(item)
 	if err == nil {
-		_, err = fmt.Fprintln(a.stdout, printable(string(line)))
+		_, err = fmt.Fprintln(a.stdout, hint.Printable(string(line)))
 	}
 	return err
 }

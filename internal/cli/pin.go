@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,12 +11,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
-	"github.com/tollbar/tollbar/internal/front/mcp"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/tooldef"
 )
@@ -35,14 +32,13 @@ func (a *app) pinCommand() *cobra.Command {
 	cmd := a.operating(&cobra.Command{
 		Use:   "pin [flags] [-- SERVER...]",
 		Short: "Review and accept new or changed tool definitions",
-		Long: `Review and accept new or changed tool definitions: those of SERVER, or without
-one, those that the gate has withheld. On a terminal it asks first;
-elsewhere it accepts at once, so use --check in CI.`,
-		Args: serverArgs(false),
+		Long: `Review and accept new or changed tool definitions: those of SERVER or --url, or else
+of the policy's servers, or else those that the gate has withheld. On a terminal it
+asks first; elsewhere it accepts at once, so use --check in CI.`,
 	}, func(op operation) error { return a.pin(op, check, yes) })
 	cmd.Flags().BoolVar(&check, "check", false, "only show the changes, and exit 1 if there are any")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "accept without asking")
-	return withAsFlag(cmd)
+	return a.withServerFlags(withAsFlag(cmd))
 }
 
 func (a *app) pin(op operation, check, yes bool) error {
@@ -56,8 +52,15 @@ func (a *app) pin(op operation, check, yes bool) error {
 			pinned, err = tooldef.Set{}, nil
 		}
 	}
-	if err == nil && len(op.args) > 0 {
-		offered, err = a.listServer(op.ctx, op.args)
+	servers, unnamed := a.servers(p, op.args)
+	if err = cmp.Or(err, unnamed); err == nil && servers != nil {
+		waiting := offered
+		offered, err = a.listServers(op.ctx, servers)
+		for name, d := range waiting { // such as a host's own tools, beside the policy's servers
+			if err == nil && servers[0].Name != "" && p.ServerOf(name) == "" {
+				offered[name] = d
+			}
+		}
 	}
 	if err != nil {
 		return err
@@ -83,24 +86,6 @@ func (a *app) pin(op operation, check, yes bool) error {
 		return fmt.Errorf("the policy does not fit the new definitions:\n%w", err)
 	}
 	return nil
-}
-
-func (a *app) listServer(ctx context.Context, server []string) (tooldef.Set, error) {
-	ctx, stop := untilSignalled(ctx)
-	defer stop()
-	slow := time.AfterFunc(5*time.Second, func() {
-		a.warnf("Waiting for the server. It cannot ask you anything on this terminal.")
-	})
-	defer slow.Stop()
-	tools, err := mcp.ListTools(ctx, server, version(), a.log)
-	if err != nil {
-		return nil, err
-	}
-	listing, err := tooldef.ParseListing(tools)
-	for _, cause := range listing.LeftOut {
-		a.warnf("left out %v", cause)
-	}
-	return listing.Set(), err
 }
 
 func (a *app) printChanges(pinned, offered tooldef.Set) error {

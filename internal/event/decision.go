@@ -21,6 +21,7 @@ type Reason string
 const (
 	OK                 Reason = "ok"
 	RequestInvalid     Reason = "request_invalid"
+	Frozen             Reason = "frozen"
 	ToolNotAllowlisted Reason = "tool_not_allowlisted"
 	ToolChanged        Reason = "tool_changed"
 	ArgumentsInvalid   Reason = "arguments_invalid"
@@ -48,7 +49,8 @@ type Decision struct {
 	Evaluations    []Evaluation    `json:"evaluations,omitzero"` // for the operator
 	DryRun         Verdict         `json:"dryRun,omitempty"`
 	Approval       string          `json:"approval,omitempty"`
-	RetryAfter     int64           `json:"retryAfter,omitempty"` // seconds
+	Confirmable    bool            `json:"confirmable,omitempty"` // the caller's own user can answer some of it
+	RetryAfter     int64           `json:"retryAfter,omitempty"`  // seconds
 
 	// What to run or pass on. Only an allowed event has one.
 	Arguments json.RawMessage   `json:"arguments,omitempty"`

@@ -13,6 +13,8 @@ const (
 	Prompt Type = "prompt"
 	Reply  Type = "reply"
 	Tools  Type = "tools"
+	// Confirm is the answer of a call's own user to a request for approval.
+	Confirm Type = "confirm"
 )
 
 // Caller is who acts. It comes from the host, never from the model.
@@ -44,8 +46,21 @@ type Event struct {
 	Text  string          // a prompt, a reply, or a result's text
 	Tools json.RawMessage // a complete list of definitions
 
+	// A confirmation. Its note is the Text.
+	Approval string
+	Approved bool
+
+	Once        *Once
+	Traceparent string // if the event itself has one
+
 	// Invalid is why the event could not be read. The gate denies and records it.
 	Invalid error
+}
+
+// Once marks an event that may be sent again, and must then get the same answer.
+type Once struct {
+	Key    string
+	Digest string // of all that was sent
 }
 
 // StringID returns s as an event's ID.

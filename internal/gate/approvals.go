@@ -54,6 +54,7 @@ type Ask struct {
 	Approvers []string `json:"approvers,omitempty"`
 	Message   string   `json:"message"`
 	Rationale string   `json:"rationale"`
+	By        string   `json:"by,omitempty"` // who has approved it
 }
 
 // age marks an approval expired if its time has come, and reports whether it still stands.
@@ -137,13 +138,13 @@ func (c *call) askAnew(tx store.Tx, r *request, asks []Ask) (err error) {
 		Agent: e.Caller.Agent, User: e.Caller.User, Tool: e.Tool, Arguments: c.arguments, Cwd: e.Cwd,
 		Created: now, Expires: now.Add(c.Policy.ApprovalExpiry),
 	}
-	return err
+	return errors.Join(err, c.queueAnnouncements(tx, r.ID))
 }
 
 func (c *call) asks() (asks []Ask) {
 	for _, o := range c.objections {
 		if o.verdict == event.Ask && !o.dry {
-			ask := Ask{o.check.Name, o.check.ID, o.check.Approvers, o.message, o.rationale}
+			ask := Ask{o.check.Name, o.check.ID, o.check.Approvers, o.message, o.rationale, ""}
 			if len(ask.Approvers) == 0 {
 				ask.Approvers = c.Policy.Approvers
 			}

@@ -70,7 +70,7 @@ func (o Operator) EraseUser(ctx context.Context, user, note string) (Erased, err
 		func(_ string, s session) bool { return s.User == user },
 		func(_ string, a Approval) bool { return a.User == user },
 		func(_ string, c counter) bool { return names(c.Per, user) })
-	if err == nil {
+	if err = errors.Join(err, deleteWhere(ctx, o.Store, repeats, func(r repeat) bool { return r.User == user }, nil)); err == nil {
 		err = e.eraseRecords(func(r *ledger.Record) bool {
 			if r.User != user {
 				return false

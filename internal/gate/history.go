@@ -33,7 +33,7 @@ type pastCall struct{ all, onError []chargeKey }
 // OpenHistory starts from an empty state.
 func OpenHistory(ctx context.Context, p *policy.Policy, config Config) (h *History, err error) {
 	h = &History{running: map[int64]pastCall{}}
-	config.State, config.Clock = store.InMemory, func() time.Time { return h.now }
+	config.State, config.Rehearsal, config.Clock = store.InMemory, true, func() time.Time { return h.now }
 	h.Gate, err = Open(ctx, p, config)
 	return h, err
 }
@@ -64,8 +64,8 @@ func (h *History) Relive(ctx context.Context, r *ledger.Record) (*event.Decision
 }
 
 func (h *History) reliveCall(ctx context.Context, r *ledger.Record, e *event.Event) (*event.Decision, error) {
-	// These were refused for what was sent or for the server's state, which the record does not hold.
-	if slices.Contains([]event.Reason{event.RequestInvalid, event.ToolChanged, event.Unavailable}, r.Reason) {
+	// These were refused for what was sent or for a state of things that no policy sets.
+	if slices.Contains([]event.Reason{event.RequestInvalid, event.Frozen, event.ToolChanged, event.Unavailable}, r.Reason) {
 		return nil, nil
 	}
 	if r.IsErased {

@@ -42,31 +42,6 @@ func (o Operator) Approvals(ctx context.Context, all bool) (list []Approval, err
 	return list, err
 }
 
-// Answer sets a request to Approved or Denied, for every one of its asks. An
-// answer can be changed until the approval is used or expires.
-func (o Operator) Answer(ctx context.Context, id string, answer Status, note string) (a Approval, err error) {
-	err = o.Store.Update(ctx, store.Synced, func(tx store.Tx) (err error) {
-		var found bool
-		switch a, found, err = approvals.Get(tx, "", id); {
-		case err != nil:
-			return err
-		case !found:
-			return store.Refusal(fmt.Sprintf("there is no request %q in this state; `tollbar approvals list` shows those that wait", id))
-		case !a.age(tx.Now()):
-			return store.Refusal(fmt.Sprintf("request %s is %s and closed; a new call makes a new request", id, a.Status))
-		case a.Status == answer:
-			return nil
-		}
-		a.Status, a.By, a.Note = answer, o.Name, note
-		if err := approvals.Put(tx, "", id, a); err != nil {
-			return err
-		}
-		header := ledger.Header{Type: string(answer), Agent: a.Agent, Tool: a.Tool, About: a.Record}
-		return o.record(tx, header, ledger.Body{User: a.User, Approval: id, Message: note})
-	})
-	return a, err
-}
-
 // Counter is how much of one limit one key has used.
 type Counter struct {
 	ID     string      `json:"id"`

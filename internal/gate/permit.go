@@ -54,11 +54,14 @@ func (c *call) void(record int64, cause error) (event.Decision, error) {
 	d := outage(c.event, "The call was not run, because the gate cannot sign its permit just now.", cause)
 	d.ToolAllowed, d.ArgumentsValid = c.toolAllowed, c.argumentsValid
 	err := c.store.Update(context.WithoutCancel(c.ctx), store.Synced, func(tx store.Tx) error {
+		if mayVoid, err := forgetAnswer(tx, c.event); !mayVoid {
+			return err
+		}
 		released, err := release(tx, c.chargeKeys()...)
 		if err := errors.Join(err, c.request.giveBack(tx), unopen(tx, c.event)); err != nil {
 			return err
 		}
-		return c.record(tx, c.event, &d, ledger.Header{Type: ledger.Voided, About: record}, ledger.Body{Released: released})
+		return c.append(tx, c.event, &d, ledger.Header{Type: ledger.Voided, About: record}, ledger.Body{Released: released})
 	})
 	return d, err
 }

@@ -27,11 +27,13 @@ type pin struct {
 	Waiting string `json:"waiting,omitempty"` // offered, and not accepted yet
 }
 
-// offers is what this process was last told of each tool. A nil definition
+// offers is what a gate was last told of each tool. A nil definition
 // is a doubtful one.
 type offers struct {
 	mu    sync.RWMutex
 	tools tooldef.Set
+	// isWhole says that every tool is one connection's, and each list replaces the last.
+	isWhole bool
 }
 
 func (o *offers) get(name string) (d *tooldef.Definition, isOffered bool) {
@@ -41,10 +43,10 @@ func (o *offers) get(name string) (d *tooldef.Definition, isOffered bool) {
 	return d, isOffered
 }
 
-func (o *offers) note(listing tooldef.Listing, replace bool) {
+func (o *offers) note(listing tooldef.Listing) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if replace || o.tools == nil {
+	if o.isWhole || o.tools == nil {
 		o.tools = tooldef.Set{}
 	}
 	maps.Copy(o.tools, listing.Set())
@@ -62,7 +64,7 @@ func (g *Gate) definition(r store.Reader, name string) (d *tooldef.Definition, w
 	}
 	if isOffered {
 		withheld = "its definition is ambiguous"
-	} else if g.config.OneServer {
+	} else if g.offers.isWhole {
 		withheld = "the server does not list it"
 	}
 	return d, withheld, err
@@ -135,14 +137,14 @@ func (g *Gate) offer(ctx context.Context, e *event.Event) (event.Decision, error
 		return g.refuse(ctx, e, event.RequestInvalid, invalidMessage(fmt.Errorf("in the tools, %w", err)))
 	}
 	// Noted before the commit, so that a changed tool is withheld even if that fails.
-	g.offers.note(listing, g.config.OneServer)
+	g.offers.note(listing)
 	d := passing(e)
 	err = g.store.Update(ctx, store.Synced, func(tx store.Tx) error {
 		pinned, err := g.pinListing(tx, listing)
 		if err != nil {
 			return err
 		}
-		return g.record(tx, e, &d, ledger.Header{}, ledger.Body{Pinned: pinned})
+		return g.append(tx, e, &d, ledger.Header{}, ledger.Body{Pinned: pinned}) // a repeat does no harm
 	})
 	if err == nil {
 		err = g.show(g.store.View(ctx), e, listing, &d)
@@ -150,20 +152,20 @@ func (g *Gate) offer(ctx context.Context, e *event.Event) (event.Decision, error
 	return d, err
 }
 
-// pinListing pins the first listing. Of a later one, it keeps what differs for review.
+// pinListing pins each server's first listing. Of a later one, it keeps what differs for review.
 func (g *Gate) pinListing(tx store.Tx, listing tooldef.Listing) (newlyPinned map[string]string, err error) {
-	isFirst := g.Policy.DefinitionsFile == ""
-	if isFirst {
-		err = pins.Each(tx, "", "", func(_ string, p pin) bool {
-			isFirst = p.Pinned == ""
-			return isFirst
-		})
-	}
+	hasPins := map[string]bool{} // by server
+	err = pins.Each(tx, "", "", func(tool string, p pin) bool {
+		// A tool that waits shows that its server was seen, even under a policy without it.
+		server := g.Policy.ServerOf(tool)
+		hasPins[server] = hasPins[server] || p.Pinned != "" || server != ""
+		return g.Policy.DefinitionsFile == ""
+	})
 	if err != nil {
 		return nil, err
 	}
 	for _, offered := range listing.Tools {
-		if isFirst {
+		if g.Policy.DefinitionsFile == "" && !hasPins[g.Policy.ServerOf(offered.Name)] {
 			set(&newlyPinned, offered.Name, offered.Digest())
 			err = pinDefinition(tx, offered)
 		} else {

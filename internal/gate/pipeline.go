@@ -21,6 +21,7 @@ import (
 // stages run in this order, outside any transaction, until one denies.
 var stages = []func(*call){
 	(*call).parse,
+	(*call).checkFrozen,
 	(*call).checkAllowlist,
 	(*call).bind,
 	(*call).checkSchema,
@@ -62,11 +63,15 @@ func (g *Gate) decide(ctx context.Context, e *event.Event) (d event.Decision, er
 			return c.broken
 		}
 		fetched = c.fetched
+
 		return g.store.Update(ctx, store.Synced, func(tx store.Tx) (err error) {
 			d, err = c.commit(tx)
 			return err
 		})
 	})
+	if d.Verdict == event.Ask {
+		g.hurryAnnouncements()
+	}
 	if err != nil || c.claims == nil {
 		return d, err
 	}
@@ -79,7 +84,7 @@ func (g *Gate) decide(ctx context.Context, e *event.Event) (d event.Decision, er
 // Preview judges a call as far as is possible without a transaction: it counts
 // toward no limit, asks nobody and leaves no record. Never run a call on it.
 func (g *Gate) Preview(ctx context.Context, e *event.Event) event.Decision {
-	c := g.newCall(ctx, e)
+	c := g.Current().newCall(ctx, e)
 	if c.judge(); c.broken != nil {
 		return g.unavailable(e, c.broken)
 	}
@@ -253,7 +258,9 @@ func (c *call) commit(tx store.Tx) (d event.Decision, err error) {
 	if err != nil {
 		return d, err
 	}
-	if c.isStale(current) {
+	if frozen, err := isFrozen(tx, &c.event.Caller); err != nil {
+		return d, err
+	} else if frozen && !c.isDenied() || c.isStale(current) {
 		return d, errStale
 	}
 	if err := c.checkLimits(tx); err != nil {
@@ -273,16 +280,16 @@ func (c *call) commit(tx store.Tx) (d event.Decision, err error) {
 		header.Permit, body.Write = c.namePermit(), c.write
 	}
 	if c.request != nil && c.request.Status != Superseded {
-		d.Approval = c.request.ID
+		d.Approval, d.Confirmable = c.request.ID, d.Verdict == event.Ask && c.request.isConfirmable()
 	}
-	if err := c.record(tx, c.event, &d, header, body); err != nil {
+	if err := c.append(tx, c.event, &d, header, body); err != nil {
 		return d, err
 	}
 	if header.Permit != nil {
 		c.claims = c.claimsOf(header.Permit.ID, d.Record, tx.Now())
 	}
 
-	if err := c.request.save(tx, d.Record); err != nil {
+	if err := errors.Join(keepAnswer(tx, c.event, &d, c.claims), c.request.save(tx, d.Record)); err != nil {
 		return d, err
 	}
 	if !runs {

@@ -187,8 +187,18 @@ func (f flakyTx) Scan(k store.Key, limit int) ([]store.Entry, error) {
 func (f flakyTx) Put(k store.Key, v []byte) error { return errors.Join(f.Tx.Put(k, v), f.tick()) }
 func (f flakyTx) Append(r store.Record) error     { return errors.Join(f.Tx.Append(r), f.tick()) }
 
-func (f flaky) View(ctx context.Context) store.Reader {
-	return flakyTx{reader: f.Store.View(ctx), left: f.left}
+type flakyView struct {
+	flakyTx
+	log
+}
+
+type log interface {
+	Records(after int64, limit int) ([]store.Record, error)
+	Hashes(after int64, count int) ([][]byte, error)
+}
+
+func (f flaky) View(ctx context.Context) store.View {
+	return flakyView{flakyTx{reader: f.Store.View(ctx), left: f.left}, f.Store.View(ctx)}
 }
 
 func (f flaky) Update(ctx context.Context, d store.Durability, change func(store.Tx) error) error {

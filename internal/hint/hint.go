@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf16"
 )
 
 // Nearest returns the known name that word most likely misspells, or "".
@@ -48,6 +50,9 @@ func Clip(text string, n int) string {
 
 // Duration writes 1h where Go writes 1h0m0s.
 func Duration(d time.Duration) string {
+	if day := 24 * time.Hour; d > day && d%day == 0 {
+		return fmt.Sprint(int64(d/day), "d")
+	}
 	text := d.String()
 	for _, zero := range []string{"m0s", "h0m"} {
 		if strings.HasSuffix(text, zero) {
@@ -78,4 +83,20 @@ func distance(a, b []rune) int {
 		older, last, row = last, row, older
 	}
 	return last[len(b)]
+}
+
+// Printable spells out whatever could move the cursor, reorder a line or hide
+// in it. The escapes are JSON's, so JSON stays valid.
+func Printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
 }

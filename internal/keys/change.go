@@ -40,7 +40,7 @@ func (r *Ring) Add(ctx context.Context, c Change) (*Key, error) {
 // Rotate replaces an owner's key, and returns the old one too.
 func (r *Ring) Rotate(ctx context.Context, c Change) (added, replaced *Key, err error) {
 	if old, _ := latest(r.Store.View(ctx), c.Owner); old != nil && old.Ledger && !c.OldLost {
-		if _, err := r.signing(ctx, old)(probe); err != nil {
+		if err := r.Test(ctx, old); err != nil {
 			return nil, nil, fmt.Errorf("%w\nit must sign the hand-over; if it is gone for good, add --old-key-lost", err)
 		}
 	}

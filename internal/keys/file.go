@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"github.com/tollbar/tollbar/internal/signing"
 	"github.com/tollbar/tollbar/internal/textfile"
@@ -76,4 +77,24 @@ func openFile(path string) (signing.Signer, error) {
 		}
 	}
 	return nil, fmt.Errorf("%s has no private key in PEM form without a passphrase; `openssl genpkey -algorithm ed25519` makes one", path)
+}
+
+// CopyFiles puts the state's own key files into another folder.
+func (r *Ring) CopyFiles(ctx context.Context, dir string) error {
+	all, err := List(r.Store.View(ctx))
+	for _, k := range all {
+		name, isFile := strings.CutPrefix(k.URI, fileScheme+":")
+		if !isFile || filepath.IsAbs(name) {
+			continue
+		}
+		if _, missing := os.Stat(filepath.Join(dir, name)); missing == nil {
+			continue
+		}
+		if signer, failure := openFile(r.path(name)); failure == nil {
+			err = errors.Join(err, signer.(local).save(filepath.Join(dir, name)))
+		} else if k.Status == Active {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
 }

@@ -17,9 +17,6 @@ import (
 	"github.com/tollbar/tollbar/internal/store"
 )
 
-// Folder holds the key files, inside a state's folder.
-const Folder = "keys"
-
 // signTimeout bounds reaching a key and signing with it, retries included.
 const signTimeout = 10 * time.Second
 
@@ -65,6 +62,25 @@ func (r *Ring) Active(ctx context.Context, owner Owner) (*Key, error) {
 }
 
 var errRaced = store.Refusal("another process has made the key")
+
+// CheckFiles fails unless each active key that is a file is here.
+func (r *Ring) CheckFiles(ctx context.Context) error {
+	all, err := List(r.Store.View(ctx))
+	for _, k := range all {
+		if k.Status == Active && strings.HasPrefix(k.URI, fileScheme+":") {
+			if _, failure := r.signer(ctx, &k); failure != nil {
+				err = errors.Join(err, fmt.Errorf("the key %s of %v is not here: %w", k.ID, k.Owner, failure))
+			}
+		}
+	}
+	return err
+}
+
+// Test has a key sign.
+func (r *Ring) Test(ctx context.Context, k *Key) error {
+	_, err := r.signing(ctx, k)(probe)
+	return err
+}
 
 // Permit signs claims with their agent's key.
 func (r *Ring) Permit(ctx context.Context, claims *permits.Claims) (string, error) {

@@ -107,6 +107,15 @@ func Latest(r store.Reader) (Checkpoint, error) {
 	return c, nil
 }
 
+// CheckLatest is Latest, but fails if the tree has another root. It reads only a few hashes.
+func CheckLatest(r store.View) (Checkpoint, error) {
+	c, err := Latest(r)
+	if err != nil {
+		return c, err
+	}
+	return c, newTree(r).check(c)
+}
+
 // Signer signs checkpoints. It is a note.Signer.
 type Signer struct {
 	NoteKey
@@ -121,10 +130,7 @@ func (s Signer) Sign(message []byte) ([]byte, error) { return s.With(message) }
 func Sign(ctx context.Context, s store.Store, size int64, signers ...note.Signer) (c Checkpoint, err error) {
 	state := s.View(ctx)
 	t := newTree(state)
-	before, err := Latest(state)
-	if err == nil {
-		err = t.check(before)
-	}
+	before, err := CheckLatest(state)
 	if err != nil || before.Size >= size && len(signers) == 1 {
 		return before, err
 	}

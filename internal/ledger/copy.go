@@ -4,20 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
+	"maps"
 	"os"
-	"strings"
-	"time"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/webhook"
 )
 
 // copied holds the size of the last checkpoint that a destination took, by its digest.
 const copied store.Table[int64] = "checkpoint-copied"
-
-const copyTimeout = 5 * time.Second
 
 // Destination keeps checkpoints where the state's owner cannot take them back.
 type Destination struct {
@@ -45,7 +41,9 @@ func Copy(ctx context.Context, s store.Store, c Checkpoint, to []Destination) (a
 
 func (d Destination) send(ctx context.Context, text string) error {
 	if d.URL != "" {
-		return d.post(ctx, text)
+		headers := map[string]string{"Content-Type": "text/plain; charset=utf-8"}
+		maps.Copy(headers, d.Headers)
+		return webhook.Post(ctx, d.URL, headers, []byte(text))
 	}
 	// Appended, so that a checkpoint of a rewritten ledger cannot replace a true one.
 	f, err := os.OpenFile(d.File, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
@@ -54,31 +52,4 @@ func (d Destination) send(ctx context.Context, text string) error {
 	}
 	_, err = f.WriteString(text)
 	return errors.Join(err, f.Sync(), f.Close())
-}
-
-var client = http.Client{
-	Timeout:       copyTimeout,
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
-
-func (d Destination) post(ctx context.Context, text string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, d.URL, strings.NewReader(text))
-	if err != nil {
-		return errors.New("its URL cannot be read")
-	}
-	request.Header.Set("Content-Type", "text/plain; charset=utf-8")
-	for name, value := range d.Headers {
-		request.Header.Set(name, value)
-	}
-	response, err := client.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok { // its text has the whole URL, which may be a secret
-		return fmt.Errorf("%s: %w", request.URL.Host, failed.Err)
-	} else if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("%s answered %d", request.URL.Host, response.StatusCode)
-	}
-	return nil
 }

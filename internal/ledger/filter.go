@@ -19,8 +19,8 @@ type Filter struct {
 }
 
 var types = []string{
-	"call", "result", "prompt", "reply", "tools", "approved", "denied",
-	PolicyLoaded, Voided, Released, Pinned, KeyAdded, KeyRevoked, Erased,
+	"call", "result", "prompt", "reply", "tools", "confirm", "approved", "denied",
+	PolicyLoaded, Voided, Released, Pinned, KeyAdded, KeyRevoked, Erased, Frozen, Unfrozen, TokenCreated, TokenRevoked,
 }
 
 // Check fails for a word that no record has, which would look like a clean ledger.
@@ -48,7 +48,7 @@ func (f *Filter) Matches(r *Record) bool {
 }
 
 // BeforeLast returns the number after which the filter's last few records start.
-func (f *Filter) BeforeLast(ctx context.Context, r store.Reader, few int) (after int64, err error) {
+func (f *Filter) BeforeLast(ctx context.Context, r store.View, few int) (after int64, err error) {
 	end, err := r.LastRecord()
 	for ; err == nil && end > 0; end -= pageSize {
 		var found []int64
@@ -65,7 +65,7 @@ func (f *Filter) BeforeLast(ctx context.Context, r store.Reader, few int) (after
 	return 0, err
 }
 
-func eachUpTo(ctx context.Context, r store.Reader, after, end int64, visit func(*Record)) error {
+func eachUpTo(ctx context.Context, r store.View, after, end int64, visit func(*Record)) error {
 	for after < end && ctx.Err() == nil {
 		page, err := r.Records(after, int(end-after))
 		if err != nil || len(page) == 0 {

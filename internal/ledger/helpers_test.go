@@ -25,7 +25,7 @@ type book struct {
 
 func newBook(t *testing.T) *book {
 	dir := t.TempDir()
-	s, err := store.Open(t.Context(), dir, time.Now)
+	s, err := store.Open(t.Context(), dir, time.Now, nil)
 	testkit.Check(t, err)
 	t.Cleanup(func() { s.Close() })
 	b := &book{Ring: &keys.Ring{Store: s, Dir: dir}, t: t}
@@ -65,7 +65,7 @@ func (b *book) edit(statements string, args ...any) {
 	testkit.Check(b.t, err)
 }
 
-func (b *book) view() store.Reader { return b.Store.View(b.t.Context()) }
+func (b *book) view() store.View { return b.Store.View(b.t.Context()) }
 
 func (b *book) export() (lines []string) {
 	testkit.Check(b.t, ledger.EachStored(b.t.Context(), b.view(), -9, func(r store.Record) error {

@@ -19,7 +19,7 @@ type Proof struct {
 }
 
 // Prove needs a checkpoint that covers the record.
-func Prove(r store.Reader, number int64, c Checkpoint) (*Proof, error) {
+func Prove(r store.View, number int64, c Checkpoint) (*Proof, error) {
 	stored, err := Stored(r, number)
 	if err != nil {
 		return nil, err

@@ -36,6 +36,10 @@ const (
 	KeyAdded     = "key-added"
 	KeyRevoked   = "key-revoked"
 	Erased       = "erased"
+	Frozen       = "frozen"
+	Unfrozen     = "unfrozen"
+	TokenCreated = "token-created"
+	TokenRevoked = "token-revoked"
 )
 
 // How a call ended, as the record of its result says.
@@ -111,6 +115,8 @@ type Body struct {
 	Released    []Charge           `json:"released,omitempty"`
 	Approval    string             `json:"approval,omitempty"`
 	Pinned      map[string]string  `json:"pinned,omitempty"` // digests, by tool
+	Token       string             `json:"token,omitempty"`  // an API token's id, and its roles
+	Roles       []string           `json:"roles,omitempty"`
 	Source      string             `json:"source,omitempty"` // a policy's file, or a key's URI
 	Operator    string             `json:"operator,omitempty"`
 }
@@ -144,6 +150,16 @@ type Record struct {
 	Body
 	IsErased bool `json:"erased,omitempty"`
 }
+
+// Shown is a record for a listing, where `id` is its number. It renames the event's own.
+type Shown struct {
+	ID int64 `json:"id"`
+	*Record
+	Event json.RawMessage `json:"event,omitempty"`
+}
+
+// Shown returns the record for a listing.
+func (r *Record) Shown() Shown { return Shown{r.Number, r, r.ID} }
 
 // Append adds a record, and returns its number.
 func Append(tx store.Tx, header Header, body Body) (int64, error) {
@@ -196,7 +212,7 @@ func checkBody(r store.Record, h Header) error {
 }
 
 // Stored returns one record as it is stored.
-func Stored(r store.Reader, number int64) (store.Record, error) {
+func Stored(r store.View, number int64) (store.Record, error) {
 	page, err := r.Records(number-1, 1)
 	if err != nil {
 		return store.Record{}, err
@@ -208,7 +224,7 @@ func Stored(r store.Reader, number int64) (store.Record, error) {
 }
 
 // EachStored visits the records above a number, in order, until there are no more.
-func EachStored(ctx context.Context, r store.Reader, after int64, visit func(store.Record) error) error {
+func EachStored(ctx context.Context, r store.View, after int64, visit func(store.Record) error) error {
 	for ctx.Err() == nil {
 		page, err := r.Records(after, pageSize)
 		if err != nil || len(page) == 0 {
@@ -225,7 +241,7 @@ func EachStored(ctx context.Context, r store.Reader, after int64, visit func(sto
 }
 
 // Each is EachStored, with each record opened.
-func Each(ctx context.Context, r store.Reader, after int64, visit func(*Record) error) error {
+func Each(ctx context.Context, r store.View, after int64, visit func(*Record) error) error {
 	return EachStored(ctx, r, after, func(stored store.Record) error {
 		record, err := Open(stored)
 		if err != nil {

@@ -18,11 +18,11 @@ const keptLevel = 6
 
 // tree is a tlog.HashReader over a store.
 type tree struct {
-	state store.Reader
+	state store.View
 	fresh map[int64]tlog.Hash // nodes that are worth keeping, and not kept yet
 }
 
-func newTree(state store.Reader) *tree { return &tree{state, map[int64]tlog.Hash{}} }
+func newTree(state store.View) *tree { return &tree{state, map[int64]tlog.Hash{}} }
 
 func (t *tree) ReadHashes(indexes []int64) (hashes []tlog.Hash, err error) {
 	hashes = make([]tlog.Hash, len(indexes))

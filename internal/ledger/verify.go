@@ -69,7 +69,7 @@ func (v *Verifier) await(checkpoints ...Checkpoint) {
 }
 
 // State verifies the ledger in a store.
-func (v *Verifier) State(ctx context.Context, r store.Reader) (Report, error) {
+func (v *Verifier) State(ctx context.Context, r store.View) (Report, error) {
 	switch c, err := Latest(r); {
 	case errors.Is(err, ErrDamaged):
 		v.problem(0, "the state's latest checkpoint has changed")

@@ -39,6 +39,9 @@ func split(text string) (negative bool, whole, fraction string, exponent int) {
 
 // Parse reads a decimal such as "12", "-0.5" or "1e3".
 func Parse(text string) (*big.Rat, error) {
+	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return new(big.Rat).SetInt64(whole), nil
+	}
 	if digits, exponent := Size(text); digits > maxExponent || exponent > maxExponent {
 		return nil, fmt.Errorf("a number of more than %d digits is too large", maxExponent)
 	}
@@ -80,6 +83,9 @@ func Canonical(text string) string {
 // Format writes r in canonical form. A fraction that no decimal equals, such
 // as 1/3, is rounded to 30 places.
 func Format(r *big.Rat) string {
+	if r.IsInt() && r.Num().IsInt64() {
+		return strconv.FormatInt(r.Num().Int64(), 10)
+	}
 	places, exact := r.FloatPrec()
 	if !exact {
 		places = 30

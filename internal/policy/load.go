@@ -14,6 +14,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/check/expr"
 	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/source"
 	"github.com/tollbar/tollbar/internal/tooldef"
 	"github.com/tollbar/tollbar/internal/yamldoc"
 )
@@ -22,9 +23,9 @@ var (
 	policyKeys = yamldoc.Keys{
 		Known: []string{
 			"version", "name", "mode", "definitions", "approvers", "approval_expiry", "error",
-			"facts", "let", "rules", "limits", "tools", "mcp", "sizes", "ledger",
+			"facts", "let", "rules", "limits", "tools", "mcp", "sizes", "ledger", "servers", "webhooks", "session_expiry",
 		},
-		Reserved: []string{"servers", "screen", "judge"},
+		Reserved: []string{"screen", "judge"},
 	}
 	mcpKeys  = yamldoc.Keys{Known: []string{"resources", "prompts", "sampling"}}
 	sizeKeys = yamldoc.Keys{Known: []string{"event", "depth", "digits", "exponent"}}
@@ -77,12 +78,15 @@ func Load(path string, options Options) (*Policy, error) {
 	}
 	l := &loader{Policy: &Policy{File: path, Dir: dir, exact: map[string]*entry{}, tools: map[toolKey]*Tool{}}, digest: sha256.New()}
 	l.digest.Write(doc.Text)
+	l.Files, l.variables = []string{path}, source.Variables(doc.Text)
 	top := doc.Root.Fields(policyKeys)
 	l.readSettings(doc.Root, top)
 	if err := l.readDefinitions(top["definitions"], options); err != nil {
 		return nil, errors.Join(doc.Err(), err)
 	}
 	l.readLedger(top["ledger"])
+	l.readServers(top["servers"])
+	l.readWebhooks(top["webhooks"])
 	l.readFacts(top["facts"])
 	l.Error = l.expression(top["error"], expr.Names{Vars: expr.ResultVars}, expr.Bool)
 	l.readEntries(top)
@@ -106,6 +110,7 @@ func (l *loader) readSettings(root *yamldoc.Node, top map[string]*yamldoc.Node) 
 	l.DryRun = readMode(top["mode"]) == DryRun
 	l.Approvers = top["approvers"].Texts()
 	l.ApprovalExpiry = top["approval_expiry"].Duration(time.Hour)
+	l.SessionExpiry = top["session_expiry"].Duration(7 * 24 * time.Hour)
 
 	mcp := top["mcp"].Fields(mcpKeys)
 	l.MCP = MCP{mcp["resources"].Bool(true), mcp["prompts"].Bool(true), mcp["sampling"].Bool(true)}
@@ -149,6 +154,7 @@ func (l *loader) readDefinitions(n *yamldoc.Node, options Options) (err error) {
 		l.Definitions = options.Pinned
 	} else if !options.SkipDefinitions {
 		l.Definitions, err = tooldef.ReadFile(l.DefinitionsFile)
+		l.Files = append(l.Files, l.DefinitionsFile)
 	}
 	if err != nil && options.Definitions == "" {
 		n.Fail("%v; `tollbar pin -- SERVER` writes this file", err)

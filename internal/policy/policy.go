@@ -11,6 +11,7 @@ import (
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/source"
 	"github.com/tollbar/tollbar/internal/tooldef"
+	"github.com/tollbar/tollbar/internal/webhook"
 	"github.com/tollbar/tollbar/internal/yamldoc"
 )
 
@@ -19,11 +20,13 @@ type Policy struct {
 	File   string
 	Dir    string
 	Name   string
-	Digest string // covers the policy, its schema files and its definitions
+	Digest string   // covers the policy, its schema files and its definitions
+	Files  []string // those that the digest covers
 	DryRun bool
 
 	Approvers      []string
 	ApprovalExpiry time.Duration
+	SessionExpiry  time.Duration
 	Sizes          strictjson.Options
 	Error          *expr.Expr // true for a result that is a failure
 	MCP            MCP
@@ -40,6 +43,10 @@ type Policy struct {
 
 	// Warnings are likely mistakes that still leave the policy safe to load.
 	Warnings yamldoc.Problems
+
+	servers   []Server
+	webhooks  []webhook.Hook
+	variables []string // that it names
 
 	global *entry
 	exact  map[string]*entry

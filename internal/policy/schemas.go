@@ -36,6 +36,7 @@ func (l *loader) readSchema(n *yamldoc.Node) *schema.Schema {
 	document := n.Value()
 	if n.IsText() {
 		var err error
+		l.Files = append(l.Files, l.path(n))
 		if document, err = yamldoc.ReadData(l.path(n)); err != nil {
 			n.Fail("%v", err)
 			return nil

@@ -84,7 +84,7 @@ type run struct {
 func (r *run) handle(ctx context.Context, place string, e *event.Event) (err error) {
 	if r.gate == nil {
 		config := r.Config
-		config.State, config.AssumeRan = store.InMemory, true
+		config.State, config.Rehearsal, config.AssumeRan = store.InMemory, true, true
 		if r.gate, err = gate.Open(ctx, r.Policy, config); err != nil {
 			return err
 		}

@@ -50,7 +50,7 @@ type trial struct {
 func (t *Tester) Run(ctx context.Context, test Test) (_ *Failure, err error) {
 	r := &trial{Tester: t, now: test.now, session: "test", stubs: map[string]gate.Stub{}}
 	config := t.Config
-	config.State, config.DryRun, config.Stubs = store.InMemory, test.dryRun, r.stubs
+	config.State, config.Rehearsal, config.DryRun, config.Stubs = store.InMemory, true, test.dryRun, r.stubs
 	config.Clock = func() time.Time { return r.now }
 	if r.gate, err = gate.Open(ctx, t.Policy, config); err != nil {
 		return nil, err

@@ -16,6 +16,14 @@ type Live interface {
 
 var variable = regexp.MustCompile(`\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
 
+// Variables returns the name of each ${VAR} in a text.
+func Variables(text []byte) (names []string) {
+	for _, reference := range variable.FindAll(text, -1) {
+		names = append(names, string(reference[2:len(reference)-1]))
+	}
+	return names
+}
+
 // Expand replaces each ${VAR} in a connection setting.
 func Expand(setting string) (expanded string, err error) {
 	expanded = variable.ReplaceAllStringFunc(setting, func(reference string) string {

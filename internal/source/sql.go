@@ -16,7 +16,7 @@ import (
 )
 
 // Opener connects to a database that this package has no driver for.
-type Opener func(url string) (*sql.DB, error)
+type Opener = func(url string) (*sql.DB, error)
 
 type sqlSource struct {
 	db     *sql.DB

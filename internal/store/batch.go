@@ -43,7 +43,9 @@ type transaction interface {
 	commit(jobs []*job) error
 }
 
-func (b *batcher) update(ctx context.Context, durability Durability, change func(Tx) error) error {
+func (b *batcher) Update(ctx context.Context, durability Durability, change func(Tx) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, lockWait, errLocked)
+	defer cancel()
 	j := &job{change: change, durability: durability, done: make(chan struct{})}
 	b.mu.Lock()
 	b.waiting = append(b.waiting, j)

@@ -8,32 +8,45 @@ import (
 	"io/fs"
 )
 
-// A released migration never changes. A new format adds the next number.
+// A released migration never changes. A new format adds the next number, for both databases.
 //
-//go:embed migrations/*.sql
+//go:embed migrations
 var migrations embed.FS
 
-// migrate brings a database up to date, in one transaction.
-func migrate(ctx context.Context, db *sql.DB, scripts fs.FS) error {
-	names, err := fs.Glob(scripts, "migrations/*.sql")
+// format says how a database counts its migrations.
+type format struct {
+	folder              string
+	lock                string // keeps other processes from migrating meanwhile
+	exists, read, write string
+}
+
+// migrate brings a database up to date, in one transaction, and returns its format.
+func migrate(ctx context.Context, db *sql.DB, f format, scripts fs.FS) (version int, err error) {
+	names, err := fs.Glob(scripts, f.folder+"/*.sql")
 	if err != nil {
-		return err
+		return 0, err
 	}
-	var version int
-	if err := db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&version); err != nil || version == len(names) {
-		return err
+	var exists bool
+	if err = db.QueryRowContext(ctx, f.exists).Scan(&exists); exists {
+		err = db.QueryRowContext(ctx, f.read).Scan(&version)
+	}
+	if err != nil || version == len(names) {
+		return version, err
 	}
 	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer func() { _ = tx.Rollback() }() // does nothing after the commit
+	if _, err := tx.Exec(f.lock); err != nil {
+		return 0, err
+	}
 	// Another process may have migrated while this one waited for the lock.
-	if err := tx.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
-		return err
+	if err := tx.QueryRow(f.read).Scan(&version); err != nil || version == len(names) {
+		return version, err
 	}
 	if version < 0 || version > len(names) {
-		return fmt.Errorf("it is in format %d, and this Tollbar reads up to %d; upgrade Tollbar", version, len(names))
+		return 0, fmt.Errorf("it is in format %d, and this Tollbar reads up to %d; upgrade Tollbar", version, len(names))
 	}
 	for _, name := range names[version:] {
 		script, err := fs.ReadFile(scripts, name)
@@ -41,11 +54,11 @@ func migrate(ctx context.Context, db *sql.DB, scripts fs.FS) error {
 			_, err = tx.Exec(string(script))
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+			return 0, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	if _, err := tx.Exec(fmt.Sprintf("PRAGMA user_version = %d", len(names))); err != nil {
-		return err
+	if _, err := tx.Exec(fmt.Sprintf(f.write, len(names))); err != nil {
+		return 0, err
 	}
-	return tx.Commit()
+	return len(names), tx.Commit()
 }

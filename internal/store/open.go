@@ -2,8 +2,10 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -18,10 +20,10 @@ const InMemory = "memory"
 // or else a folder of the user's that is named after the policy.
 func Locate(location, policyName string) (string, error) {
 	switch {
-	case location == InMemory:
+	case location == InMemory, IsPostgres(location):
 		return location, nil
 	case strings.Contains(location, "://"):
-		return "", errors.New("this version keeps state in a folder or in memory, not at a URL")
+		return "", errors.New("a state is a folder, a postgres:// URL, or memory")
 	case strings.HasPrefix(location, "~/"): // a client's settings pass through no shell
 		home, err := os.UserHomeDir()
 		return filepath.Join(home, location[2:]), err
@@ -48,17 +50,57 @@ func userStateDir() (string, error) {
 	return filepath.Join(home, ".local", "state"), err
 }
 
-// Exists reports whether a state has been created at a location.
-func Exists(location string) bool {
-	_, err := os.Stat(filepath.Join(location, FileName))
-	return filepath.IsAbs(location) && err == nil
+// IsPostgres reports whether a location is a database's URL.
+func IsPostgres(location string) bool {
+	return strings.HasPrefix(location, "postgres://") || strings.HasPrefix(location, "postgresql://")
 }
 
-// Open opens the state at a location that Locate gave, and creates it if need be.
-func Open(ctx context.Context, location string, clock func() time.Time) (Store, error) {
-	s, err := openSQLite(ctx, location, clock)
+// Describe returns a location with no password in it.
+func Describe(location string) string {
+	if !IsPostgres(location) {
+		return location
+	}
+	u, err := url.Parse(location)
+	if err != nil || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") { // a password that was not escaped
+		return "PostgreSQL"
+	}
+	return "postgres://" + u.Host + u.Path
+}
+
+// KeyDir returns the default folder for a state's key files, or "" for a state in memory.
+func KeyDir(location string) (string, error) {
+	switch {
+	case location == InMemory:
+		return "", nil
+	case !IsPostgres(location):
+		return filepath.Join(location, "keys"), nil
+	}
+	base, err := userStateDir()
 	if err != nil {
-		return nil, fmt.Errorf("cannot open the state in %s: %w", location, err)
+		return "", fmt.Errorf("there is no default folder for the keys (%w); give --key-dir", err)
+	}
+	return filepath.Join(base, "tollbar", ".keys"), nil // no policy can have this name
+}
+
+// Exists reports whether a folder has a state. A database is taken to have one.
+func Exists(location string) bool {
+	_, err := os.Stat(filepath.Join(location, FileName))
+	return filepath.IsAbs(location) && err == nil || IsPostgres(location)
+}
+
+// Connector reaches PostgreSQL, for which this package has no driver.
+type Connector = func(url string) (*sql.DB, error)
+
+// Open opens the state at a location that Locate gave, and creates it if need
+// be. A state in PostgreSQL keeps that server's time, and ignores the clock.
+func Open(ctx context.Context, location string, clock func() time.Time, postgres Connector) (s Store, err error) {
+	if IsPostgres(location) {
+		s, err = openPostgres(ctx, location, postgres)
+	} else {
+		s, err = openSQLite(ctx, location, clock)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the state in %s: %w", Describe(location), err)
 	}
 	return s, nil
 }

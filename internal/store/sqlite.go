@@ -30,23 +30,33 @@ var (
 
 // The short busy timeout returns control to whileBusy, which heeds deadlines.
 const (
-	writerOptions = "_txlock=immediate&_pragma=busy_timeout(50)&_pragma=journal_mode(WAL)&_pragma=fullfsync(1)&_pragma=secure_delete(fast)"
+	writerOptions = "_txlock=immediate&_pragma=busy_timeout(50)&_pragma=journal_mode(WAL)&_pragma=fullfsync(1)&_pragma=secure_delete(fast)" +
+		"&_pragma=cache_size(-8192)&_pragma=wal_autocheckpoint(4000)"
 	readerOptions = "_pragma=busy_timeout(5000)&_pragma=query_only(1)"
 )
 
+var sqliteFormat = format{folder: "migrations/sqlite", lock: "SELECT 1", exists: "SELECT true", read: "PRAGMA user_version", write: "PRAGMA user_version = %d"}
+
 type sqliteStore struct {
 	batcher
-	writer, reader *pool
+	writer, reader *sql.DB
 	clock          func() time.Time
+
+	cache     cache
+	reading   querier
+	exclusive chan struct{} // what a reader must hold, if anything
+	// These belong to whoever has the batcher's turn.
+	conn       *sql.Conn
+	writing    *prepared
+	durability Durability
 }
 
-func openSQLite(ctx context.Context, location string, clock func() time.Time) (Store, error) {
-	s := &sqliteStore{clock: clock, writer: new(pool)}
+func openSQLite(ctx context.Context, location string, clock func() time.Time) (_ Store, err error) {
+	s := &sqliteStore{clock: clock, durability: -1}
 	s.batcher = batcher{turn: make(chan struct{}, 1), begin: s.begin}
-	s.reader = s.writer // a database in memory belongs to its one connection
-	var err error
 	if location == InMemory {
-		s.writer.DB, err = sql.Open("sqlite", ":memory:")
+		s.writer, err = sql.Open("sqlite", ":memory:")
+		s.reader = s.writer
 	} else {
 		err = s.openFile(filepath.Join(location, FileName))
 	}
@@ -56,14 +66,17 @@ func openSQLite(ctx context.Context, location string, clock func() time.Time) (S
 	s.writer.SetMaxOpenConns(1)
 	ctx, cancel := context.WithTimeoutCause(ctx, lockWait, errLocked)
 	defer cancel()
-	err = whileBusy(ctx, func() error {
-		if err := migrate(context.WithoutCancel(ctx), s.writer.DB, migrations); err != nil {
-			return err
+	err = whileBusy(ctx, func() (err error) {
+		if _, err = migrate(context.WithoutCancel(ctx), s.writer, sqliteFormat, migrations); err == nil {
+			s.conn, err = s.writer.Conn(context.Background())
 		}
-		return errors.Join(s.writer.prepare(), s.reader.prepare())
+		return err
 	})
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
+	}
+	if s.writing, s.reading = (&prepared{on: s.conn}), (&prepared{on: s.reader}); location == InMemory {
+		s.reading, s.exclusive = s.writing, s.turn // a database in memory belongs to its one connection
 	}
 	return s, nil
 }
@@ -72,11 +85,10 @@ func (s *sqliteStore) openFile(path string) (err error) {
 	if err := createPrivate(path); err != nil {
 		return err
 	}
-	if s.writer.DB, err = sqlitefile.Open(path, writerOptions); err != nil {
+	if s.writer, err = sqlitefile.Open(path, writerOptions); err != nil {
 		return err
 	}
-	s.reader = new(pool)
-	if s.reader.DB, err = sqlitefile.Open(path, readerOptions); err != nil {
+	if s.reader, err = sqlitefile.Open(path, readerOptions); err != nil {
 		return errors.Join(err, s.writer.Close())
 	}
 	s.reader.SetMaxOpenConns(4)
@@ -115,55 +127,86 @@ func whileBusy(ctx context.Context, try func() error) error {
 	return context.Cause(ctx)
 }
 
-func (s *sqliteStore) View(context.Context) Reader {
-	return &access{pool: s.reader, clock: s.clock}
+func (s *sqliteStore) access(db querier) *access {
+	return &access{db: db, ctx: context.Background(), clock: s.clock, cache: &s.cache, text: func(b []byte) any {
+		if b == nil {
+			return nil
+		}
+		return string(b)
+	}}
 }
 
-func (s *sqliteStore) Update(ctx context.Context, durability Durability, change func(Tx) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, lockWait, errLocked)
-	defer cancel()
-	return s.update(ctx, durability, change)
+func (s *sqliteStore) view() *access {
+	a := s.access(s.reading)
+	a.exclusive = s.exclusive
+	return a
+}
+
+func (s *sqliteStore) View(context.Context) View {
+	return s.view()
 }
 
 var synchronous = map[Durability]string{Synced: "PRAGMA synchronous = FULL", Written: "PRAGMA synchronous = NORMAL"}
 
 func (s *sqliteStore) begin(ctx context.Context, durability Durability) (transaction, error) {
-	t := &sqliteTx{access: access{pool: s.writer, clock: s.clock}}
-	// The transaction will carry other callers' changes, so one caller's
-	// deadline may end the wait for it but not the work in it.
-	work := context.Background()
-	err := whileBusy(ctx, func() (err error) {
-		if t.conn, err = s.writer.Conn(work); err != nil {
+	t := sqliteTx{s.access(s.writing)}
+	return t, whileBusy(ctx, func() error {
+		if durability != s.durability {
+			// Not prepared, since a pragma may take effect only as it is compiled.
+			if _, err := s.conn.ExecContext(t.ctx, synchronous[durability]); err != nil {
+				return err
+			}
+			s.durability = durability
+		}
+		if err := t.exec("BEGIN IMMEDIATE"); err != nil {
 			return err
 		}
-		if _, err = t.conn.ExecContext(work, synchronous[durability]); err == nil {
-			t.tx, err = t.conn.BeginTx(work, nil)
-		}
+		version, err := first[int64](t.access, "PRAGMA data_version")
 		if err != nil {
-			return errors.Join(err, t.conn.Close())
+			return errors.Join(err, t.exec("ROLLBACK"))
 		}
+		s.cache.lock(version)
 		return nil
 	})
-	return t, err
+}
+
+type sqliteTx struct{ *access }
+
+func (t sqliteTx) commit(jobs []*job) error {
+	b := run(t, jobs)
+	return t.cache.around(b.entries, func() error {
+		err := t.flush(b)
+		if err == nil {
+			err = t.exec("COMMIT")
+		}
+		if err != nil {
+			_ = t.exec("ROLLBACK") // after a full disk, SQLite has done so itself
+		}
+		return err
+	})
+}
+
+// alone has the writer's connection to itself, and waits for other processes.
+func (s *sqliteStore) alone(ctx context.Context, work func() error) error {
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	ctx, cancel := context.WithTimeoutCause(ctx, lockWait, errLocked)
+	defer cancel()
+	return whileBusy(ctx, work)
+}
+
+func (s *sqliteStore) alter(ctx context.Context, statement string) error {
+	return s.alone(ctx, func() error { return s.access(s.conn).exec(statement) })
 }
 
 func (s *sqliteStore) Vacuum(ctx context.Context) error {
-	run := func(try func() error) error {
-		ctx, cancel := context.WithTimeoutCause(ctx, lockWait, errLocked)
-		defer cancel()
-		return whileBusy(ctx, try)
-	}
-	err := run(func() error {
-		_, err := s.writer.ExecContext(ctx, "VACUUM")
-		return err
-	})
-	if err != nil {
+	if err := s.alter(ctx, "VACUUM"); err != nil {
 		return err
 	}
 	// The write-ahead log holds old copies of pages too.
-	return run(func() error {
+	return s.alone(ctx, func() error {
 		var busy, logged, moved int
-		err := s.writer.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &logged, &moved)
+		err := s.conn.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &logged, &moved)
 		if busy != 0 {
 			return errBusy
 		}
@@ -172,38 +215,11 @@ func (s *sqliteStore) Vacuum(ctx context.Context) error {
 }
 
 func (s *sqliteStore) Close() error {
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	if s.conn != nil {
+		s.writing.close()
+		_ = s.conn.Close() // it fails only if it is closed already
+	}
 	return errors.Join(s.reader.Close(), s.writer.Close())
-}
-
-type sqliteTx struct {
-	access
-	conn *sql.Conn
-}
-
-// commit runs each job inside a savepoint, so that one that fails takes no other with it.
-func (t *sqliteTx) commit(jobs []*job) error {
-	defer t.conn.Close()
-	defer func() { _ = t.tx.Rollback() }() // does nothing after the commit
-	if len(jobs) == 1 {
-		if err := jobs[0].run(t); err != nil {
-			return err
-		}
-		return t.tx.Commit()
-	}
-	for _, j := range jobs {
-		if err := t.exec(save); err != nil {
-			return err
-		}
-		if j.err = j.run(t); j.err != nil {
-			// After a full disk SQLite has ended the whole transaction. The
-			// savepoint is then gone, and this stops the batch.
-			if err := t.exec(undo); err != nil {
-				return errors.Join(j.err, err)
-			}
-		}
-		if err := t.exec(keep); err != nil {
-			return err
-		}
-	}
-	return t.tx.Commit()
 }

@@ -1,5 +1,5 @@
 // Package store keeps a gate's state: an ordered map of entries, and a log of
-// records. It knows nothing of what they mean, so another database can stand in.
+// records. It knows nothing of what they mean, and is the same on SQLite and PostgreSQL.
 package store
 
 import (
@@ -10,7 +10,7 @@ import (
 // Store is safe for concurrent use, by goroutines and by processes.
 type Store interface {
 	// View reads outside a transaction. Each read sees the latest commit.
-	View(ctx context.Context) Reader
+	View(ctx context.Context) View
 	// Update runs change as one transaction, with no other in between. If it
 	// returns nil, the change is committed. Changes that wait share a commit.
 	Update(ctx context.Context, durability Durability, change func(Tx) error) error
@@ -43,13 +43,18 @@ type Reader interface {
 	// Scan returns up to limit entries of from.Kind and from.Scope, in order
 	// of name, starting after from.Name.
 	Scan(from Key, limit int) ([]Entry, error)
+	// LastRecord returns the highest number, or 0.
+	LastRecord() (int64, error)
+}
+
+// View also reads the log.
+type View interface {
+	Reader
 	// Records returns up to limit records whose numbers are above after. It
 	// returns fewer if they are large, and none only at the end.
 	Records(after int64, limit int) ([]Record, error)
 	// Hashes returns the hashes of those of the next count numbers that have a record.
 	Hashes(after int64, count int) ([][]byte, error)
-	// LastRecord returns the highest number, or 0.
-	LastRecord() (int64, error)
 }
 
 // Tx is a transaction. It sees its own writes.
@@ -57,8 +62,6 @@ type Tx interface {
 	Reader
 	Put(Key, []byte) error
 	Delete(Key) error
-	// Clear deletes every entry of a scope.
-	Clear(kind, scope string) error
 	// Append adds the record whose number follows LastRecord.
 	Append(Record) error
 	// Erase removes a record's salt and body.

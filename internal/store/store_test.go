@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"os"
@@ -13,15 +14,19 @@ import (
 	"testing/synctest"
 	"time"
 
+	_ "github.com/jackc/pgx/v5/stdlib"
+
 	"github.com/tollbar/tollbar/internal/sqlitefile"
 	"github.com/tollbar/tollbar/internal/testkit"
 )
 
 const numbers Table[int] = "number"
 
+func connect(url string) (*sql.DB, error) { return sql.Open("pgx", url) }
+
 func open(t *testing.T, location string) Store {
 	t.Helper()
-	s, err := Open(t.Context(), location, time.Now)
+	s, err := Open(t.Context(), location, time.Now, connect)
 	testkit.Check(t, err)
 	t.Cleanup(func() { testkit.Check(t, s.Close()) })
 	return s
@@ -34,60 +39,6 @@ func increment(tx Tx) error {
 	}
 	last, err := tx.LastRecord()
 	return errors.Join(err, numbers.Put(tx, "", "n", n+1), tx.Append(Record{Number: last + 1, Header: []byte("h"), Hash: []byte("#")}))
-}
-
-// TestContract holds for any Store.
-func TestContract(t *testing.T) {
-	for _, location := range []string{InMemory, filepath.Join(t.TempDir(), "a ?#% folder")} {
-		s := open(t, location)
-		t.Run("a failed change spoils no other", func(t *testing.T) { testIsolation(t, s) })
-		t.Run("a scan is ordered, and stays in its scope", func(t *testing.T) { testScan(t, s) })
-	}
-}
-
-func testIsolation(t *testing.T, s Store) {
-	var all sync.WaitGroup
-	for i := range 90 {
-		all.Go(func() {
-			err := s.Update(t.Context(), Durability(i%2), func(tx Tx) error {
-				err := increment(tx)
-				switch i % 3 {
-				case 1:
-					return errors.New("no")
-				case 2:
-					panic("no")
-				}
-				return err
-			})
-			if (err == nil) != (i%3 == 0) {
-				t.Errorf("change %d: %v", i, err)
-			}
-		})
-	}
-	all.Wait()
-	n, _, err := numbers.Get(s.View(t.Context()), "", "n")
-	testkit.Check(t, err)
-	records, err := s.View(t.Context()).Records(0, 100)
-	if err != nil || n != 30 || len(records) != 30 || records[29].Number != 30 {
-		t.Errorf("%d increments and %d records: %v", n, len(records), err)
-	}
-}
-
-func testScan(t *testing.T, s Store) {
-	testkit.Check(t, s.Update(t.Context(), Synced, func(tx Tx) (err error) {
-		for i := 50; i > 0; i-- {
-			err = errors.Join(err, numbers.Put(tx, "a", fmt.Sprintf("%02d", i), i), numbers.Put(tx, "ab", fmt.Sprint(i), 1000))
-		}
-		return errors.Join(err, numbers.Delete(tx, "a", "50"))
-	}))
-	last := 10
-	testkit.Check(t, numbers.Each(s.View(t.Context()), "a", "10", func(_ string, n int) bool {
-		last++
-		return n == last
-	}))
-	if last != 49 {
-		t.Errorf("the scan ended at %d", last)
-	}
 }
 
 type countingTx struct {
@@ -111,7 +62,7 @@ func TestWaitingChangesShareOneSyncedCommit(t *testing.T) {
 		}}
 		var all sync.WaitGroup
 		for _, durability := range []Durability{Written, Written, Synced, Written} {
-			all.Go(func() { testkit.Check(t, b.update(t.Context(), durability, nil)) })
+			all.Go(func() { testkit.Check(t, b.Update(t.Context(), durability, nil)) })
 			synctest.Wait()
 		}
 		close(release)
@@ -128,29 +79,12 @@ func TestSyncedCommitsAskSQLiteToSync(t *testing.T) {
 		level      int
 	}{{Synced, 2}, {Written, 1}, {Synced, 2}} {
 		var level int
-		testkit.Check(t, s.Update(t.Context(), c.durability, func(tx Tx) error {
-			return tx.(*sqliteTx).tx.QueryRow("PRAGMA synchronous").Scan(&level)
+		testkit.Check(t, s.Update(t.Context(), c.durability, func(Tx) error {
+			return s.(*sqliteStore).conn.QueryRowContext(t.Context(), "PRAGMA synchronous").Scan(&level)
 		}))
 		if level != c.level {
 			t.Errorf("durability %d ran at level %d", c.durability, level)
 		}
-	}
-}
-
-func TestALockedStateGivesUpAtTheDeadline(t *testing.T) {
-	dir := t.TempDir()
-	holder, waiter := open(t, dir), open(t, dir)
-	testkit.Check(t, holder.Update(t.Context(), Synced, func(Tx) error {
-		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
-		defer cancel()
-		if err := waiter.Update(ctx, Synced, increment); !errors.Is(err, context.DeadlineExceeded) {
-			t.Errorf("got %v", err)
-		}
-		return nil
-	}))
-	testkit.Check(t, waiter.Update(t.Context(), Synced, increment))
-	if n, _, _ := numbers.Get(holder.View(t.Context()), "", "n"); n != 1 {
-		t.Errorf("%d changes ran; the one that gave up must not", n)
 	}
 }
 
@@ -161,19 +95,20 @@ func TestMigrations(t *testing.T) {
 	testkit.Check(t, err)
 	defer db.Close()
 	later := fstest.MapFS{
-		"migrations/0001.sql": {Data: []byte("this one has been applied")},
-		"migrations/0002.sql": {Data: []byte("CREATE TABLE later (n)")},
-		"migrations/0003.sql": {Data: []byte("broken")},
+		"migrations/sqlite/0001.sql": {Data: []byte("this one has been applied")},
+		"migrations/sqlite/0002.sql": {Data: []byte("CREATE TABLE later (n)")},
+		"migrations/sqlite/0003.sql": {Data: []byte("broken")},
 	}
-	if migrate(t.Context(), db, later) == nil {
+	if _, err := migrate(t.Context(), db, sqliteFormat, later); err == nil {
 		t.Fatal("a broken migration passed")
 	}
 	if n, _, err := numbers.Get(open(t, dir).View(t.Context()), "", "n"); n != 1 {
 		t.Fatalf("a failed migration changed the state: %v", err)
 	}
-	delete(later, "migrations/0003.sql")
-	testkit.Check(t, migrate(t.Context(), db, later))
-	if _, err := Open(t.Context(), dir, time.Now); err == nil || !strings.Contains(err.Error(), "upgrade Tollbar") {
+	delete(later, "migrations/sqlite/0003.sql")
+	_, err = migrate(t.Context(), db, sqliteFormat, later)
+	testkit.Check(t, err)
+	if _, err := Open(t.Context(), dir, time.Now, connect); err == nil || !strings.Contains(err.Error(), "upgrade Tollbar") {
 		t.Errorf("a newer format: %v", err)
 	}
 }
@@ -189,7 +124,7 @@ func TestStateIsPrivateAndDamageIsKept(t *testing.T) {
 	}
 	junk := strings.Repeat("not a database ", 100)
 	damaged := testkit.Files(t, FileName, junk)
-	_, err := Open(t.Context(), damaged, time.Now)
+	_, err := Open(t.Context(), damaged, time.Now, connect)
 	if kept, _ := os.ReadFile(filepath.Join(damaged, FileName)); err == nil || string(kept) != junk {
 		t.Errorf("a damaged state: %v", err)
 	}

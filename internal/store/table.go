@@ -1,7 +1,9 @@
 package store
 
 import (
+	"errors"
 	"fmt"
+	"math"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 )
@@ -42,7 +44,13 @@ func (t Table[T]) Delete(tx Tx, scope, name string) error {
 }
 
 // Clear removes every entry of a scope.
-func (t Table[T]) Clear(tx Tx, scope string) error { return tx.Clear(string(t), scope) }
+func (t Table[T]) Clear(tx Tx, scope string) error {
+	entries, err := tx.Scan(Key{Kind: string(t), Scope: scope}, math.MaxInt32/2)
+	for _, entry := range entries {
+		err = errors.Join(err, t.Delete(tx, scope, entry.Name))
+	}
+	return err
+}
 
 // Each visits a scope's entries whose names come after the given one, in
 // order, until visit returns false.

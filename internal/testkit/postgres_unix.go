@@ -14,8 +14,8 @@ import (
 )
 
 // Postgres starts a PostgreSQL server that listens only on a socket of its
-// own. It returns its URL, and a function that stops it before the test ends.
-func Postgres(t testing.TB) (address string, stop func()) {
+// own. It returns its URL, and a function that crashes it or starts it again.
+func Postgres(t testing.TB) (address string, setRunning func(bool)) {
 	t.Helper()
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
 	if onPath, err := exec.LookPath("initdb"); err == nil {
@@ -36,16 +36,18 @@ func Postgres(t testing.TB) (address string, stop func()) {
 		}
 	}
 	run("initdb", "-A", "trust", "-U", "postgres", "-N", "-E", "UTF8", "--no-locale")
-	run("pg_ctl", "start", "-w", "-l", filepath.Join(dir, "log"), "-o", "-k "+dir+" -c listen_addresses='' -c fsync=off")
-	running := true
-	stop = func() {
-		if running {
-			running = false
+	running := false
+	setRunning = func(wanted bool) {
+		if wanted && !running {
+			run("pg_ctl", "start", "-w", "-l", filepath.Join(dir, "log"), "-o", "-k "+dir+" -c listen_addresses='' -c fsync=off")
+		} else if running && !wanted {
 			run("pg_ctl", "stop", "-m", "immediate")
 		}
+		running = wanted
 	}
-	t.Cleanup(stop)
-	return "postgres://postgres@/postgres?host=" + url.QueryEscape(dir), stop
+	setRunning(true)
+	t.Cleanup(func() { setRunning(false) })
+	return "postgres://postgres@/postgres?host=" + url.QueryEscape(dir), setRunning
 }
 
 // unprivileged hands dir to another user if we are root, as whom PostgreSQL will not run.

@@ -47,7 +47,7 @@ func Peer(t testing.TB, name string) string {
 	t.Helper()
 	path := filepath.Join(Root(), ".tools", "node_modules", ".bin", name)
 	if _, err := os.Stat(path); err != nil {
-		Missing(t, name+", which `make test` installs with npm")
+		Missing(t, name+", which `make test` installs")
 	}
 	return path
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/tollbar/tollbar/internal/hint"
 )
 
-var nameForm = fmt.Sprintf("a string of at most %d bytes", maxName)
+var nameForm = fmt.Sprintf("a string of at most %d bytes", MaxName)
 
 // callerForms says what each field of a caller must be.
 var callerForms = map[string]string{"agent": nameForm, "user": nameForm, "grants": "an array of strings", "claims": "an object"}
@@ -48,7 +48,7 @@ func DecodeCaller(raw json.RawMessage, sizes strictjson.Options) (c event.Caller
 
 func shortString(value any) (string, bool) {
 	text, ok := value.(string)
-	return text, ok && len(text) <= maxName
+	return text, ok && len(text) <= MaxName
 }
 
 func stringList(value any) ([]string, bool) {

@@ -13,17 +13,18 @@ import (
 	"github.com/tollbar/tollbar/internal/hint"
 )
 
-// maxName bounds an id, a session, an agent and a user.
-const maxName = 1000
+// MaxName bounds an id, a session, an agent and a user.
+const MaxName = 1000
 
 var (
 	commonKeys = []string{"type", "id", "session", "caller"}
 	typeKeys   = map[event.Type][]string{
-		event.Call:   {"tool", "arguments", "cwd"},
-		event.Result: {"result", "text", "error", "timeout", "tool"},
-		event.Prompt: {"text"},
-		event.Reply:  {"text"},
-		event.Tools:  {"tools"},
+		event.Call:    {"tool", "arguments", "cwd"},
+		event.Result:  {"result", "text", "error", "timeout", "tool"},
+		event.Prompt:  {"text"},
+		event.Reply:   {"text"},
+		event.Tools:   {"tools"},
+		event.Confirm: {"approval", "approved", "text"},
 	}
 )
 
@@ -33,6 +34,8 @@ type Decoder struct {
 	// For an event that names none.
 	Caller  event.Caller
 	Session string
+	// Vouch, if set, turns the caller that an event claims into the one that it gets.
+	Vouch func(event.Caller) (event.Caller, error)
 }
 
 // Decode reads one event. If that fails, the event has Invalid set, and as
@@ -62,15 +65,25 @@ func (d *Decoder) invalid(found strictjson.Object, err error) *event.Event {
 	if typeKeys[e.Type] == nil {
 		e.Type = event.Call
 	}
-	if id := found.ID(); len(id) <= maxName {
+	if id := found.ID(); len(id) <= MaxName {
 		e.ID = id
 	}
 	// Whatever can be read of these says whose event it was. Nothing is allowed on them.
 	_ = name(&e.Session, "session", found.Get("session"))
 	if raw := found.Get("caller"); raw != nil {
-		e.Caller, _ = DecodeCaller(raw, d.Sizes)
+		if e.Caller, err = d.caller(raw); err != nil && d.Vouch != nil {
+			e.Caller = d.Caller
+		}
 	}
 	return e
+}
+
+func (d *Decoder) caller(raw json.RawMessage) (event.Caller, error) {
+	claimed, err := DecodeCaller(raw, d.Sizes)
+	if err != nil || d.Vouch == nil {
+		return claimed, err
+	}
+	return d.Vouch(claimed)
 }
 
 func (d *Decoder) open(data []byte) (strictjson.Object, error) {
@@ -96,7 +109,7 @@ func (d *Decoder) fill(e *event.Event, members strictjson.Object) error {
 	}
 	own, ok := typeKeys[e.Type]
 	if !ok {
-		return fmt.Errorf("this version has no event of type %.40q%s", e.Type, hint.Choices(string(e.Type), []string{"call", "result", "prompt", "reply", "tools"}))
+		return fmt.Errorf("this version has no event of type %.40q%s", e.Type, hint.Choices(string(e.Type), []string{"call", "result", "prompt", "reply", "tools", "confirm"}))
 	}
 	for _, m := range members {
 		if !slices.Contains(own, m.Name) && !slices.Contains(commonKeys, m.Name) {
@@ -109,6 +122,8 @@ func (d *Decoder) fill(e *event.Event, members strictjson.Object) error {
 	switch {
 	case e.Type == event.Result && strictjson.IsAbsent(e.Result) && !strictjson.IsAbsent(members.Get("text")):
 		e.Result, e.Text = members.Get("text"), ""
+	case e.Type == event.Confirm && (e.Approval == "" || strictjson.IsAbsent(members.Get("approved"))):
+		return errors.New(`a confirm event needs "approval", and "approved" as true or false`)
 	case e.Type == event.Tools && e.Tools == nil, (e.Type == event.Prompt || e.Type == event.Reply) && strictjson.IsAbsent(members.Get("text")):
 		return fmt.Errorf("a %s event needs %q", e.Type, own[0])
 	}
@@ -118,16 +133,16 @@ func (d *Decoder) fill(e *event.Event, members strictjson.Object) error {
 func (d *Decoder) field(e *event.Event, key string, raw json.RawMessage) (err error) {
 	switch key {
 	case "id":
-		if kind := strictjson.Kind(raw); (kind == "a string" || kind == "a number") && len(raw) <= maxName {
+		if kind := strictjson.Kind(raw); (kind == "a string" || kind == "a number") && len(raw) <= MaxName {
 			e.ID = raw
 		} else if !strictjson.IsAbsent(raw) {
-			return fmt.Errorf(`"id" must be a string or a number, of at most %d bytes`, maxName)
+			return fmt.Errorf(`"id" must be a string or a number, of at most %d bytes`, MaxName)
 		}
 	case "session":
 		return name(&e.Session, key, raw)
 	case "caller":
 		if !strictjson.IsAbsent(raw) {
-			e.Caller, err = DecodeCaller(raw, d.Sizes)
+			e.Caller, err = d.caller(raw)
 		}
 	case "tool":
 		return text(&e.Tool, key, raw)
@@ -135,6 +150,10 @@ func (d *Decoder) field(e *event.Event, key string, raw json.RawMessage) (err er
 		return text(&e.Cwd, key, raw)
 	case "text":
 		return text(&e.Text, key, raw)
+	case "approval":
+		return name(&e.Approval, key, raw)
+	case "approved":
+		return flag(&e.Approved, key, raw)
 	case "error":
 		return flag(&e.Failed, key, raw)
 	case "timeout":
@@ -163,8 +182,8 @@ func text(to *string, key string, raw json.RawMessage) error {
 }
 
 func name(to *string, key string, raw json.RawMessage) error {
-	if len(raw) > maxName {
-		return fmt.Errorf("%q is longer than the limit of %d bytes", key, maxName)
+	if len(raw) > MaxName {
+		return fmt.Errorf("%q is longer than the limit of %d bytes", key, MaxName)
 	}
 	if string(raw) == `""` {
 		return nil

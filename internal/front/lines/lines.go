@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/event"
@@ -25,6 +26,7 @@ type Checker struct {
 	Decoder wire.Decoder
 	// Concurrent answers each event when it is decided, not in order.
 	Concurrent bool
+	Wait       time.Duration // for a person's answer
 
 	mu      sync.Mutex
 	refused bool
@@ -42,7 +44,7 @@ func (c *Checker) Run(ctx context.Context, in io.Reader, out io.Writer) (allAllo
 		if line, err = lines.Next(); err != nil {
 			break
 		}
-		answer := func() { c.write(out, c.Gate.Handle(ctx, c.Decoder.DecodeLine(line))) }
+		answer := func() { c.write(out, c.decide(ctx, c.Decoder.DecodeLine(line))) }
 		if !c.Concurrent {
 			answer()
 			continue
@@ -58,6 +60,16 @@ func (c *Checker) Run(ctx context.Context, in io.Reader, out io.Writer) (allAllo
 		err = nil
 	}
 	return !c.refused, errors.Join(err, c.err)
+}
+
+func (c *Checker) decide(ctx context.Context, e *event.Event) event.Decision {
+	d := c.Gate.Handle(ctx, e)
+	if d.Verdict != event.Ask {
+		return d
+	}
+	patience, stop := context.WithTimeout(ctx, c.Wait)
+	defer stop()
+	return c.Gate.Outwait(ctx, patience, e, d)
 }
 
 // canAnswer keeps calls from being charged when nobody hears the answers.

@@ -19,23 +19,40 @@ func (p *proxy) call(ctx context.Context, m *message, x *exchange) []byte {
 	params := members(m.Get("params"))
 	// A client's ids repeat from one process to the next, so the gate gets its own.
 	e := &event.Event{
-		Type: event.Call, ID: event.StringID(rand.Text()), Caller: p.caller, Session: p.session,
-		Tool: params.Text("name"), Arguments: params.Get("arguments"),
+		Type: event.Call, ID: event.StringID(rand.Text()), Caller: m.from.caller, Session: p.session,
+		Traceparent: cmp.Or(members(params.Get("_meta")).Text("traceparent"), m.from.traceparent),
+		Tool:        params.Text("name"), Arguments: params.Get("arguments"),
 		Invalid: cmp.Or(m.invalid, params.ExactKeys("name", "arguments", "_meta", "task", "requestState", "inputResponses")),
 	}
 	// The era of a broken message is unknown, and the older one ignores an extra field.
 	isNewEra := m.invalid != nil || members(params.Get("_meta")).Get(metaPrefix+"protocolVersion") != nil
 	if e.Invalid == nil {
-		if err := p.ensureListed(ctx, params); err != nil {
+		if err := p.ensureListed(ctx, m); err != nil {
 			return p.cannotList(ctx, m, e, err, isNewEra)
 		}
 	}
 	if len(x.cancelled) > 0 {
 		return nil
 	}
-	r, refusal := p.admit(ctx, e, params)
-	if refusal != nil {
-		return p.refuseCall(m, refusal, isNewEra)
+	isAnswer := e.Invalid == nil && strings.HasPrefix(params.Text("requestState"), ownPrefix)
+	if isAnswer {
+		e.Invalid = p.takeAnswer(ctx, e, params)
+		params = params.Without("requestState").Without("inputResponses")
+		m.Object = m.With("params", params.JSON())
+		m.line = m.JSON()
+	}
+	r, d := p.admit(ctx, e, params)
+	if d != nil && d.Verdict == event.Ask {
+		if asking := p.askInResult(ctx, m, e, d); asking != nil && !isAnswer {
+			return resultLine(m.id, asking)
+		}
+		p.log.Info("a call waits; to allow it, run: tollbar approvals approve "+d.Approval, "state", p.gate.Location, "tool", d.Tool, "rule", d.Rule)
+		r, d = admitted(e, p.settle(ctx, m, x, e, *d))
+	}
+	if d != nil && len(x.cancelled) > 0 {
+		return nil
+	} else if d != nil {
+		return p.refuseCall(m, d, isNewEra)
 	}
 	if len(x.cancelled) > 0 {
 		p.report(r, event.Event{Failed: true}) // it never ran
@@ -49,10 +66,8 @@ func (p *proxy) call(ctx context.Context, m *message, x *exchange) []byte {
 // that the client can try another.
 func (p *proxy) cannotList(ctx context.Context, m *message, e *event.Event, err error, isNewEra bool) []byte {
 	d := p.gate.Unavailable(ctx, e, "The server's tools cannot be listed: "+err.Error()+".")
-	if refused, ok := errors.AsType[*serverError](err); ok {
-		if code := errorCode(refused.raw); firstNegotiationError <= code && code <= lastNegotiationError {
-			return envelope(m.id).With("error", refused.raw).JSON()
-		}
+	if refused, ok := errors.AsType[*serverError](err); ok && refused.isAboutVersion() {
+		return envelope(m.id).With("error", refused.raw).JSON()
 	}
 	return p.refuseCall(m, &d, isNewEra)
 }
@@ -64,17 +79,18 @@ func (p *proxy) admit(ctx context.Context, e *event.Event, params strictjson.Obj
 			return r, p.gate.Continue(ctx, e)
 		}
 	}
-	d := p.gate.Handle(ctx, e)
+	return admitted(e, p.gate.Handle(ctx, e))
+}
+
+func admitted(e *event.Event, d event.Decision) (r *running, refusal *event.Decision) {
 	if !d.Allowed() {
 		return nil, &d
 	}
-	return &running{id: e.ID, tool: e.Tool, asked: e.Arguments, judged: d.Arguments, permit: d.Permit}, nil
+	return &running{call: e, judged: d.Arguments, permit: d.Permit}, nil
 }
 
 func (p *proxy) refuseCall(m *message, d *event.Decision, isNewEra bool) []byte {
-	if d.Verdict == event.Ask {
-		p.log.Info("a call waits; to allow it, run: tollbar approvals approve "+d.Approval, "state", p.gate.Location, "tool", d.Tool, "rule", d.Rule)
-	} else {
+	if d.Verdict != event.Ask {
 		p.log.Info("refused a call", "tool", d.Tool, "reason", d.Reason, "message", d.Message)
 	}
 	return resultLine(m.id, refusalResult(d, isNewEra))
@@ -177,7 +193,7 @@ func (p *proxy) checkResult(r *running, result strictjson.Object) (withheld json
 	if d.Allowed() {
 		return nil
 	}
-	p.log.Warn("withheld a result", "tool", r.tool, "reason", d.Reason, "cause", d.Message)
+	p.log.Warn("withheld a result", "tool", r.call.Tool, "reason", d.Reason, "cause", d.Message)
 	return refusalResult(&d, r.isNewEra)
 }
 
@@ -194,7 +210,8 @@ func textOf(result strictjson.Object) string {
 
 // report goes on during a shutdown: the tool has run, and the record should say so.
 func (p *proxy) report(r *running, outcome event.Event) event.Decision {
-	outcome.Type, outcome.ID, outcome.Caller, outcome.Session = event.Result, r.id, p.caller, p.session
+	outcome.Type, outcome.ID, outcome.Caller, outcome.Session = event.Result, r.call.ID, r.call.Caller, p.session
+	outcome.Traceparent = r.call.Traceparent
 	return p.gate.Handle(context.Background(), &outcome)
 }
 

@@ -10,7 +10,7 @@ import (
 
 // turnedOff names the feature that a message uses if the policy forbids it.
 func (p *proxy) turnedOff(m *message) string {
-	allowed := p.gate.Policy.MCP
+	allowed := p.policy().MCP
 	subject := strings.TrimPrefix(strictjson.Fold(m.method), "notifications/")
 	if subject == "completion/complete" {
 		subject = strings.TrimPrefix(members(members(m.Get("params")).Get("ref")).Text("type"), "ref/")
@@ -38,7 +38,7 @@ func withoutCapability(line []byte, name string, path ...string) []byte {
 // outgoing returns a client's request as the server is to get it.
 func (p *proxy) outgoing(method string, line []byte) []byte {
 	switch {
-	case p.gate.Policy.MCP.Sampling:
+	case p.policy().MCP.Sampling:
 		return line
 	case method == "initialize":
 		return withoutCapability(line, "sampling", "params", "capabilities")
@@ -47,10 +47,10 @@ func (p *proxy) outgoing(method string, line []byte) []byte {
 }
 
 func (p *proxy) withServerFeaturesOff(line []byte) []byte {
-	if !p.gate.Policy.MCP.Resources {
+	if !p.policy().MCP.Resources {
 		line = withoutCapability(line, "resources", "result", "capabilities")
 	}
-	if !p.gate.Policy.MCP.Prompts {
+	if !p.policy().MCP.Prompts {
 		line = withoutCapability(line, "prompts", "result", "capabilities")
 	}
 	return line
@@ -59,7 +59,7 @@ func (p *proxy) withServerFeaturesOff(line []byte) []byte {
 // checkInputRequests covers the newer protocol, in which a server asks for
 // sampling inside a result.
 func (p *proxy) checkInputRequests(reply *message) error {
-	if p.gate.Policy.MCP.Sampling {
+	if p.policy().MCP.Sampling {
 		return nil
 	}
 	result := members(reply.Get("result"))

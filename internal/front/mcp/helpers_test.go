@@ -82,12 +82,12 @@ type scene struct {
 func newScene(t *testing.T, text string) *scene {
 	p, err := policy.Load(filepath.Join(testkit.Files(t, "p.yaml", "version: 1\n"+text), "p.yaml"), policy.Options{})
 	testkit.Check(t, err)
-	g, err := gate.Open(t.Context(), p, gate.Config{State: store.InMemory, OneServer: true})
+	g, err := gate.Open(t.Context(), p, gate.Config{State: store.InMemory})
 	testkit.Check(t, err)
 	t.Cleanup(func() { g.Close() })
 	client, fromClient, toClient := newSide(t)
 	server, fromServer, toServer := newSide(t)
-	proxy := newProxy(Config{g, event.Caller{User: "u"}, "s", slog.New(slog.DiscardHandler)}, toClient, toServer)
+	proxy := newProxy(Config{g, event.Caller{User: "u"}, "s", 0, slog.New(slog.DiscardHandler)}, &writer{to: toClient}, toServer)
 	go proxy.listen(t.Context(), fromClient)
 	go proxy.server.listen(fromServer, p.Sizes, proxy.fromServer)
 	return &scene{client, server, g}

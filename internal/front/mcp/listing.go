@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
-	"github.com/tollbar/tollbar/internal/child"
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/policy"
 )
 
 // Bounds on one complete listing.
@@ -25,33 +25,32 @@ const (
 // metaPrefix starts the keys that the newer protocol wants on every request.
 const metaPrefix = "io.modelcontextprotocol/"
 
-// listTools reads every page. It returns the first page's result, and all the tools.
-func (u *upstream) listTools(ctx context.Context, params strictjson.Object) (first strictjson.Object, tools json.RawMessage, err error) {
+// listAll reads every page. It returns the first page's result, and all the items under a key.
+func (u *upstream) listAll(ctx context.Context, method, key string, params strictjson.Object) (first strictjson.Object, all []json.RawMessage, err error) {
 	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
-	var all []json.RawMessage
 	seen, size := map[string]bool{}, 0
 	for params = params.Without("cursor"); ; {
-		page, err := u.request(ctx, "tools/list", params)
+		page, err := u.request(ctx, method, params)
 		if err == nil {
-			err = page.ExactKeys("tools", "nextCursor")
+			err = page.ExactKeys(key, "nextCursor")
 		}
 		if err != nil {
 			return nil, nil, err
 		}
-		items, err := checked.Array(page.Get("tools"))
-		if err != nil && string(page.Get("tools")) != "null" {
-			return nil, nil, errors.New("the server's answer has no array of tools")
+		items, err := checked.Array(page.Get(key))
+		if err != nil && string(page.Get(key)) != "null" {
+			return nil, nil, errors.New("the server's answer has no array of " + key)
 		}
 		if first == nil {
 			first = page
 		}
-		all, size = append(all, items...), size+len(page.Get("tools"))
+		all, size = append(all, items...), size+len(page.Get(key))
 		switch cursor := page.Text("nextCursor"); {
 		case size > maxListingBytes || len(seen) >= maxPages:
 			return nil, nil, fmt.Errorf("the server's list is past the limit of %d pages or %d MiB", maxPages, maxListingBytes>>20)
 		case cursor == "":
-			return first, strictjson.Join(all), nil
+			return first, all, nil
 		case seen[cursor]:
 			return nil, nil, errors.New("the server repeats a cursor, so its list has no end")
 		default:
@@ -62,14 +61,14 @@ func (u *upstream) listTools(ctx context.Context, params strictjson.Object) (fir
 
 // refresh shows the gate the server's tools, and returns the result for a
 // client: one page, with only the tools that it may see.
-func (p *proxy) refresh(ctx context.Context, params strictjson.Object) (json.RawMessage, error) {
+func (p *proxy) refresh(ctx context.Context, from *origin, params strictjson.Object) (json.RawMessage, error) {
 	changes := p.changes.Load()
-	result, tools, err := p.server.listTools(ctx, params)
+	result, tools, err := p.server.listAll(ctx, "tools/list", "tools", params)
 	if err != nil {
 		p.listedAt = -1
 		return nil, err
 	}
-	d := p.gate.Handle(ctx, &event.Event{Type: event.Tools, Caller: p.caller, Session: p.session, Tools: tools})
+	d := p.gate.Handle(ctx, &event.Event{Type: event.Tools, Caller: from.caller, Session: p.session, Tools: strictjson.Join(tools), Traceparent: from.traceparent})
 	if !d.Allowed() {
 		p.listedAt = -1
 		return nil, errors.New(d.Message)
@@ -88,7 +87,7 @@ func (p *proxy) refresh(ctx context.Context, params strictjson.Object) (json.Raw
 func (p *proxy) list(ctx context.Context, m *message) []byte {
 	p.listing.Lock()
 	defer p.listing.Unlock()
-	result, err := p.refresh(ctx, members(m.Get("params")))
+	result, err := p.refresh(ctx, m.from, m.params())
 	if refused, ok := errors.AsType[*serverError](err); ok {
 		return envelope(m.id).With("error", refused.raw).JSON()
 	} else if err != nil {
@@ -99,45 +98,51 @@ func (p *proxy) list(ctx context.Context, m *message) []byte {
 
 // ensureListed makes sure that a call is judged by the server's current
 // definitions, even if the client never asked for them.
-func (p *proxy) ensureListed(ctx context.Context, call strictjson.Object) error {
+func (p *proxy) ensureListed(ctx context.Context, call *message) error {
 	p.listing.Lock()
 	defer p.listing.Unlock()
 	if p.listedAt == p.changes.Load() {
 		return nil
 	}
-	var params strictjson.Object
-	meta := slices.DeleteFunc(members(call.Get("_meta")), func(m strictjson.Member) bool { return !strings.HasPrefix(m.Name, metaPrefix) })
-	if meta.Get(metaPrefix+"protocolVersion") != nil {
-		params = params.With("_meta", meta.JSON())
-	}
-	_, err := p.refresh(ctx, params)
+	_, err := p.refresh(ctx, call.from, protocolParams(call.params()))
 	return err
 }
 
-// ListTools starts a server, and returns its tools exactly as it wrote them.
-func ListTools(ctx context.Context, command []string, version string, log *slog.Logger) (json.RawMessage, error) {
-	process, err := child.Start(command)
+// protocolParams returns what a request of our own needs from a client's.
+func protocolParams(theirs strictjson.Object) (ours strictjson.Object) {
+	meta := slices.DeleteFunc(members(theirs.Get("_meta")), func(m strictjson.Member) bool { return !strings.HasPrefix(m.Name, metaPrefix) })
+	if meta.Get(metaPrefix+"protocolVersion") != nil {
+		ours = ours.With("_meta", meta.JSON())
+	}
+	return ours
+}
+
+// ListTools reaches a server, and returns its tools as it wrote them, under the names that a policy gives them.
+func ListTools(ctx context.Context, s policy.Server, version string, log *slog.Logger) (tools []json.RawMessage, err error) {
+	l, err := reach(s, strictjson.Default, log)
 	if err != nil {
 		return nil, err
 	}
-	defer process.Stop()
+	defer l.stop()
 	go func() {
-		<-process.Exited()
-		process.Stop()
+		<-l.ended
+		l.stop()
 	}()
-	server := newUpstream(process.Stdin, log)
-	go server.listen(process.Stdout, strictjson.Default, func(m *message) {
+	server := newUpstream(l.in, log)
+	go server.listen(l.out, strictjson.Default, func(m *message) {
 		if m.id != nil {
 			server.send(errorLine(m.id, methodNotFound, "only listing tools"))
 		}
 	})
-	var tools json.RawMessage
 	params, err := server.greet(ctx, strictjson.Encode(map[string]any{"name": "tollbar", "version": version}))
 	if err == nil {
-		_, tools, err = server.listTools(ctx, params)
+		_, tools, err = server.listAll(ctx, "tools/list", "tools", params)
 	}
 	if errors.Is(err, errServerGone) {
-		err = fmt.Errorf("%w (%s); check that the command after -- runs an MCP server over stdio", err, process.Stop())
+		err = fmt.Errorf("%w (%s); check that it is an MCP server, over stdio for a command", err, l.stop())
+	}
+	if s.Name != "" {
+		tools = prefixed(s.Name, tools)
 	}
 	return tools, err
 }
@@ -150,7 +155,7 @@ func (u *upstream) greet(ctx context.Context, client json.RawMessage) (strictjso
 	var none strictjson.Object
 	_, err := u.request(ctx, "initialize", none.With("protocolVersion", quote("2025-11-25")).With("capabilities", none.JSON()).With("clientInfo", client))
 	if _, refused := errors.AsType[*serverError](err); refused {
-		meta := none.With(metaPrefix+"protocolVersion", quote("2026-07-28")).With(metaPrefix+"clientCapabilities", none.JSON()).With(metaPrefix+"clientInfo", client)
+		meta := none.With(metaPrefix+"protocolVersion", quote(newEraVersion)).With(metaPrefix+"clientCapabilities", none.JSON()).With(metaPrefix+"clientInfo", client)
 		return none.With("_meta", meta.JSON()), nil
 	} else if err != nil {
 		return nil, err

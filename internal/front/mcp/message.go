@@ -22,7 +22,7 @@ const (
 	internalError  = -32603
 
 	// MCP's, for a request whose version or capabilities the server cannot serve.
-	firstNegotiationError, lastNegotiationError = -32022, -32020
+	unsupportedVersion, headerMismatch = -32022, -32020
 )
 
 // checked opens parts of a message that has been parsed whole.
@@ -42,6 +42,7 @@ type message struct {
 	method string          // "" in a response
 	// invalid is why it may not pass. Its id and method are then best guesses.
 	invalid error
+	from    *origin // of a client's
 }
 
 func parseMessage(line wire.Line, sizes strictjson.Options) *message {
@@ -122,6 +123,14 @@ type writer struct {
 	mu sync.Mutex
 	to io.Writer
 }
+
+func (w *writer) answer(_ json.RawMessage, line []byte) {
+	if line != nil {
+		w.send(line)
+	}
+}
+
+func (w *writer) tell(_ json.RawMessage, line []byte) { w.send(line) }
 
 // send blanks each carriage return. JSON takes one for white space, but some
 // readers take it for the end of a line, and would find a second message inside.

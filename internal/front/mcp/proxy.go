@@ -4,6 +4,7 @@ package mcp
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
@@ -12,9 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tollbar/tollbar/internal/child"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/wire"
 )
 
@@ -41,16 +42,34 @@ type Config struct {
 	Gate    *gate.Gate
 	Caller  event.Caller
 	Session string
+	Wait    time.Duration // for a person's answer
 	Log     *slog.Logger
+}
+
+// client is the way back, over any transport.
+type client interface {
+	// answer ends a request. A nil line means that it was cancelled.
+	answer(id json.RawMessage, line []byte)
+	// tell sends anything else, which may be about a request.
+	tell(about json.RawMessage, line []byte)
+}
+
+// origin is who sent a message.
+type origin struct {
+	caller      event.Caller
+	patience    context.Context // done once they would not hear of an approval
+	cannotHear  bool            // they take the answer and nothing else
+	traceparent string
 }
 
 type proxy struct {
 	gate    *gate.Gate
 	caller  event.Caller
 	session string
+	wait    time.Duration
 	log     *slog.Logger
 
-	client writer
+	client client
 	server *upstream
 
 	mu      sync.Mutex
@@ -62,49 +81,55 @@ type proxy struct {
 	listedAt int64        // the value of changes at the last listing, or -1
 	changes  atomic.Int64 // how often the server has said that its tools changed
 
+	elicits   atomic.Bool // the handshake offered forms
+	questions recent[chan *message]
+
 	continuations recent[*running]
 	tasks         recent[*running]
 	// A late answer to a cancelled request must not pass for that of a new one.
 	cancelled recent[bool]
 }
 
-func newProxy(config Config, toClient io.Writer, toServer io.WriteCloser) *proxy {
+func newProxy(config Config, to client, toServer io.WriteCloser) *proxy {
 	return &proxy{
-		gate: config.Gate, caller: config.Caller, session: config.Session, log: config.Log,
-		client: writer{to: toClient}, server: newUpstream(toServer, config.Log),
+		gate: config.Gate.ForServer(), caller: config.Caller, session: config.Session, wait: config.Wait, log: config.Log,
+		client: to, server: newUpstream(toServer, config.Log),
 		open: map[string]*exchange{}, listedAt: -1,
 	}
 }
 
-// ServeStdio starts a server and guards it, until the client's input ends, the
-// server does, or ctx is cancelled. It leaves no process behind.
-func ServeStdio(ctx context.Context, config Config, in io.Reader, out io.Writer, command []string) error {
-	process, err := child.Start(command)
+func (p *proxy) policy() *policy.Policy { return p.gate.Current().Policy }
+
+// ServeStdio reaches the servers and guards them, until the client's input
+// ends, they do, or ctx is cancelled. It leaves no process behind.
+func ServeStdio(ctx context.Context, config Config, in io.Reader, out io.Writer, servers []policy.Server) error {
+	sizes := config.Gate.Policy.Sizes
+	l, err := connect(servers, sizes, config.Log)
 	if err != nil {
 		return err
 	}
-	p := newProxy(config, out, process.Stdin)
+	p := newProxy(config, &writer{to: out}, l.in)
 	work, abandon := context.WithCancel(ctx)
 	defer abandon()
 	clientDone := inBackground(func() { p.listen(work, in) })
-	serverDone := inBackground(func() { p.server.listen(process.Stdout, p.gate.Policy.Sizes, p.fromServer) })
+	serverDone := inBackground(func() { p.server.listen(l.out, sizes, p.fromServer) })
 
 	serverLeftFirst := false
 	select {
 	case <-ctx.Done():
-	case <-process.Exited():
+	case <-l.ended:
 		serverLeftFirst = true
 	case <-serverDone:
 		serverLeftFirst = true
 	case <-clientDone:
 		if await(ctx, p.drain(), drainLimit(in)) {
 			go p.server.closeInput()
-			await(ctx, process.Exited(), exitTime)
+			await(ctx, l.ended, exitTime)
 		} else if ctx.Err() == nil {
 			p.log.Warn("the client's input has ended, so the server is stopped with requests unanswered")
 		}
 	}
-	ending := process.Stop()
+	ending := l.stop()
 	await(ctx, serverDone, exitTime)
 	await(context.WithoutCancel(ctx), p.drain(), exitTime/4)
 	if serverLeftFirst {
@@ -114,11 +139,21 @@ func ServeStdio(ctx context.Context, config Config, in io.Reader, out io.Writer,
 }
 
 func (p *proxy) listen(ctx context.Context, in io.Reader) {
-	sizes := p.gate.Policy.Sizes
+	patience, stop := context.WithCancel(ctx)
+	defer stop()
+	sizes, from := p.policy().Sizes, &origin{caller: p.caller, patience: patience}
 	lines := wire.NewLines(in, sizes.Bytes)
 	for line, err := lines.Next(); err == nil; line, err = lines.Next() {
-		p.fromClient(ctx, parseMessage(line, sizes))
+		m := parseMessage(line, sizes)
+		m.from = from
+		p.fromClient(ctx, m)
 	}
+}
+
+func (p *proxy) isBusy() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.open) > 0
 }
 
 // drain takes no more requests. The channel is closed when all are answered.

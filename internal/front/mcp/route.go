@@ -19,6 +19,9 @@ type exchange struct {
 	// cancelled gets the client's notification. It is nil for a request that
 	// is only relayed.
 	cancelled chan []byte
+	// abandoned is done once it is cancelled or has ended.
+	abandoned context.Context
+	abandon   context.CancelFunc
 	awaited   bool // a shutdown waits for it
 }
 
@@ -37,11 +40,17 @@ func (p *proxy) fromClient(ctx context.Context, m *message) {
 		p.refuse(m, methodNotFound, "the policy has turned off "+p.turnedOff(m))
 	case m.method == "notifications/cancelled":
 		p.cancel(m)
+	case readsContent(m.method) && p.gate.IsFrozen(ctx, &m.from.caller):
+		p.refuse(m, invalidRequest, "an operator has stopped this caller, or the gate is unavailable")
 	case m.method != "" && m.id != nil:
 		p.relay(m)
-	default:
+	case !p.takeReply(m):
 		p.server.send(m.line)
 	}
+}
+
+func readsContent(method string) bool {
+	return strings.HasPrefix(strictjson.Fold(method), "resources/") || strings.HasPrefix(strictjson.Fold(method), "prompts/")
 }
 
 // resemblesToolRequest catches what a careless server could take for a call.
@@ -58,7 +67,7 @@ func resemblesToolRequest(method string) bool {
 func (p *proxy) refuse(m *message, code int, why string) {
 	p.log.Warn("refused a message", "method", m.method, "cause", why)
 	if m.id != nil {
-		p.client.send(errorLine(m.id, code, why))
+		p.client.answer(m.id, errorLine(m.id, code, why))
 	}
 }
 
@@ -67,17 +76,18 @@ func (p *proxy) reject(m *message) {
 	p.log.Warn("refused a message", "cause", m.invalid)
 	switch {
 	case m.id == nil:
-		p.client.send(errorLine(nil, parseError, why))
+		p.client.answer(nil, errorLine(nil, parseError, why))
 	case m.method == "" && (m.Get("result") != nil || m.Get("error") != nil || m.line == nil):
 		p.server.send(errorLine(m.id, internalError, why)) // it was a response, and the server waits
 	default:
-		p.client.send(errorLine(m.id, invalidRequest, why))
+		p.client.answer(m.id, errorLine(m.id, invalidRequest, why))
 	}
 }
 
 // begin returns nil if it has refused the request.
 func (p *proxy) begin(m *message, cancelled chan []byte) *exchange {
-	x, key := &exchange{m.id, cancelled, m.method != "subscriptions/listen"}, idKey(m.id)
+	x, key := &exchange{id: m.id, cancelled: cancelled, awaited: m.method != "subscriptions/listen"}, idKey(m.id)
+	x.abandoned, x.abandon = context.WithCancel(context.Background())
 	p.mu.Lock()
 	var err error
 	switch {
@@ -110,8 +120,8 @@ func (p *proxy) end(x *exchange, answer []byte) {
 		delete(p.open, key)
 	}
 	p.mu.Unlock()
-	if isOpen && answer != nil {
-		p.client.send(answer)
+	if x.abandon(); isOpen {
+		p.client.answer(x.id, answer)
 	}
 	if isOpen && x.awaited {
 		p.working.Done()
@@ -126,6 +136,9 @@ func (p *proxy) guard(m *message, answer func(*exchange) []byte) {
 }
 
 func (p *proxy) relay(m *message) {
+	if m.method == "initialize" {
+		p.elicits.Store(canElicit(m.params().Get("capabilities")))
+	}
 	if x := p.begin(m, nil); x != nil {
 		p.server.forward(m.id, p.outgoing(m.method, m.line), func(reply *message) { p.end(x, p.relayed(m, reply)) })
 	}
@@ -158,6 +171,7 @@ func (p *proxy) cancel(m *message) {
 		case x.cancelled <- m.line: // the call passes it on, if the server ever saw the call
 		default:
 		}
+		x.abandon()
 		return
 	}
 	if x != nil && p.server.forget(id) != nil {
@@ -179,8 +193,8 @@ func (p *proxy) fromServer(m *message) {
 		p.changes.Add(1)
 	}
 	if strings.HasPrefix(m.method, "notifications/tasks") {
-		p.client.send(checked.Edit(m.line, p.checkTask, "params"))
+		p.client.tell(nil, checked.Edit(m.line, p.checkTask, "params"))
 		return
 	}
-	p.client.send(m.line)
+	p.client.tell(nil, m.line)
 }

@@ -22,11 +22,10 @@ const (
 // running is an allowed call. It outlives its request when the server asks for
 // input, or answers with a task.
 type running struct {
-	id            json.RawMessage // as the gate knows it
-	tool          string
-	asked, judged json.RawMessage // the client's arguments, and the gate's
-	permit        string
-	isNewEra      bool
+	call     *event.Event    // with the client's arguments
+	judged   json.RawMessage // and the gate's
+	permit   string
+	isNewEra bool
 
 	serverState json.RawMessage
 	suspended   time.Time
@@ -54,7 +53,7 @@ func (p *proxy) resume(repeated *event.Event, token string) (*running, error) {
 	if r == nil || time.Since(r.suspended) > continuationTime {
 		return nil, errors.New("its requestState is unknown, used or expired; make the call again without it")
 	}
-	if repeated.Tool != r.tool || !sameArguments(repeated.Arguments, r.asked) {
+	if repeated.Tool != r.call.Tool || !sameArguments(repeated.Arguments, r.call.Arguments) {
 		return nil, errors.New("its requestState belongs to another call; make the call again without it")
 	}
 	return r, nil
@@ -125,39 +124,4 @@ func (p *proxy) taskResult(id string, result json.RawMessage) json.RawMessage {
 		}
 	})
 	return r.final
-}
-
-// recent is a map that forgets its oldest entry when it is full.
-type recent[T any] struct {
-	mu     sync.Mutex
-	values map[string]T
-	order  []string
-}
-
-func (r *recent[T]) put(key string, value T) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.values == nil {
-		r.values = map[string]T{}
-	}
-	r.values[key], r.order = value, append(r.order, key)
-	if len(r.order) > maxRemembered {
-		delete(r.values, r.order[0])
-		r.order = r.order[1:]
-	}
-}
-
-func (r *recent[T]) get(key string) T {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.values[key]
-}
-
-func (r *recent[T]) take(key string) T {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	value := r.values[key]
-	delete(r.values, key)
-	r.order = slices.DeleteFunc(r.order, func(k string) bool { return k == key })
-	return value
 }

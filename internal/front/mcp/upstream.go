@@ -121,6 +121,11 @@ func (u *upstream) forget(id json.RawMessage) func(*message) {
 // serverError is an error response, kept so that it can be passed on.
 type serverError struct{ raw json.RawMessage }
 
+// isAboutVersion reports whether a client should hear it, to try another protocol version.
+func (e *serverError) isAboutVersion() bool {
+	return unsupportedVersion <= errorCode(e.raw) && errorCode(e.raw) <= headerMismatch
+}
+
 func (e *serverError) Error() string {
 	return "the server answered: " + hint.Clip(members(e.raw).Text("message"), 200)
 }

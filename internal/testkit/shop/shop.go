@@ -11,7 +11,6 @@ import (
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/keys"
 	"github.com/tollbar/tollbar/internal/policy"
-	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/testkit"
 )
 
@@ -45,12 +44,11 @@ func Open(t testing.TB, text string, config gate.Config, key keys.Change) *Shop 
 	p, err := policy.Load(filepath.Join(testkit.Files(t, "p.yaml", text), "p.yaml"), policy.Options{})
 	testkit.Check(t, err)
 	config.State, config.Clock = t.TempDir(), func() time.Time { return time.Now().Add(-s.Behind) }
-	state, err := store.Open(t.Context(), config.State, config.Clock)
+	s.Ring, err = config.OpenState(t.Context(), config.State)
 	testkit.Check(t, err)
-	s.Gate, err = gate.New(p, state, config)
+	s.Gate, err = gate.New(p, s.Ring, config)
 	testkit.Check(t, err)
-	s.Ring = config.Ring(state, config.State)
-	t.Cleanup(func() { _, _ = s.Gate.Close(), s.Ring.Close() })
+	t.Cleanup(func() { _ = s.Gate.Close() })
 	key.Owner = Support
 	_, err = s.Add(t.Context(), key)
 	testkit.Check(t, err)

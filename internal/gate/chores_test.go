@@ -52,7 +52,7 @@ func TestCheckpointsAreCopiedAsTheyAreMade(t *testing.T) {
 
 func TestDecisionsSpendNoSignatureOfTheLedgersKey(t *testing.T) {
 	f := newFixture(t, anything)
-	testkit.Check(t, f.notary.stop())
+	testkit.Check(t, f.chores.stop())
 	f.useDevice(keys.Ledger)
 	f = f.reopen(anything)
 	f.device.down.Store(true)

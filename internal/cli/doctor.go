@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/keys"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+// diagnosis is the result of one check.
+type diagnosis struct {
+	ID      string `json:"id"`
+	Status  string `json:"status"` // ok, warn or fail
+	Message string `json:"message"`
+}
+
+// checkup is one run of `doctor`.
+type checkup struct {
+	*app
+	ctx   context.Context
+	found []diagnosis
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	return a.withJSONFlag(&cobra.Command{
+		Use:   "doctor",
+		Short: "Say what works here, and how to mend what does not",
+		Args:  takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c := &checkup{app: a, ctx: cmd.Context()}
+			p := c.checkPolicy()
+			c.checkState(p)
+			return c.print()
+		},
+	})
+}
+
+func (c *checkup) note(id string, err error, format string, args ...any) (ok bool) {
+	if err != nil {
+		c.found = append(c.found, diagnosis{id, "fail", err.Error()})
+	} else {
+		c.found = append(c.found, diagnosis{id, "ok", fmt.Sprintf(format, args...)})
+	}
+	return err == nil
+}
+
+func (c *checkup) warn(id, format string, args ...any) {
+	c.found = append(c.found, diagnosis{id, "warn", fmt.Sprintf(format, args...)})
+}
+
+func (c *checkup) checkPolicy() *policy.Policy {
+	if _, err := os.Stat(c.policyFile); err != nil && !c.policyFlag.Changed && c.policyFile == defaultPolicy {
+		c.warn("policy", "there is no %s here; `tollbar init` writes one", defaultPolicy)
+		return nil
+	}
+	p, err := policy.Load(c.policyFile, c.settings.Policy)
+	if !c.note("policy", err, "%s loads", c.policyFile) {
+		return nil
+	}
+	for _, problem := range p.Lint() {
+		c.warn("policy", "%s", problem)
+	}
+	if p.DryRun {
+		c.warn("policy", "it is in a dry run, and stops little; remove `mode: dry-run` to enforce it")
+	}
+	_, noDestination := p.Destinations()
+	_, noWebhook := p.Webhooks()
+	servers, noServer := p.Servers()
+	config := c.settings.Gate
+	config.State, config.Rehearsal = store.InMemory, true
+	g, err := gate.Open(c.ctx, p, config)
+	if err == nil {
+		err = g.Close()
+	}
+	c.note("variables", errors.Join(err, noDestination, noWebhook, noServer), "each one that the policy names is set")
+	for _, s := range servers {
+		tools, err := c.listServers(c.ctx, []policy.Server{s})
+		c.note("server "+s.Name, err, "it lists %s", count(len(tools), "tool"))
+	}
+	return p
+}
+
+func (c *checkup) checkState(p *policy.Policy) {
+	if p == nil && c.settings.Gate.State == "" {
+		return
+	}
+	location, err := c.stateLocation()
+	if err == nil && !store.Exists(location) {
+		c.warn("state", "there is none in %s yet; the first gate makes it", location)
+		return
+	}
+	var ring *keys.Ring
+	if err == nil {
+		ring, err = c.settings.Gate.OpenState(c.ctx, location)
+	}
+	if err == nil {
+		defer ring.Store.Close()
+		defer ring.Close()
+		err = ring.Store.Update(c.ctx, store.Synced, func(store.Tx) error { return nil })
+	}
+	if !c.note("state", err, "%s can be locked for a decision", store.Describe(location)) {
+		return
+	}
+	if info, err := os.Stat(filepath.Join(location, store.FileName)); err == nil && info.Mode().Perm()&0o007 != 0 && runtime.GOOS != "windows" {
+		c.warn("state", "every user has access to it; run chmod -R go= on %s", location)
+	}
+	state := ring.Store.View(c.ctx)
+	if skew := time.Until(state.Now()).Abs(); skew > 5*time.Second {
+		c.warn("clock", "this machine and the database are %v apart, so permits may expire early or late; run NTP on both", skew.Round(time.Second))
+	}
+	if frozen, _ := (gate.Operator{Store: ring.Store}).Freezes(c.ctx); len(frozen) > 0 {
+		c.warn("freezes", "%s in force; `tollbar freeze --list` shows them", count(len(frozen), "freeze"))
+	}
+	c.checkKeys(ring)
+	latest, err := ledger.CheckLatest(state)
+	c.note("ledger", err, "it agrees with its checkpoint of %s; `tollbar ledger verify` checks each", count(latest.Size, "record"))
+}
+
+func (c *checkup) checkKeys(ring *keys.Ring) {
+	all, err := keys.List(ring.Store.View(c.ctx))
+	if err != nil {
+		c.note("keys", err, "")
+	}
+	for _, k := range all {
+		if k.Status == keys.Active {
+			err := ring.Test(c.ctx, &k)
+			if err != nil {
+				err = fmt.Errorf("%w; restore it or give --key-dir, or else replace it with `tollbar keys rotate`", err)
+			}
+			c.note("key "+k.ID, err, "it signs for %v", k.Owner)
+		}
+	}
+}
+
+func (c *checkup) print() (failed error) {
+	var table [][]string
+	for _, d := range c.found {
+		if d.Status == "fail" {
+			failed = errNo
+		}
+		for line := range strings.Lines(d.Message) {
+			table = append(table, []string{d.Status, d.ID, strings.TrimSpace(line)})
+		}
+	}
+	if c.json {
+		return cmp.Or(printEach(c.app, c.found), failed)
+	}
+	return cmp.Or(c.printTable(table), failed)
+}

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/policy"
+)
+
+const watchEvery = 500 * time.Millisecond
+
+// watch reloads on SIGHUP, and once changed files have stayed the same for a
+// while: half of a policy may well load, and lack its rules.
+func (s *serving) watch(ctx context.Context, hangups <-chan os.Signal) {
+	var loaded, seen string // empty at first, to catch a change since the gate opened
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-hangups:
+			if err := s.loadCertificate(); err != nil {
+				s.log.Error("the old certificate stays", "cause", err)
+			}
+			loaded, seen = "", s.stamp()
+		case <-time.After(watchEvery):
+		}
+		before := seen
+		if seen = s.stamp(); seen == before && seen != loaded && s.reload(ctx, seen) {
+			loaded = seen
+		}
+	}
+}
+
+func (s *serving) stamp() (stamp string) {
+	for _, name := range s.gate.Current().Policy.Files {
+		if info, err := os.Stat(name); err == nil {
+			stamp += fmt.Sprint(info.Size(), info.ModTime())
+		}
+		stamp += ";"
+	}
+	return stamp
+}
+
+// reload reports whether it is done with these files. It is not if only the state was at fault.
+func (s *serving) reload(ctx context.Context, stamp string) (done bool) {
+	old := s.gate.Current().Policy
+	p, err := policy.Load(s.policyFile, s.settings.Policy)
+	switch {
+	case s.stamp() != stamp:
+		return false
+	case err != nil:
+	case p.Digest == old.Digest:
+		return true
+	case p.Name != old.Name && s.settings.Gate.State == "":
+		err = errors.New("its name has changed, and with that its state; restart to use it")
+	case s.config.MCP.Server == nil:
+		_, err = p.Servers()
+	}
+	if done = true; err == nil {
+		err = s.gate.Reload(ctx, p)
+		done = !errors.Is(err, gate.ErrNotRecorded)
+	}
+	if s.telemetry.Reloaded(err); err != nil {
+		s.log.Error("the old policy stays", "cause", err)
+		return done
+	}
+	s.log.Info("loaded the policy", "digest", p.Digest[:12])
+	s.warnOf(p)
+	s.server.PolicyChanged()
+	return true
+}

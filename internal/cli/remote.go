@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/web"
+)
+
+// remote answers requests through a server's API, with the rights of a token.
+type remote struct{ url, token string }
+
+func (r remote) Approvals(ctx context.Context, all bool) ([]gate.Approval, error) {
+	var page struct{ Approvals []gate.Approval }
+	err := r.ask(ctx, http.MethodGet, fmt.Sprint("/v1/approvals?all=", all), nil, &page)
+	return page.Approvals, err
+}
+
+func (r remote) Answer(ctx context.Context, id string, answer gate.Status, note string) (request gate.Approval, err error) {
+	verb := map[gate.Status]string{gate.Approved: "approve", gate.Denied: "deny"}[answer]
+	err = r.ask(ctx, http.MethodPost, "/v1/approvals/"+url.PathEscape(id)+"/"+verb, strictjson.Encode(map[string]any{"note": note}), &request)
+	return request, err
+}
+
+func (r remote) ask(ctx context.Context, method, path string, body []byte, answer any) error {
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(r.url, "/")+path, bytes.NewReader(body))
+	if err != nil || r.token == "" || !strings.HasPrefix(r.url, "http") {
+		return errors.New("give --server as a URL, and your token in TOLLBAR_TOKEN")
+	}
+	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(r.token))
+	request.Header.Set("Content-Type", "application/json")
+	client := http.Client{Timeout: time.Minute, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(io.LimitReader(response.Body, 256<<20))
+	var failure web.Failure
+	switch status := response.StatusCode; {
+	case err != nil:
+		return err
+	case status == http.StatusOK:
+		return strictjson.Unmarshal(text, answer)
+	case strictjson.Unmarshal(text, &failure) != nil || failure.Message == "":
+		return fmt.Errorf("%s answered %d; check that it is `tollbar serve`", r.url, status)
+	case status == http.StatusForbidden, status == http.StatusNotFound, status == http.StatusConflict:
+		return store.Refusal(failure.Message)
+	}
+	return &failure
+}

@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/identity"
+	"github.com/tollbar/tollbar/internal/server"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+// gcPercent spends some memory on speed: the heap is a few megabytes, and would be collected constantly.
+const gcPercent = 200
+
+// serving is one run of `serve`.
+type serving struct {
+	*app
+	config            server.Config
+	oidc              identity.OIDC
+	address           string
+	certFile, keyFile string
+	certificate       atomic.Pointer[tls.Certificate]
+
+	gate      *gate.Gate
+	server    *server.Server
+	telemetry *server.Telemetry
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	s := &serving{app: a, config: server.Config{Idle: 30 * time.Minute, Log: a.log}}
+	cmd := &cobra.Command{
+		Use:   "serve [flags] [-- SERVER...]",
+		Short: "Serve the HTTP API, and MCP over HTTP",
+		Long: `Serve the HTTP API, and MCP at /mcp: for the policy's servers, or for the one that is
+named here. Every caller needs a token from "tollbar tokens create", or from an OIDC issuer.`,
+		RunE: func(cmd *cobra.Command, command []string) error { return s.run(cmd.Context(), command) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&s.address, "listen", "127.0.0.1:8470", "the `ADDRESS` to listen on")
+	flags.StringVar(&s.certFile, "tls-cert", "", "serve HTTPS with the certificate in this `FILE`")
+	flags.StringVar(&s.keyFile, "tls-key", "", "the `FILE` of the certificate's key")
+	flags.StringVar(&s.config.PublicURL, "public-url", "", "the `URL` by which clients reach the server")
+	flags.StringSliceVar(&s.config.AllowHosts, "allow-host", nil, "another `NAME` that clients use for it (repeatable)")
+	flags.StringSliceVar(&s.config.AllowOrigins, "allow-origin", nil, "another `ORIGIN` that requests may have (repeatable)")
+	flags.StringVar(&s.oidc.Issuer, "oidc-issuer", "", "accept JWTs from the issuer with this `URL`")
+	flags.StringVar(&s.oidc.Audience, "oidc-audience", "", "the `AUDIENCE` that they must have")
+	flags.StringVar(&s.oidc.UserClaim, "oidc-user-claim", "sub", "the `CLAIM` that names the user")
+	flags.StringVar(&s.oidc.AgentClaim, "oidc-agent-claim", "azp", "the `CLAIM` that names the agent")
+	flags.StringVar(&s.oidc.GrantsClaim, "oidc-grants-claim", "scope", "the `CLAIM` that lists the grants")
+	flags.StringVar(&s.oidc.RolesClaim, "oidc-roles-claim", "roles", "the `CLAIM` that lists roles, such as tollbar-approver")
+	flags.IntVar(&s.config.Rate, "rate", 5000, "the most requests a second for each token, or 0 for no limit")
+	flags.IntVar(&s.config.MaxRequests, "max-requests", 1024, "the most open requests; one token may have half")
+	flags.IntVar(&s.config.MCP.MaxSessions, "max-sessions", 256, "the most MCP sessions; one token may have a quarter")
+	flags.Var(lengthFlag{&s.config.Idle, time.Second, year}, "idle", "end an MCP session, or a token's own, that has been idle for this long")
+	return a.withWaitFlag(a.withServerFlags(cmd))
+}
+
+func (s *serving) checkFlags(command []string) (err error) {
+	c := &s.config
+	public, badURL := url.Parse(c.PublicURL)
+	switch {
+	case (s.certFile == "") != (s.keyFile == ""):
+		return errors.New("give both --tls-cert and --tls-key")
+	case c.PublicURL != "" && (badURL != nil || public.Host == "" || public.Scheme != "http" && public.Scheme != "https"):
+		return errors.New("write --public-url as https://NAME")
+	case c.Rate < 0 || c.MaxRequests < 1 || c.MCP.MaxSessions < 1:
+		return errors.New("--rate must be 0 or more, and --max-requests and --max-sessions 1 or more")
+	case s.oidc.Issuer != "" || s.oidc.Audience != "":
+		c.OIDC, err = &s.oidc, s.oidc.CheckSettings()
+	case s.settings.Gate.State == store.InMemory:
+		return errors.New("a state in memory can have no token, so nobody could call; give --state a folder, or use --oidc-issuer")
+	}
+	if c.MCP.Wait = s.wait; err == nil {
+		c.MCP.Server, err = s.namedServer(command)
+	}
+	return cmp.Or(err, s.loadCertificate())
+}
+
+func (s *serving) loadCertificate() error {
+	if s.certFile == "" {
+		return nil
+	}
+	certificate, err := tls.LoadX509KeyPair(s.certFile, s.keyFile)
+	if err != nil {
+		return fmt.Errorf("the TLS certificate cannot be loaded: %w", err)
+	}
+	s.certificate.Store(&certificate)
+	return nil
+}
+
+func (s *serving) run(ctx context.Context, command []string) (err error) {
+	if err := s.checkFlags(command); err != nil {
+		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed log must not end the server
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends it at once
+	if s.telemetry, err = server.NewTelemetry(ctx); err != nil {
+		return err
+	}
+	defer s.telemetry.Close()
+	s.settings.Gate.Observe = s.telemetry.Observe
+	return s.withGate(ctx, func(g *gate.Gate) error {
+		if _, err := s.servers(g.Policy, command); err != nil {
+			return err
+		}
+		listener, err := s.listen(g)
+		if err != nil {
+			return err
+		}
+		s.gate, s.server = g, server.New(g, s.telemetry, s.config)
+		go s.watch(ctx, hangups)
+		return s.server.Serve(ctx, listener)
+	})
+}
+
+func (s *serving) listen(g *gate.Gate) (net.Listener, error) {
+	listener, err := net.Listen("tcp", s.address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --listen HOST:PORT", err)
+	}
+	address := "http://" + listener.Addr().String()
+	if s.certFile != "" {
+		address = "https://" + listener.Addr().String()
+		listener = tls.NewListener(listener, &tls.Config{
+			MinVersion:     tls.VersionTLS12,
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.certificate.Load(), nil },
+		})
+	} else if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		s.log.Warn("tokens will cross the network in the clear, unless a proxy in front has TLS; see --tls-cert")
+	}
+	s.log.Info("listening on "+address, "state", g.Location)
+	return listener, nil
+}

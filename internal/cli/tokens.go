@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tollbar/tollbar/internal/identity"
+	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/wire"
+)
+
+func (a *app) tokensCommand() *cobra.Command {
+	return group("tokens", "Manage the API tokens that `serve` accepts",
+		a.createTokenCommand(),
+		a.operating(&cobra.Command{Use: "list", Short: "Show every token, without its secret", Args: takes(0, 0)}, a.listTokens),
+		withAsFlag(a.inspecting(&cobra.Command{Use: "revoke ID", Short: "End a token at once", Args: takes(1, 1)}, func(op operation) error {
+			t, err := identity.RevokeToken(op.ctx, op.Store, op.args[0], op.Name)
+			if err != nil {
+				return err
+			}
+			return a.printTokens(t)
+		})))
+}
+
+func (a *app) createTokenCommand() *cobra.Command {
+	var t identity.Token
+	var roles []string
+	life := 90 * 24 * time.Hour
+	cmd := &cobra.Command{
+		Use:   "create",
+		Short: "Make a token, and print it this once",
+		Example: `  tollbar tokens create --agent support --user cust_402 --grant refund
+  tollbar tokens create --role approver --user maria --grant manager`,
+		Args: takes(0, 0),
+	}
+	a.operating(cmd, func(op operation) error {
+		t.Agent, t.User, t.Grants, t.Session = a.caller.Agent, a.caller.User, a.grants(), a.session
+		for _, role := range roles {
+			t.Roles = append(t.Roles, identity.Role(strings.Replace(strings.TrimSpace(role), "administrator", "admin", 1)))
+		}
+		if op.location == store.InMemory || t.Rate < 0 || t.Roles == nil || max(len(t.Agent), len(t.User), len(t.Session)) > wire.MaxName {
+			return usageError(cmd, fmt.Sprintf("a token needs a state that lasts, a role, a rate of 0 or more, and names of at most %d bytes", wire.MaxName))
+		}
+		text, err := identity.CreateToken(op.ctx, op.Store, &t, life, op.Name)
+		if err != nil {
+			return err
+		}
+		if a.json {
+			return a.printJSON(struct {
+				identity.Token
+				Text string `json:"token"`
+			}{t, text})
+		}
+		a.printf("%s", text)
+		return nil
+	})
+	flags := cmd.Flags()
+	flags.StringSliceVar(&roles, "role", []string{string(identity.Agent)}, "its `ROLE`: agent, host, approver, admin or monitor (repeatable)")
+	flags.StringVar(&t.Name, "name", "", "a `TEXT` that says what it is for")
+	flags.IntVar(&t.Rate, "rate", 0, "the most requests a second (default: the server's)")
+	flags.Var(lengthFlag{&life, time.Second, 10 * year}, "expires", "how long it lasts")
+	return withAsFlag(a.withCallerFlags(cmd))
+}
+
+func (a *app) listTokens(op operation) error {
+	all, err := identity.ListTokens(op.view())
+	if err == nil && len(all) == 0 && !a.json {
+		a.printf("There is no token in %s. `tollbar tokens create` makes one.", op.location)
+		return nil
+	}
+	return cmp.Or(err, a.printTokens(all...))
+}
+
+func (a *app) printTokens(all ...identity.Token) error {
+	if a.json {
+		return printEach(a, all)
+	}
+	table := [][]string{{"ID", "STATUS", "ROLES", "AGENT", "USER", "GRANTS", "EXPIRES", "NAME"}}
+	for _, t := range all {
+		table = append(table, []string{
+			t.ID, t.Status, strings.Trim(fmt.Sprint(t.Roles), "[]"), cmp.Or(t.Agent, "-"), cmp.Or(t.User, "-"),
+			cmp.Or(strings.Join(t.Grants, ","), "-"), t.Expires.Local().Format(time.DateTime), t.Name,
+		})
+	}
+	return a.printTable(table)
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/front/mcp"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/tooldef"
+)
+
+const serverExample = "-- npx -y @modelcontextprotocol/server-filesystem ./files"
+
+// withServerFlags lets a command name one MCP server. Its command comes only
+// after --, where no flag of its own can be taken for ours.
+func (a *app) withServerFlags(cmd *cobra.Command) *cobra.Command {
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
+			return fmt.Errorf("give the server's command after --, as in: %s %s", cmd.CommandPath(), serverExample)
+		}
+		return nil
+	}
+	cmd.Flags().StringVar(&a.serverURL, "url", "", "the `URL` of an MCP server, in place of a command")
+	cmd.Flags().StringArrayVar(&a.serverHeaders, "header", nil, "a `HEADER` for that URL, such as 'Authorization: Bearer ${TOKEN}' (repeatable)")
+	return cmd
+}
+
+// namedServer returns the server that the command line names, or nil.
+func (a *app) namedServer(command []string) (*policy.Server, error) {
+	s := policy.Server{URL: a.serverURL, Headers: map[string]string{}}
+	switch {
+	case len(command) > 0 && s.URL != "", s.URL == "" && a.serverHeaders != nil:
+		return nil, errors.New("give either a command after --, or --url with any --header")
+	case len(command) > 0:
+		s.Command = command
+	case s.URL == "":
+		return nil, nil
+	}
+	for _, header := range a.serverHeaders {
+		name, value, ok := strings.Cut(header, ":")
+		if !ok || name == "" || strings.ContainsAny(name, " \t") {
+			return nil, errors.New("write a --header as 'Name: value'")
+		}
+		s.Headers[name] = strings.TrimSpace(value)
+	}
+	s, err := s.Expanded()
+	if err != nil {
+		return nil, fmt.Errorf("--url or --header: %w", err)
+	}
+	return &s, nil
+}
+
+// servers returns the server that the command line names, or else those of a policy, if one is given.
+func (a *app) servers(p *policy.Policy, command []string) ([]policy.Server, error) {
+	switch named, err := a.namedServer(command); {
+	case named != nil:
+		return []policy.Server{*named}, nil
+	case err != nil || p == nil:
+		return nil, err
+	}
+	return p.Servers()
+}
+
+func (a *app) listServers(ctx context.Context, servers []policy.Server) (tooldef.Set, error) {
+	ctx, stop := untilSignalled(ctx)
+	defer stop()
+	slow := time.AfterFunc(5*time.Second, func() {
+		a.warnf("Waiting for the server. It cannot ask you anything on this terminal.")
+	})
+	defer slow.Stop()
+	var all []json.RawMessage
+	for _, s := range servers {
+		tools, err := mcp.ListTools(ctx, s, version(), a.log)
+		if err != nil && s.Name != "" {
+			return nil, fmt.Errorf("the server %s: %w", s.Name, err)
+		} else if err != nil {
+			return nil, err
+		}
+		all = append(all, tools...)
+	}
+	listing, err := tooldef.ParseListing(strictjson.Join(all))
+	for _, cause := range listing.LeftOut {
+		a.warnf("left out %v", cause)
+	}
+	return listing.Set(), err
+}

@@ -1,0 +1,136 @@
+package api
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/web"
+)
+
+// Bounds on one page: its items, the records that are searched for them, and their bytes.
+const (
+	maxPage      = 1000
+	maxSearched  = 50_000
+	maxPageBytes = 8 << 20
+)
+
+var errPageFull = errors.New("the page is full")
+
+type page struct {
+	Records []ledger.Shown `json:"records"`
+	Next    int64          `json:"next"` // what to give as `after`
+	More    bool           `json:"more"`
+}
+
+type recordQuery struct {
+	ledger.Filter
+	after, limit int64
+}
+
+func parseRecordQuery(values url.Values) (q recordQuery, err error) {
+	q.limit = 100
+	texts := map[string]*string{
+		"type": &q.Type, "agent": &q.Agent, "user": &q.User, "session": &q.Session,
+		"tool": &q.Tool, "decision": &q.Decision, "reason": &q.Reason, "rule": &q.Rule,
+	}
+	for name := range values {
+		switch value := values.Get(name); name {
+		case "after":
+			q.after, err = strconv.ParseInt(value, 10, 64)
+		case "limit":
+			if q.limit, err = strconv.ParseInt(value, 10, 64); q.limit < 1 || q.limit > maxPage {
+				err = errors.New("give a number from 1 to " + strconv.Itoa(maxPage))
+			}
+		case "since":
+			q.Since, err = time.Parse(time.RFC3339, value)
+		case "until":
+			q.Until, err = time.Parse(time.RFC3339, value)
+		default:
+			if texts[name] == nil {
+				return q, web.Fail(http.StatusBadRequest, "there is no parameter %.40q", name)
+			}
+			*texts[name] = value
+			err = q.Check()
+		}
+		if err != nil {
+			return q, web.Fail(http.StatusBadRequest, "%s: %v", name, err)
+		}
+	}
+	return q, nil
+}
+
+func (a api) listRecords(w http.ResponseWriter, r *web.Request) error {
+	q, err := parseRecordQuery(r.URL.Query())
+	if err != nil {
+		return err
+	}
+	p, size := page{Records: []ledger.Shown{}, Next: q.after}, 0
+	err = ledger.EachStored(r.Context(), a.view(r), q.after, func(stored store.Record) error {
+		if int64(len(p.Records)) == q.limit || p.Next-q.after >= maxSearched || size > maxPageBytes {
+			return errPageFull
+		}
+		record, err := ledger.Open(stored)
+		if err != nil {
+			return store.Refusal(err.Error())
+		}
+		if p.Next = stored.Number; q.Matches(&record) {
+			p.Records, size = append(p.Records, record.Shown()), size+len(stored.Body)
+		}
+		return nil
+	})
+	if p.More = errors.Is(err, errPageFull); p.More {
+		err = nil
+	}
+	return answer(w, p, err)
+}
+
+func (a api) showRecord(w http.ResponseWriter, r *web.Request) error {
+	number, _ := strconv.ParseInt(r.PathValue("id"), 10, 64) // no record has the number 0
+	stored, err := ledger.Stored(a.view(r), number)
+	if _, absent := errors.AsType[store.Refusal](err); absent {
+		return web.Fail(http.StatusNotFound, "there is no such record")
+	} else if err != nil {
+		return err
+	}
+	record, err := ledger.Open(stored)
+	if err != nil {
+		err = store.Refusal(err.Error())
+	}
+	return answer(w, record.Shown(), err)
+}
+
+// checkpoint signs nothing, so that no client can spend the key's quota.
+func (a api) checkpoint(w http.ResponseWriter, r *web.Request) error {
+	c, err := ledger.Latest(a.view(r))
+	if err != nil {
+		return err
+	} else if c.Size == 0 {
+		return web.Fail(http.StatusNotFound, "no checkpoint has been signed")
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	_ = web.Write(w, []byte(c.Note)) // there is nobody left to tell
+	return nil
+}
+
+func (a api) listFreezes(w http.ResponseWriter, r *web.Request) error {
+	all, err := a.Gate.Operator("").Freezes(r.Context())
+	return answer(w, map[string]any{"freezes": append([]gate.Freeze{}, all...)}, err)
+}
+
+func (a api) freezing(frozen bool) func(http.ResponseWriter, *web.Request) error {
+	return func(w http.ResponseWriter, r *web.Request) error {
+		var f gate.Freeze
+		if err := readFields(w, r, map[string]*string{"agent": &f.Agent, "user": &f.User, "note": &f.Note}); err != nil {
+			return err
+		}
+		f, err := a.Gate.Operator(cmp.Or(r.Who.Caller.User, r.Who.ID)).SetFrozen(r.Context(), f, frozen)
+		return answer(w, f, err)
+	}
+}

@@ -1,0 +1,120 @@
+// Package api is the HTTP API. openapi.json describes it.
+package api
+
+import (
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/hint"
+	"github.com/tollbar/tollbar/internal/identity"
+	"github.com/tollbar/tollbar/internal/keys"
+	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/web"
+)
+
+// OpenAPI describes every route of a server.
+//
+//go:embed openapi.json
+var OpenAPI []byte
+
+type api struct{ *web.Service }
+
+type roles = []identity.Role
+
+// Routes returns the API's routes.
+func Routes(s *web.Service) []web.Route {
+	a := api{s}
+	callers, admins := roles{identity.Agent, identity.Host}, roles{identity.Admin}
+	answerers := roles{identity.Agent, identity.Host, identity.Approver}
+	return []web.Route{
+		{Pattern: "POST /v1/events", Roles: callers, Handle: a.event, Refuse: denial},
+		{Pattern: "GET /v1/approvals", Roles: roles{identity.Approver, identity.Admin}, Handle: a.listApprovals},
+		{Pattern: "GET /v1/approvals/{id}", Roles: append(admins, answerers...), Handle: a.showApproval},
+		{Pattern: "POST /v1/approvals/{id}/approve", Roles: answerers, Handle: a.answering(gate.Approved)},
+		{Pattern: "POST /v1/approvals/{id}/deny", Roles: answerers, Handle: a.answering(gate.Denied)},
+		{Pattern: "GET /v1/records", Roles: admins, Handle: a.listRecords},
+		{Pattern: "GET /v1/records/{id}", Roles: admins, Handle: a.showRecord},
+		{Pattern: "GET /v1/checkpoint", Roles: admins, Handle: a.checkpoint},
+		{Pattern: "GET /v1/freezes", Roles: admins, Handle: a.listFreezes},
+		{Pattern: "POST /v1/freeze", Roles: admins, Handle: a.freezing(true)},
+		{Pattern: "POST /v1/unfreeze", Roles: admins, Handle: a.freezing(false)},
+		{Pattern: "GET /v1/openapi.json", Roles: identity.Roles, Handle: func(w http.ResponseWriter, _ *web.Request) error {
+			return web.JSON(w, http.StatusOK, json.RawMessage(OpenAPI))
+		}},
+		{Pattern: "GET /.well-known/jwks.json", Public: true, Handle: a.jwks},
+	}
+}
+
+func (a api) view(r *web.Request) store.View { return a.Gate.State().Store.View(r.Context()) }
+
+func (a api) jwks(w http.ResponseWriter, r *web.Request) error {
+	set, err := keys.JWKS(a.view(r))
+	if err != nil {
+		return err
+	}
+	return web.JSON(w, http.StatusOK, json.RawMessage(set))
+}
+
+// answer sends a value, or gives the state's refusal its status.
+func answer(w http.ResponseWriter, value any, err error) error {
+	_, refused := errors.AsType[store.Refusal](err)
+	switch {
+	case err == nil:
+		return web.JSON(w, http.StatusOK, value)
+	case errors.Is(err, gate.ErrNoRequest):
+		return web.Fail(http.StatusNotFound, "there is no such request")
+	case errors.Is(err, gate.ErrNotYours):
+		return web.Fail(http.StatusForbidden, "%v", err)
+	case refused:
+		return web.Fail(http.StatusConflict, "%v", err)
+	}
+	return err
+}
+
+// waitOf reads the parameter wait: a length of time, or a number of seconds.
+func waitOf(r *web.Request) (time.Duration, error) {
+	if r.URL.RawQuery == "" {
+		return 0, nil
+	}
+	text := r.URL.Query().Get("wait")
+	if _, err := strconv.ParseFloat("0"+text, 64); err == nil {
+		text = "0" + text + "s"
+	}
+	wait, err := time.ParseDuration(text)
+	if err != nil || wait < 0 || wait > gate.MaxWait {
+		return 0, web.Fail(http.StatusBadRequest, "wait must be a time of at most %s, such as 30s", hint.Duration(gate.MaxWait))
+	}
+	return wait, nil
+}
+
+// readFields reads a small object of strings. An empty body has none.
+func readFields(w http.ResponseWriter, r *web.Request, fields map[string]*string) error {
+	if r.ContentLength == 0 {
+		return nil
+	}
+	body, err := r.Body(w, 16<<10)
+	if err != nil {
+		return err
+	}
+	members, err := strictjson.Default.Object(body)
+	if err != nil {
+		return web.Fail(http.StatusBadRequest, "the body cannot be read: %v", err)
+	}
+	for _, m := range members {
+		text, isText := strictjson.String(m.Value)
+		if fields[m.Name] == nil || !isText && !strictjson.IsAbsent(m.Value) {
+			return web.Fail(http.StatusBadRequest, "the body may have only strings, named %s", strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
+		}
+		*fields[m.Name] = text
+	}
+	return nil
+}

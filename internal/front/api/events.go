@@ -1,0 +1,76 @@
+package api
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/identity"
+	"github.com/tollbar/tollbar/internal/textfile"
+	"github.com/tollbar/tollbar/internal/web"
+	"github.com/tollbar/tollbar/internal/wire"
+)
+
+const maxIdempotencyKey = 255
+
+func (a api) event(w http.ResponseWriter, r *web.Request) error {
+	decoder := wire.Decoder{Sizes: a.Gate.Current().Policy.Sizes, Caller: r.Who.Caller, Vouch: r.Who.Vouch}
+	wait, err := waitOf(r)
+	if err != nil {
+		return err
+	}
+	body, err := r.Body(w, decoder.Sizes.Bytes)
+	if err != nil {
+		return err
+	}
+	e := decoder.Decode(bytes.TrimPrefix(body, []byte(textfile.BOM)))
+	if e.Once, err = onceOf(r, body); err == nil && e.Session == "" {
+		e.Session, err = a.Session(r, &e.Caller)
+	}
+	if err != nil {
+		return err
+	}
+	d := a.Gate.Handle(r.Context(), e)
+	if wait > 0 {
+		patience, stop := a.Patience(r, wait)
+		defer stop()
+		d = a.Gate.Outwait(r.Context(), patience, e, d)
+	}
+	status := http.StatusOK
+	if d.Reason == event.Unavailable {
+		status = http.StatusServiceUnavailable
+		d.Evaluations = []event.Evaluation{} // the cause names the gate's own files and hosts, and is in its log
+	} else if errors.Is(e.Invalid, identity.ErrNotYou) {
+		status = http.StatusForbidden
+	}
+	return web.JSON(w, status, d)
+}
+
+// onceOf binds a key to the grants too, or a weaker token could fetch a stronger one's permit.
+func onceOf(r *web.Request, body []byte) (*event.Once, error) {
+	key := r.Header.Get("Idempotency-Key")
+	if key == "" {
+		return nil, nil
+	}
+	if len(key) > maxIdempotencyKey {
+		return nil, web.Fail(http.StatusBadRequest, "an Idempotency-Key may have at most %d bytes", maxIdempotencyKey)
+	}
+	digest := sha256.New()
+	fmt.Fprintf(digest, "%q %q %s", slices.Sorted(slices.Values(r.Who.Caller.Grants)), r.Header.Get(web.SessionHeader), body)
+	return &event.Once{Key: strconv.QuoteToASCII(key), Digest: hex.EncodeToString(digest.Sum(nil))}, nil
+}
+
+// denial makes every failure a decision, so that a client which reads only the body still stops.
+func denial(f *web.Failure) any {
+	d := event.Decision{Verdict: event.Deny, Reason: event.RequestInvalid, Message: "The request was refused: " + f.Message + "."}
+	if f.Status >= http.StatusInternalServerError || f.Status == http.StatusTooManyRequests {
+		d.Reason = event.Unavailable
+	}
+	return d
+}

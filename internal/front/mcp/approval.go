@@ -1,0 +1,138 @@
+package mcp
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/hint"
+)
+
+const (
+	// ownPrefix starts the ids and states of the gate's own questions.
+	ownPrefix = "tollbar-approval/"
+	// maxQuestion is the most that a person can be expected to read in a dialog.
+	maxQuestion = 16 << 10
+)
+
+const answerSchema = `{"type":"object","properties":{"approve":{"type":"boolean","title":"Approve this call"}},"required":["approve"]}`
+
+// canElicit reports whether capabilities include forms, which an empty entry means.
+func canElicit(capabilities json.RawMessage) bool {
+	modes := members(members(capabilities).Get("elicitation"))
+	return modes != nil && (len(modes) == 0 || modes.Get("form") != nil)
+}
+
+// question returns the form for a call's own user, or nil if it cannot show all that would run.
+func (p *proxy) question(ctx context.Context, approval string) strictjson.Object {
+	request, err := p.gate.Await(ctx, approval, 0)
+	lines := request.Summary()
+	for i, line := range lines {
+		lines[i] = hint.Printable(line)
+	}
+	text := strings.Join(lines, "\n")
+	if err != nil || len(text) > maxQuestion {
+		return nil
+	}
+	params := strictjson.Object{}.With("message", quote(text)).With("requestedSchema", []byte(answerSchema))
+	return strictjson.Object{}.With("method", quote("elicitation/create")).With("params", params.JSON())
+}
+
+// confirm passes a form's result to the gate. A dismissed form is no answer.
+func (p *proxy) confirm(ctx context.Context, call *event.Event, approval string, result strictjson.Object) (answered bool) {
+	choice := string(members(result.Get("content")).Get("approve"))
+	isAccepted := result.Text("action") == "accept"
+	if result.Text("action") != "decline" && (!isAccepted || choice != "true" && choice != "false") {
+		return false
+	}
+	d := p.gate.Handle(ctx, &event.Event{Type: event.Confirm, Caller: call.Caller, Session: call.Session, Approval: approval, Approved: isAccepted && choice == "true"})
+	return d.Allowed()
+}
+
+// stateFor ties a question to the call that it is about. It needs no secret:
+// an answer counts only for the caller's own request, and is the client's word in any case.
+func stateFor(e *event.Event, approval string) string {
+	arguments, _ := checked.Parse(e.Arguments)
+	return ownPrefix + approval + "/" + strictjson.Digest([]any{e.Tool, arguments, approval})[:32]
+}
+
+// takeAnswer handles a call of the newer protocol that comes back with the form filled in.
+func (p *proxy) takeAnswer(ctx context.Context, e *event.Event, params strictjson.Object) error {
+	state := params.Text("requestState")
+	approval, _, _ := strings.Cut(strings.TrimPrefix(state, ownPrefix), "/")
+	if state != stateFor(e, approval) {
+		return errors.New("its requestState belongs to another call; make the call again without it")
+	}
+	p.confirm(ctx, e, approval, members(members(params.Get("inputResponses")).Get("approval")))
+	return nil
+}
+
+// askInResult returns the newer protocol's result that asks the user, or nil.
+func (p *proxy) askInResult(ctx context.Context, m *message, e *event.Event, d *event.Decision) json.RawMessage {
+	if !d.Confirmable || !canElicit(members(m.params().Get("_meta")).Get(metaPrefix+"clientCapabilities")) {
+		return nil
+	}
+	question := p.question(ctx, d.Approval)
+	if question == nil {
+		return nil
+	}
+	return strictjson.Object{}.With("resultType", quote("input_required")).With("requestState", quote(stateFor(e, d.Approval))).
+		With("inputRequests", strictjson.Object{}.With("approval", question.JSON()).JSON()).JSON()
+}
+
+// settle gives people time to answer a call that asks, and returns its decision after that.
+func (p *proxy) settle(ctx context.Context, m *message, x *exchange, e *event.Event, d event.Decision) event.Decision {
+	patience, stop := context.WithCancel(m.from.patience)
+	defer stop()
+	defer context.AfterFunc(x.abandoned, stop)()
+	if d.Confirmable && m.version() == "" && p.elicits.Load() && !m.from.cannotHear && p.askInRequest(patience, x, e, d.Approval) && patience.Err() == nil {
+		d = p.gate.Handle(ctx, e)
+	}
+	waiting, stop := context.WithTimeout(patience, p.wait)
+	defer stop()
+	return p.gate.Outwait(ctx, waiting, e, d)
+}
+
+// askInRequest asks the user as the older protocol does, and reports whether anyone has answered.
+func (p *proxy) askInRequest(patience context.Context, x *exchange, e *event.Event, approval string) bool {
+	question := p.question(patience, approval)
+	if question == nil {
+		return false
+	}
+	id, replies := ownPrefix+rand.Text(), make(chan *message, 1)
+	p.questions.put(id, replies)
+	defer p.questions.take(id)
+	p.client.tell(x.id, append(envelope(quote(id)), question...).JSON())
+
+	waiting, stop := context.WithCancel(patience)
+	defer stop()
+	var request gate.Approval
+	select {
+	case reply := <-replies:
+		return p.confirm(patience, e, approval, members(reply.Get("result")))
+	case <-inBackground(func() { request, _ = p.gate.Await(waiting, approval, gate.MaxWait) }): // after an error, it is still unanswered
+		p.client.tell(x.id, cancellation(quote(id)))
+		return request.Status == gate.Approved || request.Status == gate.Denied
+	}
+}
+
+// takeReply reports whether a client's response is to a question of ours.
+func (p *proxy) takeReply(m *message) bool {
+	id, _ := strictjson.String(m.id)
+	if m.method != "" || !strings.HasPrefix(id, ownPrefix) {
+		return false
+	}
+	if replies := p.questions.take(id); replies != nil {
+		replies <- m
+	}
+	return true
+}
+
+func cancellation(id json.RawMessage) []byte {
+	return []byte(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":` + string(id) + `}}`)
+}

@@ -1,0 +1,242 @@
+package mcp
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"log/slog"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/identity"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/web"
+	"github.com/tollbar/tollbar/internal/wire"
+)
+
+// Path is where MCP is served.
+const Path = "/mcp"
+
+var versionSyntax = regexp.MustCompile(`^(20[2-9][0-9]-[01][0-9]-[0-3][0-9])?$`)
+
+// HTTPConfig says what an Endpoint guards.
+type HTTPConfig struct {
+	Server      *policy.Server // nil for the policy's servers
+	Wait        time.Duration  // for a person's answer
+	MaxSessions int
+}
+
+// Endpoint serves MCP over Streamable HTTP, in both eras. No two callers
+// share a connection to a server, so none can hear what is meant for another.
+type Endpoint struct {
+	*web.Service
+	config HTTPConfig
+	log    *slog.Logger
+
+	mu       sync.Mutex
+	sessions map[sessionKey]*session
+	running  sync.WaitGroup
+}
+
+// sessionKey has an id from the older protocol's handshake, or else the gate's session.
+type sessionKey struct{ owner, id, shared string }
+
+// NewEndpoint starts no server until a client needs it.
+func NewEndpoint(s *web.Service, config HTTPConfig, log *slog.Logger) *Endpoint {
+	return &Endpoint{Service: s, config: config, log: log, sessions: map[sessionKey]*session{}}
+}
+
+// Routes returns the endpoint's routes.
+func (e *Endpoint) Routes() (routes []web.Route) {
+	for method, handle := range map[string]func(http.ResponseWriter, *web.Request) error{"POST": e.post, "GET": e.listen, "DELETE": e.end} {
+		routes = append(routes, web.Route{Pattern: method + " " + Path, Roles: []identity.Role{identity.Agent, identity.Host}, Handle: handle, Refuse: refusal})
+	}
+	return routes
+}
+
+func refusal(f *web.Failure) any {
+	if f.Status >= http.StatusInternalServerError {
+		return json.RawMessage(errorLine(nil, internalError, "unavailable: "+f.Message))
+	}
+	return json.RawMessage(errorLine(nil, invalidRequest, f.Message))
+}
+
+func (e *Endpoint) post(w http.ResponseWriter, r *web.Request) error {
+	sizes := e.Gate.Current().Policy.Sizes
+	body, err := r.Body(w, sizes.Bytes)
+	if err != nil {
+		return err
+	}
+	m := parseMessage(wire.Line{Data: body}, sizes)
+	oneLine(body) // after the parse, so that a line end inside a string is still an error
+	refuse := func(code int, why string) error {
+		return web.JSON(w, http.StatusBadRequest, json.RawMessage(errorLine(m.id, code, why)))
+	}
+	switch isCall := m.method == "tools/call" && m.id != nil; {
+	case m.invalid != nil && !isCall: // a call goes on, to be denied and recorded
+		return refuse(invalidRequest, "the message cannot be read: "+m.invalid.Error())
+	case !versionSyntax.MatchString(r.Header.Get(versionHeader)):
+		return refuse(invalidRequest, "the header "+versionHeader+" names no version")
+	case m.invalid == nil && mismatch(r.Header, m) != "":
+		return refuse(headerMismatch, "the header "+mismatch(r.Header, m)+" is missing, or disagrees with the body")
+	}
+	s, err := e.sessionFor(r, m)
+	if err != nil {
+		return err
+	}
+	defer s.release()
+	return s.post(w, r, m)
+}
+
+// sessionFor returns a session that is held for the request.
+func (e *Endpoint) sessionFor(r *web.Request, m *message) (*session, error) {
+	isNewEra := m.version() != "" || r.Header.Get(versionHeader) >= newEraVersion
+	if m.method == "initialize" {
+		id := rand.Text()
+		name := "mcp-" + rand.Text() // the id itself stays out of the records
+		if r.Header.Get(web.SessionHeader) != "" || r.Who.Session != "" {
+			var err error
+			if name, err = e.Session(r, &r.Who.Caller); err != nil {
+				return nil, err
+			}
+		}
+		return e.open(sessionKey{owner: r.Who.ID, id: id}, r, name)
+	}
+	if r.Header.Get(sessionHeader) != "" && !isNewEra {
+		return e.find(r)
+	}
+	name, err := e.Session(r, &r.Who.Caller)
+	if err != nil {
+		return nil, err
+	}
+	return e.open(sessionKey{owner: r.Who.ID, shared: name}, r, name)
+}
+
+func (e *Endpoint) find(r *web.Request) (*session, error) {
+	if r.Header.Get(sessionHeader) == "" || r.Header.Get(versionHeader) >= newEraVersion {
+		return nil, web.Fail(http.StatusMethodNotAllowed, "this method needs a session from initialize")
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if s := e.sessions[sessionKey{owner: r.Who.ID, id: r.Header.Get(sessionHeader)}]; s != nil && s.hold() {
+		return s, nil
+	}
+	return nil, web.Fail(http.StatusNotFound, "this session has ended, or is another token's or another replica's; initialize a new one")
+}
+
+func (e *Endpoint) open(key sessionKey, r *web.Request, name string) (*session, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if s := e.sessions[key]; s != nil && s.hold() {
+		return s, nil
+	}
+	if err := e.makeRoom(key.owner); err != nil {
+		return nil, err
+	}
+	p := e.Gate.Current().Policy
+	servers, err := p.Servers()
+	if e.config.Server != nil {
+		servers, err = []policy.Server{*e.config.Server}, nil
+	}
+	if err == nil && servers == nil {
+		return nil, web.Fail(http.StatusNotFound, "there is no MCP server here; name some under `servers` in the policy")
+	} else if err != nil {
+		return nil, err
+	}
+	l, err := connect(servers, p.Sizes, e.log)
+	if err != nil {
+		return nil, err
+	}
+	s := newSession(e, key, l, Config{Gate: e.Gate, Caller: r.Who.Caller, Session: name, Wait: e.config.Wait, Log: e.log})
+	e.sessions[key] = s
+	e.running.Go(func() {
+		s.run()
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if e.sessions[key] == s {
+			delete(e.sessions, key)
+		}
+	})
+	return s, nil
+}
+
+// makeRoom ends an owner's own least used session rather than refuse it, since many clients never end theirs.
+func (e *Endpoint) makeRoom(owner string) error {
+	if e.Stopping.Err() != nil {
+		return web.Fail(http.StatusServiceUnavailable, "the server is shutting down")
+	}
+	var own int
+	var oldest *session
+	var oldestUse time.Time
+	for key, s := range e.sessions {
+		if key.owner == owner {
+			own++
+			if used, isIdle := s.lastUse(); isIdle && (oldest == nil || used.Before(oldestUse)) {
+				oldest, oldestUse = s, used
+			}
+		}
+	}
+	switch most := cmp.Or(e.config.MaxSessions/4, 1); {
+	case own < most && len(e.sessions) < e.config.MaxSessions:
+	case oldest != nil:
+		oldest.stop()
+		delete(e.sessions, oldest.key)
+	case own >= most:
+		return web.Fail(http.StatusTooManyRequests, "this token has %d sessions in use, which is the most", most)
+	default:
+		return web.Fail(http.StatusServiceUnavailable, "%d sessions are open, which is the most", e.config.MaxSessions)
+	}
+	return nil
+}
+
+func (e *Endpoint) listen(w http.ResponseWriter, r *web.Request) error {
+	s, err := e.find(r)
+	if err != nil {
+		return err
+	}
+	defer s.release()
+	ctx, stop := e.Patience(r, 24*time.Hour)
+	defer stop()
+	s.listen(ctx, w)
+	return nil
+}
+
+func (e *Endpoint) end(w http.ResponseWriter, r *web.Request) error {
+	s, err := e.find(r)
+	if err != nil {
+		return err
+	}
+	s.stop()
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+func (e *Endpoint) all() []*session {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Collect(maps.Values(e.sessions))
+}
+
+// Sessions counts the open sessions.
+func (e *Endpoint) Sessions() int { return len(e.all()) }
+
+// ToolsChanged tells the clients of the older protocol to list again.
+func (e *Endpoint) ToolsChanged() {
+	for _, s := range e.all() {
+		if s.key.id != "" {
+			go s.tell(nil, toolsChanged)
+		}
+	}
+}
+
+// Close ends every session and its servers. Stopping must be done by then.
+func (e *Endpoint) Close() {
+	for _, s := range e.all() {
+		s.stop()
+	}
+	e.running.Wait()
+}

@@ -1,0 +1,210 @@
+package mcp
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/policy"
+)
+
+// hub stands in for several servers as one. It puts each server's name before
+// those of its tools and prompts. A server that is down costs only its own.
+type hub struct {
+	standIn
+	members []*member
+	log     *slog.Logger
+
+	mu     sync.Mutex
+	open   map[string][]*member // who has each request, by idKey
+	owners map[string]*member   // of resources, by URI or template
+	tasks  recent[*member]
+	heard  recent[bool] // the subscriptions that have been acknowledged
+}
+
+type member struct {
+	*upstream
+	name string
+	link *link
+	// capabilities is nil until the server has told them.
+	capabilities atomic.Pointer[strictjson.Object]
+}
+
+func (m *member) offers(feature string) bool {
+	told := m.capabilities.Load()
+	return told == nil || told.Get(feature) != nil
+}
+
+func join(servers []policy.Server, sizes strictjson.Options, log *slog.Logger) (*link, error) {
+	h := &hub{log: log, open: map[string][]*member{}, owners: map[string]*member{}}
+	var failures error
+	for _, s := range servers {
+		if l, err := reach(s, sizes, log); err == nil {
+			h.members = append(h.members, &member{upstream: newUpstream(l.in, log), name: s.Name, link: l})
+		} else {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", s.Name, err))
+		}
+	}
+	if h.members == nil {
+		return nil, failures
+	} else if failures != nil {
+		log.Warn("a server is left out", "cause", failures)
+	}
+	joined := h.start(h.take, func() { each(h.members, func(_ int, m *member) { m.link.stop() }) })
+	go func() {
+		each(h.members, func(_ int, m *member) {
+			m.listen(m.link.out, sizes, func(said *message) { h.fromMember(m, said) })
+			if ending := m.link.stop(); h.ctx.Err() == nil {
+				log.Warn("a server has ended", "server", m.name, "how", ending)
+				h.out.send(toolsChanged)
+			}
+		})
+		h.end(errors.New("each of them has ended"))
+	}()
+	return joined, nil
+}
+
+var toolsChanged = []byte(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
+
+// each works on all members at once, and waits.
+func each(members []*member, work func(int, *member)) {
+	var all sync.WaitGroup
+	for i, m := range members {
+		all.Go(func() { work(i, m) })
+	}
+	all.Wait()
+}
+
+func (h *hub) named(name string) (owner *member, rest string) {
+	server, rest, _ := strings.Cut(name, policy.Separator)
+	for _, m := range h.members {
+		if m.name == server {
+			return m, rest
+		}
+	}
+	return nil, ""
+}
+
+func (h *hub) take(m *message) {
+	switch {
+	case m.method == "":
+		id, _ := strictjson.String(m.id)
+		if owner, own := h.named(id); owner != nil && json.Valid([]byte(own)) && strictjson.Kind([]byte(own)) != "an object" {
+			owner.send(m.With("id", oneLine([]byte(own))).JSON())
+		}
+	case m.method == "notifications/cancelled":
+		id := m.params().Get("requestId")
+		for _, owner := range h.forget(id) {
+			owner.forget(id)
+			owner.send(m.line)
+		}
+	case m.id == nil:
+		for _, owner := range h.members {
+			owner.send(m.line)
+		}
+	case merging[m.method] != nil:
+		go func() { h.out.send(h.merge(m)) }()
+	case m.method == "subscriptions/listen":
+		h.forward(m, m.line, h.members...)
+	default:
+		h.route(m)
+	}
+}
+
+// route sends a request to the one server that it is about.
+func (h *hub) route(m *message) {
+	params := m.params()
+	path, name := []string{"params", "name"}, params.Text("name")
+	uri := params.Text("uri")
+	if m.method == "completion/complete" {
+		reference := members(params.Get("ref"))
+		path, name, uri = []string{"params", "ref", "name"}, reference.Text("name"), reference.Text("uri")
+	}
+	var owner *member
+	line := m.line
+	switch {
+	case strings.HasPrefix(m.method, "tasks/"):
+		owner = h.tasks.get(params.Text("taskId"))
+	case m.method == "tools/call", m.method == "prompts/get", m.method == "completion/complete" && uri == "":
+		owner, name = h.named(name)
+		line = checked.Edit(line, func(json.RawMessage) json.RawMessage { return quote(name) }, path...)
+	case uri != "":
+		go func() { h.sendTo(h.ownerOf(m, uri), m, line) }()
+		return
+	default:
+		h.out.send(errorLine(m.id, methodNotFound, "there are several servers here, and nothing says which one this is for"))
+		return
+	}
+	h.sendTo(owner, m, line)
+}
+
+func (h *hub) sendTo(owner *member, m *message, line []byte) {
+	if owner == nil {
+		h.out.send(errorLine(m.id, invalidParams, "no server here has that"))
+	} else {
+		h.forward(m, line, owner)
+	}
+}
+
+// forward answers with the last reply.
+func (h *hub) forward(m *message, line []byte, owners ...*member) {
+	h.mu.Lock()
+	h.open[idKey(m.id)] = owners
+	h.mu.Unlock()
+	var waiting atomic.Int64
+	waiting.Store(int64(len(owners)))
+	for _, owner := range owners {
+		owner.forward(m.id, line, func(reply *message) {
+			if waiting.Add(-1) > 0 || h.forget(m.id) == nil {
+				return
+			}
+			// One server must not answer for another's task.
+			if task := createdTask(members(reply.Get("result"))); task != "" && !h.tasks.claim(task, owner) && h.tasks.get(task) != owner {
+				reply.invalid = errors.New("another server has a task with the same id")
+			}
+			if reply.invalid != nil {
+				reply.line = errorLine(m.id, internalError, owner.name+" gave no usable answer: "+reply.invalid.Error())
+			}
+			h.out.send(h.withOwnTask(owner, reply, m.id))
+		})
+	}
+}
+
+func (h *hub) withOwnTask(owner *member, reply *message, id json.RawMessage) []byte {
+	if task := members(reply.Get("result")).Text("taskId"); task != "" && h.tasks.get(task) != owner {
+		return errorLine(id, internalError, owner.name+" answered for a task that is not its own")
+	}
+	return reply.line
+}
+
+func (h *hub) forget(id json.RawMessage) []*member {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	owners := h.open[idKey(id)]
+	delete(h.open, idKey(id))
+	return owners
+}
+
+// fromMember puts the server's name into the ids of its requests, so that their answers find it.
+func (h *hub) fromMember(from *member, m *message) {
+	tag := func(id json.RawMessage) json.RawMessage { return quote(from.name + policy.Separator + string(id)) }
+	switch line := m.line; {
+	case m.id != nil && !strings.HasPrefix(m.method, "notifications/"):
+		h.out.send(m.With("id", tag(m.id)).JSON())
+	case m.method == "notifications/cancelled":
+		h.out.send(checked.Edit(line, tag, "params", "requestId"))
+	case strings.HasPrefix(m.method, "notifications/tasks") && h.tasks.get(m.params().Text("taskId")) != from:
+	case m.method == "notifications/subscriptions/acknowledged" && !h.heard.claim(idKey(subscriptionOf(m)), true):
+	default:
+		h.out.send(line)
+	}
+}
+
+func subscriptionOf(m *message) json.RawMessage {
+	return members(m.params().Get("_meta")).Get(metaPrefix + "subscriptionId")
+}

@@ -1,0 +1,73 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/child"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/wire"
+)
+
+// link is a connection to a server, as lines of JSON-RPC, however it is reached.
+type link struct {
+	in    io.WriteCloser
+	out   io.Reader
+	ended <-chan struct{}
+	// stop ends it with all that it started, and says how it ended.
+	stop func() string
+}
+
+// connect reaches one server that has no name, or joins those that have into one.
+func connect(servers []policy.Server, sizes strictjson.Options, log *slog.Logger) (*link, error) {
+	if len(servers) == 1 && servers[0].Name == "" {
+		return reach(servers[0], sizes, log)
+	}
+	return join(servers, sizes, log)
+}
+
+func reach(s policy.Server, sizes strictjson.Options, log *slog.Logger) (*link, error) {
+	if s.URL != "" {
+		return reachURL(s, sizes, log), nil
+	}
+	process, err := child.Start(s.Command, s.Dir, s.Environment())
+	if err != nil {
+		return nil, err
+	}
+	return &link{process.Stdin, process.Stdout, process.Exited(), process.Stop}, nil
+}
+
+// standIn is a server that this process plays, on behalf of others.
+type standIn struct {
+	ctx context.Context
+	end context.CancelCauseFunc
+	out writer
+}
+
+// start hands each message to take, in order, and calls finish once it has ended.
+func (s *standIn) start(take func(*message), finish func()) *link {
+	fromGate, in := io.Pipe()
+	out, toGate := io.Pipe()
+	s.ctx, s.end = context.WithCancelCause(context.Background())
+	s.out.to = toGate
+	go func() {
+		lines := wire.NewLines(fromGate, checked.Bytes)
+		for line, err := lines.Next(); err == nil; line, err = lines.Next() {
+			take(parseMessage(line, checked))
+		}
+		s.end(errors.New("its input ended"))
+	}()
+	ended := inBackground(func() {
+		<-s.ctx.Done()
+		_, _ = fromGate.Close(), toGate.Close() // closing a pipe never fails
+		finish()
+	})
+	return &link{in, out, ended, func() string {
+		s.end(errors.New("it was stopped"))
+		<-ended
+		return context.Cause(s.ctx).Error()
+	}}
+}

@@ -1,0 +1,276 @@
+package mcp
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"mime"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/policy"
+)
+
+const (
+	noticeTimeout = 10 * time.Second
+	maxResumes    = 100
+)
+
+// A redirect is not followed, since it would take the gate's credentials along.
+var httpClient = func() *http.Client {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = 64
+	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+}()
+
+// remote stands in for a server that is reached over Streamable HTTP. Every
+// header is made here, from the policy and the judged body: none is a client's.
+type remote struct {
+	standIn
+	server policy.Server
+	limit  int
+	log    *slog.Logger
+
+	mu               sync.Mutex
+	session, version string
+	schemas          map[string]json.RawMessage // of the tools that repeat arguments as headers
+	open             map[string]context.CancelFunc
+}
+
+func reachURL(s policy.Server, sizes strictjson.Options, log *slog.Logger) *link {
+	r := &remote{server: s, limit: sizes.Bytes, log: log, schemas: map[string]json.RawMessage{}, open: map[string]context.CancelFunc{}}
+	return r.start(r.take, r.endSession)
+}
+
+// take sends requests side by side, and all else in order.
+func (r *remote) take(m *message) {
+	if m.method != "" && m.id != nil {
+		ctx, cancel := context.WithCancel(r.ctx)
+		r.mu.Lock()
+		r.open[idKey(m.id)] = cancel
+		r.mu.Unlock()
+		go func() {
+			defer cancel()
+			answer, err := r.exchange(ctx, m)
+			if err != nil {
+				answer = errorLine(m.id, internalError, "no answer from the server: "+err.Error())
+			}
+			if r.forget(m.id) != nil {
+				r.out.send(answer)
+			}
+			if errors.Is(err, errSessionGone) {
+				r.end(err)
+			}
+		}()
+		return
+	}
+	if m.method == "notifications/cancelled" {
+		if cancel := r.forget(m.params().Get("requestId")); cancel != nil {
+			defer cancel()
+		}
+		if _, version := r.handshake(); version == "" { // the newer protocol only closes the stream
+			return
+		}
+	}
+	if err := r.tell(r.ctx, noticeTimeout, http.MethodPost, m); err != nil {
+		r.log.Warn("the server did not take a message", "method", m.method, "cause", err)
+	}
+	if m.method == "notifications/initialized" {
+		listening := make(chan struct{})
+		go r.listen(sync.OnceFunc(func() { close(listening) }))
+		await(r.ctx, listening, time.Second) // or what the server says next could be lost
+	}
+}
+
+func (r *remote) forget(id json.RawMessage) context.CancelFunc {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	cancel := r.open[idKey(id)]
+	delete(r.open, idKey(id))
+	return cancel
+}
+
+func (r *remote) handshake() (session, version string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.session, r.version
+}
+
+var errSessionGone = errors.New("it has ended the session")
+
+func (r *remote) do(ctx context.Context, method string, m *message, lastEvent string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, r.server.URL, bytes.NewReader(m.line))
+	if err != nil {
+		return nil, errors.New("its URL cannot be read")
+	}
+	h := request.Header
+	session, version := r.handshake()
+	if m.version() != "" {
+		session, version = "", m.version()
+		r.describe(h, m)
+	}
+	for name, value := range map[string]string{
+		"Content-Type": "application/json", "Accept": "application/json, " + eventStream,
+		sessionHeader: session, versionHeader: version, "Last-Event-ID": lastEvent,
+	} {
+		if value != "" {
+			h.Set(name, value)
+		}
+	}
+	for name, value := range r.server.Headers {
+		h.Set(name, value)
+	}
+	response, err := httpClient.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok { // its text has the whole URL, which may be a secret
+		return nil, failed.Err
+	}
+	if err == nil && response.StatusCode == http.StatusNotFound && session != "" && method != http.MethodGet {
+		return nil, errors.Join(errSessionGone, response.Body.Close())
+	}
+	return response, err
+}
+
+func (r *remote) describe(h http.Header, m *message) {
+	h.Set(methodHeader, m.method)
+	name, has := m.subject()
+	if has {
+		h.Set(nameHeader, encodeHeader(name))
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if m.method == "tools/call" {
+		setParamHeaders(h, r.schemas[name], m.params().Get("arguments"))
+	}
+}
+
+// tell sends what needs no answer.
+func (r *remote) tell(ctx context.Context, timeout time.Duration, method string, m *message) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	response, err := r.do(ctx, method, m, "")
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode/100 != 2 {
+		return fmt.Errorf("it answered %d", response.StatusCode)
+	}
+	return nil
+}
+
+func (r *remote) endSession() {
+	if session, _ := r.handshake(); session != "" {
+		_ = r.tell(context.Background(), exitTime, http.MethodDelete, new(message)) // a server need not allow this
+	}
+}
+
+// exchange returns a request's response. It passes on what comes before that.
+func (r *remote) exchange(ctx context.Context, m *message) (answer []byte, err error) {
+	var place streamPlace
+	method, sent := http.MethodPost, m
+	for range maxResumes {
+		response, err := r.do(ctx, method, sent, place.lastID)
+		if err != nil {
+			return nil, err
+		}
+		if kindOf(response) != eventStream || response.StatusCode != http.StatusOK {
+			answer, err = r.readWhole(response, m)
+		} else {
+			err = place.readEvents(response.Body, r.limit, func(data []byte) bool {
+				if found := strictjson.Skim(data); found.Get("method") == nil && found.ID() != nil && idKey(found.ID()) == idKey(m.id) {
+					answer = data
+				} else if found.Get("method") != nil {
+					r.out.send(oneLine(data))
+				}
+				return answer == nil
+			})
+		}
+		if _ = response.Body.Close(); answer != nil {
+			r.note(m, response, members(members(answer).Get("result")))
+			return oneLine(answer), nil
+		}
+		// A request is never sent twice. The older protocol can only pick its stream up again.
+		if errors.Is(err, bufio.ErrTooLong) {
+			return nil, fmt.Errorf("its answer is larger than the limit of %d bytes (sizes.event)", r.limit)
+		} else if kindOf(response) != eventStream || place.lastID == "" || m.version() != "" {
+			return nil, cmp.Or(err, errors.New("its stream ended early"))
+		}
+		await(ctx, nil, place.retry)
+		method, sent = http.MethodGet, new(message)
+	}
+	return nil, errors.New("its stream keeps ending early")
+}
+
+func kindOf(response *http.Response) string {
+	kind, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type")) // what cannot be read is no stream
+	return kind
+}
+
+func (r *remote) readWhole(response *http.Response, m *message) ([]byte, error) {
+	body, err := io.ReadAll(io.LimitReader(response.Body, int64(r.limit)+1))
+	if len(body) > r.limit {
+		return nil, bufio.ErrTooLong
+	}
+	found := members(body)
+	switch status := response.StatusCode; {
+	case err != nil:
+		return nil, err
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return nil, fmt.Errorf("it refuses the gate's credentials (%d)", status)
+	case members(found.Get("error")).Get("code") != nil: // one that refuses the request may not know its id
+		return envelope(m.id).With("error", found.Get("error")).JSON(), nil
+	case status == http.StatusOK && found.ID() != nil && idKey(found.ID()) == idKey(m.id) && found.Get("method") == nil:
+		return body, nil
+	}
+	return nil, fmt.Errorf("it answered %d, with no JSON-RPC response", response.StatusCode)
+}
+
+// note keeps what later requests' headers need.
+func (r *remote) note(m *message, response *http.Response, result strictjson.Object) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if m.method == "initialize" && result != nil {
+		r.session, r.version = response.Header.Get(sessionHeader), result.Text("protocolVersion")
+	}
+	if m.method != "tools/list" {
+		return
+	}
+	tools, _ := checked.Array(result.Get("tools"))
+	for _, raw := range tools {
+		tool := members(raw)
+		if delete(r.schemas, tool.Text("name")); bytes.Contains(raw, []byte("x-mcp-header")) {
+			r.schemas[tool.Text("name")] = bytes.Clone(tool.Get("inputSchema"))
+		}
+	}
+}
+
+// listen holds the older protocol's stream of what the server says unasked.
+func (r *remote) listen(connected func()) {
+	defer connected()
+	var place streamPlace
+	for pause := time.Second; r.ctx.Err() == nil; pause = min(2*pause, time.Minute) {
+		response, err := r.do(r.ctx, http.MethodGet, new(message), place.lastID)
+		if connected(); err == nil {
+			if response.StatusCode == http.StatusOK {
+				pause = time.Second
+				_ = place.readEvents(response.Body, r.limit, func(data []byte) bool { // however it ends, it is opened again
+					r.out.send(oneLine(data))
+					return true
+				})
+			}
+			if _ = response.Body.Close(); response.StatusCode/100 == 4 || response.StatusCode == http.StatusOK && kindOf(response) != eventStream {
+				return // the server has none
+			}
+		}
+		await(r.ctx, nil, max(pause, place.retry))
+	}
+}

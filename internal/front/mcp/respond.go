@@ -1,0 +1,132 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/web"
+	"github.com/tollbar/tollbar/internal/wire"
+)
+
+func (s *session) post(w http.ResponseWriter, r *web.Request, m *message) error {
+	patience, stop := s.endpoint.Patience(r, 24*time.Hour)
+	defer stop()
+	from := &origin{caller: r.Who.Caller, patience: patience, traceparent: r.Header.Get("Traceparent")}
+	if m.from = from; m.id == nil || m.method == "" {
+		// In a shared session, a client's id means nothing. It cancels by closing its request.
+		if s.key.id != "" || m.method != "notifications/cancelled" {
+			s.proxy.fromClient(s.ctx, m)
+		}
+		w.WriteHeader(http.StatusAccepted)
+		return nil
+	}
+	t, m := s.attach(m, !strings.Contains(strings.ToLower(strings.Join(r.Header["Accept"], ",")), eventStream))
+	if t == nil {
+		return web.Fail(http.StatusConflict, "another request with this id is still open")
+	}
+	defer s.detach(t)
+	m.from, from.cannotHear = from, t.isOneAnswer
+	s.proxy.fromClient(s.ctx, m)
+	lasting := r.Context()
+	if m.method == "subscriptions/listen" {
+		lasting = patience
+	}
+	if s.respond(lasting, w, t, m) != nil && (s.key.id == "" || m.method == "initialize") {
+		if s.proxy.cancel(parseMessage(wire.Line{Data: cancellation(m.id)}, checked)); m.method == "initialize" {
+			s.stop()
+		}
+	}
+	return nil
+}
+
+// respond sends plain JSON if the answer is all that there is to send, and comes soon.
+func (s *session) respond(ctx context.Context, w http.ResponseWriter, t *stream, m *message) (err error) {
+	if m.method == "initialize" {
+		w.Header().Set(sessionHeader, s.key.id)
+	}
+	streaming := false
+	emit := func(line []byte) error {
+		if !streaming {
+			if streaming = true; startEvents(w) != nil {
+				return errors.New("the client has gone")
+			}
+		}
+		return writeEvent(w, line)
+	}
+	var answer []byte
+	for ended := s.ctx.Done(); answer == nil && err == nil; {
+		select {
+		case line := <-t.lines:
+			err = emit(line)
+		case answer = <-t.answer:
+			if answer == nil {
+				return emit(nil)
+			}
+		case <-time.After(keepAliveEvery):
+			if !t.isOneAnswer {
+				err = emit(nil)
+			}
+		case <-ended:
+			ended = nil
+			time.AfterFunc(2*exitTime, func() { s.answer(m.id, errorLine(m.id, internalError, errServerGone.Error())) })
+		case <-ctx.Done():
+			return errors.Join(ctx.Err(), emit(nil))
+		}
+	}
+	for len(t.lines) > 0 && err == nil {
+		err = emit(<-t.lines)
+	}
+	if err != nil {
+		return err
+	}
+	reply := members(answer)
+	if t.ownID != nil {
+		answer = reply.With("id", t.ownID).JSON()
+	}
+	if m.method == "initialize" && reply.Get("result") == nil {
+		w.Header().Del(sessionHeader)
+		s.stop()
+	}
+	if streaming || s.key.id != "" && !t.isOneAnswer && m.method != "initialize" { // as the older protocol's servers do
+		_ = emit(answer) // it has been answered, so there is nothing to cancel
+		return nil
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(statusOf(m, reply))
+	_ = web.Write(w, answer) // likewise
+	return nil
+}
+
+// statusOf gives some errors the status that the newer protocol asks for.
+func statusOf(request *message, reply strictjson.Object) int {
+	switch failure := (&serverError{reply.Get("error")}); {
+	case request.version() == "":
+	case failure.isAboutVersion():
+		return http.StatusBadRequest
+	case errorCode(failure.raw) == methodNotFound:
+		return http.StatusNotFound
+	}
+	return http.StatusOK
+}
+
+// listen sends what belongs to no request.
+func (s *session) listen(ctx context.Context, w http.ResponseWriter) {
+	t, _ := s.attach(nil, false)
+	defer s.detach(t)
+	for err := startEvents(w); err == nil; {
+		select {
+		case line := <-t.lines:
+			err = writeEvent(w, line)
+		case <-time.After(keepAliveEvery):
+			err = writeEvent(w, nil)
+		case <-s.ctx.Done():
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,204 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/wire"
+)
+
+const (
+	keepAliveEvery = 15 * time.Second
+	maxUnheard     = 64 // messages that wait for a client to listen
+)
+
+// session is one proxy behind the endpoint. It is that proxy's client, and
+// sends each message on the HTTP request that it belongs to.
+type session struct {
+	endpoint *Endpoint
+	key      sessionKey
+	proxy    *proxy
+	link     *link
+	ctx      context.Context
+	stop     context.CancelFunc
+
+	mu      sync.Mutex
+	streams []*stream // oldest first
+	unheard [][]byte
+	holders int
+	used    time.Time
+	lastID  int64
+}
+
+// stream is the way back to one HTTP request.
+type stream struct {
+	id, progress string // as the server knows them, by idKey; no id for a GET
+	isOneAnswer  bool   // the client takes no events
+	// In a shared session, clients' ids and tokens may clash, so the server gets ours. These are the client's.
+	ownID, ownProgress json.RawMessage
+
+	lines  chan []byte
+	answer chan []byte // nil if the request was cancelled
+	gone   chan struct{}
+}
+
+func newSession(e *Endpoint, key sessionKey, l *link, config Config) *session {
+	s := &session{endpoint: e, key: key, link: l, holders: 1}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.proxy = newProxy(config, s, l.in)
+	return s
+}
+
+// run lasts until the session is stopped or idle, or its server ends.
+func (s *session) run() {
+	serverDone := inBackground(func() { s.proxy.server.listen(s.link.out, s.proxy.policy().Sizes, s.proxy.fromServer) })
+	for idle := s.endpoint.Idle; s.ctx.Err() == nil; {
+		select {
+		case <-time.After(idle / 4):
+			if used, isIdle := s.lastUse(); isIdle && time.Since(used) > idle {
+				s.stop()
+			}
+		case <-s.link.ended:
+			s.stop()
+		case <-serverDone:
+			s.stop()
+		case <-s.ctx.Done():
+		}
+	}
+	s.link.stop()
+	await(context.Background(), serverDone, exitTime)
+	await(context.Background(), s.proxy.drain(), exitTime)
+}
+
+func (s *session) hold() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.holders++
+	return s.ctx.Err() == nil
+}
+
+func (s *session) release() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.holders, s.used = s.holders-1, time.Now()
+}
+
+func (s *session) lastUse() (used time.Time, isIdle bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.used, s.holders == 0 && !s.proxy.isBusy()
+}
+
+// attach returns nil if the id is in use. It returns the message as the proxy is to get it.
+func (s *session) attach(m *message, isOneAnswer bool) (*stream, *message) {
+	t := &stream{isOneAnswer: isOneAnswer, lines: make(chan []byte, maxUnheard), answer: make(chan []byte, 1), gone: make(chan struct{})}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m == nil {
+		for _, line := range s.unheard {
+			t.lines <- line
+		}
+		s.streams, s.unheard = append(s.streams, t), nil
+		return t, nil
+	}
+	token := members(m.params().Get("_meta")).Get("progressToken")
+	if s.key.id == "" {
+		s.lastID++
+		ours := json.RawMessage(strconv.FormatInt(s.lastID, 10))
+		t.ownID, t.ownProgress, token = m.id, token, ours
+		if m.invalid == nil {
+			line := checked.Edit(m.With("id", ours).JSON(), func(json.RawMessage) json.RawMessage { return ours }, "params", "_meta", "progressToken")
+			m = parseMessage(wire.Line{Data: line}, checked)
+		}
+		m.id = ours
+	}
+	if t.id, t.progress = idKey(m.id), idKey(token); s.withID(m.id) != nil {
+		return nil, m
+	}
+	s.streams = append(s.streams, t)
+	return t, m
+}
+
+func (s *session) detach(t *stream) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	close(t.gone)
+	s.streams = slices.DeleteFunc(s.streams, func(other *stream) bool { return other == t })
+}
+
+// newest needs s.mu.
+func (s *session) newest(fits func(*stream) bool) *stream {
+	for _, t := range slices.Backward(s.streams) {
+		if fits(t) {
+			return t
+		}
+	}
+	return nil
+}
+
+func (s *session) withID(id json.RawMessage) *stream {
+	key := idKey(id)
+	return s.newest(func(t *stream) bool { return key != "" && t.id == key })
+}
+
+func (s *session) answer(id json.RawMessage, line []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t := s.withID(id); t != nil {
+		t.answer <- line
+		s.streams = slices.DeleteFunc(s.streams, func(other *stream) bool { return other == t })
+	}
+}
+
+// tell waits for a slow client, which holds up only its own session.
+func (s *session) tell(about json.RawMessage, line []byte) {
+	m := parseMessage(wire.Line{Data: line}, checked)
+	t := s.choose(about, m)
+	if t == nil {
+		return
+	}
+	if t.ownID != nil {
+		line = checked.Edit(line, func(json.RawMessage) json.RawMessage { return t.ownID }, "params", "_meta", metaPrefix+"subscriptionId")
+		line = checked.Edit(line, func(json.RawMessage) json.RawMessage { return t.ownProgress }, "params", "progressToken")
+	}
+	select {
+	case t.lines <- line:
+	case <-t.gone:
+	}
+}
+
+// choose finds a message's stream. Over stdio a server does not say which
+// request it speaks of, so the newest is taken, where they are all one client's.
+func (s *session) choose(about json.RawMessage, m *message) (t *stream) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	isRequest := func(t *stream) bool { return t.id != "" && !t.isOneAnswer }
+	isListener := func(t *stream) bool { return t.id == "" }
+	token := m.params().Get("progressToken")
+	switch isNews := strings.HasSuffix(m.method, "/list_changed") || m.method == "notifications/resources/updated"; {
+	case about != nil:
+		t = s.withID(about)
+	case subscriptionOf(m) != nil:
+		t = s.withID(subscriptionOf(m))
+	case token != nil:
+		t = s.newest(func(t *stream) bool { return t.progress == idKey(token) && (t.ownID == nil || t.ownProgress != nil) })
+	case s.key.id == "":
+		if len(s.streams) == 1 && !isNews {
+			t = s.streams[0]
+		}
+	case !isNews || s.newest(isListener) == nil:
+		t = s.newest(isRequest)
+	}
+	if t != nil && !t.isOneAnswer || s.key.id == "" && t == nil {
+		return t
+	}
+	if t = s.newest(isListener); t == nil && s.key.id != "" && token == nil {
+		s.unheard = append(s.unheard[max(len(s.unheard)-maxUnheard+1, 0):], m.line)
+	}
+	return t
+}

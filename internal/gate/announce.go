@@ -1,0 +1,109 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/webhook"
+)
+
+// announcements holds the webhooks that are still to be sent, by approval and
+// hook. One is written with its request, so a crash loses none.
+const announcements store.Table[announcement] = "announcement"
+
+const (
+	announceEvery = 2 * time.Second
+	maxBackoff    = 5 * time.Minute
+)
+
+type announcement struct {
+	Approval string    `json:"approval"`
+	Hook     string    `json:"hook"`
+	Due      time.Time `json:"due"`
+	Tries    int       `json:"tries,omitempty"`
+}
+
+func (c *call) queueAnnouncements(tx store.Tx, approval string) (err error) {
+	for _, h := range c.hooks {
+		err = errors.Join(err, announcements.Put(tx, "", approval+"-"+h.ID, announcement{Approval: approval, Hook: h.ID}))
+	}
+	return err
+}
+
+func (g *Gate) hurryAnnouncements() {
+	if g.chores != nil && g.hooks != nil {
+		select {
+		case g.chores.announce <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// announce sends what is due. Once enough is done, it starts no other.
+func (g *Gate) announce(ctx, enough context.Context) (failures error) {
+	if g.hooks == nil {
+		return nil
+	}
+	state := g.store.View(ctx)
+	due, err := namesWhere(state, announcements, func(_ string, a announcement) bool { return !a.Due.After(state.Now()) })
+	down := map[string]bool{}
+	for _, name := range due {
+		if _, hook, _ := strings.Cut(name, "-"); enough.Err() == nil && !down[hook] {
+			failure := g.send(ctx, name)
+			failures, down[hook] = errors.Join(failures, failure), failure != nil
+		}
+	}
+	return errors.Join(err, failures)
+}
+
+// send first moves the time of the next try, which keeps other replicas off it.
+func (g *Gate) send(ctx context.Context, name string) error {
+	var request Approval
+	hook := -1
+	err := g.store.Update(ctx, store.Written, func(tx store.Tx) error {
+		a, found, err := announcements.Get(tx, "", name)
+		if !found || a.Due.After(tx.Now()) {
+			return err
+		}
+		if request, _, err = approvals.Get(tx, "", a.Approval); err != nil {
+			return err
+		}
+		if request.age(tx.Now()); request.Status != Pending {
+			return announcements.Delete(tx, "", name)
+		}
+		if hook = slices.IndexFunc(g.hooks, func(h webhook.Hook) bool { return h.ID == a.Hook }); hook < 0 {
+			return nil // it is for a gate with another policy
+		}
+		a.Due, a.Tries = tx.Now().Add(min((webhook.Timeout+time.Second)<<min(a.Tries, 10), maxBackoff)), a.Tries+1
+		return announcements.Put(tx, "", name, a)
+	})
+	if err != nil || hook < 0 {
+		return err
+	}
+	if err := g.hooks[hook].Send(ctx, webhook.Message{ID: name, Type: "approval.requested", Data: request, Text: request.Summary()}); err != nil {
+		return fmt.Errorf("request %s is not announced yet: %w", request.ID, err)
+	}
+	return g.store.Update(ctx, store.Written, func(tx store.Tx) error { return announcements.Delete(tx, "", name) })
+}
+
+// Summary tells a person what would run, and why it asks. Its lines quote the model.
+func (a *Approval) Summary() []string {
+	who := cmp.Or(a.Agent, "An agent")
+	if a.User != "" {
+		who += ", for " + a.User + ","
+	}
+	lines := []string{fmt.Sprintf("%s asks to run %s (request %s).", who, a.Tool, a.ID), "Arguments: " + string(a.Arguments)}
+	if a.Cwd != "" {
+		lines = append(lines, "In: "+a.Cwd)
+	}
+	for _, ask := range a.Asks {
+		lines = append(lines, fmt.Sprintf("Needs %s: %s", cmp.Or(strings.Join(ask.Approvers, " or "), "any approver"), ask.Message))
+	}
+	return lines
+}

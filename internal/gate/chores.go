@@ -1,0 +1,101 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/webhook"
+)
+
+// loadedPolicy holds the digest in the latest policy record.
+const loadedPolicy store.Table[string] = "policy"
+
+const onlyEntry = "latest"
+
+// ErrNotRecorded marks a policy that is sound, and that the state could not take.
+var ErrNotRecorded = errors.New("the policy cannot be recorded")
+
+// chores is what an open gate does in the background. No decision waits for it.
+type chores struct {
+	stop     func() error
+	announce chan struct{} // hurries the webhooks
+}
+
+func (g *Gate) startChores(ctx context.Context) {
+	g.chores = &chores{announce: make(chan struct{}, 1)}
+	closing, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	repeat := func(every func(*policy.Policy) time.Duration, hurry <-chan struct{}, chore func(*Gate) error) {
+		running.Go(func() {
+			for {
+				if err := chore(g.Current()); err != nil && closing.Err() == nil {
+					g.config.Log.Warn(err.Error())
+				}
+				select {
+				case <-time.After(every(g.Current().Policy)):
+				case <-hurry:
+				case <-closing.Done():
+					return
+				}
+			}
+		})
+	}
+	// Processes that share a state need not each spend a signature.
+	repeat(func(p *policy.Policy) time.Duration { return p.Ledger.CheckpointEvery }, nil,
+		func(g *Gate) error { return g.checkpoint(ctx, g.Policy.Ledger.CheckpointEvery/2) })
+	repeat(func(*policy.Policy) time.Duration { return announceEvery }, g.chores.announce, func(g *Gate) error { return g.announce(ctx, closing) })
+	repeat(sweepEvery, nil, func(g *Gate) error { return g.sweep(closing) })
+
+	g.chores.stop = sync.OnceValue(func() error {
+		cancel()
+		running.Wait()
+		last, cancel := context.WithTimeout(ctx, webhook.Timeout)
+		defer cancel()
+		return errors.Join(g.Current().announce(ctx, last), g.Current().checkpoint(ctx, 0))
+	})
+}
+
+func (g *Gate) recordPolicy(ctx context.Context, p *policy.Policy) error {
+	isRecorded := func(r store.Reader) (bool, error) {
+		digest, _, err := loadedPolicy.Get(r, "", onlyEntry)
+		return digest == p.Digest, err
+	}
+	if done, _ := isRecorded(g.store.View(ctx)); done {
+		return nil
+	}
+	err := g.store.Update(ctx, store.Synced, func(tx store.Tx) error {
+		if done, err := isRecorded(tx); done || err != nil {
+			return err
+		}
+		file := filepath.Join(p.Dir, filepath.Base(p.File))
+		_, err := ledger.Append(tx, ledger.Header{Type: ledger.PolicyLoaded, Policy: p.Digest}, ledger.Body{Source: file})
+		return errors.Join(err, loadedPolicy.Put(tx, "", onlyEntry, p.Digest))
+	})
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrNotRecorded, err)
+	}
+	return nil
+}
+
+// checkpoint signs unless the latest checkpoint is fresh, and copies what has not been copied.
+func (g *Gate) checkpoint(ctx context.Context, fresh time.Duration) error {
+	if !g.isDurable() {
+		return nil
+	}
+	state := g.keys.Store.View(ctx)
+	c, err := ledger.Latest(state)
+	if age := state.Now().Sub(c.Time); err == nil && (age < 0 || age >= fresh) {
+		c, err = g.keys.Checkpoint(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("the newest records are not signed yet: %w", err)
+	}
+	return ledger.Copy(ctx, g.keys.Store, c, g.copyTo)
+}

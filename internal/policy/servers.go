@@ -1,0 +1,123 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tollbar/tollbar/internal/source"
+	"github.com/tollbar/tollbar/internal/yamldoc"
+)
+
+// Separator stands between a server's name and its tool's.
+const Separator = "__"
+
+var (
+	serverKeys = yamldoc.Keys{Known: []string{"url", "headers", "command", "env"}}
+	serverName = regexp.MustCompile(`^[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$`)
+)
+
+// Server is an MCP server. It has a URL or a Command.
+type Server struct {
+	Name    string // empty for one that a command line names, whose tools keep their names
+	URL     string
+	Headers map[string]string
+
+	Command []string
+	Dir     string
+	Env     map[string]string
+	// Withheld names our own variables that the command does not inherit.
+	Withheld []string
+}
+
+func (l *loader) readServers(n *yamldoc.Node) {
+	for _, f := range n.Pairs() {
+		if !serverName.MatchString(f.Name) {
+			f.Key.Fail("this starts each tool's name, so use letters and digits, with single - or _ between them")
+		}
+		fields := f.Value.Fields(serverKeys)
+		s := Server{Name: f.Name, URL: fields["url"].Text(), Headers: readHeaders(fields["headers"]), Env: readHeaders(fields["env"]), Dir: l.Dir}
+		for _, word := range fields["command"].List() {
+			s.Command = append(s.Command, word.Text())
+		}
+		switch hasURL := fields["url"] != nil; {
+		case hasURL == (fields["command"] != nil) || !hasURL && s.Command == nil && fields["command"].IsList():
+			f.Key.Fail("a server needs one of `url`, and `command` as a list of words")
+		case hasURL && fields["env"] != nil:
+			fields["env"].Fail("`env` goes with `command`; for a URL, use `headers`")
+		case !hasURL && fields["headers"] != nil:
+			fields["headers"].Fail("`headers` go with `url`; for a command, use `env`")
+		case s.URL != "" && checkURL(s.URL) != nil:
+			fields["url"].Fail("%v", checkURL(s.URL))
+		}
+		l.servers = append(l.servers, s)
+	}
+}
+
+func checkURL(address string) error {
+	if source.CheckURL(address) != nil || strings.Contains(address, source.KeyMark) {
+		return errors.New("expected an http:// or https:// URL")
+	}
+	return nil
+}
+
+// ServerOf returns the name of the policy's server that a tool belongs to, or "".
+func (p *Policy) ServerOf(tool string) string {
+	name, _, found := strings.Cut(tool, Separator)
+	if found && slices.ContainsFunc(p.servers, func(s Server) bool { return s.Name == name }) {
+		return name
+	}
+	return ""
+}
+
+// Servers returns the policy's servers, with variables expanded. No command
+// inherits a variable that the policy names, since each is some other party's secret.
+func (p *Policy) Servers() (all []Server, err error) {
+	for _, s := range p.servers {
+		if s, err = s.Expanded(); err != nil {
+			return nil, fmt.Errorf("servers.%s: %w", s.Name, err)
+		}
+		s.Withheld = p.variables
+		all = append(all, s)
+	}
+	return all, nil
+}
+
+// Expanded replaces each ${VAR} in a server's settings.
+func (s Server) Expanded() (_ Server, err error) {
+	expand := func(text string) string {
+		text, failure := source.Expand(text)
+		err = errors.Join(err, failure)
+		return text
+	}
+	s.URL, s.Headers, s.Env, s.Command = expand(s.URL), maps.Clone(s.Headers), maps.Clone(s.Env), slices.Clone(s.Command)
+	for _, settings := range []map[string]string{s.Headers, s.Env} {
+		for name, value := range settings {
+			settings[name] = expand(value)
+		}
+	}
+	for i := 0; s.Name != "" && i < len(s.Command); i++ { // a shell has seen to a command line's
+		s.Command[i] = expand(s.Command[i])
+	}
+	if err == nil && s.URL != "" {
+		err = checkURL(s.URL)
+	}
+	return s, err
+}
+
+// Environment returns the variables that a server's command starts with.
+func (s Server) Environment() []string {
+	inherited := slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		isCommon := name == "HOME" || name == "PATH" || name == "USER"
+		return strings.HasPrefix(name, "TOLLBAR_") || slices.Contains(s.Withheld, name) && !isCommon
+	})
+	for name, value := range s.Env {
+		inherited = append(inherited, name+"="+value)
+	}
+	return inherited
+}

@@ -1,0 +1,45 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/source"
+	"github.com/tollbar/tollbar/internal/webhook"
+	"github.com/tollbar/tollbar/internal/yamldoc"
+)
+
+var webhookKeys = yamldoc.Keys{Known: []string{"url", "secret", "format"}}
+
+func (l *loader) readWebhooks(n *yamldoc.Node) {
+	for _, item := range n.OneOrMany() {
+		fields := item.Fields(webhookKeys)
+		h := webhook.Hook{URL: fields["url"].Text(), Secret: fields["secret"].Text(), Slack: fields["format"].Choice("json", "slack") == "slack"}
+		switch h.ID = strictjson.Digest(h.URL)[:12]; {
+		case fields["url"] == nil:
+			item.Fail("a webhook needs a `url`")
+		case checkURL(h.URL) != nil:
+			fields["url"].Fail("%v", checkURL(h.URL))
+		case fields["secret"] == nil && !h.Slack:
+			item.Fail("a webhook needs a `secret` to sign with, such as \"${WEBHOOK_SECRET}\"")
+		}
+		l.webhooks = append(l.webhooks, h)
+	}
+}
+
+// Webhooks returns who hears of requests for approval, with variables expanded.
+func (p *Policy) Webhooks() (all []webhook.Hook, err error) {
+	for _, h := range p.webhooks {
+		var noSecret error
+		h.Secret, noSecret = source.Expand(h.Secret)
+		if h.URL, err = source.Expand(h.URL); err == nil {
+			err = checkURL(h.URL)
+		}
+		if err := errors.Join(err, noSecret); err != nil {
+			return nil, fmt.Errorf("webhooks: %w", err)
+		}
+		all = append(all, h)
+	}
+	return all, nil
+}

@@ -1,0 +1,96 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/front/mcp"
+	"github.com/tollbar/tollbar/internal/identity"
+	"github.com/tollbar/tollbar/internal/web"
+)
+
+// recheckEvery is how long a stream or a wait can outlast its token.
+const recheckEvery = 5 * time.Second
+
+func (s *Server) authenticate(ctx context.Context, header http.Header) (who *identity.Principal, err error) {
+	scheme, credential, _ := strings.Cut(header.Get("Authorization"), " ")
+	switch credential = strings.TrimSpace(credential); {
+	case !strings.EqualFold(scheme, "Bearer") || credential == "" || len(header["Authorization"]) != 1:
+		return nil, web.Fail(http.StatusUnauthorized, "send one header Authorization: Bearer TOKEN; `tollbar tokens create` makes a token")
+	case identity.IsToken(credential):
+		who, err = identity.CheckToken(s.service.Gate.State().Store.View(ctx), credential)
+	case s.OIDC != nil:
+		who, err = s.OIDC.Check(ctx, credential)
+	default:
+		err = identity.ErrUnknown
+	}
+	if errors.Is(err, identity.ErrUnknown) {
+		return nil, web.Fail(http.StatusUnauthorized, "%v", err)
+	}
+	return who, err
+}
+
+// whileValid ends a long request once its token is revoked or has expired.
+func (s *Server) whileValid(ctx context.Context, header http.Header) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	watch := time.AfterFunc(recheckEvery, func() {
+		for ctx.Err() == nil {
+			if _, err := s.authenticate(ctx, header); errors.As(err, new(*web.Failure)) {
+				cancel()
+			}
+			select {
+			case <-time.After(recheckEvery):
+			case <-ctx.Done():
+			}
+		}
+	})
+	return ctx, func() { watch.Stop(); cancel() }
+}
+
+// checkOrigin keeps out web pages: those of other sites, and those whose name has been pointed at this machine.
+func (s *Server) checkOrigin(r *http.Request) error {
+	host := (&url.URL{Host: r.Host}).Hostname()
+	public, _ := url.Parse(s.PublicURL) // it was checked at the start
+	isNamed := func(name string) bool { return strings.EqualFold(name, host) || strings.EqualFold(name, r.Host) }
+	// An address is no name, so nobody can point it anywhere.
+	if _, err := netip.ParseAddr(host); err != nil && !isNamed("localhost") && (s.PublicURL == "" || !isNamed(public.Hostname())) && !slices.ContainsFunc(s.AllowHosts, isNamed) {
+		return web.Fail(http.StatusForbidden, "this server does not go by the name %.100q; if it should, start it with --allow-host", host)
+	}
+	for _, origin := range r.Header["Origin"] {
+		isOrigin := func(allowed string) bool { return strings.EqualFold(strings.TrimSuffix(allowed, "/"), origin) }
+		if !isOrigin(ownURL(r)) && (s.PublicURL == "" || !isOrigin(public.Scheme+"://"+public.Host)) && !slices.ContainsFunc(s.AllowOrigins, isOrigin) {
+			return web.Fail(http.StatusForbidden, "requests from the origin %.100q are refused; to take them, start the server with --allow-origin", origin)
+		}
+	}
+	return nil
+}
+
+func ownURL(r *http.Request) string {
+	if r.TLS != nil {
+		return "https://" + r.Host
+	}
+	return "http://" + r.Host
+}
+
+func (s *Server) baseURL(r *http.Request) string {
+	return strings.TrimSuffix(cmp.Or(s.PublicURL, ownURL(r)), "/")
+}
+
+func (s *Server) challenge(r *http.Request) string {
+	metadata := s.baseURL(r) + metadataPath
+	if r.URL.Path == mcp.Path {
+		metadata += mcp.Path
+	}
+	if r.Header.Get("Authorization") != "" {
+		return fmt.Sprintf(`Bearer error="invalid_token", resource_metadata=%q`, metadata)
+	}
+	return fmt.Sprintf("Bearer resource_metadata=%q", metadata)
+}

@@ -1,0 +1,90 @@
+package server
+
+import (
+	"cmp"
+	"io"
+	"maps"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/tollbar/tollbar/internal/identity"
+	"github.com/tollbar/tollbar/internal/web"
+)
+
+// maxBodyBytes bounds the bodies of all open requests, beyond one of any allowed size.
+const maxBodyBytes = 64 << 20
+
+// load counts what requests hold, so that too many are turned away and nothing queues without end.
+type load struct {
+	requests, bytes atomic.Int64
+
+	mu      sync.Mutex
+	holders map[string]*holder // by principal
+	pruned  time.Time
+}
+
+type holder struct {
+	rate *rate.Limiter
+	open int
+	seen time.Time
+}
+
+// ticket is one request's share.
+type ticket struct {
+	*load
+	io.ReadCloser
+	holder *holder
+	read   int64
+}
+
+func (l *load) enter(who *identity.Principal, config *Config) (*ticket, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	if now.Sub(l.pruned) > time.Minute {
+		l.pruned = now
+		maps.DeleteFunc(l.holders, func(_ string, h *holder) bool { return h.open == 0 && now.Sub(h.seen) > time.Second })
+	}
+	h, perSecond := l.holders[who.ID], cmp.Or(who.Rate, config.Rate)
+	if h == nil {
+		h = &holder{rate: rate.NewLimiter(rate.Limit(perSecond), perSecond)}
+		l.holders[who.ID] = h
+	}
+	// One token may hold half of the server, so that it cannot shut out the rest.
+	if most := (config.MaxRequests + 1) / 2; h.open >= most {
+		return nil, web.Fail(http.StatusTooManyRequests, "this token has %d requests open, which is the most", most)
+	}
+	if h.seen = now; perSecond > 0 && !h.rate.AllowN(now, 1) {
+		return nil, web.Fail(http.StatusTooManyRequests, "this token may make %d requests a second", perSecond)
+	}
+	h.open++
+	return &ticket{load: l, holder: h}, nil
+}
+
+func (t *ticket) meter(body io.ReadCloser) io.ReadCloser {
+	t.ReadCloser = body
+	return t
+}
+
+// smallBody is always let in: the count of requests bounds those.
+const smallBody = 64 << 10
+
+func (t *ticket) Read(b []byte) (int, error) {
+	n, err := t.ReadCloser.Read(b)
+	t.read += int64(n)
+	if others := t.bytes.Add(int64(n)) - t.read; others > maxBodyBytes && t.read > smallBody {
+		return 0, web.Fail(http.StatusServiceUnavailable, "too many large requests are open; try again")
+	}
+	return n, err
+}
+
+func (t *ticket) leave() {
+	t.bytes.Add(-t.read)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.holder.open--
+}

@@ -1,0 +1,57 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/front/mcp"
+	"github.com/tollbar/tollbar/internal/identity"
+	"github.com/tollbar/tollbar/internal/web"
+)
+
+const (
+	livenessRoute = "GET /healthz"
+	metadataPath  = "/.well-known/oauth-protected-resource"
+)
+
+// ownRoutes are about the server, and no front's.
+func (s *Server) ownRoutes() []web.Route {
+	return []web.Route{
+		{Pattern: livenessRoute, Public: true, Handle: alive},
+		{Pattern: "GET /readyz", Public: true, Handle: s.ready},
+		{Pattern: "GET " + metadataPath, Public: true, Handle: s.metadata},
+		{Pattern: "GET " + metadataPath + mcp.Path, Public: true, Handle: s.metadata},
+		{Pattern: "GET /metrics", Roles: []identity.Role{identity.Admin, identity.Monitor}, Handle: s.telemetry.metrics},
+	}
+}
+
+func alive(w http.ResponseWriter, _ *web.Request) error {
+	return web.JSON(w, http.StatusOK, map[string]string{"status": "ok"})
+}
+
+func (s *Server) ready(w http.ResponseWriter, r *web.Request) error {
+	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
+	defer cancel()
+	if s.service.Stopping.Err() != nil {
+		return web.Fail(http.StatusServiceUnavailable, "the server is shutting down")
+	}
+	if _, err := s.service.Gate.State().Store.View(ctx).LastRecord(); err != nil {
+		return web.Fail(http.StatusServiceUnavailable, "the state is unavailable")
+	}
+	return alive(w, r)
+}
+
+// metadata is RFC 9728's: it tells a client who issues tokens for this server.
+func (s *Server) metadata(w http.ResponseWriter, r *web.Request) error {
+	document := map[string]any{
+		"resource":                 s.baseURL(r.Request) + strings.TrimPrefix(r.URL.Path, metadataPath),
+		"resource_name":            "Tollbar",
+		"bearer_methods_supported": []string{"header"},
+	}
+	if s.OIDC != nil {
+		document["authorization_servers"] = []string{s.OIDC.Issuer}
+	}
+	return web.JSON(w, http.StatusOK, document)
+}

@@ -1,0 +1,162 @@
+// Package server is `tollbar serve`: it checks who is asking, bounds what they
+// may ask for, and hands each request to a front.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/front/api"
+	"github.com/tollbar/tollbar/internal/front/mcp"
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/identity"
+	"github.com/tollbar/tollbar/internal/web"
+)
+
+// shutdownTime is how long open requests get to finish.
+const shutdownTime = 20 * time.Second
+
+// Config says how to serve.
+type Config struct {
+	PublicURL    string // how clients reach the server, if not by its address
+	AllowHosts   []string
+	AllowOrigins []string
+	OIDC         *identity.OIDC // nil accepts only API tokens
+	Rate         int            // requests a second for each token; 0 is no limit
+	MaxRequests  int
+	Idle         time.Duration
+	MCP          mcp.HTTPConfig
+	Log          *slog.Logger
+}
+
+// Server is an http.Handler.
+type Server struct {
+	Config
+	service   *web.Service
+	telemetry *Telemetry
+	routes    []web.Route
+	mux       *http.ServeMux
+	mcp       *mcp.Endpoint
+	load      load
+	stop      context.CancelFunc
+}
+
+// New mounts every front on a gate.
+func New(g *gate.Gate, telemetry *Telemetry, config Config) *Server {
+	s := &Server{Config: config, service: &web.Service{Gate: g, Idle: config.Idle}, telemetry: telemetry, mux: http.NewServeMux()}
+	s.load.holders = map[string]*holder{}
+	s.service.Stopping, s.stop = context.WithCancel(context.Background())
+	s.mcp = mcp.NewEndpoint(s.service, config.MCP, config.Log)
+	s.routes = append(append(api.Routes(s.service), s.mcp.Routes()...), s.ownRoutes()...)
+	for _, route := range s.routes {
+		s.mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, &route) })
+	}
+	telemetry.gauge("tollbar_requests_open", "HTTP requests that are being answered.", func() float64 { return float64(s.load.requests.Load()) })
+	telemetry.gauge("tollbar_mcp_sessions", "MCP sessions that are open.", func() float64 { return float64(s.mcp.Sessions()) })
+	return s
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	s.mux.ServeHTTP(w, r)
+}
+
+// Serve runs until ctx is done, and then lets open requests finish.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{
+		Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	defer s.Close()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	s.stop()
+	finishing, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTime)
+	defer cancel()
+	if err := server.Shutdown(finishing); err != nil {
+		return errors.Join(fmt.Errorf("requests were still open after %v", shutdownTime), server.Close())
+	}
+	return nil
+}
+
+// Close ends every MCP session, with its servers.
+func (s *Server) Close() {
+	s.stop()
+	s.mcp.Close()
+}
+
+// PolicyChanged tells MCP clients to list their tools again.
+func (s *Server) PolicyChanged() { s.mcp.ToolsChanged() }
+
+// serve is the one way to a route.
+func (s *Server) serve(w http.ResponseWriter, r *http.Request, route *web.Route) {
+	err := s.checkOrigin(r)
+	if err == nil {
+		err = s.admit(w, r, route)
+	}
+	if err == nil {
+		return
+	}
+	failure, ok := errors.AsType[*web.Failure](err)
+	if !ok {
+		if r.Context().Err() == nil {
+			s.Log.Error("a request failed", "route", route.Pattern, "cause", err)
+		}
+		failure = web.Fail(http.StatusServiceUnavailable, "the gate is unavailable just now; its log has the cause")
+	}
+	s.telemetry.refused(route.Pattern, failure.Status)
+	switch failure.Status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", s.challenge(r))
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	}
+	var body any = failure
+	if route.Refuse != nil {
+		body = route.Refuse(failure)
+	}
+	// The server reads what is left of a body, which a stranger must not draw out.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(5 * time.Second))
+	_ = web.JSON(w, failure.Status, body) // a failure always encodes
+}
+
+func (s *Server) admit(w http.ResponseWriter, r *http.Request, route *web.Route) error {
+	if route.Pattern != livenessRoute { // a busy server is still alive
+		defer s.load.requests.Add(-1)
+		if s.load.requests.Add(1) > int64(s.MaxRequests) {
+			return web.Fail(http.StatusServiceUnavailable, "%d requests are open, which is the most; try again", s.MaxRequests)
+		}
+	}
+	if route.Public {
+		return route.Handle(w, &web.Request{Request: r})
+	}
+	who, err := s.authenticate(r.Context(), r.Header)
+	if err != nil {
+		return err
+	}
+	if !who.Has(route.Roles...) {
+		w.Header().Set("WWW-Authenticate", `Bearer error="insufficient_scope"`)
+		return web.Fail(http.StatusForbidden, "this needs a token with one of the roles %v, and yours has %v", route.Roles, who.Roles)
+	}
+	ticket, err := s.load.enter(who, &s.Config)
+	if err != nil {
+		return err
+	}
+	defer ticket.leave()
+	ctx, stop := s.whileValid(s.telemetry.joinTrace(r), r.Header)
+	defer stop()
+	r = r.WithContext(ctx)
+	r.Body = ticket.meter(r.Body)
+	return route.Handle(w, &web.Request{Request: r, Who: who})
+}

@@ -1,0 +1,165 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// queryTimeout is how soon a database that does not answer counts as down.
+	queryTimeout = 10 * time.Second
+	maxReaders   = 8
+
+	// One row is the lock that puts all replicas' changes in one order. A replica
+	// that stalls while it has the lock is cut off before the others give up.
+	lockState = `SELECT format, clock_timestamp() FROM (SELECT format FROM tollbar_state FOR UPDATE) AS locked,
+		set_config('idle_in_transaction_session_timeout', '5s', true) AS idle,
+		set_config('synchronous_commit', CASE WHEN NOT $1 THEN 'off' WHEN current_setting('synchronous_commit') = 'off' THEN 'on'
+			ELSE current_setting('synchronous_commit') END, true) AS sync`
+)
+
+type postgresStore struct {
+	batcher
+	writer, reader *sql.DB
+	format         int
+	skew           atomic.Int64 // of the database's clock from ours
+}
+
+func openPostgres(ctx context.Context, url string, connect Connector) (_ Store, err error) {
+	if connect == nil {
+		return nil, errors.New("PostgreSQL is not enabled in this program; pass postgres.Enable() to tollbar.Open")
+	}
+	s := new(postgresStore)
+	s.batcher = batcher{turn: make(chan struct{}, 1), begin: s.begin}
+	// The writer has a pool of its own, so that it never queues behind readers.
+	if s.writer, err = connect(url); err != nil {
+		return nil, err
+	}
+	if s.reader, err = connect(url); err != nil {
+		return nil, errors.Join(err, s.writer.Close())
+	}
+	s.reader.SetMaxOpenConns(maxReaders)
+	s.reader.SetMaxIdleConns(maxReaders)
+	ctx, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
+	var now time.Time
+	if s.format, err = migrate(ctx, s.writer, postgresFormat, migrations); err == nil {
+		err = s.reader.QueryRowContext(ctx, "SELECT clock_timestamp()").Scan(&now)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.skew.Store(int64(time.Until(now)))
+	return s, nil
+}
+
+var postgresFormat = format{
+	folder: "migrations/postgres",
+	lock:   "SELECT pg_advisory_xact_lock(hashtext('tollbar_state')); CREATE TABLE IF NOT EXISTS tollbar_state (format integer NOT NULL)",
+	exists: "SELECT to_regclass('tollbar_state') IS NOT NULL",
+	read:   "SELECT coalesce(max(format), 0) FROM tollbar_state",
+	write:  "DELETE FROM tollbar_state; INSERT INTO tollbar_state VALUES (%d)",
+}
+
+// now is the database's clock, as of the last transaction and the time since.
+func (s *postgresStore) now() time.Time { return time.Now().Add(time.Duration(s.skew.Load())).Round(0) }
+
+func (s *postgresStore) access(ctx context.Context, db querier) *access {
+	return &access{db: respelt{db}, ctx: ctx, clock: s.now, text: func(b []byte) any { return b }, timeout: queryTimeout}
+}
+
+func (s *postgresStore) View(ctx context.Context) View { return s.access(ctx, s.reader) }
+
+func (s *postgresStore) begin(ctx context.Context, durability Durability) (transaction, error) {
+	conn, err := s.writer.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The transaction will carry other callers' changes, so one caller's
+	// deadline may end the wait for it but not the work in it.
+	work, cancel := context.WithCancel(context.Background())
+	t := &postgresTx{conn: conn, cancel: cancel, deadline: time.AfterFunc(2*lockWait, cancel)}
+	waiting := context.AfterFunc(ctx, cancel)
+	var format int
+	var now time.Time
+	if t.tx, err = conn.BeginTx(work, &sql.TxOptions{Isolation: sql.LevelReadCommitted}); err == nil {
+		err = t.tx.QueryRowContext(work, lockState, durability == Synced).Scan(&format, &now)
+	}
+	if !waiting() {
+		err = context.Cause(ctx)
+	} else if err == nil && format != s.format {
+		err = fmt.Errorf("another replica has moved it to format %d; upgrade Tollbar", format)
+	}
+	if err != nil {
+		t.release()
+		return nil, err
+	}
+	s.skew.Store(int64(time.Until(now)))
+	t.access = s.access(work, t.tx)
+	return t, nil
+}
+
+type postgresTx struct {
+	*access
+	tx       *sql.Tx
+	conn     *sql.Conn
+	cancel   context.CancelFunc
+	deadline *time.Timer
+}
+
+// release rolls back, unless the transaction has committed.
+func (t *postgresTx) release() {
+	t.deadline.Stop()
+	t.cancel()
+	_ = t.conn.Close() // the pool drops a connection that is broken
+}
+
+func (t *postgresTx) commit(jobs []*job) error {
+	defer t.release()
+	if err := t.flush(run(t, jobs)); err != nil {
+		return err
+	}
+	return t.tx.Commit()
+}
+
+// Vacuum cannot reach the write-ahead log or its archives.
+func (s *postgresStore) Vacuum(ctx context.Context) error {
+	_, err := s.writer.ExecContext(ctx, "VACUUM FULL tollbar_entries, tollbar_records")
+	return err
+}
+
+func (s *postgresStore) Close() error { return errors.Join(s.reader.Close(), s.writer.Close()) }
+
+// respelt gives PostgreSQL the queries that are written for SQLite.
+type respelt struct{ db querier }
+
+var (
+	tableNames  = strings.NewReplacer(" entries", " tollbar_entries", " records", " tollbar_records")
+	respellings sync.Map
+)
+
+func respell(query string) string {
+	if known, ok := respellings.Load(query); ok {
+		return known.(string)
+	}
+	parts := strings.Split(tableNames.Replace(query), "?")
+	for i := range parts[1:] {
+		parts[i] += fmt.Sprint("$", i+1)
+	}
+	respellings.Store(query, strings.Join(parts, ""))
+	return respell(query)
+}
+
+func (r respelt) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	return r.db.QueryContext(ctx, respell(query), args...)
+}
+
+func (r respelt) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	return r.db.ExecContext(ctx, respell(query), args...)
+}
