@@ -109,9 +109,9 @@ func (c *checkup) checkState(p *policy.Policy) {
 	if err == nil {
 		defer ring.Store.Close()
 		defer ring.Close()
-		err = ring.Store.Update(c.ctx, store.Synced, func(store.Tx) error { return nil })
+		err = store.Probe(c.ctx, ring.Store)
 	}
-	if !c.note("state", err, "%s can be locked for a decision", store.Describe(location)) {
+	if !c.note("state", err, "%s can be written", store.Describe(location)) {
 		return
 	}
 	if info, err := os.Stat(filepath.Join(location, store.FileName)); err == nil && info.Mode().Perm()&0o007 != 0 && runtime.GOOS != "windows" {

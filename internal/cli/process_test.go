@@ -56,6 +56,37 @@ func TestFortyProcessesRaceForOneLimit(t *testing.T) {
 	}
 }
 
+// The server asks a question of its own after the gate's, so both kinds pass in one call.
+func TestAUserApprovesOverStdioAndThroughServe(t *testing.T) {
+	for _, version := range []string{"2025-11-25", "2026-07-28"} {
+		s := newSite(t, "{version: 1, name: n, servers: {n: {command: [sdk-server, notes]}}, tools: {n__add_note: {ask: true, approvers: user}}}",
+			"notes", "", "outer.yaml", `{version: 1, name: outer, tools: {"*": {}}}`)
+		s.env = []string{"KEY=" + s.token("--user ann")}
+		for _, args := range [][]string{{"mcp"}, {"mcp", "--policy", "outer.yaml", "--url", s.serve().url + "/mcp", "--header", "Authorization: Bearer ${KEY}"}} {
+			client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, &mcp.ClientOptions{
+				ElicitationHandler: func(_ context.Context, r *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+					if r.Params.Message == "Sure?" {
+						return &mcp.ElicitResult{Action: "accept"}, nil
+					}
+					return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"approve": strings.Contains(r.Params.Message, "good")}}, nil
+				},
+			})
+			session, err := client.Connect(t.Context(), &mcp.CommandTransport{Command: s.command(args...)}, &mcp.ClientSessionOptions{ProtocolVersion: version})
+			testkit.Check(t, err)
+			for _, text := range []string{"good", "bad"} {
+				result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "n__add_note", Arguments: map[string]string{"text": text}})
+				if err != nil || result.IsError != (text == "bad") {
+					t.Errorf("%s %v %s: %+v, %v", version, args, text, result, err)
+				}
+			}
+			session.Close()
+		}
+		if notes, _ := os.ReadFile(filepath.Join(s.dir, "notes")); string(notes) != strings.Repeat("add_note good asked\n", 2) {
+			t.Errorf("%s: the notes are %q", version, notes)
+		}
+	}
+}
+
 func TestTheOfficialSDKWorksThroughTheGateInBothEras(t *testing.T) {
 	for _, version := range []string{"2025-11-25", "2026-07-28"} {
 		t.Run(version, func(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/policy"
 )
 
@@ -25,7 +24,7 @@ func (s *serving) watch(ctx context.Context, hangups <-chan os.Signal) {
 			if err := s.loadCertificate(); err != nil {
 				s.log.Error("the old certificate stays", "cause", err)
 			}
-			loaded, seen = "", s.stamp()
+			loaded, seen, s.lastFailure = "", s.stamp(), ""
 		case <-time.After(watchEvery):
 		}
 		before := seen
@@ -45,7 +44,8 @@ func (s *serving) stamp() (stamp string) {
 	return stamp
 }
 
-// reload reports whether it is done with these files. It is not if only the state was at fault.
+// reload reports whether it is done with these files. After a failure it is not:
+// what was missing may come, in a file that the old policy does not name.
 func (s *serving) reload(ctx context.Context, stamp string) (done bool) {
 	old := s.gate.Current().Policy
 	p, err := policy.Load(s.policyFile, s.settings.Policy)
@@ -60,14 +60,18 @@ func (s *serving) reload(ctx context.Context, stamp string) (done bool) {
 	case s.config.MCP.Server == nil:
 		_, err = p.Servers()
 	}
-	if done = true; err == nil {
+	if err == nil {
 		err = s.gate.Reload(ctx, p)
-		done = !errors.Is(err, gate.ErrNotRecorded)
 	}
-	if s.telemetry.Reloaded(err); err != nil {
-		s.log.Error("the old policy stays", "cause", err)
-		return done
+	if err != nil {
+		if failure := stamp + err.Error(); failure != s.lastFailure {
+			s.lastFailure = failure
+			s.telemetry.Reloaded(err)
+			s.log.Error("the old policy stays", "cause", err)
+		}
+		return false
 	}
+	s.telemetry.Reloaded(nil)
 	s.log.Info("loaded the policy", "digest", p.Digest[:12])
 	s.warnOf(p)
 	s.server.PolicyChanged()

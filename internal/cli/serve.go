@@ -35,9 +35,10 @@ type serving struct {
 	certFile, keyFile string
 	certificate       atomic.Pointer[tls.Certificate]
 
-	gate      *gate.Gate
-	server    *server.Server
-	telemetry *server.Telemetry
+	gate        *gate.Gate
+	server      *server.Server
+	telemetry   *server.Telemetry
+	lastFailure string // of a reload, which is logged once
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -84,7 +85,7 @@ func (s *serving) checkFlags(command []string) (err error) {
 	case s.settings.Gate.State == store.InMemory:
 		return errors.New("a state in memory can have no token, so nobody could call; give --state a folder, or use --oidc-issuer")
 	}
-	if c.MCP.Wait = s.wait; err == nil {
+	if c.Wait = s.wait; err == nil {
 		c.MCP.Server, err = s.namedServer(command)
 	}
 	return cmp.Or(err, s.loadCertificate())

@@ -12,6 +12,7 @@ import (
 
 func (a *app) stateCommand() *cobra.Command {
 	var keyDir string
+	var again bool
 	move := &cobra.Command{
 		Use:   "move URL",
 		Short: "Move a state from its folder to PostgreSQL",
@@ -21,10 +22,11 @@ The old state can still be read. Gates that use it deny every call from then on.
 		Args:    takes(1, 1),
 	}
 	move.Flags().StringVar(&keyDir, "to-key-dir", "", "the `DIR` for the key files, to give as --key-dir afterwards (default: a folder of yours)")
-	return group("state", "Move a state", a.inspecting(move, func(op operation) error { return a.moveState(op, keyDir) }))
+	move.Flags().BoolVar(&again, "again", false, "repeat a move that was interrupted")
+	return group("state", "Move a state", a.inspecting(move, func(op operation) error { return a.moveState(op, keyDir, again) }))
 }
 
-func (a *app) moveState(op operation, keyDir string) error {
+func (a *app) moveState(op operation, keyDir string, again bool) error {
 	url, err := source.Expand(op.args[0])
 	if err == nil && !store.IsPostgres(url) {
 		err = errors.New("give the database as postgres://USER:PASSWORD@HOST:PORT/NAME")
@@ -43,7 +45,7 @@ func (a *app) moveState(op operation, keyDir string) error {
 	if err := op.ring.CopyFiles(op.ctx, target.Dir); err != nil {
 		return err
 	}
-	entries, records, err := store.Move(op.ctx, op.Store, target.Store)
+	entries, records, err := store.Move(op.ctx, op.Store, target.Store, again)
 	if err != nil {
 		return err
 	}

@@ -63,7 +63,9 @@ func (a *app) createTokenCommand() *cobra.Command {
 	flags.StringVar(&t.Name, "name", "", "a `TEXT` that says what it is for")
 	flags.IntVar(&t.Rate, "rate", 0, "the most requests a second (default: the server's)")
 	flags.Var(lengthFlag{&life, time.Second, 10 * year}, "expires", "how long it lasts")
-	return withAsFlag(a.withCallerFlags(cmd))
+	a.withCallerFlags(cmd)
+	flags.Lookup("session").Usage = "the session `ID` of events that name none (default: one that ends when idle)"
+	return withAsFlag(cmd)
 }
 
 func (a *app) listTokens(op operation) error {

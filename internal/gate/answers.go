@@ -114,7 +114,7 @@ func (p *Approver) check(r store.Reader, a *Approval, answer Status) error {
 	case !a.age(r.Now()):
 		return store.Refusal(fmt.Sprintf("request %s is %s and closed; a new call makes a new request", a.ID, a.Status))
 	case a.Status == Denied && answer != Denied && p.Standing != AsAdministrator:
-		return store.Refusal(fmt.Sprintf("request %s was denied by %s, and only an administrator can change that", a.ID, a.By))
+		return store.Refusal(fmt.Sprintf("request %s was denied by %s, and only `tollbar approvals` on the state itself can change that", a.ID, a.By))
 	}
 	return nil
 }
@@ -172,20 +172,24 @@ func (g *Gate) Await(ctx context.Context, id string, wait time.Duration) (Approv
 }
 
 // Outwait takes the decision of an event. If that asks, and a person answers
-// before patience ends, it decides the call again.
-func (g *Gate) Outwait(ctx, patience context.Context, e *event.Event, d event.Decision) event.Decision {
-	if d.Verdict != event.Ask || patience.Err() != nil {
+// before patience ends, it decides the call again: unless isValid, which may
+// be nil, says that the caller has lost its right to call meanwhile.
+func (g *Gate) Outwait(ctx, patience context.Context, e *event.Event, d event.Decision, isValid func() bool) event.Decision {
+	if d.Verdict != event.Ask {
 		return d
 	}
-	a, err := g.Await(patience, d.Approval, MaxWait)
-	// A retry under the same key must find the answer that spent the approval.
-	isAnswered := a.Status == Approved || a.Status == Denied || a.Status == Used && e.Once != nil
-	if err != nil || !isAnswered || ctx.Err() != nil {
-		return d
+	again, isAnswered := *e, false
+	if patience.Err() == nil {
+		a, _ := g.Await(patience, d.Approval, MaxWait) // after an error, it is still unanswered
+		isAnswered = a.Status == Approved || a.Status == Denied
 	}
-	again := *e
-	if e.Once != nil {
-		again.Once = &event.Once{Key: e.Once.Key + "\n" + a.ID, Digest: e.Once.Digest}
+	if e.Once != nil { // a retry must find the second decision, if the first try got that far
+		again.Once = &event.Once{Key: e.Once.Key + "\n" + d.Approval, Digest: e.Once.Digest}
+		_, found, _ := repeats.Get(g.store.View(ctx), "", repeatKey(&again))
+		isAnswered = isAnswered || found
+	}
+	if !isAnswered || ctx.Err() != nil || isValid != nil && !isValid() {
+		return d
 	}
 	return g.Handle(ctx, &again)
 }

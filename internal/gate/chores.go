@@ -19,9 +19,6 @@ const loadedPolicy store.Table[string] = "policy"
 
 const onlyEntry = "latest"
 
-// ErrNotRecorded marks a policy that is sound, and that the state could not take.
-var ErrNotRecorded = errors.New("the policy cannot be recorded")
-
 // chores is what an open gate does in the background. No decision waits for it.
 type chores struct {
 	stop     func() error
@@ -79,7 +76,7 @@ func (g *Gate) recordPolicy(ctx context.Context, p *policy.Policy) error {
 		return errors.Join(err, loadedPolicy.Put(tx, "", onlyEntry, p.Digest))
 	})
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrNotRecorded, err)
+		return fmt.Errorf("the policy cannot be recorded: %w", err)
 	}
 	return nil
 }

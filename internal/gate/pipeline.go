@@ -293,7 +293,11 @@ func (c *call) commit(tx store.Tx) (d event.Decision, err error) {
 		return d, err
 	}
 	if !runs {
-		return d, noteRefused(tx, c.event)
+		// Or a caller could outlast a rule on its session by being denied.
+		if current.ID != "" && tx.Now().Sub(current.Seen) > c.Policy.SessionExpiry/10 {
+			err = current.save(tx, c.event)
+		}
+		return d, errors.Join(err, noteRefused(tx, c.event))
 	}
 	return d, errors.Join(c.count(tx, current, d.Record), c.open(tx, d.Record))
 }

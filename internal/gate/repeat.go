@@ -93,10 +93,10 @@ func (g *Gate) answerAgain(ctx context.Context, e *event.Event, r repeat) (d eve
 		} else if err != nil {
 			return err
 		}
-		if frozen, err = isFrozen(tx, &e.Caller); frozen || err != nil || r.Claims == nil {
+		if frozen, err = isFrozen(tx, &e.Caller); frozen || err != nil {
 			return err
 		}
-		now.Given = true
+		now.Given = true // written in any case, so that a state which takes no change gives no allow
 		return repeats.Put(tx, "", repeatKey(e), now)
 	})
 	if frozen {

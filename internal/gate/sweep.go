@@ -33,7 +33,7 @@ func (g *Gate) sweep(ctx context.Context) error {
 	if err != nil || state.Now().Sub(last).Abs() < sweepEvery(g.Policy)/2 {
 		return err
 	}
-	s, idle := g.keys.Store, state.Now().Add(-g.Policy.SessionExpiry)
+	s, idle := g.keys.Store, state.Now().Add(-g.Policy.SessionExpiry-g.Policy.SessionExpiry/10) // Seen may be a tenth behind
 	err = errors.Join(
 		deleteWhere(ctx, s, sessions, func(s session) bool { return s.Seen.Before(idle) }, deleteSession),
 		deleteWhere(ctx, s, standingSessions, func(s standing) bool { return s.Seen.Before(idle) }, nil),
@@ -85,7 +85,7 @@ func (g *Gate) StandingSession(ctx context.Context, c *event.Caller, name string
 	cache.mu.Lock()
 	s := cache.known[key]
 	cache.mu.Unlock()
-	if time.Since(s.Seen) < idle/10 { // no replica can have ended it since
+	if time.Since(s.Seen) < min(idle, g.Current().Policy.SessionExpiry)/10 { // no replica can have ended it since
 		return s.ID, nil
 	}
 	entry := shortDigest([]any{c.Agent, c.User, name})

@@ -2,6 +2,7 @@
 package identity
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -37,7 +38,7 @@ type Principal struct {
 	ID      string // the same for every credential of one holder
 	Roles   []Role
 	Caller  event.Caller
-	Session string // that of an event which names none, if it is fixed
+	Session string // that of an event which names none, if the token was given one
 	Rate    int    // requests a second, or 0 for the server's default
 }
 
@@ -66,8 +67,8 @@ func (p *Principal) Vouch(claimed event.Caller) (event.Caller, error) {
 		c.Grants = claimed.Grants
 	}
 	switch {
-	case isHost:
-		c.User, c.Claims = claimed.User, claimed.Claims
+	case isHost && (claimed.User != "" || claimed.Claims != nil):
+		c.User, c.Claims = cmp.Or(claimed.User, c.User), claimed.Claims
 	case claimed.User != "" && claimed.User != c.User:
 		return refuse("its user is %q, and only a host's token may act for others", c.User)
 	case len(claimed.Claims) > 0 && strictjson.Digest(claimed.Claims) != strictjson.Digest(c.Claims):

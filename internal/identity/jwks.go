@@ -18,6 +18,7 @@ const (
 	keysStale = time.Hour       // until this, they outlast an outage of the issuer
 	// refetchPause keeps tokens with made-up key ids from flooding the issuer.
 	refetchPause = time.Second
+	maxWaiting   = 32
 )
 
 // keyLookup is an oidc.KeySet for one token. The library's own never drops a
@@ -43,6 +44,11 @@ func (l *keyLookup) VerifySignature(ctx context.Context, token string) ([]byte, 
 		}
 	}
 	// Tokens that wait here share the next fetch, so a new key is never refused for coming too soon.
+	defer l.waiting.Add(-1)
+	if l.waiting.Add(1) > maxWaiting {
+		l.outage = errors.New("too many tokens wait for them")
+		return nil, l.outage
+	}
 	l.fetching.Lock()
 	if keys = l.refresh(began); keys.failure != nil {
 		l.outage = keys.failure

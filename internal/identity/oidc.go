@@ -29,6 +29,7 @@ type OIDC struct {
 	UserClaim, AgentClaim, GrantsClaim, RolesClaim string
 
 	fetching sync.Mutex
+	waiting  atomic.Int64
 	keys     atomic.Pointer[issuerKeys]
 }
 

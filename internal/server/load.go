@@ -18,6 +18,11 @@ import (
 // maxBodyBytes bounds the bodies of all open requests, beyond one of any allowed size.
 const maxBodyBytes = 64 << 20
 
+// reserved is room beyond MaxRequests that agents cannot take, so that people can still approve and freeze.
+const reserved = 128
+
+var errFull = web.Fail(http.StatusServiceUnavailable, "too many requests are open; try again")
+
 // load counts what requests hold, so that too many are turned away and nothing queues without end.
 type load struct {
 	requests, bytes atomic.Int64
@@ -25,6 +30,7 @@ type load struct {
 	mu      sync.Mutex
 	holders map[string]*holder // by principal
 	pruned  time.Time
+	calling int // the open requests of agents
 }
 
 type holder struct {
@@ -39,6 +45,7 @@ type ticket struct {
 	io.ReadCloser
 	holder *holder
 	read   int64
+	calls  int // 1 for an agent's
 }
 
 func (l *load) enter(who *identity.Principal, config *Config) (*ticket, error) {
@@ -61,8 +68,14 @@ func (l *load) enter(who *identity.Principal, config *Config) (*ticket, error) {
 	if h.seen = now; perSecond > 0 && !h.rate.AllowN(now, 1) {
 		return nil, web.Fail(http.StatusTooManyRequests, "this token may make %d requests a second", perSecond)
 	}
-	h.open++
-	return &ticket{load: l, holder: h}, nil
+	t := &ticket{load: l, holder: h}
+	if who.Has(identity.Agent, identity.Host) {
+		if t.calls = 1; l.calling >= config.MaxRequests {
+			return nil, errFull
+		}
+	}
+	h.open, l.calling = h.open+1, l.calling+t.calls
+	return t, nil
 }
 
 func (t *ticket) meter(body io.ReadCloser) io.ReadCloser {
@@ -86,5 +99,5 @@ func (t *ticket) leave() {
 	t.bytes.Add(-t.read)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.holder.open--
+	t.holder.open, t.calling = t.holder.open-1, t.calling-t.calls
 }

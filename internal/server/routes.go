@@ -8,6 +8,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/front/mcp"
 	"github.com/tollbar/tollbar/internal/identity"
+	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/web"
 )
 
@@ -32,15 +33,25 @@ func alive(w http.ResponseWriter, _ *web.Request) error {
 }
 
 func (s *Server) ready(w http.ResponseWriter, r *web.Request) error {
-	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), 2*time.Second)
 	defer cancel()
 	if s.service.Stopping.Err() != nil {
 		return web.Fail(http.StatusServiceUnavailable, "the server is shutting down")
 	}
-	if _, err := s.service.Gate.State().Store.View(ctx).LastRecord(); err != nil {
+	if !s.takesChanges(ctx) {
 		return web.Fail(http.StatusServiceUnavailable, "the state is unavailable")
 	}
 	return alive(w, r)
+}
+
+// takesChanges probes at most a few times a second, since anyone may ask.
+func (s *Server) takesChanges(ctx context.Context) bool {
+	s.probe.Lock()
+	defer s.probe.Unlock()
+	if time.Since(s.probe.time) > 250*time.Millisecond {
+		s.probe.passed, s.probe.time = store.Probe(ctx, s.service.Gate.State().Store) == nil, time.Now()
+	}
+	return s.probe.passed
 }
 
 // metadata is RFC 9728's: it tells a client who issues tokens for this server.

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/front/api"
@@ -29,7 +30,7 @@ type Config struct {
 	OIDC         *identity.OIDC // nil accepts only API tokens
 	Rate         int            // requests a second for each token; 0 is no limit
 	MaxRequests  int
-	Idle         time.Duration
+	Idle, Wait   time.Duration
 	MCP          mcp.HTTPConfig
 	Log          *slog.Logger
 }
@@ -43,12 +44,17 @@ type Server struct {
 	mux       *http.ServeMux
 	mcp       *mcp.Endpoint
 	load      load
-	stop      context.CancelFunc
+	probe     struct {
+		sync.Mutex
+		time   time.Time
+		passed bool
+	}
+	stop context.CancelFunc
 }
 
 // New mounts every front on a gate.
 func New(g *gate.Gate, telemetry *Telemetry, config Config) *Server {
-	s := &Server{Config: config, service: &web.Service{Gate: g, Idle: config.Idle}, telemetry: telemetry, mux: http.NewServeMux()}
+	s := &Server{Config: config, service: &web.Service{Gate: g, Idle: config.Idle, Wait: config.Wait}, telemetry: telemetry, mux: http.NewServeMux()}
 	s.load.holders = map[string]*holder{}
 	s.service.Stopping, s.stop = context.WithCancel(context.Background())
 	s.mcp = mcp.NewEndpoint(s.service, config.MCP, config.Log)
@@ -134,8 +140,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, route *web.Route)
 func (s *Server) admit(w http.ResponseWriter, r *http.Request, route *web.Route) error {
 	if route.Pattern != livenessRoute { // a busy server is still alive
 		defer s.load.requests.Add(-1)
-		if s.load.requests.Add(1) > int64(s.MaxRequests) {
-			return web.Fail(http.StatusServiceUnavailable, "%d requests are open, which is the most; try again", s.MaxRequests)
+		if s.load.requests.Add(1) > int64(s.MaxRequests+reserved) {
+			return errFull
 		}
 	}
 	if route.Public {
@@ -158,5 +164,8 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, route *web.Route)
 	defer stop()
 	r = r.WithContext(ctx)
 	r.Body = ticket.meter(r.Body)
-	return route.Handle(w, &web.Request{Request: r, Who: who})
+	return route.Handle(w, &web.Request{Request: r, Who: who, IsValid: func() bool {
+		_, err := s.authenticate(ctx, r.Header)
+		return err == nil
+	}})
 }

@@ -8,16 +8,18 @@ import (
 )
 
 const (
-	// Every change that matters adds a record, so this stops the gates that still have the state open.
-	retire   = "CREATE TRIGGER IF NOT EXISTS moved BEFORE INSERT ON records BEGIN SELECT RAISE(ABORT, 'this state has moved to PostgreSQL; give its URL as --state'); END"
-	unretire = "DROP TRIGGER moved"
+	// These stop the gates that still have the state open.
+	refuse   = " BEGIN SELECT RAISE(ABORT, 'this state has moved to PostgreSQL; give its URL as --state'); END;"
+	retire   = "CREATE TRIGGER IF NOT EXISTS moved BEFORE INSERT ON records" + refuse + "CREATE TRIGGER IF NOT EXISTS moved_entries BEFORE INSERT ON entries" + refuse
+	unretire = "DROP TRIGGER moved; DROP TRIGGER moved_entries"
 
 	moveBatch = 256
 )
 
 // Move copies a SQLite state whole into an empty PostgreSQL one, in one
-// transaction. The old state can still be read, and takes no more records.
-func Move(ctx context.Context, from, to Store) (entries, records int, err error) {
+// transaction. The old state can still be read, and takes no more changes.
+// It moves a second time only with again, since two copies could each spend a limit.
+func Move(ctx context.Context, from, to Store, again bool) (entries, records int, err error) {
 	source, isSQLite := from.(*sqliteStore)
 	target, isPostgres := to.(*postgresStore)
 	if !isSQLite || !isPostgres {
@@ -38,6 +40,9 @@ func Move(ctx context.Context, from, to Store) (entries, records int, err error)
 		return 0, 0, err
 	}
 	wasRetired, err := first[bool](source.view(), "SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'moved'")
+	if wasRetired && !again {
+		return 0, 0, Refusal("this state has been moved before, and two copies could each spend its limits; if that move failed, add --again")
+	}
 	if err := errors.Join(err, source.alter(ctx, retire)); err != nil {
 		return 0, 0, err
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -72,4 +73,11 @@ func (t Table[T]) Each(r Reader, scope, after string, visit func(name string, va
 			return nil
 		}
 	}
+}
+
+const probes Table[int64] = "probe"
+
+// Probe fails unless a store takes a change.
+func Probe(ctx context.Context, s Store) error {
+	return s.Update(ctx, Written, func(tx Tx) error { return probes.Put(tx, "", "latest", tx.Now().Unix()) })
 }

@@ -119,7 +119,8 @@ func (d *Definition) Covers(offered *Definition) bool {
 
 // ChangedParts names the parts in which offered differs from d.
 func (d *Definition) ChangedParts(offered *Definition) []string {
-	all := maps.Clone(d.Parts)
+	all := map[string]any{}
+	maps.Copy(all, d.Parts)
 	maps.Copy(all, offered.Parts)
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(part string) bool {
 		return strictjson.Digest(d.Parts[part]) == strictjson.Digest(offered.Parts[part])

@@ -33,6 +33,8 @@ type Service struct {
 	Stopping context.Context
 	// Idle is how long a session that nobody named outlasts its last request.
 	Idle time.Duration
+	// Wait is how long a call that asks is held, unless its request says.
+	Wait time.Duration
 }
 
 // Route is one method and path. The server lets through only those with one of its roles.
@@ -50,6 +52,8 @@ type Route struct {
 type Request struct {
 	*http.Request
 	Who *identity.Principal // nil on a public route
+	// IsValid checks the token again.
+	IsValid func() bool
 }
 
 // Failure is an answer that is not 2xx.

@@ -130,6 +130,9 @@ func (a api) freezing(frozen bool) func(http.ResponseWriter, *web.Request) error
 		if err := readFields(w, r, map[string]*string{"agent": &f.Agent, "user": &f.User, "note": &f.Note}); err != nil {
 			return err
 		}
+		if !frozen && a.Gate.IsFrozen(r.Context(), &r.Who.Caller) {
+			return web.Fail(http.StatusForbidden, "you are frozen yourself, or the state cannot be read")
+		}
 		f, err := a.Gate.Operator(cmp.Or(r.Who.Caller.User, r.Who.ID)).SetFrozen(r.Context(), f, frozen)
 		return answer(w, f, err)
 	}

@@ -81,11 +81,15 @@ func answer(w http.ResponseWriter, value any, err error) error {
 }
 
 // waitOf reads the parameter wait: a length of time, or a number of seconds.
-func waitOf(r *web.Request) (time.Duration, error) {
+func waitOf(r *web.Request, absent time.Duration) (time.Duration, error) {
 	if r.URL.RawQuery == "" {
-		return 0, nil
+		return absent, nil
 	}
-	text := r.URL.Query().Get("wait")
+	query := r.URL.Query()
+	text := query.Get("wait")
+	if query.Del("wait"); len(query) > 0 {
+		return 0, web.Fail(http.StatusBadRequest, "the only parameter here is wait")
+	}
 	if _, err := strconv.ParseFloat("0"+text, 64); err == nil {
 		text = "0" + text + "s"
 	}

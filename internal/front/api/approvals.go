@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -10,6 +11,8 @@ import (
 	"github.com/tollbar/tollbar/internal/identity"
 	"github.com/tollbar/tollbar/internal/web"
 )
+
+var errNoUser = fmt.Errorf("%w: it is your own, and you act for no user who could", gate.ErrNotYours)
 
 // approverOf gives a host the standing of whichever of its users made the request.
 func approverOf(who *identity.Principal, request *gate.Approval) *gate.Approver {
@@ -35,7 +38,7 @@ func (a api) listApprovals(w http.ResponseWriter, r *web.Request) error {
 }
 
 func (a api) showApproval(w http.ResponseWriter, r *web.Request) error {
-	wait, err := waitOf(r)
+	wait, err := waitOf(r, 0)
 	if err != nil {
 		return err
 	}
@@ -58,6 +61,9 @@ func (a api) answering(status gate.Status) func(http.ResponseWriter, *web.Reques
 			return err
 		}
 		request, err := a.Gate.Await(r.Context(), r.PathValue("id"), 0)
+		if err == nil && approverOf(r.Who, &request).User == "" && maySee(r.Who, &request) {
+			err = errNoUser
+		}
 		if err == nil {
 			request, _, err = approverOf(r.Who, &request).Answer(r.Context(), a.Gate.State().Store, request.ID, status, note)
 		}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -21,7 +22,7 @@ const maxIdempotencyKey = 255
 
 func (a api) event(w http.ResponseWriter, r *web.Request) error {
 	decoder := wire.Decoder{Sizes: a.Gate.Current().Policy.Sizes, Caller: r.Who.Caller, Vouch: r.Who.Vouch}
-	wait, err := waitOf(r)
+	wait, err := waitOf(r, a.Wait)
 	if err != nil {
 		return err
 	}
@@ -30,6 +31,9 @@ func (a api) event(w http.ResponseWriter, r *web.Request) error {
 		return err
 	}
 	e := decoder.Decode(bytes.TrimPrefix(body, []byte(textfile.BOM)))
+	if e.Type == event.Confirm && e.Caller.User == "" && e.Invalid == nil {
+		e.Invalid = errNoUser
+	}
 	if e.Once, err = onceOf(r, body); err == nil && e.Session == "" {
 		e.Session, err = a.Session(r, &e.Caller)
 	}
@@ -37,14 +41,15 @@ func (a api) event(w http.ResponseWriter, r *web.Request) error {
 		return err
 	}
 	d := a.Gate.Handle(r.Context(), e)
-	if wait > 0 {
+	if d.Verdict == event.Ask {
 		patience, stop := a.Patience(r, wait)
 		defer stop()
-		d = a.Gate.Outwait(r.Context(), patience, e, d)
+		d = a.Gate.Outwait(r.Context(), patience, e, d, r.IsValid)
 	}
 	status := http.StatusOK
 	if d.Reason == event.Unavailable {
 		status = http.StatusServiceUnavailable
+		w.Header().Set("Retry-After", "1")
 		d.Evaluations = []event.Evaluation{} // the cause names the gate's own files and hosts, and is in its log
 	} else if errors.Is(e.Invalid, identity.ErrNotYou) {
 		status = http.StatusForbidden
@@ -62,7 +67,7 @@ func onceOf(r *web.Request, body []byte) (*event.Once, error) {
 		return nil, web.Fail(http.StatusBadRequest, "an Idempotency-Key may have at most %d bytes", maxIdempotencyKey)
 	}
 	digest := sha256.New()
-	fmt.Fprintf(digest, "%q %q %s", slices.Sorted(slices.Values(r.Who.Caller.Grants)), r.Header.Get(web.SessionHeader), body)
+	fmt.Fprintf(digest, "%q %q %s", slices.Sorted(slices.Values(r.Who.Caller.Grants)), cmp.Or(r.Header.Get(web.SessionHeader), r.Who.Session), body)
 	return &event.Once{Key: strconv.QuoteToASCII(key), Digest: hex.EncodeToString(digest.Sum(nil))}, nil
 }
 

@@ -90,12 +90,13 @@ func (p *proxy) settle(ctx context.Context, m *message, x *exchange, e *event.Ev
 	patience, stop := context.WithCancel(m.from.patience)
 	defer stop()
 	defer context.AfterFunc(x.abandoned, stop)()
-	if d.Confirmable && m.version() == "" && p.elicits.Load() && !m.from.cannotHear && p.askInRequest(patience, x, e, d.Approval) && patience.Err() == nil {
+	if d.Confirmable && m.version() == "" && p.elicits.Load() && !m.from.cannotHear && p.askInRequest(patience, x, e, d.Approval) &&
+		patience.Err() == nil && (m.from.isValid == nil || m.from.isValid()) {
 		d = p.gate.Handle(ctx, e)
 	}
 	waiting, stop := context.WithTimeout(patience, p.wait)
 	defer stop()
-	return p.gate.Outwait(ctx, waiting, e, d)
+	return p.gate.Outwait(ctx, waiting, e, d, m.from.isValid)
 }
 
 // askInRequest asks the user as the older protocol does, and reports whether anyone has answered.
@@ -104,7 +105,7 @@ func (p *proxy) askInRequest(patience context.Context, x *exchange, e *event.Eve
 	if question == nil {
 		return false
 	}
-	id, replies := ownPrefix+rand.Text(), make(chan *message, 1)
+	id, replies := p.questionPrefix+rand.Text(), make(chan *message, 1)
 	p.questions.put(id, replies)
 	defer p.questions.take(id)
 	p.client.tell(x.id, append(envelope(quote(id)), question...).JSON())
@@ -124,7 +125,7 @@ func (p *proxy) askInRequest(patience context.Context, x *exchange, e *event.Eve
 // takeReply reports whether a client's response is to a question of ours.
 func (p *proxy) takeReply(m *message) bool {
 	id, _ := strictjson.String(m.id)
-	if m.method != "" || !strings.HasPrefix(id, ownPrefix) {
+	if m.method != "" || !strings.HasPrefix(id, p.questionPrefix) {
 		return false
 	}
 	if replies := p.questions.take(id); replies != nil {

@@ -26,7 +26,6 @@ var versionSyntax = regexp.MustCompile(`^(20[2-9][0-9]-[01][0-9]-[0-3][0-9])?$`)
 // HTTPConfig says what an Endpoint guards.
 type HTTPConfig struct {
 	Server      *policy.Server // nil for the policy's servers
-	Wait        time.Duration  // for a person's answer
 	MaxSessions int
 }
 
@@ -79,6 +78,8 @@ func (e *Endpoint) post(w http.ResponseWriter, r *web.Request) error {
 	switch isCall := m.method == "tools/call" && m.id != nil; {
 	case m.invalid != nil && !isCall: // a call goes on, to be denied and recorded
 		return refuse(invalidRequest, "the message cannot be read: "+m.invalid.Error())
+	case m.method == "initialize" && m.id == nil:
+		return refuse(invalidRequest, "initialize needs an id")
 	case !versionSyntax.MatchString(r.Header.Get(versionHeader)):
 		return refuse(invalidRequest, "the header "+versionHeader+" names no version")
 	case m.invalid == nil && mismatch(r.Header, m) != "":
@@ -151,7 +152,7 @@ func (e *Endpoint) open(key sessionKey, r *web.Request, name string) (*session, 
 	if err != nil {
 		return nil, err
 	}
-	s := newSession(e, key, l, Config{Gate: e.Gate, Caller: r.Who.Caller, Session: name, Wait: e.config.Wait, Log: e.log})
+	s := newSession(e, key, l, Config{Gate: e.Gate, Caller: r.Who.Caller, Session: name, Wait: e.Wait, Log: e.log})
 	e.sessions[key] = s
 	e.running.Go(func() {
 		s.run()

@@ -1,9 +1,9 @@
 package mcp
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"strings"
 	"sync"
@@ -17,8 +17,10 @@ import (
 // those of its tools and prompts. A server that is down costs only its own.
 type hub struct {
 	standIn
-	members []*member
-	log     *slog.Logger
+	members   []*member
+	sizes     strictjson.Options
+	log       *slog.Logger
+	handshake atomic.Pointer[strictjson.Object] // the params of the client's initialize, once it is answered
 
 	mu     sync.Mutex
 	open   map[string][]*member // who has each request, by idKey
@@ -27,49 +29,20 @@ type hub struct {
 	heard  recent[bool] // the subscriptions that have been acknowledged
 }
 
-type member struct {
-	*upstream
-	name string
-	link *link
-	// capabilities is nil until the server has told them.
-	capabilities atomic.Pointer[strictjson.Object]
-}
-
-func (m *member) offers(feature string) bool {
-	told := m.capabilities.Load()
-	return told == nil || told.Get(feature) != nil
-}
-
-func join(servers []policy.Server, sizes strictjson.Options, log *slog.Logger) (*link, error) {
-	h := &hub{log: log, open: map[string][]*member{}, owners: map[string]*member{}}
-	var failures error
+func join(servers []policy.Server, sizes strictjson.Options, log *slog.Logger) *link {
+	h := &hub{sizes: sizes, log: log, open: map[string][]*member{}, owners: map[string]*member{}}
 	for _, s := range servers {
-		if l, err := reach(s, sizes, log); err == nil {
-			h.members = append(h.members, &member{upstream: newUpstream(l.in, log), name: s.Name, link: l})
-		} else {
-			failures = errors.Join(failures, fmt.Errorf("%s: %w", s.Name, err))
-		}
+		h.members = append(h.members, &member{Server: s})
 	}
-	if h.members == nil {
-		return nil, failures
-	} else if failures != nil {
-		log.Warn("a server is left out", "cause", failures)
-	}
-	joined := h.start(h.take, func() { each(h.members, func(_ int, m *member) { m.link.stop() }) })
-	go func() {
-		each(h.members, func(_ int, m *member) {
-			m.listen(m.link.out, sizes, func(said *message) { h.fromMember(m, said) })
-			if ending := m.link.stop(); h.ctx.Err() == nil {
-				log.Warn("a server has ended", "server", m.name, "how", ending)
-				h.out.send(toolsChanged)
-			}
-		})
-		h.end(errors.New("each of them has ended"))
-	}()
-	return joined, nil
+	l := h.start(h.take, func() { each(h.members, func(_ int, m *member) { m.leave() }) })
+	l.isBounded = true
+	return l
 }
 
-var toolsChanged = []byte(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
+var (
+	toolsChanged = []byte(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
+	initialized  = []byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+)
 
 // each works on all members at once, and waits.
 func each(members []*member, work func(int, *member)) {
@@ -83,7 +56,7 @@ func each(members []*member, work func(int, *member)) {
 func (h *hub) named(name string) (owner *member, rest string) {
 	server, rest, _ := strings.Cut(name, policy.Separator)
 	for _, m := range h.members {
-		if m.name == server {
+		if m.Name == server {
 			return m, rest
 		}
 	}
@@ -100,13 +73,16 @@ func (h *hub) take(m *message) {
 	case m.method == "notifications/cancelled":
 		id := m.params().Get("requestId")
 		for _, owner := range h.forget(id) {
-			owner.forget(id)
-			owner.send(m.line)
+			if c := owner.current.Load(); c != nil && c.forget(id) != nil {
+				c.send(m.line)
+			}
 		}
 	case m.id == nil:
 		for _, owner := range h.members {
 			owner.send(m.line)
 		}
+	case m.method == "ping":
+		h.out.send(resultLine(m.id, []byte("{}")))
 	case merging[m.method] != nil:
 		go func() { h.out.send(h.merge(m)) }()
 	case m.method == "subscriptions/listen":
@@ -159,7 +135,7 @@ func (h *hub) forward(m *message, line []byte, owners ...*member) {
 	var waiting atomic.Int64
 	waiting.Store(int64(len(owners)))
 	for _, owner := range owners {
-		owner.forward(m.id, line, func(reply *message) {
+		answer := func(reply *message) {
 			if waiting.Add(-1) > 0 || h.forget(m.id) == nil {
 				return
 			}
@@ -168,18 +144,37 @@ func (h *hub) forward(m *message, line []byte, owners ...*member) {
 				reply.invalid = errors.New("another server has a task with the same id")
 			}
 			if reply.invalid != nil {
-				reply.line = errorLine(m.id, internalError, owner.name+" gave no usable answer: "+reply.invalid.Error())
+				reply.line = errorLine(m.id, internalError, owner.Name+" gave no usable answer: "+reply.invalid.Error())
 			}
 			h.out.send(h.withOwnTask(owner, reply, m.id))
-		})
+		}
+		if c := owner.current.Load(); c != nil {
+			c.forward(m.id, line, answer)
+			continue
+		}
+		go func() {
+			ctx, cancel := context.WithTimeout(h.ctx, memberTimeout)
+			defer cancel()
+			if c, err := h.connection(ctx, owner); err != nil {
+				answer(&message{invalid: err})
+			} else if h.isOpen(m.id) {
+				c.forward(m.id, line, answer)
+			}
+		}()
 	}
 }
 
 func (h *hub) withOwnTask(owner *member, reply *message, id json.RawMessage) []byte {
 	if task := members(reply.Get("result")).Text("taskId"); task != "" && h.tasks.get(task) != owner {
-		return errorLine(id, internalError, owner.name+" answered for a task that is not its own")
+		return errorLine(id, internalError, owner.Name+" answered for a task that is not its own")
 	}
 	return reply.line
+}
+
+func (h *hub) isOpen(id json.RawMessage) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.open[idKey(id)] != nil
 }
 
 func (h *hub) forget(id json.RawMessage) []*member {
@@ -192,9 +187,10 @@ func (h *hub) forget(id json.RawMessage) []*member {
 
 // fromMember puts the server's name into the ids of its requests, so that their answers find it.
 func (h *hub) fromMember(from *member, m *message) {
-	tag := func(id json.RawMessage) json.RawMessage { return quote(from.name + policy.Separator + string(id)) }
+	tag := func(id json.RawMessage) json.RawMessage { return quote(from.Name + policy.Separator + string(id)) }
 	switch line := m.line; {
-	case m.id != nil && !strings.HasPrefix(m.method, "notifications/"):
+	case m.id != nil && strings.HasPrefix(m.method, "notifications/"):
+	case m.id != nil:
 		h.out.send(m.With("id", tag(m.id)).JSON())
 	case m.method == "notifications/cancelled":
 		h.out.send(checked.Edit(line, tag, "params", "requestId"))

@@ -19,6 +19,16 @@ type link struct {
 	ended <-chan struct{}
 	// stop ends it with all that it started, and says how it ended.
 	stop func() string
+	// isBounded says that each server's messages have been held to the policy's sizes already.
+	isBounded bool
+}
+
+// sizes returns what to hold a link's messages to.
+func (l *link) sizes(p *policy.Policy) strictjson.Options {
+	if l.isBounded {
+		return checked
+	}
+	return p.Sizes
 }
 
 // connect reaches one server that has no name, or joins those that have into one.
@@ -26,7 +36,7 @@ func connect(servers []policy.Server, sizes strictjson.Options, log *slog.Logger
 	if len(servers) == 1 && servers[0].Name == "" {
 		return reach(servers[0], sizes, log)
 	}
-	return join(servers, sizes, log)
+	return join(servers, sizes, log), nil
 }
 
 func reach(s policy.Server, sizes strictjson.Options, log *slog.Logger) (*link, error) {
@@ -37,7 +47,7 @@ func reach(s policy.Server, sizes strictjson.Options, log *slog.Logger) (*link, 
 	if err != nil {
 		return nil, err
 	}
-	return &link{process.Stdin, process.Stdout, process.Exited(), process.Stop}, nil
+	return &link{process.Stdin, process.Stdout, process.Exited(), process.Stop, false}, nil
 }
 
 // standIn is a server that this process plays, on behalf of others.
@@ -69,5 +79,5 @@ func (s *standIn) start(take func(*message), finish func()) *link {
 		s.end(errors.New("it was stopped"))
 		<-ended
 		return context.Cause(s.ctx).Error()
-	}}
+	}, false}
 }

@@ -59,21 +59,30 @@ func (u *upstream) listAll(ctx context.Context, method, key string, params stric
 	}
 }
 
+// lastListing is what the proxy knows of its last listing.
+type lastListing struct {
+	changes int64 // the server's count of changes before it
+	time    time.Time
+	down    []string // the servers that it lacks
+}
+
 // refresh shows the gate the server's tools, and returns the result for a
 // client: one page, with only the tools that it may see.
 func (p *proxy) refresh(ctx context.Context, from *origin, params strictjson.Object) (json.RawMessage, error) {
 	changes := p.changes.Load()
 	result, tools, err := p.server.listAll(ctx, "tools/list", "tools", params)
 	if err != nil {
-		p.listedAt = -1
+		p.listed.Store(nil)
 		return nil, err
 	}
 	d := p.gate.Handle(ctx, &event.Event{Type: event.Tools, Caller: from.caller, Session: p.session, Tools: strictjson.Join(tools), Traceparent: from.traceparent})
 	if !d.Allowed() {
-		p.listedAt = -1
+		p.listed.Store(nil)
 		return nil, errors.New(d.Message)
 	}
-	p.listedAt = changes
+	now := &lastListing{changes: changes, time: time.Now()}
+	_ = json.Unmarshal(members(result.Get("_meta")).Get(downKey), &now.down) // only a hub's list has any
+	p.listed.Store(now)
 	for _, withheld := range d.Evaluations {
 		p.log.Warn(withheld.Rationale, "dryRun", withheld.DryRun)
 	}
@@ -99,13 +108,24 @@ func (p *proxy) list(ctx context.Context, m *message) []byte {
 // ensureListed makes sure that a call is judged by the server's current
 // definitions, even if the client never asked for them.
 func (p *proxy) ensureListed(ctx context.Context, call *message) error {
-	p.listing.Lock()
-	defer p.listing.Unlock()
-	if p.listedAt == p.changes.Load() {
-		return nil
+	server, began := p.policy().ServerOf(call.params().Text("name")), time.Now()
+	isCurrent := func() bool {
+		l := p.listed.Load()
+		return l != nil && l.changes == p.changes.Load() && (!slices.Contains(l.down, server) || l.time.After(began))
 	}
-	_, err := p.refresh(ctx, call.from, protocolParams(call.params()))
-	return err
+	if !isCurrent() { // a listing that is under way holds up no other call
+		p.listing.Lock()
+		defer p.listing.Unlock()
+		if !isCurrent() {
+			if _, err := p.refresh(ctx, call.from, protocolParams(call.params())); err != nil {
+				return err
+			}
+		}
+	}
+	if l := p.listed.Load(); l != nil && slices.Contains(l.down, server) {
+		return fmt.Errorf("the server %s is down", server)
+	}
+	return nil
 }
 
 // protocolParams returns what a request of our own needs from a client's.
@@ -160,6 +180,6 @@ func (u *upstream) greet(ctx context.Context, client json.RawMessage) (strictjso
 	} else if err != nil {
 		return nil, err
 	}
-	u.send([]byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}`))
+	u.send(initialized)
 	return nil, nil
 }

@@ -6,12 +6,19 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/policy"
 )
+
+// memberTimeout leaves time to answer for the others when one server hangs.
+const memberTimeout = listingTimeout / 2
+
+// downKey, in a merged list's _meta, names the servers that are missing from it.
+const downKey = "tollbar/unavailable"
 
 // merger says how the servers' answers to one method become one.
 type merger struct {
@@ -24,7 +31,6 @@ type merger struct {
 var merging = map[string]*merger{
 	"initialize":               {},
 	"server/discover":          {},
-	"ping":                     {},
 	"logging/setLevel":         {feature: "logging"},
 	"tools/list":               {"tools", "tools", "name"},
 	"prompts/list":             {"prompts", "prompts", "name"},
@@ -43,15 +49,21 @@ type part struct {
 func (h *hub) askAll(method string, params strictjson.Object) []part {
 	how := merging[method]
 	asked := slices.DeleteFunc(slices.Clone(h.members), func(m *member) bool { return how.feature != "" && !m.offers(how.feature) })
-	ctx, cancel := context.WithTimeout(h.ctx, listingTimeout/2) // so that one that hangs leaves time to answer for the rest
+	ctx, cancel := context.WithTimeout(h.ctx, memberTimeout)
 	defer cancel()
 	parts := make([]part, len(asked))
 	each(asked, func(i int, m *member) {
 		p := &parts[i]
-		if p.from = m; how.list == "" {
-			p.result, p.err = m.request(ctx, method, params)
-		} else {
-			p.result, p.items, p.err = m.listAll(ctx, method, how.list, params)
+		c, err := h.connection(ctx, m)
+		switch p.from, p.err = m, err; {
+		case err != nil:
+		case how.list != "":
+			p.result, p.items, p.err = c.listAll(ctx, method, how.list, params)
+		default:
+			p.result, p.err = c.request(ctx, method, params)
+		}
+		if p.err != nil && c != nil && method == "initialize" {
+			m.hangUp(c)
 		}
 	})
 	return parts
@@ -60,6 +72,7 @@ func (h *hub) askAll(method string, params strictjson.Object) []part {
 func (h *hub) merge(m *message) []byte {
 	var answered []part
 	var failure error
+	var down []any
 	for _, p := range h.askAll(m.method, m.params()) {
 		refusal, refused := errors.AsType[*serverError](p.err)
 		switch {
@@ -69,8 +82,8 @@ func (h *hub) merge(m *message) []byte {
 			return envelope(m.id).With("error", refusal.raw).JSON() // the client can try the older protocol
 		case refused && errorCode(refusal.raw) == methodNotFound && m.method != "initialize":
 		default:
-			h.log.Warn("a server is left out", "server", p.from.name, "method", m.method, "cause", p.err)
-			failure = errors.Join(failure, fmt.Errorf("%s: %w", p.from.name, p.err))
+			h.log.Warn("a server is left out", "server", p.from.Name, "method", m.method, "cause", p.err)
+			failure, down = errors.Join(failure, fmt.Errorf("%s: %w", p.from.Name, p.err)), append(down, p.from.Name)
 		}
 	}
 	if answered == nil && failure != nil {
@@ -83,8 +96,13 @@ func (h *hub) merge(m *message) []byte {
 	switch how := merging[m.method]; {
 	case how.list != "":
 		result = result.With(how.list, strictjson.Join(h.items(how, answered)))
+		if down != nil {
+			result = result.With("_meta", strictjson.Encode(map[string]any{downKey: down}))
+		}
 	case m.method == "initialize" || m.method == "server/discover":
-		result = greeting(result, answered, m.method == "initialize")
+		if result = greeting(result, answered, m.method == "initialize"); m.method == "initialize" {
+			h.handshake.Store(new(m.params()))
+		}
 	}
 	return resultLine(m.id, result.JSON())
 }
@@ -94,7 +112,7 @@ func (h *hub) items(how *merger, parts []part) (all []json.RawMessage) {
 	defer h.mu.Unlock()
 	for _, p := range parts {
 		if how.key == "name" {
-			all = append(all, prefixed(p.from.name, p.items)...)
+			all = append(all, prefixed(p.from.Name, p.items)...)
 			continue
 		}
 		for _, raw := range p.items {
@@ -119,7 +137,7 @@ func prefixed(server string, items []json.RawMessage) (all []json.RawMessage) {
 }
 
 // ownerOf finds a resource's server: the one that lists it, or whose template
-// shares the most with it, or else the only one that has resources.
+// fits it best, or else the only one that has resources.
 func (h *hub) ownerOf(m *message, uri string) *member {
 	if owner := h.knownOwner(uri); owner != nil {
 		return owner
@@ -140,13 +158,20 @@ func (h *hub) ownerOf(m *message, uri string) *member {
 	return able[0]
 }
 
+var templatePart = regexp.MustCompile(`\{[^{}]*\}`)
+
 func (h *hub) knownOwner(uri string) (owner *member) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	longest := 0
+	best := ""
 	for template, m := range h.owners {
-		if start, _, isTemplate := strings.Cut(template, "{"); isTemplate && len(start) > longest && strings.HasPrefix(uri, start) {
-			owner, longest = m, len(start)
+		fixed := templatePart.Split(template, -1)
+		for i := range fixed {
+			fixed[i] = regexp.QuoteMeta(fixed[i])
+		}
+		rank := fmt.Sprintf("%09d %s", len(strings.Join(fixed, "")), template)
+		if fits, _ := regexp.MatchString("^"+strings.Join(fixed, ".*")+"$", uri); len(fixed) > 1 && fits && rank > best {
+			owner, best = m, rank
 		}
 	}
 	return cmp.Or(h.owners[uri], owner)
@@ -157,7 +182,7 @@ func greeting(result strictjson.Object, parts []part, isHandshake bool) strictjs
 	offered := map[string]any{"tools": map[string]any{"listChanged": true}}
 	var versions []any
 	var instructions []string
-	oldest := ""
+	oldest := "2025-11-25"
 	for i, p := range parts {
 		theirs := members(p.result.Get("capabilities"))
 		p.from.capabilities.Store(&theirs)
@@ -169,12 +194,12 @@ func greeting(result strictjson.Object, parts []part, isHandshake bool) strictjs
 		supported, _ := checked.Parse(p.result.Get("supportedVersions"))
 		list, _ := supported.([]any)
 		if i == 0 {
-			versions, oldest = list, p.result.Text("protocolVersion")
+			versions = list
 		}
 		versions = slices.DeleteFunc(versions, func(v any) bool { text, ok := v.(string); return !ok || !slices.Contains(list, any(text)) })
-		oldest = min(oldest, p.result.Text("protocolVersion"))
+		oldest = min(oldest, cmp.Or(p.result.Text("protocolVersion"), oldest))
 		if text := p.result.Text("instructions"); text != "" {
-			instructions = append(instructions, "For the tools that start with "+p.from.name+policy.Separator+":\n"+text)
+			instructions = append(instructions, "For the tools that start with "+p.from.Name+policy.Separator+":\n"+text)
 		}
 	}
 	us := strictjson.Encode(map[string]any{"name": "tollbar", "version": "1"})

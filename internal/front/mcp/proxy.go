@@ -4,6 +4,7 @@ package mcp
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -60,6 +61,7 @@ type origin struct {
 	patience    context.Context // done once they would not hear of an approval
 	cannotHear  bool            // they take the answer and nothing else
 	traceparent string
+	isValid     func() bool // whether their token still is; nil if they have none
 }
 
 type proxy struct {
@@ -77,12 +79,13 @@ type proxy struct {
 	closing bool
 	working sync.WaitGroup
 
-	listing  sync.Mutex
-	listedAt int64        // the value of changes at the last listing, or -1
-	changes  atomic.Int64 // how often the server has said that its tools changed
+	listing sync.Mutex
+	listed  atomic.Pointer[lastListing] // nil unless the last listing succeeded
+	changes atomic.Int64                // how often the server has said that its tools changed
 
-	elicits   atomic.Bool // the handshake offered forms
-	questions recent[chan *message]
+	elicits        atomic.Bool // the handshake offered forms
+	questionPrefix string      // a server behind us may be a gate too
+	questions      recent[chan *message]
 
 	continuations recent[*running]
 	tasks         recent[*running]
@@ -94,7 +97,7 @@ func newProxy(config Config, to client, toServer io.WriteCloser) *proxy {
 	return &proxy{
 		gate: config.Gate.ForServer(), caller: config.Caller, session: config.Session, wait: config.Wait, log: config.Log,
 		client: to, server: newUpstream(toServer, config.Log),
-		open: map[string]*exchange{}, listedAt: -1,
+		open: map[string]*exchange{}, questionPrefix: ownPrefix + rand.Text() + "/",
 	}
 }
 
@@ -112,7 +115,7 @@ func ServeStdio(ctx context.Context, config Config, in io.Reader, out io.Writer,
 	work, abandon := context.WithCancel(ctx)
 	defer abandon()
 	clientDone := inBackground(func() { p.listen(work, in) })
-	serverDone := inBackground(func() { p.server.listen(l.out, sizes, p.fromServer) })
+	serverDone := inBackground(func() { p.server.listen(l.out, l.sizes(config.Gate.Policy), p.fromServer) })
 
 	serverLeftFirst := false
 	select {

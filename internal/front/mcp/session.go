@@ -56,7 +56,7 @@ func newSession(e *Endpoint, key sessionKey, l *link, config Config) *session {
 
 // run lasts until the session is stopped or idle, or its server ends.
 func (s *session) run() {
-	serverDone := inBackground(func() { s.proxy.server.listen(s.link.out, s.proxy.policy().Sizes, s.proxy.fromServer) })
+	serverDone := inBackground(func() { s.proxy.server.listen(s.link.out, s.link.sizes(s.proxy.policy()), s.proxy.fromServer) })
 	for idle := s.endpoint.Idle; s.ctx.Err() == nil; {
 		select {
 		case <-time.After(idle / 4):

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"strings"
 	"sync"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
@@ -127,7 +128,11 @@ func (e *serverError) isAboutVersion() bool {
 }
 
 func (e *serverError) Error() string {
-	return "the server answered: " + hint.Clip(members(e.raw).Text("message"), 200)
+	text := hint.Clip(members(e.raw).Text("message"), 200)
+	if own, isOurs := strings.CutPrefix(text, "tollbar: "); isOurs {
+		return own
+	}
+	return "the server answered: " + text
 }
 
 // request asks the server something of our own, under an id that no client has.
@@ -137,7 +142,9 @@ func (u *upstream) request(ctx context.Context, method string, params strictjson
 	u.forward(id, envelope(id).With("method", quote(method)).With("params", params.JSON()).JSON(), func(m *message) { replies <- m })
 	select {
 	case <-ctx.Done():
-		u.forget(id)
+		if u.forget(id) != nil && method != "initialize" {
+			go u.send(cancellation(id))
+		}
 		return nil, fmt.Errorf("the server did not answer %s: %w", method, context.Cause(ctx))
 	case m := <-replies:
 		if m.invalid != nil {

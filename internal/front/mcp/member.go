@@ -1,0 +1,99 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/policy"
+)
+
+// retryPause is the least time between tries of a server that is down.
+const retryPause = time.Second
+
+// member is one of a hub's servers. It is reached when it is first needed, and again after it has ended.
+type member struct {
+	policy.Server
+	current atomic.Pointer[connection]
+	// capabilities is nil until the server has told them.
+	capabilities atomic.Pointer[strictjson.Object]
+
+	reaching sync.Mutex
+	tried    time.Time
+}
+
+type connection struct {
+	*upstream
+	link *link
+}
+
+func (m *member) offers(feature string) bool {
+	told := m.capabilities.Load()
+	return told == nil || told.Get(feature) != nil
+}
+
+// send drops a message for a server that is down.
+func (m *member) send(line []byte) {
+	if c := m.current.Load(); c != nil {
+		c.send(line)
+	}
+}
+
+// hangUp ends the connection, so that the next request makes a new one.
+func (m *member) hangUp(c *connection) string {
+	m.current.CompareAndSwap(c, nil)
+	return c.link.stop()
+}
+
+// connection returns a member's, and if it must make one, repeats the client's handshake on it.
+func (h *hub) connection(ctx context.Context, m *member) (*connection, error) {
+	m.reaching.Lock()
+	defer m.reaching.Unlock()
+	if c := m.current.Load(); c != nil {
+		return c, nil
+	}
+	if await(ctx, nil, time.Until(m.tried.Add(retryPause))); ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	defer func() { m.tried = time.Now() }()
+	l, err := reach(m.Server, h.sizes, h.log)
+	if err != nil {
+		return nil, err
+	}
+	c := &connection{newUpstream(l.in, h.log), l}
+	go func() {
+		c.listen(l.out, h.sizes, func(said *message) { h.fromMember(m, said) })
+		wasInUse := m.current.Load() == c
+		if ending := m.hangUp(c); wasInUse && h.ctx.Err() == nil {
+			h.log.Warn("a server has ended", "server", m.Name, "how", ending)
+			h.out.send(toolsChanged)
+		}
+	}()
+	if hello := h.handshake.Load(); hello != nil {
+		result, err := c.request(ctx, "initialize", *hello)
+		if err != nil {
+			return nil, errors.Join(err, errors.New(l.stop()))
+		}
+		m.capabilities.Store(new(members(result.Get("capabilities"))))
+		c.send(initialized)
+	}
+	m.current.Store(c)
+	select {
+	case <-c.gone: // before anyone could notice
+		return nil, errors.Join(errServerGone, errors.New(m.hangUp(c)))
+	default:
+		return c, nil
+	}
+}
+
+// leave ends a member for good. The hub's context must be done.
+func (m *member) leave() {
+	m.reaching.Lock()
+	defer m.reaching.Unlock()
+	if c := m.current.Load(); c != nil {
+		m.hangUp(c)
+	}
+}
