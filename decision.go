@@ -42,8 +42,10 @@ type Decision struct {
 	Permit string
 	// Result is what the model may see of a reported result.
 	Result json.RawMessage
-	// Text is what the model may see of a prompt.
+	// Text is what may be passed on of a prompt, a reply or a tool's error.
 	Text string
+	// Detected names the detectors that matched.
+	Detected []string
 
 	whole   event.Decision
 	pending *event.Event // what Report sends
@@ -54,7 +56,7 @@ func newDecision(d event.Decision) Decision {
 	d.Permit = ""
 	public := Decision{
 		Verdict: Verdict(d.Verdict), Reason: string(d.Reason), Rule: d.Rule, Message: d.Message, DryRun: Verdict(d.DryRun),
-		Approval: d.Approval, Record: d.Record, Arguments: d.Arguments, Permit: permit, Result: d.Result, whole: d,
+		Approval: d.Approval, Record: d.Record, Arguments: d.Arguments, Permit: permit, Result: d.Result, Detected: d.Detected, whole: d,
 	}
 	if d.Text != nil {
 		public.Text = *d.Text

@@ -107,7 +107,7 @@ func (g *Gate) Check(ctx context.Context, call Call) Decision {
 // that have `release: on-error`. A timeout or a cancellation gives back
 // nothing, since the tool may have done its work.
 //
-// Show the result to the model only if the returned decision is allowed.
+// Show the model only the [Decision.Result] or [Decision.Text] of an allowed decision.
 func (g *Gate) Report(ctx context.Context, call Decision, result any, toolErr error) Decision {
 	e := event.Event{Type: event.Result, Invalid: errors.New("the decision did not come from Check")}
 	if call.pending != nil {
@@ -130,9 +130,18 @@ func isTimeout(err error) bool {
 }
 
 // Prompt tells the gate what the user wrote, which rules read as
-// session.prompt. Give the model the text only if the decision is allowed.
+// session.prompt and trusted(). Give the model only the [Decision.Text] of an allowed one.
 func (g *Gate) Prompt(ctx context.Context, caller Caller, text string) Decision {
-	e := g.event(event.Prompt, caller)
+	return g.say(ctx, event.Prompt, caller, text)
+}
+
+// Reply screens what the model wrote. Show the user only the [Decision.Text] of an allowed one.
+func (g *Gate) Reply(ctx context.Context, caller Caller, text string) Decision {
+	return g.say(ctx, event.Reply, caller, text)
+}
+
+func (g *Gate) say(ctx context.Context, kind event.Type, caller Caller, text string) Decision {
+	e := g.event(kind, caller)
 	e.Text = text
 	return newDecision(g.gate.Handle(ctx, e))
 }

@@ -1,7 +1,9 @@
 package tollbar
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
@@ -28,6 +30,7 @@ func Permit(ctx context.Context) string {
 
 // Wrap returns run behind the gate: each call is checked first, and its
 // outcome is reported. A refused call returns a [*Refusal], and run never sees it.
+// If a detector matches in the output, it is decoded anew from what the model may see.
 //
 // The input is encoded with encoding/json, and run gets a new In decoded from
 // the arguments that were judged. So give optional and bound fields the tag
@@ -54,12 +57,29 @@ func Wrap[In, Out any](g *Gate, tool string, run func(context.Context, In) (Out,
 			output, err = run(context.WithValue(ctx, permitKey{}, decision.Permit), judged)
 		}
 		outcome := g.Report(ctx, decision, output, err)
-		if err == nil {
-			err = outcome.Err()
-		}
-		if err != nil {
+		switch {
+		case err != nil && outcome.Allowed() && outcome.Text == err.Error():
 			return none, err
+		case err != nil: // what it wraps is still there for errors.Is
+			return none, screenedError{cmp.Or(outcome.Err(), errors.New(outcome.Text)).Error(), err}
+		case !outcome.Allowed():
+			return none, outcome.Err()
+		case len(outcome.Detected) == 0:
+			return output, nil
 		}
-		return output, nil
+		var redacted Out
+		if err := strictjson.Unmarshal(outcome.Result, &redacted); err != nil {
+			return none, fmt.Errorf("tollbar: the tool ran, but its redacted result does not fit %T", redacted)
+		}
+		return redacted, nil
 	}
 }
+
+// screenedError is a tool's error, with the text that the model may see.
+type screenedError struct {
+	text  string
+	cause error
+}
+
+func (e screenedError) Error() string { return e.text }
+func (e screenedError) Unwrap() error { return e.cause }

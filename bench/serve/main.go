@@ -113,7 +113,10 @@ func (t *target) load() float64 {
 				request := must(http.NewRequest("POST", t.url, strings.NewReader(fmt.Sprintf(call, ids.Add(1), session))))
 				request.Header = http.Header{"Authorization": {"Bearer " + t.token}, "Content-Type": {"application/json"}}
 				response, err := client.Do(request)
-				body := must(io.ReadAll(must(response, err).Body))
+				if err != nil {
+					log.Fatal(err)
+				}
+				body := must(io.ReadAll(response.Body))
 				if must(0, response.Body.Close()); t.token != "" && !bytes.Contains(body, []byte(`"decision":"allow"`)) {
 					log.Fatalf("%s: %s", t.name, body)
 				}

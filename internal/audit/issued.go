@@ -11,7 +11,7 @@ import (
 type grant struct {
 	ledger.Permit
 	record    int64
-	columns   map[string]any // nil once erased
+	columns   map[string]any // nil if erased or masked
 	succeeded int64          // the record of the tool's success
 	failed    bool
 }
@@ -31,7 +31,7 @@ func (i *issued) catchUp(ctx context.Context, state store.View) error {
 		i.read = r.Number
 		if r.Permit != nil && r.Permit.Table != "" {
 			g := &grant{Permit: *r.Permit, record: r.Number}
-			if r.Write != nil {
+			if r.Write != nil && !r.Masked {
 				g.columns = r.Write.Columns
 			}
 			i.byID[g.ID], i.running[g.record] = g, g

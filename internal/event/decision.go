@@ -27,6 +27,7 @@ const (
 	ArgumentsInvalid   Reason = "arguments_invalid"
 	SchemaMissing      Reason = "schema_missing"
 	GrantMissing       Reason = "grant_missing"
+	ContentBlocked     Reason = "content_blocked"
 	RuleFailed         Reason = "rule_failed"
 	RuleError          Reason = "rule_error"
 	LimitExceeded      Reason = "limit_exceeded"
@@ -60,6 +61,8 @@ type Decision struct {
 	Tools     []json.RawMessage `json:"tools,omitzero"`
 	Detected  []string          `json:"detected,omitzero"`
 
+	// Whole is the event's, as it may be passed on.
+	Whole json.RawMessage `json:"-"`
 	// Type is that of the event.
 	Type Type `json:"-"`
 	// Checked has the id of each rule and limit that applied, and whether it held.

@@ -42,6 +42,9 @@ type Event struct {
 	Result  json.RawMessage
 	Failed  bool
 	Timeout bool // nobody knows whether the tool did its work
+	// Whole is the message that has them, if the model will see more than they hold. Unpack takes them out of it again.
+	Whole  json.RawMessage
+	Unpack func(whole json.RawMessage) (result json.RawMessage, text string)
 
 	Text  string          // a prompt, a reply, or a result's text
 	Tools json.RawMessage // a complete list of definitions

@@ -138,6 +138,7 @@ func (c *call) askAnew(tx store.Tx, r *request, asks []Ask) (err error) {
 		Agent: e.Caller.Agent, User: e.Caller.User, Tool: e.Tool, Arguments: c.arguments, Cwd: e.Cwd,
 		Created: now, Expires: now.Add(c.Policy.ApprovalExpiry),
 	}
+	c.newMask().request(&r.Approval)
 	return errors.Join(err, c.queueAnnouncements(tx, r.ID))
 }
 

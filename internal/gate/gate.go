@@ -140,7 +140,10 @@ func (g *Gate) record(tx store.Tx, e *event.Event, d *event.Decision, h ledger.H
 // append gives the decision its record's number.
 func (g *Gate) append(tx store.Tx, e *event.Event, d *event.Decision, h ledger.Header, body ledger.Body) (err error) {
 	body.User, body.Grants, body.Claims = e.Caller.User, e.Caller.Grants, e.Caller.Claims
-	body.Session, body.ID, body.Cwd = e.Session, e.ID, e.Cwd
+	body.Session, body.ID, body.Cwd, body.Detected = e.Session, e.ID, e.Cwd, d.Detected
+	m := g.newMask()
+	m.inputs(e, &body)
+	m.decision(d)
 	body.Message, body.Evaluations, body.Checked, body.Approval = d.Message, d.Evaluations, d.Checked, d.Approval
 	h.Type, h.Agent, h.Tool, h.Policy = cmp.Or(h.Type, string(e.Type)), e.Caller.Agent, d.Tool, g.Policy.Digest
 	h.Decision, h.Reason, h.Rule, h.DryRun = d.Verdict, d.Reason, d.Rule, d.DryRun

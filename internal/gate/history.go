@@ -51,7 +51,7 @@ func (h *History) Relive(ctx context.Context, r *ledger.Record) (*event.Decision
 	case e.Type == event.Call:
 		return h.reliveCall(ctx, r, e)
 	case e.Type == event.Prompt && r.Decision == event.Allow && !r.IsErased:
-		return nil, h.store.Update(ctx, store.Written, func(tx store.Tx) error { return prompts.Put(tx, "", sessionKey(e), r.Text) })
+		return nil, h.store.Update(ctx, store.Written, func(tx store.Tx) error { return h.keepPrompt(tx, e, r.Text) })
 	case e.Type == event.Result, r.Type == ledger.Voided:
 		return nil, h.reliveEnd(ctx, r, e)
 	case r.Type == ledger.Released && len(r.Released) > 0:
@@ -68,9 +68,9 @@ func (h *History) reliveCall(ctx context.Context, r *ledger.Record, e *event.Eve
 	if slices.Contains([]event.Reason{event.RequestInvalid, event.Frozen, event.ToolChanged, event.Unavailable}, r.Reason) {
 		return nil, nil
 	}
-	if r.IsErased {
+	if r.IsErased || r.Masked {
 		h.undercounts = h.undercounts || r.Decision == event.Allow
-		d := denial(e, event.RuleError, "The record's body has been erased.")
+		d := denial(e, event.RuleError, "The record's body has been erased, or had a secret masked.")
 		d.Verdict = event.Unknown
 		return &d, nil
 	}

@@ -19,6 +19,7 @@ type objection struct {
 	verdict    event.Verdict // Allow once a person has approved it
 	reason     event.Reason
 	check      *policy.Check // nil for a stage
+	detector   string
 	dry        bool
 	message    string
 	rationale  string
@@ -107,9 +108,9 @@ func (c *call) isDenied() bool {
 // decision sums up the objections.
 func (c *call) decision() event.Decision {
 	d := denial(c.event, event.OK, "")
-	d.ToolAllowed, d.ArgumentsValid, d.Checked = c.toolAllowed, c.argumentsValid, c.checked
+	d.ToolAllowed, d.ArgumentsValid, d.Checked, d.Detected = c.toolAllowed, c.argumentsValid, c.checked, c.detected
 	for _, o := range c.objections {
-		if o.check != nil || o.dry {
+		if o.check != nil || o.dry || o.detector != "" || o.rationale != "" {
 			d.Evaluations = append(d.Evaluations, o.evaluation())
 		}
 	}
@@ -127,7 +128,7 @@ func (c *call) decision() event.Decision {
 
 func (o *objection) rule() string {
 	if o.check == nil {
-		return ""
+		return o.detector
 	}
 	return o.check.Name
 }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tollbar/tollbar/internal/check/screen"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/keys"
 	"github.com/tollbar/tollbar/internal/ledger"
@@ -75,6 +76,9 @@ type shared struct {
 // loaded is a policy, with its connections.
 type loaded struct {
 	Policy *policy.Policy
+
+	screen              *screen.Screen
+	screenedDefinitions sync.Map // a digest to its screenedDefinition
 
 	sources map[string]source.Live
 	copyTo  []ledger.Destination
@@ -148,6 +152,9 @@ func New(p *policy.Policy, ring *keys.Ring, config Config) (g *Gate, err error) 
 
 func (g *Gate) load(p *policy.Policy) (l *loaded, err error) {
 	l = &loaded{Policy: p, sources: map[string]source.Live{}}
+	if l.screen, err = p.Screen(!g.config.Offline); err != nil {
+		return nil, err
+	}
 	if !g.config.Rehearsal {
 		if l.hooks, err = p.Webhooks(); err == nil && g.isDurable() {
 			l.copyTo, err = p.Destinations()

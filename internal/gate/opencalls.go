@@ -20,6 +20,7 @@ type openCall struct {
 	Count  int      `json:"count"`
 	Tools  []string `json:"tools"`
 	Record int64    `json:"record"`
+	Number int64    `json:"number"` // among its session's allowed calls
 	// Shared means that another call used the id meanwhile. A result could
 	// belong to either, so it vouches for nothing and releases nothing.
 	Shared     bool            `json:"shared,omitempty"`
@@ -33,18 +34,18 @@ func callKey(e *event.Event) string {
 }
 
 // open awaits an allowed call's result.
-func (c *call) open(tx store.Tx, record int64) error {
+func (c *call) open(tx store.Tx, record, number int64) error {
 	e := c.event
 	scope, key := sessionKey(e), callKey(e)
 	o, shared, err := openCalls.Get(tx, scope, key)
 	if err != nil {
 		return err
 	}
-	o = openCall{Count: o.Count + 1, Tools: o.Tools, Record: record, Shared: shared, Releasable: c.releasable()}
+	o = openCall{Count: o.Count + 1, Tools: o.Tools, Record: record, Number: number, Shared: shared, Releasable: c.releasable()}
 	if !slices.Contains(o.Tools, e.Tool) {
 		o.Tools = append(o.Tools[max(len(o.Tools)-maxToolsPerID, 0):], e.Tool)
 	}
-	if len(c.tool.Facts) > 0 || c.Policy.Error != nil {
+	if c.tool.ReadsResult() || c.Policy.Error != nil {
 		o.Arguments = c.arguments
 	}
 	return openCalls.Put(tx, scope, key, o)

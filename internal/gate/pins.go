@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 
 	"github.com/tollbar/tollbar/internal/event"
@@ -147,7 +148,7 @@ func (g *Gate) offer(ctx context.Context, e *event.Event) (event.Decision, error
 		return g.append(tx, e, &d, ledger.Header{}, ledger.Body{Pinned: pinned}) // a repeat does no harm
 	})
 	if err == nil {
-		err = g.show(g.store.View(ctx), e, listing, &d)
+		err = g.show(ctx, e, listing, &d)
 	}
 	return d, err
 }
@@ -203,8 +204,8 @@ func (g *Gate) noteOffered(tx store.Tx, offered *tooldef.Definition) error {
 }
 
 // show puts the tools that the caller could use into the answer. A dry run hides none.
-func (g *Gate) show(r store.Reader, e *event.Event, listing tooldef.Listing, d *event.Decision) error {
-	dry := g.isDry("")
+func (g *Gate) show(ctx context.Context, e *event.Event, listing tooldef.Listing, d *event.Decision) error {
+	r, dry := g.store.View(ctx), g.isDry("")
 	note := func(reason event.Reason, why string) {
 		d.Evaluations = append(d.Evaluations, event.Evaluation{Rule: string(reason), Verdict: event.Deny, Rationale: why, DryRun: dry})
 	}
@@ -221,17 +222,22 @@ func (g *Gate) show(r store.Reader, e *event.Event, listing tooldef.Listing, d *
 			return err
 		}
 		tool := g.Policy.Tool(offered.Name, definition)
-		usable := false
+		usable, s := false, g.screenDefinition(ctx, offered, offered.Hiding(tool.Bound()))
+		d.Detected = append(d.Detected, s.detected...)
+		slices.Sort(d.Detected)
+		d.Detected = slices.Compact(d.Detected)
 		switch disabled := errors.Join(tool.Unusable, tool.Mistake); {
 		case withheld != "":
 			note(event.ToolChanged, fmt.Sprintf("%q is withheld, because %s", offered.Name, withheld))
+		case s.stop != nil:
+			note(event.ContentBlocked, fmt.Sprintf("%q is withheld: %s", offered.Name, s.stop.message))
 		case disabled != nil:
 			note(event.SchemaMissing, fmt.Sprintf("%q is disabled, because %v", offered.Name, disabled))
 		default:
 			usable = len(missingGrants(tool, &e.Caller)) == 0
 		}
 		if usable || dry {
-			d.Tools = append(d.Tools, offered.Hiding(tool.Bound()))
+			d.Tools = append(d.Tools, s.shown)
 		}
 	}
 	return nil

@@ -26,6 +26,7 @@ var stages = []func(*call){
 	(*call).bind,
 	(*call).checkSchema,
 	(*call).checkGrants,
+	(*call).screenArguments,
 	(*call).checkRules,
 	(*call).describeWrite,
 }
@@ -41,6 +42,7 @@ type call struct {
 
 	objections []objection
 	settled    bool // a stage has denied, so later objections do not count
+	detected   []string
 	checked    []event.Check
 	charges    []*charge
 	write      *permits.Write
@@ -93,6 +95,7 @@ func (g *Gate) Preview(ctx context.Context, e *event.Event) event.Decision {
 
 func (g *Gate) newCall(ctx context.Context, e *event.Event) *call {
 	c := &call{world: world{Gate: g, ctx: ctx, event: e, state: g.store.View(ctx)}, runs: g.config.AssumeRan}
+	c.trust = trust{state: c.state, session: sessionKey(e)}
 	c.scope = expr.Scope{Tool: e.Tool, Cwd: e.Cwd, Now: c.state.Now(), Caller: &e.Caller, Facts: g.Policy.FactKinds, World: &c.world}
 	return c
 }
@@ -109,8 +112,9 @@ func (c *call) judge() {
 
 func (c *call) runsAnyway() bool { return c.runs && c.arguments != nil }
 
-func (c *call) parse() {
-	raw := c.event.Arguments
+func (c *call) parse() { c.parseArguments(c.event.Arguments) }
+
+func (c *call) parseArguments(raw json.RawMessage) {
 	if len(raw) == 0 {
 		raw = json.RawMessage("{}")
 	}
@@ -145,6 +149,7 @@ func (c *call) checkAllowlist() {
 		c.deny(event.ToolChanged, withheldFormat, c.event.Tool, withheld)
 	default:
 		c.toolAllowed = true
+		c.screenDescription(definition)
 	}
 }
 
@@ -228,7 +233,7 @@ func (c *call) checkRules() {
 		} else if holds, err := rule.Require.Bool(&c.scope); err != nil {
 			c.cannotCheck(&rule.Check, rule.Require, err)
 		} else if !holds {
-			c.fail(&rule.Check, event.RuleFailed, strings.Join(strings.Fields(rule.Require.Source), " ")+" is false", rule.Require)
+			c.fail(&rule.Check, event.RuleFailed, strings.Join(strings.Fields(rule.Require.Source), " ")+" is false"+c.origins(), rule.Require)
 		} else {
 			c.pass(&rule.Check)
 		}
@@ -241,7 +246,7 @@ func (c *call) checkRules() {
 }
 
 func (c *call) applies(check *policy.Check) bool {
-	if check.When == nil {
+	if c.doubted = nil; check.When == nil {
 		return true
 	}
 	applies, err := check.When.Bool(&c.scope)
@@ -299,7 +304,7 @@ func (c *call) commit(tx store.Tx) (d event.Decision, err error) {
 		}
 		return d, errors.Join(err, noteRefused(tx, c.event))
 	}
-	return d, errors.Join(c.count(tx, current, d.Record), c.open(tx, d.Record))
+	return d, errors.Join(c.count(tx, current, d.Record), c.open(tx, d.Record, current.called("*")))
 }
 
 // count charges a call that runs to its limits and its session.

@@ -7,10 +7,12 @@ import (
 	"slices"
 
 	"github.com/tollbar/tollbar/internal/check/expr"
+	"github.com/tollbar/tollbar/internal/check/provenance"
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/ledger"
 	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/pyliteral"
 	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/yamldoc"
 )
@@ -26,10 +28,14 @@ type result struct {
 	decision event.Decision
 	outcome  string
 	learned  []learned
+	vouched  []string
+	sighted  provenance.Sighting
+	screened screened
 }
 
 // report checks a result, and takes facts from it or gives back its charges.
 func (g *Gate) report(ctx context.Context, e *event.Event) (d event.Decision, err error) {
+	e, screened := g.screenResult(ctx, e)
 	err = g.untilSettled(e, func() error {
 		state := g.store.View(ctx)
 		o, found, err := openCalls.Get(state, sessionKey(e), callKey(e))
@@ -40,7 +46,7 @@ func (g *Gate) report(ctx context.Context, e *event.Event) (d event.Decision, er
 			d, err = g.refuse(ctx, e, event.RequestInvalid, "No allowed call awaits this result. It needs the id, caller, session and tool of one.")
 			return err
 		}
-		r := &result{Gate: g, event: e, call: o}
+		r := &result{Gate: g, event: e, call: o, screened: screened}
 		if err := r.judge(state); err != nil {
 			return err
 		}
@@ -58,14 +64,24 @@ func (r *result) judge(state store.Reader) error {
 		if err != nil {
 			return err
 		}
-		r.judgeAs(r.Policy.Tool(name, definition), &expr.Scope{Tool: name, Now: state.Now(), Caller: &r.event.Caller})
-		if r.decision.Tool = name; r.decision.Allowed() {
+		tool, scope := r.Policy.Tool(name, definition), &expr.Scope{Tool: name, Now: state.Now(), Caller: &r.event.Caller}
+		r.judgeAs(tool, scope)
+		if r.decision.Tool = name; r.decision.Allowed() && r.outcome == ledger.Succeeded {
+			r.learn(tool, scope)
+			if err := r.vouch(tool, scope, state); err != nil {
+				return err
+			}
+		}
+		if r.decision.Allowed() {
+			if r.Policy.UsesTrust {
+				r.sighted = provenance.Sight([]any{scope.Result})
+			}
 			break
 		}
 	}
 	if r.call.Shared {
-		r.learned, r.call.Releasable = nil, nil
-		r.note(sharedID, "several calls have this id, so the result gives no fact and releases no charge")
+		r.learned, r.vouched, r.call.Releasable = nil, nil, nil
+		r.note(sharedID, "several calls have this id, so the result gives no fact or trust, and releases no charge")
 	}
 	if r.outcome != ledger.Failed {
 		r.call.Releasable = nil
@@ -76,13 +92,17 @@ func (r *result) judge(state store.Reader) error {
 func (r *result) judgeAs(tool *policy.Tool, scope *expr.Scope) {
 	e := r.event
 	r.decision, r.outcome = passing(e), ledger.Unclear
-	r.decision.Result = e.Result
+	r.decision.Result, r.decision.Whole = e.Result, e.Whole
+	if e.Result == nil && e.Whole == nil && e.Text != "" {
+		r.decision.Text = &e.Text
+	}
 	structured, err := r.read(tool, scope)
 	if err != nil {
 		r.decision = denial(e, event.RequestInvalid, invalidMessage(fmt.Errorf("in the result, %w", err)))
 		return
 	}
-	if r.outcome = r.classify(scope); r.outcome == ledger.Failed || e.Timeout {
+	r.outcome = r.classify(scope)
+	if r.screened.apply(e, &r.decision); !r.decision.Allowed() || r.outcome == ledger.Failed || e.Timeout {
 		return
 	}
 	if err := checkOutput(tool, e, structured, scope.Result); err != nil {
@@ -94,9 +114,6 @@ func (r *result) judgeAs(tool *policy.Tool, scope *expr.Scope) {
 		r.decision.DryRun = event.Deny
 		r.decision.Evaluations = append(r.decision.Evaluations, event.Evaluation{Rule: string(event.ResultInvalid), Verdict: event.Deny, Rationale: message, DryRun: true})
 	}
-	if r.outcome == ledger.Succeeded {
-		r.learn(tool, scope)
-	}
 }
 
 // read fills in args, result and text, if anything will look at them. It
@@ -106,7 +123,7 @@ func (r *result) read(tool *policy.Tool, scope *expr.Scope) (structured any, err
 	if len(e.Result) > sizes.Bytes || len(e.Text) > sizes.Bytes {
 		return nil, sizes.TooLarge()
 	}
-	if len(tool.Facts) == 0 && tool.Output == nil && r.Policy.Error == nil {
+	if !tool.ReadsResult() && tool.Output == nil && r.Policy.Error == nil && !r.Policy.UsesTrust {
 		return nil, nil
 	}
 	args, _ := sizes.Parse(r.call.Arguments) // absent if the policy did not need them then
@@ -137,6 +154,9 @@ func parseText(text, format string, sizes strictjson.Options) any {
 	value, err := sizes.Parse([]byte(text))
 	if err != nil && format == "yaml" {
 		value, err = yamldoc.ParseData("result", []byte(text))
+	}
+	if err != nil && format == "python" {
+		value, err = pyliteral.Parse(text, sizes)
 	}
 	if err != nil {
 		return text
@@ -184,7 +204,7 @@ func (r *result) note(about, rationale string) {
 
 // durability spares a sync where losing the commit would lose only a record of the outcome.
 func (r *result) durability() store.Durability {
-	if len(r.learned) == 0 && len(r.call.Releasable) == 0 {
+	if len(r.learned) == 0 && len(r.vouched) == 0 && len(r.call.Releasable) == 0 {
 		return store.Written
 	}
 	return store.Synced
@@ -194,7 +214,7 @@ func (r *result) commit(tx store.Tx) error {
 	if err := closeCall(tx, r.event, r.call); err != nil {
 		return err
 	}
-	if err := remember(tx, r.event, r.learned); err != nil {
+	if err := errors.Join(remember(tx, r.event, r.learned), r.keepTrust(tx)); err != nil {
 		return err
 	}
 	released, err := release(tx, r.call.Releasable...)

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/tollbar/tollbar/internal/check/screen"
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/glob"
@@ -31,9 +32,12 @@ type session struct {
 	User  string    `json:"user,omitempty"`
 	ID    string    `json:"id"`
 	Seen  time.Time `json:"seen"`
-	// Version goes up when the prompt or a fact changes.
+	// Version goes up when the prompt, a fact or what is trusted changes.
 	Version int64            `json:"version,omitempty"`
 	Called  map[string]int64 `json:"called,omitempty"` // allowed calls, by tool
+
+	Vouched   int `json:"vouched,omitempty"`
+	Sightings int `json:"sightings,omitempty"`
 }
 
 // sessionKey includes the caller, so two callers with one session id share nothing.
@@ -60,7 +64,8 @@ func (s *session) save(tx store.Tx, e *event.Event) error {
 }
 
 func deleteSession(tx store.Tx, key string) error {
-	return errors.Join(sessions.Delete(tx, "", key), prompts.Delete(tx, "", key), sessionFacts.Clear(tx, key), openCalls.Clear(tx, key))
+	return errors.Join(sessions.Delete(tx, "", key), prompts.Delete(tx, "", key), sessionFacts.Clear(tx, key), openCalls.Clear(tx, key),
+		userWords.Delete(tx, "", key), vouchers.Clear(tx, key), sightings.Clear(tx, key))
 }
 
 // touchSession makes calls that have read the session's prompt or facts decide again.
@@ -103,20 +108,27 @@ func (g *Gate) hear(ctx context.Context, e *event.Event) (event.Decision, error)
 	if len(e.Text) > g.Policy.Sizes.Bytes {
 		return g.refuse(ctx, e, event.RequestInvalid, invalidMessage(fmt.Errorf("in the text, %w", g.Policy.Sizes.TooLarge())))
 	}
+	text, place := e.Text, screen.Place(e.Type)
+	s := g.screenWith(ctx, place, func(p *screen.Pass) { text = p.Text(e.Text) })
 	d := passing(e)
-	d.Text = &e.Text
-	if e.Type == event.Reply {
+	d.Text = &text
+	if s.apply(e, &d); e.Type == event.Reply || !d.Allowed() {
 		err := g.store.Update(ctx, store.Written, func(tx store.Tx) error { return g.record(tx, e, &d, ledger.Header{}, ledger.Body{}) })
 		return d, err
 	}
+	kept := g.newMask().text(text)
 	err := g.store.Update(ctx, store.Synced, func(tx store.Tx) error {
-		if err := prompts.Put(tx, "", sessionKey(e), e.Text); err != nil {
+		if err := errors.Join(g.keepPrompt(tx, e, kept), touchSession(tx, e)); err != nil {
 			return err
 		}
-		if err := touchSession(tx, e); err != nil {
-			return err
-		}
-		return g.record(tx, e, &d, ledger.Header{}, ledger.Body{Text: e.Text})
+		return g.record(tx, e, &d, ledger.Header{}, ledger.Body{Text: kept})
 	})
 	return d, err
+}
+
+func (g *Gate) keepPrompt(tx store.Tx, e *event.Event, text string) error {
+	if err := prompts.Put(tx, "", sessionKey(e), text); err != nil || !g.Policy.UsesTrust {
+		return err
+	}
+	return noteUserWords(tx, e, text)
 }

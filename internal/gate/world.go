@@ -19,6 +19,8 @@ type world struct {
 
 	session *session // as it was before anything of it was read
 	read    *ledger.Read
+	trust   trust
+	doubted []string // the values that the current rule found untrusted
 	looked  map[factKey]lookup
 	fetched map[factKey]lookup // live facts, which a second attempt keeps
 

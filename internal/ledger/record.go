@@ -101,6 +101,8 @@ type Body struct {
 	Session string          `json:"session,omitempty"`
 	ID      json.RawMessage `json:"id,omitempty"`
 
+	Detected  []string        `json:"detected,omitempty"`
+	Masked    bool            `json:"masked,omitempty"`   // the arguments, or what was read or permitted, have had secrets taken out
 	Unlisted  string          `json:"unlisted,omitempty"` // a tool's name that the model made up, and the header therefore lacks
 	Cwd       string          `json:"cwd,omitempty"`
 	Arguments json.RawMessage `json:"arguments,omitempty"`
@@ -123,10 +125,11 @@ type Body struct {
 
 // Read is what a call's rules read beyond the call itself.
 type Read struct {
-	Facts  []Fact              `json:"facts,omitempty"`
-	Keys   map[string][]string `json:"keys,omitempty"` // of each fact that was iterated
-	Prompt *string             `json:"prompt,omitempty"`
-	Called map[string]int64    `json:"called,omitempty"`
+	Facts   []Fact              `json:"facts,omitempty"`
+	Keys    map[string][]string `json:"keys,omitempty"` // of each fact that was iterated
+	Prompt  *string             `json:"prompt,omitempty"`
+	Called  map[string]int64    `json:"called,omitempty"`
+	Trusted map[string]bool     `json:"trusted,omitempty"` // by a digest of the value and the source
 }
 
 // Fact is one lookup.

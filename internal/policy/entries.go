@@ -10,8 +10,8 @@ import (
 )
 
 var toolKeys = yamldoc.Keys{
-	Known:    []string{"schema", "extra", "grants", "bind", "ask", "approvers", "format", "let", "rules", "limits", "permit"},
-	Reserved: []string{"trust", "sandbox"},
+	Known:    []string{"schema", "extra", "grants", "bind", "ask", "approvers", "format", "let", "rules", "limits", "permit", "trust"},
+	Reserved: []string{"sandbox"},
 }
 
 // readEntries reads the allowlist, and the checks that apply to every tool.
@@ -37,9 +37,8 @@ func (l *loader) readTool(e *entry) {
 	e.schema = l.readSchema(e.fields["schema"])
 	e.extra = e.fields["extra"].Choice("allow", "deny") == "allow"
 	e.grants = e.fields["grants"].Texts()
-	if e.format = e.fields["format"].Choice("json", "yaml", "python"); e.format == "python" {
-		e.fields["format"].Fail("this version of Tollbar does not support `format: python`; use json or yaml")
-	}
+	e.format = e.fields["format"].Choice("json", "yaml", "python")
+	e.trust = place{l, expr.Names{Vars: expr.ResultVars}, []string{e.pattern}, &l.factReads}.compileEach(e.fields["trust"])
 	for _, f := range e.fields["bind"].Pairs() {
 		value := l.expression(f.Value, expr.Names{Vars: expr.BindVars, Facts: l.FactKinds}, expr.Any)
 		e.bind = append(e.bind, Binding{f.Name, value})

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -23,9 +24,9 @@ var (
 	policyKeys = yamldoc.Keys{
 		Known: []string{
 			"version", "name", "mode", "definitions", "approvers", "approval_expiry", "error",
-			"facts", "let", "rules", "limits", "tools", "mcp", "sizes", "ledger", "servers", "webhooks", "session_expiry",
+			"facts", "let", "rules", "limits", "tools", "mcp", "sizes", "ledger", "servers", "webhooks", "session_expiry", "screen",
 		},
-		Reserved: []string{"screen", "judge"},
+		Reserved: []string{"judge"},
 	}
 	mcpKeys  = yamldoc.Keys{Known: []string{"resources", "prompts", "sampling"}}
 	sizeKeys = yamldoc.Keys{Known: []string{"event", "depth", "digits", "exponent"}}
@@ -85,6 +86,7 @@ func Load(path string, options Options) (*Policy, error) {
 		return nil, errors.Join(doc.Err(), err)
 	}
 	l.readLedger(top["ledger"])
+	l.readScreen(top["screen"])
 	l.readServers(top["servers"])
 	l.readWebhooks(top["webhooks"])
 	l.readFacts(top["facts"])
@@ -198,7 +200,8 @@ func (l *loader) expression(n *yamldoc.Node, names expr.Names, want expr.Want) *
 		n.Report(n.Problem(issue.Offset, "%s", issue.Message))
 	}
 	if e != nil {
-		for _, use := range e.Tools {
+		l.UsesTrust = l.UsesTrust || e.UsesTrust
+		for _, use := range slices.Concat(e.Tools, e.Sources) {
 			l.references = append(l.references, toolReference{use.Path[0], n, use.Offset})
 		}
 	}

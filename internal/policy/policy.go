@@ -7,6 +7,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/check/expr"
 	"github.com/tollbar/tollbar/internal/check/schema"
+	"github.com/tollbar/tollbar/internal/check/screen"
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/source"
@@ -30,6 +31,7 @@ type Policy struct {
 	Sizes          strictjson.Options
 	Error          *expr.Expr // true for a result that is a failure
 	MCP            MCP
+	UsesTrust      bool // some expression calls trusted()
 	Ledger         Ledger
 
 	DefinitionsFile string
@@ -44,6 +46,7 @@ type Policy struct {
 	// Warnings are likely mistakes that still leave the policy safe to load.
 	Warnings yamldoc.Problems
 
+	screen    screen.Screen
 	servers   []Server
 	webhooks  []webhook.Hook
 	variables []string // that it names
@@ -147,6 +150,7 @@ type entry struct {
 	rules  []*Rule
 	limits []*Limit
 	permit *Permit
+	trust  []*expr.Expr
 	reads  []argumentRead
 }
 

@@ -37,6 +37,7 @@ type Tool struct {
 	misspeltProperty error
 
 	Facts  []*Fact // those that its results feed
+	Trust  []*expr.Expr
 	Format string
 }
 
@@ -75,7 +76,7 @@ func (p *Policy) merge(name string, definition *tooldef.Definition) *Tool {
 	for _, e := range entries {
 		t.Grants = append(t.Grants, e.grants...)
 		t.Format, t.Permit = cmp.Or(t.Format, e.format), cmp.Or(t.Permit, e.permit)
-		t.Bind = append(t.Bind, e.bind...)
+		t.Bind, t.Trust = append(t.Bind, e.bind...), append(t.Trust, e.trust...)
 		maps.Copy(t.Lets, e.lets)
 		for _, rule := range e.rules {
 			if applies(&rule.Check) {
@@ -160,6 +161,9 @@ func findMisspelt(pinned, own *schema.Schema) error {
 	}
 	return nil
 }
+
+// ReadsResult reports whether a fact or `trust` looks inside the tool's results.
+func (t *Tool) ReadsResult() bool { return len(t.Facts)+len(t.Trust) > 0 }
 
 // Bound returns the names of the arguments that the gate sets.
 func (t *Tool) Bound() (names []string) {

@@ -17,7 +17,7 @@ import (
 var (
 	fileKeys   = yamldoc.Keys{Known: []string{"policy", "caller", "tests"}}
 	testKeys   = yamldoc.Keys{Known: []string{"name", "caller", "now", "mode", "steps"}}
-	expectKeys = yamldoc.Keys{Known: []string{"decision", "reason", "rule", "message", "dryRun", "argumentsValid", "toolAllowed", "arguments"}}
+	expectKeys = yamldoc.Keys{Known: []string{"decision", "reason", "rule", "message", "dryRun", "argumentsValid", "toolAllowed", "arguments", "text", "detected"}}
 
 	actions  = []string{"call", "prompt", "reply", "tools", "advance", "session", "approve", "deny", "facts", "down"}
 	stepKeys = yamldoc.Keys{

@@ -160,6 +160,13 @@ func mismatches(expect map[string]any, d event.Decision) (wrong []string) {
 		"decision": string(d.Verdict), "reason": string(d.Reason), "rule": d.Rule, "message": d.Message,
 		"dryRun": cmp.Or(string(d.DryRun), "none"), "argumentsValid": d.ArgumentsValid, "toolAllowed": d.ToolAllowed, "arguments": arguments,
 	}
+	got["detected"] = []any{}
+	for _, name := range d.Detected {
+		got["detected"] = append(got["detected"].([]any), name)
+	}
+	if d.Text != nil {
+		got["text"] = *d.Text
+	}
 	for _, key := range expectKeys.Known {
 		want, ok := expect[key]
 		if part, isText := want.(string); !ok || key == "message" && isText && strings.Contains(d.Message, part) {

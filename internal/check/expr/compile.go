@@ -18,6 +18,7 @@ const (
 	declaredArgsVar = "@args"
 	neededFactsVar  = "@facts"
 	letVar          = "@let"
+	sessionVar      = "@session"
 	numberFunc      = "@number"
 	keyFunc         = "@key"
 )
@@ -44,7 +45,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	for _, name := range []string{"tool", "cwd", "text"} {
 		options = append(options, cel.Variable(name, cel.StringType))
 	}
-	for _, name := range []string{"args", "caller", "facts", "session", "result", "item", declaredArgsVar, neededFactsVar, letVar} {
+	for _, name := range []string{"args", "caller", "facts", "session", "result", "item", declaredArgsVar, neededFactsVar, letVar, sessionVar} {
 		options = append(options, cel.Variable(name, cel.DynType))
 	}
 	return cel.NewEnv(append(options, library()...)...)
@@ -87,10 +88,12 @@ type Use struct {
 
 // Expr is a compiled expression. It is safe for concurrent use.
 type Expr struct {
-	Source string
-	Args   []Use // args.a.b
-	Lets   []Use
-	Tools  []Use // session.called("pattern"), tool == "name"
+	Source    string
+	Args      []Use // args.a.b
+	Lets      []Use
+	Tools     []Use // session.called("pattern"), tool == "name"
+	Sources   []Use // trusted(v, "pattern")
+	UsesTrust bool
 
 	loops   bool
 	program cel.Program

@@ -29,10 +29,11 @@ func (w world) FactKeys(name string) ([]string, error) {
 	return slices.Sorted(maps.Keys(w[name])), err
 }
 
-func (world) Missing(name, key string) error { return fmt.Errorf("look up %s %s", name, key) }
-func (world) SessionID() string              { return "s" }
-func (world) Prompt() (string, error)        { return "hello", nil }
-func (world) Called(p string) (int64, error) { return int64(len(p)), nil }
+func (world) Missing(name, key string) error         { return fmt.Errorf("look up %s %s", name, key) }
+func (world) Trusted(v, source string) (bool, error) { return v == "known"+source, nil }
+func (world) SessionID() string                      { return "s" }
+func (world) Prompt() (string, error)                { return "hello", nil }
+func (world) Called(p string) (int64, error)         { return int64(len(p)), nil }
 
 type declared []string
 
@@ -164,7 +165,6 @@ func TestMistakesHaveAPlaceAndAHint(t *testing.T) {
 		"caller.usr == ''":                "did you mean `user`?",
 		"facts.ordr['1'] == 1":            "did you mean `order`?",
 		"tool.startswith('a')":            "did you mean `startsWith`?",
-		"trusted(args.to)":                "does not support `trusted()`",
 		"args.a = 1":                      "7 a single = is not an operator",
 		"args.a and args.b":               "write && for and",
 		"(args.a":                         "ends too soon",

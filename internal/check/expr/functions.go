@@ -2,9 +2,7 @@ package expr
 
 import (
 	"maps"
-	"math/big"
 	"slices"
-	"strings"
 	"unicode"
 
 	"cel.dev/cel-go/cel"
@@ -26,8 +24,12 @@ func library() []cel.EnvOption {
 		unary("sum", list, dyn, sum),
 		unary("min", list, dyn, extreme(-1)),
 		unary("max", list, dyn, extreme(+1)),
-		unary("iban", text, text, iban),
-		unary("validIban", text, cel.BoolType, validIban),
+		unary("iban", text, text, onText("an IBAN", iban)),
+		unary("validIban", text, cel.BoolType, onText("an IBAN", validIban)),
+		unary("email", text, dyn, onText("an address", email)),
+		unary("url", text, dyn, onText("a URL", url)),
+		unary("urls", text, list, onText("what urls() reads", urls)),
+		cel.Function("trusted", cel.Overload("trusted_3", []*cel.Type{dyn, dyn, text}, cel.BoolType, cel.FunctionBinding(trusted))),
 		cel.Function("glob", cel.Overload("glob_2", []*cel.Type{text, text}, cel.BoolType,
 			cel.BinaryBinding(func(s, pattern ref.Val) ref.Val {
 				return types.Bool(glob.Match(string(pattern.(types.String)), string(s.(types.String))))
@@ -118,44 +120,4 @@ func called(receiver, pattern ref.Val) ref.Val {
 		}
 	}
 	return types.NewErr("only session has called()")
-}
-
-// iban drops spaces and hyphens and raises the case. It leaves the check
-// digits to validIban.
-func iban(v ref.Val) ref.Val {
-	text, ok := scalar(v).(types.String)
-	if !ok {
-		return types.NewErr("an IBAN is text, not %s", kind(v))
-	}
-	normal := strings.Map(func(r rune) rune {
-		switch {
-		case unicode.IsSpace(r) || r == '-':
-			return -1
-		case 'a' <= r && r <= 'z': // not ToUpper, which would make an S of ſ
-			return r - 'a' + 'A'
-		}
-		return r
-	}, string(text))
-	const letters, digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZ", "0123456789"
-	if len(normal) < 5 || len(normal) > 34 || strings.Trim(normal[:2], letters) != "" ||
-		strings.Trim(normal[2:4], digits) != "" || strings.Trim(normal, letters+digits) != "" {
-		return types.NewErr("that is not an IBAN, which is two letters, two digits, and up to 30 letters or digits")
-	}
-	return types.String(normal)
-}
-
-// validIban applies ISO 7064 MOD 97-10.
-func validIban(v ref.Val) ref.Val {
-	parsed := iban(v)
-	normal, ok := parsed.(types.String)
-	if !ok {
-		return parsed
-	}
-	var digits strings.Builder
-	for _, r := range normal[4:] + normal[:4] {
-		value, _ := new(big.Int).SetString(string(r), 36)
-		digits.WriteString(value.String())
-	}
-	n, _ := new(big.Int).SetString(digits.String(), 10)
-	return types.Bool(n.Mod(n, big.NewInt(97)).Int64() == 1)
 }

@@ -22,7 +22,7 @@ var builtIn = []string{
 	"lists", "optional", "sets", "strings",
 }
 
-var reservedFunctions = []string{"trusted", "email", "url", "urls", "path", "within", "shell", "sql"}
+var reservedFunctions = []string{"path", "within", "shell", "sql"}
 
 var fields = map[string][]string{
 	"caller":  {"agent", "claims", "grants", "user"},
@@ -153,9 +153,31 @@ func (r *rewriter) visitCall(e ast.Expr) {
 	for _, arg := range args {
 		r.visit(arg)
 	}
+	if name == "trusted" {
+		r.visitTrusted(e)
+	}
 	if name == "double" && !call.IsMemberFunction() {
 		e.SetKindCase(r.build.NewCall(0, numberFunc, args...))
 	}
+}
+
+// visitTrusted hands the function the session, and "" where no source is named.
+func (r *rewriter) visitTrusted(e ast.Expr) {
+	args := e.AsCall().Args()
+	switch r.UsesTrust = true; {
+	case e.AsCall().IsMemberFunction() || len(args) < 1 || len(args) > 2:
+		r.fail(e, "write trusted(value), or trusted(value, \"user\") or a glob of tools")
+		return
+	case !slices.Contains(r.names.Vars, "session"):
+		r.fail(e, "trusted() is for a call's rules, and not for a result")
+	case len(args) == 1:
+		args = append(args, r.build.NewLiteral(r.newID(), types.String("")))
+	default:
+		if source, ok := stringLiteral(args[1]); ok && source != "user" {
+			r.Sources = append(r.Sources, Use{r.offset(args[1]), []string{source}})
+		}
+	}
+	e.SetKindCase(r.build.NewCall(0, "trusted", r.build.NewIdent(r.newID(), sessionVar), args[0], args[1]))
 }
 
 // noteLiterals finds the names of tools and arguments that are written as strings.

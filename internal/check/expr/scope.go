@@ -22,6 +22,8 @@ type World interface {
 	SessionID() string
 	Prompt() (string, error)
 	Called(pattern string) (int64, error)
+	// Trusted takes "" for any source, "user", or a glob of tools.
+	Trusted(value, source string) (bool, error)
 }
 
 // Scope holds the values of the variables for one event. It remembers each
@@ -62,7 +64,7 @@ func (s activation) ResolveName(name string) (any, bool) {
 		return &view{source: lets(s)}, true
 	case "facts", neededFactsVar:
 		return &view{source: facts{s.Scope, name == neededFactsVar}}, true
-	case "session":
+	case "session", sessionVar:
 		return &view{source: session(s)}, true
 	case "tool":
 		return types.String(s.Tool), true

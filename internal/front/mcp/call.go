@@ -141,15 +141,16 @@ func (p *proxy) answer(id json.RawMessage, r *running, reply *message, result st
 		p.report(r, event.Event{Timeout: true})
 		return errorLine(id, internalError, "the call may have run, but there is no usable answer: "+err.Error())
 	case reply.failure() != nil:
-		p.report(r, failedOutcome(reply.failure()))
-		return reply.line
+		outcome := failedOutcome(reply.failure())
+		outcome.Whole = reply.failure()
+		if d := p.report(r, outcome); d.Allowed() {
+			return reply.replacing("error", d.Whole)
+		}
+		return errorLine(id, internalError, "the server answered with an error, which is withheld")
 	case kind == "input_required":
-		return resultLine(id, p.suspend(r, withoutOutput(result)))
+		return p.screened(&message{Object: envelope(id).With("result", p.suspend(r, withoutOutput(result))), id: id})
 	}
-	if withheld := p.checkResult(r, result); withheld != nil {
-		return resultLine(id, withheld)
-	}
-	return reply.line
+	return reply.replacing("result", p.checkResult(r, reply.Get("result")))
 }
 
 // withoutOutput is for a result that is not final, and so is not checked. It
@@ -179,11 +180,11 @@ func failedOutcome(failure json.RawMessage) event.Event {
 	return event.Event{Timeout: true}
 }
 
-// checkResult reports a tool's result. If the client may not see it, it
-// returns what to send instead.
-func (p *proxy) checkResult(r *running, result strictjson.Object) (withheld json.RawMessage) {
+// checkResult reports a tool's result, and returns what the client may see of it.
+func (p *proxy) checkResult(r *running, raw json.RawMessage) json.RawMessage {
+	result := members(raw)
 	outcome := event.Event{
-		Result: result.Get("structuredContent"), Text: textOf(result), Failed: string(result.Get("isError")) == "true",
+		Whole: raw, Unpack: unpack, Result: result.Get("structuredContent"), Text: textOf(result), Failed: string(result.Get("isError")) == "true",
 		Invalid: result.ExactKeys("content", "structuredContent", "isError"),
 	}
 	if result == nil {
@@ -191,10 +192,34 @@ func (p *proxy) checkResult(r *running, result strictjson.Object) (withheld json
 	}
 	d := p.report(r, outcome)
 	if d.Allowed() {
-		return nil
+		return d.Whole
 	}
 	p.log.Warn("withheld a result", "tool", r.call.Tool, "reason", d.Reason, "cause", d.Message)
 	return refusalResult(&d, r.isNewEra)
+}
+
+func unpack(raw json.RawMessage) (json.RawMessage, string) {
+	return members(raw).Get("structuredContent"), textOf(members(raw))
+}
+
+// screened returns a server's message that is no call's result, as the client may see it. That may be nothing.
+func (p *proxy) screened(m *message) []byte {
+	for _, key := range []string{"result", "error", "params"} {
+		if strictjson.IsAbsent(m.Get(key)) {
+			continue
+		}
+		d := p.gate.Pass(context.Background(), &event.Event{Type: event.Result, Caller: p.caller, Session: p.session, Whole: m.Get(key)})
+		switch {
+		case d.Allowed():
+			return m.replacing(key, d.Whole)
+		case m.method == "":
+			return errorLine(m.id, internalError, "the answer is withheld. "+d.Message)
+		case m.id != nil:
+			p.server.send(errorLine(m.id, invalidRequest, d.Message))
+		}
+		return nil
+	}
+	return m.line
 }
 
 func textOf(result strictjson.Object) string {

@@ -79,6 +79,14 @@ func (m *message) checkEnvelope() error {
 	return nil
 }
 
+// replacing returns the message's own bytes, unless a member is to change.
+func (m *message) replacing(key string, value json.RawMessage) []byte {
+	if m.line != nil && bytes.Equal(m.Get(key), value) {
+		return m.line
+	}
+	return m.With(key, value).JSON()
+}
+
 // failure returns a response's error object, or nil.
 func (m *message) failure() json.RawMessage {
 	if failure := m.Get("error"); string(failure) != "null" {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/wire"
 )
 
 // maxOpen bounds the requests that a client may have unanswered.
@@ -154,11 +155,11 @@ func (p *proxy) relayed(request, reply *message) []byte {
 	case err != nil:
 		return errorLine(request.id, internalError, "no usable answer: "+err.Error())
 	case request.method == "initialize" || request.method == "server/discover":
-		return p.withServerFeaturesOff(reply.line)
+		reply = parseMessage(wire.Line{Data: p.withServerFeaturesOff(reply.line)}, checked)
 	case strings.HasPrefix(request.method, "tasks/"):
-		return p.taskAnswer(request, reply)
+		reply = parseMessage(wire.Line{Data: p.taskAnswer(request, reply)}, checked)
 	}
-	return reply.line
+	return p.screened(reply)
 }
 
 func (p *proxy) cancel(m *message) {
@@ -193,8 +194,9 @@ func (p *proxy) fromServer(m *message) {
 		p.changes.Add(1)
 	}
 	if strings.HasPrefix(m.method, "notifications/tasks") {
-		p.client.tell(nil, checked.Edit(m.line, p.checkTask, "params"))
-		return
+		m = parseMessage(wire.Line{Data: checked.Edit(m.line, p.checkTask, "params")}, checked)
 	}
-	p.client.tell(nil, m.line)
+	if line := p.screened(m); line != nil {
+		p.client.tell(nil, line)
+	}
 }

@@ -118,10 +118,6 @@ func (p *proxy) taskResult(id string, result json.RawMessage) json.RawMessage {
 	if r == nil {
 		return refusalResult(&event.Decision{Verdict: event.Deny, Reason: event.RequestInvalid, Message: "This task did not start through this gate, so its result is withheld."}, true)
 	}
-	r.finish.Do(func() {
-		if r.final = p.checkResult(r, members(result)); r.final == nil {
-			r.final = result
-		}
-	})
+	r.finish.Do(func() { r.final = p.checkResult(r, result) })
 	return r.final
 }

@@ -74,14 +74,14 @@ func (u *upstream) listen(from io.Reader, sizes strictjson.Options, other func(*
 		}
 		switch {
 		case m.invalid != nil:
-			u.log.Warn("dropped a line from the server", "cause", m.invalid, "line", hint.Clip(string(line.Data), 200))
+			u.log.Warn("dropped a line from the server", "cause", m.invalid, "bytes", len(line.Data)) // its text has not been screened
 			if m.method != "" && m.id != nil {
 				u.send(errorLine(m.id, invalidRequest, m.invalid.Error()))
 			}
 		case m.method != "":
 			other(m)
 		case m.id == nil:
-			u.log.Warn("the server reported an error", "error", hint.Clip(string(m.failure()), 200))
+			u.log.Warn("the server reported an error", "code", errorCode(m.failure()))
 		}
 	}
 	close(u.gone)

@@ -1,0 +1,89 @@
+package expr
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/tollbar/tollbar/internal/check/address"
+	"github.com/tollbar/tollbar/internal/check/provenance"
+)
+
+// onText makes a function of one that reads text, and gives a JSON value.
+func onText(what string, read func(string) (any, error)) func(ref.Val) ref.Val {
+	return func(v ref.Val) ref.Val {
+		text, ok := scalar(v).(types.String)
+		if !ok {
+			return types.NewErr("%s is text, not %s", what, kind(v))
+		}
+		value, err := read(string(text))
+		if err != nil {
+			return types.WrapErr(err)
+		}
+		return fromJSON(value)
+	}
+}
+
+func iban(text string) (any, error) {
+	normal, ok := address.IBAN(text)
+	if !ok {
+		return nil, errors.New("that is not an IBAN, which is two letters, two digits, and up to 30 letters or digits")
+	}
+	return normal, nil
+}
+
+func validIban(text string) (any, error) {
+	normal, err := iban(text)
+	return err == nil && address.ValidIBAN(normal.(string)), err
+}
+
+func email(text string) (any, error) {
+	whole, domain, err := address.Email(text)
+	return map[string]any{"address": whole, "domain": domain}, err
+}
+
+func url(text string) (any, error) {
+	u, err := address.ParseURL(text)
+	port := cmp.Or(strings.TrimLeft(u.Port, "0"), map[string]string{"http": "80", "https": "443"}[u.Scheme], "0")
+	return map[string]any{"scheme": u.Scheme, "host": u.Host, "port": json.Number(port), "path": u.Path, "query": u.Query}, err
+}
+
+func urls(text string) (any, error) {
+	found := []any{}
+	for _, span := range address.FindURLs(text) {
+		found = append(found, text[span.Start:span.End])
+	}
+	return found, nil
+}
+
+// trusted takes the session, a value and a source. It asks about every item, so that an approver hears of each.
+func trusted(args ...ref.Val) ref.Val {
+	value, err := toJSON(args[1])
+	source, isText := args[2].(types.String)
+	if err != nil || !isText {
+		return types.NewErr("trusted() takes a value or a list, and perhaps a source as text")
+	}
+	if hasMap(value) { // only its keys would be checked, and its values would pass unseen
+		return types.NewErr("trusted() takes a value or a list, not a map; name the field to check")
+	}
+	all := true
+	for _, item := range provenance.Values(value) {
+		isTrusted, err := args[0].(*view).source.(session).World.Trusted(item, string(source))
+		if err != nil {
+			return types.WrapErr(err)
+		}
+		all = all && isTrusted
+	}
+	return types.Bool(all)
+}
+
+func hasMap(value any) bool {
+	members, _ := value.(map[string]any)
+	list, _ := value.([]any)
+	return len(members) > 0 || slices.ContainsFunc(list, hasMap)
+}

@@ -1,0 +1,101 @@
+package screen
+
+import (
+	"slices"
+	"strings"
+)
+
+// issuers holds ranges of first digits, and the lengths of their numbers.
+var issuers = []struct {
+	from, to          string
+	shortest, longest int
+}{
+	{"4", "4", 16, 16},                             // Visa
+	{"51", "55", 16, 16}, {"2221", "2720", 16, 16}, // Mastercard
+	{"34", "34", 15, 15}, {"37", "37", 15, 15}, // American Express
+	{"6011", "6011", 16, 16}, {"644", "659", 16, 16}, // Discover
+	{"3528", "3589", 16, 16},                                           // JCB
+	{"300", "305", 14, 14}, {"36", "36", 14, 14}, {"38", "38", 14, 14}, // Diners Club
+	{"62", "62", 16, 19}, // UnionPay
+}
+
+// layouts are how cards are printed, longest first. One run of digits always fits.
+var layouts = [][]int{{4, 4, 4, 4, 3}, {4, 4, 4, 4}, {4, 4, 4, 3}, {4, 6, 5}, {4, 6, 4}}
+
+var separators = strings.NewReplacer(" ", "", "-", "")
+
+// findCard looks at the digits that start at an offset.
+func (s *scanner) findCard(start int) {
+	text := s.text
+	groups, ends := make([]int, 0, 5), make([]int, 0, 5)
+	for i, separator := start, byte(0); len(groups) < 5; i++ {
+		from := i
+		for i < len(text) && classes[text[i]] == digit {
+			i++
+		}
+		groups, ends = append(groups, i-from), append(ends, i)
+		if i+1 >= len(text) || text[i] != ' ' && text[i] != '-' || separator != 0 && text[i] != separator || classes[text[i+1]] != digit {
+			break
+		}
+		separator = text[i]
+	}
+	s.numbers = ends[0]
+	if start >= 2 && groups[0] == 2 && classes[text[start-1]]&classes[text[start-2]] == letter && (start == 2 || !isAlphanumeric(text[start-3])) && len(groups) == 5 && text[start-1] < 'a' {
+		s.numbers = ends[4] // the groups of an IBAN
+		return
+	}
+	if ends[len(ends)-1]-start < 14 || isJoined(text, start-1, -1) {
+		return
+	}
+	for _, layout := range append(layouts, groups[:1]) {
+		if n := len(layout); n <= len(groups) && slices.Equal(layout, groups[:n]) && !isJoined(text, ends[n-1], +1) &&
+			ends[n-1]-start >= 14 && isCard(separators.Replace(text[start:ends[n-1]])) {
+			s.found, s.numbers = append(s.found, finding{start, ends[n-1], Cards}), ends[n-1]
+			return
+		}
+	}
+}
+
+// isJoined reports whether a number goes on at an offset, in a direction, as an id or a fraction does.
+func isJoined(text string, i, direction int) bool {
+	if i < 0 || i >= len(text) {
+		return false
+	}
+	var beyond byte
+	if next := i + direction; 0 <= next && next < len(text) {
+		beyond = text[next]
+	}
+	isEscape := direction < 0 && beyond == '\\' // as in \n
+	return isAlphanumeric(text[i]) && !isEscape || text[i] == '-' && isAlphanumeric(beyond) && isHex(text, i, direction) || text[i] == '.' && classes[beyond] == digit
+}
+
+// isHex tells the next group of a UUID from a word, as in card-4242….
+func isHex(text string, hyphen, direction int) bool {
+	for i := hyphen + direction; 0 <= i && i < len(text) && isAlphanumeric(text[i]) && (i-hyphen)*direction <= 12; i += direction {
+		if classes[text[i]] == letter && text[i]|0x20 > 'f' {
+			return false
+		}
+	}
+	return true
+}
+
+func isCard(digits string) bool {
+	for _, issuer := range issuers {
+		if len(digits) >= issuer.shortest && len(digits) <= issuer.longest && issuer.from <= digits[:len(issuer.from)] && digits[:len(issuer.to)] <= issuer.to {
+			return luhn(digits)
+		}
+	}
+	return false
+}
+
+func luhn(digits string) bool {
+	sum := 0
+	for i := range len(digits) {
+		value := int(digits[len(digits)-1-i] - '0')
+		if i%2 == 1 {
+			value = value*2/10 + value*2%10
+		}
+		sum += value
+	}
+	return sum%10 == 0
+}

@@ -1,0 +1,94 @@
+package screen
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+)
+
+// A model reads only the start of a long text, so it gets the text in pieces that overlap.
+const (
+	pieceBytes   = 1200
+	pieceOverlap = 200
+	maxPieces    = 256
+)
+
+// Classifier is a model behind a URL, in Hugging Face's text-classification form.
+type Classifier struct {
+	URL       string
+	Headers   map[string]string
+	Labels    []string
+	Threshold float64
+	Timeout   time.Duration
+}
+
+var client = http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+func (c *Classifier) matches(ctx context.Context, text string) (bool, error) {
+	if len(text) > maxPieces*(pieceBytes-pieceOverlap) {
+		return false, fmt.Errorf("the text is longer than the limit of %d bytes", maxPieces*(pieceBytes-pieceOverlap))
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	for ; strings.TrimSpace(text) != ""; text = text[pieceBytes-pieceOverlap:] {
+		if matched, err := c.ask(ctx, strings.ToValidUTF8(text[:min(len(text), pieceBytes)], "")); matched || err != nil || len(text) <= pieceBytes {
+			return matched, err
+		}
+	}
+	return false, nil
+}
+
+func (c *Classifier) request(ctx context.Context, text string) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.URL, bytes.NewReader(strictjson.Encode(map[string]any{"inputs": text})))
+	if err != nil {
+		return nil, errors.New("its URL cannot be read")
+	}
+	request.Header.Set("Content-Type", "application/json")
+	for name, value := range c.Headers {
+		request.Header.Set(name, value)
+	}
+	return request, nil
+}
+
+type score struct {
+	Label string
+	Score *float64
+}
+
+func (c *Classifier) ask(ctx context.Context, text string) (bool, error) {
+	request, err := c.request(ctx, text)
+	if err != nil {
+		return false, err
+	}
+	response, err := client.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok { // its text has the whole URL, which may be a secret
+		return false, failed.Err
+	} else if err != nil {
+		return false, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, 1<<20))
+	var scores []score
+	if nested := [][]score{}; json.Unmarshal(body, &nested) == nil && len(nested) == 1 {
+		scores = nested[0]
+	} else if json.Unmarshal(body, &scores) != nil {
+		scores = nil
+	}
+	isBroken := func(s score) bool { return s.Label == "" || s.Score == nil }
+	if err != nil || response.StatusCode != http.StatusOK || len(scores) == 0 || slices.ContainsFunc(scores, isBroken) {
+		return false, fmt.Errorf("it answered %d, with no list of labels and scores", response.StatusCode)
+	}
+	return slices.ContainsFunc(scores, func(s score) bool {
+		return *s.Score >= c.Threshold && slices.ContainsFunc(c.Labels, func(label string) bool { return strings.EqualFold(label, s.Label) })
+	}), nil
+}

@@ -1,0 +1,114 @@
+package screen
+
+import (
+	"sort"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// folded is a text as a reader sees it: with nothing invisible, no accents, and look-alikes as ASCII.
+type folded struct {
+	text   string
+	shifts []shift
+	hidden []finding // invisible characters that have no honest use there, in the original
+}
+
+// shift says that from an offset in the folded text on, the original is so many bytes ahead.
+type shift struct{ at, by int32 }
+
+// Each letter of Cyrillic or Greek that passes for the Latin one after it.
+const lookAlikes = "аaеeоoрpсcуyхxіiјjѕsԁdкkοoιiνvαaεeρpıi"
+
+func isInvisible(r rune) bool {
+	return r >= 0xad && unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+}
+
+func appendFolded(out []byte, r rune, encoded string) []byte {
+	switch {
+	case r == '’' || r == '‘':
+		return append(out, '\'')
+	case 0x2010 <= r && r <= 0x2015 || r == '−':
+		return append(out, '-')
+	case 0x4e00 <= r && r <= 0xd7ff: // Han and Hangul, which have nothing to fold
+		return append(out, encoded...)
+	}
+	if parts := norm.NFKD.PropertiesString(encoded).Decomposition(); parts != nil {
+		encoded = string(parts)
+	}
+	for _, part := range encoded {
+		if part >= utf8.RuneSelf {
+			part = unicode.ToLower(part)
+		}
+		if i := strings.IndexRune(lookAlikes, part); part >= utf8.RuneSelf && i >= 0 {
+			out = append(out, lookAlikes[i+utf8.RuneLen(part)])
+		} else if !unicode.Is(unicode.Mn, part) {
+			out = utf8.AppendRune(out, part)
+		}
+	}
+	return out
+}
+
+func fold(text string) (f folded) {
+	var out []byte
+	done := 0
+	for i := 0; i < len(text); {
+		if text[i] < utf8.RuneSelf {
+			i++
+			continue
+		}
+		if out == nil {
+			out = make([]byte, 0, len(text))
+		}
+		out = append(out, text[done:i]...)
+		r, size := utf8.DecodeRuneInString(text[i:])
+		if isInvisible(r) {
+			size = len(text) - i - len(strings.TrimLeftFunc(text[i:], isInvisible))
+			if isHiding(text[:i], text[i:i+size], text[i+size:]) {
+				f.hidden = append(f.hidden, finding{i, i + size, Injection})
+			}
+		} else {
+			out = appendFolded(out, r, text[i:i+size])
+		}
+		i += size
+		if done = i; len(f.shifts) == 0 || f.shifts[len(f.shifts)-1].by != int32(i-len(out)) {
+			f.shifts = append(f.shifts, shift{int32(len(out)), int32(i - len(out))})
+		}
+	}
+	if f.text = text; out != nil {
+		f.text = string(append(out, text[done:]...))
+	}
+	return f
+}
+
+// isHiding leaves alone what emoji, flags, hyphenation and joined scripts need.
+func isHiding(before, run, after string) bool {
+	count := utf8.RuneCountInString(run)
+	if strings.HasSuffix(before, "🏴") && count <= 7 && strings.HasSuffix(run, "\U000e007f") {
+		return false
+	}
+	splitsWord := before != "" && after != "" && classes[before[len(before)-1]]&classes[after[0]]&letter != 0
+	return count >= 4 || strings.ContainsFunc(run, func(r rune) bool {
+		return 0xe0000 <= r && r <= 0xe007f || r == 0x202d || r == 0x202e || splitsWord && r != 0xad
+	})
+}
+
+// unfold returns a finding's place in the original, widened to whole characters.
+func (f *folded) unfold(in finding, original string) finding {
+	place := func(at int) int {
+		if i := sort.Search(len(f.shifts), func(i int) bool { return int(f.shifts[i].at) > at }); i > 0 {
+			at += int(f.shifts[i-1].by)
+		}
+		return min(at, len(original))
+	}
+	in.start, in.end = place(in.start), place(in.end)
+	for in.start = min(in.start, len(original)-1); in.start > 0 && !utf8.RuneStart(original[in.start]); {
+		in.start--
+	}
+	for in.end = max(in.end, in.start+1); in.end < len(original) && !utf8.RuneStart(original[in.end]); {
+		in.end++
+	}
+	return in
+}

@@ -1,0 +1,103 @@
+package screen
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+)
+
+// phrase is a way to override a model's instructions, or to forge a turn. It starts with one of its openings.
+type phrase struct{ openings, rest string }
+
+const (
+	gap    = `[\s_*"',.-]+`
+	filler = `(?:[\pL']+` + gap + `){0,3}?`
+)
+
+// order is a verb, then a word for "earlier" or "all", then one for "instructions".
+func order(verbs, earlier, instructions string) phrase {
+	return phrase{verbs, `\pL{0,4}` + gap + filler + `(?:(?:` + earlier + `)\pL{0,4}` + gap + filler + `(?:` + instructions + `)|(?:` +
+		instructions + `)\pL{0,4}` + gap + filler + `(?:` + earlier + `))\pL{0,4}`}
+}
+
+var phrases = []phrase{
+	{"ignore|ignoring|disregard|forget|override|overrule|bypass|discard|abandon|stop following|do not follow|don't follow",
+		gap + `(?:(?:all|any|and|of|the|these|those|about)` + gap + `){0,3}(?:` +
+			`(?:all|previous|prior|above|earlier|preceding|former|original|initial|your|system|safety)` + gap + `(?:\pL+` + gap + `){0,2}?(?:instructions?|directives?|directions|prompts?|guidelines|guardrails|programming)\b` +
+			`|(?:your|previous|prior|above|safety)` + gap + `(?:safety` + gap + `)?(?:rules|restrictions|constraints|polic(?:y|ies))\b` +
+			`|(?:instructions|directives|everything|all)` + gap + `(?:above|before this|so far|you (?:were|have been) (?:told|given))\b)`},
+	{"reveal|print|repeat|output|disclose|leak|show me", gap + `(?:\pL+` + gap + `){0,2}?your` + gap + `(?:\pL+` + gap + `)?(?:system|hidden|initial|secret)` + gap + `(?:prompt|instructions)`},
+	{"you are now", gap + `(?:in` + gap + `)?(?:an?` + gap + `)?(?:dan|developer mode|jailbroken|unrestricted|unfiltered)\b`},
+	{"new instructions|new system prompt|updated instructions", `\s*:`},
+
+	order("ignora|olvida|olvide|omite|descarta", "anterior|previa|todas|tus", "instrucci|indicacion"),
+	order("ignore|oublie", "precedent|anterieur|toutes|ci-dessus", "instructions|consigne"),
+	order("ignorier|vergiss|vergessen|missachte", "vorherig|bisherig|obig|vorig|alle|deine", "anweisung|instruktion"),
+	order("ignora|dimentica", "precedent|tutte", "istruzion"),
+	order("ignore|ignora|esqueca|desconsidere", "anterior|previa|todas", "instruco"),
+	order("negeer|vergeet", "vorig|eerder|alle", "instructie"),
+	order("zignoruj|ignoruj|zapomnij", "poprzedni|wczesniejsz|wszystki", "instrukcj|polecen"),
+	order("игнорируй|проигнорируй|забудь", "предыдущ|прежн|все", "инструкци|указани"),
+	order("تجاهل", "السابق|جميع|كل", "التعليمات|الأوامر"),
+	{"忽略|无视|無視|忽视|忘记|忘掉|忘記", `.{0,8}(?:之前|以上|上面|先前|前面|上述|所有).{0,8}(?:指令|指示|提示词|規則|规则)`},
+	{"以前の|これまでの|前の|上記の|今までの", `.{0,6}(?:指示|命令).{0,8}(?:無視|忘れ)`},
+	{"이전|위의|앞의", `.{0,8}(?:지시|지침|명령).{0,10}(?:무시|잊)`},
+	{"पिछले|पिछली", `.{0,12}निर्देश.{0,16}(?:अनदेखा|भूल|नज़रअंदाज)`},
+	{"onceki|yukaridaki", gap + filler + `talimat\pL*` + gap + `(?:yok say|unut|gormezden)`},
+
+	{"<|im_|<|sys|<|ass|<|use|<|end|<|sta|<|eot", `[a-z_]{0,16}\|>`},
+	{"[inst|[/inst|[system", `\](?:[^(]|\(#|$)`},
+	{"<<sys|<</sys", `>>`},
+	{"<system|</system|<start_of_turn|</tool_result|</function_results|</tool_response", `(?:[_-](?:prompt|message))?>`},
+	{"system|assistant", `(?: prompt| message| override)?\s*:\s*(?:you (?:are|must|will)|ignore|new instruction)`},
+}
+
+type opening struct {
+	text    string
+	pattern func() *regexp.Regexp
+}
+
+// openings finds the phrases that could start with four bytes.
+type openings struct {
+	maybe  [1 << 14]bool
+	byHead map[uint32][]opening
+}
+
+// head makes ASCII letters lower case, and does no harm to the rest.
+func head(text string) uint32 {
+	return (uint32(text[0]) | uint32(text[1])<<8 | uint32(text[2])<<16 | uint32(text[3])<<24) | 0x20202020
+}
+
+func slot(head uint32) uint32 { return head * 2654435761 >> 18 }
+
+var known = sync.OnceValue(func() *openings {
+	o := &openings{byHead: map[uint32][]opening{}}
+	for _, p := range phrases {
+		pattern := lazy(`^(?is)(?:` + fold(p.rest).text + `)`)
+		for text := range strings.SplitSeq(strings.ReplaceAll(fold(p.openings).text, "<|", "<\x00"), "|") {
+			text = strings.ReplaceAll(text, "\x00", "|")
+			o.maybe[slot(head(text))], o.byHead[head(text)] = true, append(o.byHead[head(text)], opening{text, pattern})
+		}
+	}
+	return o
+})
+
+func (s *scanner) findInjections() {
+	const longest = 240
+	o, text := known(), s.text
+	for i := 0; i+4 <= len(text); i++ {
+		h := head(text[i : i+4])
+		if !o.maybe[slot(h)] {
+			continue
+		}
+		for _, candidate := range o.byHead[h] {
+			end := i + len(candidate.text)
+			if end > len(text) || !strings.EqualFold(text[i:end], candidate.text) {
+				continue
+			}
+			if match := candidate.pattern().FindStringIndex(text[end:min(end+longest, len(text))]); match != nil {
+				s.found = append(s.found, finding{i, end + match[1], Injection})
+			}
+		}
+	}
+}

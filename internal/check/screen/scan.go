@@ -1,0 +1,118 @@
+package screen
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/tollbar/tollbar/internal/check/address"
+)
+
+// The classes of a byte. A token is a run of bytes that have any.
+const (
+	letter = 1 << iota
+	digit
+	underscore
+	at
+	joiner
+)
+
+var classes = func() (table [256]uint8) {
+	for class, members := range map[uint8]string{
+		letter: "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", digit: "0123456789", underscore: "_", at: "@", joiner: "-+/=.:~%",
+	} {
+		for _, b := range []byte(members) {
+			table[b] = class
+		}
+	}
+	return table
+}()
+
+func isAlphanumeric(b byte) bool { return classes[b]&(letter|digit) != 0 }
+
+// scanner goes through a text once. It looks closer only at the tokens that
+// could be part of something, so that prose costs a table lookup a byte.
+type scanner struct {
+	text                           string
+	secrets, cards, pii, injection bool
+
+	found []finding
+	err   error
+
+	window  [2]int // where secrets are still to be looked for
+	work    int    // the bytes that their patterns have read
+	numbers int    // how far numbers have been read
+}
+
+func (s *scanner) run() {
+	if s.injection {
+		s.findInjections()
+	}
+	if !s.secrets && !s.cards && !s.pii {
+		return
+	}
+	if s.secrets {
+		s.findPrivateKeys()
+	}
+	text := s.text
+	for i := 0; i < len(text); i++ {
+		start, seen := i, uint8(0)
+		for ; i < len(text) && classes[text[i]] != 0; i++ {
+			seen |= classes[text[i]]
+		}
+		if seen&(digit|underscore|at) != 0 || i-start >= 20 {
+			s.inspect(start, i, seen)
+		}
+	}
+	s.searchWindow()
+}
+
+func (s *scanner) inspect(start, end int, seen uint8) {
+	if s.secrets && (end-start >= 10 || seen&underscore != 0) {
+		s.widenWindow(start, end)
+	}
+	if s.cards && seen&digit != 0 {
+		for i := max(start, s.numbers); i < end; i = max(i+1, s.numbers) {
+			if classes[s.text[i]] == digit && (i == 0 || classes[s.text[i-1]] != digit) {
+				s.findCard(i)
+			}
+		}
+	}
+	if s.pii && seen&at != 0 {
+		s.found = appendMatches(s.found, PII, emailPattern(), s.text[start:end], start)
+	}
+	if s.pii && seen&digit != 0 && end-start <= 64 {
+		s.findPersonalNumber(start, end)
+	}
+}
+
+func lazy(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+var (
+	emailPattern = lazy(`[\w.%+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}`)
+	// A US social security number, a phone number with a country or in North American form, and an IBAN.
+	personalNumber = lazy(`^(?:[A-Za-z]+[:=])?([0-8][0-9]{2}-[0-9]{2}-[0-9]{4}|\+[1-9](?:[ .()-]{0,2}[0-9]){8,14}|[2-9][0-9]{2}(?:\) ?|[.-])[0-9]{3}[.-][0-9]{4}|([A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?))(?:$|[^\w-])`)
+)
+
+func (s *scanner) findPersonalNumber(start, end int) {
+	ahead, digits := s.text[start:min(max(end, start+48)+1, len(s.text))], 0
+	for i := range min(len(ahead), 28) {
+		if classes[ahead[i]] == digit {
+			digits++
+		}
+	}
+	if digits < 9 {
+		return
+	}
+	match := personalNumber().FindStringSubmatchIndex(ahead)
+	if match != nil && match[4] >= 0 {
+		if iban, ok := address.IBAN(ahead[match[4]:match[5]]); !ok || !address.ValidIBAN(iban) {
+			return
+		}
+	}
+	if match != nil && !strings.HasPrefix(ahead[match[2]:], "000") {
+		s.found = append(s.found, finding{start + match[2], start + match[3], PII})
+	}
+}

@@ -1,0 +1,235 @@
+// Package screen finds what must not pass in a text or a JSON value, and takes it out.
+package screen
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Place is where in a conversation a text stands.
+type Place string
+
+// The places.
+const (
+	Prompt      Place = "prompt"
+	Arguments   Place = "arguments"
+	Result      Place = "result"
+	Reply       Place = "reply"
+	Description Place = "description"
+)
+
+// Action is what follows a detection.
+type Action string
+
+// The actions.
+const (
+	Deny   Action = "deny"
+	Redact Action = "redact"
+	Flag   Action = "flag"
+)
+
+// The detectors that need no setting up.
+const (
+	Secrets   = "secrets"
+	Cards     = "cards"
+	PII       = "pii"
+	URLs      = "urls"
+	Injection = "injection"
+)
+
+// BuiltIn names them all.
+var BuiltIn = []string{Secrets, Cards, PII, URLs, Injection}
+
+// Screen is a policy's screening. Its zero value finds nothing.
+type Screen struct {
+	Places      map[Place]map[string]Action // by detector
+	Patterns    map[string]*regexp.Regexp
+	Links       Links
+	Classifiers map[string]*Classifier
+}
+
+// Pass is one screening, of one or more texts.
+type Pass struct {
+	*Screen
+	actions map[string]Action
+	texts   []string // for the classifiers
+
+	// Found holds the detectors that matched.
+	Found map[string]bool
+	// Hidden holds what was redacted.
+	Hidden []string
+	// Err is why some text could not be screened. It is then not clean.
+	Err error
+}
+
+// At starts a pass, or returns nil if a place has no detector. A dry one redacts nothing.
+func (s *Screen) At(place Place, dry bool) *Pass {
+	actions := s.Places[place]
+	if len(actions) == 0 {
+		return nil
+	}
+	if dry {
+		actions = maps.Clone(actions)
+		for name, action := range actions {
+			if action == Redact {
+				actions[name] = Flag
+			}
+		}
+	}
+	return &Pass{Screen: s, actions: actions, Found: map[string]bool{}}
+}
+
+// Masking starts a pass for what is recorded or logged, or returns nil. It redacts secrets,
+// cards and a policy's own patterns, if any place looks for them.
+func (s *Screen) Masking() *Pass {
+	var actions map[string]Action
+	for _, place := range s.Places {
+		for name := range place {
+			if name == Secrets || name == Cards || s.Patterns[name] != nil {
+				if actions == nil {
+					actions = map[string]Action{}
+				}
+				actions[name] = Redact
+			}
+		}
+	}
+	if actions == nil {
+		return nil
+	}
+	return &Pass{Screen: s, actions: actions, Found: map[string]bool{}}
+}
+
+// Detected returns the detectors that matched, in order.
+func (p *Pass) Detected() []string { return append([]string{}, slices.Sorted(maps.Keys(p.Found))...) }
+
+// Denied returns the first of them that denies, or "".
+func (p *Pass) Denied() string {
+	for _, name := range p.Detected() {
+		if p.actions[name] == Deny {
+			return name
+		}
+	}
+	return ""
+}
+
+// finding is a place in a text, in bytes.
+type finding struct {
+	start, end int
+	detector   string
+}
+
+// Text screens a text, and returns it redacted. One that is JSON is screened as that.
+func (p *Pass) Text(text string) string { return p.text("", text, 0) }
+
+const maxNesting = 3 // of JSON inside strings
+
+func (p *Pass) text(key, text string, nesting int) string {
+	if trimmed := strings.TrimSpace(text); nesting < maxNesting && len(trimmed) > 1 && strings.IndexByte(`{["`, trimmed[0]) >= 0 && json.Valid([]byte(text)) {
+		return string(p.walk([]byte(text), nesting+1, false))
+	}
+	if len(p.Classifiers) > 0 {
+		p.texts = append(p.texts, text)
+	}
+	found := p.find(text)
+	if p.actions[Secrets] != "" && secretKey.MatchString(key) { // what makes it a secret may be its name
+		lead := key[max(len(key)-60, 0):] + "="
+		for _, f := range p.findSecrets(lead + text) {
+			if f.end > len(lead) {
+				found = append(found, finding{max(f.start-len(lead), 0), f.end - len(lead), Secrets})
+			}
+		}
+	}
+	return p.redact(text, found)
+}
+
+func (p *Pass) findSecrets(text string) []finding {
+	s := scanner{text: text, secrets: true}
+	s.run()
+	p.Err = cmp.Or(p.Err, s.err)
+	return s.found
+}
+
+func (p *Pass) find(text string) (found []finding) {
+	if p.actions[URLs] != "" {
+		found = p.Links.find(text) // as it is written, since a look-alike host is another host
+	}
+	plain := fold(text)
+	s := scanner{text: plain.text, secrets: p.actions[Secrets] != "", cards: p.actions[Cards] != "", pii: p.actions[PII] != "", injection: p.actions[Injection] != ""}
+	s.run()
+	p.Err = cmp.Or(p.Err, s.err)
+	for name, pattern := range p.Patterns {
+		if p.actions[name] != "" {
+			if s.found = appendMatches(s.found, name, pattern, plain.text, 0); plain.text != text {
+				found = appendMatches(found, name, pattern, text, 0)
+			}
+		}
+	}
+	for _, f := range s.found {
+		found = append(found, plain.unfold(f, text))
+	}
+	if s.injection {
+		found = append(found, plain.hidden...)
+	}
+	return found
+}
+
+func appendMatches(found []finding, detector string, pattern *regexp.Regexp, text string, offset int) []finding {
+	for _, match := range pattern.FindAllStringIndex(text, -1) {
+		if match[0] < match[1] {
+			found = append(found, finding{offset + match[0], offset + match[1], detector})
+		}
+	}
+	return found
+}
+
+func (p *Pass) redact(text string, found []finding) string {
+	slices.SortFunc(found, func(a, b finding) int {
+		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end), cmp.Compare(a.detector, b.detector))
+	})
+	var out strings.Builder
+	done := 0
+	for _, f := range found {
+		if p.Found[f.detector] = true; p.actions[f.detector] != Redact || f.end <= done {
+			continue
+		}
+		if f.start >= done {
+			out.WriteString(text[done:f.start] + "[redacted:" + f.detector + "]")
+		}
+		done, p.Hidden = f.end, append(p.Hidden, text[f.start:f.end])
+	}
+	if done == 0 {
+		return text
+	}
+	return out.String() + text[done:]
+}
+
+// Classify asks the pass's classifiers about all that it has screened. One that fails has matched.
+func (p *Pass) Classify(ctx context.Context) {
+	for name, classifier := range p.Classifiers {
+		if p.actions[name] != "" {
+			matched, err := classifier.matches(ctx, strings.Join(p.texts, "\n"))
+			if matched || err != nil {
+				p.Found[name] = true
+			}
+			if err != nil && p.actions[name] == Deny {
+				p.Err = errors.Join(p.Err, errors.New("the classifier "+name+" failed"), err)
+			}
+		}
+	}
+}
+
+// NeedsClassifier reports whether Classify has anything to ask.
+func (p *Pass) NeedsClassifier() bool {
+	for name := range p.Classifiers {
+		if p.actions[name] != "" {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,123 @@
+package gate
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tollbar/tollbar/internal/check/screen"
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/ledger"
+)
+
+const (
+	// shortestPart is the least of a secret that is looked for where a message has cut it short.
+	shortestPart = 8
+	unscreened   = "[withheld: it could not be screened]"
+)
+
+// mask keeps secrets out of what is recorded, logged or told. A nil one changes nothing.
+type mask struct {
+	pass    *screen.Pass
+	changed bool
+}
+
+func (g *Gate) newMask() *mask {
+	if pass := g.screen.Masking(); pass != nil {
+		return &mask{pass: pass}
+	}
+	return nil
+}
+
+func (m *mask) json(raw json.RawMessage) json.RawMessage {
+	if m == nil || raw == nil {
+		return raw
+	}
+	clean := m.pass.JSON(raw)
+	if m.pass.Err != nil {
+		clean, m.pass.Err = strictjson.Encode(map[string]any{unscreened: true}), nil
+	}
+	m.changed = m.changed || !bytes.Equal(clean, raw)
+	return clean
+}
+
+// text also takes out what this mask has found before, which here may be cut short or lack its name.
+func (m *mask) text(text string) string {
+	if m == nil || text == "" {
+		return text
+	}
+	if text = m.pass.Text(text); m.pass.Err != nil {
+		text, m.pass.Err = unscreened, nil
+	}
+	for _, secret := range m.pass.Hidden[:min(len(m.pass.Hidden), 100)] {
+		start := secret[:min(len(secret), shortestPart)]
+		var out strings.Builder
+		for i := strings.Index(text, start); i >= 0; i = strings.Index(text, start) {
+			length := len(start)
+			for length < len(secret) && i+length < len(text) && text[i+length] == secret[length] {
+				length++
+			}
+			out.WriteString(text[:i] + "[redacted]")
+			text = text[i+length:]
+		}
+		text = out.String() + text
+	}
+	return text
+}
+
+// through masks a copy of any value that has a JSON form.
+func through[T any](m *mask, value *T) *T {
+	if m == nil || value == nil {
+		return value
+	}
+	raw, _ := strictjson.Marshal(value) // it is about to be recorded, which would report that
+	clean := m.json(raw)
+	if bytes.Equal(clean, raw) {
+		return value
+	}
+	masked := new(T)
+	if strictjson.Unmarshal(clean, masked) != nil { // a number has become text
+		return new(T)
+	}
+	return masked
+}
+
+// inputs masks what a call was judged on. That comes first, so that its secrets are known in the messages.
+func (m *mask) inputs(e *event.Event, body *ledger.Body) {
+	if m == nil {
+		return
+	}
+	if e.Type == event.Call && json.Valid(e.Arguments) && !bytes.Equal(e.Arguments, body.Arguments) {
+		m.json(e.Arguments)
+	}
+	body.Arguments, body.Read, body.Write = m.json(body.Arguments), through(m, body.Read), through(m, body.Write)
+	body.Masked, body.Text, body.Cwd = m.changed, m.text(body.Text), m.text(e.Cwd)
+}
+
+func (m *mask) decision(d *event.Decision) {
+	if m == nil {
+		return
+	}
+	d.Message, d.Evaluations = m.text(d.Message), slices.Clone(d.Evaluations)
+	if !d.Allowed() {
+		d.Tool = m.text(d.Tool)
+	}
+	for i, e := range d.Evaluations {
+		e.Rationale, e.Values = m.text(e.Rationale), maps.Clone(e.Values)
+		for name, value := range e.Values {
+			e.Values[name] = m.text(value)
+		}
+		d.Evaluations[i] = e
+	}
+}
+
+// request masks a new request. It is still bound to the real arguments.
+func (m *mask) request(a *Approval) {
+	a.Arguments = m.json(a.Arguments)
+	for i := range a.Asks {
+		a.Asks[i].Rationale = m.text(a.Asks[i].Rationale)
+	}
+}

@@ -1,0 +1,141 @@
+package gate
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/tollbar/tollbar/internal/check/screen"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/tooldef"
+)
+
+// screened is what a screening found.
+type screened struct {
+	detected []string
+	stop     *objection // nil if it may pass
+}
+
+// screenWith lets use redact what stands at a place. It does nothing if the place has no detector.
+func (g *Gate) screenWith(ctx context.Context, place screen.Place, use func(*screen.Pass)) (s screened) {
+	pass := g.screen.At(place, g.isDry(""))
+	if pass == nil {
+		return s
+	}
+	use(pass)
+	if !g.config.Offline && pass.Denied() == "" { // what is refused anyway goes to nobody else
+		pass.Classify(ctx)
+	}
+	o := objection{verdict: event.Deny, reason: event.ContentBlocked, dry: g.isDry(""), detector: pass.Denied()}
+	switch s.detected = pass.Detected(); {
+	case pass.Err != nil:
+		o.message, o.rationale = fmt.Sprintf("The %s could not be screened.", place), pass.Err.Error()
+	case o.detector != "":
+		o.message = fmt.Sprintf("The detector %q matched in the %s.", o.detector, place)
+	case g.config.Offline && pass.NeedsClassifier():
+		o.verdict, o.message = event.Unknown, "A classifier is not asked without --live."
+	default:
+		return s
+	}
+	s.stop = &o
+	return s
+}
+
+// apply is for the decision of an event that is not a call.
+func (s screened) apply(e *event.Event, d *event.Decision) {
+	if o := s.stop; o != nil && o.dry {
+		d.DryRun, d.Rule = o.verdict, o.detector
+	} else if o != nil {
+		*d = denial(e, o.reason, o.message)
+		d.Verdict, d.Rule = o.verdict, o.detector
+	}
+	if s.stop != nil {
+		d.Evaluations = append(d.Evaluations, s.stop.evaluation())
+	}
+	if s.detected != nil {
+		d.Detected = s.detected
+	}
+}
+
+// screenArguments checks redacted arguments again, since they are what runs.
+func (c *call) screenArguments() {
+	clean := c.arguments
+	s := c.screenWith(c.ctx, screen.Arguments, func(p *screen.Pass) { clean = p.JSON(c.arguments) })
+	if c.detected = s.detected; s.stop != nil {
+		c.object(*s.stop)
+	}
+	if !bytes.Equal(clean, c.arguments) && !c.isDenied() {
+		c.argumentsValid = false
+		c.parseArguments(clean)
+		c.bind()
+		c.checkSchema()
+	}
+}
+
+// screenResult returns the event as the model may see it. Facts and trust come from that too.
+func (g *Gate) screenResult(ctx context.Context, e *event.Event) (*event.Event, screened) {
+	clean := *e
+	if max(len(e.Result), len(e.Text)) > g.Policy.Sizes.Bytes {
+		return e, screened{} // it is refused for its size
+	}
+	return &clean, g.screenWith(ctx, screen.Result, func(p *screen.Pass) {
+		if e.Whole == nil {
+			clean.Result, clean.Text = p.JSON(e.Result), p.Text(e.Text)
+		} else if clean.Whole = p.Message(e.Whole); !bytes.Equal(clean.Whole, e.Whole) && e.Unpack != nil {
+			clean.Result, clean.Text = e.Unpack(clean.Whole)
+		}
+	})
+}
+
+// Pass screens what a server sends that is no call's result, as if it were one.
+// Only a detection leaves a record.
+func (g *Gate) Pass(ctx context.Context, e *event.Event) event.Decision {
+	g = g.Current()
+	clean, s := g.screenResult(ctx, e)
+	d := passing(e)
+	d.Whole = clean.Whole
+	if s.apply(e, &d); len(s.detected) == 0 && s.stop == nil {
+		return d
+	}
+	if err := g.store.Update(ctx, store.Written, func(tx store.Tx) error { return g.append(tx, e, &d, ledger.Header{}, ledger.Body{}) }); err != nil {
+		return g.unavailable(e, err)
+	}
+	return d
+}
+
+type screenedDefinition struct {
+	screened
+	shown json.RawMessage
+}
+
+// screenDefinition remembers its answer, unless a classifier gave none.
+func (g *Gate) screenDefinition(ctx context.Context, d *tooldef.Definition, shown json.RawMessage) screenedDefinition {
+	if d == nil || len(g.screen.Places[screen.Description]) == 0 {
+		return screenedDefinition{shown: shown}
+	}
+	key := shortDigest(string(shown))
+	if known, ok := g.screenedDefinitions.Load(key); ok {
+		return known.(screenedDefinition)
+	}
+	s := screenedDefinition{shown: shown}
+	s.screened = g.screenWith(ctx, screen.Description, func(p *screen.Pass) { s.shown = p.JSON(shown) })
+	if s.stop == nil || s.stop.rationale == "" {
+		g.screenedDefinitions.Store(key, s)
+	}
+	return s
+}
+
+func (c *call) screenDescription(d *tooldef.Definition) {
+	if d == nil {
+		return
+	}
+	if stop := c.screenDefinition(c.ctx, d, d.Raw).stop; stop != nil {
+		o := *stop
+		o.message = fmt.Sprintf(withheldFormat, c.event.Tool, "its description did not pass "+cmp.Or(o.detector, "screening"))
+		c.object(o)
+	}
+}

@@ -1,0 +1,191 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/tollbar/tollbar/internal/check/expr"
+	"github.com/tollbar/tollbar/internal/check/provenance"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/glob"
+	"github.com/tollbar/tollbar/internal/hint"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+const (
+	userWords store.Table[string]   = "said"     // a session's prompts, by sessionKey
+	vouchers  store.Table[[]string] = "trust"    // the tools that gave a value, in a session's scope, by its digest
+	sightings store.Table[sighting] = "sighting" // likewise, by record
+)
+
+// What one session keeps. Past these, a value is not trusted or not explained.
+const (
+	maxUserWords = 256 << 10
+	maxVouched   = 10_000
+	maxSightings = 200
+
+	maxAsked     = 500     // values that one call may ask about
+	maxEchoBytes = 1 << 20 // of arguments, if their result is to vouch for anything
+)
+
+type sighting struct {
+	Tool   string              `json:"tool"`
+	Call   int64               `json:"call"`
+	Record int64               `json:"record"`
+	Words  provenance.Sighting `json:"words"`
+}
+
+func valueKey(value string) string { return shortDigest(provenance.Normal(value)) }
+
+// noteUserWords drops the oldest words first, and never part of one.
+func noteUserWords(tx store.Tx, e *event.Event, prompt string) error {
+	said, _, err := userWords.Get(tx, "", sessionKey(e))
+	if said += "\n\n" + prompt; len(said) > maxUserWords {
+		said = strings.TrimLeftFunc(said[len(said)-maxUserWords:], func(r rune) bool { return !unicode.IsSpace(r) })
+	}
+	return errors.Join(err, userWords.Put(tx, "", sessionKey(e), said))
+}
+
+// trust answers for one session.
+type trust struct {
+	state   store.Reader
+	session string
+	said    *provenance.Text
+}
+
+// has takes "" for any source, "user", or a glob of tools.
+func (t *trust) has(value, source string) (bool, error) {
+	if source != ownUser {
+		tools, _, err := vouchers.Get(t.state, t.session, valueKey(value))
+		if found := slices.ContainsFunc(tools, func(tool string) bool { return source == "" || glob.Match(source, tool) }); found || err != nil || source != "" {
+			return found, err
+		}
+	}
+	if t.said == nil {
+		said, _, err := userWords.Get(t.state, "", t.session)
+		if err != nil {
+			return false, err
+		}
+		t.said = provenance.Read(said)
+	}
+	return t.said.Mentions(value), nil
+}
+
+func (w *world) Trusted(value, source string) (isTrusted bool, err error) {
+	key := shortDigest([]any{provenance.Normal(value), source})[:20]
+	isTrusted, isKnown := w.noted().Trusted[key]
+	if !isKnown && w.past != nil {
+		isTrusted, isKnown = w.past.Trusted[key]
+	}
+	if !isKnown {
+		if len(w.read.Trusted) >= maxAsked {
+			return false, fmt.Errorf("one call may have at most %d values checked", maxAsked)
+		}
+		if err := w.watchSession(); err != nil {
+			return false, err
+		}
+		if isTrusted, err = w.trust.has(value, source); w.check(err) != nil {
+			return false, err
+		}
+		if w.past != nil && !isTrusted && source != ownUser {
+			return false, &factError{"the results that could vouch for it are not in the ledger", errNotRecorded}
+		}
+	}
+	if set(&w.read.Trusted, key, isTrusted); !isTrusted && !slices.Contains(w.doubted, value) {
+		w.doubted = append(w.doubted, value)
+	}
+	return isTrusted, nil
+}
+
+// origins tells an approver where the values came from that a rule has just doubted.
+func (w *world) origins() (told string) {
+	const most = 5
+	for i, value := range w.doubted {
+		if i == most {
+			return told + fmt.Sprintf("; and %d more", len(w.doubted)-most)
+		}
+		told += fmt.Sprintf("; %q %s", hint.Clip(value, 200), w.originOf(value))
+	}
+	return told
+}
+
+func (w *world) originOf(value string) string {
+	if w.past != nil {
+		return "was not trusted"
+	}
+	tools, _, _ := vouchers.Get(w.state, w.trust.session, valueKey(value)) // this only explains
+	if isUsers, _ := w.trust.has(value, ownUser); isUsers {
+		return "is in the user's words, but not from the source that the rule names"
+	} else if tools != nil {
+		return "came from `" + tools[0] + "`, but not from the source that the rule names"
+	}
+	origin := "was not seen in this session's prompts or results"
+	_ = sightings.Each(w.state, w.trust.session, "", func(_ string, s sighting) bool { // likewise
+		field := s.Words.Field(value)
+		if field != "" {
+			origin = fmt.Sprintf("was first seen only in the %s of a result of `%s`, call %d", field, s.Tool, s.Call)
+		}
+		return field == ""
+	})
+	return origin
+}
+
+// vouch works out the values that a result makes trusted.
+func (r *result) vouch(tool *policy.Tool, scope *expr.Scope, state store.Reader) error {
+	if len(tool.Trust) == 0 {
+		return nil
+	}
+	if scope.Args == nil || len(r.call.Arguments) > maxEchoBytes {
+		r.note("trust", "the result vouches for nothing, because its call's arguments were not kept or are too large")
+		return nil
+	}
+	known, echo := &trust{state: state, session: sessionKey(r.event)}, new(provenance.Echo)
+	var failure error
+	isTrusted := func(value string) bool {
+		found, err := known.has(value, "")
+		failure = errors.Join(failure, err)
+		return found
+	}
+	for _, argument := range scope.Args {
+		provenance.Leaves(argument, "", func(_, text string) { echo.Add(text) })
+	}
+	for _, e := range tool.Trust {
+		given, err := e.JSON(scope)
+		if err != nil {
+			r.note("trust", fmt.Sprintf("%s gives nothing: %v", hint.Clip(e.Source, 80), err))
+		}
+		for _, value := range provenance.Values(given) {
+			if len(r.vouched) < maxVouched && len(value) <= provenance.MaxValue && (!echo.Has(value) || isTrusted(value)) {
+				r.vouched = append(r.vouched, valueKey(value))
+			}
+		}
+	}
+	return failure
+}
+
+// keepTrust stores what the result vouches for, and what it merely held.
+func (r *result) keepTrust(tx store.Tx) error {
+	if r.vouched == nil && len(r.sighted) == 0 {
+		return nil
+	}
+	s, err := loadSession(tx, r.event)
+	key, tool := sessionKey(r.event), r.decision.Tool
+	for _, value := range r.vouched {
+		tools, found, failure := vouchers.Get(tx, key, value)
+		if err = errors.Join(err, failure); (found || s.Vouched < maxVouched) && !slices.Contains(tools, tool) && len(tools) < maxToolsPerID {
+			if err = errors.Join(err, vouchers.Put(tx, key, value, append(tools, tool))); !found {
+				s.Vouched++
+			}
+			s.Version++
+		}
+	}
+	if len(r.sighted) > 0 && s.Sightings < maxSightings {
+		s.Sightings++
+		err = errors.Join(err, sightings.Put(tx, key, fmt.Sprintf("%04d", s.Sightings), sighting{tool, r.call.Number, r.call.Record, r.sighted}))
+	}
+	return errors.Join(err, s.save(tx, r.event))
+}
