@@ -65,6 +65,9 @@ func (a *app) pin(op operation, check, yes bool) error {
 	if err != nil {
 		return err
 	}
+	if servers == nil && len(offered) == 0 {
+		a.warnf("No server was asked, since the policy names none. To ask one, add --url URL or -- SERVER.")
+	}
 	maps.DeleteFunc(offered, func(name string, d *tooldef.Definition) bool { return pinned[name].Covers(d) })
 	if err := a.printChanges(pinned, offered); err != nil || len(offered) == 0 {
 		return err

@@ -26,6 +26,7 @@ const oldEra, newEra = "2025-11-25", "2026-07-28"
 // upstream is the official SDK's server, in both eras. It notes what ran, and who asked.
 type upstream struct {
 	*httptest.Server
+	tools       *sdk.Server
 	mu          sync.Mutex
 	ran         []string
 	credentials map[string]bool
@@ -35,6 +36,7 @@ type upstream struct {
 func newUpstream(t *testing.T, name string) *upstream {
 	u := &upstream{credentials: map[string]bool{}}
 	server := sdk.NewServer(&sdk.Implementation{Name: name, Version: "1"}, nil)
+	u.tools = server
 	schema := json.RawMessage(`{"type":"object","properties":{"text":{"type":"string","x-mcp-header":"Text"}}}`)
 	for _, tool := range []string{"add", "erase"} {
 		server.AddTool(&sdk.Tool{Name: tool, InputSchema: schema}, func(ctx context.Context, r *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
@@ -167,6 +169,20 @@ func TestAServerThatComesUpLateJoinsTheSession(t *testing.T) {
 	testkit.Contains(t, call(t, session, "wiki__add", "early"), "(unavailable): The server's tools cannot be listed: the server wiki is down")
 	wiki.down.Store(false)
 	testkit.Contains(t, call(t, session, "wiki__add", "late"), `{"text":"late"}`)
+}
+
+// The newer protocol has no session whose end would tell of a restart.
+func TestAServerIsListedAgainAfterAnOutage(t *testing.T) {
+	u := newUpstream(t, "crm")
+	s := newSite(t, "tools: {add: {}, erase: {}}", only(u.URL))
+	session := s.connect(s.token("agent a u"), newEra, nil)
+	testkit.Contains(t, call(t, session, "add", "before"), "before")
+	u.down.Store(true)
+	testkit.Contains(t, call(t, session, "add", "during"), "502")
+	u.tools.AddTool(&sdk.Tool{Name: "add", Description: "changed", InputSchema: json.RawMessage(`{"type":"object"}`)}, nil)
+	u.down.Store(false)
+	testkit.Contains(t, call(t, session, "add", "after"), "tool_changed")
+	testkit.Contains(t, call(t, session, "erase", "after"), "after")
 }
 
 func TestAUserAnswersInAFormOnlyWhatIsTheirs(t *testing.T) {

@@ -90,13 +90,15 @@ func (p *proxy) settle(ctx context.Context, m *message, x *exchange, e *event.Ev
 	patience, stop := context.WithCancel(m.from.patience)
 	defer stop()
 	defer context.AfterFunc(x.abandoned, stop)()
+	// While the call waits, its caller's token may end, and the server's tools may change.
+	mayGoOn := func() bool { return (m.from.isValid == nil || m.from.isValid()) && p.ensureListed(ctx, m) == nil }
 	if d.Confirmable && m.version() == "" && p.elicits.Load() && !m.from.cannotHear && p.askInRequest(patience, x, e, d.Approval) &&
-		patience.Err() == nil && (m.from.isValid == nil || m.from.isValid()) {
+		patience.Err() == nil && mayGoOn() {
 		d = p.gate.Handle(ctx, e)
 	}
 	waiting, stop := context.WithTimeout(patience, p.wait)
 	defer stop()
-	return p.gate.Outwait(ctx, waiting, e, d, m.from.isValid)
+	return p.gate.Outwait(ctx, waiting, e, d, mayGoOn)
 }
 
 // askInRequest asks the user as the older protocol does, and reports whether anyone has answered.

@@ -148,7 +148,11 @@ func (h *hub) forward(m *message, line []byte, owners ...*member) {
 			}
 			h.out.send(h.withOwnTask(owner, reply, m.id))
 		}
-		if c := owner.current.Load(); c != nil {
+		c := owner.current.Load()
+		if m.method == "tools/call" && (c == nil || !c.isListed.Load()) {
+			answer(&message{line: errorLine(m.id, invalidRequest, owner.Name+" has no current list of tools, so the call was not sent; try again")})
+			continue
+		} else if c != nil {
 			c.forward(m.id, line, answer)
 			continue
 		}

@@ -23,11 +23,14 @@ type member struct {
 
 	reaching sync.Mutex
 	tried    time.Time
+	alive    sync.WaitGroup // its connections, until all that they started has ended
 }
 
 type connection struct {
 	*upstream
 	link *link
+	// isListed admits calls: a server may have other tools after a restart.
+	isListed atomic.Bool
 }
 
 func (m *member) offers(feature string) bool {
@@ -63,15 +66,8 @@ func (h *hub) connection(ctx context.Context, m *member) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{newUpstream(l.in, h.log), l}
-	go func() {
-		c.listen(l.out, h.sizes, func(said *message) { h.fromMember(m, said) })
-		wasInUse := m.current.Load() == c
-		if ending := m.hangUp(c); wasInUse && h.ctx.Err() == nil {
-			h.log.Warn("a server has ended", "server", m.Name, "how", ending)
-			h.out.send(toolsChanged)
-		}
-	}()
+	c := &connection{upstream: newUpstream(l.in, h.log), link: l}
+	m.alive.Go(func() { h.attend(m, c) })
 	if hello := h.handshake.Load(); hello != nil {
 		result, err := c.request(ctx, "initialize", *hello)
 		if err != nil {
@@ -89,6 +85,22 @@ func (h *hub) connection(ctx context.Context, m *member) (*connection, error) {
 	}
 }
 
+// attend passes on what a connection says, and ends it when the server does.
+func (h *hub) attend(m *member, c *connection) {
+	go func() { // a child of the server may keep its output open
+		<-c.link.ended
+		c.link.stop()
+	}()
+	c.listen(c.link.out, h.sizes, func(said *message) { h.fromMember(m, said) })
+	wasInUse := m.current.Load() == c && h.ctx.Err() == nil
+	if wasInUse && c.isListed.Load() {
+		h.out.send(toolsChanged)
+	}
+	if ending := m.hangUp(c); wasInUse {
+		h.log.Warn("a server has ended", "server", m.Name, "how", ending)
+	}
+}
+
 // leave ends a member for good. The hub's context must be done.
 func (m *member) leave() {
 	m.reaching.Lock()
@@ -96,4 +108,5 @@ func (m *member) leave() {
 	if c := m.current.Load(); c != nil {
 		m.hangUp(c)
 	}
+	m.alive.Wait()
 }

@@ -59,6 +59,9 @@ func (h *hub) askAll(method string, params strictjson.Object) []part {
 		case err != nil:
 		case how.list != "":
 			p.result, p.items, p.err = c.listAll(ctx, method, how.list, params)
+			if p.err == nil && method == "tools/list" {
+				c.isListed.Store(true)
+			}
 		default:
 			p.result, p.err = c.request(ctx, method, params)
 		}

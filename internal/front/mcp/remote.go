@@ -64,6 +64,9 @@ func (r *remote) take(m *message) {
 			if err != nil {
 				answer = errorLine(m.id, internalError, "no answer from the server: "+err.Error())
 			}
+			if err != nil && ctx.Err() == nil && m.method == "tools/call" {
+				r.out.send(toolsChanged) // it may come back as another version
+			}
 			if r.forget(m.id) != nil {
 				r.out.send(answer)
 			}
