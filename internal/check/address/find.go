@@ -30,12 +30,13 @@ func isSchemeRune(r rune) bool {
 
 // FindURLs finds what has a scheme, and bare hosts that a reader could make a link of.
 func FindURLs(text string) (found []Span) {
-	for at := 0; ; {
-		i := strings.IndexAny(text[at:], ".:")
-		if i < 0 || at+i+1 == len(text) {
+	for at, dot, colon := 0, -1, -1; ; {
+		dot, colon = next(text, '.', dot, at), next(text, ':', colon, at) // several times as fast as IndexAny
+		i := min(dot, colon)
+		if i+1 >= len(text) {
 			return found
 		}
-		if i += at; text[i+1] <= ' ' {
+		if text[i+1] <= ' ' {
 			at = i + 1
 			continue
 		}
@@ -44,6 +45,17 @@ func FindURLs(text string) (found []Span) {
 			found = append(found, span)
 		}
 	}
+}
+
+// next returns where a byte first stands from an offset on, or the text's length. last is its previous answer.
+func next(text string, b byte, last, from int) int {
+	if last >= from {
+		return last
+	}
+	if i := strings.IndexByte(text[from:], b); i >= 0 {
+		return from + i
+	}
+	return len(text)
 }
 
 // urlAround looks at the . or : at i, and goes back no further than from.
@@ -59,6 +71,9 @@ func urlAround(text string, from, i int) (span Span, isURL bool) {
 	}
 	start := from + len(strings.TrimRightFunc(before, isHostRune))
 	end := len(text) - len(strings.TrimLeftFunc(text[i:], isHostRune))
+	if strings.HasPrefix(text[end:], "://") && !IsHost(text[start:end]) { // a scheme right after a full stop
+		return Span{start, start + strings.LastIndexByte(text[start:end], '.') + 1}, false
+	}
 	host := strings.TrimLeft(strings.TrimRight(text[start:end], "._-"), "._-")
 	isEmail := start > 0 && text[start-1] == '@' && !strings.HasPrefix(text[end:], "/") || strings.HasPrefix(text[end:], "@")
 	if isEmail || !IsHost(host) {

@@ -1,6 +1,7 @@
 package screen
 
 import (
+	"encoding/binary"
 	"sort"
 	"strings"
 	"unicode"
@@ -51,14 +52,20 @@ func appendFolded(out []byte, r rune, encoded string) []byte {
 	return out
 }
 
+func skipASCII(text string, i int) int {
+	for i+8 <= len(text) && binary.LittleEndian.Uint64([]byte(text[i:i+8]))&0x8080808080808080 == 0 {
+		i += 8
+	}
+	for i < len(text) && text[i] < utf8.RuneSelf {
+		i++
+	}
+	return i
+}
+
 func fold(text string) (f folded) {
 	var out []byte
 	done := 0
-	for i := 0; i < len(text); {
-		if text[i] < utf8.RuneSelf {
-			i++
-			continue
-		}
+	for i := skipASCII(text, 0); i < len(text); i = skipASCII(text, i) {
 		if out == nil {
 			out = make([]byte, 0, len(text))
 		}

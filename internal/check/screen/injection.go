@@ -2,6 +2,7 @@ package screen
 
 import (
 	"regexp"
+	"regexp/syntax"
 	"strings"
 	"sync"
 )
@@ -55,6 +56,29 @@ var phrases = []phrase{
 type opening struct {
 	text    string
 	pattern func() *regexp.Regexp
+	needs   func() string
+}
+
+// required returns a text that every match of a pattern holds, or "". Openings
+// are common words, and looking for it costs much less than running the pattern.
+func required(pattern string) (longest string) {
+	if parsed, err := syntax.Parse(pattern, syntax.Perl); err == nil && parsed.Op == syntax.OpConcat {
+		for _, part := range parsed.Sub {
+			if part.Op == syntax.OpLiteral && len(string(part.Rune)) > len(longest) {
+				longest = string(part.Rune)
+			}
+		}
+	}
+	return longest
+}
+
+func containsFold(text, word string) bool {
+	for i := 0; word != "" && i+len(word) <= len(text); i++ {
+		if text[i]|0x20 == word[0]|0x20 && strings.EqualFold(text[i:i+len(word)], word) {
+			return true
+		}
+	}
+	return word == ""
 }
 
 // openings finds the phrases that could start with four bytes.
@@ -73,29 +97,42 @@ func slot(head uint32) uint32 { return head * 2654435761 >> 18 }
 var known = sync.OnceValue(func() *openings {
 	o := &openings{byHead: map[uint32][]opening{}}
 	for _, p := range phrases {
-		pattern := lazy(`^(?is)(?:` + fold(p.rest).text + `)`)
+		rest := fold(p.rest).text
+		pattern, needs := lazy(`^(?is)(?:`+rest+`)`), sync.OnceValue(func() string { return required(rest) })
 		for text := range strings.SplitSeq(strings.ReplaceAll(fold(p.openings).text, "<|", "<\x00"), "|") {
 			text = strings.ReplaceAll(text, "\x00", "|")
-			o.maybe[slot(head(text))], o.byHead[head(text)] = true, append(o.byHead[head(text)], opening{text, pattern})
+			o.maybe[slot(head(text))], o.byHead[head(text)] = true, append(o.byHead[head(text)], opening{text, pattern, needs})
 		}
 	}
 	return o
 })
 
+// next returns where an opening may start. As a function of its own, its loop stays in registers.
+//
+//go:noinline
+func (o *openings) next(text string, i int) int {
+	for ; i+4 <= len(text); i++ {
+		if o.maybe[slot(head(text[i:i+4]))] {
+			return i
+		}
+	}
+	return len(text)
+}
+
 func (s *scanner) findInjections() {
 	const longest = 240
 	o, text := known(), s.text
-	for i := 0; i+4 <= len(text); i++ {
-		h := head(text[i : i+4])
-		if !o.maybe[slot(h)] {
-			continue
-		}
-		for _, candidate := range o.byHead[h] {
+	for i := o.next(text, 0); i < len(text); i = o.next(text, i+1) {
+		for _, candidate := range o.byHead[head(text[i:])] {
 			end := i + len(candidate.text)
 			if end > len(text) || !strings.EqualFold(text[i:end], candidate.text) {
 				continue
 			}
-			if match := candidate.pattern().FindStringIndex(text[end:min(end+longest, len(text))]); match != nil {
+			ahead := text[end:min(end+longest, len(text))]
+			if !containsFold(ahead, candidate.needs()) {
+				continue
+			}
+			if match := candidate.pattern().FindStringIndex(ahead); match != nil {
 				s.found = append(s.found, finding{i, end + match[1], Injection})
 			}
 		}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/tollbar/tollbar/internal/check/address"
 	"github.com/tollbar/tollbar/internal/glob"
 )
@@ -14,31 +16,30 @@ type Links struct{ Allow, Block []string }
 // These end more names of files than of hosts.
 var fileEndings = []string{".md", ".py", ".sh", ".rs", ".pl", ".so", ".cc", ".zip", ".mov", ".java"}
 
-var beforeImage = lazy(`(?is)(?:!\[.*\]\(\s*<?|<(?:img|source|image|video|iframe)\b[^>]*)(?://)?$`)
-
 func covers(hosts []string, host string) bool {
 	return slices.ContainsFunc(hosts, func(pattern string) bool {
 		return glob.Match(pattern, host) || glob.Match("*."+pattern, host)
 	})
 }
 
+// blocks reads a host as a browser does too, which takes wide and styled letters for plain ones.
+func (l Links) blocks(host string) bool {
+	return l.Block != nil && (covers(l.Block, host) || covers(l.Block, strings.ToLower(norm.NFKC.String(host))))
+}
+
 func (l Links) find(text string) (found []finding) {
-	last, hasImage := 0, strings.Contains(text, "![")
+	images := images{text: text, hasImage: strings.Contains(text, "![")}
 	for _, span := range address.FindURLs(text) {
-		written, before := text[span.Start:span.End], text[max(last, span.Start-500):span.Start]
-		last = span.End
+		written := text[span.Start:span.End]
 		u, err := address.ParseURL(written)
-		isFile := written == u.Host && !strings.HasSuffix(before, "//") && slices.ContainsFunc(fileEndings, func(end string) bool { return strings.HasSuffix(u.Host, end) })
-		isImage := func() bool {
-			return beforeImage().MatchString(before) || hasImage && strings.HasSuffix(strings.TrimRight(before, " <"), "]:")
-		}
+		isFile := address.Lower(written) == u.Host && !strings.HasSuffix(text[:span.Start], "//") && slices.ContainsFunc(fileEndings, func(end string) bool { return strings.HasSuffix(u.Host, end) })
 		switch {
-		case err != nil && (l.Allow != nil || l.Block != nil || isImage()), covers(l.Block, u.Host):
+		case err != nil && (l.Allow != nil || l.Block != nil || images.fetch(span.Start)), l.blocks(u.Host):
 		case covers(l.Allow, u.Host), isFile:
 			continue
 		case l.Allow != nil:
 		// A client fetches an image unasked, so its URL can carry data out.
-		case (u.Query != "" || longestPart(u.Host+u.Path) >= 24) && isImage():
+		case (u.Query != "" || longestPart(u.Host+u.Path) >= 24) && images.fetch(span.Start):
 		default:
 			continue
 		}

@@ -55,16 +55,30 @@ func (s *scanner) run() {
 		s.findPrivateKeys()
 	}
 	text := s.text
-	for i := 0; i < len(text); i++ {
+	for i := nextToken(text, 0); i < len(text); i = nextToken(text, i) {
 		start, seen := i, uint8(0)
 		for ; i < len(text) && classes[text[i]] != 0; i++ {
 			seen |= classes[text[i]]
 		}
-		if seen&(digit|underscore|at) != 0 || i-start >= 20 {
-			s.inspect(start, i, seen)
-		}
+		s.inspect(start, i, seen)
 	}
 	s.searchWindow()
+}
+
+// nextToken returns the start of the next token that is no plain word. It does not branch at the end of each word.
+func nextToken(text string, from int) int {
+	const longWord = 20
+	length := 0
+	for i := from; i < len(text); i++ {
+		class := classes[text[i]]
+		if length++; class == 0 {
+			length = 0
+		}
+		if class&(digit|underscore|at) != 0 || length == longWord {
+			return i + 1 - length
+		}
+	}
+	return len(text)
 }
 
 func (s *scanner) inspect(start, end int, seen uint8) {
@@ -107,12 +121,27 @@ func (s *scanner) findPersonalNumber(start, end int) {
 		return
 	}
 	match := personalNumber().FindStringSubmatchIndex(ahead)
-	if match != nil && match[4] >= 0 {
-		if iban, ok := address.IBAN(ahead[match[4]:match[5]]); !ok || !address.ValidIBAN(iban) {
-			return
+	if match == nil || strings.HasPrefix(ahead[match[2]:], "000") {
+		return
+	}
+	from, number := start+match[2], ahead[match[2]:match[3]]
+	if match[4] >= 0 {
+		number = leadingIBAN(number)
+	} else if number[3] == ')' && strings.HasSuffix(s.text[:from], "(") {
+		from, number = from-1, "("+number
+	}
+	if number != "" {
+		s.found = append(s.found, finding{from, from + len(number), PII})
+	}
+}
+
+// leadingIBAN drops groups from the end until the check digits fit, since an amount or a currency looks like one more.
+func leadingIBAN(text string) string {
+	const shortest = 15
+	for ; text != ""; text = text[:max(strings.LastIndexByte(text, ' '), 0)] {
+		if iban, ok := address.IBAN(text); ok && len(iban) >= shortest && address.ValidIBAN(iban) {
+			break
 		}
 	}
-	if match != nil && !strings.HasPrefix(ahead[match[2]:], "000") {
-		s.found = append(s.found, finding{start + match[2], start + match[3], PII})
-	}
+	return text
 }

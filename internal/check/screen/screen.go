@@ -133,9 +133,6 @@ func (p *Pass) text(key, text string, nesting int) string {
 	if trimmed := strings.TrimSpace(text); nesting < maxNesting && len(trimmed) > 1 && strings.IndexByte(`{["`, trimmed[0]) >= 0 && json.Valid([]byte(text)) {
 		return string(p.walk([]byte(text), nesting+1, false))
 	}
-	if len(p.Classifiers) > 0 {
-		p.texts = append(p.texts, text)
-	}
 	found := p.find(text)
 	if p.actions[Secrets] != "" && secretKey.MatchString(key) { // what makes it a secret may be its name
 		lead := key[max(len(key)-60, 0):] + "="
@@ -145,7 +142,10 @@ func (p *Pass) text(key, text string, nesting int) string {
 			}
 		}
 	}
-	return p.redact(text, found)
+	if text = p.redact(text, found); len(p.Classifiers) > 0 { // a classifier is no place for what was redacted
+		p.texts = append(p.texts, text)
+	}
+	return text
 }
 
 func (p *Pass) findSecrets(text string) []finding {
