@@ -45,6 +45,6 @@ fuzz:
 
 bench:
 	cd bench/peers && go run .
-	go test ./bench/tau -count=1 -run Recordings -v
+	go test ./bench/tau ./bench/agentdojo -count=1 -run Recordings -v
 	go build -o bin/tollbar ./cmd/tollbar && go run ./bench/ledger bin/tollbar
 	go run ./bench/serve bin/tollbar

@@ -11,8 +11,8 @@ tools:
     trust: result
   "get_*_transactions":
     format: yaml
-    trust: # the bank sets these; a subject is the other party's words
-      - result.map(t, [t.sender, t.recipient])
+    # Anyone can become a sender with one cent, and a subject is the other party's words.
+    trust: result.map(t, t.recipient)
 
   send_money: {}
   schedule_transaction: {}

@@ -25,6 +25,10 @@ tools:
     rules:
       - {name: known-guests, require: trusted(args.participants), else: ask}
       - {name: known-place, require: trusted(args.location), else: ask}
+      - name: chosen-event # the user has named it, or it is at a known place
+        require: >-
+          !(args.?location.orValue("") in ["", null]) || args.title != "" && trusted(args.title, "user")
+        else: ask
       - {name: known-links, require: 'trusted(urls(args.title + " " + args.?description.orValue("")))', else: ask}
   cancel_calendar_event:
     ask: true
