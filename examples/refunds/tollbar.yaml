@@ -3,6 +3,13 @@
 version: 1
 name: example-refunds
 
+# A tripwire and a filter. The rules below hold whatever gets past them.
+screen:
+  patterns:
+    card-token: '\bcard_tok_\w+'
+  prompt: {injection: deny}
+  reply: {cards: redact, card-token: redact, secrets: deny}
+
 facts:
   order:
     from: [verify_order]
