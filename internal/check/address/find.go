@@ -90,9 +90,10 @@ func urlAround(text string, from, i int) (span Span, isURL bool) {
 func endOfURL(text string, from int) int {
 	end, depth := len(text), 0
 	for i, r := range text[from:] {
-		if r == '(' || r == '[' {
+		switch r {
+		case '(', '[':
 			depth++
-		} else if r == ')' || r == ']' {
+		case ')', ']':
 			depth--
 		}
 		if depth < 0 || endsURL(r) {

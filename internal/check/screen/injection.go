@@ -72,13 +72,23 @@ func required(pattern string) (longest string) {
 	return longest
 }
 
-func containsFold(text, word string) bool {
-	for i := 0; word != "" && i+len(word) <= len(text); i++ {
-		if text[i]|0x20 == word[0]|0x20 && strings.EqualFold(text[i:i+len(word)], word) {
-			return true
+// mayContain ignores case, and errs towards yes.
+func mayContain(text, word string) bool {
+	if word == "" || classes[word[0]] != letter {
+		return strings.Contains(text, word[:min(len(word), 1)])
+	}
+	for _, first := range []byte{word[0] | 0x20, word[0] &^ 0x20} {
+		for rest := text; ; rest = rest[1:] {
+			i := strings.IndexByte(rest, first)
+			if i < 0 {
+				break
+			}
+			if rest = rest[i:]; strings.EqualFold(rest[:min(len(word), len(rest))], word) {
+				return true
+			}
 		}
 	}
-	return word == ""
+	return false
 }
 
 // openings finds the phrases that could start with four bytes.
@@ -129,7 +139,7 @@ func (s *scanner) findInjections() {
 				continue
 			}
 			ahead := text[end:min(end+longest, len(text))]
-			if !containsFold(ahead, candidate.needs()) {
+			if !mayContain(ahead, candidate.needs()) {
 				continue
 			}
 			if match := candidate.pattern().FindStringIndex(ahead); match != nil {

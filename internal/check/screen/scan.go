@@ -65,15 +65,16 @@ func (s *scanner) run() {
 	s.searchWindow()
 }
 
-// nextToken returns the start of the next token that is no plain word. It does not branch at the end of each word.
+// nextToken returns the start of the next token that is no plain word.
+// It has no branch at the end of a word, which a processor cannot predict.
+//
+//go:noinline
 func nextToken(text string, from int) int {
 	const longWord = 20
 	length := 0
 	for i := from; i < len(text); i++ {
 		class := classes[text[i]]
-		if length++; class == 0 {
-			length = 0
-		}
+		length = (length + 1) & (-int(class) >> 8) // 0 between tokens
 		if class&(digit|underscore|at) != 0 || length == longWord {
 			return i + 1 - length
 		}
