@@ -12,6 +12,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/wire"
 )
 
 // call answers tools/call. It returns nil if there is nothing more to say.
@@ -107,7 +108,7 @@ func (p *proxy) run(x *exchange, r *running, request []byte) []byte {
 		if id := createdTask(result); id != "" && m.invalid == nil && p.checkInputRequests(m) == nil {
 			// The server's next message may already be about this task.
 			p.tasks.put(id, r)
-			p.end(x, resultLine(x.id, p.checkTask(withoutOutput(result).JSON())))
+			p.end(x, p.screenedLine(resultLine(x.id, p.checkTask(withoutOutput(result).JSON()))))
 		} else {
 			reply = m
 		}
@@ -139,7 +140,7 @@ func (p *proxy) answer(id json.RawMessage, r *running, reply *message, result st
 	switch {
 	case err != nil:
 		p.report(r, event.Event{Timeout: true})
-		return errorLine(id, internalError, "the call may have run, but there is no usable answer: "+err.Error())
+		return p.screenedLine(errorLine(id, internalError, "the call may have run, but there is no usable answer: "+err.Error()))
 	case reply.failure() != nil:
 		outcome := failedOutcome(reply.failure())
 		outcome.Whole = reply.failure()
@@ -148,7 +149,7 @@ func (p *proxy) answer(id json.RawMessage, r *running, reply *message, result st
 		}
 		return errorLine(id, internalError, "the server answered with an error, which is withheld")
 	case kind == "input_required":
-		return p.screened(&message{Object: envelope(id).With("result", p.suspend(r, withoutOutput(result))), id: id})
+		return p.screenedLine(resultLine(id, p.suspend(r, withoutOutput(result))))
 	}
 	return reply.replacing("result", p.checkResult(r, reply.Get("result")))
 }
@@ -220,6 +221,11 @@ func (p *proxy) screened(m *message) []byte {
 		return nil
 	}
 	return m.line
+}
+
+// screenedLine is for an answer of our own that holds a server's words.
+func (p *proxy) screenedLine(line []byte) []byte {
+	return p.screened(parseMessage(wire.Line{Data: line}, checked))
 }
 
 func textOf(result strictjson.Object) string {

@@ -86,7 +86,13 @@ func (p *proxy) refresh(ctx context.Context, from *origin, params strictjson.Obj
 	for _, withheld := range d.Evaluations {
 		p.log.Warn(withheld.Rationale, "dryRun", withheld.DryRun)
 	}
-	result = result.Without("nextCursor").With("tools", strictjson.Join(d.Tools))
+	rest := result.Without("nextCursor").Without("tools").JSON()
+	if passed := p.gate.Pass(ctx, &event.Event{Type: event.Result, Caller: from.caller, Session: p.session, Whole: rest}); passed.Allowed() {
+		result = members(passed.Whole)
+	} else {
+		result = slices.DeleteFunc(result, func(m strictjson.Member) bool { return m.Name != "resultType" })
+	}
+	result = result.With("tools", strictjson.Join(d.Tools))
 	if result.Get("cacheScope") != nil {
 		result = result.With("cacheScope", quote("private")) // the list depends on the caller
 	}
@@ -98,9 +104,9 @@ func (p *proxy) list(ctx context.Context, m *message) []byte {
 	defer p.listing.Unlock()
 	result, err := p.refresh(ctx, m.from, m.params())
 	if refused, ok := errors.AsType[*serverError](err); ok {
-		return envelope(m.id).With("error", refused.raw).JSON()
+		return p.screenedLine(envelope(m.id).With("error", refused.raw).JSON())
 	} else if err != nil {
-		return errorLine(m.id, internalError, "cannot list the tools: "+err.Error())
+		return p.screenedLine(errorLine(m.id, internalError, "cannot list the tools: "+err.Error()))
 	}
 	return resultLine(m.id, result)
 }

@@ -153,7 +153,7 @@ func (p *proxy) relayed(request, reply *message) []byte {
 	}
 	switch {
 	case err != nil:
-		return errorLine(request.id, internalError, "no usable answer: "+err.Error())
+		return p.screenedLine(errorLine(request.id, internalError, "no usable answer: "+err.Error()))
 	case request.method == "initialize" || request.method == "server/discover":
 		reply = parseMessage(wire.Line{Data: p.withServerFeaturesOff(reply.line)}, checked)
 	case strings.HasPrefix(request.method, "tasks/"):
