@@ -189,3 +189,49 @@ func TestADecisionCannotBeMadeUp(t *testing.T) {
 		t.Error("a made-up decision counts")
 	}
 }
+
+func TestWrapGivesAndReturnsOnlyWhatIsRedacted(t *testing.T) {
+	const card, masked = "4242424242424242", "[redacted:cards]"
+	gate := open(t, "screen: {arguments: {cards: redact}, result: {cards: redact, secrets: deny}}\ntools: {t: {schema: true}}")
+	type note struct {
+		Text   string
+		Number int64
+	}
+	var got, output note
+	var failure error
+	tool := tollbar.Wrap(gate, "t", func(_ context.Context, in note) (note, error) {
+		got = in
+		return output, failure
+	})
+	for text, want := range map[string]string{"plain": "plain", card: masked} {
+		output = note{text, 7}
+		if out, err := tool(t.Context(), output); got != (note{want, 7}) || out != got || err != nil {
+			t.Errorf("the tool got %v, and its caller %v, %v", got, out, err)
+		}
+	}
+	for withheld, want := range map[note]string{{Text: "sk_live_madeup1234"}: "content_blocked", {Number: 4242424242424242}: "does not fit"} {
+		output = withheld
+		if out, err := tool(t.Context(), note{}); out != (note{}) || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, %v", out, err)
+		}
+	}
+	for text, want := range map[string]string{"declined": "declined", card + " declined": masked + " declined", "sk_live_madeup1234": "content_blocked"} {
+		failure = errors.New(text)
+		if _, err := tool(t.Context(), note{}); !errors.Is(err, failure) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}
+
+func TestAReplyIsMaskedOrRefused(t *testing.T) {
+	gate := open(t, "examples/refunds/tollbar.yaml")
+	for text, want := range map[string]string{
+		"Done.":                  "allow [] Done.",
+		"To 4242-4242-4242-4242": "allow [cards] To [redacted:cards]",
+		"sk_live_madeup1234":     "deny [secrets] ",
+	} {
+		if d := gate.Reply(t.Context(), tollbar.Caller{}, text); fmt.Sprintf("%s %v %s", d.Verdict, d.Detected, d.Text) != want {
+			t.Errorf("%s: %+v", text, d)
+		}
+	}
+}

@@ -84,7 +84,7 @@ func (c *call) checkLimit(tx store.Tx, ch *charge) (err error) {
 		return err
 	}
 	ch.now = tx.Now()
-	ch.counter.Limit, ch.counter.Per, ch.counter.Erased, ch.counter.Window = limit.ID, ch.per, false, limit.Window
+	ch.counter.Limit, ch.counter.Per, ch.counter.Erased, ch.counter.Window = limit.ID, *through(c.newMask(), &ch.per), false, limit.Window
 	ch.counter.Max = json.Number(number.Format(ch.max))
 	moved, err := ch.counter.slide(tx, id, ch.now)
 	if err == nil && moved { // saved even for a denied call, so that the next need not do it again

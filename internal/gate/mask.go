@@ -116,7 +116,7 @@ func (m *mask) decision(d *event.Decision) {
 
 // request masks a new request. It is still bound to the real arguments.
 func (m *mask) request(a *Approval) {
-	a.Arguments = m.json(a.Arguments)
+	a.Arguments, a.Cwd = m.json(a.Arguments), m.text(a.Cwd)
 	for i := range a.Asks {
 		a.Asks[i].Rationale = m.text(a.Asks[i].Rationale)
 	}

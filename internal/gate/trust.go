@@ -143,15 +143,12 @@ func (r *result) vouch(tool *policy.Tool, scope *expr.Scope, state store.Reader)
 		r.note("trust", "the result vouches for nothing, because its call's arguments were not kept or are too large")
 		return nil
 	}
-	known, echo := &trust{state: state, session: sessionKey(r.event)}, new(provenance.Echo)
+	known, echo := &trust{state: state, session: sessionKey(r.event)}, provenance.NewEcho(scope.Args)
 	var failure error
 	isTrusted := func(value string) bool {
 		found, err := known.has(value, "")
 		failure = errors.Join(failure, err)
 		return found
-	}
-	for _, argument := range scope.Args {
-		provenance.Leaves(argument, "", func(_, text string) { echo.Add(text) })
 	}
 	for _, e := range tool.Trust {
 		given, err := e.JSON(scope)

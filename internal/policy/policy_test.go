@@ -28,6 +28,7 @@ func load(t *testing.T, text string) (*Policy, error) {
 
 func TestEachMistakeHasItsPlaceAndAHint(t *testing.T) {
 	const rule = "tools:\n  refund:\n    rules:\n      - name: r\n        "
+	const classifier = "screen: {classifiers: {c: {url: 'http://x', labels: [bad]"
 	for text, want := range map[string]string{
 		"tool: {}":                                     "3:1: unknown key `tool`; did you mean `tools`?",
 		"mode: enforce\nmode: dry-run":                 "4:1: duplicate key `mode`; it is already set on line 3",
@@ -104,6 +105,21 @@ func TestEachMistakeHasItsPlaceAndAHint(t *testing.T) {
 		"facts: {f: {sql: select 1}}":                                     "needs a `database`",
 		"facts: {f: {http: 'http://h/{id}'}}":                             "only {key}",
 		"facts: {f: {from: get_order}}":                                   "no tool under `tools` matches `get_order`",
+
+		"screen: {results: {cards: deny}}":                        "did you mean `result`?",
+		"screen: {reply: {secret: deny}}":                         "3:18: there is no detector `secret`; did you mean `secrets`?",
+		"screen: {reply: {cards: mask}}":                          "`mask` is not allowed here",
+		"screen: {patterns: {cards: x}}":                          "another detector is named `cards`",
+		"screen: {patterns: {p: 'a(?=b)'}}":                       "no look-around",
+		"screen: {urls: {allow: 'https://a.example'}}":            "give only a host",
+		"screen: {classifiers: {c: {url: 'http://x'}}}":           "the `labels` that count",
+		classifier + ", threshold: 50}}}":                         "at most 1",
+		classifier + "}}, reply: {c: redact}}":                    "only `deny` or `flag`",
+		"tools: {get_order: {trust: reslt.id}}":                   "did you mean `result`?",
+		"tools: {get_order: {trust: 'trusted(result.id, tool)'}}": "not for a result",
+		"tools: {get_order: {format: yml}}":                       "did you mean `yaml`?",
+		rule + "require: trusted()":                               "write trusted(value)",
+		rule + "require: trusted(args.amount, 'get_ordr')":        "no tool under `tools` matches `get_ordr`",
 	} {
 		_, err := load(t, text)
 		problems, _ := errors.AsType[yamldoc.Problems](err)
@@ -143,6 +159,10 @@ func TestLintFindsWhatLoadsButIsLikelyWrong(t *testing.T) {
 		"tools: {t: {schema: s.yaml, rules: [{require: args.x == 1}]}}":                               "",
 		"tools: {t: {schema: true, rules: [{require: args.any == 1}]}}":                               "",
 		"tools: {refund: &same {limits: [{name: l, max: 1, window: 1d12h}]}, get_order: *same}":       "",
+
+		"screen: {patterns: {p: x}}":                   "no place uses `p`",
+		"screen: {urls: {block: a.example}}":           "no place uses `urls`",
+		"screen: {patterns: {p: x}, reply: {p: flag}}": "",
 	} {
 		p, err := load(t, text)
 		if err != nil {

@@ -2,8 +2,10 @@
 package provenance
 
 import (
+	"encoding/hex"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -104,11 +106,31 @@ type Echo struct {
 	words   map[string]bool
 }
 
-// Add takes one argument.
-func (e *Echo) Add(argument string) {
-	if e.words == nil {
-		e.words = map[string]bool{}
+// NewEcho takes a call's arguments. Their names count too, unless they are plain ones such as a schema has.
+func NewEcho(arguments map[string]any) *Echo {
+	e := &Echo{words: map[string]bool{}}
+	for name, argument := range arguments {
+		if strings.ContainsFunc(name, isNotName) {
+			e.add(name)
+		}
+		Leaves(argument, "", func(_, text string) {
+			if e.add(text); strings.Contains(text, "%") {
+				e.add(escaped.ReplaceAllStringFunc(text, unescape))
+			}
+		})
 	}
+	return e
+}
+
+// Each escape is decoded alone, or one stray % would hide the rest.
+var escaped = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
+
+func unescape(escape string) string {
+	decoded, _ := hex.DecodeString(escape[1:]) // the pattern has checked it
+	return string(decoded)
+}
+
+func (e *Echo) add(argument string) {
 	e.letters.WriteString(squash(argument) + " ")
 	e.words[squash(Normal(argument))] = true
 	for word := range Words(argument) {
@@ -116,9 +138,16 @@ func (e *Echo) Add(argument string) {
 	}
 }
 
-// Has errs toward yes, since a tool may change a value's case or punctuation, or take it out of a longer text.
+// Has errs toward yes, since a tool may change a value's case or punctuation, take it out of a longer text,
+// or join a name and a domain.
 func (e *Echo) Has(value string) bool {
-	letters := squash(Normal(value))
+	normal := Normal(value)
+	name, domain, isAddress := strings.Cut(normal, "@")
+	return e.has(normal) || isAddress && e.has(name) && e.has(domain)
+}
+
+func (e *Echo) has(text string) bool {
+	letters := squash(text)
 	return e.words[letters] || len(letters) >= 5 && strings.Contains(e.letters.String(), letters)
 }
 
