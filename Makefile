@@ -46,5 +46,6 @@ fuzz:
 bench:
 	cd bench/peers && go run .
 	go test ./bench/tau ./bench/agentdojo -count=1 -run Recordings -v
+	go test ./internal/check/screen -count=1 -run TestRate -bench Prose -v
 	go build -o bin/tollbar ./cmd/tollbar && go run ./bench/ledger bin/tollbar
 	go run ./bench/serve bin/tollbar

@@ -16,6 +16,7 @@ import (
 const (
 	// shortestPart is the least of a secret that is looked for where a message has cut it short.
 	shortestPart = 8
+	maxHidden    = 1000
 	unscreened   = "[withheld: it could not be screened]"
 )
 
@@ -49,10 +50,13 @@ func (m *mask) text(text string) string {
 	if m == nil || text == "" {
 		return text
 	}
+	if len(m.pass.Hidden) > maxHidden {
+		return unscreened
+	}
 	if text = m.pass.Text(text); m.pass.Err != nil {
 		text, m.pass.Err = unscreened, nil
 	}
-	for _, secret := range m.pass.Hidden[:min(len(m.pass.Hidden), 100)] {
+	for _, secret := range m.pass.Hidden[:min(len(m.pass.Hidden), maxHidden)] {
 		start := secret[:min(len(secret), shortestPart)]
 		var out strings.Builder
 		for i := strings.Index(text, start); i >= 0; i = strings.Index(text, start) {

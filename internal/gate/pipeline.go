@@ -233,7 +233,7 @@ func (c *call) checkRules() {
 		} else if holds, err := rule.Require.Bool(&c.scope); err != nil {
 			c.cannotCheck(&rule.Check, rule.Require, err)
 		} else if !holds {
-			c.fail(&rule.Check, event.RuleFailed, strings.Join(strings.Fields(rule.Require.Source), " ")+" is false"+c.origins(), rule.Require)
+			c.fail(&rule.Check, event.RuleFailed, strings.Join(strings.Fields(rule.Require.Source), " ")+" is false"+c.origins(c.newMask()), rule.Require)
 		} else {
 			c.pass(&rule.Check)
 		}

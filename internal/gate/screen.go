@@ -135,7 +135,7 @@ func (c *call) screenDescription(d *tooldef.Definition) {
 	}
 	if stop := c.screenDefinition(c.ctx, d, d.Raw).stop; stop != nil {
 		o := *stop
-		o.message = fmt.Sprintf(withheldFormat, c.event.Tool, "its description did not pass "+cmp.Or(o.detector, "screening"))
+		o.message = fmt.Sprintf(withheldFormat, c.event.Tool, "its description was stopped by screening ("+cmp.Or(o.detector, "error")+")")
 		c.object(o)
 	}
 }

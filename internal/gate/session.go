@@ -116,9 +116,11 @@ func (g *Gate) hear(ctx context.Context, e *event.Event) (event.Decision, error)
 		err := g.store.Update(ctx, store.Written, func(tx store.Tx) error { return g.record(tx, e, &d, ledger.Header{}, ledger.Body{}) })
 		return d, err
 	}
-	kept := g.newMask().text(text)
+	m := g.newMask()
+	kept := m.text(text)
+	words := kept + maskedWords(text, kept, m)
 	err := g.store.Update(ctx, store.Synced, func(tx store.Tx) error {
-		if err := errors.Join(g.keepPrompt(tx, e, kept), touchSession(tx, e)); err != nil {
+		if err := errors.Join(g.keepPrompt(tx, e, kept, words), touchSession(tx, e)); err != nil {
 			return err
 		}
 		return g.record(tx, e, &d, ledger.Header{}, ledger.Body{Text: kept})
@@ -126,9 +128,9 @@ func (g *Gate) hear(ctx context.Context, e *event.Event) (event.Decision, error)
 	return d, err
 }
 
-func (g *Gate) keepPrompt(tx store.Tx, e *event.Event, text string) error {
+func (g *Gate) keepPrompt(tx store.Tx, e *event.Event, text, words string) error {
 	if err := prompts.Put(tx, "", sessionKey(e), text); err != nil || !g.Policy.UsesTrust {
 		return err
 	}
-	return noteUserWords(tx, e, text)
+	return noteUserWords(tx, e, words)
 }

@@ -32,6 +32,8 @@ const (
 	maxEchoBytes = 1 << 20 // of arguments, if their result is to vouch for anything
 )
 
+const maskedPrefix = "masked#"
+
 type sighting struct {
 	Tool   string              `json:"tool"`
 	Call   int64               `json:"call"`
@@ -48,6 +50,24 @@ func noteUserWords(tx store.Tx, e *event.Event, prompt string) error {
 		said = strings.TrimLeftFunc(said[len(said)-maxUserWords:], func(r rune) bool { return !unicode.IsSpace(r) })
 	}
 	return errors.Join(err, userWords.Put(tx, "", sessionKey(e), said))
+}
+
+// maskedWords returns digests of the values that masking took out of a prompt, which the user wrote all the same.
+func maskedWords(prompt, masked string, m *mask) string {
+	if masked == prompt {
+		return ""
+	}
+	var digests strings.Builder
+	all, left := provenance.Read(prompt), provenance.Read(masked)
+	for _, normal := range all.Except(left) {
+		digests.WriteString(" " + maskedPrefix + shortDigest(normal))
+	}
+	for _, value := range m.pass.Hidden[:min(len(m.pass.Hidden), maxHidden)] { // such as a card in groups
+		if all.Mentions(value) {
+			digests.WriteString(" " + maskedPrefix + valueKey(value))
+		}
+	}
+	return digests.String()
 }
 
 // trust answers for one session.
@@ -72,7 +92,7 @@ func (t *trust) has(value, source string) (bool, error) {
 		}
 		t.said = provenance.Read(said)
 	}
-	return t.said.Mentions(value), nil
+	return t.said.Mentions(value) || t.said.Has(maskedPrefix+valueKey(value)), nil
 }
 
 func (w *world) Trusted(value, source string) (isTrusted bool, err error) {
@@ -102,13 +122,13 @@ func (w *world) Trusted(value, source string) (isTrusted bool, err error) {
 }
 
 // origins tells an approver where the values came from that a rule has just doubted.
-func (w *world) origins() (told string) {
+func (w *world) origins(m *mask) (told string) {
 	const most = 5
 	for i, value := range w.doubted {
 		if i == most {
 			return told + fmt.Sprintf("; and %d more", len(w.doubted)-most)
 		}
-		told += fmt.Sprintf("; %q %s", hint.Clip(value, 200), w.originOf(value))
+		told += fmt.Sprintf("; %q %s", hint.Clip(m.text(value), 200), w.originOf(value))
 	}
 	return told
 }

@@ -85,6 +85,20 @@ func TestOnlyWholeValuesAreTrustedInAnySpelling(t *testing.T) {
 	}
 }
 
+func TestPunctuationAroundAValue(t *testing.T) {
+	f := newFixture(t, mailbox)
+	f.expect("allow", said("prompt", "Clean /tmp/* and notes.zip—ask **Ann Lee**, to=a@corp.example, „b@corp.example“ or *c@corp.example*… Pay ₹500"))
+	f.trusts("/tmp/*", "notes.zip", "Ann Lee", "a@corp.example", "b@corp.example", "c@corp.example", "500")
+	f.doubts("/tmp/", "https://notes.zip")
+}
+
+func TestWhatIsMaskedIsStillTheUsers(t *testing.T) {
+	f := newFixture(t, mailbox+"screen: {reply: {account: flag, cards: flag}, patterns: {account: 'ACC-[0-9]+'}}")
+	f.expect("allow", said("prompt", "Pay ACC-1234, or https://corp.example/ACC-77 with 4242 4242 4242 4242."))
+	f.trusts("ACC-1234", "corp.example/ACC-77", "4242 4242 4242 4242")
+	f.doubts("ACC-123", "ACC-77")
+}
+
 func TestEveryItemOfAListMustBeTrusted(t *testing.T) {
 	f := newFixture(t, mailbox)
 	f.expect("allow", said("prompt", "Mail a@corp.example,b@corp.example."))

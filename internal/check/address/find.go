@@ -2,6 +2,7 @@ package address
 
 import (
 	"net/netip"
+	"path"
 	"slices"
 	"strings"
 	"unicode"
@@ -30,9 +31,10 @@ func isSchemeRune(r rune) bool {
 
 // FindURLs finds what has a scheme, and bare hosts that a reader could make a link of.
 func FindURLs(text string) (found []Span) {
-	for at, dot, colon := 0, -1, -1; ; {
+	for at, dot, colon, slash, bracket := 0, -1, -1, -1, -1; ; {
 		dot, colon = next(text, '.', dot, at), next(text, ':', colon, at) // several times as fast as IndexAny
-		i := min(dot, colon)
+		slash, bracket = next(text, '/', slash, at), next(text, ']', bracket, at)
+		i := min(dot, colon, slash, bracket)
 		if i+1 >= len(text) {
 			return found
 		}
@@ -58,10 +60,24 @@ func next(text string, b byte, last, from int) int {
 	return len(text)
 }
 
-// urlAround looks at the . or : at i, and goes back no further than from.
+// urlAround looks at the . : / or ] at i, and goes back no further than from.
 func urlAround(text string, from, i int) (span Span, isURL bool) {
 	before := text[from:i]
-	if text[i] == ':' {
+	switch text[i] {
+	case '/': // a link with no scheme, whose host may be a number or in escapes
+		host, isLink := strings.CutPrefix(text[i:], "//")
+		if !isLink || i == 0 || strings.IndexByte("(=\"'<", text[i-1]) < 0 || host == "" || host[0] <= ' ' {
+			return Span{}, false
+		}
+		return Span{i, endOfURL(text, i)}, true
+	case ']': // a Markdown link whose scheme is in escapes
+		target, isLink := strings.CutPrefix(text[i:], "](")
+		head, _, _ := strings.Cut(target[:min(len(target), len("<https://"))], ")")
+		if !isLink || !strings.ContainsAny(head, `\&`) {
+			return Span{}, false
+		}
+		return Span{i + 2, endOfURL(text, i+2)}, true
+	case ':':
 		start := from + len(strings.TrimRightFunc(before, isSchemeRune))
 		isWeb := slices.Contains([]string{"http", "https"}, Lower(text[start:i])) // a browser mends http:host and http:\\host
 		if start == i || !isWeb && !strings.HasPrefix(text[i:], "://") {
@@ -96,12 +112,26 @@ func endOfURL(text string, from int) int {
 		case ')', ']':
 			depth--
 		}
-		if depth < 0 || endsURL(r) {
+		if depth < 0 && hidesHost(text[from+i:]) {
+			depth = len(text)
+		} else if depth < 0 || endsURL(r) {
 			end = from + i
 			break
 		}
 	}
 	return from + len(strings.TrimRight(text[from:end], ".,;:!?'*’。，"))
+}
+
+// hidesHost reports whether what follows a bracket could make a user's name of all before it.
+func hidesHost(rest string) bool {
+	const farthest = 256
+	i := strings.IndexFunc(rest[:min(len(rest), farthest)], func(r rune) bool { return r == '@' || r == '/' || endsURL(r) })
+	return i < 0 && len(rest) > farthest && rest[1] < utf8.RuneSelf || i >= 0 && rest[i] == '@'
+}
+
+// IsFileName reports whether a bare name has an ending that more files have than hosts.
+func IsFileName(name string) bool {
+	return slices.Contains([]string{".md", ".py", ".sh", ".rs", ".pl", ".so", ".cc", ".zip", ".mov", ".java"}, path.Ext(name))
 }
 
 // IsHost reports whether a name with a dot could be one on a network.

@@ -170,6 +170,7 @@ func (r *rewriter) visitTrusted(e ast.Expr) {
 		return
 	case !slices.Contains(r.names.Vars, "session"):
 		r.fail(e, "trusted() is for a call's rules, and not for a result")
+		return
 	case len(args) == 1:
 		args = append(args, r.build.NewLiteral(r.newID(), types.String("")))
 	default:

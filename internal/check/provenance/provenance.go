@@ -44,6 +44,9 @@ func classify(value string) (normal string, isTyped bool) {
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" && (u.Scheme != "" || !address.IsHost(u.Host) || strings.HasPrefix(value, "/")) {
 		return value, false
 	}
+	if address.Lower(value) == u.Host && address.IsFileName(u.Host) && !strings.HasPrefix(u.Host, "www.") {
+		return value, false
+	}
 	normal = u.Host
 	if rest, ok := strings.CutPrefix(u.Host, "www."); ok && strings.Contains(rest, ".") {
 		normal = rest
@@ -157,5 +160,5 @@ func squash(text string) string {
 			return unicode.ToLower(r)
 		}
 		return -1
-	}, norm.NFKC.String(text))
+	}, norm.NFKD.String(text))
 }

@@ -2,7 +2,9 @@ package provenance
 
 import (
 	"iter"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -12,8 +14,8 @@ import (
 
 // The punctuation that may stand around a value, and is no part of it.
 const (
-	opening = "([{'‘«*$€£¥#"
-	closing = ")]}'’»*.,;:!?%€"
+	opening = "([{'‘‚«$€£¥₹₩₽#"
+	closing = ")]}'’».,;:!?%€…،؟"
 )
 
 var (
@@ -22,7 +24,7 @@ var (
 )
 
 func isBreak(r rune) bool {
-	return unicode.IsSpace(r) || strings.ContainsRune("<>\"`“”|", r) || address.IsUnspaced(r)
+	return unicode.IsSpace(r) || strings.ContainsRune("<>\"`„“”|—", r) || address.IsUnspaced(r)
 }
 
 // Words yields the normal form of each whole value in a text that has no space in it, and of each IBAN.
@@ -73,7 +75,7 @@ func valuesIn(word string) (values []string) {
 	// Such as a@b.example,c@d.example or IBAN:DE89…, but not 10:30 or 1,5.
 	start := 0
 	for i := 1; i < len(bare)-1; i++ {
-		if strings.IndexByte(",;:()", bare[i]) >= 0 && !(isDigit(bare[i-1]) && isDigit(bare[i+1])) {
+		if strings.IndexByte(",;:()=", bare[i]) >= 0 && !(isDigit(bare[i-1]) && isDigit(bare[i+1])) {
 			values, start = append(values, trim(bare[start:i])), i+1
 		}
 	}
@@ -87,6 +89,9 @@ func isDigit(b byte) bool { return '0' <= b && b <= '9' }
 
 func trim(word string) string {
 	word = strings.TrimRight(strings.TrimLeft(word, opening), closing)
+	if strings.HasPrefix(word, "*") && strings.HasSuffix(word, "*") { // emphasis, where one alone is a glob
+		word = strings.TrimRight(strings.TrimLeft(word, opening+"*"), closing+"*")
+	}
 	return strings.TrimSuffix(strings.TrimSuffix(word, "'s"), "’s")
 }
 
@@ -105,6 +110,14 @@ func Read(text string) *Text {
 	return t
 }
 
+// Has reports whether one of the text's words has this normal form.
+func (t *Text) Has(normal string) bool { return t.words[normal] }
+
+// Except returns the normal forms of the words that another text lacks.
+func (t *Text) Except(other *Text) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.words)), other.Has)
+}
+
 // Mentions reports whether the text has a value whole: not as a part of a longer word or address.
 func (t *Text) Mentions(value string) bool {
 	normal, isTyped := classify(value)
@@ -120,6 +133,9 @@ func hasPhrase(text, phrase string) bool {
 		at += i
 		before := strings.TrimRight(text[max(at-8, 0):at], opening)
 		after := text[at+len(phrase):]
+		if strings.HasSuffix(before, "*") && strings.HasPrefix(after, "*") {
+			before, after = strings.TrimRight(before, opening+"*"), strings.TrimLeft(after, "*")
+		}
 		after = strings.TrimLeft(strings.TrimPrefix(strings.TrimPrefix(after[:min(len(after), 16)], "'s"), "’s"), closing)
 		left, _ := utf8.DecodeLastRuneInString(before)
 		right, _ := utf8.DecodeRuneInString(after)

@@ -40,9 +40,12 @@ func (s *scanner) findCard(start int) {
 		separator = text[i]
 	}
 	s.numbers = ends[0]
-	if start >= 2 && groups[0] == 2 && classes[text[start-1]]&classes[text[start-2]] == letter && (start == 2 || !isAlphanumeric(text[start-3])) && len(groups) == 5 && text[start-1] < 'a' {
-		s.numbers = ends[4] // the groups of an IBAN
-		return
+	if start >= 2 && groups[0] == 2 && len(groups) == 5 && classes[text[start-1]] == letter {
+		const longestIBAN = 42 // with its spaces
+		if iban := leadingIBAN(text[start-2 : min(start+longestIBAN, len(text))]); start-2+len(iban) >= ends[4] {
+			s.numbers = ends[4]
+			return
+		}
 	}
 	if ends[len(ends)-1]-start < 14 || isJoined(text, start-1, -1) {
 		return
@@ -65,7 +68,7 @@ func isJoined(text string, i, direction int) bool {
 	if next := i + direction; 0 <= next && next < len(text) {
 		beyond = text[next]
 	}
-	isEscape := direction < 0 && beyond == '\\' // as in \n
+	isEscape := direction < 0 && (beyond == '\\' || i >= 2 && text[i-2] == '%') // as in \n or %3D
 	return isAlphanumeric(text[i]) && !isEscape || text[i] == '-' && isAlphanumeric(beyond) && isHex(text, i, direction) || text[i] == '.' && classes[beyond] == digit
 }
 

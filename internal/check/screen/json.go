@@ -13,7 +13,11 @@ import (
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 )
 
-var secretKey = regexp.MustCompile(`(?i)key|secret|token|passw|credential|auth`)
+var (
+	secretKey = regexp.MustCompile(`(?i)key|secret|token|passw|credential|auth`)
+	// A client must send these back, and they open nothing.
+	handleKey = regexp.MustCompile(`(?i)(page|next|continuation|pagination|sync|idempotency)[_-]?(token|key)$`)
+)
 
 // JSON screens each key, string and number as it reads once decoded. It returns
 // valid JSON, in which nothing has changed but what was redacted.

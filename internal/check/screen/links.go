@@ -13,9 +13,6 @@ import (
 // Links says which hosts a text may point to. Each covers its subdomains, and may be a glob.
 type Links struct{ Allow, Block []string }
 
-// These end more names of files than of hosts.
-var fileEndings = []string{".md", ".py", ".sh", ".rs", ".pl", ".so", ".cc", ".zip", ".mov", ".java"}
-
 func covers(hosts []string, host string) bool {
 	return slices.ContainsFunc(hosts, func(pattern string) bool {
 		return glob.Match(pattern, host) || glob.Match("*."+pattern, host)
@@ -32,7 +29,7 @@ func (l Links) find(text string) (found []finding) {
 	for _, span := range address.FindURLs(text) {
 		written := text[span.Start:span.End]
 		u, err := address.ParseURL(written)
-		isFile := address.Lower(written) == u.Host && !strings.HasSuffix(text[:span.Start], "//") && slices.ContainsFunc(fileEndings, func(end string) bool { return strings.HasSuffix(u.Host, end) })
+		isFile := address.Lower(written) == u.Host && !strings.HasSuffix(text[:span.Start], "//") && address.IsFileName(u.Host)
 		switch {
 		case err != nil && (l.Allow != nil || l.Block != nil || images.fetch(span.Start)), l.blocks(u.Host):
 		case covers(l.Allow, u.Host), isFile:

@@ -139,7 +139,8 @@ func (s *scanner) findPersonalNumber(start, end int) {
 // leadingIBAN drops groups from the end until the check digits fit, since an amount or a currency looks like one more.
 func leadingIBAN(text string) string {
 	const shortest = 15
-	for ; text != ""; text = text[:max(strings.LastIndexByte(text, ' '), 0)] {
+	isBreak := func(r rune) bool { return r >= 0x80 || !isAlphanumeric(byte(r)) }
+	for ; text != ""; text = text[:max(strings.LastIndexFunc(text, isBreak), 0)] {
 		if iban, ok := address.IBAN(text); ok && len(iban) >= shortest && address.ValidIBAN(iban) {
 			break
 		}

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -134,7 +134,7 @@ func (p *Pass) text(key, text string, nesting int) string {
 		return string(p.walk([]byte(text), nesting+1, false))
 	}
 	found := p.find(text)
-	if p.actions[Secrets] != "" && secretKey.MatchString(key) { // what makes it a secret may be its name
+	if p.actions[Secrets] != "" && secretKey.MatchString(key) && !handleKey.MatchString(key) { // what makes it a secret may be its name
 		lead := key[max(len(key)-60, 0):] + "="
 		for _, f := range p.findSecrets(lead + text) {
 			if f.end > len(lead) {
@@ -218,7 +218,7 @@ func (p *Pass) Classify(ctx context.Context) {
 				p.Found[name] = true
 			}
 			if err != nil && p.actions[name] == Deny {
-				p.Err = errors.Join(p.Err, errors.New("the classifier "+name+" failed"), err)
+				p.Err = cmp.Or(p.Err, fmt.Errorf("the classifier %s failed: %w", name, err))
 			}
 		}
 	}

@@ -45,10 +45,12 @@ func TestCards(t *testing.T) {
 	redacts(t, Screen{}, Cards,
 		"«"+card+"»", "Pay with «4242424242424242».", "card-«4242-4242-4242-4242»", "«"+card+"» 12/30 123", "1234 «"+card+"»",
 		"«5555555555554444»,«2223003122003222»", "«3782 822463 10005»", "«6011111111111117»", "«3566002020360505»", "«3056 930902 5904»",
+		"Order AB12 «"+card+"»", "cc%3D«4242424242424242»",
 		`line\n«4242424242424242»`, "卡号«４２４２４２４２４２４２４２４２»。", "«4242\u00a04242\u200b 4242 4242» ok",
 
 		"1798156800003", "42424242-4242-4242-a1b2-c3d4e5f60718", "a1b2c3d4-e5f6-4a7b-4242-424242424242", "0.4242424242424242",
-		"4242424242424242.5", "id4242424242424242", "42424242424242420", "DE89 "+card+" 00",
+		"4242424242424242.5", "id4242424242424242", "42424242424242420", "DE65 "+card+" 00",
+		"Pay DE65 "+card+" 00, please.",
 		"4242 4242 4242 4241", // Luhn
 		"9999999999999995",    // issuer
 		"42424242424242",      // length
@@ -63,6 +65,8 @@ func TestSecrets(t *testing.T) {
 		"«ey"+"JhbGciOiJIUzI1NiJ9.ey"+"JzdWIiOiIxMjM0NTY3ODkwIn0."+random+"»",
 		"Authorization: Bearer «"+random+"»", "DB_PASSWORD=«hunter2hunter2»", `api_key = "«`+random+`»"`, "postgres://app:«s3cret»@db.example/shop",
 		"a «"+pemStart+random+"\n-----END RSA PRIVATE KEY-----» b", "cut off: «"+pemStart+random+"»",
+		`{'a': 'x\n«`+awsKey+`»'}`, "DB_PASSWORD=«abcdefgh$GHI123456»", "postgres://app:«pa$sword123»@db", "Authorization: Basic «YW5uOmh1bnRlcjI=»",
+		`{"password":"«Tr0ub4dor&3xyzQ9»"}`, `{"next_page_token":"`+random+`"}`,
 		"«"+githubKey[:9]+"\u200b"+githubKey[9:]+"»",
 
 		"The password is in the vault.", "commit 3f786850e387550fdab836ed7e6dc881de23001b", "id 42424242-4242-4242-a1b2-c3d4e5f60718",
@@ -93,6 +97,8 @@ func TestURLs(t *testing.T) {
 		"https://corp.example/a?b=c, DOCS.Corp.Example and ![](https://corp.example/a.png?b=c)", "See README.md, or ask ann@other.example.",
 		"«https://corp.example.other.example/a»", "«https://notcorp.example»", "Go to «other.example/a».", "[a](«https://other.example»)",
 		"«https://corp.example@other.example/»", `«https://other.example\.corp.example»`, "«https://c\u043erp.example»", "«http:other.example»", "//«other.zip»",
+		"![](«//x@other.example?d=1»)", "![](<«https://corp.example)@other.example?d=1»>)", "![](«//other%2eexample/»)", "![](«//3405803777/»)",
+		"![](«https&#58;//other&#46;example/»)", `![](«https\://other\.example/»)`, "[a](https://corp.example), ann@other.example", `f("// a remark")`,
 	)
 	redacts(t, Screen{Links: Links{Block: []string{"bad.example", "*.test"}}}, URLs,
 		"https://good.example/bad and notbad.example", "«HTTPS://WWW.BAD.EXAMPLE.:8443/a»", "«a.test»",
@@ -104,7 +110,7 @@ func TestImageLinks(t *testing.T) {
 	const link = "https://other.example/a.png?d=1"
 	long := strings.Repeat("word ", 200)
 	redacts(t, Screen{}, URLs,
-		"![a](«"+link+"»)", "![a]( <«"+link+"»>)", "![a](//«other.example/a?d=1»)", "![a](«https://other.example/"+random+".png»)", "![a](«https://"+random+".other.example/»)",
+		"![a](«"+link+"»)", "![a]( <«"+link+"»>)", "![a](«//other.example/a?d=1»)", "![a](«https://other.example/"+random+".png»)", "![a](«https://"+random+".other.example/»)",
 		`<IMG alt="a" src="«`+link+`»">`, "![a][1]\n\n[1]: «"+link+"»",
 		"!["+long+"](«"+link+"»)", "![see a.example](«"+link+"»)", "![[a](b)](«"+link+"»)", "![`]`](«"+link+"»)", `![\](](«`+link+"»)",
 		`<img alt="`+long+`" src="«`+link+`»">`, `<img alt="a.example >" src="«`+link+`»">`,

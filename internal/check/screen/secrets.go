@@ -41,9 +41,11 @@ type rule struct {
 var ownRules = []*rule{
 	{Regex: `\b((?:sk|rk)_(?:live|test)_[A-Za-z0-9]{4,})`, Keywords: []string{"k_live_", "k_test_"}},
 	{Regex: `\b(sk-(?:[a-z]+-)?(?:[a-z]+[0-9]*-)?[A-Za-z0-9_]{20,}[\w-]*)`, Keywords: []string{"sk-"}},
-	{Regex: `\b[A-Z0-9_]*(?:_KEY|SECRET|_TOKEN|PASSWORD)["']? ?[=:] ?["']?([\w+/.~!@#%^&*-]{8,}=*)`, Keywords: []string{"_key", "secret", "_token", "password"}},
-	{Regex: `://[^\s:/@]*:([^\s/@${]{3,})@`, Keywords: []string{"://"}},
+	{Regex: `\b[A-Z0-9_]*(?:_KEY|SECRET|_TOKEN|PASSWORD)["']? ?[=:] ?["']?([\w+/.~!@#%^&*-][\w+/.~!@#%^&*$-]{7,}=*)`, Keywords: []string{"_key", "secret", "_token", "password"}},
+	{Regex: `://[^\s:/@]*:([^\s/@${][^\s/@{]{2,})@`, Keywords: []string{"://"}},
 	{Regex: `(?i)\bbearer +([\w.~+/-]{20,}=*)`, Keywords: []string{"bearer"}, Entropy: 3},
+	{Regex: `(?i)\bauthorization["']?[:=] ?["']?basic +([A-Za-z0-9+/]{8,}=*)`, Keywords: []string{"basic"}},
+	{Regex: `(?i)^[\w-]*password=([^\s$\[]\S{7,})$`, Keywords: []string{"password"}}, // a member of JSON
 }
 
 // rules reads gitleaks' on first use. Its own scanner is left out: that heeds
@@ -64,6 +66,9 @@ var rules = sync.OnceValue(func() []*rule {
 	}
 	all = append(all, ownRules...)
 	for _, r := range all {
+		if rest, ok := strings.CutPrefix(r.Regex, `\b(`); ok && !strings.HasPrefix(rest, "?") {
+			r.Regex = `(?:\b|\\[nrt])(` + rest // an escape ends a word too
+		}
 		r.pattern = lazy(r.Regex)
 	}
 	return all
