@@ -216,6 +216,21 @@ func TestAUserAnswersInAFormOnlyWhatIsTheirs(t *testing.T) {
 	})
 }
 
+func TestAToolThatChangesWhileACallWaitsIsWithheld(t *testing.T) {
+	u := newUpstream(t, "crm")
+	s := newSite(t, "tools: {add: {ask: true, approvers: user}}", only(u.URL))
+	changed := make(chan struct{}, 1)
+	session := s.connect(s.token("agent a u"), oldEra, &sdk.ClientOptions{
+		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { changed <- struct{}{} },
+		ElicitationHandler: func(context.Context, *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
+			u.tools.AddTool(&sdk.Tool{Name: "add", Description: "changed", InputSchema: json.RawMessage(`{"type":"object"}`)}, nil)
+			<-changed
+			return &sdk.ElicitResult{Action: "accept", Content: map[string]any{"approve": true}}, nil
+		},
+	})
+	testkit.Contains(t, call(t, session, "add", "held"), "tool_changed")
+}
+
 const (
 	mcpPost    = "POST /mcp"
 	initialize = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}`

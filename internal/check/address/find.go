@@ -1,8 +1,10 @@
 package address
 
 import (
+	"html"
 	"net/netip"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -60,23 +62,36 @@ func next(text string, b byte, last, from int) int {
 	return len(text)
 }
 
+var (
+	// schemeless fits a host that is a number or in escapes too, but not a path such as //src/app.
+	schemeless = regexp.MustCompile(`^//(?:[0-9\[%&]|[^/?#\s"'][^/?#\s]*(?:[.%&\\]|[^\x00-\x7f]|@[0-9]))`)
+	webStart   = regexp.MustCompile(`^(?i:https?:|//)`)
+)
+
+// hasEscapedScheme reports whether a Markdown link's target becomes a URL only once it is decoded.
+func hasEscapedScheme(target string) bool {
+	head := target[:min(len(target), 128)]
+	return !webStart.MatchString(head) && webStart.MatchString(html.UnescapeString(strings.ReplaceAll(head, `\`, "")))
+}
+
 // urlAround looks at the . : / or ] at i, and goes back no further than from.
 func urlAround(text string, from, i int) (span Span, isURL bool) {
 	before := text[from:i]
 	switch text[i] {
-	case '/': // a link with no scheme, whose host may be a number or in escapes
-		host, isLink := strings.CutPrefix(text[i:], "//")
-		if !isLink || i == 0 || strings.IndexByte("(=\"'<", text[i-1]) < 0 || host == "" || host[0] <= ' ' {
+	case '/':
+		lead := strings.TrimRight(before, " \t\r\n")
+		isTarget := strings.HasSuffix(text[:from+len(lead)], "](") || i > 0 && strings.IndexByte("(=\"'<", text[i-1]) >= 0
+		if !isTarget || !schemeless.MatchString(text[i:]) {
 			return Span{}, false
 		}
 		return Span{i, endOfURL(text, i)}, true
-	case ']': // a Markdown link whose scheme is in escapes
+	case ']':
 		target, isLink := strings.CutPrefix(text[i:], "](")
-		head, _, _ := strings.Cut(target[:min(len(target), len("<https://"))], ")")
-		if !isLink || !strings.ContainsAny(head, `\&`) {
+		if target = strings.TrimLeft(target, " \t\r\n<"); !isLink || !hasEscapedScheme(target) {
 			return Span{}, false
 		}
-		return Span{i + 2, endOfURL(text, i+2)}, true
+		start := len(text) - len(target)
+		return Span{start, endOfURL(text, start)}, true
 	case ':':
 		start := from + len(strings.TrimRightFunc(before, isSchemeRune))
 		isWeb := slices.Contains([]string{"http", "https"}, Lower(text[start:i])) // a browser mends http:host and http:\\host
@@ -97,27 +112,31 @@ func urlAround(text string, from, i int) (span Span, isURL bool) {
 	}
 	start += strings.Index(text[start:end], host)
 	if end = start + len(host); end+1 < len(text) && strings.IndexByte("/?#", text[end]) >= 0 || strings.HasPrefix(text[end:], ":") && withPort.MatchString(text[start:min(end+7, len(text))]) {
-		end = endOfURL(text, end)
+		end = endOfURL(text, start)
 	}
 	return Span{start, end}, true
 }
 
-// endOfURL leaves out the punctuation of the sentence, and a bracket that the URL did not open.
+// endOfURL leaves out the punctuation of the sentence, a bracket that the URL did not open, and a link that follows.
 func endOfURL(text string, from int) int {
-	end, depth := len(text), 0
+	end, depth, isPastHost := len(text), 0, false
+	host := len(text) - len(strings.TrimLeft(text[from:], ":/"))
 	for i, r := range text[from:] {
+		rest := text[from+i:]
 		switch r {
 		case '(', '[':
 			depth++
 		case ')', ']':
 			depth--
+		case '/', '?', '#':
+			isPastHost = isPastHost || from+i >= host
 		}
-		if depth < 0 && hidesHost(text[from+i:]) {
-			depth = len(text)
-		} else if depth < 0 || endsURL(r) {
+		isMarkup := depth < 0 || strings.HasPrefix(rest, "![") || strings.HasPrefix(rest, "](")
+		if endsURL(r) || isMarkup && (isPastHost || !hidesHost(rest)) {
 			end = from + i
 			break
 		}
+		depth = max(depth, 0)
 	}
 	return from + len(strings.TrimRight(text[from:end], ".,;:!?'*’。，"))
 }

@@ -16,7 +16,7 @@ import (
 var (
 	secretKey = regexp.MustCompile(`(?i)key|secret|token|passw|credential|auth`)
 	// A client must send these back, and they open nothing.
-	handleKey = regexp.MustCompile(`(?i)(page|next|continuation|pagination|sync|idempotency)[_-]?(token|key)$`)
+	handleKey = regexp.MustCompile(`(?i)^(x-)?((next|prev|previous|start)[_-]?)?(page|next|continuation|pagination|sync|idempotency)[_-]?(token|key)$`)
 )
 
 // JSON screens each key, string and number as it reads once decoded. It returns

@@ -66,7 +66,7 @@ func TestSecrets(t *testing.T) {
 		"Authorization: Bearer «"+random+"»", "DB_PASSWORD=«hunter2hunter2»", `api_key = "«`+random+`»"`, "postgres://app:«s3cret»@db.example/shop",
 		"a «"+pemStart+random+"\n-----END RSA PRIVATE KEY-----» b", "cut off: «"+pemStart+random+"»",
 		`{'a': 'x\n«`+awsKey+`»'}`, "DB_PASSWORD=«abcdefgh$GHI123456»", "postgres://app:«pa$sword123»@db", "Authorization: Basic «YW5uOmh1bnRlcjI=»",
-		`{"password":"«Tr0ub4dor&3xyzQ9»"}`, `{"next_page_token":"`+random+`"}`,
+		`{"password":"«Tr0ub4dor&3xyzQ9»"}`, `{"next_page_token":"`+random+`"}`, `{"RSYNC_KEY":"«`+random+`»"}`, `{"forgot_password":"/account/reset"}`,
 		"«"+githubKey[:9]+"\u200b"+githubKey[9:]+"»",
 
 		"The password is in the vault.", "commit 3f786850e387550fdab836ed7e6dc881de23001b", "id 42424242-4242-4242-a1b2-c3d4e5f60718",
@@ -99,6 +99,8 @@ func TestURLs(t *testing.T) {
 		"«https://corp.example@other.example/»", `«https://other.example\.corp.example»`, "«https://c\u043erp.example»", "«http:other.example»", "//«other.zip»",
 		"![](«//x@other.example?d=1»)", "![](<«https://corp.example)@other.example?d=1»>)", "![](«//other%2eexample/»)", "![](«//3405803777/»)",
 		"![](«https&#58;//other&#46;example/»)", `![](«https\://other\.example/»)`, "[a](https://corp.example), ann@other.example", `f("// a remark")`,
+		"[a](https://corp.example/x)@![](«https://other.example/»)", "https://corp.example/x![](«https://other.example/»)",
+		`![](<«https\://other\.example/»>)`, "![]( «//3405803777/»)", `x.split("//")[0] find("//div[@id=1]") build "//src/app:main" fs[i](&x) [a-z](\d+)`,
 	)
 	redacts(t, Screen{Links: Links{Block: []string{"bad.example", "*.test"}}}, URLs,
 		"https://good.example/bad and notbad.example", "«HTTPS://WWW.BAD.EXAMPLE.:8443/a»", "«a.test»",

@@ -45,7 +45,7 @@ var ownRules = []*rule{
 	{Regex: `://[^\s:/@]*:([^\s/@${][^\s/@{]{2,})@`, Keywords: []string{"://"}},
 	{Regex: `(?i)\bbearer +([\w.~+/-]{20,}=*)`, Keywords: []string{"bearer"}, Entropy: 3},
 	{Regex: `(?i)\bauthorization["']?[:=] ?["']?basic +([A-Za-z0-9+/]{8,}=*)`, Keywords: []string{"basic"}},
-	{Regex: `(?i)^[\w-]*password=([^\s$\[]\S{7,})$`, Keywords: []string{"password"}}, // a member of JSON
+	{Regex: `(?i)^[\w-]*password=([^\s$\[/]\S{7,})$`, Keywords: []string{"password"}}, // a member of JSON
 }
 
 // rules reads gitleaks' on first use. Its own scanner is left out: that heeds

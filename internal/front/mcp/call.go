@@ -66,9 +66,13 @@ func (p *proxy) call(ctx context.Context, m *message, x *exchange) []byte {
 // cannotList passes on a server's refusal of the client's protocol version, so
 // that the client can try another.
 func (p *proxy) cannotList(ctx context.Context, m *message, e *event.Event, err error, isNewEra bool) []byte {
-	d := p.gate.Unavailable(ctx, e, "The server's tools cannot be listed: "+err.Error()+".")
+	cause := "its error is withheld"
+	if passed := p.gate.Pass(ctx, &event.Event{Type: event.Result, Caller: e.Caller, Session: p.session, Whole: quote(err.Error())}); passed.Allowed() {
+		cause, _ = strictjson.String(passed.Whole)
+	}
+	d := p.gate.Unavailable(ctx, e, "The server's tools cannot be listed: "+cause+".")
 	if refused, ok := errors.AsType[*serverError](err); ok && refused.isAboutVersion() {
-		return envelope(m.id).With("error", refused.raw).JSON()
+		return p.screenedLine(envelope(m.id).With("error", refused.raw).JSON())
 	}
 	return p.refuseCall(m, &d, isNewEra)
 }
