@@ -90,7 +90,7 @@ func TestVerifyTakesOnlyThisToolsLivePermit(t *testing.T) {
 		_, err := s.keys.Verify(string(changed), "refund")
 		refused(t, err, "refused")
 	}
-	s.Behind = 3 * time.Minute
+	s.Behind.Store(int64(3 * time.Minute))
 	for token, why := range map[string]string{
 		"": "there is none",
 		"eyJhbGciOiJub25lIn0." + strings.Split(token, ".")[1] + ".": "not a permit",

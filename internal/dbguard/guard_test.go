@@ -119,7 +119,7 @@ func TestNothingButTheSignedWriteCommits(t *testing.T) {
 	permit := g.Permit("refund", five)
 	parts, other := strings.Split(permit, "."), strings.Split(g.Permit("refund", five), ".")
 	stranger := shop.Open(t, shop.Policy, gate.Config{}, keys.Change{}).Permit("refund", five)
-	g.Behind = time.Hour
+	g.Behind.Store(int64(time.Hour))
 	for token, refusal := range map[string]string{
 		"junk":                          "not a permit",
 		"e30.e30.":                      "not a permit",
@@ -132,7 +132,7 @@ func TestNothingButTheSignedWriteCommits(t *testing.T) {
 	} {
 		g.try(refusal, insert, token)
 	}
-	g.Behind = 0
+	g.Behind.Store(0)
 	g.try("names no table", insert, g.Permit("plain", five))
 	g.try("one insert on others", insert, g.Permit("other", five))
 	g.try("amount is not", insert, g.Permit("refund", `{"order":"A","amount":5.004}`))

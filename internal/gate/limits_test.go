@@ -162,7 +162,7 @@ func TestLimitsAgreeWithASimpleModel(t *testing.T) {
 			open       bool
 		}
 		now := time.Unix(rapid.SampledFrom([]int64{-5, 1_700_000_000}).Draw(r, "start"), 0)
-		g, err := Open(t.Context(), p, Config{State: store.InMemory, Clock: func() time.Time { return now }})
+		g, err := Open(t.Context(), p, Config{State: store.InMemory, Rehearsal: true, Clock: func() time.Time { return now }})
 		testkit.Check(t, err)
 		defer g.Close()
 		f := &fixture{Gate: g, t: t}

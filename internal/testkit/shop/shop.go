@@ -4,6 +4,7 @@ package shop
 import (
 	"encoding/json"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,8 +29,8 @@ tools:
 type Shop struct {
 	*gate.Gate
 	*keys.Ring
-	// Behind sets the gate's clock back.
-	Behind time.Duration
+	// Behind sets the gate's clock back, by a time.Duration. The gate reads it in the background too.
+	Behind atomic.Int64
 
 	t testing.TB
 }
@@ -43,7 +44,7 @@ func Open(t testing.TB, text string, config gate.Config, key keys.Change) *Shop 
 	s := &Shop{t: t}
 	p, err := policy.Load(filepath.Join(testkit.Files(t, "p.yaml", text), "p.yaml"), policy.Options{})
 	testkit.Check(t, err)
-	config.State, config.Clock = t.TempDir(), func() time.Time { return time.Now().Add(-s.Behind) }
+	config.State, config.Clock = t.TempDir(), func() time.Time { return time.Now().Add(-time.Duration(s.Behind.Load())) }
 	s.Ring, err = config.OpenState(t.Context(), config.State)
 	testkit.Check(t, err)
 	s.Gate, err = gate.New(p, s.Ring, config)
