@@ -13,6 +13,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/outbound"
 	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/web"
 )
@@ -39,7 +40,7 @@ func (r remote) ask(ctx context.Context, method, path string, body []byte, answe
 	}
 	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(r.token))
 	request.Header.Set("Content-Type", "application/json")
-	client := http.Client{Timeout: time.Minute, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	client := http.Client{Timeout: time.Minute, CheckRedirect: outbound.NoRedirect}
 	response, err := client.Do(request)
 	if err != nil {
 		return err

@@ -224,8 +224,6 @@ func (g *Gate) show(ctx context.Context, e *event.Event, listing tooldef.Listing
 		tool := g.Policy.Tool(offered.Name, definition)
 		usable, s := false, g.screenDefinition(ctx, offered, offered.Hiding(tool.Bound()))
 		d.Detected = append(d.Detected, s.detected...)
-		slices.Sort(d.Detected)
-		d.Detected = slices.Compact(d.Detected)
 		switch disabled := errors.Join(tool.Unusable, tool.Mistake); {
 		case withheld != "":
 			note(event.ToolChanged, fmt.Sprintf("%q is withheld, because %s", offered.Name, withheld))
@@ -240,5 +238,7 @@ func (g *Gate) show(ctx context.Context, e *event.Event, listing tooldef.Listing
 			d.Tools = append(d.Tools, s.shown)
 		}
 	}
+	slices.Sort(d.Detected)
+	d.Detected = slices.Compact(d.Detected)
 	return nil
 }

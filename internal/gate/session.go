@@ -118,7 +118,10 @@ func (g *Gate) hear(ctx context.Context, e *event.Event) (event.Decision, error)
 	}
 	m := g.newMask()
 	kept := m.text(text)
-	words := kept + maskedWords(text, kept, m)
+	words := kept
+	if g.Policy.UsesTrust {
+		words += maskedWords(text, kept, m)
+	}
 	err := g.store.Update(ctx, store.Synced, func(tx store.Tx) error {
 		if err := errors.Join(g.keepPrompt(tx, e, kept, words), touchSession(tx, e)); err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/outbound"
 	"github.com/tollbar/tollbar/internal/textfile"
 )
 
@@ -59,7 +60,7 @@ func HTTP(template string, headers map[string]string, limits strictjson.Options)
 	}
 	s.client = &http.Client{
 		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 16},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		CheckRedirect: outbound.NoRedirect,
 	}
 	return s, nil
 }
@@ -71,12 +72,12 @@ func (s *httpSource) Lookup(ctx context.Context, key string) (any, bool, error) 
 	segment := strings.ReplaceAll(url.QueryEscape(key), "+", "%20")
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.ReplaceAll(s.template, KeyMark, segment), nil)
 	if err != nil {
-		return nil, false, withoutURL(err)
+		return nil, false, outbound.WithoutURL(err)
 	}
 	request.Header = s.headers.Clone()
 	response, err := s.client.Do(request)
 	if err != nil {
-		return nil, false, withoutURL(err)
+		return nil, false, outbound.WithoutURL(err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusNotFound {
@@ -94,14 +95,6 @@ func (s *httpSource) Lookup(ctx context.Context, key string) (any, bool, error) 
 		return nil, false, fmt.Errorf("its answer cannot be read: %w", err)
 	}
 	return value, true, nil
-}
-
-// withoutURL keeps a token in the URL out of the record.
-func withoutURL(err error) error {
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err
-	}
-	return err
 }
 
 func (s *httpSource) Close() error {

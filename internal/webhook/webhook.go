@@ -10,13 +10,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/hint"
+	"github.com/tollbar/tollbar/internal/outbound"
 )
 
 // Timeout bounds one post.
@@ -82,7 +82,7 @@ func slackText(lines []string) string {
 
 var client = http.Client{
 	Timeout:       Timeout,
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	CheckRedirect: outbound.NoRedirect,
 }
 
 // Post fails unless the answer is 2xx. Its errors name only the host, since a URL may be a secret.
@@ -95,10 +95,8 @@ func Post(ctx context.Context, address string, headers map[string]string, body [
 		request.Header.Set(name, value)
 	}
 	response, err := client.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Errorf("%s: %w", request.URL.Host, failed.Err)
-	} else if err != nil {
-		return err
+	if err != nil {
+		return fmt.Errorf("%s: %w", request.URL.Host, outbound.WithoutURL(err))
 	}
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {

@@ -50,6 +50,9 @@ type URL struct {
 	Path, Query, Fragment string // as they were written
 }
 
+// DefaultPort returns the port of a URL's scheme, or "".
+func (u URL) DefaultPort() string { return map[string]string{"http": "80", "https": "443"}[u.Scheme] }
+
 // ParseURL takes a bare host too, which has no scheme.
 func ParseURL(text string) (URL, error) {
 	text = strings.TrimSpace(text)

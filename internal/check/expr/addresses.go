@@ -49,7 +49,7 @@ func email(text string) (any, error) {
 
 func url(text string) (any, error) {
 	u, err := address.ParseURL(text)
-	port := cmp.Or(strings.TrimLeft(u.Port, "0"), map[string]string{"http": "80", "https": "443"}[u.Scheme], "0")
+	port := cmp.Or(strings.TrimLeft(u.Port, "0"), u.DefaultPort(), "0")
 	return map[string]any{"scheme": u.Scheme, "host": u.Host, "port": json.Number(port), "path": u.Path, "query": u.Query}, err
 }
 

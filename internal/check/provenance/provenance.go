@@ -51,7 +51,7 @@ func classify(value string) (normal string, isTyped bool) {
 	if rest, ok := strings.CutPrefix(u.Host, "www."); ok && strings.Contains(rest, ".") {
 		normal = rest
 	}
-	if u.Port != "" && u.Port != map[string]string{"http": "80", "https": "443"}[u.Scheme] {
+	if u.Port != "" && u.Port != u.DefaultPort() {
 		normal += ":" + u.Port
 	}
 	normal = "//" + normal + strings.TrimSuffix(u.Path, "/")

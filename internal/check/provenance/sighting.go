@@ -50,8 +50,9 @@ func (s Sighting) Field(value string) (found string) {
 	}
 	for field, marks := range s {
 		lacks := func(word string) bool {
+			wanted := mark(word)
 			for known := range slices.Chunk(marks, 4) {
-				if bytes.Equal(known, mark(word)) {
+				if bytes.Equal(known, wanted) {
 					return false
 				}
 			}

@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/outbound"
 )
 
 // A model reads only the start of a long text, so it gets the text in pieces that overlap.
@@ -32,7 +32,7 @@ type Classifier struct {
 	Timeout   time.Duration
 }
 
-var client = http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var client = http.Client{CheckRedirect: outbound.NoRedirect}
 
 func (c *Classifier) matches(ctx context.Context, text string) (bool, error) {
 	if len(text) > maxPieces*(pieceBytes-pieceOverlap) {
@@ -71,10 +71,8 @@ func (c *Classifier) ask(ctx context.Context, text string) (bool, error) {
 		return false, err
 	}
 	response, err := client.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok { // its text has the whole URL, which may be a secret
-		return false, failed.Err
-	} else if err != nil {
-		return false, err
+	if err != nil {
+		return false, outbound.WithoutURL(err)
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, 1<<20))

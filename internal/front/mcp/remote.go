@@ -12,11 +12,11 @@ import (
 	"log/slog"
 	"mime"
 	"net/http"
-	"net/url"
 	"sync"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/outbound"
 	"github.com/tollbar/tollbar/internal/policy"
 )
 
@@ -25,11 +25,10 @@ const (
 	maxResumes    = 100
 )
 
-// A redirect is not followed, since it would take the gate's credentials along.
 var httpClient = func() *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = 64
-	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	return &http.Client{Transport: transport, CheckRedirect: outbound.NoRedirect}
 }()
 
 // remote stands in for a server that is reached over Streamable HTTP. Every
@@ -133,13 +132,13 @@ func (r *remote) do(ctx context.Context, method string, m *message, lastEvent st
 		h.Set(name, value)
 	}
 	response, err := httpClient.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok { // its text has the whole URL, which may be a secret
-		return nil, failed.Err
+	if err != nil {
+		return nil, outbound.WithoutURL(err)
 	}
-	if err == nil && response.StatusCode == http.StatusNotFound && session != "" && method != http.MethodGet {
+	if response.StatusCode == http.StatusNotFound && session != "" && method != http.MethodGet {
 		return nil, errors.Join(errSessionGone, response.Body.Close())
 	}
-	return response, err
+	return response, nil
 }
 
 func (r *remote) describe(h http.Header, m *message) {
