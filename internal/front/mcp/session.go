@@ -91,6 +91,9 @@ func (s *session) release() {
 func (s *session) lastUse() (used time.Time, isIdle bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.ctx.Err() != nil { // it has ended, though its streams may still be closing
+		return time.Time{}, true
+	}
 	return s.used, s.holders == 0 && !s.proxy.isBusy()
 }
 
