@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/tollbar/tollbar/internal/check/expr"
 	"github.com/tollbar/tollbar/internal/check/screen"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/keys"
@@ -28,8 +31,10 @@ type Config struct {
 	State    string // a folder, a postgres:// URL, store.InMemory, or "" for the default
 	KeyDir   string // "" for the state's default
 	Postgres source.Opener
+	SQL      expr.SQLParser
 	Keys     map[string]signing.Opener // by scheme
 	Log      *slog.Logger
+	Remote   bool // calls may come from other machines
 	// Observe, if set, hears of each event, and what it returns hears the answer.
 	Observe func(context.Context, *event.Event) func(*event.Decision)
 
@@ -77,6 +82,7 @@ type shared struct {
 type loaded struct {
 	Policy *policy.Policy
 
+	machine             *expr.Machine
 	screen              *screen.Screen
 	screenedDefinitions sync.Map // a digest to its screenedDefinition
 
@@ -152,6 +158,9 @@ func New(p *policy.Policy, ring *keys.Ring, config Config) (g *Gate, err error) 
 
 func (g *Gate) load(p *policy.Policy) (l *loaded, err error) {
 	l = &loaded{Policy: p, sources: map[string]source.Live{}}
+	if l.machine, err = g.describeMachine(p); err != nil {
+		return nil, err
+	}
 	if l.screen, err = p.Screen(!g.config.Offline); err != nil {
 		return nil, err
 	}
@@ -179,6 +188,21 @@ func (g *Gate) load(p *policy.Policy) (l *loaded, err error) {
 		l.sources[name] = live
 	}
 	return l, nil
+}
+
+func (g *Gate) describeMachine(p *policy.Policy) (*expr.Machine, error) {
+	if p.UsesSQL && g.config.SQL == nil {
+		return nil, errors.New("the policy uses sql(), which needs the option postgres.Enable")
+	}
+	m := &expr.Machine{Dir: p.Dir, Files: p.OwnFiles(), Remote: g.config.Remote, SQL: g.config.SQL}
+	program, _ := os.Executable() // a system that cannot say has nothing to protect
+	for _, path := range []string{g.config.State, g.keys.Dir, program} {
+		if path != "" && path != store.InMemory && !store.IsPostgres(path) {
+			path, _ = filepath.Abs(path) // it has been opened, so there is a working folder
+			m.Files = append(m.Files, path)
+		}
+	}
+	return m, nil
 }
 
 func (l *loaded) close() (err error) {

@@ -96,7 +96,7 @@ func (g *Gate) Preview(ctx context.Context, e *event.Event) event.Decision {
 func (g *Gate) newCall(ctx context.Context, e *event.Event) *call {
 	c := &call{world: world{Gate: g, ctx: ctx, event: e, state: g.store.View(ctx)}, runs: g.config.AssumeRan}
 	c.trust = trust{state: c.state, session: sessionKey(e)}
-	c.scope = expr.Scope{Tool: e.Tool, Cwd: e.Cwd, Now: c.state.Now(), Caller: &e.Caller, Facts: g.Policy.FactKinds, World: &c.world}
+	c.scope = expr.Scope{Tool: e.Tool, Cwd: e.Cwd, Now: c.state.Now(), Caller: &e.Caller, Facts: g.Policy.FactKinds, World: &c.world, Machine: g.machine}
 	return c
 }
 

@@ -64,7 +64,7 @@ func (r *result) judge(state store.Reader) error {
 		if err != nil {
 			return err
 		}
-		tool, scope := r.Policy.Tool(name, definition), &expr.Scope{Tool: name, Now: state.Now(), Caller: &r.event.Caller}
+		tool, scope := r.Policy.Tool(name, definition), &expr.Scope{Tool: name, Now: state.Now(), Caller: &r.event.Caller, Machine: r.machine}
 		r.judgeAs(tool, scope)
 		if r.decision.Tool = name; r.decision.Allowed() && r.outcome == ledger.Succeeded {
 			r.learn(tool, scope)

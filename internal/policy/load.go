@@ -179,10 +179,14 @@ func readHeaders(n *yamldoc.Node) map[string]string {
 // path reads a file's name, which is relative to the policy.
 func (l *loader) path(n *yamldoc.Node) string {
 	name := n.Text()
-	if name == "" || filepath.IsAbs(name) {
-		return name
+	if name == "" {
+		return ""
 	}
-	return filepath.Join(l.Dir, name)
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(l.Dir, name)
+	}
+	l.named = append(l.named, name)
+	return name
 }
 
 // expression compiles a node. It returns nil if there is none, or it has mistakes.
@@ -200,7 +204,7 @@ func (l *loader) expression(n *yamldoc.Node, names expr.Names, want expr.Want) *
 		n.Report(n.Problem(issue.Offset, "%s", issue.Message))
 	}
 	if e != nil {
-		l.UsesTrust = l.UsesTrust || e.UsesTrust
+		l.UsesTrust, l.UsesSQL = l.UsesTrust || e.UsesTrust, l.UsesSQL || e.UsesSQL
 		for _, use := range slices.Concat(e.Tools, e.Sources) {
 			l.references = append(l.references, toolReference{use.Path[0], n, use.Offset})
 		}

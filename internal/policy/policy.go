@@ -2,6 +2,8 @@
 package policy
 
 import (
+	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -32,6 +34,7 @@ type Policy struct {
 	Error          *expr.Expr // true for a result that is a failure
 	MCP            MCP
 	UsesTrust      bool // some expression calls trusted()
+	UsesSQL        bool
 	Ledger         Ledger
 
 	DefinitionsFile string
@@ -50,6 +53,7 @@ type Policy struct {
 	servers   []Server
 	webhooks  []webhook.Hook
 	variables []string // that it names
+	named     []string // files, likewise
 
 	global *entry
 	exact  map[string]*entry
@@ -57,6 +61,15 @@ type Policy struct {
 
 	mu    sync.RWMutex
 	tools map[toolKey]*Tool
+}
+
+// OwnFiles returns, in full, the policy and each file that it relies on.
+func (p *Policy) OwnFiles() (all []string) {
+	for _, name := range slices.Concat(p.Files, p.named) {
+		name, _ = filepath.Abs(name) // Load has found the working folder
+		all = append(all, name)
+	}
+	return all
 }
 
 // MCP says which parts of the protocol, beyond tools, pass through the gate.

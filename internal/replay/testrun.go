@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -125,6 +126,9 @@ func (r *trial) send(ctx context.Context, s step) *Failure {
 	r.calls++
 	e := s.event
 	e.ID, e.Session = event.StringID(strconv.Itoa(r.calls)), r.session
+	if e.Type == event.Call && !filepath.IsAbs(e.Cwd) {
+		e.Cwd = filepath.Join(r.Policy.Dir, e.Cwd)
+	}
 	d := r.gate.Handle(ctx, &e)
 	for _, check := range d.Checked {
 		if r.seen == nil {

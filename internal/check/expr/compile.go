@@ -25,7 +25,7 @@ const (
 
 // The variables of each kind of expression.
 var (
-	BindVars   = []string{"tool", "cwd", "now", "caller", "facts", "session"}
+	BindVars   = []string{"tool", "cwd", "now", "caller", "facts", "session", "gate"}
 	CallVars   = append([]string{"args"}, BindVars...)
 	ResultVars = []string{"args", "tool", "now", "caller", "result", "text"}
 	ItemVars   = append([]string{"item"}, ResultVars...)
@@ -45,7 +45,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	for _, name := range []string{"tool", "cwd", "text"} {
 		options = append(options, cel.Variable(name, cel.StringType))
 	}
-	for _, name := range []string{"args", "caller", "facts", "session", "result", "item", declaredArgsVar, neededFactsVar, letVar, sessionVar} {
+	for _, name := range []string{"args", "caller", "facts", "session", "gate", "result", "item", declaredArgsVar, neededFactsVar, letVar, sessionVar} {
 		options = append(options, cel.Variable(name, cel.DynType))
 	}
 	return cel.NewEnv(append(options, library()...)...)
@@ -94,6 +94,7 @@ type Expr struct {
 	Tools     []Use // session.called("pattern"), tool == "name"
 	Sources   []Use // trusted(v, "pattern")
 	UsesTrust bool
+	UsesSQL   bool
 
 	loops   bool
 	program cel.Program

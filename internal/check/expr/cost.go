@@ -18,7 +18,7 @@ const costLimit = 5_000_000
 
 // linear holds the functions that go through a list, and that CEL would
 // charge as one step when it cannot tell their operands' types.
-var linear = []string{operators.In, operators.Equals, operators.NotEquals, "sum", "min", "max", "sort", "urls", "url", "email"}
+var linear = []string{operators.In, operators.Equals, operators.NotEquals, "sum", "min", "max", "sort", "urls", "url", "email", "path", "within", "shell", "sql"}
 
 type estimator struct{}
 

@@ -18,6 +18,9 @@ func library() []cel.EnvOption {
 	unary := func(name string, in, out *cel.Type, f func(ref.Val) ref.Val) cel.EnvOption {
 		return cel.Function(name, cel.Overload(name+"_1", []*cel.Type{in}, out), cel.SingletonUnaryBinding(f))
 	}
+	inScope := func(name string, out *cel.Type, f func(*Scope, string, string) (any, error)) cel.EnvOption {
+		return cel.Function(name, cel.Overload(name+"_3", []*cel.Type{dyn, dyn, dyn}, out, cel.FunctionBinding(withScope(name, f))))
+	}
 	return []cel.EnvOption{
 		unary(numberFunc, dyn, dyn, toNumber),
 		unary(keyFunc, dyn, text, toKey),
@@ -29,6 +32,10 @@ func library() []cel.EnvOption {
 		unary("email", text, dyn, onText("an address", email)),
 		unary("url", text, dyn, onText("a URL", url)),
 		unary("urls", text, list, onText("what urls() reads", urls)),
+		inScope("path", text, (*Scope).path),
+		inScope("within", cel.BoolType, (*Scope).within),
+		inScope("shell", dyn, (*Scope).shell),
+		inScope("sql", list, (*Scope).sql),
 		cel.Function("trusted", cel.Overload("trusted_3", []*cel.Type{dyn, dyn, text}, cel.BoolType, cel.FunctionBinding(trusted))),
 		cel.Function("glob", cel.Overload("glob_2", []*cel.Type{text, text}, cel.BoolType,
 			cel.BinaryBinding(func(s, pattern ref.Val) ref.Val {

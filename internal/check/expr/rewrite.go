@@ -22,10 +22,9 @@ var builtIn = []string{
 	"lists", "optional", "sets", "strings",
 }
 
-var reservedFunctions = []string{"path", "within", "shell", "sql"}
-
 var fields = map[string][]string{
 	"caller":  {"agent", "claims", "grants", "user"},
+	"gate":    {"dir", "files"},
 	"session": {"id", "prompt"},
 }
 
@@ -141,10 +140,6 @@ func (r *rewriter) visitCall(e ast.Expr) {
 		known = known || hasFunction(call.Target().AsIdent()+"."+name)
 		r.visit(call.Target())
 	}
-	if slices.Contains(reservedFunctions, name) {
-		r.fail(e, "this version of Tollbar does not support `%s()`", name)
-		return
-	}
 	if !known {
 		r.fail(e, "there is no function `%s`%s", name, hint.DidYouMean(name, functionNames()))
 		return
@@ -155,6 +150,9 @@ func (r *rewriter) visitCall(e ast.Expr) {
 	}
 	if name == "trusted" {
 		r.visitTrusted(e)
+	}
+	if _, isScoped := scoped[name]; isScoped {
+		r.visitScoped(e)
 	}
 	if name == "double" && !call.IsMemberFunction() {
 		e.SetKindCase(r.build.NewCall(0, numberFunc, args...))
@@ -179,6 +177,19 @@ func (r *rewriter) visitTrusted(e ast.Expr) {
 		}
 	}
 	e.SetKindCase(r.build.NewCall(0, "trusted", r.build.NewIdent(r.newID(), sessionVar), args[0], args[1]))
+}
+
+// visitScoped hands the function null where no folder is named, and the scope.
+func (r *rewriter) visitScoped(e ast.Expr) {
+	name, args := e.AsCall().FunctionName(), e.AsCall().Args()
+	if count := scoped[name]; e.AsCall().IsMemberFunction() || len(args) < count[0] || len(args) > count[1] {
+		r.fail(e, "write one of path(text), path(text, base), within(path, folder), shell(line), shell(line, base) and sql(text)")
+		return
+	}
+	if r.UsesSQL = r.UsesSQL || name == "sql"; len(args) == 1 {
+		args = append(args, r.build.NewLiteral(r.newID(), types.NullValue))
+	}
+	e.SetKindCase(r.build.NewCall(0, name, args[0], args[1], r.build.NewIdent(r.newID(), sessionVar)))
 }
 
 // noteLiterals finds the names of tools and arguments that are written as strings.

@@ -38,13 +38,15 @@ type Scope struct {
 	Lets     map[string]*Expr
 	Facts    map[string]Fact
 	World    World
+	Machine  *Machine
 
 	Result any
 	Text   string
 	Item   any
 
 	computed map[string]ref.Val
-	absent   string // the last argument that read as null because it was left out
+	asked    map[[3]string]ref.Val // of the machine, so that all rules see one answer
+	absent   string                // the last argument that read as null because it was left out
 }
 
 // activation is a Scope as CEL sees it.
@@ -66,6 +68,8 @@ func (s activation) ResolveName(name string) (any, bool) {
 		return &view{source: facts{s.Scope, name == neededFactsVar}}, true
 	case "session", sessionVar:
 		return &view{source: session(s)}, true
+	case "gate":
+		return &view{source: ownFiles{s.Machine}}, true
 	case "tool":
 		return types.String(s.Tool), true
 	case "cwd":

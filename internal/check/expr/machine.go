@@ -1,0 +1,112 @@
+package expr
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/tollbar/tollbar/internal/check/realpath"
+	"github.com/tollbar/tollbar/internal/check/shell"
+)
+
+// SQLParser returns the statements in a text, as a JSON value.
+type SQLParser func(text string) (any, error)
+
+// Machine is what expressions know of where the gate runs.
+type Machine struct {
+	Dir   string   // the policy's folder
+	Files []string // the policy, the files that it names, the state and the program
+	// Remote says that calls may come from machines whose files the gate cannot see.
+	Remote bool
+	SQL    SQLParser
+}
+
+// scoped holds the functions that get the scope as a last argument, with how many the author may give.
+var scoped = map[string][2]int{"path": {1, 2}, "within": {2, 2}, "shell": {1, 2}, "sql": {1, 1}}
+
+// withScope makes a function of one that takes a scope and up to two texts.
+func withScope(name string, f func(s *Scope, first, second string) (any, error)) func(...ref.Val) ref.Val {
+	return func(args ...ref.Val) ref.Val {
+		first, isText := scalar(args[0]).(types.String)
+		second, alsoText := scalar(args[1]).(types.String)
+		if !isText {
+			return types.NewErr("%s() takes text, not %s", name, kind(args[0]))
+		} else if !alsoText && (args[1] != types.NullValue || name == "within") {
+			return types.NewErr("%s() takes a folder as text, not %s", name, kind(args[1]))
+		}
+		s, key := args[2].(*view).source.(session).Scope, [3]string{name, string(first), string(second)}
+		if s.asked[key] == nil {
+			if s.asked == nil {
+				s.asked = map[[3]string]ref.Val{}
+			}
+			value, err := f(s, key[1], key[2])
+			if s.asked[key] = fromJSON(value); err != nil {
+				s.asked[key] = types.WrapErr(err)
+			}
+		}
+		return s.asked[key]
+	}
+}
+
+// folder returns what relative paths start from, or "" if nothing does.
+func (s *Scope) folder(base string) (string, error) {
+	if s.Machine.Remote && s.Cwd != "" {
+		if _, err := os.Stat(s.Cwd); err != nil {
+			return "", fmt.Errorf("the gate cannot see the folder %q, so it cannot tell where paths lead; run it on the tool's machine", s.Cwd)
+		}
+	}
+	if base == "" {
+		return s.Cwd, nil
+	}
+	return realpath.Resolve(base, cmp.Or(s.Cwd, s.Machine.Dir))
+}
+
+func (s *Scope) path(text, base string) (any, error) {
+	base, err := s.folder(base)
+	if err != nil {
+		return nil, err
+	}
+	return realpath.Resolve(text, base)
+}
+
+// within reads a relative folder as the policy's other paths are read: a call's own folder moves with `cd`.
+func (s *Scope) within(text, dir string) (any, error) {
+	if dir == "" {
+		return nil, errors.New("within() was given no folder")
+	}
+	path, err := s.path(text, "")
+	if err != nil {
+		return nil, err
+	}
+	dir, err = realpath.Resolve(dir, s.Machine.Dir)
+	return err == nil && realpath.Within(path.(string), dir), err
+}
+
+func (s *Scope) shell(line, base string) (any, error) {
+	base, err := s.folder(base)
+	if err != nil {
+		return nil, err
+	}
+	return shell.Read(line, base)
+}
+
+func (s *Scope) sql(text, _ string) (any, error) { return s.Machine.SQL(text) }
+
+// ownFiles is the variable `gate`.
+type ownFiles struct{ *Machine }
+
+func (ownFiles) keys() ([]string, error) { return fields["gate"], nil }
+
+func (m ownFiles) find(field string) ref.Val {
+	switch field {
+	case "dir":
+		return types.String(m.Dir)
+	case "files":
+		return types.NewStringList(adapter{}, m.Files)
+	}
+	return nil
+}
