@@ -1,4 +1,4 @@
-// Package child runs a server on pipes, and ends it with all that it started.
+// Package child runs a program on pipes, and ends it with all that it started.
 package child
 
 import (
@@ -41,7 +41,7 @@ func Start(command []string, dir string, environment []string) (*Process, error)
 		err = p.cmd.Start()
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot start the server: %w; check its command", err), stdout.Close())
+		return nil, errors.Join(fmt.Errorf("cannot start the program: %w; check its command", err), stdout.Close())
 	}
 	go func() {
 		_ = p.cmd.Wait() // Stop reports how it ended
@@ -69,6 +69,9 @@ func (p *Process) Stop() string {
 	})
 	return p.cmd.ProcessState.String()
 }
+
+// Succeeded reports, after Stop, whether the program ended by itself with status 0.
+func (p *Process) Succeeded() bool { return p.cmd.ProcessState.Success() }
 
 func (p *Process) awaitGroup() (gone bool) {
 	for deadline := time.Now().Add(termGrace); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {

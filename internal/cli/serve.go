@@ -107,6 +107,7 @@ func (s *serving) run(ctx context.Context, command []string) (err error) {
 	if err := s.checkFlags(command); err != nil {
 		return err
 	}
+	s.settings.Gate.Remote = true
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}

@@ -53,11 +53,20 @@ type Event struct {
 	Approval string
 	Approved bool
 
+	Hook        *Hook // nil unless a host's hook reports the event
 	Once        *Once
 	Traceparent string // if the event itself has one
 
 	// Invalid is why the event could not be read. The gate denies and records it.
 	Invalid error
+}
+
+// Hook says what a host can do with the answer to its hook. Such a host sends
+// no schemas, and an ID only if it is its own for one call.
+type Hook struct {
+	Host    string
+	Prompts bool // it can ask its user, and doing so allows nothing that it would refuse
+	Fixed   bool // it can pass on only what it sent
 }
 
 // Once marks an event that may be sent again, and must then get the same answer.

@@ -107,6 +107,11 @@ func (c *call) settleApproval(tx store.Tx) (*request, error) {
 		return nil, nil
 	case stands && r.Status == Denied:
 		c.answerAsks(event.Deny, r)
+	case c.mayHandOver(asks):
+		if c.handed = true; !stands {
+			return nil, nil
+		}
+		r.Status = Superseded // or the call could run a second time on it
 	case !stands || !r.covers(asks):
 		return r, c.askAnew(tx, r, asks)
 	}

@@ -27,6 +27,12 @@ type chores struct {
 
 func (g *Gate) startChores(ctx context.Context) {
 	g.chores = &chores{announce: make(chan struct{}, 1)}
+	if g.config.Brief {
+		g.chores.stop = sync.OnceValue(func() error {
+			return errors.Join(g.announce(ctx, ctx), g.checkpoint(ctx, g.Policy.Ledger.CheckpointEvery), g.sweep(ctx))
+		})
+		return
+	}
 	closing, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	repeat := func(every func(*policy.Policy) time.Duration, hurry <-chan struct{}, chore func(*Gate) error) {

@@ -141,6 +141,9 @@ func (g *Gate) record(tx store.Tx, e *event.Event, d *event.Decision, h ledger.H
 func (g *Gate) append(tx store.Tx, e *event.Event, d *event.Decision, h ledger.Header, body ledger.Body) (err error) {
 	body.User, body.Grants, body.Claims = e.Caller.User, e.Caller.Grants, e.Caller.Claims
 	body.Session, body.ID, body.Cwd, body.Detected = e.Session, e.ID, e.Cwd, d.Detected
+	if e.Hook != nil {
+		body.Host = e.Hook.Host
+	}
 	m := g.newMask()
 	m.inputs(e, &body)
 	m.decision(d)

@@ -47,6 +47,9 @@ func (h *History) Relive(ctx context.Context, r *ledger.Record) (*event.Decision
 		Caller: event.Caller{Agent: r.Agent, User: r.User, Grants: r.Grants, Claims: r.Claims},
 		Tool:   r.Tool, Arguments: r.Arguments, Cwd: r.Cwd,
 	}
+	if r.Host != "" {
+		e.Hook = &event.Hook{Host: r.Host}
+	}
 	switch {
 	case e.Type == event.Call:
 		return h.reliveCall(ctx, r, e)
@@ -69,13 +72,13 @@ func (h *History) reliveCall(ctx context.Context, r *ledger.Record, e *event.Eve
 		return nil, nil
 	}
 	if r.IsErased || r.Masked {
-		h.undercounts = h.undercounts || r.Decision == event.Allow
+		h.undercounts = h.undercounts || r.Decision == event.Allow || r.Handed
 		d := denial(e, event.RuleError, "The record's body has been erased, or had a secret masked.")
 		d.Verdict = event.Unknown
 		return &d, nil
 	}
 	c := h.newCall(ctx, e)
-	if c.past, c.runs = r.Read, r.Decision == event.Allow; c.past == nil {
+	if c.past, c.runs = r.Read, r.Decision == event.Allow || r.Handed; c.past == nil {
 		c.past = new(ledger.Read)
 	}
 	if c.judge(); c.broken != nil {

@@ -34,7 +34,9 @@ type Config struct {
 	SQL      expr.SQLParser
 	Keys     map[string]signing.Opener // by scheme
 	Log      *slog.Logger
-	Remote   bool // calls may come from other machines
+	// Brief is for a process that decides one event: as it closes, it does only the chores that are due.
+	Brief  bool
+	Remote bool // calls may come from other machines
 	// Observe, if set, hears of each event, and what it returns hears the answer.
 	Observe func(context.Context, *event.Event) func(*event.Decision)
 
@@ -44,10 +46,15 @@ type Config struct {
 	DryRun    bool // as if the policy had `mode: dry-run`
 	// AssumeRan charges every call and awaits its result, whatever the decision.
 	AssumeRan bool
-	// Offline opens no HTTP or SQL source. Without a stub, its facts are ErrUnknown.
+	// Offline opens no HTTP or SQL source, and runs no hook. Without a stub, their answers are ErrUnknown.
 	Offline bool
 	Stubs   map[string]Stub
+	// Verdicts stand in for what hook rules would be told, by their names.
+	Verdicts map[string]event.Verdict
 }
+
+// Down, among the Verdicts, is no answer.
+const Down event.Verdict = "down"
 
 // Stub stands in for a fact's source.
 type Stub struct {
@@ -86,9 +93,10 @@ type loaded struct {
 	screen              *screen.Screen
 	screenedDefinitions sync.Map // a digest to its screenedDefinition
 
-	sources map[string]source.Live
-	copyTo  []ledger.Destination
-	hooks   []webhook.Hook
+	sources  map[string]source.Live
+	deciders map[*policy.Rule]*policy.Server
+	copyTo   []ledger.Destination
+	hooks    []webhook.Hook
 }
 
 // OpenState opens the state at a location that store.Locate gave, and returns its keys with it.
@@ -170,6 +178,15 @@ func (g *Gate) load(p *policy.Policy) (l *loaded, err error) {
 		}
 		if err != nil {
 			return nil, err
+		}
+	}
+	for _, rule := range p.Rules {
+		if rule.Hook != nil && !g.config.Offline {
+			at, err := rule.Hook.Expanded()
+			if err != nil {
+				return nil, fmt.Errorf("rule %s: %w", rule.Name, err)
+			}
+			set(&l.deciders, rule, &at)
 		}
 	}
 	for name, fact := range p.Facts {

@@ -26,22 +26,31 @@ type openCall struct {
 	Shared     bool            `json:"shared,omitempty"`
 	Arguments  json.RawMessage `json:"arguments,omitempty"`
 	Releasable []chargeKey     `json:"releasable,omitempty"`
+	Delivery   *delivery       `json:"delivery,omitempty"`
 }
 
 func callKey(e *event.Event) string {
+	if isNamedByContent(e) {
+		args, _ := strictjson.Default.Loose().Parse(e.Arguments)
+		return shortDigest([]any{e.Tool, args})
+	}
 	id, _ := strictjson.Default.Loose().Parse(e.ID) // no id is an id like any other
 	return shortDigest(id)
 }
 
 // open awaits an allowed call's result.
-func (c *call) open(tx store.Tx, record, number int64) error {
-	e := c.event
+func (c *call) open(tx store.Tx, d *event.Decision, number int64) error {
+	e := new(*c.event)
+	e.Arguments = c.arguments // what the host will report
 	scope, key := sessionKey(e), callKey(e)
 	o, shared, err := openCalls.Get(tx, scope, key)
 	if err != nil {
 		return err
 	}
-	o = openCall{Count: o.Count + 1, Tools: o.Tools, Record: record, Number: number, Shared: shared, Releasable: c.releasable()}
+	o = openCall{Count: o.Count + 1, Tools: o.Tools, Record: d.Record, Number: number, Shared: shared, Releasable: c.releasable(), Delivery: c.delivery(tx.Now(), d)}
+	if shared && isNamedByContent(e) { // the calls are alike, so a result is true of each
+		o.Shared, o.Releasable = false, nil
+	}
 	if !slices.Contains(o.Tools, e.Tool) {
 		o.Tools = append(o.Tools[max(len(o.Tools)-maxToolsPerID, 0):], e.Tool)
 	}
@@ -76,7 +85,7 @@ func noteRefused(tx store.Tx, e *event.Event) error {
 	if !found || o.Shared {
 		return err
 	}
-	o.Shared = true
+	o.Shared, o.Releasable = !isNamedByContent(e), nil
 	return openCalls.Put(tx, scope, key, o)
 }
 

@@ -27,8 +27,10 @@ var stages = []func(*call){
 	(*call).checkSchema,
 	(*call).checkGrants,
 	(*call).screenArguments,
+	(*call).checkRewrite,
 	(*call).checkRules,
 	(*call).describeWrite,
+	(*call).askDeciders,
 }
 
 // call is one attempt to decide a call.
@@ -48,7 +50,10 @@ type call struct {
 	write      *permits.Write
 	runs       bool // in a replay: charge it, whatever the decision
 
+	opinions map[*policy.Rule]opinion // which a second attempt keeps
+
 	// Set in the transaction.
+	handed  bool // to the host's prompt
 	request *request
 	claims  *permits.Claims
 }
@@ -56,16 +61,14 @@ type call struct {
 // decide judges a call, commits the decision, and signs its permit. If the
 // session changes before the commit, it judges again.
 func (g *Gate) decide(ctx context.Context, e *event.Event) (d event.Decision, err error) {
-	var c *call
-	var fetched map[factKey]lookup
+	c := new(call)
 	err = g.untilSettled(e, func() error {
+		last := c
 		c = g.newCall(ctx, e)
-		c.fetched = fetched
+		c.fetched, c.opinions = last.fetched, last.opinions
 		if c.judge(); c.broken != nil {
 			return c.broken
 		}
-		fetched = c.fetched
-
 		return g.store.Update(ctx, store.Synced, func(tx store.Tx) (err error) {
 			d, err = c.commit(tx)
 			return err
@@ -140,7 +143,11 @@ func (c *call) checkAllowlist() {
 	if c.broken = err; err != nil {
 		return
 	}
-	c.tool = c.Policy.Tool(c.event.Tool, definition)
+	if c.event.Hook != nil {
+		c.tool = c.Policy.HookedTool(c.event.Tool, definition)
+	} else {
+		c.tool = c.Policy.Tool(c.event.Tool, definition)
+	}
 	c.scope.Lets = c.tool.Lets
 	switch {
 	case !c.tool.Listed:
@@ -225,7 +232,7 @@ func (c *call) checkRules() {
 		c.deny(event.RuleError, "The tool %q is disabled, because %v.", c.event.Tool, c.tool.Mistake)
 	}
 	for _, rule := range c.tool.Rules {
-		if !c.applies(&rule.Check) {
+		if rule.Hook != nil || !c.applies(&rule.Check) {
 			continue
 		}
 		if rule.Require == nil {
@@ -263,10 +270,14 @@ func (c *call) commit(tx store.Tx) (d event.Decision, err error) {
 	if err != nil {
 		return d, err
 	}
-	if frozen, err := isFrozen(tx, &c.event.Caller); err != nil {
+	frozen, err := isFrozen(tx, &c.event.Caller)
+	if err != nil {
 		return d, err
 	} else if frozen && !c.isDenied() || c.isStale(current) {
 		return d, errStale
+	}
+	if d, isDuplicate, err := c.answerDuplicate(tx); isDuplicate && !frozen || err != nil {
+		return d, err
 	}
 	if err := c.checkLimits(tx); err != nil {
 		return d, err
@@ -275,9 +286,11 @@ func (c *call) commit(tx store.Tx) (d event.Decision, err error) {
 		return d, err
 	}
 
-	d = c.decision()
-	runs := d.Verdict == event.Allow || c.runsAnyway()
-	header, body := ledger.Header{}, ledger.Body{Arguments: c.arguments, Read: c.read}
+	if d = c.decision(); c.handed {
+		c.handOver(&d)
+	}
+	runs := d.Verdict == event.Allow || c.handed || c.runsAnyway()
+	header, body := ledger.Header{}, ledger.Body{Arguments: c.arguments, Read: c.read, Handed: c.handed}
 	if runs {
 		body.Charges = recorded(c.charges)
 	}
@@ -304,7 +317,7 @@ func (c *call) commit(tx store.Tx) (d event.Decision, err error) {
 		}
 		return d, errors.Join(err, noteRefused(tx, c.event))
 	}
-	return d, errors.Join(c.count(tx, current, d.Record), c.open(tx, d.Record, current.called("*")))
+	return d, errors.Join(c.count(tx, current, d.Record), c.open(tx, &d, current.called("*")))
 }
 
 // count charges a call that runs to its limits and its session.

@@ -42,7 +42,11 @@ func (g *Gate) report(ctx context.Context, e *event.Event) (d event.Decision, er
 		if err != nil {
 			return err
 		}
-		if !found || e.Tool != "" && !slices.Contains(o.Tools, e.Tool) {
+		if isAwaited := found && (e.Tool == "" || slices.Contains(o.Tools, e.Tool)); !isAwaited && e.Hook != nil {
+			// A host may report a result twice, or change a call after it was judged.
+			d, err = g.pass(ctx, e, screened)
+			return err
+		} else if !isAwaited {
 			d, err = g.refuse(ctx, e, event.RequestInvalid, "No allowed call awaits this result. It needs the id, caller, session and tool of one.")
 			return err
 		}
@@ -187,7 +191,12 @@ func checkOutput(tool *policy.Tool, e *event.Event, structured, parsed any) erro
 	if tool.Output == nil {
 		return nil
 	}
-	if e.Result == nil {
+	if _, isText := parsed.(string); e.Result == nil && e.Hook != nil { // hosts drop structured content
+		if isText {
+			return nil
+		}
+		return tool.Output.Validate(parsed)
+	} else if e.Result == nil {
 		return errors.New("it has no structured content")
 	}
 	err := tool.Output.Validate(structured)

@@ -96,15 +96,21 @@ func (g *Gate) screenResult(ctx context.Context, e *event.Event) (*event.Event, 
 func (g *Gate) Pass(ctx context.Context, e *event.Event) event.Decision {
 	g = g.Current()
 	clean, s := g.screenResult(ctx, e)
-	d := passing(e)
-	d.Whole = clean.Whole
-	if s.apply(e, &d); len(s.detected) == 0 && s.stop == nil {
-		return d
-	}
-	if err := g.store.Update(ctx, store.Written, func(tx store.Tx) error { return g.append(tx, e, &d, ledger.Header{}, ledger.Body{}) }); err != nil {
+	d, err := g.pass(ctx, clean, s)
+	if err != nil {
 		return g.unavailable(e, err)
 	}
 	return d
+}
+
+func (g *Gate) pass(ctx context.Context, clean *event.Event, s screened) (event.Decision, error) {
+	d := passing(clean)
+	d.Whole = clean.Whole
+	if s.apply(clean, &d); len(s.detected) == 0 && s.stop == nil {
+		return d, nil
+	}
+	err := g.store.Update(ctx, store.Written, func(tx store.Tx) error { return g.append(tx, clean, &d, ledger.Header{}, ledger.Body{}) })
+	return d, err
 }
 
 type screenedDefinition struct {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/check/screen"
@@ -110,6 +111,10 @@ func (g *Gate) hear(ctx context.Context, e *event.Event) (event.Decision, error)
 	}
 	text, place := e.Text, screen.Place(e.Type)
 	s := g.screenWith(ctx, place, func(p *screen.Pass) { text = p.Text(e.Text) })
+	if e.Hook != nil && e.Hook.Fixed && text != e.Text && s.stop == nil {
+		message := fmt.Sprintf("This host cannot mask part of a prompt. Take out what was detected (%s), and send it again.", strings.Join(s.detected, ", "))
+		s.stop = &objection{verdict: event.Deny, reason: event.ContentBlocked, message: message}
+	}
 	d := passing(e)
 	d.Text = &text
 	if s.apply(e, &d); e.Type == event.Reply || !d.Allowed() {

@@ -3,12 +3,23 @@ package outbound
 
 import (
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 )
 
 // NoRedirect is a client's CheckRedirect. A redirect would take the request's headers along.
 func NoRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+// ReadUpTo reads an answer that may not be longer than limit.
+func ReadUpTo(r io.Reader, limit int) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
+	if len(text) > limit {
+		return nil, fmt.Errorf("its answer is larger than the limit of %d bytes", limit)
+	}
+	return text, WithoutURL(err)
+}
 
 // WithoutURL takes the URL out of an error, since it may hold a token.
 func WithoutURL(err error) error {

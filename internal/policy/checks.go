@@ -2,7 +2,10 @@ package policy
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/tollbar/tollbar/internal/check/expr"
 	"github.com/tollbar/tollbar/internal/event"
@@ -11,7 +14,7 @@ import (
 
 var (
 	checkKeys = []string{"name", "when", "else", "message", "approvers", "mode", "tools"}
-	ruleKeys  = yamldoc.Keys{Known: append([]string{"require"}, checkKeys...), Reserved: []string{"judge", "hook"}}
+	ruleKeys  = yamldoc.Keys{Known: append([]string{"require", "hook", "timeout", "headers", "env"}, checkKeys...), Reserved: []string{"judge"}}
 	limitKeys = yamldoc.Keys{Known: append([]string{"max", "sum", "per", "window", "release"}, checkKeys...)}
 )
 
@@ -25,10 +28,36 @@ type checkReader struct {
 func (r checkReader) rule(n *yamldoc.Node, position int) *Rule {
 	fields := n.Fields(ruleKeys)
 	check, at := r.check(n, fields, fmt.Sprintf("rule-%d", position))
-	if fields["require"] == nil && fields["judge"] == nil && fields["hook"] == nil {
-		n.Fail("a rule needs `require`, the condition that a call must meet")
+	if fields["judge"] == nil && (fields["require"] == nil) == (fields["hook"] == nil) {
+		n.Fail("a rule needs `require`, the condition that a call must meet, or else `hook`, a program or URL to ask")
 	}
-	return &Rule{check, at.compile(fields["require"], expr.Bool)}
+	rule := &Rule{Check: check, Require: at.compile(fields["require"], expr.Bool), Timeout: fields["timeout"].Duration(5 * time.Second)}
+	if fields["hook"] != nil {
+		rule.Hook = r.hook(fields)
+	}
+	for _, key := range []string{"timeout", "headers", "env"} {
+		if fields[key] != nil && fields["hook"] == nil {
+			fields[key].Fail("`%s` goes with `hook`", key)
+		}
+	}
+	return rule
+}
+
+func (r checkReader) hook(fields map[string]*yamldoc.Node) *Server {
+	n, key := fields["hook"], "command"
+	if n.IsText() && (strings.Contains(n.Text(), "://") || strings.HasPrefix(n.Text(), "${")) {
+		key = "url"
+	} else if !n.IsList() {
+		n.Fail("write a URL, or a command as a list of words, such as [./check.py]")
+		return nil
+	}
+	s := r.readServer("hook", n, map[string]*yamldoc.Node{key: n, "headers": fields["headers"], "env": fields["env"]})
+	for _, word := range n.OneOrMany() {
+		if info, err := os.Stat(filepath.Join(r.Dir, word.Text())); err == nil && !info.IsDir() || key == "command" && filepath.IsAbs(word.Text()) {
+			r.path(word) // so that rules can protect the script
+		}
+	}
+	return &s
 }
 
 func (r checkReader) limit(n *yamldoc.Node) *Limit {

@@ -105,7 +105,11 @@ type Check struct {
 // Rule is a condition on one call.
 type Rule struct {
 	Check
-	Require *expr.Expr // nil for `ask: true`, which never holds
+	// It has one of these, or for `ask: true` none.
+	Require *expr.Expr
+	Hook    *Server
+
+	Timeout time.Duration // of a hook
 }
 
 // Limit bounds what calls add up to.

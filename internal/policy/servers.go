@@ -21,7 +21,7 @@ var (
 	serverName = regexp.MustCompile(`^[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$`)
 )
 
-// Server is an MCP server. It has a URL or a Command.
+// Server is an MCP server, or a hook rule's decider. It has a URL or a Command.
 type Server struct {
 	Name    string // empty for one that a command line names, whose tools keep their names
 	URL     string
@@ -39,23 +39,26 @@ func (l *loader) readServers(n *yamldoc.Node) {
 		if !serverName.MatchString(f.Name) {
 			f.Key.Fail("this starts each tool's name, so use letters and digits, with single - or _ between them")
 		}
-		fields := f.Value.Fields(serverKeys)
-		s := Server{Name: f.Name, URL: fields["url"].Text(), Headers: readHeaders(fields["headers"]), Env: readHeaders(fields["env"]), Dir: l.Dir}
-		for _, word := range fields["command"].List() {
-			s.Command = append(s.Command, word.Text())
-		}
-		switch hasURL := fields["url"] != nil; {
-		case hasURL == (fields["command"] != nil) || !hasURL && s.Command == nil && fields["command"].IsList():
-			f.Key.Fail("a server needs one of `url`, and `command` as a list of words")
-		case hasURL && fields["env"] != nil:
-			fields["env"].Fail("`env` goes with `command`; for a URL, use `headers`")
-		case !hasURL && fields["headers"] != nil:
-			fields["headers"].Fail("`headers` go with `url`; for a command, use `env`")
-		case s.URL != "" && checkURL(s.URL) != nil:
-			fields["url"].Fail("%v", checkURL(s.URL))
-		}
-		l.servers = append(l.servers, s)
+		l.servers = append(l.servers, l.readServer(f.Name, f.Key, f.Value.Fields(serverKeys)))
 	}
+}
+
+func (l *loader) readServer(name string, at *yamldoc.Node, fields map[string]*yamldoc.Node) Server {
+	s := Server{Name: name, URL: fields["url"].Text(), Headers: readHeaders(fields["headers"]), Env: readHeaders(fields["env"]), Dir: l.Dir, Withheld: l.variables}
+	for _, word := range fields["command"].List() {
+		s.Command = append(s.Command, word.Text())
+	}
+	switch hasURL := fields["url"] != nil; {
+	case hasURL == (fields["command"] != nil) || !hasURL && s.Command == nil && fields["command"].IsList():
+		at.Fail("a server needs one of `url`, and `command` as a list of words")
+	case hasURL && fields["env"] != nil:
+		fields["env"].Fail("`env` goes with `command`; for a URL, use `headers`")
+	case !hasURL && fields["headers"] != nil:
+		fields["headers"].Fail("`headers` go with `url`; for a command, use `env`")
+	case s.URL != "" && checkURL(s.URL) != nil:
+		fields["url"].Fail("%v", checkURL(s.URL))
+	}
+	return s
 }
 
 func checkURL(address string) error {
@@ -74,6 +77,20 @@ func (p *Policy) ServerOf(tool string) string {
 	return ""
 }
 
+// ServerNames returns those of the policy's servers, and each that stands before a listed tool's name.
+func (p *Policy) ServerNames() (names []string) {
+	for _, s := range p.servers {
+		names = append(names, s.Name)
+	}
+	for _, pattern := range p.Patterns() {
+		if name, _, found := strings.Cut(pattern, Separator); found && serverName.MatchString(name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // Servers returns the policy's servers, with variables expanded. No command
 // inherits a variable that the policy names, since each is some other party's secret.
 func (p *Policy) Servers() (all []Server, err error) {
@@ -81,7 +98,6 @@ func (p *Policy) Servers() (all []Server, err error) {
 		if s, err = s.Expanded(); err != nil {
 			return nil, fmt.Errorf("servers.%s: %w", s.Name, err)
 		}
-		s.Withheld = p.variables
 		all = append(all, s)
 	}
 	return all, nil

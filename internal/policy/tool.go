@@ -41,21 +41,41 @@ type Tool struct {
 	Format string
 }
 
-type toolKey struct{ name, definition string }
+type toolKey struct {
+	name, definition string
+	hooked           bool
+}
+
+// Patterns returns the names and globs of the allowlist.
+func (p *Policy) Patterns() []string {
+	all := slices.Sorted(maps.Keys(p.exact))
+	for _, e := range p.globs {
+		all = append(all, e.pattern)
+	}
+	return all
+}
 
 // Lists reports whether a tool is on the allowlist.
 func (p *Policy) Lists(name string) bool { return len(p.matching(name)) > 1 }
 
 // Tool merges every entry that matches a name. The definition may be nil.
 func (p *Policy) Tool(name string, definition *tooldef.Definition) *Tool {
-	key := toolKey{name, definition.Digest()}
+	return p.tool(toolKey{name, definition.Digest(), false}, definition)
+}
+
+// HookedTool is Tool behind a hook, where a tool that has no schema takes any object.
+func (p *Policy) HookedTool(name string, definition *tooldef.Definition) *Tool {
+	return p.tool(toolKey{name, definition.Digest(), true}, definition)
+}
+
+func (p *Policy) tool(key toolKey, definition *tooldef.Definition) *Tool {
 	p.mu.RLock()
 	t := p.tools[key]
 	p.mu.RUnlock()
 	if t != nil {
 		return t
 	}
-	t = p.merge(name, definition)
+	t = p.merge(key.name, definition, key.hooked)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.tools) >= maxCachedTools {
@@ -65,7 +85,7 @@ func (p *Policy) Tool(name string, definition *tooldef.Definition) *Tool {
 	return t
 }
 
-func (p *Policy) merge(name string, definition *tooldef.Definition) *Tool {
+func (p *Policy) merge(name string, definition *tooldef.Definition, hooked bool) *Tool {
 	entries := p.matching(name)
 	t := &Tool{Listed: len(entries) > 1, Lets: map[string]*expr.Expr{}}
 	applies := func(c *Check) bool {
@@ -80,7 +100,7 @@ func (p *Policy) merge(name string, definition *tooldef.Definition) *Tool {
 		maps.Copy(t.Lets, e.lets)
 		for _, rule := range e.rules {
 			if applies(&rule.Check) {
-				t.Rules = append(t.Rules, rule)
+				t.Rules, t.MayAsk = append(t.Rules, rule), t.MayAsk || rule.Hook != nil
 			}
 		}
 		for _, limit := range e.limits {
@@ -94,13 +114,13 @@ func (p *Policy) merge(name string, definition *tooldef.Definition) *Tool {
 			t.Facts = append(t.Facts, p.Facts[fact])
 		}
 	}
-	if t.Unusable = t.compileSchemas(name, entries, definition); t.Unusable == nil {
+	if t.Unusable = t.compileSchemas(name, entries, definition, hooked); t.Unusable == nil {
 		t.Mistake = cmp.Or(t.misspeltProperty, t.findMistake(name, entries))
 	}
 	return t
 }
 
-func (t *Tool) compileSchemas(name string, entries []*entry, definition *tooldef.Definition) (err error) {
+func (t *Tool) compileSchemas(name string, entries []*entry, definition *tooldef.Definition, hooked bool) (err error) {
 	var schemas []*schema.Schema
 	var pinned *schema.Schema
 	if definition != nil && definition.Input() != nil {
@@ -130,7 +150,9 @@ func (t *Tool) compileSchemas(name string, entries []*entry, definition *tooldef
 			}
 		}
 	}
-	if len(schemas) == 0 {
+	if len(schemas) == 0 && hooked {
+		schemas = append(schemas, schema.Anything)
+	} else if len(schemas) == 0 {
 		return errors.New("it has no schema; pin its definition, or give it a `schema` in the policy")
 	}
 	t.Arguments = schema.NewArguments(schemas, extra, paths)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/wire"
 	"github.com/tollbar/tollbar/internal/yamldoc"
@@ -19,10 +20,10 @@ var (
 	testKeys   = yamldoc.Keys{Known: []string{"name", "caller", "now", "mode", "steps"}}
 	expectKeys = yamldoc.Keys{Known: []string{"decision", "reason", "rule", "message", "dryRun", "argumentsValid", "toolAllowed", "arguments", "text", "detected"}}
 
-	actions  = []string{"call", "prompt", "reply", "tools", "advance", "session", "approve", "deny", "facts", "down"}
+	actions  = []string{"call", "prompt", "reply", "tools", "advance", "session", "approve", "deny", "facts", "down", "hook"}
 	stepKeys = yamldoc.Keys{
 		Known:    slices.Concat(actions, []string{"arguments", "cwd", "repeat", "result", "error", "timeout", "caller", "expect"}),
-		Reserved: []string{"hook", "judge"},
+		Reserved: []string{"judge"},
 	}
 	// stepSettings holds the other keys that each action takes.
 	stepSettings = map[string][]string{
@@ -56,10 +57,11 @@ type step struct {
 	repeat  int
 	expect  map[string]any
 
-	advance time.Duration
-	session string
-	facts   map[string]any
-	down    []string
+	advance  time.Duration
+	session  string
+	facts    map[string]any
+	down     []string
+	verdicts map[string]event.Verdict
 }
 
 // ReadTests reads a test file. Its mistakes are reported together.
@@ -156,6 +158,11 @@ func readStep(n *yamldoc.Node, caller event.Caller) step {
 		}
 	case "down":
 		s.down = value.Texts()
+	case "hook":
+		s.verdicts = map[string]event.Verdict{}
+		for _, f := range value.Pairs() {
+			s.verdicts[f.Name] = event.Verdict(f.Value.Choice("allow", "deny", "ask", string(gate.Down)))
+		}
 	}
 	return s
 }

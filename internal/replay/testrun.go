@@ -42,6 +42,7 @@ type trial struct {
 	now      time.Time
 	session  string
 	stubs    map[string]gate.Stub
+	verdicts map[string]event.Verdict
 	calls    int
 	approval string   // the latest request
 	notes    []string // why a result gave no fact, which may explain a later failure
@@ -49,10 +50,10 @@ type trial struct {
 
 // Run returns nil if the test passes. An error means that it could not run.
 func (t *Tester) Run(ctx context.Context, test Test) (_ *Failure, err error) {
-	r := &trial{Tester: t, now: test.now, session: "test", stubs: map[string]gate.Stub{}}
+	r := &trial{Tester: t, now: test.now, session: "test", stubs: map[string]gate.Stub{}, verdicts: map[string]event.Verdict{}}
 	config := t.Config
 	config.State, config.Rehearsal, config.DryRun, config.Stubs = store.InMemory, true, test.dryRun, r.stubs
-	config.Clock = func() time.Time { return r.now }
+	config.Verdicts, config.Clock = r.verdicts, func() time.Time { return r.now }
 	if r.gate, err = gate.Open(ctx, t.Policy, config); err != nil {
 		return nil, err
 	}
@@ -89,6 +90,12 @@ func (r *trial) take(ctx context.Context, s step) *Failure {
 	case "down":
 		for _, name := range s.down {
 			err = errors.Join(err, r.stub(name, nil, true))
+		}
+	case "hook":
+		for name, verdict := range s.verdicts {
+			if r.verdicts[name] = verdict; !slices.ContainsFunc(r.Policy.Rules, func(rule *policy.Rule) bool { return rule.Name == name && rule.Hook != nil }) {
+				err = fmt.Errorf("the policy has no %s rule named `%s`", s.action, name)
+			}
 		}
 	default:
 		return r.send(ctx, s)
@@ -195,7 +202,7 @@ func explain(d event.Decision) (lines []string) {
 		}
 	}
 	if d.Verdict == event.Unknown {
-		lines = append(lines, "stub the fact with a `facts` step, or run with --live")
+		lines = append(lines, "stub the answer with a `facts` or `hook` step, or run with --live")
 	}
 	for _, check := range d.Checked {
 		if check.Held {

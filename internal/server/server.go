@@ -9,10 +9,12 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/front/api"
+	"github.com/tollbar/tollbar/internal/front/hook"
 	"github.com/tollbar/tollbar/internal/front/mcp"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/identity"
@@ -58,7 +60,7 @@ func New(g *gate.Gate, telemetry *Telemetry, config Config) *Server {
 	s.load.holders = map[string]*holder{}
 	s.service.Stopping, s.stop = context.WithCancel(context.Background())
 	s.mcp = mcp.NewEndpoint(s.service, config.MCP, config.Log)
-	s.routes = append(append(api.Routes(s.service), s.mcp.Routes()...), s.ownRoutes()...)
+	s.routes = slices.Concat(api.Routes(s.service), hook.Routes(s.service), s.mcp.Routes(), s.ownRoutes())
 	for _, route := range s.routes {
 		s.mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, &route) })
 	}
@@ -134,6 +136,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, route *web.Route)
 	}
 	// The server reads what is left of a body, which a stranger must not draw out.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(5 * time.Second))
+	if route.Answer != nil {
+		route.Answer(w, r, failure)
+		return
+	}
 	_ = web.JSON(w, failure.Status, body) // a failure always encodes
 }
 

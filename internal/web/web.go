@@ -46,6 +46,8 @@ type Route struct {
 	Handle func(http.ResponseWriter, *Request) error
 	// Refuse gives a failure the form that the route's clients read. Without it, that is {"error": …}.
 	Refuse func(*Failure) any
+	// Answer, if set, sends a failure itself: for clients that take any status but 200 for consent.
+	Answer func(http.ResponseWriter, *http.Request, *Failure)
 }
 
 // Request is one that has passed the server's checks.

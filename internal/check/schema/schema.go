@@ -30,9 +30,15 @@ type Schema struct {
 	deadline time.Time
 }
 
+// Anything is the schema `true`.
+var Anything = &Schema{root: &jsonschema.Schema{Bool: new(true)}}
+
 // Compile reads a schema in the dialect that it declares, or else 2020-12.
 // It fetches nothing.
 func Compile(document any) (*Schema, error) {
+	if document == true {
+		return Anything, nil
+	}
 	return compile(document, jsonschema.Draft2020, nil)
 }
 

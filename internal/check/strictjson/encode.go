@@ -28,6 +28,22 @@ func Digest(value any) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// Equal reports whether two checked texts hold the same value. No text is an empty object.
+func Equal(a, b json.RawMessage) bool {
+	if bytes.Equal(a, b) {
+		return true
+	}
+	var values [2]any
+	for i, text := range []json.RawMessage{a, b} {
+		if len(text) == 0 {
+			values[i] = map[string]any{}
+		} else if Unmarshal(text, &values[i]) != nil {
+			return false
+		}
+	}
+	return bytes.Equal(Canonical(values[0]), Canonical(values[1]))
+}
+
 func appendValue(out []byte, value any, canonical bool) []byte {
 	switch v := value.(type) {
 	case nil:

@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/tollbar/tollbar/internal/front/hook"
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/textfile"
+)
+
+// maxHookEvent is the most that any policy's `sizes` can allow.
+const maxHookEvent = 256 << 20
+
+// hooking is one run of `hook`.
+type hooking struct {
+	*app
+	server, tokenFile string
+	timeout           time.Duration
+}
+
+func (a *app) hookCommand() *cobra.Command {
+	h := &hooking{app: a, timeout: hook.Deadline}
+	cmd := &cobra.Command{
+		Use:   "hook HOST",
+		Short: "Answer one event of a coding agent's hook",
+		Long: "Answer one event of a coding agent's hook, from standard input. Whatever goes wrong is a refusal\nin the host's own form, with exit code 0.\n\n" +
+			"HOST is one of " + strings.Join(hook.Hosts, ", ") + ".",
+		Example:   "  tollbar init --preset coding\n  tollbar hook install claude-code",
+		Args:      takes(1, 1),
+		ValidArgs: hook.Hosts,
+		RunE:      func(cmd *cobra.Command, args []string) error { return h.run(cmd.Context(), args[0]) },
+	}
+	return h.withFlags(cmd)
+}
+
+func (h *hooking) withFlags(cmd *cobra.Command) *cobra.Command {
+	flags := cmd.Flags()
+	flags.StringVar(&h.server, "server", "", "have the server at this `URL` decide, for the caller of the token")
+	flags.StringVar(&h.tokenFile, "token-file", "", "the `FILE` that holds that token (default: the variable TOLLBAR_TOKEN)")
+	flags.Var(lengthFlag{&h.timeout, 100 * time.Millisecond, 10 * time.Minute}, "timeout", "refuse after this long; keep it below the host's own")
+	return h.withCallerFlags(cmd)
+}
+
+func (h *hooking) run(ctx context.Context, host string) error {
+	if err := hook.CheckHost(host); err != nil {
+		return err
+	}
+	ctx, stop := untilSignalled(ctx)
+	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, h.timeout)
+	defer cancel()
+	data, err := h.readEvent(ctx)
+	opened := make(chan *gate.Gate, 1)
+	_, _ = h.stdout.Write(hook.InTime(ctx, host, data, func(ctx context.Context) ([]byte, error) { // a host that has gone runs nothing
+		if err != nil {
+			return nil, err
+		} else if h.server != "" {
+			return h.forward(ctx, host, data)
+		}
+		return h.decide(ctx, host, data, opened)
+	}))
+	select {
+	case g := <-opened:
+		h.closeInTime(ctx, g)
+	default:
+	}
+	return nil
+}
+
+func (a *app) readEvent(ctx context.Context) ([]byte, error) {
+	read := make(chan []byte, 1)
+	go func() {
+		data, _ := io.ReadAll(io.LimitReader(textfile.Decode(a.stdin), maxHookEvent+1)) // a part of an event is refused as such
+		read <- data
+	}()
+	select {
+	case data := <-read:
+		return data, nil
+	case <-ctx.Done():
+		return nil, errors.New("the event did not end in time")
+	}
+}
+
+func (h *hooking) forward(ctx context.Context, host string, data []byte) ([]byte, error) {
+	token := os.Getenv("TOLLBAR_TOKEN")
+	if h.tokenFile != "" {
+		text, err := textfile.Read(h.tokenFile)
+		if err != nil {
+			return nil, err
+		}
+		token = string(text)
+	}
+	return hook.Forward(ctx, h.server, strings.TrimSpace(token), host, data)
+}
+
+func (h *hooking) decide(ctx context.Context, host string, data []byte, opened chan<- *gate.Gate) ([]byte, error) {
+	p, err := policy.Load(h.policyFile, h.settings.Policy)
+	if err != nil {
+		return nil, err
+	}
+	config := h.settings.Gate
+	config.Brief = true
+	g, err := gate.Open(ctx, p, config)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { opened <- g }()
+	handler := hook.Handler{Gate: g, Host: host, Caller: h.caller, Session: h.session, Approve: "tollbar approvals approve %s"}
+	handler.Caller.Agent, handler.Caller.Grants = cmp.Or(h.caller.Agent, host), h.grants()
+	if state, err := syntax.Quote(g.Location, syntax.LangPOSIX); err == nil && !store.IsPostgres(g.Location) {
+		handler.Approve += " --state " + strings.ReplaceAll(state, "%", "%%")
+	}
+	return handler.Answer(ctx, data), nil
+}
+
+// closeInTime matters since a host waits for the exit, and drops the answer of a hook that is late.
+func (h *hooking) closeInTime(ctx context.Context, g *gate.Gate) {
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		defer func() { _ = recover() }() // some hosts ignore the answer of a hook that crashes
+		if err := g.Close(); err != nil {
+			h.log.Warn(err.Error())
+		}
+	}()
+	select {
+	case <-closed:
+	case <-ctx.Done(): // the decision is durable, and the next process does the chores
+	}
+}
+
+// hookOf finds the host in a command line that may be too broken to parse.
+func hookOf(args []string) (host string, isHook bool) {
+	at := slices.Index(args, "hook")
+	if at < 0 || at > 0 && !strings.HasPrefix(args[0], "-") {
+		return "", false
+	}
+	for _, arg := range args[at+1:] {
+		if arg == "install" || arg == "uninstall" {
+			return "", false
+		} else if hook.CheckHost(arg) == nil {
+			return arg, true
+		}
+	}
+	return "", true
+}
+
+// refuseHook reports whether the host is known. If not, exit code 2 stops the most hosts.
+func (a *app) refuseHook(host string, cause error) bool {
+	if host == "" && isTerminal(a.stdin) {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	data, _ := a.readEvent(ctx) // it only picks the form
+	_, _ = a.stdout.Write(hook.Refusal(host, data, cause.Error()))
+	return host != ""
+}

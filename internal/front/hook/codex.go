@@ -1,0 +1,19 @@
+package hook
+
+import "github.com/tollbar/tollbar/internal/check/strictjson"
+
+// codex runs the call if an answer asks, or has any key that it does not know.
+type codex struct{}
+
+func (codex) read(o strictjson.Object) message { return readCommon(o, claudeMoments) }
+
+func (codex) write(m *message, a answer) object {
+	if m.moment != beforeTool && m.moment != unplaced {
+		return block(a.instead())
+	}
+	specific := permission(a, "updatedInput")
+	if a.arguments != nil { // it takes them only with this, and still shows its own prompt
+		specific["permissionDecision"] = "allow"
+	}
+	return preToolUse(specific)
+}

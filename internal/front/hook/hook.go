@@ -1,0 +1,213 @@
+// Package hook speaks to the hooks of coding agents. Most hosts run the tool
+// unless they get a refusal in exactly their own form, so every path here ends in one.
+package hook
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/hint"
+	"github.com/tollbar/tollbar/internal/textfile"
+	"github.com/tollbar/tollbar/internal/wire"
+)
+
+// Hosts names them all.
+var Hosts = []string{"claude-code", "codex", "copilot", "cursor", "gemini-api", "gemini-cli"}
+
+var dialects = map[string]dialect{
+	"claude-code": claude{}, "codex": codex{}, "copilot": copilot{}, "cursor": cursor{}, "gemini-api": geminiAPI{}, "gemini-cli": geminiCLI{},
+}
+
+// dialect is one host's events and answers.
+type dialect interface {
+	// read takes what it can from an event, which may be only a part of one.
+	read(strictjson.Object) message
+	// write returns nil to say nothing.
+	write(*message, answer) object
+}
+
+// anyHost refuses for a host whose name was mistyped, in every form that can go into one answer.
+type anyHost struct{}
+
+func (anyHost) read(strictjson.Object) message { return message{} }
+
+func (anyHost) write(_ *message, a answer) object {
+	reply := permission(a, "")
+	reply["decision"], reply["reason"], reply["permission"] = "deny", a.refusal, "deny"
+	return reply
+}
+
+type object = map[string]any
+
+// moment is when a hook runs. An event that cannot be placed is refused as a call.
+type moment int
+
+const (
+	unplaced moment = iota
+	beforeTool
+	afterTool
+	afterFailure
+	beforePrompt
+)
+
+// message is any host's event.
+type message struct {
+	event.Hook
+	moment           moment
+	name             string // of the event
+	session, cwd, id string
+
+	tool      toolName
+	arguments json.RawMessage
+
+	output          json.RawMessage
+	failed, unclear bool
+
+	prompt    json.RawMessage
+	notByUser bool
+}
+
+// answer is what any host is told. Its zero value raises no objection.
+type answer struct {
+	refusal   string
+	question  string          // for the host's own prompt
+	arguments json.RawMessage // to run in place of the model's
+	output    json.RawMessage // to show in place of the tool's
+}
+
+// Handler answers one host.
+type Handler struct {
+	Gate    *gate.Gate
+	Host    string
+	Caller  event.Caller
+	Session string // for an event that names none
+	// Approve is how a person answers a request, with %s for its id.
+	Approve string
+}
+
+// Answer decides an event, and returns what to print.
+func (h Handler) Answer(ctx context.Context, data []byte) []byte {
+	g := h.Gate.Current()
+	d, m, err := parse(h.Host, data, g.Policy.Sizes)
+	e := &event.Event{Type: event.Call, Hook: &m.Hook, Caller: h.Caller, Session: cmp.Or(m.session, h.Session, h.Host), Cwd: m.cwd}
+	if m.id != "" {
+		e.ID = event.StringID(m.id)
+	}
+	if err == nil {
+		err = m.fill(e, g)
+	}
+	if e.Invalid = err; err == nil && m.notByUser { // nobody vouches for it, as for a result
+		return encode(d.write(m, h.relay(m, g.Pass(ctx, e))))
+	}
+	return encode(d.write(m, h.relay(m, g.Handle(ctx, e))))
+}
+
+// Refusal stops the event that data holds, or is the start of, when no gate can decide it.
+func Refusal(host string, data []byte, cause string) []byte {
+	d, m, _ := parse(host, data, strictjson.Default) // whatever can be read of it picks the form
+	why := "Tollbar cannot decide, so it refuses. Tell the user: " + hint.Clip(cause, 2000)
+	if m.moment == afterTool {
+		why = "The tool ran, so do not repeat the call, but its result is withheld. " + why
+	}
+	return encode(d.write(m, answer{refusal: why}))
+}
+
+func parse(host string, data []byte, sizes strictjson.Options) (d dialect, m *message, err error) {
+	data = bytes.TrimPrefix(data, []byte(textfile.BOM))
+	// Text that was cut inside a character is harmless in a result. The gate reads arguments again, strictly.
+	members, err := sizes.Loose().Object(data)
+	if len(bytes.TrimSpace(data)) == 0 {
+		err = errors.New("it is empty")
+	}
+	if err != nil {
+		members = strictjson.Skim(data)
+	}
+	if d = dialects[host]; d == (claude{}) {
+		d = callerOfClaudeHook(members)
+	} else if d == nil {
+		d = anyHost{}
+	}
+	m = new(d.read(members))
+	if m.Host = host; len(m.session) > wire.MaxName || len(m.id) > wire.MaxName {
+		m.session, m.id, err = "", "", fmt.Errorf("an id may have at most %d bytes", wire.MaxName)
+	}
+	return d, m, err
+}
+
+func (m *message) fill(e *event.Event, g *gate.Gate) (err error) {
+	switch m.moment {
+	case unplaced:
+		return fmt.Errorf("the hook for %s takes no event %.40q; `tollbar hook install` sets up those that it takes", m.Host, m.name)
+	case beforePrompt:
+		text, isText := strictjson.String(m.prompt)
+		if e.Type, e.Text, m.Fixed = event.Prompt, text, true; m.notByUser {
+			e.Type, e.Text, e.Whole = event.Result, "", m.prompt
+		}
+		if !isText {
+			return errors.New("it has no prompt")
+		}
+		return nil
+	case afterTool, afterFailure:
+		e.Type = event.Result
+		m.fillResult(e)
+	}
+	e.Tool, err = m.tool.in(g.Policy)
+	if e.Arguments = m.arguments; strictjson.IsAbsent(m.arguments) && (m.tool.isMCP() || e.Type == event.Result) {
+		e.Arguments = json.RawMessage("{}")
+	} else if m.arguments == nil {
+		return errors.New("it has no arguments for the tool")
+	}
+	return err
+}
+
+func (h Handler) relay(m *message, d event.Decision) (a answer) {
+	switch {
+	case d.Handed:
+		a.question = "Tollbar: " + d.Message
+	case d.Verdict == event.Ask:
+		return answer{refusal: d.Explain() + " A person approves it with: " + fmt.Sprintf(h.Approve, d.Approval)}
+	case !d.Allowed():
+		return answer{refusal: d.Explain()}
+	case m.notByUser && !bytes.Equal(d.Whole, m.prompt):
+		return answer{refusal: "Refused: this host cannot mask part of a prompt."}
+	case slices.Contains([]moment{afterTool, afterFailure}, m.moment) && !bytes.Equal(d.Whole, m.output):
+		a.output = d.Whole
+	}
+	if m.moment == beforeTool && !strictjson.Equal(d.Arguments, m.arguments) {
+		a.arguments = d.Arguments
+	}
+	return a
+}
+
+func encode(reply object) []byte {
+	if reply == nil {
+		return nil
+	}
+	text, _ := strictjson.Marshal(reply) // strings, and JSON that has been checked
+	return append(text, '\n')
+}
+
+// members opens an object inside an event. Anything else has none.
+func members(raw json.RawMessage) strictjson.Object {
+	opened, _ := loose.Object(raw)
+	return opened
+}
+
+// loose has no limits of its own, since the whole event has met the policy's.
+var loose = strictjson.Options{Bytes: 1 << 30, Depth: 10_000, Digits: 10_000, Exponent: 10_000}.Loose()
+
+// unquoted reads, once, the JSON that a host sends inside a string.
+func unquoted(raw json.RawMessage) json.RawMessage {
+	if text, isText := strictjson.String(raw); isText && json.Valid([]byte(text)) {
+		return json.RawMessage(text)
+	}
+	return raw
+}

@@ -1,0 +1,87 @@
+package hook
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tollbar/tollbar/internal/hint"
+	"github.com/tollbar/tollbar/internal/identity"
+	"github.com/tollbar/tollbar/internal/outbound"
+	"github.com/tollbar/tollbar/internal/web"
+)
+
+const (
+	path = "/v1/hooks/"
+	// answerHeader proves that an empty answer is a gate's, and not that of whatever else is at the URL.
+	answerHeader = "Tollbar-Hook"
+	// refusedBytes is how much of a refused request is read, to pick the form of its refusal.
+	refusedBytes = 64 << 10
+)
+
+// Routes returns the HTTP hooks.
+func Routes(s *web.Service) []web.Route {
+	handle := func(w http.ResponseWriter, r *web.Request) error {
+		h := Handler{Gate: s.Gate, Host: r.PathValue("host"), Caller: r.Who.Caller, Approve: "tollbar approvals approve %s --server URL"}
+		if dialects[h.Host] == nil {
+			return web.Fail(http.StatusNotFound, "%v", CheckHost(h.Host))
+		}
+		data, err := r.Body(w, s.Gate.Current().Policy.Sizes.Bytes)
+		if failure, isRefused := errors.AsType[*web.Failure](err); isRefused {
+			refuse(w, r.Request, failure)
+			return nil
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), Deadline)
+		defer cancel()
+		h.Session = cmp.Or(r.Header.Get(web.SessionHeader), r.Who.Session)
+		send(w, h.Host, InTime(ctx, h.Host, data, func(ctx context.Context) ([]byte, error) { return h.Answer(ctx, data), nil }))
+		return nil
+	}
+	return []web.Route{{Pattern: "POST " + path + "{host}", Roles: []identity.Role{identity.Agent, identity.Host}, Handle: handle, Answer: refuse}}
+}
+
+// CheckHost says what is wrong with a host's name.
+func CheckHost(name string) error {
+	if slices.Contains(Hosts, name) {
+		return nil
+	}
+	return fmt.Errorf("there is no host %.40q%s", name, hint.Choices(name, Hosts))
+}
+
+func refuse(w http.ResponseWriter, r *http.Request, failure *web.Failure) {
+	start, _ := io.ReadAll(io.LimitReader(r.Body, refusedBytes)) // with none of it, the form is that for a call
+	send(w, r.PathValue("host"), Refusal(r.PathValue("host"), start, failure.Message))
+}
+
+func send(w http.ResponseWriter, host string, reply []byte) {
+	w.Header().Set("Content-Type", "application/json")
+	if dialects[host] != nil {
+		w.Header().Set(answerHeader, host)
+	}
+	_ = web.Write(w, reply) // there is nobody left to tell
+}
+
+// Forward has a server answer an event.
+func Forward(ctx context.Context, server, token, host string, data []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSuffix(server, "/")+path+host, bytes.NewReader(data))
+	if err != nil || token == "" || !strings.HasPrefix(server, "http") {
+		return nil, errors.New("give --server as a URL, and a token in --token-file or TOLLBAR_TOKEN")
+	}
+	request.Header.Set("Authorization", "Bearer "+token)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := (&http.Client{CheckRedirect: outbound.NoRedirect}).Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("the server cannot be reached: %w", outbound.WithoutURL(err))
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK || response.Header.Get(answerHeader) != host {
+		return nil, fmt.Errorf("the server answered %d, and not as a hook; check that it is `tollbar serve`", response.StatusCode)
+	}
+	return outbound.ReadUpTo(response.Body, 4*len(data)+1<<20)
+}

@@ -1,0 +1,85 @@
+package hook
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/event"
+)
+
+func (m *message) fillResult(e *event.Event) {
+	if m.output == nil {
+		e.Timeout = true // with no output, nothing says how the tool ended
+		return
+	}
+	e.Whole, e.Unpack = m.output, unpack
+	e.Result, e.Text = unpack(m.output)
+	e.Failed = m.failed || m.moment == afterFailure || string(members(m.output).Get("isError")) == "true"
+	// Hosts report their own timeouts as failures, though the tool may have done its work.
+	text := strings.ToLower(e.Text)
+	e.Timeout = m.unclear || e.Failed && (strings.Contains(text, "timed out") || strings.Contains(text, "timeout") || strings.Contains(text, "cancel"))
+}
+
+// unpack takes a tool's own answer out of the MCP result, or the blocks of text, that a host may put it in.
+func unpack(output json.RawMessage) (result json.RawMessage, text string) {
+	if text, isText := strictjson.String(output); isText {
+		return nil, text
+	}
+	if text, isBlocks := blocksText(output); isBlocks {
+		return nil, text
+	}
+	envelope := members(output)
+	if text, isBlocks := blocksText(envelope.Get("content")); isBlocks || envelope.Get("structuredContent") != nil {
+		if result = envelope.Get("structuredContent"); strictjson.IsAbsent(result) {
+			result = nil
+		}
+		return result, text
+	}
+	return output, ""
+}
+
+func blocksText(raw json.RawMessage) (text string, isBlocks bool) {
+	items, _ := loose.Array(raw)
+	var texts []string
+	for _, item := range items {
+		block := members(item)
+		if kind := block.Text("type"); block.Get("text") != nil && (kind == "text" || len(block) == 1) {
+			texts = append(texts, block.Text("text"))
+		}
+	}
+	return strings.Join(texts, "\n"), texts != nil
+}
+
+// instead returns what the model gets in place of a result, for a host that takes only text there.
+func (a answer) instead() string {
+	if a.output == nil {
+		return a.refusal
+	}
+	result, text := unpack(a.output)
+	if text == "" {
+		text = string(result)
+	}
+	return "The tool ran. This is its result, with parts masked:\n" + text
+}
+
+// blanked keeps the shape of an output and none of its content. Claude Code shows the original if the shape differs.
+func blanked(raw json.RawMessage, note string) json.RawMessage {
+	switch strictjson.Kind(raw) {
+	case "a string":
+		return strictjson.Encode(note)
+	case "an array":
+		return json.RawMessage("[]")
+	case "an object":
+		fields := members(raw)
+		for i, f := range fields {
+			if isKind := (f.Name == "type" || f.Name == "mode") && len(f.Value) < 32; !isKind {
+				fields[i].Value = blanked(f.Value, note)
+			}
+		}
+		return fields.JSON()
+	}
+	return raw
+}
+
+func textBlocks(text string) []object { return []object{{"type": "text", "text": text}} }

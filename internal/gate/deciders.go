@@ -1,0 +1,72 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tollbar/tollbar/internal/decider"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/policy"
+)
+
+// opinion is what someone outside said of a call, or why they said nothing.
+type opinion struct {
+	decider.Answer
+	err error
+}
+
+// askDeciders comes last, since its rules are slow and show the call to someone else.
+func (c *call) askDeciders() {
+	for _, rule := range c.tool.Rules {
+		if rule.Hook == nil || c.isDenied() || !c.applies(&rule.Check) {
+			continue
+		}
+		o, asked := c.opinions[rule]
+		if !asked {
+			o = set(&c.opinions, rule, c.askDecider(rule))
+		}
+		c.heed(rule, o)
+	}
+}
+
+func (c *call) askDecider(rule *policy.Rule) (o opinion) {
+	if verdict, stubbed := c.config.Verdicts[rule.Name]; stubbed {
+		return stubbedOpinion(verdict)
+	} else if c.config.Offline {
+		return opinion{err: fmt.Errorf("%w: a hook is not run without --live", ErrUnknown)}
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, rule.Timeout)
+	defer cancel()
+	o.Answer, o.err = decider.Ask(ctx, c.deciders[rule], decider.Call{Event: c.event, Arguments: c.arguments, Needs: c.tool.Grants})
+	return o
+}
+
+func stubbedOpinion(verdict event.Verdict) opinion {
+	if verdict == Down {
+		return opinion{err: errors.New("the test has it down")}
+	}
+	return opinion{Answer: decider.Answer{Verdict: verdict}}
+}
+
+func (c *call) heed(rule *policy.Rule, o opinion) {
+	check := &rule.Check
+	switch {
+	case o.err != nil:
+		verdict := event.Deny
+		if errors.Is(o.err, ErrUnknown) {
+			verdict = event.Unknown
+		}
+		message := fmt.Sprintf("%q could not be checked: it got no valid answer.", check.Name)
+		c.object(objection{verdict: verdict, reason: event.RuleError, check: check, message: message, rationale: o.err.Error()})
+	case o.Verdict == event.Allow:
+		c.pass(check)
+	default:
+		said := *check
+		if said.Message = cmp.Or(check.Message, o.Reason); o.Verdict == event.Ask {
+			said.Else = event.Ask
+		}
+		c.fail(&said, event.RuleFailed, cmp.Or(o.Reason, "the answer is "+string(o.Verdict)), nil)
+	}
+}

@@ -1,0 +1,79 @@
+package gate
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+// This file holds what differs for a call that a host's hook reports, where the gate does not carry the call itself.
+
+// deliveryTime is how long after a call the host may deliver it again, to a second hook.
+const deliveryTime = time.Minute
+
+// delivery is a call that runs, kept while it is open so that the host's id can prove a duplicate.
+type delivery struct {
+	Digest  string    `json:"digest"`
+	Time    time.Time `json:"time"`
+	Message string    `json:"message,omitempty"` // of a call that the host's prompt decides
+}
+
+// isNamedByContent reports that the host gave no id, so only the tool and the arguments pair a call with its result.
+func isNamedByContent(e *event.Event) bool { return e.Hook != nil && e.ID == nil }
+
+// checkRewrite is never softened by a dry run: the host would run what was not judged.
+func (c *call) checkRewrite() {
+	if h := c.event.Hook; h != nil && h.Fixed && !strictjson.Equal(c.arguments, c.event.Arguments) {
+		message := fmt.Sprintf("This host cannot change a call's arguments. Repeat the call with these: %s", c.arguments)
+		c.object(objection{verdict: event.Deny, reason: event.ArgumentsInvalid, message: message})
+	}
+}
+
+// mayHandOver reports whether the host's own prompt can stand for every approver.
+func (c *call) mayHandOver(asks []Ask) bool {
+	needsOthers := func(ask Ask) bool { return !slices.Contains(ask.Approvers, ownUser) }
+	return c.event.Hook != nil && c.event.Hook.Prompts && c.tool.Permit == nil && !slices.ContainsFunc(asks, needsOthers)
+}
+
+// handOver makes one question of all the asks.
+func (c *call) handOver(d *event.Decision) {
+	var messages []string
+	for _, ask := range c.asks() {
+		messages = append(messages, ask.Message)
+	}
+	d.Handed, d.Arguments, d.Message = true, c.arguments, strings.Join(messages, " ")
+}
+
+func (c *call) delivery(now time.Time, d *event.Decision) *delivery {
+	e := c.event
+	if e.Hook == nil || e.ID == nil {
+		return nil
+	}
+	grants, _ := json.Marshal(e.Caller.Grants) // strings always encode
+	args, _ := c.Policy.Sizes.Parse(e.Arguments)
+	return &delivery{shortDigest([]any{c.Policy.Digest, string(grants), e.Hook.Prompts, e.Tool, e.Cwd, args, c.scope.Args}), now.UTC(), d.Message}
+}
+
+// answerDuplicate gives a call that is already open its first answer, and reports whether it is one.
+func (c *call) answerDuplicate(tx store.Tx) (d event.Decision, is bool, err error) {
+	this := c.delivery(tx.Now(), &d)
+	if this == nil {
+		return d, false, nil
+	}
+	o, _, err := openCalls.Get(tx, sessionKey(c.event), callKey(c.event))
+	first := o.Delivery
+	if err != nil || first == nil || o.Shared || first.Digest != this.Digest || this.Time.Sub(first.Time).Abs() > deliveryTime {
+		return d, false, err
+	}
+	d = passing(c.event)
+	if d.Record, d.Tool, d.Arguments = o.Record, c.event.Tool, c.arguments; first.Message != "" {
+		d.Verdict, d.Reason, d.Handed, d.Message = event.Ask, event.RuleFailed, true, first.Message
+	}
+	return d, true, nil
+}
