@@ -1,5 +1,5 @@
-// Package postgres lets a gate keep its state in PostgreSQL, and read facts from it.
-// It is apart from package tollbar so that only programs that need the driver carry it.
+// Package postgres lets a gate keep its state in PostgreSQL, read facts from it, and judge its SQL.
+// It is apart from package tollbar so that only programs that need the driver and the parser carry them.
 package postgres
 
 import (
@@ -10,12 +10,13 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/tollbar/tollbar"
+	"github.com/tollbar/tollbar/internal/check/sqltext"
 	"github.com/tollbar/tollbar/internal/setup"
 )
 
-// Enable lets the state, or a `sql` fact's `database`, be a postgres:// URL.
+// Enable lets the state, or a `sql` fact's `database`, be a postgres:// URL, and lets expressions use sql().
 func Enable() tollbar.Option {
-	return func(s *setup.Settings) { s.Gate.Postgres = open }
+	return func(s *setup.Settings) { s.Gate.Postgres, s.Gate.SQL = open, sqltext.Read }
 }
 
 func open(url string) (*sql.DB, error) {
