@@ -11,7 +11,9 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/tollbar/tollbar/internal/check/expr"
 	"github.com/tollbar/tollbar/internal/check/strictjson"
@@ -32,8 +34,15 @@ var (
 	sizeKeys = yamldoc.Keys{Known: []string{"event", "depth", "digits", "exponent"}}
 )
 
-// The name becomes a folder.
-var policyName = regexp.MustCompile(`^[\pL\pN][\pL\pN._ -]{0,99}$`)
+// isFolderName uses no regular expression, since one for every script's letters is slow to compile at each start.
+func isFolderName(name string) bool {
+	for i, r := range []rune(name) {
+		if i >= 100 || !unicode.IsLetter(r) && !unicode.IsNumber(r) && (i == 0 || !strings.ContainsRune("._ -", r)) {
+			return false
+		}
+	}
+	return true
+}
 
 // Options change how a policy is loaded.
 type Options struct {
@@ -106,7 +115,7 @@ func (l *loader) readSettings(root *yamldoc.Node, top map[string]*yamldoc.Node) 
 	} else if version := top["version"].Text(); version != "1" && version != "" {
 		top["version"].Fail("this Tollbar reads policies of version 1, not %s; write `version: 1`, or upgrade", version)
 	}
-	if l.Name = top["name"].Text(); l.Name != "" && !policyName.MatchString(l.Name) {
+	if l.Name = top["name"].Text(); !isFolderName(l.Name) {
 		top["name"].Fail("the name becomes a folder, so use at most 100 letters, digits, spaces, dots, hyphens and underscores")
 	}
 	l.DryRun = readMode(top["mode"]) == DryRun

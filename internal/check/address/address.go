@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -22,8 +23,8 @@ func Lower(text string) string {
 }
 
 var (
-	plainEmail = regexp.MustCompile(`^[\pL\pN_'+=.-]+@[\pL\pN-]+(\.[\pL\pN-]+)*$`)
-	hostName   = regexp.MustCompile(`^[\pL\pN_-]+(\.[\pL\pN_-]+)*$`)
+	plainEmail = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_'+=.-]+@[\pL\pN-]+(\.[\pL\pN-]+)*$`) })
+	hostName   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_-]+(\.[\pL\pN_-]+)*$`) })
 	scheme     = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
 	withPort   = regexp.MustCompile(`^[^/:?#]+:[0-9]+([/?#]|$)`)
 	ibanSyntax = regexp.MustCompile(`^[A-Z]{2}[0-9]{2}[A-Z0-9]{1,30}$`)
@@ -37,7 +38,7 @@ func Email(text string) (address, domain string, err error) {
 			address = parsed.Address
 		}
 	}
-	if !plainEmail.MatchString(address) {
+	if !plainEmail().MatchString(address) {
 		return "", "", errors.New("that is not one plain email address")
 	}
 	address = Lower(address)
@@ -68,7 +69,7 @@ func ParseURL(text string) (URL, error) {
 		return URL{}, errors.New("that is not a plain URL: it has a space, a backslash, a user's name or a bad escape")
 	}
 	host := strings.TrimSuffix(Lower(u.Hostname()), ".")
-	if !hostName.MatchString(host) && !strings.HasPrefix(u.Host, "[") {
+	if !hostName().MatchString(host) && !strings.HasPrefix(u.Host, "[") {
 		return URL{}, errors.New("that URL has no host")
 	}
 	return URL{u.Scheme, host, u.Port(), u.EscapedPath(), u.RawQuery, u.EscapedFragment()}, nil
