@@ -9,10 +9,13 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tollbar/tollbar/internal/check/realpath"
+	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/schemas"
 	"github.com/tollbar/tollbar/internal/starter"
 	"github.com/tollbar/tollbar/internal/store"
@@ -20,24 +23,41 @@ import (
 )
 
 func (a *app) initCommand() *cobra.Command {
-	return a.withServerFlags(&cobra.Command{
+	var preset string
+	cmd := &cobra.Command{
 		Use:   "init [flags] [-- SERVER...]",
 		Short: "Write a starter policy, its pinned definitions and its tests",
 		Long: `Write a starter policy, its pinned definitions and its tests. Tools that only read
 are allowed, and all others ask first.
 
-The tools come from SERVER, --url or --definitions. With none of those, it writes an example.`,
-		Example: "  tollbar init -- npx -y @modelcontextprotocol/server-filesystem ./files",
-		RunE:    func(cmd *cobra.Command, server []string) error { return a.init(cmd.Context(), server) },
-	})
+The tools come from SERVER, --url or --definitions. With none of those, it writes an example.
+
+With --preset, it writes a ready-made policy instead, which needs no server.`,
+		Example: `  tollbar init -- npx -y @modelcontextprotocol/server-filesystem ./files
+  tollbar init --preset coding`,
+		RunE: func(cmd *cobra.Command, server []string) error { return a.init(cmd.Context(), preset, server) },
+	}
+	cmd.Flags().StringVar(&preset, "preset", "", "write the ready-made policy `NAME`: "+strings.Join(starter.Presets(), ", "))
+	return a.withServerFlags(cmd)
 }
+
+// hookPreset guards a host's own tools, where the others guard a server's.
+const hookPreset = "coding"
 
 type newFile struct {
 	path, purpose string
 	text          []byte
 }
 
-func (a *app) init(ctx context.Context, server []string) error {
+func (a *app) init(ctx context.Context, preset string, server []string) error {
+	hasServer := len(server) > 0 || a.serverURL != ""
+	hasTools := hasServer || a.settings.Policy.Definitions != ""
+	if err := starter.CheckPreset(preset); err != nil && preset != "" {
+		return err
+	}
+	if preset == hookPreset && hasTools {
+		return errors.New("the coding preset guards an agent's own tools through its hooks, so it takes no server and no definitions")
+	}
 	dir, base := filepath.Split(a.policyFile)
 	if _, err := os.Lstat(a.policyFile); err == nil {
 		return fmt.Errorf("%s exists, and init overwrites nothing; use `tollbar pin` for changed tools, or --policy for another file", a.policyFile)
@@ -55,11 +75,13 @@ func (a *app) init(ctx context.Context, server []string) error {
 	if err != nil {
 		return err
 	}
-	files, err := a.findTools(ctx, &s, filepath.Dir(absolute), server)
-	if err != nil {
-		return err
+	var files []newFile
+	if preset == "" || hasTools {
+		if files, err = a.findTools(ctx, &s, filepath.Dir(absolute), server); err != nil {
+			return err
+		}
 	}
-	policyText, tests, err := s.Write()
+	policyText, tests, err := writeStarter(s, preset, filepath.Dir(absolute), server)
 	if err != nil {
 		return err
 	}
@@ -70,23 +92,87 @@ func (a *app) init(ctx context.Context, server []string) error {
 	if err := a.create(dir, files); err != nil {
 		return err
 	}
-	if len(server) == 0 && a.serverURL == "" {
-		a.printf("")
-		a.printf("Next, edit the policy and run `tollbar test`.")
-		return nil
+	if preset != "" && hasTools {
+		if err := a.noteHidden(s.Tools); err != nil {
+			return err
+		}
 	}
-	return a.printSnippet(absolute, state, server)
+	if hasServer {
+		return a.printSnippet(absolute, state, server)
+	}
+	a.printf("")
+	switch preset {
+	case "":
+		a.printf("Next, edit the policy and run `tollbar test`.")
+	case hookPreset:
+		a.printf("Next, read the policy, run `tollbar test`, and then `tollbar hook install HOST`.")
+	default:
+		a.printf("Next, read the policy, run `tollbar test`, and start the server with `tollbar mcp -- SERVER...`.")
+	}
+	return nil
+}
+
+// writeStarter returns the text of a policy that will stand in dir, and of its tests.
+func writeStarter(s starter.Starter, preset, dir string, server []string) (policyText, tests []byte, err error) {
+	if preset == "" {
+		return s.Write()
+	}
+	p := starter.Preset{Name: preset}
+	if p.Project, err = folderFrom(dir, "."); err != nil {
+		return nil, nil, err
+	}
+	for i, arg := range server {
+		if info, err := os.Stat(arg); err != nil || !info.IsDir() || i == 0 {
+			continue
+		}
+		if !filepath.IsAbs(arg) {
+			if arg, err = folderFrom(dir, arg); err != nil {
+				return nil, nil, err
+			}
+		}
+		p.Served = append(p.Served, arg)
+	}
+	return s.WritePreset(p)
+}
+
+// folderFrom is seenFrom for within(), which takes each .. from where a link leads.
+func folderFrom(dir, folder string) (string, error) {
+	here, errHere := os.Getwd()
+	dir, errDir := realpath.Resolve(dir, here)
+	folder, errFolder := realpath.Resolve(folder, here)
+	if err := errors.Join(errHere, errDir, errFolder); err != nil {
+		return "", err
+	}
+	return seenFrom(dir, folder)
+}
+
+// seenFrom spells a path as a policy in dir would.
+func seenFrom(dir, path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if relative, err := filepath.Rel(dir, path); err == nil {
+		path = filepath.ToSlash(relative)
+	}
+	return path, err
+}
+
+// noteHidden names the tools that a preset does not know, which would otherwise just go missing.
+func (a *app) noteHidden(tools tooldef.Set) error {
+	p, err := policy.Load(a.policyFile, a.settings.Policy)
+	if err != nil {
+		return err
+	}
+	if hidden := slices.DeleteFunc(tools.Names(), p.Lists); len(hidden) > 0 {
+		a.warnf("note: the preset does not list these tools, so they are hidden and refused: %s", strings.Join(hidden, ", "))
+	}
+	return nil
 }
 
 // findTools fills in the starter's tools, and returns the file that pins them if that is new.
 func (a *app) findTools(ctx context.Context, s *starter.Starter, dir string, server []string) (files []newFile, err error) {
 	given := a.settings.Policy.Definitions
 	if given != "" {
-		if s.Definitions, err = filepath.Abs(given); err != nil {
+		if s.Definitions, err = seenFrom(dir, given); err != nil {
 			return nil, err
-		}
-		if relative, err := filepath.Rel(dir, s.Definitions); err == nil {
-			s.Definitions = filepath.ToSlash(relative)
 		}
 	}
 	servers, err := a.servers(nil, server)
