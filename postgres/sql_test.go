@@ -52,7 +52,7 @@ func TestSQLOnARealServer(t *testing.T) {
 	}
 	const untouched = "0 0"
 	for text, want := range map[string]string{
-		"UPDATE orders SET refund = 149.00 WHERE id='99281'":                           "149.00 0",
+		"UPDATE orders SET refund = 149.00 WHERE id='99281'":                            "149.00 0",
 		"update orders o set (refund) = row(2.9e1) where '99282' = o.id and total > 0;": "0 29",
 	} {
 		if got := run(text, true); got != want {
