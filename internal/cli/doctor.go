@@ -13,7 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tollbar/tollbar/internal/front/hook"
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/hostconfig"
 	"github.com/tollbar/tollbar/internal/keys"
 	"github.com/tollbar/tollbar/internal/ledger"
 	"github.com/tollbar/tollbar/internal/policy"
@@ -43,6 +45,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			c := &checkup{app: a, ctx: cmd.Context()}
 			p := c.checkPolicy()
 			c.checkState(p)
+			c.checkHooks()
 			return c.print()
 		},
 	})
@@ -141,6 +144,55 @@ func (c *checkup) checkKeys(ring *keys.Ring) {
 				err = fmt.Errorf("%w; restore it or give --key-dir, or else replace it with `tollbar keys rotate`", err)
 			}
 			c.note("key "+k.ID, err, "it signs for %v", k.Owner)
+		}
+	}
+}
+
+func (c *checkup) checkHooks() {
+	for _, name := range hook.Hosts {
+		host, err := hostconfig.Find(name)
+		if err != nil {
+			c.note("hook "+name, err, "")
+			continue
+		}
+		for _, found := range host.Inspect() {
+			c.checkHook(host, found)
+		}
+	}
+}
+
+func (c *checkup) checkHook(host *hostconfig.Host, found hostconfig.Installation) {
+	id := "hook " + host.Name
+	fail := func(problem any) { c.note(id, fmt.Errorf("%s: %v", found.Path, problem), "") }
+	for _, fault := range found.Faults {
+		fail(fault)
+	}
+	for _, doubt := range found.Doubts {
+		c.warn(id, "%s: %s", found.Path, doubt)
+	}
+	if found.Command == nil {
+		return
+	}
+	program, server, state := found.Command.Program, found.Command.Flags["server"], found.Command.Flags["state"]
+	// A cloned project could name a server of its own, and be sent a token, a password or any file.
+	reachesOut := server != "" || store.IsPostgres(state) && state != c.settings.Gate.State
+	switch _, missing := os.Stat(program); {
+	case missing != nil:
+		fail(program + " is missing, so every call is refused; install the hook again")
+	case !filepath.IsAbs(program) || !isOwnProgram(program):
+		c.warn(id, "%s: it runs %s, which is not this program, so it is not tested; if you trust that one, run its `doctor`", found.Path, program)
+	case reachesOut && !found.Global:
+		c.warn(id, "%s: it would send credentials to %s, so it is not tested; installing it again tests it", found.Path, cmp.Or(server, store.Describe(state)))
+	default:
+		var err error
+		// A path such as /proc/self/exe would name another program to the shell.
+		if found.Command.Program, err = ownProgram(); err == nil {
+			err = host.Prove(c.ctx, *found.Command)
+		}
+		if err != nil {
+			fail(err)
+		} else if len(found.Faults) == 0 {
+			c.note(id, nil, "%s: the gate answered a test event", found.Path)
 		}
 	}
 }

@@ -42,6 +42,7 @@ func (a *app) hookCommand() *cobra.Command {
 		ValidArgs: hook.Hosts,
 		RunE:      func(cmd *cobra.Command, args []string) error { return h.run(cmd.Context(), args[0]) },
 	}
+	cmd.AddCommand(a.hookInstallCommands()...)
 	return h.withFlags(cmd)
 }
 

@@ -1,0 +1,231 @@
+package cli
+
+import (
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tollbar/tollbar/internal/front/hook"
+	"github.com/tollbar/tollbar/internal/hostconfig"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+// installing is one run of `hook install` or `hook uninstall`.
+type installing struct {
+	hooking
+	global, dryRun bool
+	host           *hostconfig.Host
+	file           *hostconfig.File
+}
+
+func (a *app) hookInstallCommands() []*cobra.Command {
+	in := &installing{hooking: hooking{app: a, timeout: hook.Deadline}}
+	return []*cobra.Command{
+		in.command("install", "Put the hook into a coding agent's settings, and test it", in.install),
+		in.command("uninstall", "Take the hook out of a coding agent's settings", in.uninstall),
+	}
+}
+
+func (in *installing) command(name, short string, run func(*cobra.Command) error) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:       name + " HOST",
+		Short:     short,
+		Long:      short + ".\n\nHOST is one of " + strings.Join(hook.Hosts, ", ") + ".",
+		Args:      takes(1, 1),
+		ValidArgs: hook.Hosts,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if in.host, err = hostconfig.Find(args[0]); err != nil {
+				return err
+			}
+			path, err := in.host.Path(in.global)
+			if err != nil {
+				return err
+			}
+			if in.file, err = in.host.Open(path); err != nil {
+				return fmt.Errorf("%w\nit is unchanged; mend it, and run this again", err)
+			}
+			return run(cmd)
+		},
+	}
+	cmd.Flags().BoolVar(&in.global, "global", false, "change your own settings, for every project (default: those of this folder)")
+	cmd.Flags().BoolVar(&in.dryRun, "dry-run", false, "only show the change")
+	return withoutVariables(in.withFlags(cmd), "global", "dry-run")
+}
+
+func (in *installing) install(cmd *cobra.Command) error {
+	if err := in.host.CheckShell(); err != nil {
+		return err
+	}
+	command, err := in.hookLine(cmd)
+	if err != nil {
+		return err
+	}
+	if err := in.file.Install(command); err != nil {
+		return err
+	}
+	if err := in.prove(cmd.Context(), command); err != nil {
+		return fmt.Errorf("%w\n%s is unchanged", err, in.file.Path)
+	}
+	if err := in.save("The hook is already installed in %s.", "Installed the hook in %s."); err != nil {
+		return err
+	}
+	if !in.dryRun {
+		in.printf("The gate answered a test event. %s", in.host.Remaining)
+	}
+	if in.server != "" && in.tokenFile == "" {
+		in.printf("The token is not in the settings: start %s with TOLLBAR_TOKEN set, or install with --token-file.", in.host.Name)
+	}
+	off := in.file.Switches()
+	for _, warning := range slices.Concat(off, in.file.Doubts()) {
+		in.warnf("tollbar: %s", warning)
+	}
+	if len(off) > 0 {
+		return errNo
+	}
+	return nil
+}
+
+// prove is left out of a dry run, since it makes the state and a record.
+func (in *installing) prove(ctx context.Context, command hostconfig.Command) error {
+	if in.dryRun {
+		return nil
+	}
+	return in.host.Prove(ctx, command)
+}
+
+func (in *installing) uninstall(*cobra.Command) error {
+	in.file.Uninstall()
+	if err := in.save("There is no hook of Tollbar's in %s.", "Removed the hook from %s."); err != nil {
+		return err
+	}
+	for _, other := range in.host.Inspect() {
+		if other.Path != in.file.Path {
+			in.printf("It is still in %s.", other.Path)
+		}
+	}
+	return nil
+}
+
+func (in *installing) save(unchanged, changed string) error {
+	lines := in.file.Change()
+	if len(lines) == 0 {
+		changed = unchanged
+	} else if in.dryRun {
+		changed = "This is a dry run, so %s is unchanged."
+	} else if err := in.file.Save(); err != nil {
+		return err
+	}
+	for _, line := range lines {
+		in.printf("%s", strings.ReplaceAll(line, "\t", "  "))
+	}
+	in.printf(changed, in.file.Path)
+	return nil
+}
+
+// hookLine gives every path in full, since a host runs its hooks from any folder.
+func (in *installing) hookLine(cmd *cobra.Command) (c hostconfig.Command, err error) {
+	c.Flags = map[string]string{"server": in.server, "timeout": cmd.Flag("timeout").Value.String()}
+	if c.Program, err = ownProgram(); err != nil {
+		return c, err
+	}
+	if in.server == "" {
+		err = in.localFlags(c.Flags)
+	} else {
+		err = in.checkRemoteFlags(cmd)
+	}
+	if err != nil {
+		return c, err
+	}
+	for name, path := range map[string]string{
+		"policy": in.policyFile, "definitions": in.settings.Policy.Definitions, "key-dir": in.settings.Gate.KeyDir, "token-file": in.tokenFile,
+	} {
+		if path == "" {
+			continue
+		} else if c.Flags[name], err = filepath.Abs(path); err != nil {
+			return c, err
+		}
+	}
+	if all := fmt.Sprint(c); !utf8.ValidString(all) {
+		return c, fmt.Errorf("a settings file can hold only UTF-8; rename what is not, in %q", all)
+	}
+	return c, nil
+}
+
+func (in *installing) localFlags(flags map[string]string) error {
+	if in.tokenFile != "" {
+		return errors.New("--token-file needs --server")
+	}
+	p, err := policy.Load(in.policyFile, in.settings.Policy)
+	if err != nil {
+		return fmt.Errorf("%w\nthe hook would refuse every call, so it is not installed; `tollbar init --preset coding` writes a policy", err)
+	}
+	state, err := store.Locate(in.settings.Gate.State, p.Name)
+	switch {
+	case err != nil:
+		return err
+	case state == store.InMemory:
+		return errors.New("each event is a process of its own, so a state in memory would forget every limit and approval; give --state a folder")
+	case store.IsPostgres(state) && hasPassword(state):
+		return errors.New("a settings file is no place for a password; take it out of --state, and put it in ~/.pgpass")
+	}
+	var grants strings.Builder
+	if err := csv.NewWriter(&grants).WriteAll([][]string{in.grants()}); err != nil {
+		return err
+	}
+	flags["state"], flags["session"] = state, in.session
+	flags["agent"], flags["user"], flags["grant"] = in.caller.Agent, in.caller.User, strings.TrimSpace(grants.String())
+	if in.settings.Gate.KeyDir == "" {
+		flags["key-dir"], err = store.KeyDir(state)
+	}
+	return err
+}
+
+func hasPassword(database string) bool {
+	u, err := url.Parse(database)
+	if err != nil {
+		return true // most often a password that was not escaped
+	}
+	_, has := u.User.Password()
+	query, _ := url.QueryUnescape(u.RawQuery)
+	return has || strings.Contains(strings.ToLower(query), "password") || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@")
+}
+
+func (in *installing) checkRemoteFlags(cmd *cobra.Command) error {
+	if u, err := url.Parse(in.server); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return errors.New("give --server as an http:// or https:// URL")
+	} else if strings.ContainsAny(in.server, "@?#") {
+		return errors.New("a settings file is no place for a password or token; give --server a plain URL, and the token in --token-file")
+	}
+	for _, name := range []string{"agent", "user", "grant", "session"} {
+		if cmd.Flag(name).Changed {
+			return fmt.Errorf("with --server, the token says who calls; leave out --%s", name)
+		}
+	}
+	return nil
+}
+
+// ownProgram prefers the path that was typed, which may be a link that outlasts an upgrade.
+func ownProgram() (string, error) {
+	if path, err := exec.LookPath(os.Args[0]); err == nil && isOwnProgram(path) {
+		return filepath.Abs(path)
+	}
+	return os.Executable()
+}
+
+func isOwnProgram(path string) bool {
+	self, _ := os.Executable() // without it, the next step fails
+	own, noOwn := os.Stat(self)
+	other, noOther := os.Stat(path)
+	return noOwn == nil && noOther == nil && os.SameFile(own, other)
+}

@@ -1,0 +1,153 @@
+package hostconfig
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/tailscale/hujson"
+)
+
+// margin is how much longer a host waits than the hook, which on a busy machine may be slow to start.
+const margin = 22 * time.Second
+
+// item is what goes into an event's list.
+func (h *Host) item(c Command, moment int) object {
+	timeout := (c.timeout() + margin).Round(time.Second)
+	entry := slices.Concat(h.fixed, []field{{h.commandKey, h.line(c, moment)}, {h.timeoutKey, int64(timeout / h.unit)}})
+	if h.failClosed.name != "" {
+		entry = append(entry, h.failClosed)
+	}
+	if h.matchAll == "" {
+		return entry
+	} else if moment == atPrompt {
+		return object{{"hooks", []object{entry}}}
+	}
+	return object{{"matcher", h.matchAll}, {"hooks", []object{entry}}}
+}
+
+// entries returns those of an item in an event's list.
+func (h *Host) entries(item *hujson.Value) []*hujson.Value {
+	if h.matchAll == "" {
+		return []*hujson.Value{item}
+	}
+	return items(member(item, "hooks"))
+}
+
+// commandOf reads an entry, which if typed by hand may name a program and its arguments in place of a line.
+func (h *Host) commandOf(entry *hujson.Value) (c Command, isOurs bool) {
+	var args []string
+	for _, arg := range items(member(entry, "args")) {
+		args = append(args, textOf(arg))
+	}
+	for _, key := range []string{h.commandKey, "command", "exec"} {
+		if line := textOf(member(entry, key)); line != "" && args != nil {
+			return h.parse(quote(line), args...)
+		} else if line != "" {
+			return h.parse(line)
+		}
+	}
+	return c, false
+}
+
+func (h *Host) isOurs(entry *hujson.Value) bool {
+	_, is := h.commandOf(entry)
+	return is
+}
+
+// Install leaves one entry of ours at each event, and none elsewhere.
+func (f *File) Install(c Command) error {
+	h := f.host
+	if h.version && member(f.root, "version") == nil {
+		f.put(f.root, 1, "version", 1)
+	}
+	section := f.ensure(f.root, 1, h.section, object{})
+	if kind(section) != '{' {
+		return fmt.Errorf("in %s, %q is not an object; mend that first", f.Path, h.section)
+	}
+	if h.section == ownName && !equals(member(section, "enabled"), true) {
+		f.put(section, 2, "enabled", true)
+	}
+	var keep []hujson.ValueTrimmed
+	for moment, name := range h.events {
+		if name == "" {
+			continue
+		}
+		list := f.ensure(section, 2, name, []object{})
+		if kind(list) != '[' {
+			return fmt.Errorf("in %s, %q is not a list; mend that first", f.Path, name)
+		}
+		keep = append(keep, f.place(list, h.item(c, moment)).Value)
+	}
+	f.sweep(section, keep)
+	return nil
+}
+
+func (f *File) ensure(in *hujson.Value, depth int, name string, empty any) *hujson.Value {
+	if v := member(in, name); kind(v) != 'n' {
+		return v
+	}
+	return f.put(in, depth, name, empty)
+}
+
+func (f *File) put(in *hujson.Value, depth int, name string, value any) *hujson.Value {
+	f.edited = true
+	if v := member(in, name); v != nil {
+		v.Value = f.render(value, depth)
+		return v
+	}
+	return f.add(in, depth, name, value)
+}
+
+// place puts an item where the last installation's was, since hosts run hooks in order.
+func (f *File) place(list *hujson.Value, wanted object) *hujson.Value {
+	const depth = 3
+	for _, item := range items(list) {
+		if entries := f.host.entries(item); len(entries) == 1 && f.host.isOurs(entries[0]) {
+			if !equals(item, wanted) {
+				item.Value, f.edited = f.render(wanted, depth), true
+			}
+			return item
+		}
+	}
+	f.edited = true
+	return f.add(list, depth, "", wanted)
+}
+
+// sweep removes our entries but for the items to keep, and the groups and lists that this empties.
+func (f *File) sweep(section *hujson.Value, keep []hujson.ValueTrimmed) {
+	isSpent := func(item *hujson.Value) bool {
+		if kind(item) != '{' || slices.Contains(keep, item.Value) {
+			return false
+		} else if f.host.matchAll == "" {
+			return f.host.isOurs(item)
+		}
+		group := member(item, "hooks")
+		return f.remove(group, f.host.isOurs) && isEmpty(group)
+	}
+	f.remove(section, func(list *hujson.Value) bool { return f.remove(list, isSpent) && isEmpty(list) })
+}
+
+func (f *File) remove(from *hujson.Value, fits func(*hujson.Value) bool) bool {
+	removed := remove(from, fits)
+	f.edited = f.edited || removed
+	return removed
+}
+
+// Uninstall removes our entries.
+func (f *File) Uninstall() {
+	h := f.host
+	section := member(f.root, h.section)
+	if f.sweep(section, nil); !f.edited {
+		return
+	}
+	if h.section == ownName && len(items(section)) == 1 {
+		remove(section, func(v *hujson.Value) bool { return v == member(section, "enabled") })
+	}
+	if !h.version && isEmpty(section) {
+		remove(f.root, func(v *hujson.Value) bool { return v == section })
+	}
+	info, err := os.Lstat(f.Path)
+	f.spent = h.ownFile && err == nil && info.Mode().IsRegular() && f.root.IsStandard() && equals(f.root, object{{"version", 1}, {h.section, object{}}})
+}
