@@ -12,10 +12,10 @@ import (
 	"syscall"
 )
 
-const (
-	maxLength = 4096
-	maxLinks  = 40
-)
+// MaxLength is the most bytes that a path may have.
+const MaxLength = 4096
+
+const maxLinks = 40
 
 // ErrNoBase is the error for a relative path that has nothing to start from.
 var ErrNoBase = errors.New("the path is relative, and the call has no working folder; give it in full")
@@ -26,8 +26,8 @@ var ErrNoBase = errors.New("the path is relative, and the call has no working fo
 // cleans the path first takes it to the link's own folder. Where those differ, it fails.
 func Resolve(path, base string) (string, error) {
 	switch {
-	case len(path) > maxLength:
-		return "", fmt.Errorf("a path may have at most %d bytes", maxLength)
+	case len(path) > MaxLength:
+		return "", fmt.Errorf("a path may have at most %d bytes", MaxLength)
 	case strings.ContainsRune(path, 0):
 		return "", errors.New("a path may not have a NUL in it")
 	}
@@ -69,7 +69,11 @@ func follow(path string) (string, error) {
 	done, rest := split(path)
 	for links := 0; len(rest) > 0; {
 		next := filepath.Join(done, rest[0])
-		rest = rest[1:]
+		if rest = rest[1:]; len(rest) == 0 && isStream(next) {
+			return next, nil
+		} else if next == "/dev/fd" && len(rest) == 1 && rest[0] != ".." {
+			return filepath.Join(next, rest[0]), nil
+		}
 		target, err := linkTarget(next)
 		switch {
 		case err != nil:
@@ -87,6 +91,11 @@ func follow(path string) (string, error) {
 		}
 	}
 	return done, nil
+}
+
+// isStream reports whether a path is one of a process's own streams, which only that process could follow.
+func isStream(path string) bool {
+	return path == "/dev/stdin" || path == "/dev/stdout" || path == "/dev/stderr"
 }
 
 func split(path string) (root string, parts []string) {

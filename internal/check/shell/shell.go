@@ -1,7 +1,158 @@
 // Package shell finds what a command line would run, without running it.
+//
+// It walks the line as bash would, down every branch, and keeps what is certain
+// of the folder and the variables. Whatever it cannot follow makes the line dynamic.
 package shell
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// Past these, a line is an error.
+const (
+	maxLength = 256 << 10
+	maxDepth  = 200
+	maxSteps  = 20_000
+)
+
+// Past these, a line is dynamic.
+const (
+	maxWords   = 10_000
+	maxText    = 4 << 20
+	maxEntries = 50_000 // that globs look at
+	maxFolders = 8      // that the shell may be in at one point
+)
+
+// unknownName stands for a command whose name is not known until it runs.
+const unknownName = "?"
+
+type reader struct {
+	commands      []any
+	reads, writes []string
+	dynamic       bool
+	err           error
+
+	functions []*function
+	traps     []trap
+	visited   []string // every folder that the shell may have been in
+	jumped    state    // at each break, continue and return so far
+	hasRun    bool     // a program may have changed the files by now
+	changed   bool     // the folder or a variable has been set
+	reopens   bool     // a path such as /dev/stdin opens a redirected file anew
+
+	depth, steps, words, text, entries int
+}
 
 // Read returns what shell() gives, as a JSON value. Dir is absolute, or "".
-func Read(line, dir string) (any, error) { return nil, errors.ErrUnsupported }
+func Read(line, dir string) (any, error) {
+	switch {
+	case len(line) > maxLength:
+		return nil, fmt.Errorf("a command line may have at most %d bytes", maxLength)
+	case strings.ContainsRune(line, 0):
+		return nil, errors.New("a command line may not have a NUL in it")
+	}
+	start := state{dirs: []string{dir}}
+	if home, err := os.UserHomeDir(); err == nil {
+		start = start.with("HOME", word{text: home})
+	}
+	r := &reader{commands: []any{}, visited: []string{dir}}
+	r.script(word{text: line}, start)
+	r.deferred()
+	if r.err != nil {
+		return nil, r.err
+	}
+	r.doubt(r.reopens && len(r.reads) > 0)
+	return map[string]any{"commands": r.commands, "reads": list(r.reads), "writes": list(r.writes), "dynamic": r.dynamic}, nil
+}
+
+// script reads text that a shell would run.
+func (r *reader) script(text word, s state) outcome {
+	if !text.isExact() {
+		r.unknownCommand()
+		return either(s)
+	}
+	// The parser takes a carriage return for a space, and bash does not.
+	r.doubt(strings.Contains(text.text, "\r"))
+	if r.text += len(text.text); r.text > 2*maxText {
+		r.fail(errTooLong)
+	}
+	if r.err != nil {
+		return either(s)
+	}
+	file, err := syntax.NewParser().Parse(strings.NewReader(text.text), "")
+	if err != nil {
+		r.fail(fmt.Errorf("the command line does not parse: %w", err))
+		return either(s)
+	}
+	return r.statements(file.Stmts, s)
+}
+
+var errTooLong = errors.New("the command line is too involved to follow; split it up")
+
+// enter counts a step and a level, and reports whether to go on. The caller defers leave.
+func (r *reader) enter() bool {
+	r.depth++
+	r.steps++
+	switch {
+	case r.depth > maxDepth:
+		r.fail(fmt.Errorf("the command line nests more than %d levels deep", maxDepth))
+	case r.steps > maxSteps:
+		r.fail(errTooLong)
+	}
+	return r.err == nil
+}
+
+func (r *reader) leave() { r.depth-- }
+
+func (r *reader) fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+// doubt makes the line dynamic if unsure is true.
+func (r *reader) doubt(unsure bool) { r.dynamic = r.dynamic || unsure }
+
+func (r *reader) record(name string, args []word, paths []string) {
+	r.commands = append(r.commands, map[string]any{"name": name, "args": list(texts(args)), "paths": list(paths)})
+}
+
+func (r *reader) unknownCommand() {
+	r.dynamic = true
+	r.record(unknownName, nil, nil)
+}
+
+func list(items []string) []any {
+	all := make([]any, len(items))
+	for i, item := range items {
+		all[i] = item
+	}
+	return all
+}
+
+// union returns a with the items that it lacks, and never writes to a's array.
+func union(a []string, items ...string) []string {
+	a = slices.Clip(a)
+	for _, item := range items {
+		if !slices.Contains(a, item) {
+			a = append(a, item)
+		}
+	}
+	return a
+}
+
+// among reports whether a name is in a list that spaces separate.
+func among(name, names string) bool {
+	for candidate := range strings.FieldsSeq(names) {
+		if candidate == name {
+			return true
+		}
+	}
+	return false
+}

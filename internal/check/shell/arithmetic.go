@@ -1,0 +1,43 @@
+package shell
+
+import "mvdan.cc/sh/v3/syntax"
+
+// isArithmetic reports whether an expression reads only numbers, and sets nothing.
+// Bash evaluates any other value as an expression, and a[$(command)] is one.
+func isArithmetic(x syntax.ArithmExpr, s state) bool {
+	switch x := x.(type) {
+	case *syntax.ParenArithm:
+		return isArithmetic(x.X, s)
+	case *syntax.UnaryArithm:
+		return x.Op != syntax.Inc && x.Op != syntax.Dec && isArithmetic(x.X, s)
+	case *syntax.BinaryArithm:
+		return among(x.Op.String(), "+ - * / % ** == != < <= > >= && || & | ^ << >> ? : ,") && isArithmetic(x.X, s) && isArithmetic(x.Y, s)
+	case *syntax.Word:
+		if p, ok := x.Parts[0].(*syntax.ParamExp); ok && len(x.Parts) == 1 {
+			return p.Exp == nil && parameter(p, s).isNumber()
+		}
+		return isDigits(x.Lit()) || s.vars[x.Lit()].isNumber()
+	}
+	return false
+}
+
+// test reads the inside of [[ ]].
+func (r *reader) test(x syntax.TestExpr, s state) word {
+	defer r.leave()
+	if !r.enter() {
+		return word{}
+	}
+	switch x := x.(type) {
+	case *syntax.Word:
+		return r.value(x, s)
+	case *syntax.ParenTest:
+		r.test(x.X, s)
+	case *syntax.UnaryTest:
+		r.test(x.X, s)
+		r.doubt(x.Op == syntax.TsVarSet || x.Op == syntax.TsRefVar)
+	case *syntax.BinaryTest:
+		left, right := r.test(x.X, s), r.test(x.Y, s)
+		r.doubt(among(x.Op.String(), "-eq -ne -lt -le -gt -ge") && !(left.isNumber() && right.isNumber()))
+	}
+	return word{}
+}

@@ -1,0 +1,96 @@
+package shell
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/tollbar/tollbar/internal/check/realpath"
+)
+
+const systemFolders = "/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin /opt/homebrew/bin"
+
+// invocation is a command whose name is known.
+type invocation struct {
+	name  string
+	args  []word
+	stdin word
+	state state
+}
+
+// program is the name without its folder. Any `env` is read as a wrapper, since listing too much is safe.
+func (c invocation) program() string { return filepath.Base(c.name) }
+
+func (r *reader) call(c *syntax.CallExpr, stdin word, s state) outcome {
+	words := r.fields(c.Args, s)
+	for _, a := range c.Assigns {
+		s = r.assign(a.Name.Value, r.assigned(a, s), s)
+	}
+	if len(words) == 0 {
+		return either(s)
+	}
+	out := r.run(words, stdin, s)
+	if after := r.callFunctions(words[0].text, words[1:], s); after.dirs != nil {
+		out = out.or(either(after))
+	}
+	for _, a := range c.Assigns { // whether they outlast the command depends on the shell
+		out = outcome{out.ok.without(a.Name.Value), out.failed.without(a.Name.Value)}
+	}
+	return out
+}
+
+// run reads a command, and whatever that would start. The outcome is that of running it in the shell itself.
+func (r *reader) run(words []word, stdin word, s state) outcome {
+	defer r.leave()
+	if !r.enter() || len(words) == 0 {
+		return either(s)
+	}
+	if r.words += len(words) / 16; !words[0].isExact() { // each wrapper lists the words again
+		r.dynamic = true
+		r.record(unknownName, words[1:], r.paths(words[1:], s))
+		return either(s)
+	}
+	c := invocation{commandName(words[0].text, s), words[1:], stdin, s}
+	r.doubt(!among(c.name, "echo printf") && slices.ContainsFunc(c.args, isPartlyNumber))
+	if out, ok := r.builtin(words[0].text, c); ok {
+		return out
+	}
+	switch w, isWrapper := wrapperOf(c.program()); {
+	case isWrapper:
+		r.unwrap(w, c)
+	case among(c.program(), shells):
+		r.shell(c)
+	case c.program() == "find":
+		r.find(c)
+	default:
+		r.record(c.name, c.args, r.paths(fileArguments(c), s))
+		if among(c.program(), opaque) {
+			r.unknownCommand()
+		}
+	}
+	r.hasRun = true
+	return either(s)
+}
+
+// isPartlyNumber reports whether an unknown number could complete a name, as in key.p1$?.
+func isPartlyNumber(w word) bool {
+	return w.numeric && !among(w.text, "$N -j$N --jobs=$N --parallel=$N")
+}
+
+func commandName(written string, s state) string {
+	dir, name := filepath.Split(written)
+	if dir == "" || name == "" {
+		return written
+	}
+	if among(strings.TrimSuffix(dir, "/"), systemFolders) {
+		return name
+	}
+	for _, base := range s.dirs {
+		if found, err := realpath.Resolve(literal(dir), base); err != nil || !among(found, systemFolders) {
+			return written
+		}
+	}
+	return name
+}

@@ -1,0 +1,168 @@
+package shell
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// word is an argument or a value, after expansion.
+type word struct {
+	text    string
+	unknown bool // the text is as it was written
+	globbed bool // it depends on the files that are there now
+	numeric bool // it has numberText in it
+}
+
+// numberText stands for a number that is not known until the line runs, such as $?.
+const numberText = "$N"
+
+// pipeText stands for the file that <(...) or >(...) gives.
+const pipeText = "/dev/fd/63"
+
+var someNumber = word{text: numberText, numeric: true}
+
+func (w word) isExact() bool      { return !w.unknown && !w.globbed && !w.numeric }
+func (w word) mayBeSeveral() bool { return w.unknown || w.globbed }
+func (w word) isNumber() bool     { return w == someNumber || w.isExact() && isDigits(w.text) }
+
+func isDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
+
+func texts(words []word) []string {
+	all := make([]string, len(words))
+	for i, w := range words {
+		all[i] = w.text
+	}
+	return all
+}
+
+// joined is the words as one, as eval takes them.
+func joined(words []word) word {
+	return word{text: strings.Join(texts(words), " "), unknown: slices.ContainsFunc(words, func(w word) bool { return !w.isExact() })}
+}
+
+// expansion is the expanding of one word.
+type expansion struct {
+	*reader
+	state   state
+	result  word // only the flags
+	outputs map[*syntax.CmdSubst]string
+}
+
+func (r *reader) newExpansion(s state) *expansion {
+	return &expansion{reader: r, state: s, outputs: map[*syntax.CmdSubst]string{}}
+}
+
+func (e *expansion) isHopeless() bool {
+	return e.result.unknown || e.words > maxWords || e.text > maxText
+}
+
+func (e *expansion) config(dir string) *expand.Config {
+	return &expand.Config{
+		Env: expand.FuncEnviron(func(name string) string {
+			if name == "PWD" {
+				return dir
+			}
+			return e.state.vars[name].text
+		}),
+		CmdSubst: func(w io.Writer, c *syntax.CmdSubst) error {
+			_, err := io.WriteString(w, e.outputs[c])
+			return err
+		},
+		ReadDir2: e.readDir,
+	}
+}
+
+func (e *expansion) readDir(dir string) ([]fs.DirEntry, error) {
+	e.result.globbed = true
+	if !filepath.IsAbs(dir) || e.entries > maxEntries {
+		e.result.unknown = true
+		return nil, fs.ErrNotExist
+	}
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() { // opening a named pipe would wait
+		return nil, fs.ErrNotExist
+	}
+	entries, err := os.ReadDir(dir)
+	e.entries += len(entries) + 1
+	if err != nil {
+		e.result.unknown = e.result.unknown || errors.Is(err, fs.ErrPermission)
+		return nil, fs.ErrNotExist
+	}
+	return entries, nil
+}
+
+// fields expands words as a command's arguments.
+func (r *reader) fields(words []*syntax.Word, s state) (all []word) {
+	for _, w := range words {
+		e := r.newExpansion(s)
+		plain := &syntax.Word{Parts: e.parts(w.Parts)}
+		found := e.fieldsIn(s.dirs[0], plain)
+		for _, dir := range s.dirs[1:] {
+			if e.result.globbed {
+				found = union(found, e.fieldsIn(dir, plain)...)
+			}
+		}
+		if e.isHopeless() {
+			all = append(all, r.asWritten(w))
+			continue
+		}
+		for _, text := range found {
+			e.result.text = text
+			all = append(all, e.result)
+		}
+	}
+	return all
+}
+
+func (e *expansion) fieldsIn(dir string, w *syntax.Word) (found []string) {
+	if e.isHopeless() {
+		return nil
+	}
+	for text, err := range expand.FieldsSeq(e.config(dir), w) {
+		e.words++
+		if e.text += len(text); err != nil || e.isHopeless() {
+			e.result.unknown = true
+			break
+		}
+		found = append(found, text)
+	}
+	return found
+}
+
+// value expands a word that is neither split nor globbed.
+func (r *reader) value(w *syntax.Word, s state) word {
+	if w == nil {
+		return word{}
+	}
+	e := r.newExpansion(s)
+	return e.finish(&syntax.Word{Parts: e.parts(w.Parts)}, w, expand.AssignValue)
+}
+
+func (e *expansion) finish(plain, written *syntax.Word, how func(*expand.Config, *syntax.Word) (string, error)) word {
+	if e.isHopeless() {
+		return e.asWritten(written)
+	}
+	text, err := how(e.config(e.state.dirs[0]), plain)
+	if e.text += len(text); err != nil {
+		return e.asWritten(written)
+	}
+	e.result.text = text
+	return e.result
+}
+
+func (r *reader) asWritten(w *syntax.Word) word {
+	r.dynamic = true
+	var text strings.Builder
+	if r.err != nil || r.text > maxText || syntax.NewPrinter().Print(&text, w) != nil {
+		return word{text: unknownName, unknown: true}
+	}
+	r.text += text.Len()
+	return word{text: text.String(), unknown: true}
+}

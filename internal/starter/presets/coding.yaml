@@ -1,0 +1,126 @@
+# One policy for coding agents: Claude Code, Codex, Copilot, Cursor and Gemini.
+# The lists under `let` are yours to edit. Afterwards, run `tollbar test`.
+version: 1
+name: {{.Name}}
+approvers: [user]
+
+tools:
+  "*": {schema: true}
+
+let:
+  # Where the agent may work. A relative folder starts from this file's.
+  project: >-
+    {{.Project}}
+  scratch: >-
+    "/tmp /var/tmp /var/folders /dev/null /dev/stdin /dev/stdout /dev/stderr".split(" ")
+
+  # Files, in lower case. A * is any run of characters, / included.
+  secrets: >-
+    "*/.env */.env.* */.envrc */.ssh */.ssh/* */.aws */.aws/* */.azure/* */.gnupg */.gnupg/* */.kube/config
+    */.config/gcloud/* */.config/gh/hosts.yml */.docker/config.json */.netrc */.npmrc */.pypirc */.pgpass
+    */.git-credentials */.cargo/credentials* */.claude/.credentials.json */.codex/auth.json */.gemini/oauth_creds.json
+    */id_rsa */id_ecdsa */id_ed25519 *.pem *.key *.p12 *.pfx".split(" ")
+  samples: >-
+    "*.example *.sample *.template *.dist *.pub".split(" ")
+  hook_settings: >-
+    "*/.claude */.claude/settings*.json */.claude/plugins* */.gemini */.gemini/settings.json */.gemini/extensions*
+    */.codex */.codex/hooks.json */.codex/*.toml */.cursor */.cursor/hooks.json */.agents */.agents/hooks.json
+    */.copilot */.copilot/*.json */.copilot/hooks* */.github/hooks */.github/hooks/* */.github/copilot/settings*
+    */etc/claude-code* */etc/codex* */etc/cursor* */etc/gemini-cli* */etc/github-copilot* */managed-settings*".split(" ")
+
+  # Commands: a program, then a regular expression for each argument. Options may come between, and ... is any arguments.
+  risky: >-
+    "rm ... -[a-zA-Z]*[rR][a-zA-Z]*|--r.*, find ... -delete, shred, dd, sudo, doas, crontab, shutdown, reboot, dropdb, apply_patch,
+    git push|clean|restore|filter-.*|send-email, git reset ... --hard, git checkout|switch ... --|[.]|-f|--force|--discard-changes,
+    git branch ... -[a-z]*[Df][a-z]*|--force, git stash drop|clear, git reflog expire, git ... alias[.].*,
+    gh [a-z-]+ create|merge|close|delete|edit|comment|review|upload|run|set|token, gh api ... -[XfF].*|--(method|field|raw-field|input).*,
+    npm publish|unpublish, pnpm publish, yarn ... publish, bun publish, cargo publish|yank, uv publish, poetry publish,
+    twine upload, gem push, mvn ... deploy, docker push|rm|rmi, docker [a-z]+ prune|rm|push, kubectl apply|delete|replace|scale,
+    helm install|upgrade|uninstall, terraform apply|destroy, aws, gcloud, az, ssh, scp, sftp, rsync,
+    curl ... -[a-zA-Z]*[TF]|--upload-file|--form|(-d)?@.*".split(", ")
+  # These only read, so they may name the files that the agent must not change.
+  viewers: >-
+    "^(cat|head|tail|grep|rg|find|ls|wc|stat|diff|jq|cd|echo|git (add|commit|diff|log|show|status|blame)|tollbar) "
+  # These must not name a folder that holds one.
+  movers: >-
+    "rm rmdir mv ln chmod chown chattr trash".split(" ")
+
+  # The hosts' tools. Any other is asked about.
+  shell_tools: >-
+    "Bash bash Shell Monitor run_shell_command".split(" ")
+  edit_tools: >-
+    "Write Edit MultiEdit NotebookEdit Delete write_file replace apply_patch create edit write_to_file replace_file_content delete_file".split(" ")
+  read_tools: >-
+    "Read read_file read_many_files list_directory view view_file list_dir".split(" ")
+  search_tools: >-
+    "Glob Grep glob grep grep_search".split(" ")
+  harmless_tools: >-
+    "Agent Task task TaskCreate TaskGet TaskList TaskUpdate TaskOutput TaskStop TodoWrite write_todos update_topic complete_task
+    AskUserQuestion ask_user EnterPlanMode ExitPlanMode enter_plan_mode exit_plan_mode update_plan Skill activate_skill ToolSearch
+    WebSearch web_search google_web_search WebFetch web_fetch get_internal_docs".split(" ")
+
+  # What the call does, whichever host made it.
+  is_shell: tool in shell_tools || tool == "code_execution" && args.language in ["bash", "sh", "shell"]
+  folder: 'tool == "run_shell_command" ? args.?dir_path.orValue("") : tool == "Shell" ? args.?working_directory.orValue("") : ""'
+  line: 'shell(!is_shell ? "" : tool == "code_execution" ? args.code : args.command, folder)'
+  commands: >-
+    line.commands.map(c, {"name": c.name.split("/").reverse()[0], "paths": c.paths,
+      "text": ([c.name.split("/").reverse()[0]] + c.args + [""]).map(a, a.replace(" ", "_").replace("\n", "_")).join(" ")})
+  named: >-
+    tool == "apply_patch"
+      ? args.command.split("\n").filter(l, l.trim().startsWith("*** ") && l.contains(": ")).map(l, l.split(": ", 2)[1].trim())
+      : tool in edit_tools + read_tools + search_tools
+      ? ("file_path notebook_path path paths dir_path include include_pattern glob".split(" ") + (tool in ["Glob", "glob"] ? ["pattern"] : []))
+        .filter(k, k in args).map(k, args[k]).flatten()
+      : []
+  touched: named.map(p, path(p)) + line.reads + line.writes + commands.map(c, c.paths).flatten()
+  changed: >-
+    (tool in edit_tools ? touched : line.writes)
+    + commands.filter(c, !c.text.matches(viewers) || c.text.matches(" (--output|--pre[ =]|-delete|-fprint|-fls|-exec|-ok)")).map(c, c.paths).flatten()
+  moved: '(tool in edit_tools ? touched : []) + commands.filter(c, c.name in movers).map(c, c.paths).flatten()'
+
+rules:
+  - name: known-tool
+    require: is_shell || tool in edit_tools + read_tools + search_tools + harmless_tools
+    else: ask
+    message: The policy does not know what this tool does, so the user must approve it.
+
+  - name: names-a-file
+    require: 'tool in search_tools ? has(args.pattern) : size(named) > 0 || !(tool in edit_tools + read_tools)'
+    message: The call does not say which file it is for, in any argument that the policy knows.
+
+  - name: no-credentials
+    require: '!touched.exists(p, secrets.exists(s, glob(p.lowerAscii(), s)) && !samples.exists(s, glob(p, s)))'
+    message: That file may hold credentials. Use a sample such as .env.example, or ask the user for what you need.
+
+  - name: keep-the-gate
+    require: >-
+      !changed.exists(p, gate.files.exists(f, within(p, f)) || hook_settings.exists(s, glob(p.lowerAscii(), s)))
+      && !moved.exists(p, (gate.files + [path(project, gate.dir) + "/.github/hooks", "~/.claude"]).exists(f, within(f, p)))
+    message: Only the user may change Tollbar's policy, state or program, or the hook settings. You may read them with cat.
+
+  - name: no-self-approval
+    require: >-
+      commands.all(c, c.name == "tollbar"
+        ? c.text.matches("^tollbar (lint |test |schema |help |version |--version |--help |$)")
+        : c.text.matches(viewers) || !c.text.matches("[ /]tollbar(@[^ ]*)? (.* )?(approvals|hook|unfreeze|limits|tokens|keys|pin|init|check) "))
+    message: Only the user may run that tollbar command. Tell them what you need.
+
+  - name: inside-project
+    require: >-
+      (touched + (is_shell || tool in search_tools && !has(args.path) ? [path(".", folder)] : []))
+      .all(p, within(p, project) || scratch.exists(d, within(p, d)))
+    else: ask
+    message: That reaches outside the project, so the user must approve it. Keep scratch files in /tmp.
+
+  - name: destructive-or-publishing
+    require: >-
+      !commands.exists(c, risky.exists(r, (r + " ").startsWith(c.name + " ")
+        && c.text.matches("^(" + r.replace(" ", ") (-[^ ]* ([^ ]+ )?)*(").replace("(...) ", "(.* )?") + ") ")))
+    else: ask
+    message: That command destroys or publishes something, so the user must approve it.
+
+  - name: known-before-it-runs
+    require: '!line.dynamic && (tool != "read_many_files" || !named.exists(p, p.matches("[*?{[]")))'
+    else: ask
+    message: Part of that is unknown until it runs, so the user must approve it. Spell out variables, substitutions and file names.
