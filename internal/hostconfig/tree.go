@@ -185,8 +185,12 @@ func removeAt(from *hujson.Value, i int) {
 	all, gap := items(from), gaps(from)
 	next := gap[i+1]
 	*next = join(*gap[i], join(all[i].AfterExtra, *next))
-	if i > 0 && i == len(all)-1 && all[i].AfterExtra == nil { // or a trailing comma would appear
-		*next, all[i-1].AfterExtra = join(all[i-1].AfterExtra, *next), nil
+	if i > 0 && i == len(all)-1 { // the last item is followed by a comma unless this is nil
+		if last := all[i-1]; all[i].AfterExtra == nil {
+			*next, last.AfterExtra = join(last.AfterExtra, *next), nil
+		} else if last.AfterExtra == nil {
+			last.AfterExtra = hujson.Extra{}
+		}
 	}
 	if len(all) == 1 && next.IsStandard() {
 		*next = nil

@@ -1,6 +1,9 @@
 package hook
 
 import (
+	"encoding/json"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
@@ -18,13 +21,46 @@ func (geminiCLI) read(o strictjson.Object) message {
 	if joined, isMCP := strings.CutPrefix(m.tool.asSent, "mcp_"); isMCP && mcp == nil {
 		m.tool.joined, m.tool.joint = joined, "_"
 	}
+	// The CLI adds this to every tool's schema, to order its own calls.
+	if arguments := members(m.arguments); slices.Contains([]string{"true", "false"}, string(arguments.Get("wait_for_previous"))) {
+		m.arguments = arguments.Without("wait_for_previous").JSON()
+	}
 	m.output, m.failed = response.Get("llmContent"), !strictjson.IsAbsent(response.Get("error"))
+	if m.output != nil {
+		m.output = unfenced(m.output)
+	}
 	return m
+}
+
+// The CLI puts a fence around text from outside, to warn the model.
+const fenceStart, fenceEnd = "<untrusted_context>\n", "\n</untrusted_context>"
+
+var fenceStarts = regexp.MustCompile(`^<untrusted_context( source="[\w-]*")?>\n`)
+
+// unfenced returns a text, or a list of parts, as the tool gave it.
+func unfenced(content json.RawMessage) json.RawMessage {
+	if text, isText := strictjson.String(content); isText {
+		start := fenceStarts.FindString(text)
+		if inside, isClosed := strings.CutSuffix(text[len(start):], fenceEnd); start != "" && isClosed {
+			return strictjson.Encode(inside)
+		}
+	} else if parts, err := loose.Array(content); err == nil {
+		for i, part := range parts {
+			if fields := members(part); fields.Text("text") != "" {
+				parts[i] = fields.With("text", unfenced(fields.Get("text"))).JSON()
+			}
+		}
+		return strictjson.Join(parts)
+	}
+	return content
 }
 
 // write never prints nothing, or the host would read its answer from standard error.
 func (geminiCLI) write(_ *message, a answer) object {
 	if text := a.instead(); text != "" {
+		if note, result, _ := strings.Cut(text, "\n"); a.output != nil { // masking makes it no more trusted
+			text = note + "\n" + fenceStart + strings.ReplaceAll(result, "</untrusted_context>", "&lt;/untrusted_context&gt;") + fenceEnd
+		}
 		return object{"decision": "deny", "reason": text}
 	} else if a.arguments != nil {
 		return object{"hookSpecificOutput": object{"hookEventName": "BeforeTool", "tool_input": a.arguments}}
