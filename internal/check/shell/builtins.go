@@ -16,6 +16,8 @@ const unfollowed = `alias enable hash shopt setopt unsetopt emulate autoload pop
 // builtin reads a command that changes the shell itself, and reports whether it was one.
 func (r *reader) builtin(name string, c invocation) (outcome, bool) {
 	s, args := c.state, texts(c.args)
+	// Too many arguments make bash skip the rest of the line, and go on with the next.
+	r.doubt(len(args) > 1 && among(name, "exit break continue return shift"))
 	switch name {
 	case "cd", "pushd":
 		return r.cd(c), true
@@ -42,11 +44,11 @@ func (r *reader) builtin(name string, c invocation) (outcome, bool) {
 			r.traps = append(r.traps, trap{rest[0], len(rest) == 2 && among(rest[1].text, "EXIT 0")})
 		}
 	case "exit":
-		if len(args) == 0 || len(args) == 1 && c.args[0].isNumber() {
+		if len(args) == 0 || c.args[0].isNumber() {
 			s = s.unreached()
 		}
 	case "break", "continue", "return":
-		r.jumped = r.jumped.or(s)
+		r.changed, r.jumped = true, r.jumped.or(s)
 	case "shift":
 		r.changed, s = true, s.withArguments(nil)
 	case "set":

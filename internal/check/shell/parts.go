@@ -10,12 +10,17 @@ import (
 
 // parts decides whether the parts of a word are known, and reads the commands in them.
 func (e *expansion) parts(parts []syntax.WordPart) []syntax.WordPart {
+	hasBraces := slices.ContainsFunc(parts, func(part syntax.WordPart) bool {
+		text, ok := part.(*syntax.Lit)
+		return ok && strings.Contains(text.Value, "{")
+	})
 	parts = slices.Clone(parts)
 	for i, part := range parts {
 		known := true
 		switch p := part.(type) {
 		case *syntax.Lit:
-			known = e.isPlain(p.Value, i == 0)
+			// Braces may put a name after a lone $.
+			known = e.isPlain(p.Value, i == 0) && !(hasBraces && strings.Contains(p.Value, "$"))
 		case *syntax.SglQuoted:
 			known = !p.Dollar || !strings.Contains(p.Value, `\c`) && !strings.Contains(p.Value, `\x{`)
 		case *syntax.DblQuoted:
@@ -42,8 +47,6 @@ func (e *expansion) parts(parts []syntax.WordPart) []syntax.WordPart {
 func (e *expansion) isPlain(text string, first bool) bool {
 	for i, c := range text {
 		switch {
-		case c == '$' && (i == 0 || text[i-1] != '\\') && strings.ContainsAny(text, "{}"):
-			return false // braces may put a name after it
 		case c != '~' || i == 0 && !first || i > 0 && !strings.ContainsRune("{,=:", rune(text[i-1])):
 		case i+1 == len(text) || strings.ContainsRune("/,}:", rune(text[i+1])):
 			if home, ok := e.state.vars["HOME"]; !ok || !home.isExact() {

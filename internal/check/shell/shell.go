@@ -43,7 +43,7 @@ type reader struct {
 	visited   []string // every folder that the shell may have been in
 	jumped    state    // at each break, continue and return so far
 	hasRun    bool     // a program may have changed the files by now
-	changed   bool     // the folder or a variable has been set
+	changed   bool     // the folder, a variable or the flow has been changed
 	reopens   bool     // a path such as /dev/stdin opens a redirected file anew
 
 	depth, steps, words, text, entries int

@@ -33,7 +33,10 @@ func (w word) isExact() bool      { return !w.unknown && !w.globbed && !w.numeri
 func (w word) mayBeSeveral() bool { return w.unknown || w.globbed }
 func (w word) isNumber() bool     { return w == someNumber || w.isExact() && isDigits(w.text) }
 
-func isDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
+// isDigits reports whether text is a decimal number. Bash reads 08 as bad octal.
+func isDigits(text string) bool {
+	return text == "0" || text != "" && text[0] != '0' && strings.Trim(text, "0123456789") == ""
+}
 
 func texts(words []word) []string {
 	all := make([]string, len(words))
