@@ -40,7 +40,7 @@ func Resolve(path, base string) (string, error) {
 		return found, err
 	}
 	if other, err := follow(filepath.Clean(path)); err != nil || other != found {
-		return "", errors.New("the path has .. after a link, which tools read in different ways; write it without ..")
+		return "", errors.New("the path has .. after a link, which tools read in different ways; give it in full")
 	}
 	return found, nil
 }
