@@ -71,14 +71,17 @@ func Read(line, dir string) (any, error) {
 	return map[string]any{"commands": r.commands, "reads": list(r.reads), "writes": list(r.writes), "dynamic": r.dynamic}, nil
 }
 
+// misread holds what the parser may read otherwise than bash: a carriage
+// return, and a line continued after a backslash or a $.
+var misread = []string{"\r", `\\\` + "\n", `$\` + "\n"}
+
 // script reads text that a shell would run.
 func (r *reader) script(text word, s state) outcome {
 	if !text.isExact() {
 		r.unknownCommand()
 		return either(s)
 	}
-	// The parser takes a carriage return for a space, and bash does not.
-	r.doubt(strings.Contains(text.text, "\r"))
+	r.doubt(slices.ContainsFunc(misread, func(mark string) bool { return strings.Contains(text.text, mark) }))
 	if r.text += len(text.text); r.text > 2*maxText {
 		r.fail(errTooLong)
 	}
