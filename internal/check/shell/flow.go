@@ -146,17 +146,19 @@ func (r *reader) forLoop(c *syntax.ForClause, s state) state {
 		return r.repeat(s, turnWith(someNumber))
 	}
 	items := r.fields(loop.Items, s)
+	var after state // any turn may be the last
 	for _, item := range items {
 		if item.globbed { // the line itself may add files, or take them away
 			s = r.repeat(s, turnWith(item))
 		} else {
 			s = r.turn(s, turnWith(item))
 		}
+		after = after.or(s)
 	}
 	if len(items) == 0 {
 		r.turn(s, turnWith(word{}))
 	}
-	return s
+	return after.or(s)
 }
 
 type function struct {

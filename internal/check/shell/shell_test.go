@@ -129,7 +129,7 @@ var dynamic = [][2]string{
 	{`x=aa; for i in 1; do x=bb; cc && break; x=aa; done; $x`, `?`}, {`x=aa bb; $x`, `?`}, {`(x=aa); $x`, `?`}, {`x=aa; sh -c '$x'`, `?`},
 	{`x=aa; trap 'x=bb' DEBUG; $x`, `aa`}, {`cat() { bb; }; aa "$(cat <<E` + "\nx\nE\n)\"", `bb`}, {`f() { f; }; f`, `f`},
 	{"x=bb\n: $((1/0)); x=aa\n$x", `:`}, {"x=bb\nshift 1 2; x=aa\n$x", `shift`},
-	{`aa \\\` + "\nx", `aa`}, {`aa ~root`, `aa`}, {`sudo sh -c 'aa ~'`, `aa`}, {`x=1; aa $x{y,z}`, `aa`}, {`aa {$,}X`, `aa`}, {`aa key.p1$?`, `aa`}, {`aa $! x`, `aa`},
+	{`aa \\\` + "\nx", `aa`}, {`for x in aa bb; do break; done; $x`, `?`}, {`aa ~root`, `aa`}, {`sudo sh -c 'aa ~'`, `aa`}, {`x=1; aa $x{y,z}`, `aa`}, {`aa {$,}X`, `aa`}, {`aa key.p1$?`, `aa`}, {`aa $! x`, `aa`},
 	{`sh -c 'aa &> f bb'`, `aa`}, {"aa\r#; bb", `aa`}, {`aa @(x)`, `aa`}, {`aa >& '$(bb)'`, `aa`},
 	{`cd $X`, `cd`}, {`popd`, `popd`}, {`cd out/..`, `cd`}, {`while aa; do cd sub; done`, `cd`}, {`aa /proc/self/environ`, `aa`},
 	{`aa < a.go > /dev/stdin`, `aa`}, {`aa 1< a.go > /dev/stdout`, `aa`},
