@@ -50,3 +50,4 @@ bench:
 	go test ./internal/check/screen -count=1 -run TestRate -bench Prose -v
 	go build -o bin/tollbar ./cmd/tollbar && go run ./bench/ledger bin/tollbar
 	go run ./bench/serve bin/tollbar
+	go run ./bench/hook bin/tollbar

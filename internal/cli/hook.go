@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -58,6 +59,7 @@ func (h *hooking) run(ctx context.Context, host string) error {
 	if err := hook.CheckHost(host); err != nil {
 		return err
 	}
+	debug.SetGCPercent(2 * gcPercent)
 	ctx, stop := untilSignalled(ctx)
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, h.timeout)

@@ -13,6 +13,8 @@ let:
     {{.Project}}
   scratch: >-
     "/tmp /var/tmp /var/folders /dev/null /dev/stdin /dev/stdout /dev/stderr".split(" ")
+  # If the project itself is in /tmp/x, the rest of /tmp/x is no scratch space.
+  neighbours: (path(project, gate.dir) + "/").split("/").slice(0, 3).join("/")
 
   # Files, in lower case. A * is any run of characters, / included.
   secrets: >-
@@ -109,7 +111,7 @@ rules:
   - name: inside-project
     require: >-
       (touched + (is_shell || tool in search_tools && !has(args.path) ? [path(".", folder)] : []))
-      .all(p, within(p, project) || scratch.exists(d, within(p, d)))
+      .all(p, within(p, project) || scratch.exists(d, within(p, d)) && !within(p, neighbours))
     else: ask
     message: That reaches outside the project, so the user must approve it. Keep scratch files in /tmp.
 
