@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 
 	"github.com/tollbar/tollbar/internal/child"
 	"github.com/tollbar/tollbar/internal/outbound"
@@ -70,7 +71,8 @@ func run(ctx context.Context, at *policy.Server, event []byte) ([]byte, error) {
 		p.Stop()
 	}()
 	text, err := outbound.ReadUpTo(p.Stdout, maxAnswer)
-	if err == nil {
+	if err == nil || errors.Is(err, os.ErrClosed) { // by Stop, since a daemon that the program started holds it open
+		err = nil
 		<-p.Exited()
 	}
 	if ending := p.Stop(); err == nil && !p.Succeeded() {

@@ -1,10 +1,13 @@
 package gate
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/tollbar/tollbar/internal/decider"
 	"github.com/tollbar/tollbar/internal/event"
@@ -14,7 +17,8 @@ import (
 // opinion is what someone outside said of a call, or why they said nothing.
 type opinion struct {
 	decider.Answer
-	err error
+	err   error
+	about json.RawMessage // the arguments, which a second attempt may bind otherwise
 }
 
 // askDeciders comes last, since its rules are slow and show the call to someone else.
@@ -24,8 +28,10 @@ func (c *call) askDeciders() {
 			continue
 		}
 		o, asked := c.opinions[rule]
-		if !asked {
-			o = set(&c.opinions, rule, c.askDecider(rule))
+		if !asked || !bytes.Equal(o.about, c.arguments) {
+			o = c.askDecider(rule)
+			o.about = c.arguments
+			set(&c.opinions, rule, o)
 		}
 		c.heed(rule, o)
 	}
@@ -37,7 +43,11 @@ func (c *call) askDecider(rule *policy.Rule) (o opinion) {
 	} else if c.config.Offline {
 		return opinion{err: fmt.Errorf("%w: a hook is not run without --live", ErrUnknown)}
 	}
-	ctx, cancel := context.WithTimeout(c.ctx, rule.Timeout)
+	timeout := rule.Timeout
+	if deadline, has := c.ctx.Deadline(); has { // leave time to record that there was no answer
+		timeout = min(timeout, time.Until(deadline)*4/5)
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, timeout)
 	defer cancel()
 	o.Answer, o.err = decider.Ask(ctx, c.deciders[rule], decider.Call{Event: c.event, Arguments: c.arguments, Needs: c.tool.Grants})
 	return o

@@ -26,6 +26,26 @@ func load(t *testing.T, text string) (*Policy, error) {
 	return Load(filepath.Join(dir, "p.yaml"), Options{})
 }
 
+func TestMistakesInAHookRule(t *testing.T) {
+	for keys, want := range map[string]string{
+		"hook: [./check.py, -v], env: {A: b}, timeout: 1s": "",
+		"hook: '${URL}', headers: {A: b}":                  "",
+		"name: r":                                          "or else `hook`",
+		"hook: [x], require: 'true'":                       "or else `hook`",
+		"hook: ./check.py -v":                              "a list of words",
+		"hook: []":                                         "a list of words",
+		"hook: 'ftp://x.example'":                          "expected an http://",
+		"hook: [x], headers: {A: b}":                       "`headers` go with",
+		"hook: 'http://x.example', env: {A: b}":            "`env` goes with",
+		"require: 'true', timeout: 1s":                     "`timeout` goes with `hook`",
+	} {
+		t.Run(keys, func(t *testing.T) {
+			_, err := load(t, "tools: {refund: {rules: [{"+keys+"}]}}")
+			testkit.Refused(t, err, want)
+		})
+	}
+}
+
 func TestEachMistakeHasItsPlaceAndAHint(t *testing.T) {
 	const rule = "tools:\n  refund:\n    rules:\n      - name: r\n        "
 	const classifier = "screen: {classifiers: {c: {url: 'http://x', labels: [bad]"
