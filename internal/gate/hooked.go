@@ -27,9 +27,15 @@ type delivery struct {
 // isNamedByContent reports that the host gave no id, so only the tool and the arguments pair a call with its result.
 func isNamedByContent(e *event.Event) bool { return e.Hook != nil && e.ID == nil }
 
+// cannotRewrite reports that the gate has changed the arguments, for a host that passes on only its own.
+func (c *call) cannotRewrite() bool {
+	h := c.event.Hook
+	return h != nil && h.Fixed && !strictjson.Equal(c.arguments, c.event.Arguments)
+}
+
 // checkRewrite is never softened by a dry run: the host would run what was not judged.
 func (c *call) checkRewrite() {
-	if h := c.event.Hook; h != nil && h.Fixed && !strictjson.Equal(c.arguments, c.event.Arguments) {
+	if c.cannotRewrite() {
 		message := fmt.Sprintf("This host cannot change a call's arguments. Repeat the call with these: %s", c.arguments)
 		c.object(objection{verdict: event.Deny, reason: event.ArgumentsInvalid, message: message})
 	}
@@ -52,7 +58,7 @@ func (c *call) handOver(d *event.Decision) {
 
 func (c *call) delivery(now time.Time, d *event.Decision) *delivery {
 	e := c.event
-	if e.Hook == nil || e.ID == nil {
+	if e.Hook == nil || e.ID == nil || c.cannotRewrite() {
 		return nil
 	}
 	grants, _ := json.Marshal(e.Caller.Grants) // strings always encode

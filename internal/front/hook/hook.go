@@ -103,6 +103,8 @@ func (h Handler) Answer(ctx context.Context, data []byte) []byte {
 	}
 	if err == nil {
 		err = m.fill(e, g)
+	} else if m.moment == afterTool || m.moment == afterFailure {
+		e.Type = event.Result // so that the model is not told to try again
 	}
 	if e.Invalid = err; err == nil && m.notByUser { // nobody vouches for it, as for a result
 		return encode(d.write(m, h.relay(m, g.Pass(ctx, e))))
@@ -161,7 +163,7 @@ func (m *message) fill(e *event.Event, g *gate.Gate) (err error) {
 	}
 	e.Tool, err = m.tool.in(g.Policy)
 	if e.Arguments = m.arguments; strictjson.IsAbsent(m.arguments) && (m.tool.isMCP() || e.Type == event.Result) {
-		e.Arguments = json.RawMessage("{}")
+		e.Arguments, m.arguments = json.RawMessage("{}"), json.RawMessage("{}")
 	} else if m.arguments == nil {
 		return errors.New("it has no arguments for the tool")
 	}
@@ -175,6 +177,9 @@ func (h Handler) relay(m *message, d event.Decision) (a answer) {
 	case d.Verdict == event.Ask:
 		return answer{refusal: d.Explain() + " A person approves it with: " + fmt.Sprintf(h.Approve, d.Approval)}
 	case !d.Allowed():
+		if m.notByUser {
+			d.Type = event.Prompt // it was screened as a result, but no tool ran
+		}
 		return answer{refusal: d.Explain()}
 	case m.notByUser && !bytes.Equal(d.Whole, m.prompt):
 		return answer{refusal: "Refused: this host cannot mask part of a prompt."}
