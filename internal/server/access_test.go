@@ -20,11 +20,14 @@ import (
 const (
 	anyone  = "anyone"
 	callers = "agent host"
+
+	hookRoute = "POST /v1/hooks/{host}"
 )
 
 // access says who may use each route. It is written apart from the routes, so that a change to either shows.
 var access = map[string]string{
 	"POST /v1/events": callers, "POST /mcp": callers, "GET /mcp": callers, "DELETE /mcp": callers,
+	hookRoute: callers,
 
 	"GET /v1/approvals":               "approver admin",
 	"GET /v1/approvals/{id}":          "agent host approver admin",
@@ -58,6 +61,9 @@ func TestEveryRouteRefusesEveryoneElse(t *testing.T) {
 	}
 	for _, route := range s.routes {
 		request, roles := strings.Replace(route.Pattern, "{id}", "1", 1), strings.Fields(access[route.Pattern])
+		if route.Pattern == hookRoute {
+			continue
+		}
 		for _, token := range strangers {
 			s.expect(map[bool]string{true: "200", false: "401"}[access[route.Pattern] == anyone], token, request, "{}")
 		}
@@ -70,6 +76,19 @@ func TestEveryRouteRefusesEveryoneElse(t *testing.T) {
 			s.expect("403|origin", token, request, "{}", "Origin", "https://evil.example")
 		}
 	}
+
+	// A host runs the tool after any status but 200, so a hook's refusal is a deny.
+	const request, call, refused = "POST /v1/hooks/gemini-api", `{"tool_call":{"name":"a","args":{}}}`, `200|"decision":"deny"|cannot decide`
+	for _, token := range strangers {
+		s.expect(refused, token, request, call)
+	}
+	for role, token := range tokens {
+		mayPass := slices.Contains(strings.Fields(access[hookRoute]), string(role))
+		s.expect(map[bool]string{true: "200|tool_not_allowlisted", false: refused + "|roles"}[mayPass], token, request, call)
+		s.expect(refused+"|does not go by", token, request, call, "Host", "rebound.example")
+		s.expect(refused+"|origin", token, request, call, "Origin", "https://evil.example")
+	}
+	s.expect(refused+"|no host", tokens[identity.Agent], "POST /v1/hooks/gemini", call)
 }
 
 func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
