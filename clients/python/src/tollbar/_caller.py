@@ -1,0 +1,55 @@
+"""Who acts, and what a running tool may find in its context."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caller:
+    """Who acts. Take it from your own sign-in, never from the model. What is None comes from the gate."""
+
+    agent: str | None = None
+    user: str | None = None
+    grants: Sequence[str] | None = None
+    claims: Mapping[str, Any] | None = None
+    session: str | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.grants, str):
+            raise TypeError(f"grants is a list; write grants=[{self.grants!r}]")
+
+
+def layered(*callers: Caller | None) -> Caller:
+    """Let each caller fill in or replace the fields of those before it."""
+    whole = Caller()
+    for caller in filter(None, callers):
+        whole = replace(whole, **{name: value for name, value in vars(caller).items() if value is not None})
+    return whole
+
+
+acting: ContextVar[Caller | None] = ContextVar("tollbar.caller", default=None)
+permit: ContextVar[str | None] = ContextVar("tollbar.permit", default=None)
+
+
+@contextmanager
+def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+def acting_as(caller: Caller) -> AbstractContextManager[None]:
+    """Make this the caller inside a `with` block, and in the tasks that it starts."""
+    return holding(acting, layered(acting.get(), caller))
+
+
+def current_permit() -> str | None:
+    """Inside a guarded tool, return its call's permit, if the policy gives one."""
+    return permit.get()

@@ -1,0 +1,150 @@
+"""`tollbar check` as a child process."""
+
+import contextlib
+import os
+import queue
+import shutil
+import subprocess
+import sysconfig
+import threading
+import time
+from collections import deque
+from concurrent.futures import Future
+from pathlib import Path
+from typing import IO, Any
+
+from tollbar import _json
+from tollbar._transport import StartError
+
+RESTART_AFTER = 1.0
+START_TIMEOUT = 60.0
+CLOSE_TIMEOUT = 10.0
+
+
+def find_binary() -> str:
+    """Prefer the program that came with this package, since the two were made for each other."""
+    name = "tollbar" + (sysconfig.get_config_var("EXE") or "")
+    bundled = Path(__file__).parent / "bin" / name
+    found = os.environ.get("TOLLBAR_BINARY") or (str(bundled) if bundled.is_file() else shutil.which(name))
+    if not found:
+        raise StartError("there is no tollbar program; install this package from its wheel, or set TOLLBAR_BINARY")
+    return found
+
+
+class Child:
+    """Keeps one process, and replaces it a moment after it dies. Calls meanwhile are denied."""
+
+    def __init__(self, flags: list[str], restarts: bool) -> None:
+        self._command = [find_binary(), "check", "--concurrent", *flags]
+        self._restarts = restarts
+        self._lock = threading.Lock()
+        self._closed = False
+        try:  # with no events, it only opens the policy and the state
+            trial = subprocess.run(
+                self._command, stdin=subprocess.DEVNULL, capture_output=True, timeout=START_TIMEOUT, check=False
+            )
+            if trial.returncode != 0:
+                raise StartError(trial.stderr.decode(errors="replace").strip() or f"tollbar ended with status {trial.returncode}")
+            self._process = _Process(self._command, os.getcwd(), dict(os.environ))
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise StartError(f"cannot run {self._command[0]}: {error}") from error
+
+    def submit(self, key: str, event: bytes) -> Future[Any]:
+        if self._process.owner != os.getpid():  # a fork has our pipes, but not our threads
+            self._lock = threading.Lock()
+        with self._lock:
+            old = self._process
+            if self._closed:
+                raise ConnectionError("the gate is closed")
+            if (
+                old.owner != os.getpid()
+                or old.refusing_since is not None
+                and time.monotonic() - old.refusing_since > RESTART_AFTER
+            ):
+                if not self._restarts:
+                    raise ConnectionError("the gate's state was in the memory of another process")
+                self._process = _Process(self._command, old.folder, old.environment)
+            return self._process.submit(key, event)
+
+    def close(self) -> None:
+        self._closed = True
+        if self._process.owner == os.getpid():
+            self._process.close()
+
+
+class _Process:
+    def __init__(self, command: list[str], folder: str, environment: dict[str, str]) -> None:
+        self.owner, self.folder, self.environment = os.getpid(), folder, environment
+        self.refusing_since: float | None = None
+        # In a session of its own, Ctrl-C does not reach it. It ends when its input does.
+        self._popen = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=folder, env=environment, start_new_session=True
+        )
+        self._outbox: queue.SimpleQueue[tuple[str, bytes, Future[Any]] | None] = queue.SimpleQueue()
+        self._lock = threading.Lock()
+        self._waiting: dict[str, deque[Future[Any]]] = {}
+        self._ended = False
+        for work, pipe in ((self._write, self._popen.stdin), (self._read, self._popen.stdout)):
+            threading.Thread(target=work, args=(pipe,), name="tollbar", daemon=True).start()
+
+    def submit(self, key: str, event: bytes) -> Future[Any]:
+        future: Future[Any] = Future()
+        with self._lock:
+            if self._ended:
+                self.refusing_since = self.refusing_since or time.monotonic()
+                raise ConnectionError("the gate's process has ended")
+            self._waiting.setdefault(key, deque()).append(future)
+        self._outbox.put((key, event, future))
+        return future
+
+    def _write(self, pipe: IO[bytes]) -> None:
+        with contextlib.suppress(OSError), pipe:  # the reader reports a process that has gone
+            while item := self._outbox.get():
+                key, event, future = item
+                if future.cancelled():  # its sender has given up, so it must not be charged
+                    self._forget(key, future)
+                    continue
+                pipe.write(event + b"\n")
+                pipe.flush()
+
+    def _forget(self, key: str, future: Future[Any] | None = None) -> Future[Any] | None:
+        with self._lock:
+            futures = self._waiting.get(key)
+            if not futures:
+                return None
+            future = future or futures[0]
+            futures.remove(future)
+            if not futures:
+                del self._waiting[key]
+            return future
+
+    def _read(self, pipe: IO[bytes]) -> None:
+        try:
+            with contextlib.suppress(ValueError, RecursionError), pipe:
+                for line in pipe:
+                    answer = _json.loads(line)
+                    key = answer.get("id") if isinstance(answer, dict) else None
+                    future = self._forget(key) if isinstance(key, str) else None
+                    if future is None:  # nothing that it says can be trusted now
+                        break
+                    if future.set_running_or_notify_cancel():
+                        future.set_result(answer)
+        finally:
+            self._end()
+
+    def _end(self) -> None:
+        with self._lock:
+            self._ended, waiting, self._waiting = True, self._waiting, {}
+        for futures in waiting.values():
+            for future in futures:
+                if future.set_running_or_notify_cancel():
+                    future.set_exception(ConnectionError("the gate's process ended, or wrote something that is no decision"))
+        self.close()
+
+    def close(self) -> None:
+        self._outbox.put(None)
+        try:
+            self._popen.wait(CLOSE_TIMEOUT)
+        except subprocess.TimeoutExpired:
+            self._popen.kill()
+            self._popen.wait()

@@ -1,0 +1,174 @@
+"""The client. It sends events and checks the answers; the gate alone decides."""
+
+import asyncio
+import concurrent.futures
+import logging
+import os
+import secrets
+import weakref
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from tollbar import _decision, _json
+from tollbar._caller import Caller, acting, layered
+from tollbar._child import Child
+from tollbar._decision import Decision
+from tollbar._http import Remote
+from tollbar._transport import StartError, Transport
+
+log = logging.getLogger("tollbar")
+
+Event = dict[str, Any]
+Path = str | os.PathLike[str]
+
+
+class Gate:
+    """Decides events under a policy file, or through the server at `url`.
+
+    It is safe to share between threads and tasks. Once it has started, whatever goes wrong is
+    a deny, and no method raises. Each method has an async twin whose name starts with `a`.
+    """
+
+    def __init__(
+        self,
+        policy: Path | None = None,
+        *,
+        state: Path | None = None,
+        key_dir: Path | None = None,
+        definitions: Path | None = None,
+        url: str | None = None,
+        token: str | None = None,
+        caller: Caller | None = None,
+        timeout: float = 60.0,
+    ) -> None:
+        given = {"policy": policy, "state": state, "key-dir": key_dir, "definitions": definitions}
+        flags = {name: os.fspath(value) for name, value in given.items() if value is not None}
+        self._transport: Transport
+        if url is not None and flags or url is None and token is not None:
+            raise StartError("give a policy and its state, or else a url and its token")
+        if url is not None:
+            self._transport = Remote(url, token or os.environ.get("TOLLBAR_TOKEN", ""), timeout)
+        else:
+            is_durable = (flags.get("state") or os.environ.get("TOLLBAR_STATE")) != "memory"
+            self._transport = Child([f"--{name}={value}" for name, value in flags.items()], restarts=is_durable)
+        self._caller = layered(Caller(session=secrets.token_hex(12)), caller)
+        self._timeout = timeout
+        self._close = weakref.finalize(self, self._transport.close)
+
+    def close(self) -> None:
+        """End the child process, which signs a last checkpoint. Later events are denied."""
+        self._close()
+
+    def __enter__(self) -> "Gate":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def check(
+        self, tool: str, arguments: Mapping[str, Any], *, caller: Caller | None = None, cwd: Path | None = None
+    ) -> Decision:
+        """Decide a call. Run the tool only if that is allowed, and only with the decision's `arguments`."""
+        return self._send(self._event("call", caller, tool=tool, arguments=arguments, cwd=cwd))
+
+    async def acheck(
+        self, tool: str, arguments: Mapping[str, Any], *, caller: Caller | None = None, cwd: Path | None = None
+    ) -> Decision:
+        return await self._asend(self._event("call", caller, tool=tool, arguments=arguments, cwd=cwd))
+
+    def report(self, call: Decision, result: Any, *, error: bool = False) -> Decision:
+        """Say how an allowed call ended: with a result, or an exception. Show the model only an allowed decision's `result`."""
+        return self._send(_outcome(call, result, error))
+
+    async def areport(self, call: Decision, result: Any, *, error: bool = False) -> Decision:
+        return await self._asend(_outcome(call, result, error))
+
+    def prompt(self, text: str, *, caller: Caller | None = None) -> Decision:
+        """Say what the user wrote. Give the model only an allowed decision's `text`."""
+        return self._send(self._event("prompt", caller, text=text))
+
+    async def aprompt(self, text: str, *, caller: Caller | None = None) -> Decision:
+        return await self._asend(self._event("prompt", caller, text=text))
+
+    def reply(self, text: str, *, caller: Caller | None = None) -> Decision:
+        """Screen what the model wrote. Show the user only an allowed decision's `text`."""
+        return self._send(self._event("reply", caller, text=text))
+
+    async def areply(self, text: str, *, caller: Caller | None = None) -> Decision:
+        return await self._asend(self._event("reply", caller, text=text))
+
+    def tools(self, definitions: Sequence[Mapping[str, Any]], *, caller: Caller | None = None) -> Decision:
+        """Give the complete list of tools. The decision's `tools` are what the model may see."""
+        return self._send(self._event("tools", caller, tools=definitions))
+
+    async def atools(self, definitions: Sequence[Mapping[str, Any]], *, caller: Caller | None = None) -> Decision:
+        return await self._asend(self._event("tools", caller, tools=definitions))
+
+    def confirm(self, approval: str, approved: bool, *, caller: Caller | None = None) -> Decision:
+        """Pass on the answer of a call's own user. After a yes, check the call again."""
+        return self._send(self._event("confirm", caller, approval=approval, approved=approved))
+
+    async def aconfirm(self, approval: str, approved: bool, *, caller: Caller | None = None) -> Decision:
+        return await self._asend(self._event("confirm", caller, approval=approval, approved=approved))
+
+    def _event(self, kind: str, caller: Caller | None, **fields: Any) -> Event:
+        who = {name: value for name, value in vars(layered(self._caller, acting.get(), caller)).items() if value is not None}
+        event = {"id": secrets.token_hex(12), "type": kind, "session": who.pop("session")}
+        return event | ({"caller": who} if who else {}) | fields
+
+    def _submit(self, event: Event) -> Future[Any]:
+        try:
+            text = _json.dumps(_json.plain(event, lenient=event["type"] == "result"))
+        except Exception as error:  # the objects' own methods may raise anything
+            raise _Unreadable(error) from error
+        return self._transport.submit(event["id"], text.encode())
+
+    def _send(self, event: Event) -> Decision:
+        try:
+            future = self._submit(event)
+            try:
+                return _decision.read(future.result(self._timeout), event)
+            finally:
+                future.cancel()
+        except Exception as error:
+            return _failure(event, error)
+
+    async def _asend(self, event: Event) -> Decision:
+        try:
+            return _decision.read(await asyncio.wait_for(asyncio.wrap_future(self._submit(event)), self._timeout), event)
+        except Exception as error:
+            return _failure(event, error)
+
+
+class _Unreadable(Exception):
+    pass
+
+
+_TIMEOUTS = (TimeoutError, asyncio.TimeoutError, concurrent.futures.TimeoutError)
+
+
+def _failure(event: Event, error: Exception) -> Decision:
+    kind = {"type": event["type"]}
+    if isinstance(error, _Unreadable):
+        return _decision.denial(kind, "request_invalid", f"The request cannot be sent: {error}.")
+    cause = "it did not answer in time" if isinstance(error, _TIMEOUTS) else error
+    log.error("denied, since the gate gave no decision: %s", cause)
+    return _decision.denial(kind, "unavailable", "The gate cannot decide just now.", cause)
+
+
+def _outcome(call: Decision, result: Any, error: bool) -> Event:
+    event = {"id": secrets.token_hex(12), **call._event, "type": "result", "result": result, "error": error}
+    if isinstance(result, BaseException):
+        event |= {"result": str(result), "error": True, "timeout": _is_unclear(result)}
+    return event
+
+
+def _is_unclear(error: BaseException) -> bool:
+    """Whether the tool may have done its work all the same. Libraries' timeouts share only a word."""
+    seen: list[BaseException] = []
+    cause: BaseException | None = error
+    while cause is not None and not any(cause is known for known in seen):
+        seen.append(cause)
+        cause = cause.__cause__ or cause.__context__
+    return any(not isinstance(e, Exception) or any("timeout" in kind.__name__.lower() for kind in type(e).__mro__) for e in seen)

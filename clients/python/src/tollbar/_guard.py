@@ -1,0 +1,106 @@
+"""A decorator that puts any function behind the gate."""
+
+import functools
+import inspect
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
+
+from tollbar._caller import holding, permit
+from tollbar._decision import Decision, Refused
+from tollbar._gate import Gate
+
+R = TypeVar("R")
+
+
+class ToolError(Exception):
+    """Stands in for a tool's exception, whose own text had something masked."""
+
+
+def guard(
+    gate: Gate, *, name: str | None = None, ignore: Collection[str] = ("self", "cls")
+) -> Callable[[Callable[..., R]], Callable[..., R]]:
+    """Check each call of a function, and report its result. A refusal raises `Refused`.
+
+    The tool has the function's name, unless `name` gives another. The gate does not
+    see the parameters in `ignore`, and fills in those that the policy binds.
+    """
+    if not isinstance(gate, Gate):
+        raise TypeError("write @guard(gate)")
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError("a generator's output cannot be screened as a whole; guard a function that returns a list")
+        tool, parameters = name or function.__name__, _Parameters(function, ignore)
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            arguments, ignored = parameters.split(args, kwargs)
+            decision = allowed(gate.check(tool, arguments))
+            try:
+                with holding(permit, decision.permit):
+                    result = _whole(parameters.apply(decision.arguments | ignored))
+            except BaseException as error:
+                check_error(gate.report(decision, error), error)
+                raise
+            return allowed(gate.report(decision, result)).result
+
+        async def acall(*args: Any, **kwargs: Any) -> Any:
+            arguments, ignored = parameters.split(args, kwargs)
+            decision = allowed(await gate.acheck(tool, arguments))
+            try:
+                with holding(permit, decision.permit):
+                    result = _whole(await parameters.apply(decision.arguments | ignored))
+            except BaseException as error:
+                check_error(await gate.areport(decision, error), error)
+                raise
+            return allowed(await gate.areport(decision, result)).result
+
+        is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+        return functools.wraps(function)(acall if is_async else call)
+
+    return decorate
+
+
+def allowed(decision: Decision) -> Decision:
+    if not decision:
+        raise Refused(decision)
+    return decision
+
+
+def check_error(report: Decision, error: BaseException) -> None:
+    """Raise in place of an error whose text may not reach the model. A cancellation goes on."""
+    if isinstance(error, Exception) and not report:
+        raise Refused(report) from None
+    if isinstance(error, Exception) and report.result != str(error):
+        raise ToolError(report.result) from None
+
+
+def _whole(result: Any) -> Any:
+    if inspect.isawaitable(result) or inspect.isgenerator(result) or inspect.isasyncgen(result):
+        raise TypeError("a guarded function must return its whole result, not a coroutine or a generator")
+    return result
+
+
+class _Parameters:
+    """Turns a call into named arguments, and back."""
+
+    def __init__(self, function: Callable[..., Any], ignore: Collection[str]) -> None:
+        self._function, self._signature = function, inspect.signature(function)
+        self._ignore = set([ignore] if isinstance(ignore, str) else ignore) & self._signature.parameters.keys()
+        self._rest = next((p.name for p in self._signature.parameters.values() if p.kind is p.VAR_KEYWORD), None)
+
+    def split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        given = dict(self._signature.bind_partial(*args, **kwargs).arguments)
+        rest = given.pop(self._rest, {}) if self._rest else {}
+        if clash := rest.keys() & self._signature.parameters.keys() - {self._rest}:
+            raise TypeError(f"{min(clash)} cannot be given by name")
+        ignored = {name: given.pop(name) for name in self._ignore if name in given}
+        return given | rest, ignored
+
+    def apply(self, arguments: dict[str, Any]) -> Any:
+        named = self._signature.parameters.keys() - {self._rest}
+        call = self._signature.bind_partial()
+        call.arguments.update({name: value for name, value in arguments.items() if name in named})
+        call.apply_defaults()
+        return self._function(
+            *call.args, **call.kwargs, **{name: value for name, value in arguments.items() if name not in named}
+        )
