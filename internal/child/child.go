@@ -25,7 +25,7 @@ type Process struct {
 	stop   sync.Once
 }
 
-// Start runs a command in a folder, or in ours if that is "". Its standard error is ours.
+// Start runs a command in a folder, or in ours if that is "". What it writes to standard error goes to ours.
 func Start(command []string, dir string, environment []string) (*Process, error) {
 	p := &Process{cmd: exec.Command(command[0], command[1:]...), exited: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env = dir, environment
@@ -36,7 +36,9 @@ func Start(command []string, dir string, environment []string) (*Process, error)
 	}
 	defer writeEnd.Close()
 	p.Stdout, p.stdout = stdout, stdout
-	p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = writeEnd, os.Stderr, ownGroup()
+	// Through a pipe, or a daemon that it leaves would hold ours open, and a host waits for that.
+	p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = writeEnd, struct{ io.Writer }{os.Stderr}, ownGroup()
+	p.cmd.WaitDelay = termGrace / 10
 	if p.Stdin, err = p.cmd.StdinPipe(); err == nil {
 		err = p.cmd.Start()
 	}

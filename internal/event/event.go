@@ -67,6 +67,7 @@ type Hook struct {
 	Host    string
 	Prompts bool // it can ask its user, and doing so allows nothing that it would refuse
 	Fixed   bool // it can pass on only what it sent
+	Shown   bool // the model sees the result whatever the answer, so screening is a dry run
 }
 
 // Once marks an event that may be sent again, and must then get the same answer.

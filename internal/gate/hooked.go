@@ -37,7 +37,7 @@ func (c *call) cannotRewrite() bool {
 func (c *call) checkRewrite() {
 	if c.cannotRewrite() {
 		message := fmt.Sprintf("This host cannot change a call's arguments. Repeat the call with these: %s", c.arguments)
-		c.object(objection{verdict: event.Deny, reason: event.ArgumentsInvalid, message: message})
+		c.object(objection{verdict: event.Deny, reason: event.RequestInvalid, message: message})
 	}
 }
 

@@ -53,7 +53,7 @@ type Config struct {
 	Verdicts map[string]event.Verdict
 }
 
-// Down, among the Verdicts, is no answer.
+// Down stands among the Verdicts for no answer.
 const Down event.Verdict = "down"
 
 // Stub stands in for a fact's source.

@@ -21,8 +21,12 @@ type screened struct {
 }
 
 // screenWith lets use redact what stands at a place. It does nothing if the place has no detector.
-func (g *Gate) screenWith(ctx context.Context, place screen.Place, use func(*screen.Pass)) (s screened) {
-	pass := g.screen.At(place, g.isDry(""))
+func (g *Gate) screenWith(ctx context.Context, place screen.Place, use func(*screen.Pass)) screened {
+	return g.screenAs(ctx, place, g.isDry(""), use)
+}
+
+func (g *Gate) screenAs(ctx context.Context, place screen.Place, dry bool, use func(*screen.Pass)) (s screened) {
+	pass := g.screen.At(place, dry)
 	if pass == nil {
 		return s
 	}
@@ -30,7 +34,7 @@ func (g *Gate) screenWith(ctx context.Context, place screen.Place, use func(*scr
 	if !g.config.Offline && pass.Denied() == "" { // what is refused anyway goes to nobody else
 		pass.Classify(ctx)
 	}
-	o := objection{verdict: event.Deny, reason: event.ContentBlocked, dry: g.isDry(""), detector: pass.Denied()}
+	o := objection{verdict: event.Deny, reason: event.ContentBlocked, dry: dry, detector: pass.Denied()}
 	switch s.detected = pass.Detected(); {
 	case pass.Err != nil:
 		o.message, o.rationale = fmt.Sprintf("The %s could not be screened.", place), pass.Err.Error()
@@ -82,7 +86,7 @@ func (g *Gate) screenResult(ctx context.Context, e *event.Event) (*event.Event, 
 	if max(len(e.Result), len(e.Text)) > g.Policy.Sizes.Bytes {
 		return e, screened{} // it is refused for its size
 	}
-	return &clean, g.screenWith(ctx, screen.Result, func(p *screen.Pass) {
+	return &clean, g.screenAs(ctx, screen.Result, g.isDry("") || e.Hook != nil && e.Hook.Shown, func(p *screen.Pass) {
 		if e.Whole == nil {
 			clean.Result, clean.Text = p.JSON(e.Result), p.Text(e.Text)
 		} else if clean.Whole = p.Message(e.Whole); !bytes.Equal(clean.Whole, e.Whole) && e.Unpack != nil {
