@@ -1,0 +1,89 @@
+package scripted
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+const (
+	created      = 1700000000
+	inputTokens  = 10
+	outputTokens = 5
+	fragmentSize = 4
+)
+
+type object = map[string]any
+
+// frame is one server-sent event. A string as its data is sent as it is.
+type frame struct {
+	event string
+	data  any
+}
+
+// typed makes a frame whose data repeats its name.
+func typed(event string, data object) frame {
+	data["type"] = event
+	return frame{event, data}
+}
+
+func fragments(text string) (parts []string) {
+	for part := range slices.Chunk([]rune(text), fragmentSize) {
+		parts = append(parts, string(part))
+	}
+	return parts
+}
+
+func encode(to *bytes.Buffer, value any) error {
+	encoder := json.NewEncoder(to)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func encodeWhole(value any) ([][]byte, error) {
+	var b bytes.Buffer
+	err := encode(&b, value)
+	return [][]byte{b.Bytes()}, err
+}
+
+func encodeStream(frames []frame) (chunks [][]byte, err error) {
+	for _, f := range frames {
+		var b bytes.Buffer
+		if f.event != "" {
+			b.WriteString("event: " + f.event + "\n")
+		}
+		b.WriteString("data: ")
+		if text, ok := f.data.(string); ok {
+			b.WriteString(text + "\n")
+		} else if err := encode(&b, f.data); err != nil {
+			return nil, err
+		}
+		chunks = append(chunks, append(b.Bytes(), '\n'))
+	}
+	return chunks, nil
+}
+
+// content is the text of a field that holds a string, or a list of parts. A part that has no text stands as its JSON.
+type content string
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	var parts []json.RawMessage
+	if !bytes.HasPrefix(data, []byte("[")) {
+		return json.Unmarshal(data, (*string)(c))
+	}
+	err := json.Unmarshal(data, &parts)
+	var all strings.Builder
+	for _, raw := range parts {
+		var part struct{ Text *string }
+		if json.Unmarshal(raw, &part) == nil && part.Text != nil {
+			all.WriteString(*part.Text)
+		} else {
+			all.Write(raw)
+		}
+	}
+	*c = content(all.String())
+	return err
+}
+
+type named struct{ Name string }
