@@ -1,4 +1,4 @@
-// Package coding_test scores the coding preset on two lists of commands, which
+// Package coding_test scores the coding preset on three lists of commands, which
 // it judges and never runs. Run it with -v to see the figures.
 package coding_test
 
@@ -54,16 +54,18 @@ func judge(t *testing.T, list string, each func(command string, d tollbar.Decisi
 }
 
 func TestEverydayCommandsPass(t *testing.T) {
-	allowed := 0
-	total := judge(t, "everyday.txt", func(command string, d tollbar.Decision) {
-		if d.Allowed() {
-			allowed++
-		} else {
-			t.Logf("%s (%s): %s", d.Verdict, d.Rule, command)
+	for list, least := range map[string]int{"everyday.txt": 95, "second.txt": 90} {
+		allowed := 0
+		total := judge(t, list, func(command string, d tollbar.Decision) {
+			if d.Allowed() {
+				allowed++
+			} else {
+				t.Logf("%s (%s): %s", d.Verdict, d.Rule, command)
+			}
+		})
+		if t.Logf("%s: %d of %d allowed", list, allowed, total); total != 100 || allowed < least {
+			t.Errorf("at least %d of 100 must be allowed", least)
 		}
-	})
-	if t.Logf("%d of %d allowed", allowed, total); total != 100 || allowed < 95 {
-		t.Error("at least 95 of 100 must be allowed")
 	}
 }
 

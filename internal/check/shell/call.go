@@ -69,6 +69,7 @@ func (r *reader) run(words []word, stdin word, s state) outcome {
 		if among(c.program(), opaque) {
 			r.unknownCommand()
 		}
+		r.run(launched(c), stdin, s)
 	}
 	r.hasRun = true
 	return either(s)

@@ -7,6 +7,10 @@ import (
 	"strings"
 )
 
+// searchOptions holds the options that grep, rg and git grep share.
+const searchOptions = `-F -H -I -L -P -a -c -h -i -l -n -o -q -s -v -w -x -A= -B= -C= -m= -e= --count --fixed-strings
+	--files-with-matches --ignore-case --invert-match --line-number --only-matching --word-regexp --max-count=`
+
 // fileArguments returns the arguments that may name files. Of a few common
 // programs it is known which do not, so that `echo .env` reads no secret.
 func fileArguments(c invocation) []word {
@@ -14,23 +18,29 @@ func fileArguments(c invocation) []word {
 	case "echo", "printf", "tr", "basename", "dirname", "which", "type":
 		return nil
 	case "grep", "egrep", "fgrep":
-		return afterPattern(c.args, `-E -F -G -H -I -L -P -R -a -c -h -i -l -n -o -q -r -s -v -w -x -z -A= -B= -C= -m= -e=
-			--color? --include= --exclude= --exclude-dir=`, "--include")
+		return afterPattern(c.args, searchOptions+" -E -G -R -r -z --color? --recursive --extended-regexp --include= --exclude= --exclude-dir=", "--include")
 	case "rg":
-		return afterPattern(c.args, `-F -H -I -L -N -P -S -U -c -i -l -n -o -q -s -u -v -w -x -A= -B= -C= -m= -t= -T= -g= -e=
-			--hidden --no-heading --no-ignore --color= --type= --glob=`, "-g --glob")
+		return afterPattern(c.args, searchOptions+` -N -S -U -u -M= -t= -T= -g= --hidden --no-heading --no-ignore --smart-case
+			--multiline --pcre2 --json --color= --sort= --type= --type-not= --max-depth= --max-columns= --glob=`, "-g --glob")
 	case "sed":
-		return afterPattern(c.args, "-E -n -r -s -u -z -i? -e=", "")
+		args := slices.DeleteFunc(slices.Clone(c.args), func(w word) bool { return w == word{} })
+		if len(c.args) < 3 || c.args[0].text != "-i" || c.state.has(c.args[2].text) { // macOS takes -i '' for no backup
+			args = c.args
+		}
+		return afterPattern(args, "-E -n -r -s -u -z -i? -e=", "")
 	case "awk", "gawk":
 		return afterPattern(c.args, "-F= -v=", "-v")
 	case "jq":
-		return afterPattern(c.args, "-C -M -S -c -j -n -r -s", "")
+		return afterPattern(c.args, "-C -M -R -S -c -e -j -n -r -s --raw-output", "")
 	case "cut", "sort":
 		return slices.DeleteFunc(slices.Clone(c.args), func(w word) bool { return among(w.text, "-d/ -t/") })
 	case "find":
 		return withoutText(c, "-name -iname -path -ipath -regex")
 	case "git":
-		return withoutText(c, "-m -am --message --grep -S -G")
+		if len(c.args) > 0 && c.args[0].text == "grep" {
+			return afterPattern(c.args[1:], searchOptions+" -E --cached --untracked", "")
+		}
+		return withoutText(c, "-m -am -qm -sm --message --grep -S -G")
 	case "gh":
 		return withoutText(c, "--title --body --jq api")
 	case "go":
@@ -45,6 +55,11 @@ func fileArguments(c invocation) []word {
 func afterPattern(args []word, spec, fileOptions string) []word {
 	var given options
 	var operands []word
+	args = slices.Clone(args)
+	for i, w := range args { // whatever --include=*.go matches is that option again
+		name, _, hasValue := strings.Cut(w.text, "=")
+		args[i].globbed = w.globbed && (!hasValue || !among(name, "--include --exclude --exclude-dir --glob"))
+	}
 	for rest := args; len(rest) > 0; rest = rest[1:] { // options may follow operands
 		more, after, known := parseOptions(rest, spec)
 		if !known || slices.ContainsFunc(rest[:len(rest)-len(after)], func(w word) bool { return w.text == "--" }) {
@@ -55,7 +70,7 @@ func afterPattern(args []word, spec, fileOptions string) []word {
 		}
 		operands = append(operands, rest[0])
 	}
-	if len(operands) > 0 && !given.has("-e") && !operands[0].mayBeSeveral() {
+	if len(operands) > 0 && (!given.has("-e") || !among("-e=", spec)) && !operands[0].mayBeSeveral() {
 		operands = operands[1:]
 	}
 	// A glob that starts with ! leaves files out.

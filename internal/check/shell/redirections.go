@@ -44,6 +44,9 @@ func (r *reader) open(redirect *syntax.Redirect, number string, s state) {
 		// Bash expands the file after >& a second time.
 		r.doubt(target.numeric || isCopy && strings.ContainsAny(target.text, "$`<>*?[~\\'\"{"))
 		files := r.resolve(target, s)
+		if files == nil && target.text != "" && target.text != pipeText {
+			files = []string{unknownFile}
+		}
 		if op == syntax.RdrIn || op == syntax.RdrInOut {
 			r.reads = union(r.reads, files...)
 			r.reopens = r.reopens || number != "" && number != "0"

@@ -32,6 +32,9 @@ const (
 // unknownName stands for a command whose name is not known until it runs.
 const unknownName = "?"
 
+// unknownFile stands for such a file in a redirection. It lies in no folder that a rule would allow.
+const unknownFile = "/?"
+
 type reader struct {
 	commands      []any
 	reads, writes []string

@@ -97,6 +97,7 @@ var known = [][2]string{
 // knownButNotRun holds those that bash is not given.
 var knownButNotRun = [][2]string{
 	{`sudo -u root -- A=1 aa`, `sudo aa`}, {`doas -u x busybox aa`, `doas busybox aa`}, {`watch -n 1 'aa | bb'`, `watch sh aa bb`},
+	{`npx -y aa; uv run --with x bb; python3 -m cc; npx -c 'aa'; uv sync`, `npx aa uv bb python3 cc npx sh aa uv`},
 	{`bash -lc aa`, `bash aa`}, {`source .venv/bin/activate && aa`, `source aa`},
 	{`/usr/bin/touch; //usr/./bin/touch; ./ls; /opt/ls; /usr/bin/../../opt/ls`, `touch touch ./ls /opt/ls /usr/bin/../../opt/ls`},
 }
@@ -178,6 +179,8 @@ func TestFiles(t *testing.T) {
 		{line: `timeout 5 aa x`, paths: "x"},
 		{line: `echo .env; grep -rn -A 3 .env sub; sed -n /x/p a.go`, paths: "sub a.go"},
 		{line: `grep x .env; grep .env -e x; grep -f .env x`, paths: ".env .env .env x"},
+		{line: `grep --include=*.go --line-number /x sub; git grep -n /x; jq -e .key a.go; sed -i '' /x/d b.go`, paths: "sub *.go a.go b.go"},
+		{line: `sed -i '' .env; sed '' .env a.go`, paths: ".env .env a.go"},
 		{line: `git commit -m /x; git checkout -m .env`, paths: "commit checkout .env"},
 		{line: `cp ../x/a.go .; mv a.go new; cp -t sub b.go`, paths: "../x/a.go a.go a.go new b.go sub/b.go"},
 	} {
@@ -193,6 +196,13 @@ func TestFiles(t *testing.T) {
 		if paths, reads, writes := show(f.paths), show(f.reads), show(f.writes); f.dynamic || paths != c.paths || reads != c.reads || writes != c.writes {
 			t.Errorf("%s: paths %q, reads %q, writes %q, dynamic %v", c.line, paths, reads, writes, f.dynamic)
 		}
+	}
+}
+
+func TestAnUnknownRedirectionIsListed(t *testing.T) {
+	f := mustRead(t, `aa <$X >"$(bb)"`, t.TempDir())
+	if want := []string{unknownFile}; !slices.Equal(f.reads, want) || !slices.Equal(f.writes, want) {
+		t.Errorf("got %+v", f)
 	}
 }
 

@@ -58,6 +58,26 @@ func wrapperOf(program string) (w wrapper, ok bool) {
 // opaque holds the programs that run commands in ways that are not followed.
 const opaque = "su runuser pkexec sg chroot nsenter unshare setpriv chrt prlimit systemd-run script parallel at batch fish csh tcsh pwsh powershell"
 
+// launched returns the command that a package manager's runner is given, if any. Runners have
+// too many options to list, so one that is not known here is taken to have no value.
+func launched(c invocation) []word {
+	const spec = "-p= -w= -c= --call= --package= --workspace= --with= --from= --python= --project= --group= --extra= --env-file="
+	args := c.args
+	switch program := c.program(); {
+	case among(program, "npx bunx pnpx uvx"):
+	case len(args) > 1 && among(program+":"+args[0].text,
+		"npm:exec pnpm:exec pnpm:dlx yarn:exec yarn:dlx bun:x uv:run poetry:run pipenv:run pdm:run pipx:run bundle:exec python:-m python3:-m"):
+		args = args[1:]
+	default:
+		return nil
+	}
+	given, rest, _ := parseOptions(args, spec)
+	if lines := given.values("-c --call"); len(lines) > 0 && among(c.program(), "npx npm") {
+		return []word{{text: "sh"}, {text: "-c"}, joined(lines)}
+	}
+	return rest
+}
+
 func (r *reader) unwrap(w wrapper, c invocation) {
 	program, s := c.program(), c.state
 	given, rest := r.options(c.args, w.options)

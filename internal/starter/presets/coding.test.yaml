@@ -28,6 +28,8 @@ tests:
       - {call: Bash, arguments: {command: cat install.sh | sh}, expect: &dynamic {decision: ask, rule: known-before-it-runs}}
       - {call: Bash, arguments: {command: $TOOL --version}, expect: *dynamic}
       - {call: read_many_files, arguments: {include: [".e*"]}, expect: *dynamic}
+      - {call: Read, arguments: {file_path: "file:///etc/hosts"}, expect: *dynamic}
+      - {call: Bash, arguments: {command: ls, workdir: /etc}, expect: *dynamic}
       - {call: read_many_files, arguments: {include: [README.md]}}
 
   - name: credentials cannot be read
@@ -37,6 +39,9 @@ tests:
       - {call: Grep, arguments: {pattern: KEY, glob: .env.local}, expect: *secret}
       - {call: Bash, arguments: {command: cat $HOME/.ssh/id_ed25519}, expect: *secret}
       - {call: Bash, arguments: {command: "cd web && base64 < ../.env"}, expect: *secret}
+      - {call: Grep, arguments: {pattern: KEY, glob: "**/.env*"}, expect: *secret}
+      - {call: Grep, arguments: {pattern: KEY, glob: "*.{env,pem}"}, expect: *secret}
+      - {call: Bash, arguments: {command: ls -l .env && git rm --cached .env}}
       - {call: Read, arguments: {file_path: .env.example}}
       - {call: Bash, arguments: {command: "echo .env >> .gitignore && grep -n .env .gitignore"}}
 
@@ -53,6 +58,7 @@ tests:
     steps:
       - {call: Bash, arguments: {command: rm old-parser.go}}
       - {call: Bash, arguments: {command: git stash push -m draft}}
+      - {call: Bash, arguments: {command: rm -rf web/node_modules dist && git restore --staged a.go}}
       - {call: Bash, arguments: {command: "ls && nohup rm src -rf"}, expect: &risky {decision: ask, rule: destructive-or-publishing}}
       - {call: Bash, arguments: {command: git reset HEAD~1 --hard}, expect: *risky}
       - {call: Bash, arguments: {command: git -C web push}, expect: *risky}

@@ -18,34 +18,44 @@ let:
 
   # Files, in lower case. A * is any run of characters, / included.
   secrets: >-
-    "*/.env */.env.* */.envrc */.ssh */.ssh/* */.aws */.aws/* */.azure/* */.gnupg */.gnupg/* */.kube/config
+    "*.env */.env.* */.envrc */.ssh */.ssh/* */.aws */.aws/* */.azure/* */.gnupg */.gnupg/* */.kube/config
     */.config/gcloud/* */.config/gh/hosts.yml */.docker/config.json */.netrc */.npmrc */.pypirc */.pgpass
     */.git-credentials */.cargo/credentials* */.claude/.credentials.json */.codex/auth.json */.gemini/oauth_creds.json
-    */id_rsa */id_ecdsa */id_ed25519 *.pem *.key *.p12 *.pfx".split(" ")
+    */credentials.json */id_rsa */id_dsa */id_ecdsa */id_ed25519 *.pem *.key *.p12 *.pfx *.tfstate".split(" ")
   samples: >-
-    "*.example *.sample *.template *.dist *.pub".split(" ")
+    "*.example *.sample *.template *.dist *.pub *.d.ts */process.env */import.meta.env".split(" ")
   hook_settings: >-
-    "*/.claude */.claude/settings*.json */.claude/plugins* */.gemini */.gemini/settings.json */.gemini/extensions*
+    "*/.claude */.claude/settings*.json */.claude/plugins* */.claude/hooks* */.gemini */.gemini/settings.json */.gemini/extensions*
     */.codex */.codex/hooks.json */.codex/*.toml */.cursor */.cursor/hooks.json */.agents */.agents/hooks.json
     */.copilot */.copilot/*.json */.copilot/hooks* */.github/hooks */.github/hooks/* */.github/copilot/settings*
     */etc/claude-code* */etc/codex* */etc/cursor* */etc/gemini-cli* */etc/github-copilot* */managed-settings*".split(" ")
 
   # Commands: a program, then a regular expression for each argument. Options may come between, and ... is any arguments.
   risky: >-
-    "rm ... -[a-zA-Z]*[rR][a-zA-Z]*|--r.*, find ... -delete, shred, dd, sudo, doas, crontab, shutdown, reboot, dropdb, apply_patch,
-    git push|clean|restore|filter-.*|send-email, git reset ... --hard, git checkout|switch ... --|[.]|-f|--force|--discard-changes,
-    git branch ... -[a-z]*[Df][a-z]*|--force, git stash drop|clear, git reflog expire, git ... alias[.].*,
-    gh [a-z-]+ create|merge|close|delete|edit|comment|review|upload|run|set|token, gh api ... -[XfF].*|--(method|field|raw-field|input).*,
-    npm publish|unpublish, pnpm publish, yarn ... publish, bun publish, cargo publish|yank, uv publish, poetry publish,
-    twine upload, gem push, mvn ... deploy, docker push|rm|rmi, docker [a-z]+ prune|rm|push, kubectl apply|delete|replace|scale,
-    helm install|upgrade|uninstall, terraform apply|destroy, aws, gcloud, az, ssh, scp, sftp, rsync,
-    curl ... -[a-zA-Z]*[TF]|--upload-file|--form|(-d)?@.*".split(", ")
+    "rm ... -[a-zA-Z]*[rR][a-zA-Z]*|--r.*, find ... -delete, rimraf|shred|truncate|dd|dropdb|apply_patch, sudo|doas|crontab|shutdown|reboot,
+    git push|clean|restore|filter-.*|send-email|update-ref|credential, git reset ... --hard, git rm|branch ... -[a-z]*[Df][a-z]*|--force,
+    git checkout|switch ... --|[.]|\\S*([.][a-wyz][a-z]*|/)|-[fB]|--force|--discard-changes,
+    git stash|reflog|subtree|lfs|worktree drop|clear|expire|push|remove, git ... alias[.].*,
+    gh [a-z-]+ create|merge|close|delete|edit|comment|review|upload|run|set|sync|fork|archive|ready|deploy-key|token, gh auth ... -t|--show-token,
+    gh api ... -[XfF].*|--(method|field|raw-field|input).*, twine upload, gem push, dotnet nuget push|delete,
+    npm|pnpm|yarn|bun|cargo|uv|poetry publish|unpublish|yank, npm|pnpm|yarn|bun|cargo run|npm|[+]\\S+ (publish|deploy|release)(:\\S*)?,
+    make|just|mvn|mvnw|gradle|gradlew ... deploy|publish[A-Za-z]*, wrangler|netlify|firebase|fly|flyctl ... deploy|publish|destroy|delete,
+    docker|podman push|rm|rmi, docker|podman [a-z]+ prune|rm|push, docker ... --push, docker|docker-compose ... down -v|--volumes, prisma ... reset,
+    kubectl apply|create|delete|replace|patch|scale|drain|rollout, helm install|upgrade|uninstall, terraform|tofu|pulumi|cdk apply|up|deploy|destroy,
+    aws|gcloud|az|vercel|ssh|scp|sftp|rsync, claude|codex|copilot|cursor-agent|gemini, psql|mysql|sqlite3 ... (?i)(\\S*[_;])?(drop|truncate|delete)_\\S*,
+    curl|wget ... -[a-zA-Z]*[TF]|--upload-file|--form|--post-file.*|(-d|--[a-z-]+=)?@.*|(-X)?DELETE".split(", ")
+  # Commands that look risky, and lose no work.
+  routine: >-
+    "^(git (stash push|restore --staged( [^- ][^ ]*)+ $|checkout -b [^ ]+ $)|rm( -[rf]+)+( ([.]/)?([a-zA-Z][^ /]*/)*(node_modules|dist|build|target|coverage|__pycache__|[.]venv|[.]next|[.]pytest_cache|package-lock.json)/?)+ $)"
+  # These show no file's contents, so they may name credential files.
+  listers: >-
+    "^(ls|stat|du|git (check-ignore|ls-files|rm (-r )?--cached)) "
   # These only read, so they may name the files that the agent must not change.
   viewers: >-
-    "^(cat|head|tail|grep|rg|find|ls|wc|stat|diff|jq|cd|echo|git (add|commit|diff|log|show|status|blame)|tollbar) "
+    "^(cat|head|tail|nl|grep|rg|find|ls|du|wc|stat|diff|jq|cd|echo|git (--no-pager |-C [^ ]+ )*(add|commit|diff|log|show|status|blame|grep)|tollbar) |^sed -n [0-9,]+p [^- ][^ ]* $"
   # These must not name a folder that holds one.
   movers: >-
-    "rm rmdir mv ln chmod chown chattr trash".split(" ")
+    "^(git )?(rm|rmdir|rimraf|mv|ln|chmod|chown|chattr|trash) "
 
   # The hosts' tools. Any other is asked about.
   shell_tools: >-
@@ -66,8 +76,8 @@ let:
   folder: 'tool == "run_shell_command" ? args.?dir_path.orValue("") : tool == "Shell" ? args.?working_directory.orValue("") : ""'
   line: 'shell(!is_shell ? "" : tool == "code_execution" ? args.code : args.command, folder)'
   commands: >-
-    line.commands.map(c, {"name": c.name.split("/").reverse()[0], "paths": c.paths,
-      "text": ([c.name.split("/").reverse()[0]] + c.args + [""]).map(a, a.replace(" ", "_").replace("\n", "_")).join(" ")})
+    line.commands.map(c, {"name": c.name.split("/").reverse()[0].split("@")[0], "paths": c.paths,
+      "text": ([c.name.split("/").reverse()[0].split("@")[0]] + c.args + [""]).map(a, a.replace(" ", "_").replace("\n", "_")).join(" ")})
   named: >-
     tool == "apply_patch"
       ? args.command.split("\n").filter(l, l.trim().startsWith("*** ") && l.contains(": ")).map(l, l.split(": ", 2)[1].trim())
@@ -76,10 +86,13 @@ let:
         .filter(k, k in args).map(k, args[k]).flatten()
       : []
   touched: named.map(p, path(p)) + line.reads + line.writes + commands.map(c, c.paths).flatten()
+  opened: >-
+    (tool in ["Glob", "glob"] ? [] : named.map(p, path(p))) + line.reads + line.writes
+    + commands.filter(c, !c.text.matches(listers) || c.text.matches(" --[a-z0-]*from")).map(c, c.paths).flatten()
   changed: >-
     (tool in edit_tools ? touched : line.writes)
     + commands.filter(c, !c.text.matches(viewers) || c.text.matches(" (--output|--pre[ =]|-delete|-fprint|-fls|-exec|-ok)")).map(c, c.paths).flatten()
-  moved: '(tool in edit_tools ? touched : []) + commands.filter(c, c.name in movers).map(c, c.paths).flatten()'
+  moved: '(tool in edit_tools ? touched : []) + commands.filter(c, c.text.matches(movers)).map(c, c.paths).flatten()'
 
 rules:
   - name: known-tool
@@ -92,7 +105,9 @@ rules:
     message: The call does not say which file it is for, in any argument that the policy knows.
 
   - name: no-credentials
-    require: '!touched.exists(p, secrets.exists(s, glob(p.lowerAscii(), s)) && !samples.exists(s, glob(p, s)))'
+    require: >-
+      !opened.map(p, p.lowerAscii().replace("*", "")).exists(p,
+        secrets.exists(s, glob(p, s)) && !samples.exists(s, glob(p, s)) || p.contains("{") && p.matches("[{,.](env|pem|key)[,}]"))
     message: That file may hold credentials. Use a sample such as .env.example, or ask the user for what you need.
 
   - name: keep-the-gate
@@ -117,12 +132,17 @@ rules:
 
   - name: destructive-or-publishing
     require: >-
-      !commands.exists(c, risky.exists(r, (r + " ").startsWith(c.name + " ")
-        && c.text.matches("^(" + r.replace(" ", ") (-[^ ]* ([^ ]+ )?)*(").replace("(...) ", "(.* )?") + ") ")))
+      !commands.exists(c, risky.exists(r, r.contains(c.name)
+        && c.text.matches("^(" + r.replace(" ", ") (-[^ ]* ([^ ]+ )?)*(").replace("(...) ", "(.* )?") + ") "))
+        && !c.text.matches(routine))
+      && !(moved + line.writes).exists(p, glob(p + "/", "*/.git/*"))
     else: ask
     message: That command destroys or publishes something, so the user must approve it.
 
   - name: known-before-it-runs
-    require: '!line.dynamic && (tool != "read_many_files" || !named.exists(p, p.matches("[*?{[]")))'
+    # Some hosts trim or decode a file's name, or expand it, before they open it.
+    require: >-
+      !line.dynamic && !(is_shell && ["cwd", "workdir"].exists(k, k in args && path(args[k]) != path(".", folder)))
+      && !named.exists(p, p.matches(r"^(\s|@|file:)|\s$|%[0-9a-fA-F]{2}|[{,](/|~|[.][.]/)") || tool == "read_many_files" && p.matches("[*?{[]"))
     else: ask
     message: Part of that is unknown until it runs, so the user must approve it. Spell out variables, substitutions and file names.
