@@ -1,7 +1,11 @@
 """What the tests share."""
 
+import contextlib
 import os
+import re
 import subprocess
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NoReturn
 
@@ -37,3 +41,39 @@ def write_policy(body: str) -> Path:
     path = Path("tollbar.yaml").resolve()
     path.write_text("version: 1\nname: test\n" + body)
     return path
+
+
+def children() -> set[int]:
+    """Return the ids of the processes that this one has started and not yet reaped."""
+    if not Path("/proc/self/stat").exists():
+        missing("/proc")
+    found = set()
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            if int(stat.read_text().rpartition(")")[2].split()[1]) == os.getpid():
+                found.add(int(stat.parent.name))
+    return found
+
+
+def eventually(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+@contextlib.contextmanager
+def serving(address: str = "127.0.0.1:0") -> Iterator[str]:
+    """Run `tollbar serve` on the current folder's policy, and yield its URL."""
+    log = Path("serve.log")
+    with (
+        log.open("w") as file,
+        subprocess.Popen([os.environ["TOLLBAR_BINARY"], "serve", "--listen", address], stderr=file) as server,
+    ):
+        try:
+            eventually(lambda: "listening on" in log.read_text() or server.poll() is not None)
+            url = re.search(r"listening on (http://[\d.:]+)", log.read_text())
+            assert url, log.read_text()
+            yield url[1]
+        finally:
+            server.terminate()

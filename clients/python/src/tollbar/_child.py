@@ -8,7 +8,9 @@ import subprocess
 import sysconfig
 import threading
 import time
+import weakref
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Future
 from pathlib import Path
 from typing import IO, Any
@@ -24,11 +26,19 @@ CLOSE_TIMEOUT = 10.0
 def find_binary() -> str:
     """Prefer the program that came with this package, since the two were made for each other."""
     name = "tollbar" + (sysconfig.get_config_var("EXE") or "")
-    bundled = Path(__file__).parent / "bin" / name
-    found = os.environ.get("TOLLBAR_BINARY") or (str(bundled) if bundled.is_file() else shutil.which(name))
+    found = os.environ.get("TOLLBAR_BINARY") or _bundled(name) or shutil.which(name)
     if not found:
         raise StartError("there is no tollbar program; install this package from its wheel, or set TOLLBAR_BINARY")
     return found
+
+
+def _bundled(name: str) -> str | None:
+    from importlib import metadata  # slow to import, and often not needed
+
+    places = [Path(__file__).parent.parent / "bin" / name]  # after `pip install --target`, whose record is wrong
+    with contextlib.suppress(metadata.PackageNotFoundError):
+        places += [Path(str(file.locate())) for file in metadata.files("tollbar") or () if file.name == name]
+    return next((os.path.realpath(place) for place in places if place.is_file()), None)
 
 
 class Child:
@@ -48,22 +58,20 @@ class Child:
             self._process = _Process(self._command, os.getcwd(), dict(os.environ))
         except (OSError, subprocess.TimeoutExpired) as error:
             raise StartError(f"cannot run {self._command[0]}: {error}") from error
+        _children.add(self)
 
     def submit(self, key: str, event: bytes) -> Future[Any]:
-        if self._process.owner != os.getpid():  # a fork has our pipes, but not our threads
-            self._lock = threading.Lock()
         with self._lock:
             old = self._process
             if self._closed:
                 raise ConnectionError("the gate is closed")
-            if (
-                old.owner != os.getpid()
-                or old.refusing_since is not None
-                and time.monotonic() - old.refusing_since > RESTART_AFTER
-            ):
+            has_rested = old.refusing_since is not None and time.monotonic() - old.refusing_since > RESTART_AFTER
+            if has_rested or old.owner != os.getpid():
                 if not self._restarts:
                     raise ConnectionError("the gate's state was in the memory of another process")
                 self._process = _Process(self._command, old.folder, old.environment)
+                if self._closed:  # meanwhile
+                    self._process.close()
             return self._process.submit(key, event)
 
     def close(self) -> None:
@@ -71,14 +79,32 @@ class Child:
         if self._process.owner == os.getpid():
             self._process.close()
 
+    def leave_to_parent(self) -> None:
+        """A fork has our pipes and locks, but not our threads."""
+        self._lock = threading.Lock()
+        self._process.drop_pipes()
+
+
+_children: "weakref.WeakSet[Child]" = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for child in _children:
+        child.leave_to_parent()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
 
 class _Process:
     def __init__(self, command: list[str], folder: str, environment: dict[str, str]) -> None:
         self.owner, self.folder, self.environment = os.getpid(), folder, environment
         self.refusing_since: float | None = None
         # In a session of its own, Ctrl-C does not reach it. It ends when its input does.
+        # The pipes have no buffers, whose locks a fork would find held.
         self._popen = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=folder, env=environment, start_new_session=True
+            command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=folder, env=environment, start_new_session=True
         )
         self._outbox: queue.SimpleQueue[tuple[str, bytes, Future[Any]] | None] = queue.SimpleQueue()
         self._lock = threading.Lock()
@@ -104,8 +130,9 @@ class _Process:
                 if future.cancelled():  # its sender has given up, so it must not be charged
                     self._forget(key, future)
                     continue
-                pipe.write(event + b"\n")
-                pipe.flush()
+                rest = memoryview(event + b"\n")
+                while rest:
+                    rest = rest[pipe.write(rest) :]
 
     def _forget(self, key: str, future: Future[Any] | None = None) -> Future[Any] | None:
         with self._lock:
@@ -120,8 +147,8 @@ class _Process:
 
     def _read(self, pipe: IO[bytes]) -> None:
         try:
-            with contextlib.suppress(ValueError, RecursionError), pipe:
-                for line in pipe:
+            with contextlib.suppress(ValueError, ArithmeticError, RecursionError), pipe:
+                for line in _lines(pipe):
                     answer = _json.loads(line)
                     key = answer.get("id") if isinstance(answer, dict) else None
                     future = self._forget(key) if isinstance(key, str) else None
@@ -148,3 +175,19 @@ class _Process:
         except subprocess.TimeoutExpired:
             self._popen.kill()
             self._popen.wait()
+
+    def drop_pipes(self) -> None:
+        """While a fork holds the process's input open, the parent cannot end it."""
+        for pipe in (self._popen.stdin, self._popen.stdout):
+            if pipe:
+                pipe.close()
+
+
+def _lines(pipe: IO[bytes]) -> Iterator[bytes]:
+    parts: list[bytes] = []
+    while chunk := pipe.read(1 << 16):
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            yield b"".join([*parts, end])
+            parts.clear()
+        parts.append(rest)

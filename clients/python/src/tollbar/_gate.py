@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import contextlib
 import logging
 import os
 import secrets
@@ -136,16 +137,41 @@ class Gate:
 
     async def _asend(self, event: Event) -> Decision:
         try:
-            return _decision.read(await asyncio.wait_for(asyncio.wrap_future(self._submit(event)), self._timeout), event)
+            future = self._submit(event)
+            try:
+                await _settled(future, self._timeout)
+                return _decision.read(future.result(0), event)
+            finally:
+                future.cancel()
         except Exception as error:
             return _failure(event, error)
+
+
+async def _settled(future: Future[Any], timeout: float) -> None:
+    """Before Python 3.12, asyncio.wait_for drops a cancellation that comes with the answer, and the tool would run."""
+    loop, woken = asyncio.get_running_loop(), asyncio.Event()
+
+    def wake(_: object) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(woken.set)
+
+    future.add_done_callback(wake)
+    timer = loop.call_later(timeout, woken.set)
+    try:
+        await woken.wait()
+    finally:
+        timer.cancel()
 
 
 class _Unreadable(Exception):
     pass
 
 
-_TIMEOUTS = (TimeoutError, asyncio.TimeoutError, concurrent.futures.TimeoutError)
+class Unscreenable(TypeError):
+    """A tool has run, and what it returned cannot be shown to the gate."""
+
+
+_TIMEOUTS = (TimeoutError, concurrent.futures.TimeoutError)
 
 
 def _failure(event: Event, error: Exception) -> Decision:
@@ -160,15 +186,30 @@ def _failure(event: Event, error: Exception) -> Decision:
 def _outcome(call: Decision, result: Any, error: bool) -> Event:
     event = {"id": secrets.token_hex(12), **call._event, "type": "result", "result": result, "error": error}
     if isinstance(result, BaseException):
-        event |= {"result": str(result), "error": True, "timeout": _is_unclear(result)}
+        event |= {"result": error_text(result), "error": True, "timeout": _is_unclear(result)}
     return event
+
+
+def error_text(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return type(error).__name__
 
 
 def _is_unclear(error: BaseException) -> bool:
     """Whether the tool may have done its work all the same. Libraries' timeouts share only a word."""
-    seen: list[BaseException] = []
-    cause: BaseException | None = error
-    while cause is not None and not any(cause is known for known in seen):
-        seen.append(cause)
-        cause = cause.__cause__ or cause.__context__
-    return any(not isinstance(e, Exception) or any("timeout" in kind.__name__.lower() for kind in type(e).__mro__) for e in seen)
+    seen: dict[int, BaseException] = {}
+    causes: list[object] = [error]
+    while causes:
+        cause = causes.pop()
+        if isinstance(cause, BaseException) and id(cause) not in seen:
+            seen[id(cause)] = cause
+            members = getattr(cause, "exceptions", ())  # of an exception group
+            causes += [cause.__cause__, cause.__context__, *(members if isinstance(members, tuple) else ())]
+    return any(
+        not isinstance(e, Exception)
+        or isinstance(e, Unscreenable)
+        or any("timeout" in t.__name__.lower() for t in type(e).__mro__)
+        for e in seen.values()
+    )

@@ -2,12 +2,12 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from typing import Any, TypeVar
 
 from tollbar._caller import holding, permit
 from tollbar._decision import Decision, Refused
-from tollbar._gate import Gate
+from tollbar._gate import Gate, Unscreenable, error_text
 
 R = TypeVar("R")
 
@@ -37,7 +37,7 @@ def guard(
             decision = allowed(gate.check(tool, arguments))
             try:
                 with holding(permit, decision.permit):
-                    result = _whole(parameters.apply(decision.arguments | ignored))
+                    result = _whole(parameters.apply(ignored | decision.arguments))
             except BaseException as error:
                 check_error(gate.report(decision, error), error)
                 raise
@@ -48,7 +48,7 @@ def guard(
             decision = allowed(await gate.acheck(tool, arguments))
             try:
                 with holding(permit, decision.permit):
-                    result = _whole(await parameters.apply(decision.arguments | ignored))
+                    result = _whole(await parameters.apply(ignored | decision.arguments))
             except BaseException as error:
                 check_error(await gate.areport(decision, error), error)
                 raise
@@ -70,13 +70,15 @@ def check_error(report: Decision, error: BaseException) -> None:
     """Raise in place of an error whose text may not reach the model. A cancellation goes on."""
     if isinstance(error, Exception) and not report:
         raise Refused(report) from None
-    if isinstance(error, Exception) and report.result != str(error):
+    if isinstance(error, Exception) and report.result != error_text(error):
         raise ToolError(report.result) from None
 
 
 def _whole(result: Any) -> Any:
-    if inspect.isawaitable(result) or inspect.isgenerator(result) or inspect.isasyncgen(result):
-        raise TypeError("a guarded function must return its whole result, not a coroutine or a generator")
+    if inspect.iscoroutine(result):
+        result.close()
+    if inspect.isawaitable(result) or isinstance(result, (Iterator, AsyncIterator)):
+        raise Unscreenable("a guarded function must return its whole result, not a coroutine or an iterator")
     return result
 
 

@@ -1,5 +1,6 @@
 """`tollbar serve`, over connections that are kept."""
 
+import contextlib
 import http.client
 import os
 import selectors
@@ -19,8 +20,13 @@ class Remote:
     """Follows no redirect and repeats no request: the first would leak the token, the second could charge twice."""
 
     def __init__(self, url: str, token: str, timeout: float) -> None:
-        self._url, self._timeout, token = urlsplit(url), timeout, token.strip()
-        if self._url.scheme not in ("http", "https") or not self._url.hostname:
+        self._timeout, self._closed, token = timeout, False, token.strip()
+        try:
+            self._url = urlsplit(url)
+            is_address = self._url.scheme in ("http", "https") and self._url.hostname and self._url.port != 0
+        except ValueError:
+            is_address = False
+        if not is_address:
             raise StartError("give url as http://HOST:PORT or https://HOST")
         if not token or not token.isascii() or not token.isprintable():
             raise StartError("give the token that `tollbar tokens create` printed, as token= or in TOLLBAR_TOKEN")
@@ -29,16 +35,20 @@ class Remote:
         self._start()
 
     def _start(self) -> None:
-        self._owner = os.getpid()
         self._workers = ThreadPoolExecutor(MAX_CONCURRENT, thread_name_prefix="tollbar")
         self._idle: deque[http.client.HTTPConnection] = deque()
+        self._owner = os.getpid()  # last, so that no other thread takes the parent's sockets
 
     def submit(self, key: str, event: bytes) -> Future[Any]:
+        if self._closed:
+            raise ConnectionError("the gate is closed")
         if self._owner != os.getpid():  # a fork has our sockets, but not our threads
             self._start()
         return self._workers.submit(self._post, event)
 
     def _post(self, event: bytes) -> Any:
+        if self._closed:
+            raise ConnectionError("the gate is closed")
         connection = self._connection()
         try:
             connection.request("POST", self._url.path.rstrip("/") + "/v1/events", event, self._headers)
@@ -48,6 +58,8 @@ class Remote:
             connection.close()
             raise
         self._idle.append(connection)
+        if self._closed:  # meanwhile
+            self._hang_up()
         try:
             answer = _json.loads(body)
         except ValueError:
@@ -71,9 +83,15 @@ class Remote:
         return http.client.HTTPConnection(address, timeout=self._timeout)
 
     def close(self) -> None:
-        self._workers.shutdown(wait=False, cancel_futures=True)
-        while self._idle:
-            self._idle.pop().close()
+        self._closed = True
+        if self._owner == os.getpid():  # cancelling what waits would raise in its tasks, so _post refuses it
+            self._workers.shutdown(wait=False)
+        self._hang_up()
+
+    def _hang_up(self) -> None:
+        with contextlib.suppress(IndexError):
+            while True:
+                self._idle.pop().close()
 
 
 def _is_open(connection: http.client.HTTPConnection) -> bool:

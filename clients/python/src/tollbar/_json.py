@@ -55,6 +55,8 @@ def dumps(value: Any) -> str:
         return "{" + ",".join(f"{json.dumps(key)}:{dumps(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ",".join(map(dumps, value)) + "]"
+    if type(value) is int:  # Python will not itself write more than 4,300 digits
+        value = Decimal(value)
     return str(value) if isinstance(value, Decimal) else json.dumps(value)
 
 
@@ -69,7 +71,11 @@ def _no_constant(name: str) -> Any:
     raise ValueError(f"{name} is no JSON number")
 
 
-_decoder = json.JSONDecoder(parse_float=Decimal, parse_constant=_no_constant, object_pairs_hook=_unique)
+def _integer(digits: str) -> int:
+    return int(Decimal(digits))  # int alone stops at 4,300 digits
+
+
+_decoder = json.JSONDecoder(parse_float=Decimal, parse_int=_integer, parse_constant=_no_constant, object_pairs_hook=_unique)
 
 
 def loads(text: str | bytes) -> Any:
