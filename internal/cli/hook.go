@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/tollbar/tollbar/internal/front/hook"
 	"github.com/tollbar/tollbar/internal/gate"
@@ -120,10 +118,10 @@ func (h *hooking) decide(ctx context.Context, host string, data []byte, opened c
 		return nil, err
 	}
 	defer func() { opened <- g }()
-	handler := hook.Handler{Gate: g, Host: host, Caller: h.caller, Session: h.session, Approve: "tollbar approvals approve %s"}
-	handler.Caller.Agent, handler.Caller.Grants = cmp.Or(h.caller.Agent, host), h.grants()
-	if state, err := syntax.Quote(g.Location, syntax.LangPOSIX); err == nil && !store.IsPostgres(g.Location) {
-		handler.Approve += " --state " + strings.ReplaceAll(state, "%", "%%")
+	handler := hook.Handler{Gate: g, Host: host, Caller: h.caller, Session: h.session, HostIsAgent: h.caller.Agent == ""}
+	handler.Caller.Grants = h.grants()
+	if !store.IsPostgres(g.Location) {
+		handler.ApproveFlag = hook.Flag("state", g.Location)
 	}
 	return handler.Answer(ctx, data), nil
 }

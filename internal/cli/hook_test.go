@@ -292,6 +292,33 @@ func TestAnotherHostCallsClaudeCodesHook(t *testing.T) {
 	}
 }
 
+func TestCursorsCallIsChargedOnceByItsOwnHookAndClaudeCodes(t *testing.T) {
+	h := newHookedHost(t, cursorModel)
+	event := h.call(h.newCall("pay", "{}"))
+	for _, h.name = range []string{"cursor", "claude-code"} {
+		h.expect(goesOn, h.send("", event))
+	}
+	if got := objectIn(h.run(0, "limits", "list", "--json"))["used"]; fmt.Sprint(got) != "1" {
+		t.Errorf("the total is %v", got)
+	}
+}
+
+func TestAResultThatCannotBeHiddenIsRecordedAsADryRun(t *testing.T) {
+	h := newHookedHost(t, claudeModel)
+	for _, c := range [][2]string{
+		{"claude-code", `{"hook_event_name":"PostToolUseFailure","tool_name":"run","error":%q}`},
+		{"copilot", `{"toolName":"run","error":%q}`},
+		{"cursor", `{"hook_event_name":"postToolUseFailure","tool_name":"run","error_message":%q}`},
+		{"cursor", `{"hook_event_name":"postToolUse","tool_name":"run","tool_output":%q}`},
+	} {
+		h.name = c[0]
+		h.send("", fmt.Sprintf(c[1], hookedInjection))
+	}
+	if got := h.run(0, "ledger", "show", "--json"); strings.Count(got, `"dryRun":"deny"`) != 4 {
+		t.Errorf("the ledger has:\n%s", got)
+	}
+}
+
 func TestAMistypedHostStopsAllThatHeedAnExitCode(t *testing.T) {
 	h := newHookedHost(t, claudeModel)
 	h.name = "claude"
@@ -319,7 +346,7 @@ func TestHooksThroughAServer(t *testing.T) {
 		good := h.call(h.newCall("run", `{"command":"ls"}`))
 		h.expect(goesOn, post(token, good))
 		h.expect(blocked, post(token, h.call(h.newCall("run", `{"command":"rm"}`))), "Do not remove files.")
-		h.expect(blocked, post(token, h.call(h.newCall("publish", "{}"))), "--server URL")
+		h.expect(blocked, post(token, h.call(h.newCall("publish", "{}"))), "--server "+server.url)
 		h.expect(blocked, post("junk", good), "token")
 		h.expect(blocked, post(token, good, "Content-Type", "text/plain"))
 		h.expect(blocked, post(token, good[:len(good)-1]))
@@ -333,6 +360,11 @@ func TestHooksThroughAServer(t *testing.T) {
 	h.expect(goesOn+` with {"owner":"ann"}`, h.try("", "balance", "{}", "--user", "bob"))
 	h.expect(blocked, h.try("", "unlisted", "{}"), "tool_not_allowlisted")
 	h.expect(blocked, h.try("", "pay", "{}", "--token-file", "gone"))
+	h.expect(blocked, h.try("", "publish", "{}"), "--server "+server.url+`"`)
+	h.write("junk", "junk")
+	if got := h.seen("", h.newCall("run", "{}"), strings.Repeat("x", 100_000), "--token-file", "junk"); !strings.Contains(got, "[withheld]") {
+		t.Errorf("with a bad token, the model reads %.100s", got)
+	}
 	for cwd, want := range map[string]string{s.dir: goesOn, filepath.Join(s.dir, "elsewhere"): blocked} {
 		r := h.send("", strings.Replace(h.call(h.newCall("read", `{"path":"a.txt"}`)), "/project", cwd, 1))
 		if h.expect(want, r); want == blocked {

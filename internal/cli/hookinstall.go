@@ -71,6 +71,7 @@ func (in *installing) install(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	earlier, wasInstalled := in.file.Installed()
 	if err := in.file.Install(command); err != nil {
 		return err
 	}
@@ -79,6 +80,11 @@ func (in *installing) install(cmd *cobra.Command) error {
 	}
 	if err := in.save("The hook is already installed in %s.", "Installed the hook in %s."); err != nil {
 		return err
+	}
+	if wasInstalled {
+		for _, change := range earlier.Changes(command) {
+			in.printf("%s", change)
+		}
 	}
 	if !in.dryRun {
 		in.printf("The gate answered a test event. %s", in.host.Remaining)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"net/url"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -34,6 +35,45 @@ var (
 	remoteFlags = []string{"server", "token-file", "timeout"}
 )
 
+func (c Command) flagNames() []string {
+	if c.Flags["server"] != "" {
+		return remoteFlags
+	}
+	return localFlags
+}
+
+// shown returns a flag's value for a message. A typed one may have a password.
+func (c Command) shown(name string) string {
+	if u, err := url.Parse(c.Flags[name]); err == nil && u.User != nil {
+		return u.Redacted()
+	}
+	return c.Flags[name]
+}
+
+// Changes names each flag that differs in next.
+func (c Command) Changes(next Command) (changes []string) {
+	for _, name := range slices.Concat(localFlags, []string{"token-file"}) {
+		if c.Flags[name] != next.Flags[name] {
+			changes = append(changes, fmt.Sprintf("--%s changes from %q to %q.", name, c.shown(name), next.shown(name)))
+		}
+	}
+	return changes
+}
+
+// installLine is what a person types to install c.
+func (h *Host) installLine(c Command, global bool) string {
+	words := []string{ownName, "hook", "install", h.Name}
+	if global {
+		words = append(words, "--global")
+	}
+	for _, name := range c.flagNames() {
+		if c.Flags[name] != "" {
+			words = append(words, "--"+name+"="+quote(c.shown(name)))
+		}
+	}
+	return strings.Join(words, " ")
+}
+
 // timeout is when the hook gives up and refuses.
 func (c Command) timeout() time.Duration {
 	if length, err := yamldoc.ParseDuration(c.Flags["timeout"]); err == nil {
@@ -42,17 +82,22 @@ func (c Command) timeout() time.Duration {
 	return hook.Deadline
 }
 
+// The parts of a line around the hook and the refusal. The shell holds the answer back, since a hook may die
+// after giving it, and some hosts take two answers for consent. The eval hides the variable from the host: see quote.
+const (
+	capture   = "answer=$("
+	otherwise = ") || answer="
+	printOne  = `; eval 'printf %s "$''answer"'`
+)
+
 // line is the shell command for one event. A program that is missing or crashes cannot refuse, so the shell does.
 func (h *Host) line(c Command, moment int) string {
-	words, names := []string{quote(c.Program), "hook", h.Name}, localFlags
-	if c.Flags["server"] != "" {
-		names = remoteFlags
-	}
-	for _, name := range names {
+	words := []string{quote(c.Program), "hook", h.Name}
+	for _, name := range c.flagNames() {
 		words = append(words, "--"+name+"="+quote(c.Flags[name]))
 	}
 	refusal := hook.Refusal(h.Name, h.sample(moment), "its program is missing or has crashed; run tollbar doctor")
-	return strings.Join(words, " ") + " || printf '%s' " + quote(string(bytes.TrimSpace(refusal)))
+	return capture + strings.Join(words, " ") + otherwise + quote(string(bytes.TrimSpace(refusal))) + printOne
 }
 
 var plain = regexp.MustCompile(`^[\w/.,:@+-]+$`)
@@ -67,11 +112,16 @@ func quote(word string) string {
 
 // parse recognises a line that runs our hook and nothing else, whether it was installed or typed.
 func (h *Host) parse(line string, args ...string) (c Command, isOurs bool) {
+	end := strings.LastIndex(line, otherwise)
+	isWrapped := strings.HasPrefix(line, capture) && end > 0 && strings.HasSuffix(line, printOne)
+	if isWrapped {
+		line = line[len(capture):end]
+	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
 	if err != nil || len(file.Stmts) != 1 {
 		return c, false
 	}
-	first, isWrapped := file.Stmts[0], false
+	first := file.Stmts[0]
 	if either, is := first.Cmd.(*syntax.BinaryCmd); is && either.Op == syntax.OrStmt {
 		fallback := wordsOf(either.Y)
 		first, isWrapped = either.X, len(fallback) == 3 && fallback[0] == "printf"
@@ -85,6 +135,9 @@ func (h *Host) parse(line string, args ...string) (c Command, isOurs bool) {
 		name, value, isJoined := strings.Cut(strings.TrimPrefix(rest[0], "--"), "=")
 		if !isJoined {
 			value, rest = rest[1], rest[1:]
+		}
+		if name == "grant" && c.Flags[name] != "" { // it may be repeated
+			value = c.Flags[name] + "," + value
 		}
 		c.Flags[name] = value
 	}

@@ -1,10 +1,12 @@
 package hostconfig
 
 import (
+	"encoding/json"
 	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -73,7 +75,7 @@ func TestUninstallingRestoresEveryByte(t *testing.T) {
 
 func TestNewEntriesFollowTheFilesLayout(t *testing.T) {
 	h, path := project(t, "cursor", "{\n\t\"version\": 1 // theirs\n}\n")
-	testkit.Contains(t, edit(t, h, path, &example), "1, // theirs\n\t\"hooks\": {\n\t\t\"preToolUse\": [\n\t\t\t{\n\t\t\t\t\"command\": \"/opt/tollbar hook")
+	testkit.Contains(t, edit(t, h, path, &example), "1, // theirs\n\t\"hooks\": {\n\t\t\"preToolUse\": [\n\t\t\t{\n\t\t\t\t\"command\": \"answer=$(/opt/tollbar hook")
 }
 
 func TestATypedEntryIsReplacedAndItsNeighbourStays(t *testing.T) {
@@ -168,4 +170,28 @@ func TestInspectFindsWhatWeakensTheHook(t *testing.T) {
 		found := h.Inspect()[0]
 		testkit.Contains(t, strings.Join(append(found.Faults, found.Doubts...), "\n"), c.want)
 	}
+}
+
+func TestTheShellPrintsOneAnswer(t *testing.T) {
+	h, _ := project(t, "gemini-cli", "")
+	program := filepath.Join(t.TempDir(), "tollbar")
+	for end, want := range map[string]string{"exit 0": `{"a":"%s  \\ *"}`, "kill -9 $$": `{"decision":"deny"`} {
+		testkit.Check(t, os.WriteFile(program, []byte("#!/bin/sh\n"+`printf '%s\n' '{"a":"%s  \\ *"}'; `+end), 0o700))
+		line := h.line(Command{Program: program}, beforeTool)
+		for _, shell := range []string{"sh", "bash"} {
+			out, err := exec.Command(shell, "-c", line).Output()
+			if err != nil || !json.Valid(out) || !strings.HasPrefix(string(out), want) {
+				t.Errorf("%s, after %s: %s, %v", shell, end, out, err)
+			}
+		}
+		if regexp.MustCompile(`\$[\w{]`).MatchString(line) {
+			t.Errorf("a host could replace a variable in %s", line)
+		}
+	}
+}
+
+func TestDoctorsAdviceKeepsTheFlags(t *testing.T) {
+	h, _ := project(t, "cursor", `{"hooks":{"preToolUse":[{"command":`+
+		`"/bin/renamed hook cursor --server= --grant a --grant b --user='an n' --state=postgres://u:secret@h/d || printf '%s' '{}'"}]}}`)
+	testkit.Contains(t, h.Inspect()[0].Faults[0], "`tollbar hook install cursor --state=postgres://u:xxxxx@h/d --user='an n' --grant=a,b`")
 }

@@ -18,6 +18,8 @@ import (
 type Installation struct {
 	Path   string
 	Global bool
+	// Again is the command that installs it again with the same flags.
+	Again string
 	// Faults let calls go unjudged. Doubts may.
 	Faults, Doubts []string
 	// Command is set only if the line before a tool is exactly what Install writes for it.
@@ -35,9 +37,6 @@ func (h *Host) Inspect() (found []Installation) {
 			in.Faults = []string{err.Error()}
 		} else if err != nil || !f.inspect(&in) {
 			continue
-		}
-		if len(found) > 0 {
-			in.Doubts = append(in.Doubts, "it is in "+found[0].Path+" too, so a call may be counted twice; uninstall one")
 		}
 		found = append(found, in)
 	}
@@ -59,10 +58,12 @@ func (h *Host) paths() (all []string) {
 
 func (f *File) inspect(in *Installation) (isInstalled bool) {
 	h, counts := f.host, map[string]int{}
-	again := "; run `tollbar hook install " + h.Name + "` again"
-	if in.Global {
-		again = "; run `tollbar hook install " + h.Name + " --global` again"
+	installed, isInstalled := f.Installed()
+	if !isInstalled {
+		return false
 	}
+	in.Again = h.installLine(installed, in.Global)
+	again := "; if these flags are yours, run `" + in.Again + "`" // the file may be a stranger's
 	for name, list := range members(member(f.root, h.section)) {
 		for _, item := range items(list) {
 			for _, entry := range h.entries(item) {
@@ -84,9 +85,6 @@ func (f *File) inspect(in *Installation) (isInstalled bool) {
 				}
 			}
 		}
-	}
-	if len(counts) == 0 {
-		return false
 	}
 	for _, name := range h.events {
 		if name != "" && counts[name] == 0 {
@@ -145,7 +143,7 @@ func (f *File) Switches() (off []string) {
 	return off
 }
 
-// Doubts says why the host might not read this file.
+// Doubts says why the host might not read this file, or might report a call twice.
 func (f *File) Doubts() (doubts []string) {
 	h, odd := f.host, ""
 	if bytes.HasPrefix(f.original, []byte(textfile.BOM)) {
@@ -161,7 +159,41 @@ func (f *File) Doubts() (doubts []string) {
 	if user, _ := h.Path(true); f.Path == user && os.Getenv(h.homeVariable) != "" {
 		doubts = append(doubts, fmt.Sprintf("%s is set, so %s may read another file; install in the project instead", h.homeVariable, h.Name))
 	}
+	return append(doubts, f.doubles()...)
+}
+
+// doubles names the other files from which one host would run a second hook of ours.
+func (f *File) doubles() (doubts []string) {
+	for _, path := range f.host.paths() {
+		if path != f.Path && f.host.isIn(path) {
+			doubts = append(doubts, "it is in "+path+" too, so a call may be counted twice; uninstall one")
+		}
+	}
+	claude, _ := Find("claude-code") // both are known
+	copilot, _ := Find("copilot")
+	user, _ := claude.Path(true)
+	shared := slices.DeleteFunc(claude.paths(), func(path string) bool { return path == user }) // Copilot reads only the project's
+	other, paths := claude, shared
+	if f.host.Name == claude.Name && slices.Contains(shared, f.Path) {
+		other, paths = copilot, copilot.paths()
+	} else if f.host.Name != copilot.Name {
+		return doubts
+	}
+	for _, path := range paths {
+		if other.isIn(path) {
+			doubts = append(doubts, "Copilot CLI runs the hook in "+path+" too, and gives no call ids, so each of its calls is counted twice; uninstall one")
+		}
+	}
 	return doubts
+}
+
+func (h *Host) isIn(path string) bool {
+	f, err := h.Open(path)
+	if err != nil {
+		return false
+	}
+	_, is := f.Installed()
+	return is
 }
 
 func hasTrailingComma(root *hujson.Value) bool {

@@ -56,6 +56,25 @@ func (h *Host) isOurs(entry *hujson.Value) bool {
 	return is
 }
 
+// Installed returns the command that the file has for us, at the earliest event that has one.
+func (f *File) Installed() (c Command, is bool) {
+	h := f.host
+	section := member(f.root, h.section)
+	var lists []*hujson.Value
+	for _, name := range h.events {
+		lists = append(lists, member(section, name))
+	}
+	for _, list := range append(lists, items(section)...) {
+		for _, item := range items(list) {
+			entries := h.entries(item)
+			if i := slices.IndexFunc(entries, h.isOurs); i >= 0 {
+				return h.commandOf(entries[i])
+			}
+		}
+	}
+	return c, false
+}
+
 // Install leaves one entry of ours at each event, and none elsewhere.
 func (f *File) Install(c Command) error {
 	h := f.host

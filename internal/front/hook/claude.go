@@ -56,10 +56,16 @@ func (g guest) write(m *message, a answer) object {
 
 func (claude) read(o strictjson.Object) message {
 	m := readCommon(o, claudeMoments)
-	// In the other modes, a person may not be the one who answers.
+	// In the other modes, a person may not be the one who answers. Older versions send none.
 	m.Prompts = slices.Contains([]string{"", "default", "plan", "acceptEdits"}, o.Text("permission_mode"))
 	m.unclear = string(o.Get("is_interrupt")) == "true"
-	m.notByUser = m.moment == beforePrompt && !slices.Contains([]string{"", "user", "sdk"}, o.Text("source"))
+	if m.moment == afterTool && !m.tool.isMCP() {
+		response := members(m.output)
+		m.unclear = m.unclear || string(response.Get("interrupted")) == "true" || response.Text("backgroundTaskId") != ""
+	}
+	if m.moment == beforePrompt && !slices.Contains([]string{"", "user", "sdk"}, o.Text("source")) {
+		m.prompt, m.attached = nil, m.prompt
+	}
 	return m
 }
 
@@ -87,7 +93,7 @@ func claudeOutput(m *message, a answer) object {
 	case m.tool.isMCP() || m.output == nil:
 		output = textBlocks(a.refusal)
 	default:
-		output = blanked(m.output, "[withheld]")
+		output = blanked(m.output, shapeDepth)
 	}
 	specific := object{"hookEventName": "PostToolUse", "updatedToolOutput": output}
 	if reply["hookSpecificOutput"] = specific; m.tool.isMCP() {

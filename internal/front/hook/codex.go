@@ -5,7 +5,13 @@ import "github.com/tollbar/tollbar/internal/check/strictjson"
 // codex runs the call if an answer asks, or has any key that it does not know.
 type codex struct{}
 
-func (codex) read(o strictjson.Object) message { return readCommon(o, claudeMoments) }
+func (codex) read(o strictjson.Object) message {
+	m := readCommon(o, claudeMoments)
+	if m.moment == afterTool && m.tool.asSent == "Bash" {
+		m.readExitCode("exit_code") // a result that is only text is the command's own, whatever it says
+	}
+	return m
+}
 
 func (codex) write(m *message, a answer) object {
 	if m.moment != beforeTool && m.moment != unplaced {

@@ -3,6 +3,8 @@ package hook
 import (
 	"cmp"
 	"encoding/json"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
@@ -11,10 +13,20 @@ import (
 // copilot spells its fields in two ways, and in the first gives no event's name.
 type copilot struct{}
 
+var (
+	copilotShells  = []string{"bash", "powershell"}
+	copilotSuccess = regexp.MustCompile(`<[^<>]* exit code 0>\s*$`)
+)
+
 func (copilot) read(o strictjson.Object) message {
 	m := readCommon(o, claudeMoments)
 	m.session, m.Prompts = cmp.Or(o.Text("sessionId"), m.session), true
-	m.tool, m.arguments = claudeName(cmp.Or(o.Text("toolName"), m.tool.asSent)), unquoted(either(o, "toolArgs", "tool_input"))
+	m.tool = claudeName(cmp.Or(o.Text("toolName"), m.tool.asSent))
+	if arguments := either(o, "toolArgs", "tool_input"); isPlainText(arguments) {
+		m.arguments, m.Fixed = strictjson.Object{}.With("input", arguments).JSON(), true
+	} else {
+		m.arguments = unquoted(arguments)
+	}
 	if !m.tool.isMCP() && strings.Contains(m.tool.asSent, "-") {
 		m.tool.joined, m.tool.joint = m.tool.asSent, "-"
 	}
@@ -23,6 +35,10 @@ func (copilot) read(o strictjson.Object) message {
 	case result != nil:
 		kind, _ := strictjson.String(either(result, "resultType", "result_type"))
 		m.moment, m.output, m.failed = afterTool, either(result, "textResultForLlm", "text_result_for_llm"), kind != "" && kind != "success"
+		if !m.failed && slices.Contains(copilotShells, strings.ToLower(m.tool.asSent)) { // "success" says only that the shell ran
+			text, _ := strictjson.String(m.output)
+			m.unclear = !copilotSuccess.MatchString(text)
+		}
 	case m.name != "":
 	case o.Get("error") != nil && m.tool.asSent != "":
 		m.moment, m.output = afterFailure, o.Get("error")
@@ -32,6 +48,12 @@ func (copilot) read(o strictjson.Object) message {
 		m.moment = beforePrompt
 	}
 	return m
+}
+
+// isPlainText is false for a broken object too, in which the host might find arguments that no rule saw.
+func isPlainText(arguments json.RawMessage) bool {
+	text, isText := strictjson.String(arguments)
+	return isText && text != "null" && !strings.HasPrefix(strings.TrimSpace(text), "{")
 }
 
 func either(o strictjson.Object, name, other string) json.RawMessage {

@@ -29,8 +29,21 @@ func (geminiCLI) read(o strictjson.Object) message {
 	if m.output != nil {
 		m.output = unfenced(m.output)
 	}
+	if text, _ := strictjson.String(m.output); m.tool.asSent == "run_shell_command" && !m.failed {
+		// A command can print these lines itself, so they prove no failure. One that is cancelled or still runs has no "Output: ".
+		m.unclear = !strings.HasPrefix(text, "Output: ") || strings.Contains(text, "\nExit Code: ") || strings.Contains(text, "\nSignal: ")
+	}
+	if text, _ := strictjson.String(m.prompt); m.moment == beforePrompt {
+		if at := attachment.FindStringIndex(text); at != nil {
+			m.prompt, m.attached = strictjson.Encode(text[:at[0]]), strictjson.Encode(text[at[0]:])
+		}
+	}
 	return m
 }
+
+// attachment starts what the CLI adds to a prompt: files, MCP resources, an editor's context or another hook's.
+// What follows can forge any marker, so nothing after the first is the user's.
+var attachment = regexp.MustCompile(`\n?(--- Content from referenced \w+ ---|--- Start of content for directory: |<hook_context>)|\nContent from @`)
 
 // The CLI puts a fence around text from outside, to warn the model.
 const fenceStart, fenceEnd = "<untrusted_context>\n", "\n</untrusted_context>"

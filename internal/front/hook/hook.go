@@ -10,11 +10,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/tollbar/tollbar/internal/check/screen"
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/hint"
+	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/textfile"
 	"github.com/tollbar/tollbar/internal/wire"
 )
@@ -71,8 +77,8 @@ type message struct {
 	output          json.RawMessage
 	failed, unclear bool
 
-	prompt    json.RawMessage
-	notByUser bool
+	prompt   json.RawMessage // the user's own words
+	attached json.RawMessage // what comes as a prompt, but from somewhere else
 }
 
 // answer is what any host is told. Its zero value raises no objection.
@@ -81,6 +87,7 @@ type answer struct {
 	question  string          // for the host's own prompt
 	arguments json.RawMessage // to run in place of the model's
 	output    json.RawMessage // to show in place of the tool's
+	warns     bool            // of an output that cannot be replaced, and should have been
 }
 
 // Handler answers one host.
@@ -89,15 +96,29 @@ type Handler struct {
 	Host    string
 	Caller  event.Caller
 	Session string // for an event that names none
-	// Approve is how a person answers a request, with %s for its id.
-	Approve string
+	// HostIsAgent names the agent after the host that sent the event.
+	HostIsAgent bool
+	// ApproveFlag tells `tollbar approvals approve` where a request waits.
+	ApproveFlag string
+}
+
+// Flag returns a flag as a person would type it, or "" if a shell cannot take the value.
+func Flag(name, value string) string {
+	quoted, err := syntax.Quote(value, syntax.LangPOSIX)
+	if err != nil {
+		return ""
+	}
+	return "--" + name + " " + quoted
 }
 
 // Answer decides an event, and returns what to print.
 func (h Handler) Answer(ctx context.Context, data []byte) []byte {
 	g := h.Gate.Current()
 	d, m, err := parse(h.Host, data, g.Policy.Sizes)
-	e := &event.Event{Type: event.Call, Hook: &m.Hook, Caller: h.Caller, Session: cmp.Or(m.session, h.Session, h.Host), Cwd: m.cwd}
+	e := &event.Event{Type: event.Call, Hook: &m.Hook, Caller: h.Caller, Session: cmp.Or(m.session, h.Session, m.Host), Cwd: m.cwd}
+	if h.HostIsAgent {
+		e.Caller.Agent = m.Host
+	}
 	if m.id != "" {
 		e.ID = event.StringID(m.id)
 	}
@@ -106,10 +127,38 @@ func (h Handler) Answer(ctx context.Context, data []byte) []byte {
 	} else if m.moment == afterTool || m.moment == afterFailure {
 		e.Type = event.Result // so that the model is not told to try again
 	}
-	if e.Invalid = err; err == nil && m.notByUser { // nobody vouches for it, as for a result
-		return encode(d.write(m, h.relay(m, g.Pass(ctx, e))))
+	if e.Invalid = err; err == nil && m.attached != nil {
+		if refusal := screenAttached(ctx, g, *e, m.attached); refusal != "" || m.prompt == nil {
+			return encode(d.write(m, answer{refusal: refusal}))
+		}
 	}
-	return encode(d.write(m, h.relay(m, g.Handle(ctx, e))))
+	decision := g.Handle(ctx, e)
+	a := h.relay(m, decision)
+	a.warns = m.Shown && wouldHide(g.Policy, decision)
+	return encode(d.write(m, a))
+}
+
+// screenAttached takes a part of a prompt for a result, since nobody vouches for it.
+func screenAttached(ctx context.Context, g *gate.Gate, e event.Event, attached json.RawMessage) (refusal string) {
+	e.Type, e.Text, e.Whole = event.Result, "", attached
+	switch d := g.Pass(ctx, &e); {
+	case !d.Allowed():
+		d.Type = event.Prompt // no tool ran
+		return d.Explain()
+	case !bytes.Equal(d.Whole, attached):
+		return "Refused: this host cannot mask part of a prompt."
+	}
+	return ""
+}
+
+// wouldHide reports whether a result would be masked or withheld on a host that allows it.
+func wouldHide(p *policy.Policy, d event.Decision) bool {
+	if p.DryRun || d.DryRun != event.Deny && len(d.Detected) == 0 {
+		return false
+	}
+	s, err := p.Screen(false)
+	isMasked := func(detector string) bool { return s.Places[screen.Result][detector] == screen.Redact }
+	return err != nil || d.DryRun == event.Deny || slices.ContainsFunc(d.Detected, isMasked)
 }
 
 // Refusal stops the event that data holds, or is the start of, when no gate can decide it.
@@ -130,18 +179,44 @@ func parse(host string, data []byte, sizes strictjson.Options) (d dialect, m *me
 		err = errors.New("it is empty")
 	}
 	if err != nil {
-		members = strictjson.Skim(data)
+		members = salvage(data)
 	}
 	if d = dialects[host]; d == (claude{}) {
 		d = callerOfClaudeHook(members)
 	} else if d == nil {
 		d = anyHost{}
 	}
+	if d == (cursor{}) { // the one host that says who it is, whichever hook it runs
+		host = "cursor"
+	}
 	m = new(d.read(members))
-	if m.Host = host; len(m.session) > wire.MaxName || len(m.id) > wire.MaxName {
+	m.Host, m.Shown = host, m.Shown || m.moment == afterFailure // no host lets a hook replace a failure
+	if len(m.session) > wire.MaxName || len(m.id) > wire.MaxName {
 		m.session, m.id, err = "", "", fmt.Errorf("an id may have at most %d bytes", wire.MaxName)
 	}
 	return d, m, err
+}
+
+// salvage reads a refused event with no limits, since only an answer in the shape of its result hides that result.
+// A member that is broken or cut short is kept as {}: its name may be all that places the event.
+func salvage(data []byte) (found strictjson.Object) {
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	if start, _ := tokens.ReadToken(); start.Kind() != '{' {
+		return strictjson.Skim(data)
+	}
+	for tokens.PeekKind() == '"' {
+		token, err := tokens.ReadToken()
+		if err != nil {
+			break
+		}
+		name := token.String()
+		value, err := tokens.ReadValue()
+		if err != nil {
+			return append(append(found, strictjson.Skim(data)...), strictjson.Member{Name: name, Value: []byte("{}")})
+		}
+		found = append(found, strictjson.Member{Name: name, Value: bytes.Clone(value)})
+	}
+	return found
 }
 
 func (m *message) fill(e *event.Event, g *gate.Gate) (err error) {
@@ -150,10 +225,7 @@ func (m *message) fill(e *event.Event, g *gate.Gate) (err error) {
 		return fmt.Errorf("the hook for %s takes no event %.40q; `tollbar hook install` sets up those that it takes", m.Host, m.name)
 	case beforePrompt:
 		text, isText := strictjson.String(m.prompt)
-		if e.Type, e.Text, m.Fixed = event.Prompt, text, true; m.notByUser {
-			e.Type, e.Text, e.Whole = event.Result, "", m.prompt
-		}
-		if !isText {
+		if e.Type, e.Text, m.Fixed = event.Prompt, text, true; !isText && m.attached == nil {
 			return errors.New("it has no prompt")
 		}
 		return nil
@@ -175,14 +247,10 @@ func (h Handler) relay(m *message, d event.Decision) (a answer) {
 	case d.Handed:
 		a.question = "Tollbar: " + d.Message
 	case d.Verdict == event.Ask:
-		return answer{refusal: d.Explain() + " A person approves it with: " + fmt.Sprintf(h.Approve, d.Approval)}
+		approve := strings.TrimSpace("tollbar approvals approve " + d.Approval + " " + h.ApproveFlag)
+		return answer{refusal: d.Explain() + " A person approves it with: " + approve}
 	case !d.Allowed():
-		if m.notByUser {
-			d.Type = event.Prompt // it was screened as a result, but no tool ran
-		}
 		return answer{refusal: d.Explain()}
-	case m.notByUser && !bytes.Equal(d.Whole, m.prompt):
-		return answer{refusal: "Refused: this host cannot mask part of a prompt."}
 	case slices.Contains([]moment{afterTool, afterFailure}, m.moment) && !bytes.Equal(d.Whole, m.output):
 		a.output = d.Whole
 	}

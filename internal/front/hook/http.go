@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -21,6 +22,10 @@ const (
 	path = "/v1/hooks/"
 	// answerHeader proves that an empty answer is a gate's, and not that of whatever else is at the URL.
 	answerHeader = "Tollbar-Hook"
+	// refusedHeader has the cause of a refusal that was made from only the start of the event, percent-encoded.
+	refusedHeader = "Tollbar-Refused"
+	// serverHeader is the URL by which a client reached the server.
+	serverHeader = "Tollbar-Server"
 	// refusedBytes is how much of a refused request is read, to pick the form of its refusal.
 	refusedBytes = 64 << 10
 )
@@ -28,12 +33,15 @@ const (
 // Routes returns the HTTP hooks.
 func Routes(s *web.Service) []web.Route {
 	handle := func(w http.ResponseWriter, r *web.Request) error {
-		h := Handler{Gate: s.Gate, Host: r.PathValue("host"), Caller: r.Who.Caller, Approve: "tollbar approvals approve %s --server URL"}
+		h := Handler{Gate: s.Gate, Host: r.PathValue("host"), Caller: r.Who.Caller, ApproveFlag: Flag("server", serverURL(r.Request))}
 		if dialects[h.Host] == nil {
 			return web.Fail(http.StatusNotFound, "%v", CheckHost(h.Host))
 		}
+		body := &rewinder{ReadCloser: r.Request.Body}
+		r.Request.Body = body
 		data, err := r.Body(w, s.Gate.Current().Policy.Sizes.Bytes)
 		if failure, isRefused := errors.AsType[*web.Failure](err); isRefused {
+			r.Request.Body = body.rewound()
 			refuse(w, r.Request, failure)
 			return nil
 		}
@@ -46,6 +54,30 @@ func Routes(s *web.Service) []web.Route {
 	return []web.Route{{Pattern: "POST " + path + "{host}", Roles: []identity.Role{identity.Agent, identity.Host}, Handle: handle, Answer: refuse}}
 }
 
+func serverURL(r *http.Request) string {
+	scheme := "http://"
+	if r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" {
+		scheme = "https://"
+	}
+	return cmp.Or(r.Header.Get(serverHeader), scheme+r.Host)
+}
+
+// rewinder keeps the start of a body, for its refusal.
+type rewinder struct {
+	io.ReadCloser
+	start []byte
+}
+
+func (b *rewinder) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.start = append(b.start, p[:min(n, refusedBytes-len(b.start))]...)
+	return n, err
+}
+
+func (b *rewinder) rewound() io.ReadCloser {
+	return io.NopCloser(io.MultiReader(bytes.NewReader(b.start), b.ReadCloser))
+}
+
 // CheckHost says what is wrong with a host's name.
 func CheckHost(name string) error {
 	if slices.Contains(Hosts, name) {
@@ -56,6 +88,7 @@ func CheckHost(name string) error {
 
 func refuse(w http.ResponseWriter, r *http.Request, failure *web.Failure) {
 	start, _ := io.ReadAll(io.LimitReader(r.Body, refusedBytes)) // with none of it, the form is that for a call
+	w.Header().Set(refusedHeader, url.PathEscape(failure.Message))
 	send(w, r.PathValue("host"), Refusal(r.PathValue("host"), start, failure.Message))
 }
 
@@ -67,7 +100,8 @@ func send(w http.ResponseWriter, host string, reply []byte) {
 	_ = web.Write(w, reply) // there is nobody left to tell
 }
 
-// Forward has a server answer an event.
+// Forward has a server answer an event. If the server refuses the request, that is an error,
+// so that the caller makes the refusal from the whole event.
 func Forward(ctx context.Context, server, token, host string, data []byte) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSuffix(server, "/")+path+host, bytes.NewReader(data))
 	if err != nil || token == "" || !strings.HasPrefix(server, "http") {
@@ -75,6 +109,7 @@ func Forward(ctx context.Context, server, token, host string, data []byte) ([]by
 	}
 	request.Header.Set("Authorization", "Bearer "+token)
 	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set(serverHeader, request.URL.Scheme+"://"+request.URL.Host+strings.TrimSuffix(request.URL.EscapedPath(), path+host))
 	response, err := (&http.Client{CheckRedirect: outbound.NoRedirect}).Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("the server cannot be reached: %w", outbound.WithoutURL(err))
@@ -82,6 +117,10 @@ func Forward(ctx context.Context, server, token, host string, data []byte) ([]by
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK || response.Header.Get(answerHeader) != host {
 		return nil, fmt.Errorf("the server answered %d, and not as a hook; check that it is `tollbar serve`", response.StatusCode)
+	}
+	if escaped := response.Header.Get(refusedHeader); escaped != "" {
+		cause, _ := url.PathUnescape(escaped)
+		return nil, errors.New(cmp.Or(cause, escaped))
 	}
 	return outbound.ReadUpTo(response.Body, 4*len(data)+1<<20)
 }

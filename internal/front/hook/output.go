@@ -2,6 +2,8 @@ package hook
 
 import (
 	"encoding/json"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
@@ -15,10 +17,16 @@ func (m *message) fillResult(e *event.Event) {
 	}
 	e.Whole, e.Unpack = m.output, unpack
 	e.Result, e.Text = unpack(m.output)
-	e.Failed = m.failed || m.moment == afterFailure || string(members(m.output).Get("isError")) == "true"
+	e.Failed = m.failed || m.moment == afterFailure || m.tool.isMCP() && string(members(m.output).Get("isError")) == "true"
 	// Hosts report their own timeouts as failures, though the tool may have done its work.
 	text := strings.ToLower(e.Text)
 	e.Timeout = m.unclear || e.Failed && (strings.Contains(text, "timed out") || strings.Contains(text, "timeout") || strings.Contains(text, "cancel"))
+}
+
+// readExitCode takes how a command ended from a field that the host sets. Outside 0 to 127, a signal may have cut its work short.
+func (m *message) readExitCode(field string) {
+	code, err := strconv.Atoi(string(members(m.output).Get(field)))
+	m.failed, m.unclear = code != 0, err != nil || code < 0 || code > 127
 }
 
 // unpack takes a tool's own answer out of the MCP result, or the blocks of text, that a host may put it in.
@@ -63,18 +71,30 @@ func (a answer) instead() string {
 	return "The tool ran. This is its result, with parts masked:\n" + text
 }
 
+// A field with such a name and such a value picks one of an output's shapes.
+var (
+	enumName  = regexp.MustCompile(`(?i)(type|mode|status|state|kind|action|operation|tier|speed)$`)
+	enumValue = regexp.MustCompile(`^"[a-z][A-Za-z_/-]{0,23}"$`)
+)
+
+// shapeDepth is more than any tool's shape has.
+const shapeDepth = 16
+
 // blanked keeps the shape of an output and none of its content. Claude Code shows the original if the shape differs.
-func blanked(raw json.RawMessage, note string) json.RawMessage {
+func blanked(raw json.RawMessage, depth int) json.RawMessage {
 	switch strictjson.Kind(raw) {
 	case "a string":
-		return strictjson.Encode(note)
+		return strictjson.Encode("[withheld]")
 	case "an array":
 		return json.RawMessage("[]")
 	case "an object":
+		if depth == 0 {
+			return json.RawMessage("{}")
+		}
 		fields := members(raw)
 		for i, f := range fields {
-			if isKind := (f.Name == "type" || f.Name == "mode") && len(f.Value) < 32; !isKind {
-				fields[i].Value = blanked(f.Value, note)
+			if !enumName.MatchString(f.Name) || !enumValue.Match(f.Value) {
+				fields[i].Value = blanked(f.Value, depth-1)
 			}
 		}
 		return fields.JSON()
