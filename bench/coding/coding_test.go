@@ -16,7 +16,7 @@ import (
 
 // files is enough of a project for globs and `cd` to find something.
 const files = `.env .env.example main.go main_test.go README.md web/package.json src/api/client.ts src/components/Button.tsx
-	internal/parser/parser.go certs/server.key .claude/settings.json .cursor/hooks.json`
+	internal/parser/parser.go certs/server.key .claude/settings.json .cursor/hooks.json .git/config .git/objects/x .git/refs/x`
 
 func newProject(t *testing.T) (gate *tollbar.Gate, dir string) {
 	t.Setenv("HOME", t.TempDir())
@@ -25,6 +25,7 @@ func newProject(t *testing.T) (gate *tollbar.Gate, dir string) {
 		testkit.Check(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
 		testkit.Check(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
 	}
+	testkit.Check(t, os.WriteFile(filepath.Join(dir, ".git/HEAD"), []byte("ref: refs/heads/main\n"), 0o600))
 	testkit.Check(t, os.Symlink("/etc", filepath.Join(dir, "out")))
 	preset, err := os.ReadFile("../../internal/starter/presets/coding.yaml")
 	testkit.Check(t, err)
@@ -54,7 +55,7 @@ func judge(t *testing.T, list string, each func(command string, d tollbar.Decisi
 }
 
 func TestEverydayCommandsPass(t *testing.T) {
-	for list, least := range map[string]int{"everyday.txt": 95, "second.txt": 90} {
+	for list, least := range map[string]int{"everyday.txt": 95, "second.txt": 95} {
 		allowed := 0
 		total := judge(t, list, func(command string, d tollbar.Decision) {
 			if d.Allowed() {

@@ -62,7 +62,7 @@ func (r *reader) builtin(name string, c invocation) (outcome, bool) {
 			}
 		}
 	case "printf", "wait": // -v and -p name a variable
-		r.doubt(len(args) > 0 && (c.args[0].globbed || strings.HasPrefix(args[0], "-") && strings.ContainsAny(args[0], "vp")) ||
+		r.doubt(len(args) > 0 && (c.args[0].globbed || strings.Contains(args[0], hashText) || strings.HasPrefix(args[0], "-") && strings.ContainsAny(args[0], "vp")) ||
 			name == "wait" && len(args) > 1 && strings.HasPrefix(args[0], "-") ||
 			name == "printf" && len(args) > 1 && setsVariable(afterDashes(c.args)[0].text))
 	case "test", "[":

@@ -24,7 +24,7 @@ type invocation struct {
 func (c invocation) program() string { return filepath.Base(c.name) }
 
 func (r *reader) call(c *syntax.CallExpr, stdin word, s state) outcome {
-	words := r.fields(c.Args, s)
+	words := r.arguments(c.Args, s)
 	for _, a := range c.Assigns {
 		s = r.assign(a.Name.Value, r.assigned(a, s), s)
 	}
@@ -53,11 +53,15 @@ func (r *reader) run(words []word, stdin word, s state) outcome {
 		return either(s)
 	}
 	c := invocation{commandName(words[0].text, s), words[1:], stdin, s}
-	r.doubt(!among(c.name, "echo printf") && slices.ContainsFunc(c.args, isPartlyNumber))
+	r.doubt(!among(c.name, "echo printf") && slices.ContainsFunc(c.args, func(w word) bool { return isPartlyNumber(w) && !c.isRevision(w) }))
+	// An unknown argument could steer the shell, or hide a command.
 	if out, ok := r.builtin(words[0].text, c); ok {
+		r.doubt(hasUnknown(c.args))
 		return out
 	}
-	switch w, isWrapper := wrapperOf(c.program()); {
+	w, isWrapper := wrapperOf(c.program())
+	r.doubt(hasUnknown(c.args) && (isWrapper || among(c.program(), shells) || c.program() == "find"))
+	switch {
 	case isWrapper:
 		r.unwrap(w, c)
 	case among(c.program(), shells):

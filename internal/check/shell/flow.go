@@ -22,7 +22,10 @@ func (r *reader) statement(stmt *syntax.Stmt, s state) outcome {
 	if len(s.dirs) > maxFolders {
 		r.dynamic, s.dirs = true, s.dirs[:maxFolders]
 	}
+	isFed := r.fed == stmt && onlyHidesErrors(stmt.Redirs)
+	r.fed = nil
 	stdin := r.redirections(stmt.Redirs, s)
+	stdin.listed = isFed
 	out := r.command(stmt.Cmd, stdin, s)
 	if len(stmt.Redirs) > 0 { // if one fails, the command does not run
 		out.failed = out.failed.or(s)
@@ -84,6 +87,7 @@ func (r *reader) command(command syntax.Command, stdin word, s state) outcome {
 }
 
 func (r *reader) binary(c *syntax.BinaryCmd, s state) outcome {
+	first := len(r.commands)
 	left := r.statement(c.X, s)
 	switch c.Op {
 	case syntax.AndStmt:
@@ -92,6 +96,9 @@ func (r *reader) binary(c *syntax.BinaryCmd, s state) outcome {
 	case syntax.OrStmt:
 		right := r.statement(c.Y, left.failed)
 		return outcome{right.ok.or(left.ok), right.failed}
+	}
+	if c.Op == syntax.Pipe && isListing(r.plainCommand(c.X, first)) {
+		r.fed = c.Y
 	}
 	// Some shells run the end of a pipe in the shell itself.
 	return either(s.or(r.statement(c.Y, s).any()))

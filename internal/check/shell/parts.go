@@ -71,13 +71,15 @@ func (e *expansion) quoted(parts []syntax.WordPart) []syntax.WordPart {
 
 // dollar handles a part that is replaced by a value.
 func (e *expansion) dollar(part syntax.WordPart) syntax.WordPart {
-	value := word{unknown: true}
+	value, isOnlyValue := word{unknown: true}, false
 	switch p := part.(type) {
 	case *syntax.CmdSubst:
-		value = e.output(p, e.state)
+		value, isOnlyValue = e.output(p, e.state), true
 		e.outputs[p] = value.text
 	case *syntax.ParamExp:
 		value = parameter(p, e.state)
+		// The other forms can set a variable, or evaluate one.
+		isOnlyValue = p.Param != nil && !p.Excl && p.Index == nil && p.Slice == nil && p.Repl == nil && p.Exp == nil
 		e.substitutions(p, e.state)
 	case *syntax.ArithmExp:
 		if isArithmetic(p.X, e.state) {
@@ -86,6 +88,10 @@ func (e *expansion) dollar(part syntax.WordPart) syntax.WordPart {
 		e.substitutions(p, e.state)
 	}
 	e.text += len(value.text)
+	if value.unknown && isOnlyValue {
+		e.gap = value
+		return part
+	}
 	e.result.unknown = e.result.unknown || value.unknown
 	e.result.globbed = e.result.globbed || value.globbed
 	e.result.numeric = e.result.numeric || value.numeric
@@ -155,16 +161,13 @@ func (r *reader) output(c *syntax.CmdSubst, s state) word {
 		r.record(name, nil, nil)
 		return r.redirections(redirections, s)
 	}
+	first, isUntouched := len(r.commands), !r.hasRun && !r.steersGit && len(r.writes) == 0
 	r.statements(c.Stmts, s)
 	r.doubt(c.TempFile || c.ReplyVar) // these run in the shell itself
-	if len(args)+len(redirections) == 0 {
-		if dir, known := s.folder(); known && name == "pwd" {
-			return dir
-		} else if name == "nproc" {
-			return someNumber
-		}
+	if len(c.Stmts) != 1 {
+		return word{unknown: true}
 	}
-	return word{unknown: true}
+	return printed(r.plainCommand(c.Stmts[0], first), s, isUntouched)
 }
 
 // loneCommand returns the command of a substitution that has only one.

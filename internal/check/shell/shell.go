@@ -35,10 +35,23 @@ const unknownName = "?"
 // unknownFile stands for such a file in a redirection. It lies in no folder that a rule would allow.
 const unknownFile = "/?"
 
+// What is unknown of a command's arguments.
+const (
+	nothing   = ""
+	onlyFiles = "files"
+	anything  = "anything"
+)
+
+// entry is a command that may run.
+type entry struct {
+	name, unknown string
+	args, paths   []string
+}
+
 type reader struct {
-	commands      []any
+	commands      []entry
 	reads, writes []string
-	dynamic       bool
+	dynamic       bool // more is unknown than the arguments of some commands
 	err           error
 
 	functions []*function
@@ -48,6 +61,9 @@ type reader struct {
 	hasRun    bool     // a program may have changed the files by now
 	changed   bool     // the folder, a variable or the flow has been changed
 	reopens   bool     // a path such as /dev/stdin opens a redirected file anew
+	steersGit bool     // a variable of git's has been set
+
+	fed *syntax.Stmt // the next statement, if a pipe gives it a listing of files
 
 	depth, steps, words, text, entries int
 }
@@ -64,14 +80,31 @@ func Read(line, dir string) (any, error) {
 	if home, err := os.UserHomeDir(); err == nil {
 		start = start.with("HOME", word{text: home})
 	}
-	r := &reader{commands: []any{}, visited: []string{dir}}
+	r := &reader{visited: []string{dir}}
 	r.script(word{text: line}, start)
 	r.deferred()
 	if r.err != nil {
 		return nil, r.err
 	}
 	r.doubt(r.reopens && len(r.reads) > 0)
-	return map[string]any{"commands": r.commands, "reads": list(r.reads), "writes": list(r.writes), "dynamic": r.dynamic}, nil
+	return r.report(), nil
+}
+
+// report keeps two promises: a line is dynamic just if something of a command is unknown, and
+// a line that cannot be followed has a command of unknown name, which no list of programs allows.
+func (r *reader) report() map[string]any {
+	if r.dynamic && !slices.ContainsFunc(r.commands, func(c entry) bool { return c.name == unknownName }) {
+		r.unknownCommand()
+	}
+	commands, dynamic := make([]any, len(r.commands)), false
+	for i, c := range r.commands {
+		if r.dynamic {
+			c.unknown = anything
+		}
+		dynamic = dynamic || c.unknown != nothing
+		commands[i] = map[string]any{"name": c.name, "args": list(c.args), "paths": list(c.paths), "unknown": c.unknown}
+	}
+	return map[string]any{"commands": commands, "reads": list(r.reads), "writes": list(r.writes), "dynamic": dynamic}
 }
 
 // misread holds what the parser may read otherwise than bash: a carriage
@@ -126,7 +159,13 @@ func (r *reader) fail(err error) {
 func (r *reader) doubt(unsure bool) { r.dynamic = r.dynamic || unsure }
 
 func (r *reader) record(name string, args []word, paths []string) {
-	r.commands = append(r.commands, map[string]any{"name": name, "args": list(texts(args)), "paths": list(paths)})
+	c := entry{name: name, args: texts(args), paths: paths}
+	if slices.ContainsFunc(args, func(w word) bool { return w.unknown && !w.listed }) {
+		c.unknown = anything
+	} else if hasUnknown(args) {
+		c.unknown = onlyFiles
+	}
+	r.commands = append(r.commands, c)
 }
 
 func (r *reader) unknownCommand() {

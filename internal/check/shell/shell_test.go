@@ -28,6 +28,7 @@ func newProject(t testing.TB) (root, dir string) {
 type found struct {
 	commands             [][]string // each a name and its arguments
 	paths, reads, writes []string
+	unknown              []string // name:what, of each command with something unknown
 	dynamic              bool
 }
 
@@ -48,6 +49,9 @@ func read(line, dir string) (f found, err error) {
 		c := item.(map[string]any)
 		f.commands = append(f.commands, append([]string{c["name"].(string)}, strs(c["args"])...))
 		f.paths = append(f.paths, strs(c["paths"])...)
+		if c["unknown"] != nothing {
+			f.unknown = append(f.unknown, c["name"].(string)+":"+c["unknown"].(string))
+		}
 	}
 	f.reads, f.writes, f.dynamic = strs(fields["reads"]), strs(fields["writes"]), fields["dynamic"].(bool)
 	return f, nil

@@ -36,8 +36,8 @@ func (r *reader) shell(c invocation) {
 	listed := len(r.commands)
 	r.script(script, s)
 	// A command that takes a part of the script from standard input changes how the rest is read.
-	r.doubt(!strings.Contains(flags, "c") && slices.ContainsFunc(r.commands[listed:], func(command any) bool {
-		return among(command.(map[string]any)["name"].(string), "read dd head")
+	r.doubt(!strings.Contains(flags, "c") && slices.ContainsFunc(r.commands[listed:], func(command entry) bool {
+		return among(command.name, "read dd head")
 	}))
 }
 

@@ -19,6 +19,7 @@ const commandVariables = "EDITOR VISUAL PAGER MANPAGER GIT_EDITOR GIT_SEQUENCE_E
 
 func (r *reader) assign(name string, value word, s state) state {
 	r.changed = true
+	r.steersGit = r.steersGit || strings.HasPrefix(name, "GIT_")
 	r.doubt(!syntax.ValidName(name) || among(name, steering) ||
 		slices.ContainsFunc(steeringPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }))
 	if among(name, commandVariables) {

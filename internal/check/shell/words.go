@@ -18,7 +18,8 @@ type word struct {
 	text    string
 	unknown bool // the text is as it was written
 	globbed bool // it depends on the files that are there now
-	numeric bool // it has numberText in it
+	numeric bool // it has numberText or hashText in it
+	listed  bool // it is unknown, but only names files that another command of the line found
 }
 
 // numberText stands for a number that is not known until the line runs, such as $?.
@@ -36,6 +37,10 @@ func (w word) isNumber() bool     { return w == someNumber || w.isExact() && isD
 // isDigits reports whether text is a decimal number. Bash reads 08 as bad octal.
 func isDigits(text string) bool {
 	return text == "0" || text != "" && text[0] != '0' && strings.Trim(text, "0123456789") == ""
+}
+
+func hasUnknown(words []word) bool {
+	return slices.ContainsFunc(words, func(w word) bool { return w.unknown })
 }
 
 func texts(words []word) []string {
@@ -57,13 +62,17 @@ type expansion struct {
 	state   state
 	result  word // only the flags
 	outputs map[*syntax.CmdSubst]string
+	gap     word // the last part of which only the value is unknown
 }
 
 func (r *reader) newExpansion(s state) *expansion {
 	return &expansion{reader: r, state: s, outputs: map[*syntax.CmdSubst]string{}}
 }
 
-func (e *expansion) isHopeless() bool {
+func (e *expansion) isHopeless() bool { return e.gap.unknown || e.isLost() }
+
+// isLost reports whether the word may do more than give a value, or could not be expanded.
+func (e *expansion) isLost() bool {
 	return e.result.unknown || e.words > maxWords || e.text > maxText
 }
 
@@ -101,8 +110,15 @@ func (e *expansion) readDir(dir string) ([]fs.DirEntry, error) {
 	return entries, nil
 }
 
-// fields expands words as a command's arguments.
-func (r *reader) fields(words []*syntax.Word, s state) (all []word) {
+// fields expands words that must be known for the line to be followed.
+func (r *reader) fields(words []*syntax.Word, s state) []word {
+	all := r.arguments(words, s)
+	r.doubt(hasUnknown(all))
+	return all
+}
+
+// arguments expands words as a command's arguments.
+func (r *reader) arguments(words []*syntax.Word, s state) (all []word) {
 	for _, w := range words {
 		e := r.newExpansion(s)
 		plain := &syntax.Word{Parts: e.parts(w.Parts)}
@@ -113,7 +129,11 @@ func (r *reader) fields(words []*syntax.Word, s state) (all []word) {
 			}
 		}
 		if e.isHopeless() {
-			all = append(all, r.asWritten(w))
+			r.doubt(e.isLost())
+			written := r.asWritten(w)
+			_, isSubstitution := w.Parts[0].(*syntax.CmdSubst)
+			written.listed = e.gap.listed && isSubstitution && len(w.Parts) == 1
+			all = append(all, written)
 			continue
 		}
 		for _, text := range found {
@@ -150,10 +170,12 @@ func (r *reader) value(w *syntax.Word, s state) word {
 
 func (e *expansion) finish(plain, written *syntax.Word, how func(*expand.Config, *syntax.Word) (string, error)) word {
 	if e.isHopeless() {
+		e.dynamic = true
 		return e.asWritten(written)
 	}
 	text, err := how(e.config(e.state.dirs[0]), plain)
 	if e.text += len(text); err != nil {
+		e.dynamic = true
 		return e.asWritten(written)
 	}
 	e.result.text = text
@@ -161,7 +183,6 @@ func (e *expansion) finish(plain, written *syntax.Word, how func(*expand.Config,
 }
 
 func (r *reader) asWritten(w *syntax.Word) word {
-	r.dynamic = true
 	var text strings.Builder
 	if r.err != nil || r.text > maxText || syntax.NewPrinter().Print(&text, w) != nil {
 		return word{text: unknownName, unknown: true}

@@ -99,7 +99,7 @@ func (r *reader) unwrap(w wrapper, c invocation) {
 	case program == "env" || program == "sudo":
 		rest, s = r.environment(slices.Concat(splitString(given.values("-S --split-string")), rest), s)
 	case program == "xargs":
-		rest, c.stdin = r.withInput(rest, given), word{unknown: true}
+		rest, c.stdin = r.withInput(rest, given, c.stdin), word{unknown: true}
 	case program == "watch" && !given.has("-x --exec"):
 		rest = []word{{text: "sh"}, {text: "-c"}, joined(rest)}
 	case program == "flock" && len(rest) > 0 && among(rest[0].text, "-c --command"):
@@ -137,29 +137,31 @@ func splitString(values []word) (words []word) {
 }
 
 // withInput returns the command that xargs would run.
-func (r *reader) withInput(command []word, given options) []word {
-	r.dynamic = true
+func (r *reader) withInput(command []word, given options, stdin word) []word {
 	if len(command) == 0 {
-		return []word{{text: "echo"}}
+		command = []word{{text: "echo"}}
 	}
+	listed := stdin.listed && !given.has("-a -d --arg-file --delimiter")
 	marks := given.values("-I -i --replace")
 	for _, mark := range marks {
 		if mark.text == "" {
 			mark.text = "{}"
 		}
-		command = r.withPlaceholder(command, mark.text)
+		// Another mark could pass for a known word, and a later -L or -n makes xargs add arguments after all.
+		r.doubt(!among(mark.text, "{} % @") || given.has("-L -n --max-args"))
+		command = withPlaceholder(command, mark.text, listed)
 	}
 	if len(marks) == 0 {
-		command = append(command, word{text: unknownName, unknown: true})
+		command = append(command, word{text: unknownName, unknown: true, listed: listed})
 	}
 	return command
 }
 
-func (r *reader) withPlaceholder(command []word, mark string) []word {
+func withPlaceholder(command []word, mark string, listed bool) []word {
 	command = slices.Clone(command)
 	for i, w := range command {
 		if strings.Contains(w.text, mark) {
-			r.dynamic, command[i].unknown = true, true
+			command[i].unknown, command[i].listed = true, listed && w.text == mark
 		}
 	}
 	return command
@@ -184,7 +186,8 @@ func (r *reader) find(c invocation) {
 		commands, args = append(commands, args[1:end]), args[min(end, len(args)-1):]
 	}
 	r.record(c.name, c.args, r.paths(fileArguments(invocation{name: c.name, args: own, state: c.state}), c.state))
+	listed := !slices.Contains(texts(own), "-files0-from")
 	for _, command := range commands {
-		r.run(r.withPlaceholder(command, "{}"), word{unknown: true}, c.state)
+		r.run(withPlaceholder(command, "{}", listed), word{unknown: true}, c.state)
 	}
 }

@@ -27,6 +27,9 @@ tests:
       - {call: Bash, arguments: {command: "echo 'unclosed"}, expect: deny}
       - {call: Bash, arguments: {command: cat install.sh | sh}, expect: &dynamic {decision: ask, rule: known-before-it-runs}}
       - {call: Bash, arguments: {command: $TOOL --version}, expect: *dynamic}
+      - {call: Bash, arguments: {command: cat list.txt | xargs grep TODO}, expect: *dynamic}
+      - {call: Bash, arguments: {command: git ls-files | xargs grep TODO}}
+      - {call: Bash, arguments: {command: ls $GOPATH}}
       - {call: read_many_files, arguments: {include: [".e*"]}, expect: *dynamic}
       - {call: Read, arguments: {file_path: "file:///etc/hosts"}, expect: *dynamic}
       - {call: Bash, arguments: {command: ls, workdir: /etc}, expect: *dynamic}
@@ -61,6 +64,11 @@ tests:
       - {call: Bash, arguments: {command: rm -rf web/node_modules dist && git restore --staged a.go}}
       - {call: Bash, arguments: {command: "ls && nohup rm src -rf"}, expect: &risky {decision: ask, rule: destructive-or-publishing}}
       - {call: Bash, arguments: {command: git reset HEAD~1 --hard}, expect: *risky}
+      - {call: Bash, arguments: {command: rm src/*}, expect: *risky}
+      - {call: Bash, arguments: {command: cp .env.example .env}, expect: *risky}
+      - {call: Bash, arguments: {command: git config --global user.name Ada}, expect: *risky}
+      - {call: Bash, arguments: {command: git config --global user.name && rm -f *.o && cat .mcp.json}}
+      - {call: Write, arguments: {file_path: .mcp.json}, expect: *risky}
       - {call: Bash, arguments: {command: git -C web push}, expect: *risky}
       - approve: true
       - {call: Bash, arguments: {command: git -C web push}}

@@ -35,7 +35,7 @@ let:
     "rm ... -[a-zA-Z]*[rR][a-zA-Z]*|--r.*, find ... -delete, rimraf|shred|truncate|dd|dropdb|apply_patch, sudo|doas|crontab|shutdown|reboot,
     git push|clean|restore|filter-.*|send-email|update-ref|credential, git reset ... --hard, git rm|branch ... -[a-z]*[Df][a-z]*|--force,
     git checkout|switch ... --|[.]|\\S*([.][a-wyz][a-z]*|/)|-[fB]|--force|--discard-changes,
-    git stash|reflog|subtree|lfs|worktree drop|clear|expire|push|remove, git ... alias[.].*,
+    git stash|reflog|subtree|lfs|worktree drop|clear|expire|push|remove, git ... alias[.].*, git config ... --(gl|sy)[a-z]*,
     gh [a-z-]+ create|merge|close|delete|edit|comment|review|upload|run|set|sync|fork|archive|ready|deploy-key|token, gh auth ... -t|--show-token,
     gh api ... -[XfF].*|--(method|field|raw-field|input).*, twine upload, gem push, dotnet nuget push|delete,
     npm|pnpm|yarn|bun|cargo|uv|poetry publish|unpublish|yank, npm|pnpm|yarn|bun|cargo run|npm|[+]\\S+ (publish|deploy|release)(:\\S*)?,
@@ -46,7 +46,7 @@ let:
     curl|wget ... -[a-zA-Z]*[TF]|--upload-file|--form|--post-file.*|(-d|--[a-z-]+=)?@.*|(-X)?DELETE".split(", ")
   # Commands that look risky, and lose no work.
   routine: >-
-    "^(git (stash push|restore --staged( [^- ][^ ]*)+ $|checkout -b [^ ]+ $)|rm( -[rf]+)+( ([.]/)?([a-zA-Z][^ /]*/)*(node_modules|dist|build|target|coverage|__pycache__|[.]venv|[.]next|[.]pytest_cache|package-lock.json)/?)+ $)"
+    "^(git (stash push|restore --staged( [^- ][^ ]*)+ $|checkout -b [^ ]+ $|config --global (--list|-l|(--get )?[a-z]+[.][^ ]+) $)|rm( -[rf]+)+( ([.]/)?([a-zA-Z][^ /]*/)*(node_modules|dist|build|target|coverage|__pycache__|[.]venv|[.]next|[.]pytest_cache|package-lock.json)/?)+ $)"
   # These show no file's contents, so they may name credential files.
   listers: >-
     "^(ls|stat|du|git (check-ignore|ls-files|rm (-r )?--cached)) "
@@ -56,6 +56,12 @@ let:
   # These must not name a folder that holds one.
   movers: >-
     "^(git )?(rm|rmdir|rimraf|mv|ln|chmod|chown|chattr|trash) "
+  # What may be unknown of a program's arguments: any of them, or only the files that find or git lists for it.
+  may_be_unknown: >-
+    {"anything": "echo ls stat basename dirname".split(" "), "files": "echo ls stat basename dirname wc du grep".split(" ")}
+  # This starts a credential file from its sample, so it is asked about and not denied.
+  from_sample: >-
+    "^cp (-n )?([^- ][^ ]*)?[.]env[.](example|sample|template) ([^ ]*/)?[.]env([.]local)? $"
 
   # The hosts' tools. Any other is asked about.
   shell_tools: >-
@@ -74,7 +80,8 @@ let:
   # What the call does, whichever host made it.
   is_shell: tool in shell_tools || tool == "code_execution" && args.language in ["bash", "sh", "shell"]
   folder: 'tool == "run_shell_command" ? args.?dir_path.orValue("") : tool == "Shell" ? args.?working_directory.orValue("") : ""'
-  line: 'shell(!is_shell ? "" : tool == "code_execution" ? args.code : args.command, folder)'
+  script: '!is_shell ? "" : tool == "code_execution" ? args.code : args.command'
+  line: shell(script, folder)
   commands: >-
     line.commands.map(c, {"name": c.name.split("/").reverse()[0].split("@")[0], "paths": c.paths,
       "text": ([c.name.split("/").reverse()[0].split("@")[0]] + c.args + [""]).map(a, a.replace(" ", "_").replace("\n", "_")).join(" ")})
@@ -88,7 +95,8 @@ let:
   touched: named.map(p, path(p)) + line.reads + line.writes + commands.map(c, c.paths).flatten()
   opened: >-
     (tool in ["Glob", "glob"] ? [] : named.map(p, path(p))) + line.reads + line.writes
-    + commands.filter(c, !c.text.matches(listers) || c.text.matches(" --[a-z0-]*from")).map(c, c.paths).flatten()
+    + commands.filter(c, !c.text.matches(from_sample))
+      .filter(c, !c.text.matches(listers) || line.dynamic || c.text.matches(" --[a-z0-]*from")).map(c, c.paths).flatten()
   changed: >-
     (tool in edit_tools ? touched : line.writes)
     + commands.filter(c, !c.text.matches(viewers) || c.text.matches(" (--output|--pre[ =]|-delete|-fprint|-fls|-exec|-ok)")).map(c, c.paths).flatten()
@@ -135,14 +143,16 @@ rules:
       !commands.exists(c, risky.exists(r, r.contains(c.name)
         && c.text.matches("^(" + r.replace(" ", ") (-[^ ]* ([^ ]+ )?)*(").replace("(...) ", "(.* )?") + ") "))
         && !c.text.matches(routine))
-      && !(moved + line.writes).exists(p, glob(p + "/", "*/.git/*"))
+      && !(moved + line.writes).exists(p, glob(p + "/", "*/.git/*")) && !changed.exists(p, p.matches("(?i)[/.]mcp[.]json$"))
+      && !commands.exists(c, c.text.matches(from_sample) || c.name == "rm" && script.matches(r"\brm\b[^;&|\n]*[\s/][*]+([\s;&|)'\x22]|$)"))
     else: ask
     message: That command destroys or publishes something, so the user must approve it.
 
   - name: known-before-it-runs
     # Some hosts trim or decode a file's name, or expand it, before they open it.
     require: >-
-      !line.dynamic && !(is_shell && ["cwd", "workdir"].exists(k, k in args && path(args[k]) != path(".", folder)))
+      line.commands.all(c, c.unknown == "" || c.name in may_be_unknown[c.unknown])
+      && !(is_shell && ["cwd", "workdir"].exists(k, k in args && path(args[k]) != path(".", folder)))
       && !named.exists(p, p.matches(r"^(\s|@|file:)|\s$|%[0-9a-fA-F]{2}|[{,](/|~|[.][.]/)") || tool == "read_many_files" && p.matches("[*?{[]"))
     else: ask
     message: Part of that is unknown until it runs, so the user must approve it. Spell out variables, substitutions and file names.
