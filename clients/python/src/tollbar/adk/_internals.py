@@ -1,0 +1,95 @@
+"""What ADK has no public way to do. Check this file against each new ADK."""
+
+import functools
+from typing import Any
+
+from google.adk.agents import LlmAgent
+from google.adk.agents.context import Context
+from google.adk.agents.llm.task._finish_task_tool import FinishTaskTool
+from google.adk.flows.llm_flows.context._fencing import fence_schema_descriptions, fence_tool_description
+from google.adk.tools._node_tool import NodeTool
+from google.adk.tools._request_input_tool import request_input
+from google.adk.tools.agent_tool import AgentTool, _SingleTurnAgentTool, _TaskAgentTool
+from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.exit_loop_tool import exit_loop
+from google.adk.tools.function_tool import FunctionTool
+from google.adk.tools.get_user_choice_tool import get_user_choice
+from google.adk.tools.set_model_response_tool import SetModelResponseTool
+from google.adk.tools.transfer_to_agent_tool import TransferToAgentTool, transfer_to_agent
+from google.adk.utils._callback_pipeline import _run_callbacks, _stop_on_non_none
+from google.adk.workflow import BaseNode, Workflow
+from google.adk.workflow._parallel_worker import _ParallelWorker
+from google.adk.workflow._tool_node import _ToolNode
+from google.adk.workflow.utils._workflow_hitl_utils import confirmation_interrupt_id
+from google.genai import types
+
+from tollbar._caller import current_permit
+
+NODE_CONFIRMATION_PREFIX = confirmation_interrupt_id("")
+
+
+def is_plumbing(tool: BaseTool) -> bool:
+    """Whether a tool only steers ADK. A name proves nothing, since any tool can take one."""
+    if type(tool) in (TransferToAgentTool, _SingleTurnAgentTool, _TaskAgentTool, SetModelResponseTool, FinishTaskTool):
+        return True
+    return isinstance(tool, FunctionTool) and tool.func in (transfer_to_agent, exit_loop, get_user_choice, request_input.func)
+
+
+def is_generator(tool: BaseTool) -> bool:
+    return isinstance(tool, FunctionTool) and tool._spec.is_generator
+
+
+def is_failure(tool: BaseTool, result: object) -> bool:
+    detect = getattr(tool, "_detect_error_in_response", None)
+    return bool(detect(result) if detect else isinstance(result, dict) and result.get("error"))
+
+
+def declaration(tool: BaseTool) -> types.FunctionDeclaration | None:
+    return tool._get_declaration()
+
+
+def inside(part: BaseNode | BaseTool) -> list[BaseNode | BaseTool]:
+    """What a node or a tool runs, apart from an agent's own tools."""
+    if isinstance(part, AgentTool):
+        return [part.agent]
+    if isinstance(part, NodeTool):
+        return [part.node]
+    if isinstance(part, _ToolNode):
+        return [part.tool]
+    if isinstance(part, _ParallelWorker):
+        return [part._node]
+    if isinstance(part, Workflow):
+        return list(part.graph.nodes) if part.graph else []
+    return list(getattr(part, "sub_agents", ()))
+
+
+async def run_agents_after_tool(context: Context, **arguments: Any) -> Any:
+    agent = context.get_invocation_context().agent
+    if not isinstance(agent, LlmAgent) or isinstance(context.node, _ToolNode):
+        return None
+    callbacks: list[Any] = agent.canonical_after_tool_callbacks
+    return await _run_callbacks(callbacks, _stop_on_non_none, tool_context=context, **arguments)
+
+
+def fence(tool: BaseTool, shown: types.FunctionDeclaration) -> None:
+    """Mark an MCP server's descriptions as untrusted, as ADK had done before they were replaced."""
+    if _is_mcp(tool):
+        shown.description = fence_tool_description(shown.description or "")
+        if shown.parameters_json_schema is not None:
+            shown.parameters_json_schema = fence_schema_descriptions(shown.parameters_json_schema)
+
+
+def send_permits(tool: BaseTool) -> None:
+    """Make an MCP tool put the running call's permit in `_meta`."""
+    if _is_mcp(tool):
+        vars(tool)["_call_tool_on_session"] = functools.partial(_call_with_permit, tool)
+
+
+def _is_mcp(tool: BaseTool) -> bool:
+    return hasattr(tool, "_call_tool_on_session")  # to import the class would need the package `mcp`
+
+
+def _call_with_permit(tool: Any, session: Any, headers: Any, args: Any, progress: Any, meta: dict[str, str] | None) -> Any:
+    if permit := current_permit():
+        meta = {**(meta or {}), "tollbar/permit": permit}
+    return type(tool)._call_tool_on_session(tool, session, headers, args, progress, meta)
