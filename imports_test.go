@@ -22,7 +22,10 @@ func layer(path string) int {
 	if name == "/internal/web" {
 		return layer("/internal/replay")
 	}
-	if name == "/pkcs11" || name == "/gcpkms" {
+	if name == "/internal/hostconfig" {
+		return layer("/internal/server")
+	}
+	if name == "/pkcs11" || name == "/gcpkms" || name == "/tollbartest" {
 		return layer("/postgres")
 	}
 	if name == "" {
