@@ -1,0 +1,265 @@
+"""Guards a LangChain agent with `TollbarMiddleware`, or a LangGraph graph with `GuardedToolNode`."""
+
+import contextvars
+import json
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from itertools import takewhile
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, ToolMessage, convert_to_messages
+from langchain_core.tools import BaseTool
+from langchain_core.tools import tool as make_tool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.errors import GraphBubbleUp
+from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.runtime import Runtime
+from langgraph.types import Command
+
+from tollbar._caller import Caller, acting, holding, layered, permit
+from tollbar._decision import Decision
+from tollbar._gate import Gate
+from tollbar._guard import check_error
+from tollbar._transport import StartError
+
+__all__ = ["GuardedToolNode", "TollbarMiddleware"]
+
+_Who = Caller | Callable[[Any], Caller] | None
+_Tool = BaseTool | Callable[..., Any]
+_Output = ToolMessage | Command[Any]
+
+
+class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
+    """Puts an agent behind the gate. List it last, so that no other middleware changes a call once it is judged.
+
+    `caller` is a Caller, or a function of the run's context that returns one. `other_tools` are
+    pinned along with the agent's: name those of other agents on this gate, and any that come later.
+    Set `prompts=False` if the agent's input is not its user's own words.
+    """
+
+    def __init__(self, gate: Gate, *, caller: _Who = None, other_tools: Sequence[_Tool] = (), prompts: bool = True) -> None:
+        self._gate, self._who, self._prompts = gate, caller, prompts
+        self._others = _define(other_tools)
+        self._has_listed = False
+
+    @hook_config(can_jump_to=["end"])
+    def before_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
+        caller = self._caller(runtime)
+        return _admit([(each, self._gate.prompt(each.text, caller=caller)) for each in self._new_prompts(state)])
+
+    @hook_config(can_jump_to=["end"])
+    async def abefore_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
+        caller = self._caller(runtime)
+        return _admit([(each, await self._gate.aprompt(each.text, caller=caller)) for each in self._new_prompts(state)])
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        caller = self._caller(request.runtime)
+        response = handler(request.override(tools=[*self._visible(request.tools, caller)]))
+        for message in _replies(response):
+            _screen_reply(response, message, self._gate.reply(message.text, caller=caller))
+        return response
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+    ) -> ModelResponse[Any]:
+        caller = self._caller(request.runtime)
+        response = await handler(request.override(tools=[*await self._avisible(request.tools, caller)]))
+        for message in _replies(response):
+            _screen_reply(response, message, await self._gate.areply(message.text, caller=caller))
+        return response
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Output]) -> _Output:
+        caller = self._caller(request.runtime)
+        if not self._has_listed:  # a run may resume at its tools
+            self._visible(request.runtime.tools, caller)
+        call = self._gate.check(request.tool_call["name"], request.tool_call["args"], caller=caller)
+        if not call:
+            return _refuse(request, call)
+        try:
+            with holding(permit, call.permit):
+                output = handler(_judged(request, call))
+        except GraphBubbleUp:  # a pause, which is no outcome
+            raise
+        except BaseException as error:
+            check_error(self._gate.report(call, error), error)
+            raise
+        for message in _answers(request, output):
+            _screen_result(message, self._gate.report(call, _result(message), error=message.status == "error"))
+        return output
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Output]]
+    ) -> _Output:
+        caller = self._caller(request.runtime)
+        if not self._has_listed:
+            await self._avisible(request.runtime.tools, caller)
+        call = await self._gate.acheck(request.tool_call["name"], request.tool_call["args"], caller=caller)
+        if not call:
+            return _refuse(request, call)
+        try:
+            with holding(permit, call.permit):
+                output = await handler(_judged(request, call))
+        except GraphBubbleUp:
+            raise
+        except BaseException as error:
+            check_error(await self._gate.areport(call, error), error)
+            raise
+        for message in _answers(request, output):
+            _screen_result(message, await self._gate.areport(call, _result(message), error=message.status == "error"))
+        return output
+
+    def _caller(self, runtime: Any) -> Caller:
+        thread = getattr(getattr(runtime, "execution_info", None), "thread_id", None)
+        given = self._who(getattr(runtime, "context", None)) if callable(self._who) else self._who
+        return layered(Caller(session=None if thread is None else str(thread)), acting.get(), given)
+
+    def _new_prompts(self, state: AgentState[Any]) -> list[HumanMessage]:
+        if not self._prompts or _is_inside_tool():
+            return []
+        newest = takewhile(lambda message: not isinstance(message, (AIMessage, ToolMessage)), reversed(state["messages"]))
+        return [message for message in newest if isinstance(message, HumanMessage) and message.text][::-1]
+
+    def _visible(self, tools: Sequence[Any], caller: Caller) -> list[BaseTool]:
+        defined = _define(tools)
+        return self._shown(tools, defined, self._gate.tools([*(self._others | defined).values()], caller=caller))
+
+    async def _avisible(self, tools: Sequence[Any], caller: Caller) -> list[BaseTool]:
+        defined = _define(tools)
+        return self._shown(tools, defined, await self._gate.atools([*(self._others | defined).values()], caller=caller))
+
+    def _shown(self, tools: Sequence[BaseTool], defined: dict[str, dict[str, Any]], listing: Decision) -> list[BaseTool]:
+        self._has_listed = self._has_listed or listing.allowed
+        seen = {each["name"]: each for each in listing.tools}
+        return [
+            tool if seen[tool.name] == defined[tool.name] else _redefined(tool, seen[tool.name])
+            for tool in tools
+            if tool.name in seen
+        ]
+
+
+class GuardedToolNode(ToolNode):
+    """A ToolNode that checks each call and screens its result. Other options are ToolNode's own."""
+
+    def __init__(
+        self, gate: Gate, tools: Sequence[_Tool], *, caller: _Who = None, other_tools: Sequence[_Tool] = (), **options: Any
+    ) -> None:
+        _define(tools)
+        guard = TollbarMiddleware(gate, caller=caller, other_tools=other_tools)
+        super().__init__(tools, wrap_tool_call=guard.wrap_tool_call, awrap_tool_call=guard.awrap_tool_call, **options)
+        self._guard = guard
+
+    def visible_tools(self, runtime: Runtime[Any] | None = None) -> list[BaseTool]:
+        """Return the tools as this run's caller may see them, for the model's `bind_tools`."""
+        return self._guard._visible([*self.tools_by_name.values()], self._guard._caller(runtime))
+
+    async def avisible_tools(self, runtime: Runtime[Any] | None = None) -> list[BaseTool]:
+        return await self._guard._avisible([*self.tools_by_name.values()], self._guard._caller(runtime))
+
+
+def _define(tools: Iterable[Any]) -> dict[str, dict[str, Any]]:
+    defined = {}
+    for tool in tools:
+        if isinstance(tool, dict):
+            name = tool.get("name") or tool.get("type") or next(iter(tool), "")
+            raise StartError(f"cannot guard the tool {name!r}: a tool given as a dict runs at the provider; remove it")
+        tool = tool if isinstance(tool, BaseTool) else make_tool(tool)
+        function = convert_to_openai_tool(tool).get("function")
+        if function is None:
+            raise StartError(f"cannot guard the tool {tool.name!r}: it takes free text, not JSON arguments")
+        defined[tool.name] = {"name": tool.name, "description": tool.description, "inputSchema": function.get("parameters", {})}
+    return defined
+
+
+def _redefined(tool: BaseTool, definition: dict[str, Any]) -> BaseTool:
+    return tool.model_copy(update={"args_schema": definition["inputSchema"], "description": definition["description"]})
+
+
+def _is_inside_tool() -> bool:
+    """An agent that a tool runs talks with a model, whose words must vouch for nothing."""
+    return permit in contextvars.copy_context()
+
+
+def _admit(prompts: list[tuple[BaseMessage, Decision]]) -> dict[str, Any] | None:
+    updates: list[BaseMessage] = []
+    for message, decision in prompts:
+        if not decision:  # or the next run would send it as history
+            updates.append(RemoveMessage(id=message.id or ""))
+        elif decision.text != message.text:
+            updates.append(message.model_copy(update={"content": _with_text(message, decision.text)}))
+    if refusals := [decision for _, decision in prompts if not decision]:
+        return {"messages": [*updates, AIMessage(refusals[0].explain())], "jump_to": "end"}
+    return {"messages": updates} if updates else None
+
+
+def _replies(response: ModelResponse[Any]) -> list[AIMessage]:
+    return [message for message in response.result if isinstance(message, AIMessage) and message.text]
+
+
+def _screen_reply(response: ModelResponse[Any], message: AIMessage, decision: Decision) -> None:
+    if not decision or decision.text != message.text:
+        message.content = _with_text(message, decision.text if decision else decision.explain())
+        response.structured_response = None  # it may have been parsed from that text
+
+
+def _is_text(block: str | dict[str, Any]) -> bool:
+    return isinstance(block, str) or block.get("type") == "text"
+
+
+def _with_text(message: BaseMessage, text: str) -> str | list[str | dict[str, Any]]:
+    """Put all the text where it began, and leave thinking, calls and images in their order."""
+    if isinstance(message.content, str):
+        return text
+    first = next(i for i, block in enumerate(message.content) if _is_text(block))
+    rest = [block for block in message.content[first:] if not _is_text(block)]
+    return [*message.content[:first], {"type": "text", "text": text}, *rest]
+
+
+def _judged(request: ToolCallRequest, call: Decision) -> ToolCallRequest:
+    return request.override(tool_call={**request.tool_call, "args": call.arguments})
+
+
+def _refusal(decision: Decision) -> str:
+    return json.dumps({"status": "refused", "message": decision.explain()}, ensure_ascii=False)
+
+
+def _refuse(request: ToolCallRequest, decision: Decision) -> ToolMessage:
+    return ToolMessage(_refusal(decision), name=request.tool_call["name"], tool_call_id=request.tool_call["id"], status="error")
+
+
+def _answers(request: ToolCallRequest, output: Any) -> list[ToolMessage]:
+    """Find the call's message, which may be inside a Command's update."""
+    if isinstance(output, ToolMessage):
+        return [output]
+    if isinstance(output, Command):
+        return [message for message in _messages_in(output.update) if message.tool_call_id == request.tool_call["id"]]
+    return [message for item in output for message in _answers(request, item)]
+
+
+def _messages_in(update: Any) -> list[ToolMessage]:
+    if isinstance(update, ToolMessage):
+        return [update]
+    if isinstance(update, tuple):
+        return [message for item in update for message in _messages_in(item)]
+    members: Any = update if isinstance(update, (dict, list)) else getattr(update, "__dict__", {})
+    found = []
+    for key, item in list(members.items() if isinstance(members, dict) else enumerate(members)):
+        if isinstance(item, dict) and item.keys() >= {"tool_call_id", "content"}:  # a message in its short form
+            members[key] = item = convert_to_messages([item])[0]
+        if isinstance(item, (ToolMessage, list, tuple)):
+            found += _messages_in(item)
+    return found
+
+
+def _result(message: ToolMessage) -> Any:
+    is_text = isinstance(message.content, str) or all(map(_is_text, message.content))
+    return str(message.text) if is_text else message.content
+
+
+def _screen_result(message: ToolMessage, report: Decision) -> None:
+    if not report:
+        message.content, message.artifact, message.status = _refusal(report), None, "error"
+    elif report.result != _result(message):
+        message.content = report.result

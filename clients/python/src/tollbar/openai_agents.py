@@ -1,0 +1,213 @@
+"""Guards an agent of the OpenAI Agents SDK. Start with `guard_agent`."""
+
+import contextvars
+import copy
+import json
+from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
+from typing import Any, TypeVar
+
+from agents import (
+    Agent,
+    FunctionTool,
+    GuardrailFunctionOutput,
+    Handoff,
+    InputGuardrail,
+    OutputGuardrail,
+    RunContextWrapper,
+    Tool,
+    ToolOutputFileContent,
+    ToolOutputImage,
+    ToolOutputText,
+)
+from agents.sandbox import SandboxAgent
+from agents.tool import maybe_invoke_function_tool_failure_error_function, set_function_tool_failure_error_function
+from agents.tool_context import ToolContext
+
+from tollbar import _json
+from tollbar._caller import Caller, holding, permit
+from tollbar._decision import Decision
+from tollbar._gate import Gate
+from tollbar._guard import ToolError, check_error
+from tollbar._transport import StartError
+
+__all__ = ["guard_agent"]
+
+_A = TypeVar("_A", bound=Agent[Any])
+_Who = Caller | Callable[[Any], Caller] | None
+
+
+def guard_agent(
+    gate: Gate, agent: _A, *, caller: _Who = None, other_agents: Sequence[Agent[Any]] = (), prompts: bool = True
+) -> _A:
+    """Put an agent behind the gate, with each agent that it hands off to or has as a tool. They are changed in place.
+
+    `caller` is a Caller, or a function of the run's context that returns one. `other_agents` are
+    guarded and pinned along with it. Set `prompts=False` if the input is not its user's own words.
+    """
+    _Guard(gate, caller, prompts, [agent, *other_agents]).adopt()
+    return agent
+
+
+class _Guard:
+    def __init__(self, gate: Gate, who: _Who, prompts: bool, roots: list[Agent[Any]]) -> None:
+        self._gate, self._who, self._prompts, self._roots = gate, who, prompts, roots
+
+    def adopt(self, *more: Agent[Any]) -> list[dict[str, Any]]:
+        """Guard each agent within reach, and return the definitions of all their tools."""
+        agents = _reach([*self._roots, *more])
+        definitions = _define(agents)
+        if taken := [agent.name for agent in agents if getattr(agent, "_tollbar", self) is not self]:
+            raise StartError(f"the agent {taken[0]!r} is guarded already; guard agents that share one together, in other_agents")
+        for agent in agents:
+            if not hasattr(agent, "_tollbar"):
+                self._take(agent)
+        return definitions
+
+    def _take(self, agent: Agent[Any]) -> None:
+        base = type(agent)
+
+        async def get_all_tools(running: Agent[Any], run_context: RunContextWrapper[Any]) -> list[Tool]:
+            definitions = self.adopt(running)
+            listing = await self._gate.atools(definitions, caller=self._caller(run_context))
+            seen = {each["name"]: each for each in listing.tools}
+            tools = [tool for tool in await base.get_all_tools(running, run_context) if isinstance(tool, FunctionTool)]
+            return [self._wrap(tool, seen[tool.qualified_name]) for tool in tools if tool.qualified_name in seen]
+
+        # The runner asks for the tools before each turn. A subclass, unlike an attribute, survives Agent.clone.
+        agent.__class__ = type(base.__name__, (base,), {"get_all_tools": get_all_tools, "_tollbar": self})
+        if self._prompts:
+            agent.input_guardrails = [InputGuardrail(self._prompt, "tollbar", run_in_parallel=False), *agent.input_guardrails]
+        agent.output_guardrails = [OutputGuardrail(self._reply, "tollbar"), *agent.output_guardrails]
+
+    def _caller(self, run: RunContextWrapper[Any]) -> Caller | None:
+        return self._who(run.context) if callable(self._who) else self._who
+
+    def _wrap(self, tool: FunctionTool, definition: dict[str, Any]) -> FunctionTool:
+        async def invoke(context: ToolContext[Any], arguments: str) -> Any:
+            call = await self._gate.acheck(tool.qualified_name, _parse(arguments), caller=self._caller(context))
+            if not call:
+                return _refusal(call)
+            report = await self._run(tool, context, call)
+            if not report:
+                return _refusal(report)
+            # The SDK would show an object's repr, which may hold more than was screened.
+            return report.result if _is_content(report.result) else _text(report.result)
+
+        shown = copy.copy(tool)
+        shown.on_invoke_tool = invoke
+        shown.description, shown.params_json_schema = definition["description"], definition["inputSchema"]
+        shown.output_json_schema = shown._output_type_adapter = None  # a refusal would not fit
+        return shown
+
+    async def _run(self, tool: FunctionTool, context: ToolContext[Any], call: Decision) -> Decision:
+        raising = set_function_tool_failure_error_function(copy.copy(tool), None)  # or an error would pass for a result
+        context.tool_arguments = _text(call.arguments)
+        try:
+            with holding(permit, call.permit):
+                result = await raising.on_invoke_tool(context, context.tool_arguments)
+        except BaseException as error:
+            text = None
+            if isinstance(error, Exception):
+                text = await maybe_invoke_function_tool_failure_error_function(function_tool=tool, context=context, error=error)
+            if text is None:
+                check_error(await self._gate.areport(call, error), error)
+                raise
+            result = ToolError(text)
+            result.__cause__ = error  # which tells a timeout from a failure
+        return await self._gate.areport(call, result)
+
+    async def _prompt(self, run: RunContextWrapper[Any], _: Agent[Any], given: str | list[Any]) -> GuardrailFunctionOutput:
+        for text in [] if _is_inside_tool() else _new_prompts(given):
+            verdict = _verdict(text, await self._gate.aprompt(text, caller=self._caller(run)))
+            if verdict.tripwire_triggered:
+                return verdict
+        return GuardrailFunctionOutput(None, False)
+
+    async def _reply(self, run: RunContextWrapper[Any], _: Agent[Any], output: Any) -> GuardrailFunctionOutput:
+        if _is_inside_tool():  # it is screened as that tool's result
+            return GuardrailFunctionOutput(None, False)
+        text = _text(output)
+        return _verdict(text, await self._gate.areply(text, caller=self._caller(run)))
+
+
+def _reach(roots: Iterable[Agent[Any]]) -> list[Agent[Any]]:
+    found: dict[int, Agent[Any]] = {}
+    waiting = [*roots]
+    for agent in waiting:
+        if id(agent) not in found:
+            _check(agent)
+            found[id(agent)] = agent
+            waiting += [_target(each) if isinstance(each, Handoff) else each for each in agent.handoffs]
+            waiting += [inner for tool in agent.tools if (inner := getattr(tool, "_agent_instance", None))]
+    return [*found.values()]
+
+
+def _target(handoff: Handoff[Any, Any]) -> Agent[Any]:
+    agent = handoff._agent_ref and handoff._agent_ref()
+    if not isinstance(agent, Agent):
+        raise StartError(f"cannot guard the handoff {handoff.tool_name!r}: its agent is unknown; make it with handoff()")
+    return agent
+
+
+def _check(agent: Agent[Any]) -> None:
+    if not isinstance(agent, Agent) or isinstance(agent, SandboxAgent):
+        raise StartError(f"cannot guard a {type(agent).__name__}: its tools do not all pass through the gate")
+    if agent.mcp_servers:
+        raise StartError(f"cannot guard the MCP servers of the agent {agent.name!r}; use `tollbar mcp`, not guard_agent")
+    if agent.prompt:
+        raise StartError(f"cannot guard the agent {agent.name!r}: a stored prompt may bring hosted tools; use instructions")
+    for tool in agent.tools:
+        if not isinstance(tool, FunctionTool) or tool._is_codex_tool:
+            raise StartError(f"cannot guard the tool {tool.name!r} of the agent {agent.name!r}: only function tools are checked")
+
+
+def _define(agents: list[Agent[Any]]) -> list[dict[str, Any]]:
+    defined: dict[str, dict[str, Any]] = {}
+    for tool in (tool for agent in agents for tool in agent.tools if isinstance(tool, FunctionTool)):
+        definition = {"name": tool.qualified_name, "description": tool.description, "inputSchema": tool.params_json_schema}
+        if defined.setdefault(tool.qualified_name, definition) != definition:
+            raise StartError(f"two different tools are named {tool.qualified_name!r}; a policy cannot tell them apart")
+    return [*defined.values()]
+
+
+def _is_inside_tool() -> bool:
+    """An agent that a tool runs talks with a model, whose words must vouch for nothing."""
+    return permit in contextvars.copy_context()
+
+
+def _new_prompts(given: str | list[Any]) -> list[str]:
+    if isinstance(given, str):
+        return [given]
+    newest = takewhile(lambda item: item.get("role") in ("user", "system", "developer"), reversed(given))
+    contents = [item["content"] for item in newest if item["role"] == "user"][::-1]
+    return [each if isinstance(each, str) else "\n".join(part["text"] for part in each if "text" in part) for each in contents]
+
+
+def _verdict(text: str, decision: Decision) -> GuardrailFunctionOutput:
+    """A guardrail cannot rewrite, so text that needs redacting trips it too."""
+    return GuardrailFunctionOutput(decision, not decision or decision.text != text)
+
+
+def _parse(arguments: str) -> Any:
+    try:
+        return _json.loads(arguments or "{}")
+    except (ValueError, RecursionError):
+        return arguments  # which is no object, so the gate records a refusal
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else _json.dumps(_json.plain(value, lenient=True))
+
+
+def _is_content(result: Any) -> bool:
+    parts = result if isinstance(result, (list, tuple)) and result else [result]
+    return all(
+        isinstance(part, (ToolOutputText, ToolOutputImage, ToolOutputFileContent))
+        or (isinstance(part, dict) and part.get("type") in ("text", "image", "file"))
+        for part in parts
+    )
+
+
+def _refusal(decision: Decision) -> str:
+    return json.dumps({"status": "refused", "message": decision.explain()}, ensure_ascii=False)
