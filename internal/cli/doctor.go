@@ -81,6 +81,7 @@ func (c *checkup) checkPolicy() *policy.Policy {
 	}
 	_, noDestination := p.Destinations()
 	_, noWebhook := p.Webhooks()
+	_, noModel := p.Models()
 	servers, noServer := p.Servers()
 	config := c.settings.Gate
 	config.State, config.Rehearsal = store.InMemory, true
@@ -88,7 +89,7 @@ func (c *checkup) checkPolicy() *policy.Policy {
 	if err == nil {
 		err = g.Close()
 	}
-	c.note("variables", errors.Join(err, noDestination, noWebhook, noServer), "each one that the policy names is set")
+	c.note("variables", errors.Join(err, noDestination, noWebhook, noModel, noServer), "each one that the policy names is set")
 	for _, s := range servers {
 		tools, err := c.listServers(c.ctx, []policy.Server{s})
 		c.note("server "+s.Name, err, "it lists %s", count(len(tools), "tool"))

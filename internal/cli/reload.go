@@ -61,6 +61,9 @@ func (s *serving) reload(ctx context.Context, stamp string) (done bool) {
 		_, err = p.Servers()
 	}
 	if err == nil {
+		_, err = p.Models()
+	}
+	if err == nil {
 		err = s.gate.Reload(ctx, p)
 	}
 	if err != nil {

@@ -55,7 +55,7 @@ state's ledger, and only the ones that would end otherwise are shown.`,
 	}
 	cmd.Flags().StringVar(&now, "now", "", "fix the clock at `TIME`, such as 2024-05-15T15:00:00-05:00")
 	cmd.Flags().BoolVar(&fromLedger, "ledger", false, "replay the calls in the state's ledger")
-	cmd.Flags().BoolVar(&live, "live", false, "ask the HTTP and SQL sources of facts, in place of reporting \"unknown\"")
+	cmd.Flags().BoolVar(&live, "live", false, "ask the sources of facts, the hooks and the judge, in place of reporting \"unknown\"")
 	return a.withJSONFlag(a.withCallerFlags(cmd))
 }
 

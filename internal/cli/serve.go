@@ -45,7 +45,7 @@ func (a *app) serveCommand() *cobra.Command {
 	s := &serving{app: a, config: server.Config{Idle: 30 * time.Minute, Log: a.log}}
 	cmd := &cobra.Command{
 		Use:   "serve [flags] [-- SERVER...]",
-		Short: "Serve the HTTP API, and MCP over HTTP",
+		Short: "Serve the HTTP API, MCP over HTTP, hooks and the model proxy",
 		Long: `Serve the HTTP API, and MCP at /mcp: for the policy's servers, or for the one that is
 named here. Every caller needs a token from "tollbar tokens create", or from an OIDC issuer.`,
 		RunE: func(cmd *cobra.Command, command []string) error { return s.run(cmd.Context(), command) },
@@ -124,6 +124,9 @@ func (s *serving) run(ctx context.Context, command []string) (err error) {
 	s.settings.Gate.Observe = s.telemetry.Observe
 	return s.withGate(ctx, func(g *gate.Gate) error {
 		if _, err := s.servers(g.Policy, command); err != nil {
+			return err
+		}
+		if _, err := g.Policy.Models(); err != nil {
 			return err
 		}
 		listener, err := s.listen(g)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/replay"
 )
@@ -29,12 +30,14 @@ type testResult struct {
 // testRun is one run of `tollbar test`.
 type testRun struct {
 	*app
-	live bool
+	live, judge bool
 	// The policy for every file, and that for a file that names none.
 	forced, fallback string
 
 	testers []*replay.Tester
 	results []testResult
+	// The judge's verdicts, and those that a test did not expect.
+	verdicts, disagreed int
 }
 
 func (a *app) testCommand() *cobra.Command {
@@ -68,7 +71,8 @@ With --policy, every file is tested against that one instead.`,
 		},
 	}
 	cmd.Flags().StringVar(&junit, "junit", "", "also write JUnit XML to `FILE`")
-	cmd.Flags().BoolVar(&run.live, "live", false, "ask the HTTP and SQL sources of facts that a test does not stub")
+	cmd.Flags().BoolVar(&run.live, "live", false, "ask the sources of facts, and the hooks, that a test does not stub")
+	cmd.Flags().BoolVar(&run.judge, "judge", false, "ask the real judge too, and report how often it agrees with the tests")
 	return a.withJSONFlag(cmd)
 }
 
@@ -122,6 +126,9 @@ func (r *testRun) file(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
+	if r.judge {
+		tester.Compare = func(line int, c gate.Comparison) { r.compare(path, line, c) }
+	}
 	for _, test := range file.Tests {
 		failure, err := tester.Run(ctx, test)
 		if err != nil {
@@ -152,6 +159,22 @@ func (r *testRun) tester(path string) (*replay.Tester, error) {
 	return t, nil
 }
 
+func (r *testRun) compare(path string, line int, c gate.Comparison) {
+	if r.verdicts++; c.Got != c.Want {
+		r.disagreed++
+		r.say("judge %s:%d: %s: expected %s, got %s: %s", path, line, c.Rule, c.Want, c.Got, c.Rationale)
+	}
+}
+
+// say keeps what is no test's result out of the JSON.
+func (r *testRun) say(format string, args ...any) {
+	if r.json {
+		r.warnf(format, args...)
+	} else {
+		r.printf(format, args...)
+	}
+}
+
 func (r *testRun) report(result testResult) error {
 	switch {
 	case r.json:
@@ -173,22 +196,21 @@ func (r *testRun) summarize(paths []string) error {
 		r.warnf("tollbar: there are no tests in %s; write a file named *.test.yaml", strings.Join(paths, ", "))
 		return errNo
 	}
-	say := r.printf
-	if r.json {
-		say = r.warnf
-	}
 	for _, t := range r.testers {
 		for _, gap := range t.Gaps() {
 			how := "no test exercises %s"
 			if gap.Reached {
 				how = "no test sees %s stop a call"
 			}
-			say("note  %s:%d: "+how, t.Policy.File, gap.Check.Line, gap.Check.ID)
+			r.say("note  %s:%d: "+how, t.Policy.File, gap.Check.Line, gap.Check.ID)
 		}
 	}
 	failed := countFailed(r.results)
-	say("%s: %d passed, %d failed", count(len(r.results), "test"), len(r.results)-failed, failed)
-	if failed > 0 {
+	r.say("%s: %d passed, %d failed", count(len(r.results), "test"), len(r.results)-failed, failed)
+	if r.judge {
+		r.say("The judge agreed on %d of %s.", r.verdicts-r.disagreed, count(r.verdicts, "verdict"))
+	}
+	if failed > 0 || r.disagreed > 0 || r.judge && r.verdicts == 0 {
 		return errNo
 	}
 	return nil

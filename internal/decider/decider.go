@@ -35,13 +35,9 @@ func Ask(ctx context.Context, at *policy.Server, call Call) (Answer, error) {
 }
 
 func post(ctx context.Context, at *policy.Server, event []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, at.URL, bytes.NewReader(event))
+	request, err := outbound.NewPost(ctx, at.URL, at.Headers, event)
 	if err != nil {
-		return nil, outbound.WithoutURL(err)
-	}
-	request.Header.Set("Content-Type", "application/json")
-	for name, value := range at.Headers {
-		request.Header.Set(name, value)
+		return nil, err
 	}
 	response, err := client.Do(request)
 	if err != nil {

@@ -106,3 +106,11 @@ func (d *Decision) Explain() string {
 	}
 	return "Refused (" + string(d.Reason) + "): " + d.Message
 }
+
+// Notice is Explain for where it stands among a model's own words, in place of a call or a reply.
+func (d *Decision) Notice() string {
+	if d.Type == Reply {
+		return "\n[Tollbar withheld the rest of this reply. " + d.Message + "]\n"
+	}
+	return "\n[Tollbar stopped a call of " + d.Tool + ". " + d.Explain() + "]\n"
+}

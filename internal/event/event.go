@@ -1,7 +1,10 @@
 // Package event holds what a host tells the gate and what the gate answers.
 package event
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"strings"
+)
 
 // Type says what happened in a conversation.
 type Type string
@@ -53,6 +56,8 @@ type Event struct {
 	Approval string
 	Approved bool
 
+	// Resent marks a host that sends its history again with each turn.
+	Resent      bool
 	Hook        *Hook // nil unless a host's hook reports the event
 	Once        *Once
 	Traceparent string // if the event itself has one
@@ -74,6 +79,12 @@ type Hook struct {
 type Once struct {
 	Key    string
 	Digest string // of all that was sent
+}
+
+// SaysTimeout reports whether a failure reads as a host's own timeout, after which the tool may have done its work.
+func SaysTimeout(text string) bool {
+	text = strings.ToLower(text)
+	return strings.Contains(text, "timed out") || strings.Contains(text, "timeout") || strings.Contains(text, "cancel")
 }
 
 // StringID returns s as an event's ID.

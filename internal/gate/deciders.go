@@ -43,14 +43,18 @@ func (c *call) askDecider(rule *policy.Rule) (o opinion) {
 	} else if c.config.Offline {
 		return opinion{err: fmt.Errorf("%w: a hook is not run without --live", ErrUnknown)}
 	}
-	timeout := rule.Timeout
-	if deadline, has := c.ctx.Deadline(); has { // leave time to record that there was no answer
-		timeout = min(timeout, time.Until(deadline)*4/5)
-	}
-	ctx, cancel := context.WithTimeout(c.ctx, timeout)
+	ctx, cancel := c.within(rule.Timeout)
 	defer cancel()
 	o.Answer, o.err = decider.Ask(ctx, c.deciders[rule], decider.Call{Event: c.event, Arguments: c.arguments, Needs: c.tool.Grants})
 	return o
+}
+
+// within leaves time to record that there was no answer.
+func (c *call) within(timeout time.Duration) (context.Context, context.CancelFunc) {
+	if deadline, has := c.ctx.Deadline(); has {
+		timeout = min(timeout, time.Until(deadline)*4/5)
+	}
+	return context.WithTimeout(c.ctx, timeout)
 }
 
 func stubbedOpinion(verdict event.Verdict) opinion {
@@ -74,7 +78,10 @@ func (c *call) heed(rule *policy.Rule, o opinion) {
 		c.pass(check)
 	default:
 		said := *check
-		if said.Message = cmp.Or(check.Message, o.Reason); o.Verdict == event.Ask {
+		if rule.Hook != nil { // a judge's words would teach the model how to get past it
+			said.Message = cmp.Or(check.Message, o.Reason)
+		}
+		if o.Verdict == event.Ask {
 			said.Else = event.Ask
 		}
 		c.fail(&said, event.RuleFailed, cmp.Or(o.Reason, "the answer is "+string(o.Verdict)), nil)

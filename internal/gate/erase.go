@@ -48,7 +48,7 @@ func (o Operator) EraseBefore(ctx context.Context, before time.Time, note string
 			err := charges.Each(state, id, instant(before), func(string, storedCharge) bool { isIdle = false; return false })
 			return isIdle && err == nil
 		})
-	if err != nil {
+	if err := errors.Join(err, deleteWhere(ctx, o.Store, memos, func(m memo) bool { return m.Time.Before(before) }, nil)); err != nil {
 		return e.done, err
 	}
 	err = e.eraseRecords(func(r *ledger.Record) bool {
@@ -70,6 +70,7 @@ func (o Operator) EraseUser(ctx context.Context, user, note string) (Erased, err
 		func(_ string, s session) bool { return s.User == user },
 		func(_ string, a Approval) bool { return a.User == user },
 		func(_ string, c counter) bool { return names(c.Per, user) })
+	err = errors.Join(err, deleteWhere(ctx, o.Store, memos, func(m memo) bool { return m.User == user }, nil))
 	if err = errors.Join(err, deleteWhere(ctx, o.Store, repeats, func(r repeat) bool { return r.User == user }, nil)); err == nil {
 		err = e.eraseRecords(func(r *ledger.Record) bool {
 			if r.User != user {

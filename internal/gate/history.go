@@ -119,6 +119,12 @@ func (c *call) repeatAnswer(r *ledger.Record) {
 }
 
 func (h *History) reliveEnd(ctx context.Context, r *ledger.Record, e *event.Event) error {
+	if h.Policy.UsesJudge && r.Outcome != "" {
+		end := func(tx store.Tx) error { return h.tell(tx, e, func(s *story) { s.endCall(r.About, r.Outcome) }) }
+		if err := h.store.Update(ctx, store.Written, end); err != nil {
+			return err
+		}
+	}
 	past, found := h.running[r.About]
 	delete(h.running, r.About)
 	isShared := slices.ContainsFunc(r.Evaluations, func(e event.Evaluation) bool { return e.Rule == sharedID })

@@ -25,7 +25,7 @@ type delivery struct {
 }
 
 // isNamedByContent reports that the host gave no id, so only the tool and the arguments pair a call with its result.
-func isNamedByContent(e *event.Event) bool { return e.Hook != nil && e.ID == nil }
+func isNamedByContent(e *event.Event) bool { return (e.Hook != nil || e.Resent) && e.ID == nil }
 
 // cannotRewrite reports that the gate has changed the arguments, for a host that passes on only its own.
 func (c *call) cannotRewrite() bool {

@@ -99,6 +99,7 @@ func (m *mask) inputs(e *event.Event, body *ledger.Body) {
 	}
 	body.Arguments, body.Read, body.Write = m.json(body.Arguments), through(m, body.Read), through(m, body.Write)
 	body.Masked, body.Text, body.Cwd = m.changed, m.text(body.Text), m.text(e.Cwd)
+	body.Judge = through(m, body.Judge)
 }
 
 func (m *mask) decision(d *event.Decision) {

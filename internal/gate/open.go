@@ -11,7 +11,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/tollbar/tollbar/internal/check/expr"
+	"github.com/tollbar/tollbar/internal/check/judge"
 	"github.com/tollbar/tollbar/internal/check/screen"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/keys"
@@ -46,11 +49,14 @@ type Config struct {
 	DryRun    bool // as if the policy had `mode: dry-run`
 	// AssumeRan charges every call and awaits its result, whatever the decision.
 	AssumeRan bool
-	// Offline opens no HTTP or SQL source, and runs no hook. Without a stub, their answers are ErrUnknown.
+	// Offline opens no HTTP or SQL source, and asks no hook or judge. Without a stub, their answers are ErrUnknown.
 	Offline bool
 	Stubs   map[string]Stub
-	// Verdicts stand in for what hook rules would be told, by their names.
+	// Verdicts stand in for what hook and judge rules would be told, by their names.
 	Verdicts map[string]event.Verdict
+	// StubJudge takes the judge's from Verdicts, where none is an allow. Compare, if set, has the real one asked too.
+	StubJudge bool
+	Compare   func(Comparison)
 }
 
 // Down stands among the Verdicts for no answer.
@@ -92,8 +98,10 @@ type loaded struct {
 	machine             *expr.Machine
 	screen              *screen.Screen
 	screenedDefinitions sync.Map // a digest to its screenedDefinition
+	knownClean          *lru.Cache[cleanKey, struct{}]
 
 	sources  map[string]source.Live
+	bench    *judge.Judge // nil if it is not to be asked
 	deciders map[*policy.Rule]*policy.Server
 	copyTo   []ledger.Destination
 	hooks    []webhook.Hook
@@ -166,6 +174,7 @@ func New(p *policy.Policy, ring *keys.Ring, config Config) (g *Gate, err error) 
 
 func (g *Gate) load(p *policy.Policy) (l *loaded, err error) {
 	l = &loaded{Policy: p, sources: map[string]source.Live{}}
+	l.knownClean, _ = lru.New[cleanKey, struct{}](maxKnownClean) // it fails only for a size of 0
 	if l.machine, err = g.describeMachine(p); err != nil {
 		return nil, err
 	}
@@ -180,14 +189,8 @@ func (g *Gate) load(p *policy.Policy) (l *loaded, err error) {
 			return nil, err
 		}
 	}
-	for _, rule := range p.Rules {
-		if rule.Hook != nil && !g.config.Offline {
-			at, err := rule.Hook.Expanded()
-			if err != nil {
-				return nil, fmt.Errorf("rule %s: %w", rule.Name, err)
-			}
-			set(&l.deciders, rule, &at)
-		}
+	if err := l.reachOutside(&g.config); err != nil {
+		return nil, err
 	}
 	for name, fact := range p.Facts {
 		var live source.Live
@@ -207,6 +210,25 @@ func (g *Gate) load(p *policy.Policy) (l *loaded, err error) {
 	return l, nil
 }
 
+// reachOutside sets up those who answer hook and judge rules.
+func (l *loaded) reachOutside(config *Config) error {
+	for _, rule := range l.Policy.Rules {
+		if rule.Hook != nil && !config.Offline {
+			at, err := rule.Hook.Expanded()
+			if err != nil {
+				return fmt.Errorf("rule %s: %w", rule.Name, err)
+			}
+			set(&l.deciders, rule, &at)
+		}
+	}
+	if !l.Policy.UsesJudge || (config.Offline || config.StubJudge) && config.Compare == nil {
+		return nil
+	}
+	settings, err := l.Policy.Judge()
+	l.bench = judge.New(settings)
+	return err
+}
+
 func (g *Gate) describeMachine(p *policy.Policy) (*expr.Machine, error) {
 	if p.UsesSQL && g.config.SQL == nil {
 		return nil, errors.New("the policy uses sql(), which needs the option postgres.Enable")
@@ -223,6 +245,9 @@ func (g *Gate) describeMachine(p *policy.Policy) (*expr.Machine, error) {
 }
 
 func (l *loaded) close() (err error) {
+	if l.bench != nil {
+		l.bench.Close()
+	}
 	for _, live := range l.sources {
 		err = errors.Join(err, live.Close())
 	}

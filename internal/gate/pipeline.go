@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/check/expr"
+	"github.com/tollbar/tollbar/internal/check/judge"
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/ledger"
@@ -31,6 +32,7 @@ var stages = []func(*call){
 	(*call).checkRules,
 	(*call).describeWrite,
 	(*call).askDeciders,
+	(*call).askJudge,
 }
 
 // call is one attempt to decide a call.
@@ -50,7 +52,11 @@ type call struct {
 	write      *permits.Write
 	runs       bool // in a replay: charge it, whatever the decision
 
-	opinions map[*policy.Rule]opinion // which a second attempt keeps
+	ruling *judge.Ruling
+
+	// A second attempt keeps these.
+	opinions map[*policy.Rule]opinion
+	heard    *hearing
 
 	// Set in the transaction.
 	handed  bool // to the host's prompt
@@ -65,7 +71,7 @@ func (g *Gate) decide(ctx context.Context, e *event.Event) (d event.Decision, er
 	err = g.untilSettled(e, func() error {
 		last := c
 		c = g.newCall(ctx, e)
-		c.fetched, c.opinions = last.fetched, last.opinions
+		c.fetched, c.opinions, c.heard = last.fetched, last.opinions, last.heard
 		if c.judge(); c.broken != nil {
 			return c.broken
 		}
@@ -232,7 +238,7 @@ func (c *call) checkRules() {
 		c.deny(event.RuleError, "The tool %q is disabled, because %v.", c.event.Tool, c.tool.Mistake)
 	}
 	for _, rule := range c.tool.Rules {
-		if rule.Hook != nil || !c.applies(&rule.Check) {
+		if rule.IsOutside() || !c.applies(&rule.Check) {
 			continue
 		}
 		if rule.Require == nil {
@@ -290,7 +296,7 @@ func (c *call) commit(tx store.Tx) (d event.Decision, err error) {
 		c.handOver(&d)
 	}
 	runs := d.Verdict == event.Allow || c.handed || c.runsAnyway()
-	header, body := ledger.Header{}, ledger.Body{Arguments: c.arguments, Read: c.read, Handed: c.handed}
+	header, body := ledger.Header{}, ledger.Body{Arguments: c.arguments, Read: c.read, Handed: c.handed, Judge: c.ruling}
 	if runs {
 		body.Charges = recorded(c.charges)
 	}
@@ -328,5 +334,6 @@ func (c *call) count(tx store.Tx, s *session, record int64) error {
 		}
 	}
 	set(&s.Called, c.event.Tool, s.Called[c.event.Tool]+1)
-	return s.save(tx, c.event)
+	err := c.tell(tx, c.event, func(s *story) { s.addCall(record, c.event.Tool, c.newMask().json(c.arguments)) })
+	return errors.Join(err, s.save(tx, c.event))
 }

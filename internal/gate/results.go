@@ -46,6 +46,10 @@ func (g *Gate) report(ctx context.Context, e *event.Event) (d event.Decision, er
 			// A host may report a result twice, or change a call after it was judged.
 			d, err = g.pass(ctx, e, screened)
 			return err
+		} else if !isAwaited && e.Resent {
+			d, err = g.pass(ctx, e, screened)
+			d = g.recallWithheld(ctx, e, d)
+			return err
 		} else if !isAwaited {
 			d, err = g.refuse(ctx, e, event.RequestInvalid, "No allowed call awaits this result. It needs the id, caller, session and tool of one.")
 			return err
@@ -191,7 +195,7 @@ func checkOutput(tool *policy.Tool, e *event.Event, structured, parsed any) erro
 	if tool.Output == nil {
 		return nil
 	}
-	if _, isText := parsed.(string); e.Result == nil && e.Hook != nil { // hosts drop structured content
+	if _, isText := parsed.(string); e.Result == nil && (e.Hook != nil || e.Resent) { // hosts drop structured content
 		if isText {
 			return nil
 		}
@@ -224,6 +228,14 @@ func (r *result) commit(tx store.Tx) error {
 		return err
 	}
 	if err := errors.Join(remember(tx, r.event, r.learned), r.keepTrust(tx)); err != nil {
+		return err
+	}
+	if !r.call.Shared {
+		if err := r.tell(tx, r.event, func(s *story) { s.endCall(r.call.Record, r.outcome) }); err != nil {
+			return err
+		}
+	}
+	if err := noteWithheld(tx, r.event, &r.decision); err != nil {
 		return err
 	}
 	released, err := release(tx, r.call.Releasable...)

@@ -31,7 +31,11 @@ func (g *Gate) screenAs(ctx context.Context, place screen.Place, dry bool, use f
 		return s
 	}
 	use(pass)
-	if !g.config.Offline && pass.Denied() == "" { // what is refused anyway goes to nobody else
+	return g.conclude(ctx, place, dry, pass)
+}
+
+func (g *Gate) conclude(ctx context.Context, place screen.Place, dry bool, pass *screen.Pass) (s screened) {
+	if !g.config.Offline && pass.Denied() == "" && pass.Err == nil { // what is refused anyway goes to nobody else
 		pass.Classify(ctx)
 	}
 	o := objection{verdict: event.Deny, reason: event.ContentBlocked, dry: dry, detector: pass.Denied()}

@@ -66,7 +66,7 @@ func (s *session) save(tx store.Tx, e *event.Event) error {
 
 func deleteSession(tx store.Tx, key string) error {
 	return errors.Join(sessions.Delete(tx, "", key), prompts.Delete(tx, "", key), sessionFacts.Clear(tx, key), openCalls.Clear(tx, key),
-		userWords.Delete(tx, "", key), vouchers.Clear(tx, key), sightings.Clear(tx, key))
+		userWords.Delete(tx, "", key), vouchers.Clear(tx, key), sightings.Clear(tx, key), stories.Delete(tx, "", key), withheld.Clear(tx, key))
 }
 
 // touchSession makes calls that have read the session's prompt or facts decide again.
@@ -137,7 +137,7 @@ func (g *Gate) hear(ctx context.Context, e *event.Event) (event.Decision, error)
 }
 
 func (g *Gate) keepPrompt(tx store.Tx, e *event.Event, text, words string) error {
-	if err := prompts.Put(tx, "", sessionKey(e), text); err != nil || !g.Policy.UsesTrust {
+	if err := errors.Join(prompts.Put(tx, "", sessionKey(e), text), g.tell(tx, e, func(s *story) { s.addMessage(text) })); err != nil || !g.Policy.UsesTrust {
 		return err
 	}
 	return noteUserWords(tx, e, words)

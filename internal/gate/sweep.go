@@ -37,6 +37,7 @@ func (g *Gate) sweep(ctx context.Context) error {
 	err = errors.Join(
 		deleteWhere(ctx, s, sessions, func(s session) bool { return s.Seen.Before(idle) }, deleteSession),
 		deleteWhere(ctx, s, standingSessions, func(s standing) bool { return s.Seen.Before(idle) }, nil),
+		deleteWhere(ctx, s, memos, func(m memo) bool { return m.Time.Before(idle) }, nil),
 		deleteWhere(ctx, s, repeats, func(r repeat) bool { return state.Now().Sub(r.Time) > repeatTime }, nil),
 	)
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/tollbar/tollbar/internal/check/judge"
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/permits"
@@ -116,6 +117,7 @@ type Body struct {
 	Message     string             `json:"message,omitempty"`
 	Evaluations []event.Evaluation `json:"evaluations,omitempty"`
 	Checked     []event.Check      `json:"checked,omitempty"`
+	Judge       *judge.Ruling      `json:"judge,omitempty"`
 	Charges     []Charge           `json:"charges,omitempty"`
 	Released    []Charge           `json:"released,omitempty"`
 	Approval    string             `json:"approval,omitempty"`

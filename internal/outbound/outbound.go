@@ -2,6 +2,8 @@
 package outbound
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +13,26 @@ import (
 
 // NoRedirect is a client's CheckRedirect. A redirect would take the request's headers along.
 func NoRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+// NewClient returns a client that keeps its connections, and follows no redirect.
+func NewClient() *http.Client {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = 64
+	return &http.Client{Transport: transport, CheckRedirect: NoRedirect}
+}
+
+// NewPost returns a request with a JSON body.
+func NewPost(ctx context.Context, address string, headers map[string]string, body []byte) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err != nil {
+		return nil, errors.New("its URL cannot be read")
+	}
+	request.Header.Set("Content-Type", "application/json")
+	for name, value := range headers {
+		request.Header.Set(name, value)
+	}
+	return request, nil
+}
 
 // ReadUpTo reads an answer that may not be longer than limit.
 func ReadUpTo(r io.Reader, limit int) ([]byte, error) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 
 var (
 	checkKeys = []string{"name", "when", "else", "message", "approvers", "mode", "tools"}
-	ruleKeys  = yamldoc.Keys{Known: append([]string{"require", "hook", "timeout", "headers", "env"}, checkKeys...), Reserved: []string{"judge"}}
+	ruleKeys  = yamldoc.Keys{Known: append([]string{"require", "judge", "facts", "hook", "timeout", "headers", "env"}, checkKeys...)}
 	limitKeys = yamldoc.Keys{Known: append([]string{"max", "sum", "per", "window", "release"}, checkKeys...)}
 )
 
@@ -28,16 +29,19 @@ type checkReader struct {
 func (r checkReader) rule(n *yamldoc.Node, position int) *Rule {
 	fields := n.Fields(ruleKeys)
 	check, at := r.check(n, fields, fmt.Sprintf("rule-%d", position))
-	if fields["judge"] == nil && (fields["require"] == nil) == (fields["hook"] == nil) {
-		n.Fail("a rule needs `require`, the condition that a call must meet, or else `hook`, a program or URL to ask")
+	if kinds := slices.DeleteFunc([]string{"require", "judge", "hook"}, func(key string) bool { return fields[key] == nil }); len(kinds) != 1 {
+		n.Fail("a rule needs `require`, the condition that a call must meet; or else `judge`, a sentence; or else `hook`, a program or URL to ask")
 	}
 	rule := &Rule{Check: check, Require: at.compile(fields["require"], expr.Bool), Timeout: fields["timeout"].Duration(5 * time.Second)}
 	if fields["hook"] != nil {
 		rule.Hook = r.hook(fields)
 	}
-	for _, key := range []string{"timeout", "headers", "env"} {
-		if fields[key] != nil && fields["hook"] == nil {
-			fields[key].Fail("`%s` goes with `hook`", key)
+	if fields["judge"] != nil {
+		at.readConstraint(rule, fields["judge"], fields["facts"])
+	}
+	for key, kind := range map[string]string{"timeout": "hook", "headers": "hook", "env": "hook", "facts": "judge"} {
+		if fields[key] != nil && fields[kind] == nil {
+			fields[key].Fail("`%s` goes with `%s`", key, kind)
 		}
 	}
 	return rule

@@ -27,8 +27,8 @@ var (
 		Known: []string{
 			"version", "name", "mode", "definitions", "approvers", "approval_expiry", "error",
 			"facts", "let", "rules", "limits", "tools", "mcp", "sizes", "ledger", "servers", "webhooks", "session_expiry", "screen",
+			"judge", "models",
 		},
-		Reserved: []string{"judge"},
 	}
 	mcpKeys  = yamldoc.Keys{Known: []string{"resources", "prompts", "sampling"}}
 	sizeKeys = yamldoc.Keys{Known: []string{"event", "depth", "digits", "exponent"}}
@@ -98,6 +98,8 @@ func Load(path string, options Options) (*Policy, error) {
 	l.readScreen(top["screen"])
 	l.readServers(top["servers"])
 	l.readWebhooks(top["webhooks"])
+	l.readJudge(top["judge"])
+	l.readModels(top["models"])
 	l.readFacts(top["facts"])
 	l.Error = l.expression(top["error"], expr.Names{Vars: expr.ResultVars}, expr.Bool)
 	l.readEntries(top)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tollbar/tollbar/internal/check/expr"
+	"github.com/tollbar/tollbar/internal/check/judge"
 	"github.com/tollbar/tollbar/internal/check/schema"
 	"github.com/tollbar/tollbar/internal/check/screen"
 	"github.com/tollbar/tollbar/internal/check/strictjson"
@@ -34,6 +35,7 @@ type Policy struct {
 	Error          *expr.Expr // true for a result that is a failure
 	MCP            MCP
 	UsesTrust      bool // some expression calls trusted()
+	UsesJudge      bool
 	UsesSQL        bool
 	Ledger         Ledger
 
@@ -51,6 +53,8 @@ type Policy struct {
 
 	screen    screen.Screen
 	servers   []Server
+	judge     judge.Settings
+	models    []Model
 	webhooks  []webhook.Hook
 	variables []string // that it names
 	named     []string // files, likewise
@@ -108,9 +112,14 @@ type Rule struct {
 	// It has one of these, or for `ask: true` none.
 	Require *expr.Expr
 	Hook    *Server
+	Judge   string
 
-	Timeout time.Duration // of a hook
+	Timeout time.Duration         // of a hook
+	Shown   map[string]*expr.Expr // to the judge, by their text
 }
+
+// IsOutside reports whether someone outside the gate answers the rule.
+func (r *Rule) IsOutside() bool { return r.Hook != nil || r.Judge != "" }
 
 // Limit bounds what calls add up to.
 type Limit struct {

@@ -21,11 +21,12 @@ var (
 	serverName = regexp.MustCompile(`^[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$`)
 )
 
-// Server is an MCP server, or a hook rule's decider. It has a URL or a Command.
+// Server is an MCP server, a hook rule's decider, or a model's API. It has a URL or a Command.
 type Server struct {
 	Name    string // empty for one that a command line names, whose tools keep their names
 	URL     string
 	Headers map[string]string
+	Key     string // of a model's API
 
 	Command []string
 	Dir     string
@@ -111,6 +112,7 @@ func (s Server) Expanded() (_ Server, err error) {
 		return text
 	}
 	s.URL, s.Headers, s.Env, s.Command = expand(s.URL), maps.Clone(s.Headers), maps.Clone(s.Env), slices.Clone(s.Command)
+	s.Key = expand(s.Key)
 	for _, settings := range []map[string]string{s.Headers, s.Env} {
 		for name, value := range settings {
 			settings[name] = expand(value)

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/check/expr"
 	"github.com/tollbar/tollbar/internal/check/schema"
+	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/glob"
 	"github.com/tollbar/tollbar/internal/tooldef"
@@ -35,6 +37,8 @@ type Tool struct {
 	// catches this, except where the definition arrives later.
 	Mistake          error
 	misspeltProperty error
+
+	described map[string]any // for the judge
 
 	Facts  []*Fact // those that its results feed
 	Trust  []*expr.Expr
@@ -155,6 +159,9 @@ func (t *Tool) compileSchemas(name string, entries []*entry, definition *tooldef
 	} else if len(schemas) == 0 {
 		return errors.New("it has no schema; pin its definition, or give it a `schema` in the policy")
 	}
+	if t.described = map[string]any{"inputSchema": schemas[0].Document}; definition != nil && definition.Parts["description"] != nil {
+		t.described["description"] = definition.Parts["description"]
+	}
 	t.Arguments = schema.NewArguments(schemas, extra, paths)
 	return nil
 }
@@ -182,6 +189,13 @@ func findMisspelt(pinned, own *schema.Schema) error {
 		}
 	}
 	return nil
+}
+
+// Describe returns the tool's definition, or what the policy has in its place.
+func (t *Tool) Describe(name string) json.RawMessage {
+	described := map[string]any{"name": name}
+	maps.Copy(described, t.described)
+	return strictjson.Encode(described)
 }
 
 // ReadsResult reports whether a fact or `trust` looks inside the tool's results.

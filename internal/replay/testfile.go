@@ -20,11 +20,8 @@ var (
 	testKeys   = yamldoc.Keys{Known: []string{"name", "caller", "now", "mode", "steps"}}
 	expectKeys = yamldoc.Keys{Known: []string{"decision", "reason", "rule", "message", "dryRun", "argumentsValid", "toolAllowed", "arguments", "text", "detected"}}
 
-	actions  = []string{"call", "prompt", "reply", "tools", "advance", "session", "approve", "deny", "facts", "down", "hook"}
-	stepKeys = yamldoc.Keys{
-		Known:    slices.Concat(actions, []string{"arguments", "cwd", "repeat", "result", "error", "timeout", "caller", "expect"}),
-		Reserved: []string{"judge"},
-	}
+	actions  = []string{"call", "prompt", "reply", "tools", "advance", "session", "approve", "deny", "facts", "down", "hook", "judge"}
+	stepKeys = yamldoc.Keys{Known: slices.Concat(actions, []string{"arguments", "cwd", "repeat", "result", "error", "timeout", "caller", "expect"})}
 	// stepSettings holds the other keys that each action takes.
 	stepSettings = map[string][]string{
 		"call":   {"arguments", "cwd", "repeat", "result", "error", "timeout", "caller", "expect"},
@@ -158,10 +155,13 @@ func readStep(n *yamldoc.Node, caller event.Caller) step {
 		}
 	case "down":
 		s.down = value.Texts()
-	case "hook":
-		s.verdicts = map[string]event.Verdict{}
+	case "hook", "judge":
+		choices := []string{"allow", "deny", string(gate.Down)}
+		if s.verdicts = map[string]event.Verdict{}; s.action == "hook" {
+			choices = append(choices, "ask")
+		}
 		for _, f := range value.Pairs() {
-			s.verdicts[f.Name] = event.Verdict(f.Value.Choice("allow", "deny", "ask", string(gate.Down)))
+			s.verdicts[f.Name] = event.Verdict(f.Value.Choice(choices...))
 		}
 	}
 	return s

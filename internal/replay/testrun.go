@@ -24,6 +24,8 @@ import (
 type Tester struct {
 	Policy *policy.Policy
 	Config gate.Config
+	// Compare, if set, has the real judge asked too, and hears of each verdict with its step's line.
+	Compare func(line int, c gate.Comparison)
 
 	seen map[event.Check]bool
 }
@@ -54,11 +56,16 @@ func (t *Tester) Run(ctx context.Context, test Test) (_ *Failure, err error) {
 	config := t.Config
 	config.State, config.Rehearsal, config.DryRun, config.Stubs = store.InMemory, true, test.dryRun, r.stubs
 	config.Verdicts, config.Clock = r.verdicts, func() time.Time { return r.now }
+	line := 0
+	if config.StubJudge = true; t.Compare != nil {
+		config.Compare = func(c gate.Comparison) { t.Compare(line, c) }
+	}
 	if r.gate, err = gate.Open(ctx, t.Policy, config); err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, r.gate.Close()) }()
 	for _, s := range test.steps {
+		line = s.line
 		for turn := 1; turn <= s.repeat; turn++ {
 			if f := r.take(ctx, s); f != nil {
 				if f.Line = s.line; s.repeat > 1 {
@@ -91,9 +98,11 @@ func (r *trial) take(ctx context.Context, s step) *Failure {
 		for _, name := range s.down {
 			err = errors.Join(err, r.stub(name, nil, true))
 		}
-	case "hook":
+	case "hook", "judge":
 		for name, verdict := range s.verdicts {
-			if r.verdicts[name] = verdict; !slices.ContainsFunc(r.Policy.Rules, func(rule *policy.Rule) bool { return rule.Name == name && rule.Hook != nil }) {
+			if r.verdicts[name] = verdict; !slices.ContainsFunc(r.Policy.Rules, func(rule *policy.Rule) bool {
+				return rule.Name == name && rule.IsOutside() && (rule.Hook != nil) == (s.action == "hook")
+			}) {
 				err = fmt.Errorf("the policy has no %s rule named `%s`", s.action, name)
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/tollbar/tollbar/internal/front/api"
 	"github.com/tollbar/tollbar/internal/front/hook"
 	"github.com/tollbar/tollbar/internal/front/mcp"
+	"github.com/tollbar/tollbar/internal/front/model"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/identity"
 	"github.com/tollbar/tollbar/internal/web"
@@ -60,7 +61,7 @@ func New(g *gate.Gate, telemetry *Telemetry, config Config) *Server {
 	s.load.holders = map[string]*holder{}
 	s.service.Stopping, s.stop = context.WithCancel(context.Background())
 	s.mcp = mcp.NewEndpoint(s.service, config.MCP, config.Log)
-	s.routes = slices.Concat(api.Routes(s.service), hook.Routes(s.service), s.mcp.Routes(), s.ownRoutes())
+	s.routes = slices.Concat(api.Routes(s.service), hook.Routes(s.service), model.Routes(s.service, config.Log), s.mcp.Routes(), s.ownRoutes())
 	for _, route := range s.routes {
 		s.mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, &route) })
 	}
@@ -152,6 +153,11 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, route *web.Route)
 	}
 	if route.Public {
 		return route.Handle(w, &web.Request{Request: r})
+	}
+	for _, name := range route.KeyHeaders {
+		if key := r.Header.Get(name); key != "" && r.Header["Authorization"] == nil {
+			r.Header.Set("Authorization", "Bearer "+key)
+		}
 	}
 	who, err := s.authenticate(r.Context(), r.Header)
 	if err != nil {

@@ -42,11 +42,13 @@ type Route struct {
 	Pattern string // as for http.ServeMux
 	Roles   []identity.Role
 	Public  bool // it needs no token, so it may show nothing that is not public
+	// KeyHeaders may hold the token in place of Authorization, as some clients send their keys.
+	KeyHeaders []string
 	// Handle's error is sent by Refuse. One that is not a *Failure counts as an outage.
 	Handle func(http.ResponseWriter, *Request) error
 	// Refuse gives a failure the form that the route's clients read. Without it, that is {"error": …}.
 	Refuse func(*Failure) any
-	// Answer, if set, sends a failure itself: for clients that take any status but 200 for consent.
+	// Answer, if set, sends a failure itself: for routes whose clients differ in the form that they read.
 	Answer func(http.ResponseWriter, *http.Request, *Failure)
 }
 
@@ -98,13 +100,19 @@ func (r *Request) Body(w http.ResponseWriter, limit int) ([]byte, error) {
 
 // Session returns the session that a request names, or else its token's.
 func (s *Service) Session(r *Request, caller *event.Caller) (string, error) {
-	switch named := cmp.Or(r.Header.Get(SessionHeader), r.Who.Session); {
-	case len(named) > wire.MaxName || !utf8.ValidString(named):
-		return "", Fail(http.StatusBadRequest, "%s must be UTF-8 text of at most %d bytes", SessionHeader, wire.MaxName)
-	case named != "":
-		return named, nil
+	if named, err := r.NamedSession(); named != "" || err != nil {
+		return named, err
 	}
 	return s.Gate.StandingSession(r.Context(), caller, r.Who.ID, s.Idle)
+}
+
+// NamedSession returns the session in a request's header or its token, or "".
+func (r *Request) NamedSession() (string, error) {
+	named := cmp.Or(r.Header.Get(SessionHeader), r.Who.Session)
+	if len(named) > wire.MaxName || !utf8.ValidString(named) {
+		return "", Fail(http.StatusBadRequest, "%s must be UTF-8 text of at most %d bytes", SessionHeader, wire.MaxName)
+	}
+	return named, nil
 }
 
 // Patience returns a context that ends with the request, the server, or a time.

@@ -21,7 +21,8 @@ const timeLimit = 2 * time.Second
 
 // Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
-	root *jsonschema.Schema
+	Document any // as it was written
+	root     *jsonschema.Schema
 
 	// References and backtracking patterns can take exponential time. The
 	// validator carries no state of ours, so such schemas take turns.
@@ -31,7 +32,7 @@ type Schema struct {
 }
 
 // Anything is the schema `true`.
-var Anything = &Schema{root: &jsonschema.Schema{Bool: new(true)}}
+var Anything = &Schema{Document: true, root: &jsonschema.Schema{Bool: new(true)}}
 
 // Compile reads a schema in the dialect that it declares, or else 2020-12.
 // It fetches nothing.
@@ -48,7 +49,7 @@ func compile(document any, dialect *jsonschema.Draft, known preloaded) (s *Schem
 			s, err = nil, fmt.Errorf("the schema cannot be compiled: %v", cause)
 		}
 	}()
-	s = new(Schema)
+	s = &Schema{Document: document}
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(dialect)
 	compiler.UseLoader(known)

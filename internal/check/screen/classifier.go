@@ -1,10 +1,8 @@
 package screen
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -48,25 +46,13 @@ func (c *Classifier) matches(ctx context.Context, text string) (bool, error) {
 	return false, nil
 }
 
-func (c *Classifier) request(ctx context.Context, text string) (*http.Request, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.URL, bytes.NewReader(strictjson.Encode(map[string]any{"inputs": text})))
-	if err != nil {
-		return nil, errors.New("its URL cannot be read")
-	}
-	request.Header.Set("Content-Type", "application/json")
-	for name, value := range c.Headers {
-		request.Header.Set(name, value)
-	}
-	return request, nil
-}
-
 type score struct {
 	Label string
 	Score *float64
 }
 
 func (c *Classifier) ask(ctx context.Context, text string) (bool, error) {
-	request, err := c.request(ctx, text)
+	request, err := outbound.NewPost(ctx, c.URL, c.Headers, strictjson.Encode(map[string]any{"inputs": text}))
 	if err != nil {
 		return false, err
 	}

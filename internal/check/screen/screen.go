@@ -105,6 +105,13 @@ func (s *Screen) Masking() *Pass {
 	return &Pass{Screen: s, actions: actions, Found: map[string]bool{}}
 }
 
+// MaskingAll is Masking for what leaves the gate, which loses its secrets and cards under any policy.
+func (s *Screen) MaskingAll() *Pass {
+	p := cmp.Or(s.Masking(), &Pass{Screen: s, actions: map[string]Action{}, Found: map[string]bool{}})
+	p.actions[Secrets], p.actions[Cards] = Redact, Redact
+	return p
+}
+
 // Detected returns the detectors that matched, in order.
 func (p *Pass) Detected() []string { return append([]string{}, slices.Sorted(maps.Keys(p.Found))...) }
 

@@ -32,6 +32,9 @@ type Options struct {
 // Default holds the limits of a policy that sets none.
 var Default = Options{Bytes: 16 << 20, Depth: 128, Digits: 1000, Exponent: 1000}
 
+// Checked opens again a part of what has already met its limits.
+var Checked = Options{Bytes: 1 << 30, Depth: 10_000, Digits: 10_000, Exponent: 10_000, LooseText: true}
+
 // Loose returns o with LooseText set.
 func (o Options) Loose() Options {
 	o.LooseText = true

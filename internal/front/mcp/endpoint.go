@@ -14,6 +14,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/identity"
 	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/sse"
 	"github.com/tollbar/tollbar/internal/web"
 	"github.com/tollbar/tollbar/internal/wire"
 )
@@ -71,7 +72,7 @@ func (e *Endpoint) post(w http.ResponseWriter, r *web.Request) error {
 		return err
 	}
 	m := parseMessage(wire.Line{Data: body}, sizes)
-	oneLine(body) // after the parse, so that a line end inside a string is still an error
+	sse.OneLine(body) // after the parse, so that a line end inside a string is still an error
 	refuse := func(code int, why string) error {
 		return web.JSON(w, http.StatusBadRequest, json.RawMessage(errorLine(m.id, code, why)))
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/sse"
 )
 
 // hub stands in for several servers as one. It puts each server's name before
@@ -68,7 +69,7 @@ func (h *hub) take(m *message) {
 	case m.method == "":
 		id, _ := strictjson.String(m.id)
 		if owner, own := h.named(id); owner != nil && json.Valid([]byte(own)) && strictjson.Kind([]byte(own)) != "an object" {
-			owner.send(m.With("id", oneLine([]byte(own))).JSON())
+			owner.send(m.With("id", sse.OneLine([]byte(own))).JSON())
 		}
 	case m.method == "notifications/cancelled":
 		id := m.params().Get("requestId")

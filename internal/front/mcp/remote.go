@@ -18,6 +18,7 @@ import (
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/outbound"
 	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/sse"
 )
 
 const (
@@ -121,7 +122,7 @@ func (r *remote) do(ctx context.Context, method string, m *message, lastEvent st
 		r.describe(h, m)
 	}
 	for name, value := range map[string]string{
-		"Content-Type": "application/json", "Accept": "application/json, " + eventStream,
+		"Content-Type": "application/json", "Accept": "application/json, " + sse.MediaType,
 		sessionHeader: session, versionHeader: version, "Last-Event-ID": lastEvent,
 	} {
 		if value != "" {
@@ -177,36 +178,36 @@ func (r *remote) endSession() {
 
 // exchange returns a request's response. It passes on what comes before that.
 func (r *remote) exchange(ctx context.Context, m *message) (answer []byte, err error) {
-	var place streamPlace
+	var place sse.Place
 	method, sent := http.MethodPost, m
 	for range maxResumes {
-		response, err := r.do(ctx, method, sent, place.lastID)
+		response, err := r.do(ctx, method, sent, place.LastID)
 		if err != nil {
 			return nil, err
 		}
-		if kindOf(response) != eventStream || response.StatusCode != http.StatusOK {
+		if kindOf(response) != sse.MediaType || response.StatusCode != http.StatusOK {
 			answer, err = r.readWhole(response, m)
 		} else {
-			err = place.readEvents(response.Body, r.limit, func(data []byte) bool {
+			err = r.readEvents(&place, response.Body, func(data []byte) bool {
 				if found := strictjson.Skim(data); found.Get("method") == nil && found.ID() != nil && idKey(found.ID()) == idKey(m.id) {
 					answer = data
 				} else if found.Get("method") != nil {
-					r.out.send(oneLine(data))
+					r.out.send(sse.OneLine(data))
 				}
 				return answer == nil
 			})
 		}
 		if _ = response.Body.Close(); answer != nil {
 			r.note(m, response, members(members(answer).Get("result")))
-			return oneLine(answer), nil
+			return sse.OneLine(answer), nil
 		}
 		// A request is never sent twice. The older protocol can only pick its stream up again.
 		if errors.Is(err, bufio.ErrTooLong) {
 			return nil, fmt.Errorf("its answer is larger than the limit of %d bytes (sizes.event)", r.limit)
-		} else if kindOf(response) != eventStream || place.lastID == "" || m.version() != "" {
+		} else if kindOf(response) != sse.MediaType || place.LastID == "" || m.version() != "" {
 			return nil, cmp.Or(err, errors.New("its stream ended early"))
 		}
-		await(ctx, nil, place.retry)
+		await(ctx, nil, place.Retry)
 		method, sent = http.MethodGet, new(message)
 	}
 	return nil, errors.New("its stream keeps ending early")
@@ -258,21 +259,26 @@ func (r *remote) note(m *message, response *http.Response, result strictjson.Obj
 // listen holds the older protocol's stream of what the server says unasked.
 func (r *remote) listen(connected func()) {
 	defer connected()
-	var place streamPlace
+	var place sse.Place
 	for pause := time.Second; r.ctx.Err() == nil; pause = min(2*pause, time.Minute) {
-		response, err := r.do(r.ctx, http.MethodGet, new(message), place.lastID)
+		response, err := r.do(r.ctx, http.MethodGet, new(message), place.LastID)
 		if connected(); err == nil {
 			if response.StatusCode == http.StatusOK {
 				pause = time.Second
-				_ = place.readEvents(response.Body, r.limit, func(data []byte) bool { // however it ends, it is opened again
-					r.out.send(oneLine(data))
+				_ = r.readEvents(&place, response.Body, func(data []byte) bool { // however it ends, it is opened again
+					r.out.send(sse.OneLine(data))
 					return true
 				})
 			}
-			if _ = response.Body.Close(); response.StatusCode/100 == 4 || response.StatusCode == http.StatusOK && kindOf(response) != eventStream {
+			if _ = response.Body.Close(); response.StatusCode/100 == 4 || response.StatusCode == http.StatusOK && kindOf(response) != sse.MediaType {
 				return // the server has none
 			}
 		}
-		await(r.ctx, nil, max(pause, place.retry))
+		await(r.ctx, nil, max(pause, place.Retry))
 	}
+}
+
+// readEvents passes over the kinds of event that carry no message.
+func (r *remote) readEvents(place *sse.Place, from io.Reader, take func(data []byte) (more bool)) error {
+	return place.Read(from, r.limit, func(kind string, data []byte) bool { return kind != "" && kind != "message" || take(data) })
 }

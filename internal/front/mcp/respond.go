@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/sse"
 	"github.com/tollbar/tollbar/internal/web"
 	"github.com/tollbar/tollbar/internal/wire"
 )
@@ -24,7 +25,7 @@ func (s *session) post(w http.ResponseWriter, r *web.Request, m *message) error 
 		w.WriteHeader(http.StatusAccepted)
 		return nil
 	}
-	t, m := s.attach(m, !strings.Contains(strings.ToLower(strings.Join(r.Header["Accept"], ",")), eventStream))
+	t, m := s.attach(m, !strings.Contains(strings.ToLower(strings.Join(r.Header["Accept"], ",")), sse.MediaType))
 	if t == nil {
 		return web.Fail(http.StatusConflict, "another request with this id is still open")
 	}
@@ -51,11 +52,11 @@ func (s *session) respond(ctx context.Context, w http.ResponseWriter, t *stream,
 	streaming := false
 	emit := func(line []byte) error {
 		if !streaming {
-			if streaming = true; startEvents(w) != nil {
+			if streaming = true; sse.Start(w) != nil {
 				return errors.New("the client has gone")
 			}
 		}
-		return writeEvent(w, line)
+		return sse.Write(w, "message", line)
 	}
 	var answer []byte
 	for ended := s.ctx.Done(); answer == nil && err == nil; {
@@ -117,12 +118,12 @@ func statusOf(request *message, reply strictjson.Object) int {
 func (s *session) listen(ctx context.Context, w http.ResponseWriter) {
 	t, _ := s.attach(nil, false)
 	defer s.detach(t)
-	for err := startEvents(w); err == nil; {
+	for err := sse.Start(w); err == nil; {
 		select {
 		case line := <-t.lines:
-			err = writeEvent(w, line)
+			err = sse.Write(w, "message", line)
 		case <-time.After(keepAliveEvery):
-			err = writeEvent(w, nil)
+			err = sse.Write(w, "message", nil)
 		case <-s.ctx.Done():
 			return
 		case <-ctx.Done():

@@ -1,0 +1,141 @@
+// Package judge asks a model whether a call keeps rules that are written in plain language.
+package judge
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/hint"
+	"github.com/tollbar/tollbar/internal/outbound"
+)
+
+const (
+	maxAnswer  = 1 << 20
+	maxTries   = 3
+	firstPause = 250 * time.Millisecond
+)
+
+// Settings say how to reach an endpoint of OpenAI's Chat Completions form.
+type Settings struct {
+	URL, Model, Key string
+	Headers         map[string]string
+	Options         map[string]any // more members of each request, such as temperature
+	Timeout         time.Duration  // for one call, with its turn in the queue and its retries
+	Concurrency     int
+}
+
+// Judge is safe for concurrent use.
+type Judge struct {
+	Settings
+	client *http.Client
+	slots  chan struct{}
+}
+
+// Ruling is the answer about one call. It has Verdicts only if all of it is valid.
+type Ruling struct {
+	Model        string    `json:"model"`
+	InputTokens  int64     `json:"inputTokens"`
+	OutputTokens int64     `json:"outputTokens"`
+	Verdicts     []Verdict `json:"verdicts,omitempty"`
+}
+
+// New makes no request yet.
+func New(s Settings) *Judge {
+	return &Judge{s, outbound.NewClient(), make(chan struct{}, s.Concurrency)}
+}
+
+// Close drops the idle connections.
+func (j *Judge) Close() { j.client.CloseIdleConnections() }
+
+// Ask puts all of a call's constraints in one request. The verdicts are in their order.
+func (j *Judge) Ask(ctx context.Context, constraints []Constraint, evidence json.RawMessage) (Ruling, error) {
+	body := request(j.Model, constraints, evidence)
+	maps.Copy(body, j.Options)
+	text, err := j.send(ctx, strictjson.Encode(body))
+	var c completion
+	if err == nil && json.Unmarshal(text, &c) != nil {
+		err = errors.New("its answer is no chat completion; check the judge's url")
+	}
+	ruling := Ruling{Model: hint.Clip(cmp.Or(c.Model, j.Model), 200), InputTokens: c.Usage.Input, OutputTokens: c.Usage.Output}
+	if err == nil {
+		ruling.Verdicts, err = c.verdicts(constraints)
+	}
+	if err != nil {
+		err = fmt.Errorf("the judge failed: %w", err)
+	}
+	return ruling, err
+}
+
+// send tries again only where there was no answer. Asking until one is valid would give a fooled judge more chances.
+func (j *Judge) send(ctx context.Context, body []byte) ([]byte, error) {
+	select {
+	case j.slots <- struct{}{}:
+		defer func() { <-j.slots }()
+	case <-ctx.Done():
+		return nil, errors.New("too many calls were waiting for it; raise its concurrency or its timeout")
+	}
+	for try := 1; ; try++ {
+		text, again, err := j.post(ctx, body, firstPause<<(try-1))
+		if ctx.Err() != nil {
+			return nil, errors.New("it did not answer in time")
+		}
+		if deadline, has := ctx.Deadline(); err == nil || again == 0 || try == maxTries || has && time.Until(deadline) < again {
+			return text, err
+		}
+		select {
+		case <-time.After(again):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// post returns how long to wait before another try, or 0 if that would not help.
+func (j *Judge) post(ctx context.Context, body []byte, pause time.Duration) (text []byte, again time.Duration, err error) {
+	address, query, _ := strings.Cut(j.URL, "?")
+	address = strings.TrimSuffix(strings.TrimSuffix(address, "/"), "/chat/completions") + "/chat/completions"
+	request, err := outbound.NewPost(ctx, strings.TrimSuffix(address+"?"+query, "?"), j.Headers, body)
+	if err != nil {
+		return nil, 0, err
+	}
+	if j.Key != "" {
+		request.Header.Set("Authorization", "Bearer "+j.Key)
+	}
+	response, err := j.client.Do(request)
+	if err != nil {
+		return nil, pause, outbound.WithoutURL(err)
+	}
+	defer response.Body.Close()
+	text, err = outbound.ReadUpTo(response.Body, maxAnswer)
+	switch status := response.StatusCode; {
+	case status == http.StatusOK:
+		return text, 0, err
+	case status == http.StatusUnauthorized, status == http.StatusForbidden: // the body may quote the key
+		return nil, 0, fmt.Errorf("it answered %d; check the judge's key", status)
+	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status >= 500:
+		again = max(pause, retryAfter(response.Header.Get("Retry-After")))
+	}
+	if j.Key != "" {
+		text = bytes.ReplaceAll(text, []byte(j.Key), []byte("[key]"))
+	}
+	return nil, again, fmt.Errorf("it answered %d: %s", response.StatusCode, hint.Clip(strings.Join(strings.Fields(string(text)), " "), 300))
+}
+
+func retryAfter(header string) time.Duration {
+	if seconds, err := strconv.ParseFloat(header, 64); err == nil && seconds > 0 {
+		return time.Duration(min(seconds, 24*60*60) * float64(time.Second))
+	}
+	if moment, err := http.ParseTime(header); err == nil {
+		return time.Until(moment)
+	}
+	return 0
+}

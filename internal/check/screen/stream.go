@@ -1,0 +1,168 @@
+package screen
+
+import (
+	"bytes"
+	"regexp/syntax"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/tollbar/tollbar/internal/check/address"
+)
+
+const (
+	// contextBytes of what has been passed on are read again, since a name before it can make a value a secret.
+	contextBytes = 256
+	// phraseBytes is the longest match across words that a stream is sure to catch.
+	phraseBytes = 256
+	// numberRunes covers a card or an IBAN with its spaces.
+	numberRunes = 48
+	// headerBytes covers the first line of a private key.
+	headerBytes = 130
+)
+
+// Stream screens a text that arrives in pieces. It holds back only what could still become part of a match.
+type Stream struct {
+	*Pass
+	text   []byte // the context, then what is held
+	passed int    // the length of the context
+	reach  int    // bytes that are always held
+	whole  bool   // nothing more can be passed on before the end
+	rescan int    // how much must be held before another look, which keeps the work linear
+}
+
+// Stream takes over the pass.
+func (p *Pass) Stream() *Stream {
+	s := &Stream{Pass: p, whole: p.NeedsClassifier()}
+	for name := range p.actions {
+		if pattern := p.Patterns[name]; name == Injection || pattern != nil && spansWords(pattern.String()) {
+			s.reach = phraseBytes
+		}
+	}
+	return s
+}
+
+// Held is the number of bytes that wait.
+func (s *Stream) Held() int { return len(s.text) - s.passed }
+
+// Write takes the next piece, and returns what is now settled, redacted. Pass it on only if nothing is Denied and there is no Err.
+func (s *Stream) Write(piece string) string {
+	if s.text = append(s.text, piece...); s.whole || s.Held() < s.rescan {
+		return ""
+	}
+	if s.whole = s.needsWhole(); s.whole {
+		return ""
+	}
+	settled := s.release(s.cut(), false)
+	if s.rescan = 0; s.Held() > 4*phraseBytes {
+		s.rescan = s.Held() + s.Held()/4
+	}
+	return settled
+}
+
+// End takes the last piece, and returns all that is left.
+func (s *Stream) End(piece string) string {
+	if s.text = append(s.text, piece...); s.passed == 0 {
+		return s.Text(string(s.text))
+	}
+	return s.release(len(s.text), true)
+}
+
+// needsWhole is for JSON, whose escapes hide things, and for images, whose address may stand anywhere in the text.
+func (s *Stream) needsWhole() bool {
+	if start := bytes.TrimSpace(s.text); s.passed == 0 && len(start) > 0 && (start[0] == '{' || start[0] == '[') {
+		return true
+	}
+	if s.actions[URLs] == "" {
+		return false
+	}
+	lower := bytes.ToLower(s.text)
+	return slices.ContainsFunc([]string{"![", "]:", "<img", "<source", "<image", "<video", "<iframe"}, func(mark string) bool {
+		return bytes.Contains(lower, []byte(mark))
+	})
+}
+
+// cut returns where the held text can be parted: after a whole word, and before any number or key that may go on.
+func (s *Stream) cut() int {
+	at := s.wordStart(len(s.text) - s.reach)
+	if len(bytes.TrimSpace(s.text[:at])) == 0 {
+		return s.passed // it may yet turn out to be JSON
+	}
+	from := max(at-headerBytes, s.passed)
+	if i := bytes.Index(s.text[from:at], []byte("-----BEGIN")); i >= 0 && s.actions[Secrets] != "" {
+		at = from + i
+	}
+	for i, seen := at, 0; i > s.passed && seen < numberRunes && (s.actions[Cards] != "" || s.actions[PII] != ""); {
+		r, size := utf8.DecodeLastRune(s.text[:i])
+		if i -= size; unicode.IsNumber(r) {
+			at = i
+		}
+		if !isInvisible(r) && !unicode.Is(unicode.Mn, r) {
+			seen++
+		}
+	}
+	return s.wordStart(at)
+}
+
+func (s *Stream) wordStart(at int) int {
+	if at <= s.passed {
+		return s.passed
+	}
+	i := bytes.LastIndexFunc(s.text[s.passed:at], endsWord)
+	if i < 0 {
+		return s.passed
+	}
+	_, size := utf8.DecodeRune(s.text[s.passed+i:])
+	return s.passed + i + size
+}
+
+// endsWord leaves out the wide forms, which read as ASCII.
+func endsWord(r rune) bool { return unicode.IsSpace(r) || address.IsUnspaced(r) && r < 0xff00 }
+
+func (s *Stream) release(cut int, isEnd bool) string {
+	if cut <= s.passed {
+		return ""
+	}
+	text := string(s.text)
+	found := slices.DeleteFunc(s.find(text), func(f finding) bool { return f.end <= s.passed })
+	slices.SortFunc(found, func(a, b finding) int { return b.start - a.start })
+	for _, f := range found {
+		if f.start < cut && f.end >= cut && !isEnd {
+			cut = max(f.start, s.passed)
+		}
+	}
+	found = slices.DeleteFunc(found, func(f finding) bool { return max(f.start, s.passed) >= cut })
+	for i, f := range found {
+		found[i].start, found[i].end = max(f.start-s.passed, 0), min(f.end, cut)-s.passed
+	}
+	settled := s.redact(text[s.passed:cut], found)
+	keep := max(cut-contextBytes, 0)
+	for keep < cut && !utf8.RuneStart(text[keep]) {
+		keep++
+	}
+	s.text, s.passed, s.Hidden = append(s.text[:0], text[keep:]...), cut-keep, nil
+	return settled
+}
+
+// spansWords reports whether a pattern can match across the end of a word.
+func spansWords(pattern string) bool {
+	tree, err := syntax.Parse(pattern, syntax.Perl)
+	return err != nil || matchesWordEnd(tree)
+}
+
+func matchesWordEnd(re *syntax.Regexp) bool {
+	switch re.Op {
+	case syntax.OpAnyChar, syntax.OpAnyCharNotNL, syntax.OpEndText, syntax.OpBeginText:
+		return true
+	case syntax.OpLiteral:
+		return strings.ContainsFunc(string(re.Rune), endsWord)
+	case syntax.OpCharClass:
+		for span := range slices.Chunk(re.Rune, 2) {
+			if span[0] <= ' ' || span[1] >= utf8.RuneSelf && span[0] != span[1] {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(re.Sub, matchesWordEnd)
+}

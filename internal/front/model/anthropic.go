@@ -1,0 +1,201 @@
+package model
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/glob"
+)
+
+// anthropic is Anthropic's Messages.
+type anthropic struct{}
+
+var (
+	// The client runs tools of these types, and their calls look like any other.
+	anthropicFunctions = []string{"custom", "bash_*", "text_editor_*", "computer_*", "memory_*"}
+	plainBlocks        = []string{"thinking", "redacted_thinking", "compaction"}
+	hostedBlocks       = []string{"server_tool_use", "mcp_tool_use", "*_tool_result", "container_upload"}
+)
+
+func (anthropic) authorize(h http.Header, key string) { h.Set("X-Api-Key", key) }
+
+func (anthropic) failure(status int, message string) fields {
+	kind := "invalid_request_error"
+	if status >= http.StatusInternalServerError {
+		kind = "api_error"
+	}
+	return fields{"type": "error", "error": fields{"type": kind, "message": message}}
+}
+
+func (anthropic) admit(t *turn, request object) (object, error) {
+	if !t.isUnchecked("mcp_toolset") {
+		request = request.Without("mcp_servers")
+	}
+	return request, nil
+}
+
+func (anthropic) tools(list raw, visit func(string, raw) raw) raw {
+	return byType(list, func(kind string) bool { return glob.MatchAny(anthropicFunctions, kind) }, visit)
+}
+
+func (anthropic) history(request object, visit func(*piece)) object {
+	return edit(request, "messages", func(message object) object {
+		if message.Text("role") == "assistant" {
+			visit(&piece{kind: modelTurn})
+		}
+		message = edit(message, "content", func(block object) object {
+			switch block.Text("type") {
+			case "tool_use":
+				return visitValue(block, "input", piece{kind: modelCall, tool: block.Text("name")}, visit)
+			case "tool_result":
+				return visitValue(block, "content", piece{kind: toolResult, id: block.Text("tool_use_id"), failed: string(block.Get("is_error")) == "true"}, visit)
+			}
+			return block
+		})
+		if message.Text("role") == "user" {
+			return visitPrompt(message, "content", visit)
+		}
+		return message
+	})
+}
+
+func (anthropic) whole(t *turn, response object) object {
+	return (&anthropicStream{turn: t}).message(response)
+}
+
+func (anthropic) stream(t *turn) relay {
+	return &anthropicStream{turn: t, blocks: map[string]*block{}}
+}
+
+// anthropicStream puts a text in the place of each refused call, so that no block moves.
+type anthropicStream struct {
+	*turn
+	blocks            map[string]*block // those that are open, by index
+	hasCalls, stopped bool
+}
+
+// block is a text, or a call that is held, or with neither one that passes.
+type block struct {
+	reply     *gate.Reply
+	start     object
+	arguments strings.Builder
+}
+
+func (s *anthropicStream) passes(kind string) bool {
+	return slices.Contains(plainBlocks, kind) || s.provider.Unchecked != nil && glob.MatchAny(hostedBlocks, kind)
+}
+
+func (s *anthropicStream) message(message object) object {
+	return s.mendReason(edit(message, "content", func(content object) object {
+		if kind := content.Text("type"); kind == "text" {
+			return with(content, "text", s.startReply().End(content.Text("text")))
+		} else if s.passes(kind) {
+			return content
+		}
+		return s.judgeBlock(content, content.Get("input"))
+	}))
+}
+
+func (s *anthropicStream) mendReason(o object) object {
+	if o.Text("stop_reason") == "tool_use" && !s.hasCalls {
+		return with(o, "stop_reason", "end_turn")
+	}
+	return o
+}
+
+func (s *anthropicStream) judgeBlock(content object, input raw) object {
+	var notice string
+	if kind := content.Text("type"); kind != "tool_use" {
+		notice = s.refuseKind(kind)
+	} else if input, notice = s.judge(content.Text("id"), content.Text("name"), input, nil); input != nil {
+		s.hasCalls = true
+		return content.With("input", input)
+	}
+	return open(encode(fields{"type": "text", "text": notice}))
+}
+
+func (s *anthropicStream) take(kind string, event object) {
+	index := string(event.Get("index"))
+	b, delta := s.blocks[index], open(event.Get("delta"))
+	switch event.Text("type") {
+	case "message_start":
+		event = with(event, "message", s.message(open(event.Get("message"))))
+	case "message_delta":
+		event = with(event, "delta", s.mendReason(delta))
+	case "message_stop", "error":
+		s.stopped = len(s.blocks) == 0 || event.Text("type") == "error"
+	case "content_block_start":
+		event = s.start(index, event)
+	case "content_block_delta":
+		switch {
+		case b == nil:
+			return
+		case b.start != nil:
+			s.hold(len(event.Get("delta")))
+			b.arguments.WriteString(delta.Text("partial_json"))
+			return
+		case b.reply != nil && has(delta, "text"):
+			text := b.reply.Write(delta.Text("text"))
+			if event = with(event, "delta", with(delta, "text", text)); text == "" {
+				return
+			}
+		}
+	case "content_block_stop":
+		if delete(s.blocks, index); b == nil {
+			return
+		}
+		s.stop(raw(index), b)
+	default:
+		if has(event, "content_block") || has(event, "message") { // a client may go by the event's kind alone
+			return
+		}
+	}
+	if event != nil {
+		s.send(kind, event)
+	}
+}
+
+func (s *anthropicStream) start(index string, event object) object {
+	b, content := new(block), open(event.Get("content_block"))
+	s.blocks[index] = b
+	switch s.count(); {
+	case content.Text("type") == "text":
+		b.reply = s.startReply()
+		return with(event, "content_block", with(content, "text", b.reply.Write(content.Text("text"))))
+	case s.passes(content.Text("type")):
+		return event
+	}
+	s.hold(len(event.Get("content_block")))
+	b.start = event
+	return nil
+}
+
+func (s *anthropicStream) stop(index raw, b *block) {
+	sendDelta := func(kind, name, text string) {
+		if text != "" {
+			s.send("content_block_delta", fields{"type": "content_block_delta", "index": index, "delta": fields{"type": kind, name: text}})
+		}
+	}
+	if b.reply != nil {
+		sendDelta("text_delta", "text", b.reply.End(""))
+	}
+	if b.start == nil {
+		return
+	}
+	content := open(b.start.Get("content_block"))
+	input := content.Get("input")
+	if b.arguments.Len() > 0 {
+		input = raw(b.arguments.String())
+	}
+	if content = s.judgeBlock(content, input); content.Text("type") == "text" {
+		s.send("content_block_start", with(b.start, "content_block", with(content, "text", "")))
+		sendDelta("text_delta", "text", content.Text("text"))
+		return
+	}
+	s.send("content_block_start", with(b.start, "content_block", with(content, "input", fields{})))
+	sendDelta("input_json_delta", "partial_json", string(content.Get("input")))
+}
+
+func (s *anthropicStream) end(bool) bool { return s.stopped }

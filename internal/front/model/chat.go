@@ -1,0 +1,247 @@
+package model
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/web"
+)
+
+// openAI is what OpenAI's two formats share.
+type openAI struct{}
+
+func (openAI) authorize(h http.Header, key string) { h.Set("Authorization", "Bearer "+key) }
+
+func (openAI) failure(_ int, message string) fields {
+	return fields{"error": fields{"message": message, "type": "tollbar_error", "param": nil, "code": nil}}
+}
+
+func (openAI) tools(list raw, visit func(string, raw) raw) raw {
+	return byType(list, func(kind string) bool { return kind == "function" }, visit)
+}
+
+// chat is OpenAI's Chat Completions.
+type chat struct{ openAI }
+
+func (chat) admit(t *turn, request object) (object, error) {
+	if has(request, "functions") {
+		return nil, web.Fail(http.StatusBadRequest, "`functions` is not guarded; give them as `tools`")
+	}
+	if !t.isUnchecked("web_search") {
+		request = request.Without("web_search_options")
+	}
+	return request, nil
+}
+
+func (chat) history(request object, visit func(*piece)) object {
+	return edit(request, "messages", func(message object) object {
+		switch message.Text("role") {
+		case "user":
+			return visitPrompt(message, "content", visit)
+		case "tool", "function":
+			return visitValue(message, "content", piece{kind: toolResult, id: message.Text("tool_call_id")}, visit)
+		case "assistant":
+			visit(&piece{kind: modelTurn})
+			return edit(message, "tool_calls", func(call object) object {
+				if function := open(call.Get("function")); function != nil {
+					return with(call, "function", visitQuotedCall(function, visit))
+				}
+				return call
+			})
+		}
+		return message
+	})
+}
+
+func (chat) whole(t *turn, response object) object {
+	return edit(response, "choices", func(choice object) object {
+		message := open(choice.Get("message"))
+		var asked []object
+		for _, call := range items(message.Get("tool_calls")) {
+			asked = append(asked, open(call))
+		}
+		text := t.startReply().End(textOf(message.Get("content")))
+		calls, notices := judgeChatCalls(t, asked, has(message, "function_call"))
+		if text+notices != textOf(message.Get("content")) {
+			message = with(message, "content", strings.TrimLeft(text+notices, "\n"))
+		}
+		if message = message.Without("function_call"); calls != nil {
+			message = message.With("tool_calls", strictjson.Join(calls))
+		} else if notices != "" {
+			message = message.Without("tool_calls")
+		}
+		return finishChat(t, with(choice.Without("delta"), "message", message), calls != nil)
+	})
+}
+
+func judgeChatCalls(t *turn, asked []object, hasLegacyCall bool) (calls []raw, notices string) {
+	if hasLegacyCall {
+		notices = t.refuseKind("function_call")
+	}
+	var signature raw // Gemini signs only the first call, and needs that on whichever is first when they come back
+	for _, call := range asked {
+		var arguments raw
+		var notice string
+		function, kind := open(call.Get("function")), cmp.Or(call.Text("type"), "function")
+		if kind == "function" {
+			arguments, notice = t.judgeQuoted(call.Text("id"), function)
+		} else {
+			notice = t.refuseKind(kind)
+		}
+		if signature == nil {
+			signature = call.Get("extra_content")
+		}
+		if notices += notice; arguments == nil {
+			continue
+		}
+		if calls == nil && signature != nil && !has(call, "extra_content") {
+			call = call.With("extra_content", signature)
+		}
+		if has(call, "index") {
+			call = with(call, "index", len(calls))
+		}
+		calls = append(calls, with(call, "function", with(function, "arguments", string(arguments))).JSON())
+	}
+	return calls, notices
+}
+
+// judgeQuoted reads arguments that are JSON in a string, once. An empty string is how a call with none streams.
+func (t *turn) judgeQuoted(id string, function object) (raw, string) {
+	arguments := function.Get("arguments")
+	if text, isText := strictjson.String(arguments); isText {
+		arguments = raw(text)
+	}
+	return t.judge(id, function.Text("name"), arguments, nil)
+}
+
+func finishChat(t *turn, choice object, hasCalls bool) object {
+	if reason := choice.Text("finish_reason"); !hasCalls && (reason == "tool_calls" || reason == "function_call") {
+		choice = with(choice, "finish_reason", "stop")
+	}
+	return t.withoutTokens(choice, "logprobs", nil)
+}
+
+func (chat) stream(t *turn) relay { return &chatStream{turn: t, choices: map[string]*chatChoice{}} }
+
+type chatStream struct {
+	*turn
+	choices map[string]*chatChoice // those that are not finished, by index
+	last    object                 // the latest chunk, which those of our own are made from
+}
+
+type chatChoice struct {
+	reply         *gate.Reply
+	calls         []*chatCall
+	hasLegacyCall bool
+}
+
+type chatCall struct {
+	call, function object
+	arguments      strings.Builder
+}
+
+func (s *chatStream) take(kind string, chunk object) {
+	s.last = chunk
+	choices := len(items(chunk.Get("choices")))
+	if chunk = edit(chunk, "choices", s.takeChoice); choices == 0 || string(chunk.Get("choices")) != "[]" || has(chunk, "usage") {
+		s.send(kind, chunk)
+	}
+}
+
+func (s *chatStream) takeChoice(choice object) object {
+	index, delta := cmp.Or(string(choice.Get("index")), "0"), open(choice.Get("delta"))
+	c := s.choices[index]
+	if c == nil {
+		c = &chatChoice{reply: s.startReply()}
+		s.choices[index] = c
+	}
+	for _, fragment := range items(delta.Get("tool_calls")) {
+		s.hold(len(fragment))
+		c.add(open(fragment))
+	}
+	c.hasLegacyCall = c.hasLegacyCall || has(delta, "function_call")
+	if delta = delta.Without("tool_calls").Without("function_call"); has(delta, "content") {
+		delta = with(delta, "content", c.reply.Write(textOf(delta.Get("content"))))
+	}
+	if choice = choice.Without("message"); choice.Text("finish_reason") != "" {
+		hasCalls := s.finish(index, delta)
+		return finishChat(s.turn, with(choice, "delta", fields{}), hasCalls)
+	} else if len(delta) == 0 {
+		return nil
+	}
+	return s.withoutTokens(with(choice, "delta", delta), "logprobs", nil)
+}
+
+// add joins a fragment to its call. Some providers give every call one index, or none, and tell them apart by id.
+func (c *chatChoice) add(fragment object) {
+	var to *chatCall
+	for _, known := range c.calls {
+		if id := fragment.Text("id"); string(known.call.Get("index")) == string(fragment.Get("index")) && (id == "" || id == known.call.Text("id")) {
+			to = known
+		}
+	}
+	if to == nil {
+		to = new(chatCall)
+		c.calls = append(c.calls, to)
+	}
+	function := open(fragment.Get("function"))
+	if text, isText := strictjson.String(function.Get("arguments")); isText {
+		to.arguments.WriteString(text)
+	} else if has(function, "arguments") {
+		to.arguments.Write(function.Get("arguments"))
+	}
+	if name, more := to.function.Text("name"), function.Text("name"); more != name {
+		function = with(function, "name", name+more)
+	}
+	to.call, to.function = merged(to.call, fragment), merged(to.function, function)
+}
+
+func merged(o, more object) object {
+	for _, m := range more {
+		if has(more, m.Name) && string(m.Value) != `""` {
+			o = o.With(m.Name, m.Value)
+		}
+	}
+	return o
+}
+
+// finish sends what a choice has held back, after the rest of its last delta.
+func (s *chatStream) finish(index string, delta object) (hasCalls bool) {
+	c := s.choices[index]
+	delete(s.choices, index)
+	send := func(delta any) {
+		s.send("", with(s.last.Without("usage"), "choices", []fields{{"index": raw(index), "delta": encode(delta), "finish_reason": nil}}))
+	}
+	if text := delta.Text("content") + c.reply.End(""); text != "" {
+		delta = with(delta, "content", text)
+	}
+	if len(delta) > 0 {
+		send(delta)
+	}
+	var asked []object
+	for _, held := range c.calls {
+		asked = append(asked, with(with(held.call, "index", 0), "function", with(held.function, "arguments", held.arguments.String())))
+	}
+	calls, notices := judgeChatCalls(s.turn, asked, c.hasLegacyCall)
+	if notices != "" {
+		send(fields{"content": notices})
+	}
+	if calls != nil {
+		send(fields{"tool_calls": calls})
+	}
+	return calls != nil
+}
+
+func (s *chatStream) end(done bool) bool {
+	for _, index := range slices.Sorted(maps.Keys(s.choices)) {
+		if done {
+			s.finish(index, nil)
+		}
+	}
+	return len(s.choices) == 0
+}

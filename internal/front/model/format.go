@@ -1,0 +1,99 @@
+package model
+
+import (
+	"net/http"
+	"regexp"
+	"strings"
+)
+
+// format is one provider's way of writing a conversation.
+type format interface {
+	// authorize gives a request the provider's key.
+	authorize(h http.Header, key string)
+	failure(status int, message string) fields
+
+	// admit refuses what the gate could not follow, and takes out tools that are not in the list of tools.
+	admit(t *turn, request object) (object, error)
+	// history visits a request's pieces in order, and writes back what visit changes.
+	history(request object, visit func(*piece)) object
+	// tools visits each declaration, with its kind or "" for a function. Visit gives nil to hide it.
+	tools(list raw, visit func(kind string, tool raw) raw) raw
+
+	whole(t *turn, response object) object
+	stream(t *turn) relay
+}
+
+// relay takes a provider's events, and sends the client's.
+type relay interface {
+	take(kind string, event object)
+	// end reports whether the stream was whole. Done says that the provider marked its end.
+	end(done bool) bool
+}
+
+// piece is a part of a history that the gate cares about.
+type piece struct {
+	kind     pieceKind
+	id, tool string
+	text     string // a prompt's
+	value    raw    // a call's arguments, or a result
+	failed   bool
+	answers  raw // the arguments of the call that a result with no id belongs to
+}
+
+type pieceKind int
+
+const (
+	userPrompt pieceKind = iota
+	toolResult
+	modelTurn
+	modelCall
+)
+
+// visitPrompt visits the text in a member of a message, if it has any.
+func visitPrompt(message object, name string, visit func(*piece)) object {
+	text := textOf(message.Get(name))
+	p := piece{kind: userPrompt, text: text}
+	if text != "" {
+		visit(&p)
+	}
+	if p.text == text {
+		return message
+	}
+	return message.With(name, withText(message.Get(name), p.text))
+}
+
+// visitValue visits a call or a result that stands in a member.
+func visitValue(o object, name string, p piece, visit func(*piece)) object {
+	p.value = o.Get(name)
+	if visit(&p); p.value == nil {
+		return o
+	}
+	return o.With(name, p.value)
+}
+
+// visitQuotedCall is for OpenAI, whose arguments are JSON in a string.
+func visitQuotedCall(call object, visit func(*piece)) object {
+	arguments := call.Text("arguments")
+	p := piece{kind: modelCall, tool: call.Text("name"), value: raw(arguments)}
+	if visit(&p); string(p.value) == arguments {
+		return call
+	}
+	return with(call, "arguments", string(p.value))
+}
+
+var geminiPath = regexp.MustCompile(`^(v1|v1beta|v1alpha)/(models|tunedModels)/[\w.-]+:(generateContent|streamGenerateContent)$`)
+
+// endpoint returns the format of a path, and the path as it follows the provider's base URL.
+func endpoint(path string) (format, string) {
+	switch plain := strings.TrimPrefix(path, "v1/"); {
+	case plain == "chat/completions":
+		return chat{}, plain
+	case plain == "responses":
+		return responses{}, plain
+	case plain == "messages":
+		return anthropic{}, "v1/messages"
+	case geminiPath.MatchString(path):
+		return gemini{}, path
+	}
+	return nil, ""
+}

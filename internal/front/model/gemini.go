@@ -1,0 +1,241 @@
+package model
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/gate"
+)
+
+// gemini is generateContent. Its calls often have no id, and clients add or drop one, so a result is paired by its call's content.
+type gemini struct{}
+
+const signatureKey = "thoughtSignature"
+
+var hostedParts = []string{"executableCode", "codeExecutionResult", "toolCall", "toolResponse"}
+
+func (gemini) authorize(h http.Header, key string) { h.Set("X-Goog-Api-Key", key) }
+
+func (gemini) failure(status int, message string) fields {
+	name := map[int]string{400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}[status]
+	return fields{"error": fields{"code": status, "message": message, "status": cmp.Or(name, "UNAVAILABLE")}}
+}
+
+func (gemini) admit(_ *turn, request object) (object, error) { return request, nil }
+
+// camel gives each member one of the two spellings that the API takes.
+func camel(o object) (respelt object) {
+	respelt = object{}
+	for _, m := range o {
+		words := strings.Split(m.Name, "_")
+		for i := 1; i < len(words) && words[0] != ""; i++ {
+			words[i] = strings.ToUpper(words[i][:min(len(words[i]), 1)]) + words[i][min(len(words[i]), 1):]
+		}
+		if name := strings.Join(words, ""); slices.Contains(respeltKeys, name) {
+			m.Name = name
+		}
+		if !strictjson.IsAbsent(m.Value) || !slices.Contains(respeltKeys, m.Name) {
+			respelt = respelt.With(m.Name, m.Value)
+		}
+	}
+	return respelt
+}
+
+var respeltKeys = slices.Concat(hostedParts, []string{
+	"functionCall", "functionResponse", "functionDeclarations", "parametersJsonSchema", signatureKey, "googleSearch", "codeExecution", "urlContext",
+})
+
+func (gemini) tools(list raw, visit func(string, raw) raw) raw {
+	return editEach(items(list), func(tool object) (kept object) {
+		for _, m := range camel(tool) {
+			if m.Name == "functionDeclarations" {
+				m.Value = editEach(items(m.Value), func(function object) object { return open(visit("", camel(function).JSON())) })
+			} else if !strictjson.IsAbsent(m.Value) {
+				m.Value = visit(m.Name, m.Value)
+			}
+			if !strictjson.IsAbsent(m.Value) && string(m.Value) != "[]" {
+				kept = append(kept, m)
+			}
+		}
+		return kept
+	})
+}
+
+func (gemini) history(request object, visit func(*piece)) object {
+	return edit(request, "contents", func(content object) object {
+		byModel := strings.EqualFold(content.Text("role"), "model")
+		if byModel {
+			visit(&piece{kind: modelTurn})
+		}
+		content = edit(content, "parts", func(part object) object {
+			part = camel(part)
+			if call := open(part.Get("functionCall")); call != nil {
+				part = with(part, "functionCall", visitValue(call, "args", piece{kind: modelCall, tool: call.Text("name")}, visit))
+			}
+			if result := open(part.Get("functionResponse")); result != nil {
+				p := piece{kind: toolResult, tool: result.Text("name"), failed: has(open(result.Get("response")), "error")}
+				result = visitValue(result, "response", p, visit)
+				if text, isWithheld := strictjson.String(result.Get("response")); isWithheld {
+					result = with(result, "response", fields{"error": text})
+				}
+				part = with(part, "functionResponse", result)
+			}
+			return part
+		})
+		if byModel {
+			return content
+		}
+		return visitPrompt(content, "parts", visit)
+	})
+}
+
+func (gemini) whole(t *turn, response object) object {
+	return edit(response, "candidates", func(o object) object { return (&candidate{turn: t}).take(o, true) })
+}
+
+func (gemini) stream(t *turn) relay { return &geminiStream{t, map[string]*candidate{}} }
+
+type geminiStream struct {
+	*turn
+	candidates map[string]*candidate // those that are not finished, by index
+}
+
+func (s *geminiStream) take(kind string, chunk object) {
+	candidates := len(items(chunk.Get("candidates")))
+	chunk = edit(chunk, "candidates", func(o object) object {
+		index := cmp.Or(string(o.Get("index")), "0")
+		c, isLast := s.candidates[index], has(o, "finishReason")
+		if c == nil {
+			s.count()
+			c = &candidate{turn: s.turn}
+		}
+		if s.candidates[index] = c; isLast {
+			delete(s.candidates, index)
+		}
+		return c.take(o, isLast)
+	})
+	if candidates == 0 || string(chunk.Get("candidates")) != "[]" { // clients drop a turn from their history if a chunk of it is empty
+		s.send(kind, chunk)
+	}
+}
+
+// end takes a stream that ends cleanly for whole, since nothing else marks its end and each call comes in one piece.
+func (s *geminiStream) end(bool) bool {
+	for _, index := range slices.Sorted(maps.Keys(s.candidates)) {
+		if rest := s.candidates[index].take(object{{Name: "index", Value: raw(index)}}, true); has(rest, "content") {
+			s.send("", fields{"candidates": []raw{rest.JSON()}})
+		}
+	}
+	return true
+}
+
+// candidate is one of an answer's alternatives.
+type candidate struct {
+	*turn
+	reply    *gate.Reply
+	notices  string
+	hasCalls bool
+	// Only the first call is signed, and the next request fails unless its first call is.
+	signature raw
+	parts     []raw
+}
+
+func (c *candidate) take(o object, isLast bool) object {
+	content := open(o.Get("content"))
+	given := items(content.Get("parts"))
+	c.parts = nil
+	for i, part := range given {
+		c.takePart(camel(open(part)), isLast && i == len(given)-1)
+	}
+	if isLast {
+		c.endText()
+		c.addNotices()
+	}
+	switch {
+	case len(c.parts) == 0 && len(given) == 0:
+		return o
+	case len(c.parts) == 0 && !isLast:
+		return nil
+	case len(c.parts) == 0:
+		c.parts = []raw{encode(fields{"text": ""})}
+	}
+	content = with(content, "role", cmp.Or(content.Text("role"), "model")).With("parts", strictjson.Join(c.parts))
+	return c.withoutTokens(with(o, "content", content), "logprobsResult", nil)
+}
+
+func (c *candidate) takePart(part object, isLast bool) {
+	unknown := slices.IndexFunc(part, func(m strictjson.Member) bool {
+		if slices.Contains(hostedParts, m.Name) {
+			return c.provider.Unchecked == nil
+		}
+		return m.Name != "functionCall" && strings.HasSuffix(strings.ToLower(m.Name), "call")
+	})
+	switch {
+	case unknown >= 0:
+		c.refuse(part, c.refuseKind(part[unknown].Name))
+	case has(part, "functionCall"):
+		c.endText()
+		c.takeCall(part.Without("text"))
+	case has(part, "text") && string(part.Get("thought")) != "true":
+		if c.reply == nil {
+			c.reply = c.startReply()
+		}
+		write := c.reply.Write
+		if isLast {
+			write = c.reply.End
+		}
+		if text := write(part.Text("text")); text != "" || len(part) > 1 {
+			c.parts = append(c.parts, with(part, "text", text).JSON())
+		}
+	default:
+		c.parts = append(c.parts, part.JSON())
+	}
+}
+
+func (c *candidate) takeCall(part object) {
+	call := open(part.Get("functionCall"))
+	var invalid error
+	if has(call, "partialArgs") || string(call.Get("willContinue")) == "true" {
+		invalid = errors.New("its arguments come in parts; turn off streamFunctionCallArguments")
+	}
+	arguments, notice := c.judge("", call.Text("name"), call.Get("args"), invalid)
+	if arguments == nil {
+		c.refuse(part, notice)
+		return
+	}
+	if !c.hasCalls && c.signature != nil && !has(part, signatureKey) {
+		part = part.With(signatureKey, c.signature)
+	}
+	c.hasCalls, c.parts = true, append(c.parts, with(part, "functionCall", call.With("args", arguments)).JSON())
+}
+
+func (c *candidate) refuse(part object, notice string) {
+	if c.notices += notice; c.signature == nil {
+		c.signature = part.Get(signatureKey)
+	}
+}
+
+func (c *candidate) endText() {
+	if c.reply == nil {
+		return
+	}
+	if text := c.reply.End(""); text != "" {
+		c.parts = append(c.parts, encode(fields{"text": text}))
+	}
+	c.reply = nil
+}
+
+func (c *candidate) addNotices() {
+	part := fields{"text": c.notices}
+	if c.signature != nil && !c.hasCalls {
+		part[signatureKey] = c.signature
+	}
+	if c.notices != "" {
+		c.parts = append(c.parts, encode(part))
+	}
+}

@@ -1,0 +1,157 @@
+package model
+
+import (
+	"bytes"
+	"cmp"
+	"net/http"
+	"slices"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/web"
+)
+
+const removedPrompt = "[Tollbar removed this message.]"
+
+// inward returns the request as the model may see it.
+func (t *turn) inward(request object) (object, error) {
+	request, err := t.admit(t, request)
+	if err != nil {
+		return nil, err
+	}
+	var pieces []piece
+	t.history(request, func(p *piece) { pieces = append(pieces, *p) })
+	t.session = cmp.Or(t.session, derivedSession(pieces))
+	if request, err = t.offer(request); err != nil {
+		return nil, err
+	}
+	pairResults(pieces)
+	changes, err := t.review(pieces)
+	if err != nil {
+		return nil, err
+	}
+	if n := 0; len(changes) > 0 {
+		request = t.history(request, func(p *piece) {
+			if changed, is := changes[n]; is {
+				*p = changed
+			}
+			n++
+		})
+	}
+	if t.format == (responses{}) {
+		return restoreRefused(t, request)
+	}
+	return request, nil
+}
+
+// derivedSession names a conversation by how it began, which is all that its turns are sure to share.
+func derivedSession(pieces []piece) string {
+	first := ""
+	if i := slices.IndexFunc(pieces, func(p piece) bool { return p.kind == userPrompt }); i >= 0 {
+		first = pieces[i].text
+	}
+	return "model-" + strictjson.Digest(first)[:24]
+}
+
+// pairResults gives a result that has no id the arguments of the call that it answers.
+func pairResults(pieces []piece) {
+	waiting := map[string][]raw{}
+	for i, p := range pieces {
+		switch calls := waiting[p.tool]; {
+		case p.kind == userPrompt && i+1 < len(pieces) && pieces[i+1].kind == modelTurn:
+			clear(waiting)
+		case p.kind == modelCall:
+			waiting[p.tool] = append(calls, p.value)
+		case p.kind == toolResult && p.id == "" && len(calls) > 0:
+			pieces[i].answers, waiting[p.tool] = calls[0], calls[1:]
+		}
+	}
+}
+
+// news returns the pieces that follow the model's last turn. The others have been reported with earlier requests.
+func news(pieces []piece) (from, to int) {
+	byModel := func(i int) bool { return pieces[i].kind == modelTurn || pieces[i].kind == modelCall }
+	for to = len(pieces); to > 0 && byModel(to-1); { // a client may start the model's answer for it
+		to--
+	}
+	for from = to; from > 0 && !byModel(from-1); {
+		from--
+	}
+	return from, to
+}
+
+// review returns the pieces that must change, by their place.
+func (t *turn) review(pieces []piece) (map[int]piece, error) {
+	changes := map[int]piece{}
+	from, to := news(pieces)
+	for i, was := range pieces {
+		p, decide := was, t.gate.Rescreen
+		if i >= from {
+			decide = t.gate.Handle
+		}
+		var d event.Decision
+		switch p.kind {
+		case userPrompt:
+			e := t.event(event.Prompt, "")
+			e.Text, p.text = p.text, removedPrompt
+			if d = decide(t.r.Context(), e); d.Allowed() {
+				p.text = *d.Text
+			} else if i == to-1 && d.Reason != event.Unavailable { // an earlier one must not bar the conversation for good
+				return nil, web.Fail(http.StatusForbidden, "%s", d.Explain())
+			}
+		case toolResult:
+			e, media := t.resultEvent(&p)
+			if d = decide(t.r.Context(), e); !d.Allowed() {
+				p.value = encode(d.Explain())
+			} else if !bytes.Equal(d.Whole, e.Whole) && media != nil {
+				p.value = strictjson.Join(append(items(d.Whole), media...))
+			} else if !bytes.Equal(d.Whole, e.Whole) {
+				p.value = d.Whole
+			}
+		case modelCall:
+			p.value = t.withoutBound(p.tool, p.value)
+		}
+		if d.Reason == event.Unavailable {
+			return nil, web.Fail(http.StatusServiceUnavailable, "%s", d.Message)
+		}
+		if p.text != was.text || !bytes.Equal(p.value, was.value) {
+			changes[i] = p
+		}
+	}
+	return changes, nil
+}
+
+func (t *turn) resultEvent(p *piece) (e *event.Event, media []raw) {
+	e = t.event(event.Result, p.id)
+	e.Tool, e.Arguments, e.Unpack = p.tool, p.answers, unpack
+	if e.Whole, media = splitMedia(p.value); e.Whole == nil {
+		e.Whole = raw(`""`)
+	}
+	e.Result, e.Text = unpack(e.Whole)
+	e.Failed, e.Timeout = p.failed, p.failed && event.SaysTimeout(string(e.Whole))
+	return e, media
+}
+
+// unpack takes a tool's own answer out of its blocks, or out of the one member that Gemini's clients put it in.
+func unpack(content raw) (result raw, text string) {
+	wrapper := open(content)
+	if len(wrapper) == 1 && slices.Contains([]string{"output", "result"}, wrapper[0].Name) {
+		return wrapper[0].Value, ""
+	} else if wrapper != nil {
+		return content, ""
+	}
+	return nil, textOf(content)
+}
+
+// withoutBound keeps from the model what the gate added to its earlier calls.
+func (t *turn) withoutBound(tool string, arguments raw) raw {
+	bound := t.gate.Policy.Tool(tool, nil).Bound()
+	if bound == nil {
+		return arguments
+	}
+	members := open(arguments)
+	if kept := slices.DeleteFunc(slices.Clone(members), func(m strictjson.Member) bool { return slices.Contains(bound, m.Name) }); len(kept) < len(members) {
+		return kept.JSON()
+	}
+	return arguments
+}

@@ -1,0 +1,207 @@
+// Package model stands between an agent and its model's API. Prompts and results
+// go to the gate on their way in, and calls and replies on their way out.
+package model
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"mime"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/identity"
+	"github.com/tollbar/tollbar/internal/outbound"
+	"github.com/tollbar/tollbar/internal/sse"
+	"github.com/tollbar/tollbar/internal/web"
+	"github.com/tollbar/tollbar/internal/wire"
+)
+
+// callerHeader is a host's way to say whom it acts for, as `caller` is in an event.
+const callerHeader = "Tollbar-Caller"
+
+// Only these cross the proxy. Others could carry a credential, or choose whose account pays.
+var (
+	requestHeaders  = []string{"Anthropic-Version", "Anthropic-Beta", "Openai-Beta", "User-Agent", "X-Goog-Api-Client"}
+	responseHeaders = []string{"Retry-After", "Retry-After-Ms", "Request-Id", "X-Request-Id", "X-Should-Retry"}
+	queryKeys       = []string{"alt", "beta"}
+)
+
+type proxy struct {
+	*web.Service
+	log      *slog.Logger
+	client   *http.Client
+	listings *lru.Cache[string, *listing]
+}
+
+// Routes returns the proxy's.
+func Routes(s *web.Service, log *slog.Logger) []web.Route {
+	p := &proxy{Service: s, log: log, client: outbound.NewClient()}
+	p.listings, _ = lru.New[string, *listing](maxListings) // it fails only for a size of 0
+	return []web.Route{{
+		Pattern: "/models/{name}/{path...}", Roles: []identity.Role{identity.Agent, identity.Host},
+		KeyHeaders: []string{"X-Api-Key", "X-Goog-Api-Key"}, Handle: p.handle, Answer: refuse,
+	}}
+}
+
+func refuse(w http.ResponseWriter, r *http.Request, failure *web.Failure) {
+	f, _ := endpoint(r.PathValue("path"))
+	_ = web.JSON(w, failure.Status, cmp.Or[format](f, chat{}).failure(failure.Status, "Tollbar: "+failure.Message)) // it always encodes
+}
+
+func (p *proxy) handle(w http.ResponseWriter, r *web.Request) error {
+	t, path, err := p.begin(w, r)
+	if err != nil {
+		return err
+	}
+	body, err := r.Body(w, t.sizes.Bytes)
+	if err != nil {
+		return err
+	}
+	request, err := t.sizes.Object(body)
+	if err != nil {
+		return web.Fail(http.StatusBadRequest, "the body cannot be read: %v", err)
+	}
+	if request, err = t.inward(request); err != nil {
+		return err
+	}
+	response, err := t.forward(path, request.JSON())
+	if err != nil {
+		return t.badGateway(fmt.Errorf("it cannot be reached: %w", outbound.WithoutURL(err)))
+	}
+	defer response.Body.Close()
+	for _, name := range responseHeaders {
+		if value := response.Header.Get(name); value != "" {
+			w.Header().Set(name, value)
+		}
+	}
+	if kind, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type")); kind == sse.MediaType && response.StatusCode == http.StatusOK {
+		t.relayStream(response)
+		return nil
+	}
+	return t.relayWhole(response)
+}
+
+func (p *proxy) begin(w http.ResponseWriter, r *web.Request) (t *turn, path string, err error) {
+	g := p.Gate.Current()
+	t = &turn{proxy: p, gate: g, sizes: g.Policy.Sizes.Loose(), w: w, r: r, caller: r.Who.Caller}
+	models, err := g.Policy.Models()
+	if err != nil {
+		return nil, "", err
+	}
+	if t.provider = models[r.PathValue("name")]; t.provider.URL == "" {
+		return nil, "", web.Fail(http.StatusNotFound, "the policy has no %.60q under `models`", r.PathValue("name"))
+	}
+	t.format, path = endpoint(r.PathValue("path"))
+	if t.format == nil || r.Method != http.MethodPost || strings.HasSuffix(path, ":streamGenerateContent") && r.URL.Query().Get("alt") != "sse" {
+		return nil, "", web.Fail(http.StatusNotFound, "only POST to chat/completions, responses, v1/messages, :generateContent and :streamGenerateContent?alt=sse is guarded, and nothing else passes")
+	}
+	if claim := r.Header.Get(callerHeader); claim != "" {
+		var claimed event.Caller
+		if claimed, err = wire.DecodeCaller(raw(claim), g.Policy.Sizes); err == nil {
+			t.caller, err = r.Who.Vouch(claimed)
+		}
+		if err != nil {
+			return nil, "", web.Fail(http.StatusForbidden, "%s: %v", callerHeader, err)
+		}
+	}
+	t.session, err = r.NamedSession()
+	return t, path, err
+}
+
+func (t *turn) forward(path string, body []byte) (*http.Response, error) {
+	address, _ := url.Parse(t.provider.URL) // the policy has checked it
+	query := address.Query()
+	for name, values := range t.r.URL.Query() {
+		if slices.Contains(queryKeys, name) {
+			query[name] = values
+		}
+	}
+	if version, rest, _ := strings.Cut(path, "/"); strings.HasSuffix(strings.TrimSuffix(address.Path, "/"), "/"+version) {
+		path = rest // the base URL has it already
+	}
+	address.RawQuery = query.Encode()
+	request, err := outbound.NewPost(t.r.Context(), address.JoinPath(path).String(), t.provider.Headers, body)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range requestHeaders {
+		if values := t.r.Header[name]; values != nil && request.Header[name] == nil {
+			request.Header[name] = values
+		}
+	}
+	if t.provider.Key != "" {
+		t.authorize(request.Header, t.provider.Key)
+	}
+	return t.client.Do(request)
+}
+
+func (t *turn) badGateway(cause error) *web.Failure {
+	if t.r.Context().Err() == nil {
+		t.log.Warn("a model's API failed", "name", t.provider.Name, "cause", cause)
+	}
+	return web.Fail(http.StatusBadGateway, "the model's API gave no answer that can be passed on; the gate's log has the cause")
+}
+
+func (t *turn) relayWhole(response *http.Response) error {
+	body, err := outbound.ReadUpTo(response.Body, t.sizes.Bytes)
+	switch status := response.StatusCode; {
+	case err != nil:
+		return t.badGateway(err)
+	case status == http.StatusUnauthorized: // its text may quote the key
+		return t.badGateway(errors.New("it refuses the key"))
+	case status >= http.StatusBadRequest:
+		if t.provider.Key != "" {
+			body = bytes.ReplaceAll(body, []byte(t.provider.Key), []byte("[key]"))
+		}
+	case status != http.StatusOK:
+		return t.badGateway(fmt.Errorf("it answered %d", status))
+	default:
+		answer, err := t.sizes.Object(body)
+		if err != nil {
+			return t.badGateway(fmt.Errorf("its answer cannot be read: %w", err))
+		}
+		if body = t.whole(t, answer).JSON(); t.broken != nil {
+			return t.broken
+		}
+	}
+	t.w.Header().Set("Content-Type", "application/json")
+	t.w.WriteHeader(response.StatusCode)
+	_ = web.Write(t.w, body) // there is nobody left to tell
+	return nil
+}
+
+func (t *turn) relayStream(response *http.Response) {
+	t.broken = sse.Start(t.w)
+	relay, done := t.stream(t), false
+	err := new(sse.Place).Read(response.Body, t.sizes.Bytes, func(kind string, data []byte) bool {
+		if done = string(data) == "[DONE]"; done {
+			return false
+		}
+		event, err := t.sizes.Object(data)
+		if t.broken = cmp.Or(t.broken, err); t.broken == nil {
+			relay.take(kind, event)
+		}
+		return t.broken == nil
+	})
+	if err = cmp.Or(err, t.broken); err == nil && !relay.end(done) {
+		err = errors.New("its stream was cut off")
+	}
+	if err != nil {
+		failure := t.badGateway(err)
+		kind, data := "", encode(t.failure(failure.Status, "Tollbar: "+failure.Message))
+		if open(data).Text("type") == "error" {
+			kind = "error"
+		}
+		_ = sse.Write(t.w, kind, data) // the client may be why it failed
+	} else if done {
+		_ = sse.Write(t.w, "", []byte("[DONE]"))
+	}
+}

@@ -1,0 +1,106 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/glob"
+	"github.com/tollbar/tollbar/internal/hint"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/sse"
+	"github.com/tollbar/tollbar/internal/web"
+	"github.com/tollbar/tollbar/internal/wire"
+)
+
+// maxOpen bounds the calls, texts and choices of one answer.
+const maxOpen = 1024
+
+// turn is one request, and its answer.
+type turn struct {
+	*proxy
+	format
+	provider policy.Model
+	gate     *gate.Gate
+	sizes    strictjson.Options
+	w        http.ResponseWriter
+	r        *web.Request
+
+	caller  event.Caller
+	session string
+	owed    []raw // the results of refused calls, which a provider that keeps the history waits for
+
+	held, opened int
+	// broken ends the answer. No call is judged after it, since none would arrive.
+	broken error
+}
+
+func (t *turn) event(kind event.Type, id string) *event.Event {
+	e := &event.Event{Type: kind, Caller: t.caller, Session: t.session, Resent: true}
+	if id != "" {
+		e.ID = event.StringID(hint.Clip(id, wire.MaxName))
+	}
+	return e
+}
+
+// judge returns the arguments to pass on, or else nil and what the model and the user are told.
+func (t *turn) judge(id, tool string, arguments raw, invalid error) (judged raw, notice string) {
+	if t.count(); t.broken != nil {
+		return nil, ""
+	}
+	e := t.event(event.Call, id)
+	e.Tool, e.Arguments, e.Invalid = tool, arguments, invalid
+	d := t.gate.Handle(t.r.Context(), e)
+	if d.Verdict == event.Ask {
+		patience, stop := t.Patience(t.r, t.Wait)
+		defer stop()
+		d = t.gate.Outwait(t.r.Context(), patience, e, d, t.r.IsValid)
+	}
+	if d.Allowed() {
+		return d.Arguments, ""
+	}
+	return nil, d.Notice()
+}
+
+// refuseKind is for a call that the gate cannot read.
+func (t *turn) refuseKind(kind string) (notice string) {
+	_, notice = t.judge("", kind, nil, fmt.Errorf("only whole function calls can be judged, and this is of the kind %.60q", kind))
+	return notice
+}
+
+func (t *turn) isUnchecked(kind string) bool { return glob.MatchAny(t.provider.Unchecked, kind) }
+
+func (t *turn) startReply() *gate.Reply {
+	t.count()
+	return t.gate.StartReply(t.r.Context(), t.event(event.Reply, ""))
+}
+
+// withoutTokens drops what would spell out the text that has been masked.
+func (t *turn) withoutTokens(o object, name string, empty any) object {
+	if !has(o, name) || !t.gate.ScreensReplies() {
+		return o
+	}
+	return with(o, name, empty)
+}
+
+func (t *turn) count() {
+	if t.opened++; t.opened > maxOpen {
+		t.broken = cmp.Or(t.broken, fmt.Errorf("its answer has more than %d calls and texts", maxOpen))
+	}
+}
+
+// hold counts bytes that wait for a call to be whole.
+func (t *turn) hold(bytes int) {
+	if t.held += bytes; t.held > t.sizes.Bytes {
+		t.broken = cmp.Or(t.broken, fmt.Errorf("in its calls, %w", t.sizes.TooLarge()))
+	}
+}
+
+func (t *turn) send(kind string, event any) {
+	if t.broken == nil {
+		t.broken = sse.Write(t.w, kind, encode(event))
+	}
+}

@@ -1,0 +1,170 @@
+package gate
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tollbar/tollbar/internal/check/judge"
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/decider"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/policy"
+)
+
+// maxEvidence bounds what the judge gets. A call is never cut to fit, since the part left out could be the harm.
+const maxEvidence = 256 << 10
+
+// evidence is what the judge is shown.
+type evidence struct {
+	Messages []string        `json:"userMessages"`
+	Calls    []storyCall     `json:"earlierCalls"`
+	Omitted  map[string]int  `json:"omitted,omitempty"`
+	Tool     json.RawMessage `json:"tool"`
+	Facts    map[string]any  `json:"facts,omitempty"`
+	Call     struct {
+		Tool      string          `json:"tool"`
+		Arguments json.RawMessage `json:"arguments"`
+	} `json:"call"`
+}
+
+// hearing is one request to the judge, which a second attempt keeps if it is about the same.
+type hearing struct {
+	about  string
+	ruling judge.Ruling
+	err    error
+}
+
+// Comparison is a test's verdict beside the real judge's.
+type Comparison struct {
+	Rule      string
+	Want, Got event.Verdict // Got is Down if the judge gave none
+	Rationale string
+}
+
+// askJudge can only add objections, so no verdict loosens a decision.
+func (c *call) askJudge() {
+	var rules []*policy.Rule
+	var facts map[string]any
+	for _, rule := range c.tool.Rules {
+		if rule.Judge != "" && !c.isDenied() && c.applies(&rule.Check) && c.gather(rule, &facts) {
+			rules = append(rules, rule)
+		}
+	}
+	if rules == nil || c.isDenied() {
+		return
+	}
+	opinions := c.hearOut(rules, facts)
+	for i, rule := range rules {
+		if c.config.StubJudge {
+			want := cmp.Or(c.config.Verdicts[rule.Name], event.Allow)
+			c.noteAgreement(rule, want, opinions[i])
+			opinions[i] = stubbedOpinion(want)
+		}
+		c.heed(rule, opinions[i])
+	}
+}
+
+func (c *call) gather(rule *policy.Rule, facts *map[string]any) bool {
+	for name, e := range rule.Shown {
+		value, err := e.JSON(&c.scope)
+		if err != nil {
+			c.cannotCheck(&rule.Check, e, err)
+			return false
+		}
+		set(facts, name, value)
+	}
+	return true
+}
+
+func (c *call) noteAgreement(rule *policy.Rule, want event.Verdict, o opinion) {
+	if c.config.Compare == nil || want == Down {
+		return
+	}
+	if o.err != nil {
+		o.Verdict, o.Reason = Down, o.err.Error()
+	}
+	c.config.Compare(Comparison{rule.Name, want, o.Verdict, o.Reason})
+}
+
+func (c *call) hearOut(rules []*policy.Rule, facts map[string]any) (opinions []opinion) {
+	h := c.consult(rules, facts)
+	for i := range rules {
+		o := opinion{err: h.err}
+		if h.err == nil {
+			o.Answer = decider.Answer{Verdict: event.Verdict(h.ruling.Verdicts[i].Verdict), Reason: h.ruling.Verdicts[i].Rationale}
+		}
+		opinions = append(opinions, o)
+	}
+	return opinions
+}
+
+func (c *call) consult(rules []*policy.Rule, facts map[string]any) hearing {
+	if c.bench == nil {
+		return hearing{err: fmt.Errorf("%w: the judge is not asked without --live", ErrUnknown)}
+	}
+	e, err := c.evidence(facts)
+	if err != nil {
+		return hearing{err: err}
+	}
+	constraints := constraintsOf(rules)
+	// Calls that were allowed meanwhile are left out of this, or parallel calls would each ask again.
+	about, _ := strictjson.Marshal([]any{constraints, e.Messages, e.Facts, e.Call})
+	if c.heard == nil || c.heard.about != string(about) {
+		c.heard = &hearing{about: string(about)}
+		c.heard.ruling, c.heard.err = c.submit(constraints, e)
+	}
+	if c.heard.ruling.Model != "" {
+		c.ruling = &c.heard.ruling
+	}
+	return *c.heard
+}
+
+// constraintsOf names each rule, by its id where two have one name.
+func constraintsOf(rules []*policy.Rule) (all []judge.Constraint) {
+	for _, rule := range rules {
+		name := rule.Name
+		if slices.ContainsFunc(rules, func(other *policy.Rule) bool { return other != rule && other.Name == name }) {
+			name = rule.ID
+		}
+		all = append(all, judge.Constraint{Name: name, Text: rule.Judge})
+	}
+	return all
+}
+
+func (c *call) evidence(facts map[string]any) (*evidence, error) {
+	if err := c.watchSession(); err != nil {
+		return nil, err
+	}
+	s, _, err := stories.Get(c.state, "", sessionKey(c.event))
+	e := &evidence{Messages: append([]string{}, s.Messages...), Calls: []storyCall{}, Facts: facts, Tool: c.tool.Describe(c.event.Tool)}
+	for _, earlier := range s.Calls {
+		earlier.Record = 0
+		e.Calls = append(e.Calls, earlier)
+	}
+	if s.OmittedMessages+s.OmittedCalls > 0 {
+		e.Omitted = map[string]int{"userMessages": s.OmittedMessages, "earlierCalls": s.OmittedCalls}
+	}
+	e.Call.Tool, e.Call.Arguments = c.event.Tool, c.arguments
+	return e, c.check(err)
+}
+
+// submit masks secrets and cards even if the policy screens for none: the judge is someone else's.
+func (c *call) submit(constraints []judge.Constraint, e *evidence) (judge.Ruling, error) {
+	text, err := strictjson.Marshal(e)
+	if err == nil && len(text) > maxEvidence {
+		err = fmt.Errorf("the call and its facts are larger than the judge's limit of %d bytes", maxEvidence)
+	}
+	if err != nil {
+		return judge.Ruling{}, err
+	}
+	pass := c.screen.MaskingAll()
+	if text = pass.JSON(text); pass.Err != nil {
+		return judge.Ruling{}, errors.New("the call could not be screened for secrets")
+	}
+	ctx, cancel := c.within(c.bench.Timeout)
+	defer cancel()
+	return c.bench.Ask(ctx, constraints, text)
+}

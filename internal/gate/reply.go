@@ -1,0 +1,75 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tollbar/tollbar/internal/check/screen"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+// Reply is a model's reply that is screened as it is written. It is for one goroutine.
+type Reply struct {
+	gate   *Gate
+	ctx    context.Context
+	event  *event.Event
+	stream *screen.Stream // nil if replies have no detector
+	// Once the reply is denied or over, the rest of it is dropped.
+	begun, over bool
+}
+
+// ScreensReplies reports whether a reply may be changed.
+func (g *Gate) ScreensReplies() bool { return len(g.screen.Places[screen.Reply]) > 0 && !g.isDry("") }
+
+// StartReply takes an event with no text yet.
+func (g *Gate) StartReply(ctx context.Context, e *event.Event) *Reply {
+	r := &Reply{gate: g.Current(), ctx: ctx, event: e}
+	if pass := r.gate.screen.At(screen.Reply, r.gate.isDry("")); pass != nil {
+		r.stream = pass.Stream()
+	}
+	return r
+}
+
+// Write returns what may be shown now. In place of what is denied, that says why.
+func (r *Reply) Write(piece string) string {
+	if r.begun = r.begun || piece != ""; r.over {
+		return ""
+	} else if r.stream == nil {
+		return piece
+	}
+	shown := r.stream.Write(piece)
+	if sizes := r.gate.Policy.Sizes; r.stream.Held() > sizes.Bytes {
+		r.stream.Err = fmt.Errorf("of the text that must be screened at once, %w", sizes.TooLarge())
+		r.stream = &screen.Stream{Pass: r.stream.Pass}
+	}
+	if r.gate.isDry("") {
+		return piece
+	} else if r.stream.Denied() != "" || r.stream.Err != nil {
+		return r.End("")
+	}
+	return shown
+}
+
+// End records the reply, and returns the rest of it.
+func (r *Reply) End(piece string) string {
+	if r.over || !r.begun && piece == "" {
+		return ""
+	}
+	g, d, shown := r.gate, passing(r.event), piece
+	if r.over = true; r.stream != nil {
+		if rest := r.stream.End(piece); !g.isDry("") {
+			shown = rest
+		}
+		g.conclude(r.ctx, screen.Reply, g.isDry(""), r.stream.Pass).apply(r.event, &d)
+	}
+	err := g.store.Update(r.ctx, store.Written, func(tx store.Tx) error { return g.record(tx, r.event, &d, ledger.Header{}, ledger.Body{}) })
+	if err != nil {
+		d = g.unavailable(r.event, err)
+	}
+	if !d.Allowed() {
+		return d.Notice()
+	}
+	return shown
+}

@@ -1,0 +1,96 @@
+package gate
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/screen"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+// This file serves hosts that send a conversation's whole history with every turn.
+
+const (
+	// withheld holds the results that their schema stopped, in their session's scope, by digest.
+	withheld store.Table[string] = "withheld"
+	memos    store.Table[memo]   = "memo" // by the digest of a caller and a name
+)
+
+// maxKnownClean is how many texts are remembered to need no change.
+const maxKnownClean = 20_000
+
+func resultKey(e *event.Event) string { return shortDigest([]any{callKey(e), string(e.Whole)}) }
+
+func noteWithheld(tx store.Tx, e *event.Event, d *event.Decision) error {
+	if !e.Resent || d.Reason != event.ResultInvalid {
+		return nil
+	}
+	return withheld.Put(tx, sessionKey(e), resultKey(e), d.Message)
+}
+
+// Rescreen answers a prompt, result or reply that has been decided before, as it was then. It changes no state.
+func (g *Gate) Rescreen(ctx context.Context, e *event.Event) event.Decision {
+	g = g.Current()
+	place, d := screen.Place(e.Type), passing(e)
+	clean, s := e, screened{}
+	key := cleanKey{place, sha256.Sum256(append([]byte(e.Text), e.Whole...))}
+	if _, known := g.knownClean.Get(key); !known {
+		if e.Type == event.Result {
+			clean, s = g.screenResult(ctx, e)
+		} else {
+			clean = new(*e)
+			s = g.screenWith(ctx, place, func(p *screen.Pass) { clean.Text = p.Text(e.Text) })
+		}
+		if s.stop == nil && clean.Text == e.Text && bytes.Equal(clean.Whole, e.Whole) {
+			g.knownClean.Add(key, struct{}{})
+		}
+	}
+	d.Text, d.Whole = &clean.Text, clean.Whole
+	if s.apply(e, &d); e.Type != event.Result {
+		return d
+	}
+	return g.recallWithheld(ctx, clean, d)
+}
+
+type cleanKey struct {
+	place  screen.Place
+	digest [sha256.Size]byte
+}
+
+func (g *Gate) recallWithheld(ctx context.Context, clean *event.Event, d event.Decision) event.Decision {
+	message, found, err := withheld.Get(g.store.View(ctx), sessionKey(clean), resultKey(clean))
+	if err != nil {
+		return g.unavailable(clean, err)
+	} else if found {
+		return denial(clean, event.ResultInvalid, message)
+	}
+	return d
+}
+
+type memo struct {
+	User  string          `json:"user,omitempty"`
+	Time  time.Time       `json:"time"`
+	Value json.RawMessage `json:"value"`
+}
+
+func memoKey(c *event.Caller, name string) string { return shortDigest([]any{c.Agent, c.User, name}) }
+
+// Keep stores a front's own note on a caller's conversation, for as long as an idle session lasts.
+func (g *Gate) Keep(ctx context.Context, c *event.Caller, name string, value json.RawMessage) error {
+	return g.store.Update(ctx, store.Written, func(tx store.Tx) error {
+		return memos.Put(tx, "", memoKey(c, name), memo{c.User, tx.Now().UTC(), value})
+	})
+}
+
+// Kept returns such a note, or nil.
+func (g *Gate) Kept(ctx context.Context, c *event.Caller, name string) (json.RawMessage, error) {
+	m, _, err := memos.Get(g.store.View(ctx), "", memoKey(c, name))
+	return m.Value, err
+}
+
+// Masked returns JSON as a record would hold it.
+func (g *Gate) Masked(raw json.RawMessage) json.RawMessage { return g.newMask().json(raw) }

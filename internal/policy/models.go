@@ -1,0 +1,46 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/tollbar/tollbar/internal/yamldoc"
+)
+
+var (
+	modelKeys = yamldoc.Keys{Known: []string{"url", "key", "headers", "unchecked"}}
+	modelURLs = map[string]string{
+		"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com", "gemini": "https://generativelanguage.googleapis.com",
+	}
+)
+
+// Model is a provider's API that the model proxy stands before.
+type Model struct {
+	Server
+	Unchecked []string // globs of the kinds of tool that pass although no rule sees their calls
+}
+
+func (l *loader) readModels(n *yamldoc.Node) {
+	for _, f := range n.Pairs() {
+		fields := f.Value.Fields(modelKeys)
+		s := Server{Name: f.Name, URL: cmp.Or(fields["url"].Text(), modelURLs[f.Name]), Key: fields["key"].Text(), Headers: readHeaders(fields["headers"])}
+		if !serverName.MatchString(f.Name) {
+			f.Key.Fail("this is part of a URL, so use letters and digits, with single - or _ between them")
+		} else if checkURL(s.URL) != nil {
+			f.Key.Fail("this needs a `url`: the http:// or https:// base URL that the provider's SDK would use")
+		}
+		l.models = append(l.models, Model{s, fields["unchecked"].Texts()})
+	}
+}
+
+// Models returns the policy's model APIs by name, with variables expanded.
+func (p *Policy) Models() (all map[string]Model, err error) {
+	all = map[string]Model{}
+	for _, m := range p.models {
+		if m.Server, err = m.Expanded(); err != nil {
+			return nil, fmt.Errorf("models.%s: %w", m.Name, err)
+		}
+		all[m.Name] = m
+	}
+	return all, nil
+}
