@@ -179,11 +179,11 @@ func (c *checkup) checkHook(host *hostconfig.Host, found hostconfig.Installation
 	reachesOut := server != "" || store.IsPostgres(state) && state != c.settings.Gate.State
 	switch _, missing := os.Stat(program); {
 	case missing != nil:
-		fail(program + " is missing, so every call is refused; install the hook again")
+		fail(program + " is missing, so every call is refused; run " + found.Again)
 	case !filepath.IsAbs(program) || !isOwnProgram(program):
 		c.warn(id, "%s: it runs %s, which is not this program, so it is not tested; if you trust that one, run its `doctor`", found.Path, program)
 	case reachesOut && !found.Global:
-		c.warn(id, "%s: it would send credentials to %s, so it is not tested; installing it again tests it", found.Path, cmp.Or(server, store.Describe(state)))
+		c.warn(id, "%s: it would send credentials to %s, so it is not tested; if you trust that, this tests it: %s", found.Path, cmp.Or(server, store.Describe(state)), found.Again)
 	default:
 		var err error
 		// A path such as /proc/self/exe would name another program to the shell.

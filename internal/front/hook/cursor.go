@@ -19,7 +19,7 @@ func (cursor) read(o strictjson.Object) message {
 	m := readCommon(o, cursorMoments)
 	m.moment = cmp.Or(m.moment, claudeMoments[m.name])
 	m.session, m.arguments, m.output = cmp.Or(o.Text("conversation_id"), m.session), unquoted(m.arguments), unquoted(o.Get("tool_output"))
-	if roots, _ := loose.Array(o.Get("workspace_roots")); m.cwd == "" && len(roots) > 0 {
+	if roots, _ := strictjson.Checked.Array(o.Get("workspace_roots")); m.cwd == "" && len(roots) > 0 {
 		m.cwd, _ = strictjson.String(roots[0])
 	}
 	if tool, isMCP := strings.CutPrefix(m.tool.asSent, "MCP:"); isMCP || m.name == "beforeMCPExecution" {

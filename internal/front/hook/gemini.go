@@ -57,7 +57,7 @@ func unfenced(content json.RawMessage) json.RawMessage {
 		if inside, isClosed := strings.CutSuffix(text[len(start):], fenceEnd); start != "" && isClosed {
 			return strictjson.Encode(inside)
 		}
-	} else if parts, err := loose.Array(content); err == nil {
+	} else if parts, err := strictjson.Checked.Array(content); err == nil {
 		for i, part := range parts {
 			if fields := members(part); fields.Text("text") != "" {
 				parts[i] = fields.With("text", unfenced(fields.Get("text"))).JSON()

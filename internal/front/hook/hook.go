@@ -270,12 +270,9 @@ func encode(reply object) []byte {
 
 // members opens an object inside an event. Anything else has none.
 func members(raw json.RawMessage) strictjson.Object {
-	opened, _ := loose.Object(raw)
+	opened, _ := strictjson.Checked.Object(raw)
 	return opened
 }
-
-// loose has no limits of its own, since the whole event has met the policy's.
-var loose = strictjson.Options{Bytes: 1 << 30, Depth: 10_000, Digits: 10_000, Exponent: 10_000}.Loose()
 
 // unquoted reads, once, the JSON that a host sends inside a string.
 func unquoted(raw json.RawMessage) json.RawMessage {

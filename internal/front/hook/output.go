@@ -18,9 +18,7 @@ func (m *message) fillResult(e *event.Event) {
 	e.Whole, e.Unpack = m.output, unpack
 	e.Result, e.Text = unpack(m.output)
 	e.Failed = m.failed || m.moment == afterFailure || m.tool.isMCP() && string(members(m.output).Get("isError")) == "true"
-	// Hosts report their own timeouts as failures, though the tool may have done its work.
-	text := strings.ToLower(e.Text)
-	e.Timeout = m.unclear || e.Failed && (strings.Contains(text, "timed out") || strings.Contains(text, "timeout") || strings.Contains(text, "cancel"))
+	e.Timeout = m.unclear || e.Failed && event.SaysTimeout(e.Text)
 }
 
 // readExitCode takes how a command ended from a field that the host sets. Outside 0 to 127, a signal may have cut its work short.
@@ -48,7 +46,7 @@ func unpack(output json.RawMessage) (result json.RawMessage, text string) {
 }
 
 func blocksText(raw json.RawMessage) (text string, isBlocks bool) {
-	items, _ := loose.Array(raw)
+	items, _ := strictjson.Checked.Array(raw)
 	var texts []string
 	for _, item := range items {
 		block := members(item)
