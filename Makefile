@@ -4,12 +4,12 @@ CONFORMANCE := @modelcontextprotocol/conformance@0.1.16
 GEMINI := @google/gemini-cli@0.72.0
 EVERYTHING := github.com/modelcontextprotocol/go-sdk/conformance/everything-server@v1.8.0
 PEERS := .tools/node_modules/.installed
-LINTERS := .tools/venv/.installed
+VENV := .tools/venv/.installed
 
 # The race detector needs a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build test lint fuzz bench
+.PHONY: build test test-python lint lint-python fuzz bench
 
 build:
 	go build -o bin/tollbar ./cmd/tollbar
@@ -20,7 +20,11 @@ test: $(PEERS)
 	@: > "$$TEST_SKIP_LOG"
 	$(if $(RACE),,@echo "The race detector needs a C compiler" >> "$$TEST_SKIP_LOG")
 	go test $(RACE) -count=1 ./...
+	@$(MAKE) --no-print-directory test-python
 	@sed 's/^/skipped: /' "$$TEST_SKIP_LOG"
+
+test-python: lint-python
+	.tools/venv/bin/pytest -q clients/python
 
 $(PEERS): Makefile
 	@mkdir -p .tools
@@ -28,14 +32,17 @@ $(PEERS): Makefile
 		&& GOBIN=$(CURDIR)/.tools/node_modules/.bin go install $(EVERYTHING) && touch $@ \
 		|| echo "The peers could not be installed, so the tests that need them will skip."
 
-$(LINTERS): Makefile
+$(VENV): clients/python/requirements-dev.txt
 	python3 -m venv .tools/venv
-	.tools/venv/bin/pip install --quiet ruff mypy cryptography
+	.tools/venv/bin/pip install --quiet --disable-pip-version-check --no-compile -r $<
 	@touch $@
 
-lint: $(LINTERS)
+lint-python: $(VENV)
 	.tools/venv/bin/ruff check --no-cache .
-	.tools/venv/bin/mypy --strict --cache-dir .tools/mypy internal/dbguard/check.py
+	.tools/venv/bin/ruff format --no-cache --check .
+	.tools/venv/bin/mypy --strict --cache-dir .tools/mypy internal/dbguard/check.py clients/python/src/tollbar clients/python/hatch_build.py bench/python
+
+lint: lint-python
 	go vet ./...
 	golangci-lint run
 	cd bench/peers && go vet ./... && golangci-lint run
@@ -51,3 +58,4 @@ bench:
 	go build -o bin/tollbar ./cmd/tollbar && go run ./bench/ledger bin/tollbar
 	go run ./bench/serve bin/tollbar
 	go run ./bench/hook bin/tollbar
+	PYTHONPATH=clients/python/src python3 bench/python/overhead.py bin/tollbar

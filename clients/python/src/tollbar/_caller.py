@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -24,12 +24,13 @@ class Caller:
             raise TypeError(f"grants is a list; write grants=[{self.grants!r}]")
 
 
-def layered(*callers: Caller | None) -> Caller:
+def given(*callers: Caller | None) -> dict[str, Any]:
     """Let each caller fill in or replace the fields of those before it."""
-    whole = Caller()
-    for caller in filter(None, callers):
-        whole = replace(whole, **{name: value for name, value in vars(caller).items() if value is not None})
-    return whole
+    return {name: value for caller in callers if caller for name, value in vars(caller).items() if value is not None}
+
+
+def layered(*callers: Caller | None) -> Caller:
+    return Caller(**given(*callers))
 
 
 acting: ContextVar[Caller | None] = ContextVar("tollbar.caller", default=None)

@@ -21,6 +21,7 @@ from tollbar._transport import StartError
 RESTART_AFTER = 1.0
 START_TIMEOUT = 60.0
 CLOSE_TIMEOUT = 10.0
+PIPE_ROOM = 4096  # what an empty pipe takes without blocking, on any system
 
 
 def find_binary() -> str:
@@ -119,20 +120,25 @@ class _Process:
             if self._ended:
                 self.refusing_since = self.refusing_since or time.monotonic()
                 raise ConnectionError("the gate's process has ended")
+            is_idle = not self._waiting
             self._waiting.setdefault(key, deque()).append(future)
+            if is_idle and len(event) < PIPE_ROOM and self._popen.stdin:  # quicker than waking the writer
+                with contextlib.suppress(OSError, ValueError):  # the reader reports a process that has gone
+                    _write_line(self._popen.stdin, event)
+                return future
         self._outbox.put((key, event, future))
         return future
 
     def _write(self, pipe: IO[bytes]) -> None:
-        with contextlib.suppress(OSError), pipe:  # the reader reports a process that has gone
+        with contextlib.suppress(OSError):
             while item := self._outbox.get():
                 key, event, future = item
                 if future.cancelled():  # its sender has given up, so it must not be charged
                     self._forget(key, future)
-                    continue
-                rest = memoryview(event + b"\n")
-                while rest:
-                    rest = rest[pipe.write(rest) :]
+                else:
+                    _write_line(pipe, event)
+        with self._lock:
+            pipe.close()
 
     def _forget(self, key: str, future: Future[Any] | None = None) -> Future[Any] | None:
         with self._lock:
@@ -181,6 +187,12 @@ class _Process:
         for pipe in (self._popen.stdin, self._popen.stdout):
             if pipe:
                 pipe.close()
+
+
+def _write_line(pipe: IO[bytes], line: bytes) -> None:
+    rest = memoryview(line + b"\n")
+    while rest:
+        rest = rest[pipe.write(rest) :]
 
 
 def _lines(pipe: IO[bytes]) -> Iterator[bytes]:

@@ -12,7 +12,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from tollbar import _decision, _json
-from tollbar._caller import Caller, acting, layered
+from tollbar._caller import Caller, acting, given, layered
 from tollbar._child import Child
 from tollbar._decision import Decision
 from tollbar._http import Remote
@@ -43,8 +43,8 @@ class Gate:
         caller: Caller | None = None,
         timeout: float = 60.0,
     ) -> None:
-        given = {"policy": policy, "state": state, "key-dir": key_dir, "definitions": definitions}
-        flags = {name: os.fspath(value) for name, value in given.items() if value is not None}
+        paths = {"policy": policy, "state": state, "key-dir": key_dir, "definitions": definitions}
+        flags = {name: os.fspath(value) for name, value in paths.items() if value is not None}
         self._transport: Transport
         if url is not None and flags or url is None and token is not None:
             raise StartError("give a policy and its state, or else a url and its token")
@@ -114,7 +114,7 @@ class Gate:
         return await self._asend(self._event("confirm", caller, approval=approval, approved=approved))
 
     def _event(self, kind: str, caller: Caller | None, **fields: Any) -> Event:
-        who = {name: value for name, value in vars(layered(self._caller, acting.get(), caller)).items() if value is not None}
+        who = given(self._caller, acting.get(), caller)
         event = {"id": secrets.token_hex(12), "type": kind, "session": who.pop("session")}
         return event | ({"caller": who} if who else {}) | fields
 

@@ -9,11 +9,14 @@ import os
 import uuid
 from collections.abc import Mapping
 from decimal import Decimal
+from json.encoder import encode_basestring_ascii as quote
 from typing import Any
 
 
 def plain(value: Any, lenient: bool = False) -> Any:
     """Copy a value as JSON's own types. If lenient, what has no JSON form becomes its text."""
+    if type(value) is str:  # most values are
+        return value
     if isinstance(value, enum.Enum):
         return plain(value.value, lenient)
     if value is None or isinstance(value, (str, bool, int)):
@@ -51,8 +54,10 @@ def _plain_object(value: Any, lenient: bool) -> Any:
 
 def dumps(value: Any) -> str:
     """Write what `plain` returned."""
+    if isinstance(value, str):
+        return quote(value)
     if isinstance(value, dict):
-        return "{" + ",".join(f"{json.dumps(key)}:{dumps(item)}" for key, item in value.items()) + "}"
+        return "{" + ",".join(f"{quote(key)}:{dumps(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ",".join(map(dumps, value)) + "]"
     if type(value) is int:  # Python will not itself write more than 4,300 digits
