@@ -99,6 +99,15 @@ func (g *Gate) Check(ctx context.Context, call Call) Decision {
 	return d
 }
 
+// Run decides a call of a tool that has a `sandbox`, and if that is allowed, runs its
+// code there. Show the model only the [Decision.Result] of an allowed decision: an
+// object with stdout, stderr, exitCode, timedOut, outOfMemory and outputCut.
+func (g *Gate) Run(ctx context.Context, call Call) Decision {
+	e := g.event(event.Call, call.Caller)
+	e.Run, e.Tool, e.Arguments, e.Cwd = true, call.Tool, call.Arguments, call.Cwd
+	return newDecision(g.gate.Handle(ctx, e))
+}
+
 // Report tells the gate how an allowed call ended, once, so that later rules
 // can rely on the result. Result is anything that encoding/json can encode; a
 // string is read as the tool's text.

@@ -36,14 +36,14 @@ func (a *app) checkCommand() *cobra.Command {
 func (a *app) mcpCommand() *cobra.Command {
 	return a.withWaitFlag(a.withServerFlags(a.withCallerFlags(&cobra.Command{
 		Use:     "mcp [flags] [-- SERVER...]",
-		Short:   "Guard an MCP server, or the policy's servers, over stdio",
+		Short:   "Guard an MCP server, or the policy's servers and sandbox tools, over stdio",
 		Example: "  tollbar mcp " + serverExample + "\n  tollbar mcp --url https://crm.example/mcp",
 		RunE: func(cmd *cobra.Command, command []string) error {
 			ctx, stop := untilSignalled(cmd.Context())
 			defer stop()
 			return a.withGate(ctx, func(g *gate.Gate) error {
 				servers, err := a.servers(g.Policy, command)
-				if servers == nil {
+				if servers == nil && (err != nil || g.Policy.SandboxTools() == nil) {
 					return cmp.Or(err, fmt.Errorf("give the server's command after --, as in: tollbar mcp %s\nor give --url, or put `servers` in the policy", serverExample))
 				}
 				who := a.decoder(g.Policy)

@@ -16,6 +16,8 @@ const (
 	Prompt Type = "prompt"
 	Reply  Type = "reply"
 	Tools  Type = "tools"
+	// Run is how a host writes a Call that has Run set.
+	Run Type = "run"
 	// Confirm is the answer of a call's own user to a request for approval.
 	Confirm Type = "confirm"
 )
@@ -40,11 +42,13 @@ type Event struct {
 	Tool      string
 	Arguments json.RawMessage // empty when the call has none
 	Cwd       string
+	Run       bool // the gate is to run it in the tool's sandbox, and answer with the result
 
 	// A result. It has Result, Text or both.
 	Result  json.RawMessage
 	Failed  bool
-	Timeout bool // nobody knows whether the tool did its work
+	Timeout bool            // nobody knows whether the tool did its work
+	Sandbox json.RawMessage // what the gate ran the call under, if it did
 	// Whole is the message that has them, if the model will see more than they hold. Unpack takes them out of it again.
 	Whole  json.RawMessage
 	Unpack func(whole json.RawMessage) (result json.RawMessage, text string)

@@ -41,6 +41,8 @@ func (g *Gate) dispatch(ctx context.Context, e *event.Event) (event.Decision, er
 	switch {
 	case e.Invalid != nil:
 		return g.refuse(ctx, e, event.RequestInvalid, invalidMessage(e.Invalid))
+	case e.Type == event.Call && e.Run:
+		return g.run(ctx, e)
 	case e.Type == event.Call:
 		return g.decide(ctx, e)
 	case e.Type == event.Result:

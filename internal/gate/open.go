@@ -88,6 +88,7 @@ type shared struct {
 
 	definitions sync.Map // a digest to its *tooldef.Definition
 	contended   [32]sync.Mutex
+	places      *places
 	standing    standingCache
 }
 
@@ -164,7 +165,7 @@ func New(p *policy.Policy, ring *keys.Ring, config Config) (g *Gate, err error) 
 	if config.Log == nil {
 		config.Log = slog.New(slog.DiscardHandler)
 	}
-	g = &Gate{shared: &shared{Location: store.Describe(config.State), config: config, store: ring.Store, keys: ring}, offers: new(offers)}
+	g = &Gate{shared: &shared{Location: store.Describe(config.State), config: config, store: ring.Store, keys: ring, places: newPlaces()}, offers: new(offers)}
 	if g.loaded, err = g.load(p); err != nil {
 		return nil, errors.Join(err, ring.Store.Close())
 	}

@@ -59,6 +59,9 @@ func (o *offers) note(listing tooldef.Listing) {
 // definition returns the definition to judge a tool by. If the tool is not
 // what was pinned, it also says why it is withheld.
 func (g *Gate) definition(r store.Reader, name string) (d *tooldef.Definition, withheld string, err error) {
+	if s := g.Policy.Sandbox(name); s != nil {
+		return s.Definition, "", nil
+	}
 	offered, isOffered := g.offers.get(name)
 	if d, withheld, err = g.compare(r, name, offered); offered != nil {
 		return d, withheld, err

@@ -31,6 +31,7 @@ var stages = []func(*call){
 	(*call).checkRewrite,
 	(*call).checkRules,
 	(*call).describeWrite,
+	(*call).checkSandbox,
 	(*call).askDeciders,
 	(*call).askJudge,
 }

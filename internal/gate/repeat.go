@@ -43,6 +43,9 @@ func keepAnswer(tx store.Tx, e *event.Event, d *event.Decision, claims *permits.
 	} else if found {
 		return errRepeated
 	}
+	if e.Run && d.Allowed() && d.Result == nil {
+		d = new(denial(e, event.Unavailable, "This run has begun, and has no result yet. Repeat the request later."))
+	}
 	return repeats.Put(tx, "", repeatKey(e), repeat{e.Caller.User, e.Once.Digest, tx.Now().UTC(), *d, claims, false})
 }
 
@@ -82,7 +85,7 @@ func (g *Gate) answerAgain(ctx context.Context, e *event.Event, r repeat) (d eve
 	if r.Digest != e.Once.Digest {
 		return g.refuse(ctx, &plain, event.RequestInvalid, "This Idempotency-Key was used for another event. Give each event a key of its own.")
 	}
-	if r.Decision.Type = e.Type; e.Type != event.Call || !r.Decision.Allowed() {
+	if r.Decision.Type, r.Decision.ID = e.Type, e.ID; e.Type != event.Call || !r.Decision.Allowed() {
 		return r.Decision, nil
 	}
 	var frozen bool

@@ -242,5 +242,5 @@ func (r *result) commit(tx store.Tx) error {
 	if err != nil {
 		return err
 	}
-	return r.record(tx, r.event, &r.decision, ledger.Header{About: r.call.Record, Outcome: r.outcome}, ledger.Body{Released: released})
+	return r.record(tx, r.event, &r.decision, ledger.Header{About: r.call.Record, Outcome: r.outcome}, ledger.Body{Released: released, Sandbox: r.event.Sandbox})
 }

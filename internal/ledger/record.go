@@ -118,6 +118,7 @@ type Body struct {
 	Evaluations []event.Evaluation `json:"evaluations,omitempty"`
 	Checked     []event.Check      `json:"checked,omitempty"`
 	Judge       *judge.Ruling      `json:"judge,omitempty"`
+	Sandbox     json.RawMessage    `json:"sandbox,omitempty"`
 	Charges     []Charge           `json:"charges,omitempty"`
 	Released    []Charge           `json:"released,omitempty"`
 	Approval    string             `json:"approval,omitempty"`

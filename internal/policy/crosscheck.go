@@ -63,12 +63,12 @@ func (l *loader) callable() []string {
 }
 
 func (l *loader) hasOwnSchema(e *entry) bool {
-	return slices.ContainsFunc(l.applying(e), func(outer *entry) bool { return outer.fields["schema"] != nil })
+	return l.sandboxes[e.pattern] != nil || slices.ContainsFunc(l.applying(e), func(outer *entry) bool { return outer.fields["schema"] != nil })
 }
 
 // checkDefined looks for an entry that matches no pinned tool.
 func (l *loader) checkDefined(e *entry) {
-	if l.Definitions == nil || l.Definitions[e.pattern] != nil {
+	if l.Definitions == nil || l.Definitions[e.pattern] != nil || l.sandboxes[e.pattern] != nil {
 		return
 	}
 	names := l.Definitions.Names()

@@ -9,10 +9,7 @@ import (
 	"github.com/tollbar/tollbar/internal/yamldoc"
 )
 
-var toolKeys = yamldoc.Keys{
-	Known:    []string{"schema", "extra", "grants", "bind", "ask", "approvers", "format", "let", "rules", "limits", "permit", "trust"},
-	Reserved: []string{"sandbox"},
-}
+var toolKeys = yamldoc.Keys{Known: []string{"schema", "extra", "grants", "bind", "ask", "approvers", "format", "let", "rules", "limits", "permit", "trust", "sandbox"}}
 
 // readEntries reads the allowlist, and the checks that apply to every tool.
 func (l *loader) readEntries(top map[string]*yamldoc.Node) {
@@ -35,6 +32,7 @@ func (l *loader) readEntries(top map[string]*yamldoc.Node) {
 
 func (l *loader) readTool(e *entry) {
 	e.schema = l.readSchema(e.fields["schema"])
+	l.readSandbox(e)
 	e.extra = e.fields["extra"].Choice("allow", "deny") == "allow"
 	e.grants = e.fields["grants"].Texts()
 	e.format = e.fields["format"].Choice("json", "yaml", "python")

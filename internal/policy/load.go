@@ -8,9 +8,7 @@ import (
 	"hash"
 	"io/fs"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -86,7 +84,7 @@ func Load(path string, options Options) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{Policy: &Policy{File: path, Dir: dir, exact: map[string]*entry{}, tools: map[toolKey]*Tool{}}, digest: sha256.New()}
+	l := &loader{Policy: &Policy{File: path, Dir: dir, exact: map[string]*entry{}, sandboxes: map[string]*Sandbox{}, tools: map[toolKey]*Tool{}}, digest: sha256.New()}
 	l.digest.Write(doc.Text)
 	l.Files, l.variables = []string{path}, source.Variables(doc.Text)
 	top := doc.Root.Fields(policyKeys)
@@ -130,7 +128,7 @@ func (l *loader) readSettings(root *yamldoc.Node, top map[string]*yamldoc.Node) 
 
 	sizes := top["sizes"].Fields(sizeKeys)
 	l.Sizes = strictjson.Options{
-		Bytes:    readByteSize(sizes["event"], strictjson.Default.Bytes),
+		Bytes:    int(readByteSize(sizes["event"], int64(strictjson.Default.Bytes), "256B", "256MiB")),
 		Depth:    sizes["depth"].Count(strictjson.Default.Depth, 1000),
 		Digits:   sizes["digits"].Count(strictjson.Default.Digits, 10_000),
 		Exponent: sizes["exponent"].Count(strictjson.Default.Exponent, 10_000),
@@ -139,22 +137,14 @@ func (l *loader) readSettings(root *yamldoc.Node, top map[string]*yamldoc.Node) 
 
 func readMode(n *yamldoc.Node) Mode { return Mode(n.Choice(string(Enforce), string(DryRun))) }
 
-var (
-	byteSize  = regexp.MustCompile(`^([0-9]{1,9}) ?([A-Za-z]*)$`)
-	byteUnits = map[string]int64{"": 1, "B": 1, "kB": 1e3, "KB": 1e3, "MB": 1e6, "KiB": 1 << 10, "MiB": 1 << 20}
-)
-
-func readByteSize(n *yamldoc.Node, absent int) int {
+func readByteSize(n *yamldoc.Node, absent int64, least, most string) int64 {
 	if n == nil {
 		return absent
 	}
-	if match := byteSize.FindStringSubmatch(n.Text()); match != nil {
-		count, _ := strconv.ParseInt(match[1], 10, 64) // the pattern allows only digits
-		if size := count * byteUnits[match[2]]; size >= 256 && size <= 256<<20 {
-			return int(size)
-		}
+	if size := yamldoc.ParseSize(n.Text()); yamldoc.ParseSize(least) <= size && size <= yamldoc.ParseSize(most) {
+		return size
 	}
-	n.Fail("expected a size from 256B to 256MiB here, such as 512KiB or 16MiB")
+	n.Fail("expected a size from %s to %s here, such as 512KiB or 64MB", least, most)
 	return absent
 }
 

@@ -59,9 +59,10 @@ type Policy struct {
 	variables []string // that it names
 	named     []string // files, likewise
 
-	global *entry
-	exact  map[string]*entry
-	globs  []*entry
+	global    *entry
+	sandboxes map[string]*Sandbox
+	exact     map[string]*entry
+	globs     []*entry
 
 	mu    sync.RWMutex
 	tools map[toolKey]*Tool

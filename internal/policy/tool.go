@@ -90,6 +90,9 @@ func (p *Policy) tool(key toolKey, definition *tooldef.Definition) *Tool {
 }
 
 func (p *Policy) merge(name string, definition *tooldef.Definition, hooked bool) *Tool {
+	if s := p.sandboxes[name]; s != nil {
+		definition = s.Definition
+	}
 	entries := p.matching(name)
 	t := &Tool{Listed: len(entries) > 1, Lets: map[string]*expr.Expr{}}
 	applies := func(c *Check) bool {

@@ -20,6 +20,7 @@ var (
 	commonKeys = []string{"type", "id", "session", "caller"}
 	typeKeys   = map[event.Type][]string{
 		event.Call:    {"tool", "arguments", "cwd"},
+		event.Run:     {"tool", "arguments", "cwd"},
 		event.Result:  {"result", "text", "error", "timeout", "tool"},
 		event.Prompt:  {"text"},
 		event.Reply:   {"text"},
@@ -62,7 +63,7 @@ func (d *Decoder) DecodeLine(line Line) *event.Event {
 
 func (d *Decoder) invalid(found strictjson.Object, err error) *event.Event {
 	e := &event.Event{Type: event.Type(found.Text("type")), Tool: found.Text("tool"), Caller: d.Caller, Session: d.Session, Invalid: err}
-	if typeKeys[e.Type] == nil {
+	if typeKeys[e.Type] == nil || e.Type == event.Run {
 		e.Type = event.Call
 	}
 	if id := found.ID(); len(id) <= MaxName {
@@ -97,7 +98,7 @@ func (d *Decoder) open(data []byte) (strictjson.Object, error) {
 		return nil, errors.New("it is an array; send each event as an object on its own line")
 	}
 	// Text that was cut inside a surrogate pair is harmless anywhere but in a call.
-	if loose, looseErr := d.Sizes.Loose().Object(data); looseErr == nil && typeKeys[event.Type(loose.Text("type"))] != nil && loose.Text("type") != "call" {
+	if loose, looseErr := d.Sizes.Loose().Object(data); looseErr == nil && typeKeys[event.Type(loose.Text("type"))] != nil && !slices.Contains([]string{"call", "run"}, loose.Text("type")) {
 		return loose, nil
 	}
 	return nil, err
@@ -109,7 +110,7 @@ func (d *Decoder) fill(e *event.Event, members strictjson.Object) error {
 	}
 	own, ok := typeKeys[e.Type]
 	if !ok {
-		return fmt.Errorf("this version has no event of type %.40q%s", e.Type, hint.Choices(string(e.Type), []string{"call", "result", "prompt", "reply", "tools", "confirm"}))
+		return fmt.Errorf("this version has no event of type %.40q%s", e.Type, hint.Choices(string(e.Type), []string{"call", "result", "prompt", "reply", "tools", "confirm", "run"}))
 	}
 	for _, m := range members {
 		if !slices.Contains(own, m.Name) && !slices.Contains(commonKeys, m.Name) {
@@ -120,6 +121,8 @@ func (d *Decoder) fill(e *event.Event, members strictjson.Object) error {
 		}
 	}
 	switch {
+	case e.Type == event.Run:
+		e.Type, e.Run = event.Call, true
 	case e.Type == event.Result && strictjson.IsAbsent(e.Result) && !strictjson.IsAbsent(members.Get("text")):
 		e.Result, e.Text = members.Get("text"), ""
 	case e.Type == event.Confirm && (e.Approval == "" || strictjson.IsAbsent(members.Get("approved"))):

@@ -80,21 +80,13 @@ func (n *Node) Pairs() []Field {
 }
 
 // Keys is what a map may hold.
-type Keys struct {
-	Known []string
-	// Reserved keys mean something that this version cannot enforce.
-	Reserved []string
-}
+type Keys struct{ Known []string }
 
 // Fields reads a map with fixed keys.
 func (n *Node) Fields(keys Keys) map[string]*Node {
 	found := map[string]*Node{}
 	for _, f := range n.Pairs() {
-		switch {
-		case slices.Contains(keys.Known, f.Name):
-		case slices.Contains(keys.Reserved, f.Name):
-			f.Key.Fail("this version of Tollbar does not support `%s`, and will not ignore it; remove it", f.Name)
-		default:
+		if !slices.Contains(keys.Known, f.Name) {
 			f.Key.Fail("unknown key `%s`%s", f.Name, hint.Choices(f.Name, keys.Known))
 			// Standing in for the key that was meant keeps one slip from becoming two problems.
 			if meant := hint.Nearest(f.Name, keys.Known); meant != "" && found[meant] == nil {

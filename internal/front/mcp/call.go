@@ -27,7 +27,11 @@ func (p *proxy) call(ctx context.Context, m *message, x *exchange) []byte {
 	}
 	// The era of a broken message is unknown, and the older one ignores an extra field.
 	isNewEra := m.invalid != nil || members(params.Get("_meta")).Get(metaPrefix+"protocolVersion") != nil
-	if e.Invalid == nil {
+	if e.Run = p.policy().Sandbox(e.Tool) != nil; e.Run {
+		var stop context.CancelFunc
+		ctx, stop = x.untilCancelled(ctx)
+		defer stop()
+	} else if e.Invalid == nil {
 		if err := p.ensureListed(ctx, m); err != nil {
 			return p.cannotList(ctx, m, e, err, isNewEra)
 		}
@@ -54,6 +58,11 @@ func (p *proxy) call(ctx context.Context, m *message, x *exchange) []byte {
 		return nil
 	} else if d != nil {
 		return p.refuseCall(m, d, isNewEra)
+	}
+	if e.Run && len(x.cancelled) > 0 {
+		return nil
+	} else if e.Run {
+		return resultLine(m.id, sandboxResult(r.output, isNewEra))
 	}
 	if len(x.cancelled) > 0 {
 		p.report(r, event.Event{Failed: true}) // it never ran
@@ -91,7 +100,7 @@ func admitted(e *event.Event, d event.Decision) (r *running, refusal *event.Deci
 	if !d.Allowed() {
 		return nil, &d
 	}
-	return &running{call: e, judged: d.Arguments, permit: d.Permit}, nil
+	return &running{call: e, judged: d.Arguments, permit: d.Permit, output: d.Result}, nil
 }
 
 func (p *proxy) refuseCall(m *message, d *event.Decision, isNewEra bool) []byte {
@@ -259,13 +268,5 @@ func refusalResult(d *event.Decision, isNewEra bool) json.RawMessage {
 			summary[key] = value
 		}
 	}
-	result := map[string]any{
-		"content": []any{map[string]any{"type": "text", "text": d.Explain()}},
-		"isError": true,
-		"_meta":   map[string]any{"tollbar/decision": summary},
-	}
-	if isNewEra {
-		result["resultType"] = "complete"
-	}
-	return strictjson.Encode(result)
+	return members(toolResult(d.Explain(), true, isNewEra)).With("_meta", strictjson.Encode(map[string]any{"tollbar/decision": summary})).JSON()
 }

@@ -144,7 +144,7 @@ func (e *Endpoint) open(key sessionKey, r *web.Request, name string) (*session, 
 	if e.config.Server != nil {
 		servers, err = []policy.Server{*e.config.Server}, nil
 	}
-	if err == nil && servers == nil {
+	if err == nil && servers == nil && p.SandboxTools() == nil {
 		return nil, web.Fail(http.StatusNotFound, "there is no MCP server here; name some under `servers` in the policy")
 	} else if err != nil {
 		return nil, err

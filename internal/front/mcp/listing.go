@@ -92,7 +92,7 @@ func (p *proxy) refresh(ctx context.Context, from *origin, params strictjson.Obj
 	} else {
 		result = slices.DeleteFunc(result, func(m strictjson.Member) bool { return m.Name != "resultType" })
 	}
-	result = result.With("tools", strictjson.Join(d.Tools))
+	result = result.With("tools", strictjson.Join(p.withSandboxTools(d.Tools, &from.caller)))
 	if result.Get("cacheScope") != nil {
 		result = result.With("cacheScope", quote("private")) // the list depends on the caller
 	}

@@ -103,7 +103,7 @@ func (h *hub) merge(m *message) []byte {
 			result = result.With("_meta", strictjson.Encode(map[string]any{downKey: down}))
 		}
 	case m.method == "initialize" || m.method == "server/discover":
-		if result = greeting(result, answered, m.method == "initialize"); m.method == "initialize" {
+		if result = greeting(result, answered, m.params().Text("protocolVersion"), m.method == "initialize"); m.method == "initialize" {
 			h.handshake.Store(new(m.params()))
 		}
 	}
@@ -181,11 +181,14 @@ func (h *hub) knownOwner(uri string) (owner *member) {
 }
 
 // greeting offers what any server offers, in a version that all of them speak.
-func greeting(result strictjson.Object, parts []part, isHandshake bool) strictjson.Object {
+func greeting(result strictjson.Object, parts []part, wanted string, isHandshake bool) strictjson.Object {
 	offered := map[string]any{"tools": map[string]any{"listChanged": true}}
-	var versions []any
+	versions := []any{newEraVersion, "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"} // if there is no server to say
 	var instructions []string
 	oldest := "2025-11-25"
+	if parts == nil && slices.Contains(versions, any(wanted)) {
+		oldest = min(oldest, wanted)
+	}
 	for i, p := range parts {
 		theirs := members(p.result.Get("capabilities"))
 		p.from.capabilities.Store(&theirs)

@@ -22,6 +22,7 @@ const (
 // running is an allowed call. It outlives its request when the server asks for
 // input, or answers with a task.
 type running struct {
+	output   json.RawMessage // if the gate has run it itself
 	call     *event.Event    // with the client's arguments
 	judged   json.RawMessage // and the gate's
 	permit   string

@@ -1,0 +1,112 @@
+package policy
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/glob"
+	"github.com/tollbar/tollbar/internal/hint"
+	"github.com/tollbar/tollbar/internal/sandbox"
+	"github.com/tollbar/tollbar/internal/tooldef"
+	"github.com/tollbar/tollbar/internal/yamldoc"
+)
+
+var sandboxKeys = yamldoc.Keys{Known: []string{
+	"language", "description", "files", "memory", "cpus", "timeout", "processes", "output", "runtime", "platform", "interpreter", "root",
+}}
+
+// Sandbox is a tool that the gate runs itself.
+type Sandbox struct {
+	sandbox.Settings
+	Files      map[string]string // paths, by their names in /input
+	Definition *tooldef.Definition
+}
+
+// Sandbox returns nil unless the gate runs a tool itself.
+func (p *Policy) Sandbox(tool string) *Sandbox { return p.sandboxes[tool] }
+
+// SandboxTools returns the names of those that it does.
+func (p *Policy) SandboxTools() []string { return slices.Sorted(maps.Keys(p.sandboxes)) }
+
+func (l *loader) readSandbox(e *entry) {
+	n := e.fields["sandbox"]
+	if n == nil {
+		return
+	}
+	if glob.IsPattern(e.pattern) || e.fields["permit"] != nil {
+		n.Fail("a sandbox tool needs an exact name, and can have no `permit`")
+		return
+	}
+	var fields map[string]*yamldoc.Node
+	if n.Value() != true {
+		fields = n.Fields(sandboxKeys)
+	}
+	s := &Sandbox{Settings: l.readSandboxSettings(fields), Files: map[string]string{}}
+	for _, item := range fields["files"].OneOrMany() {
+		path := l.path(item)
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			item.Fail("there is no file %s; name files, relative to the policy", path)
+		} else if s.Files[info.Name()] != "" {
+			item.Fail("another file here is named %s; rename one", info.Name())
+		}
+		s.Files[filepath.Base(path)] = path
+	}
+	var err error
+	if s.Definition, err = tooldef.Parse(s.define(e.pattern, fields["description"].Text())); err != nil {
+		e.key.Fail("%v", err)
+	}
+	l.sandboxes[e.pattern] = s
+}
+
+func (l *loader) readSandboxSettings(fields map[string]*yamldoc.Node) sandbox.Settings {
+	s := sandbox.Default
+	s.Runtime = cmp.Or(fields["runtime"].Choice(sandbox.GVisor, sandbox.Bubblewrap), s.Runtime)
+	s.Language = cmp.Or(fields["language"].Choice(sandbox.Python, sandbox.Shell), s.Language)
+	s.Platform, s.Root = fields["platform"].Choice("systrap", "ptrace", "kvm"), l.path(fields["root"])
+	s.Interpreter = fields["interpreter"].Texts()
+	s.Memory = readByteSize(fields["memory"], s.Memory, "16MB", "64GiB")
+	s.Output = readByteSize(fields["output"], s.Output, "256B", "1MiB")
+	s.Processes = fields["processes"].Count(s.Processes, 1000)
+	if s.Timeout = fields["timeout"].Duration(s.Timeout); s.Timeout > 10*time.Minute {
+		fields["timeout"].Fail("a script may run for at most 10m")
+	}
+	if n := fields["cpus"]; n != nil {
+		if s.CPUs, _ = strconv.ParseFloat(n.Text(), 64); !(0.01 <= s.CPUs && s.CPUs <= 256) {
+			n.Fail("expected a number of processors from 0.01 to 256 here, such as 0.5")
+		}
+	}
+	return s
+}
+
+func (s *Sandbox) define(name, description string) []byte {
+	if description == "" {
+		description = fmt.Sprintf("Run a %s script in a sandbox, and get what it prints. It has no network and %s to finish, and nothing is kept between runs.",
+			s.Language, hint.Duration(s.Timeout))
+		if len(s.Files) > 0 {
+			description += " It can read these files in /input: " + strings.Join(slices.Sorted(maps.Keys(s.Files)), ", ") + "."
+		}
+	}
+	text := func(description string) map[string]any {
+		return map[string]any{"type": "string", "description": description}
+	}
+	return strictjson.Encode(map[string]any{"name": name, "description": description, "inputSchema": map[string]any{
+		"type": "object", "required": []any{"code"},
+		"properties": map[string]any{
+			"code":  text("The whole script."),
+			"stdin": text("Its standard input."),
+			"files": map[string]any{
+				"type": "object", "description": "Text files for it to read in /input, by name.", "maxProperties": json.Number("100"),
+				"propertyNames": map[string]any{"pattern": `^[^./\\\x00-\x1f][^/\\\x00-\x1f]*$`, "maxLength": json.Number("60")}, "additionalProperties": map[string]any{"type": "string"},
+			},
+		},
+	}})
+}
