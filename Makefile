@@ -9,7 +9,7 @@ VENV := .tools/venv/.installed
 # The race detector needs a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build test test-python lint lint-python fuzz bench
+.PHONY: build test test-python lint lint-python fuzz bench judge
 
 build:
 	go build -o bin/tollbar ./cmd/tollbar
@@ -59,3 +59,7 @@ bench:
 	go run ./bench/serve bin/tollbar
 	go run ./bench/hook bin/tollbar
 	PYTHONPATH=clients/python/src python3 bench/python/overhead.py bin/tollbar
+
+# Downloads llama.cpp and a model of 3.4 GB.
+judge: build
+	bench/judge/run.sh bin/tollbar
