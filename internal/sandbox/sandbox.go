@@ -2,9 +2,7 @@
 package sandbox
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"time"
 )
@@ -69,12 +67,4 @@ type Isolation struct {
 type Limit struct {
 	Value json.Number `json:"value"`
 	By    string      `json:"by"`
-}
-
-// Check says, with the next step, why no script could run under these settings here. It starts nothing.
-func (s *Settings) Check() error { return errors.ErrUnsupported }
-
-// Run returns an error only if the sandbox itself failed, or ctx ended.
-func (s *Settings) Run(ctx context.Context, job Job) (Result, error) {
-	return Result{}, errors.ErrUnsupported
 }
