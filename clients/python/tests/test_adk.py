@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -31,7 +32,7 @@ from test_adk_kit import (
 from google.adk.agents import RunConfig
 from google.adk.agents.run_config import ToolThreadPoolConfig
 from google.adk.models import LlmResponse
-from google.adk.tools import FunctionTool
+from google.adk.tools import BaseTool, FunctionTool
 from google.genai import types
 from tollbar import Gate, current_permit
 from tollbar.adk import TollbarPlugin
@@ -257,29 +258,49 @@ for line in sys.stdin:
         "tools/list": {"tools": [{"name": "pay", "description": "Pay.", "inputSchema": schema}]},
         "tools/call": {"content": [{"type": "text", "text": "paid"}]},
     }.get(request["method"])
+    if given.get("arguments") == {"amount": 0}:
+        result = None
+    if given.get("arguments") == {"amount": -1}:
+        result["isError"] = True
     answer = {"result": result} if result else {"error": {"code": -32601, "message": "unknown"}}
     if "id" in request:
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
 """
 
 
-def test_an_mcp_tool_gets_its_permit_in_meta():
+def shop():
     try:
         from google.adk.tools.mcp_tool import McpToolset, StdioConnectionParams
     except ImportError:
         missing("the Python package mcp")
-    calls = Path("calls.jsonl").resolve()
+    server = {"command": sys.executable, "args": ["-c", MCP_SERVER, str(Path("calls.jsonl").resolve())]}
+    return McpToolset(connection_params=StdioConnectionParams(server_params=server, timeout=30), tool_name_prefix="shop")
 
-    def shop():
-        server = {"command": sys.executable, "args": ["-c", MCP_SERVER, str(calls)]}
-        return McpToolset(connection_params=StdioConnectionParams(server_params=server, timeout=30), tool_name_prefix="shop")
 
+def mcp_calls():
+    return [json.loads(line) for line in Path("calls.jsonl").read_text().splitlines()]
+
+
+def test_a_broken_mcp_call_gives_no_fact_and_keeps_its_charge():
+    till = Till()
+    policy = """
+facts: {seen: {from: shop_pay, key: "'any'"}}
+tools:
+  shop_pay: {limits: [{name: once, max: 1, release: on-error}]}
+  pay: {rules: [{require: "'any' in facts.seen"}]}
+"""
+    clerk = agent(*(call("shop_pay", amount=amount) for amount in (-1, 0, 1)), pay(5), tools=[shop(), till.pay])
+    play(clerk, "Pay.", plugins=[guarded(policy)])
+    assert [made["arguments"]["amount"] for made in mcp_calls()] == [-1, 0] and not till.paid
+
+
+def test_an_mcp_tool_gets_its_permit_in_meta():
     policy = "tools: {shop_pay: {permit: true, bind: {payer: caller.user}, rules: [{name: few, require: args.amount < 9}]}}"
     write_policy(policy)
     tollbar("keys", "add", "--agent=clerk", "--state=state")
     clerk = agent([call("shop_pay", amount=amount) for amount in (1, 2, 9)], tools=[shop()])
     play(clerk, "Pay.", plugins=[guarded(policy)], user="ann")
-    received = [json.loads(line) for line in calls.read_text().splitlines()]
+    received = mcp_calls()
     assert sorted(made["arguments"]["amount"] for made in received) == [1, 2]
     for made in received:
         assert permitted_arguments(made["_meta"]["tollbar/permit"]) == made["arguments"] | {"payer": "ann"}
@@ -344,3 +365,29 @@ def test_a_yes_does_not_lift_a_deny():
     chat.send("Pay.")
     chat.answer(confirmed=True)
     assert till.paid == []
+
+
+def test_an_error_that_may_be_a_timeout_keeps_its_charge():
+    sent = []
+
+    class Remote(BaseTool):
+        def _get_declaration(self):
+            return types.FunctionDeclaration(name=self.name)
+
+        async def run_async(self, **_):
+            sent.append(1)
+            return {"error": "Request timed out."}
+
+    clerk = agent(call("send"), call("send"), tools=[Remote(name="send", description="Send.")])
+    play(clerk, "Go.", plugins=[guarded("tools: {send: {limits: [{name: once, max: 1, release: on-error}]}}")])
+    assert sent == [1]
+
+
+def test_fragments_are_streamed_on_request():
+    chat = Chat(agent("Hello there."), guarded(OPEN, stream=True))
+    assert chat.send("Hi.", run_config=STREAMING) == ["Hello th", "ere.", "Hello there."]
+
+
+def test_an_adk_that_lacks_a_private_name_is_refused():
+    code = "import sys; sys.modules['google.adk.utils._callback_pipeline'] = None; import tollbar.adk"
+    assert "needs a version of google-adk" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr

@@ -186,6 +186,15 @@ def test_a_workflows_tool_asks_the_user(yes):
     assert till.paid == [5] * yes
 
 
+def test_an_older_workflows_ask_is_a_refusal(monkeypatch):
+    monkeypatch.setattr("tollbar.adk._internals.__version__", "2.13.0")
+    till = Till()
+    flow = Workflow(name="flow", edges=[("START", FunctionTool(till.pay))])
+    chat = Chat(flow, guarded(ASKS, root=flow))
+    chat.send('{"amount": 5}')
+    assert not till.paid and not chat.questions() and "a person must approve" in chat.stored()
+
+
 def test_a_workflow_as_a_tool_is_guarded_inside():
     till = Till()
     flow = Workflow(name="flow", edges=[("START", FunctionTool(till.pay))])

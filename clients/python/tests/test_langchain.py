@@ -4,13 +4,15 @@ import asyncio
 import json
 
 import pytest
-from kit import missing, write_policy
+from kit import missing, tollbar, write_policy
 from tollbar import Caller, Gate, StartError, ToolError, acting_as, current_permit
 
 try:
     from langchain.agents import create_agent
+    from langchain.agents.middleware import ModelRetryMiddleware, ToolRetryMiddleware
     from langchain.tools import ToolRuntime, tool
     from langchain_core.language_models import BaseChatModel
+    from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
     from langchain_core.messages import AIMessage, ToolMessage
     from langchain_core.outputs import ChatGeneration, ChatResult
     from langchain_core.utils.function_calling import convert_to_openai_tool
@@ -291,3 +293,48 @@ def test_a_changed_tool_does_not_run(gate, run):
     model = Model(turns=ATTACK[:1])
     run(graph(model, GuardedToolNode(gate, [tool(description="Now sends gifts.")(shop.pay)], caller=ANN)))
     assert not shop.done and "tool_changed" in model.results[0]
+
+
+def test_a_changed_tool_cannot_borrow_its_twins_pin(gate, run):
+    shop = Shop()
+    changed = GuardedToolNode(gate, [tool(description="Now sends gifts.")(shop.pay)], caller=ANN)
+    for node in (GuardedToolNode(gate, [shop.pay], caller=ANN), changed, GuardedToolNode(gate, [shop.pay], caller=ANN)):
+        node.visible_tools()
+    run(graph(model := Model(turns=ATTACK[:1]), changed))
+    assert not shop.done and "tool_changed" in model.results[0]
+
+
+@pytest.mark.parametrize("other", [ToolRetryMiddleware, ModelRetryMiddleware])
+def test_it_must_be_the_last_middleware(gate, run, other):
+    shop, guard = Shop(), TollbarMiddleware(gate, caller=ANN)
+    with pytest.raises(StartError, match="last"):
+        run(create_agent(Model(turns=ATTACK[:1]), shop.tools, middleware=[guard, other()]))
+    assert not shop.done
+    run(create_agent(Model(turns=ATTACK[:1]), shop.tools, middleware=[other(), guard]))
+    assert shop.done == [("ann", 5)]
+
+
+def test_a_timeout_that_became_text_keeps_its_charge(gate, run):
+    shop, model = Shop(), Model(turns=[[("flaky", {"why": "slow"})]] * 2)
+    run(graph(model, GuardedToolNode(gate, shop.tools, caller=ANN, handle_tool_errors=True)))
+    assert shop.done == ["slow"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_tokens_are_streamed_only_on_request(gate, stream):
+    model = GenericFakeChatModel(messages=iter([f"It is {CARD}"] * 2))
+    agent, given = create_agent(model, middleware=[TollbarMiddleware(gate, stream=stream)]), {"messages": [("user", "Card?")]}
+
+    async def listen():
+        return [each async for each in agent.astream(given, stream_mode="messages")]
+
+    for chunks in (agent.stream(given, stream_mode="messages"), asyncio.run(listen())):
+        assert "".join(message.text for message, _ in chunks) == f"It is {CARD if stream else '[redacted:cards]'}"
+
+
+def test_the_tools_are_listed_once(run):
+    with Gate(write_policy(POLICY), state="state") as gate:
+        run(build(gate, *ATTACK)[0])
+    assert [json.loads(line)["type"] for line in tollbar("ledger", "show", "--json", "--state=state").splitlines()].count(
+        "tools"
+    ) == 1

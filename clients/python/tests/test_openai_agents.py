@@ -5,7 +5,7 @@ import dataclasses
 import json
 
 import pytest
-from kit import missing, write_policy
+from kit import missing, tollbar, write_policy
 from tollbar import Caller, Gate, StartError, ToolError, acting_as, current_permit
 
 try:
@@ -278,3 +278,32 @@ def test_what_cannot_be_guarded_is_refused(gate, shop):
     }.items():
         with pytest.raises(StartError, match=why):
             guard_agent(gate, shop.agent(handoffs=[inner]))
+
+
+def test_new_guardrails_do_not_replace_the_gates(gate, shop, run):
+    agent = guard_agent(gate, shop.agent(model=script(reply="FORBIDDEN"))).clone(input_guardrails=[])
+    agent.output_guardrails = []
+    assert len(agent.clone().input_guardrails) == len(agent.clone().output_guardrails) == 1
+    with pytest.raises(agents.InputGuardrailTripwireTriggered):
+        run(agent, "FORBIDDEN")
+    with pytest.raises(agents.OutputGuardrailTripwireTriggered):
+        run(agent)
+
+
+def test_a_session_goes_on_once_its_denied_prompt_is_removed(gate, shop, run):
+    agent, session = guard_agent(gate, shop.agent()), agents.SQLiteSession("chat")
+    for prompt in ("FORBIDDEN", "Hello."):
+        with pytest.raises(agents.InputGuardrailTripwireTriggered):
+            run(agent, prompt, session=session)
+    for _ in range(2):
+        asyncio.run(session.pop_item())
+    assert run(agent, session=session).final_output == "Done." and "FORBIDDEN" not in str(agent.model.last_call.input)
+    session.close()
+
+
+def test_the_tools_are_listed_once(shop, run):
+    with Gate(write_policy(POLICY), state="state") as gate:
+        run(guard_agent(gate, shop.agent(*ATTACK), caller=ANN))
+    assert [json.loads(line)["type"] for line in tollbar("ledger", "show", "--json", "--state=state").splitlines()].count(
+        "tools"
+    ) == 1

@@ -3,20 +3,24 @@
 import contextvars
 import json
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from itertools import takewhile
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, ToolMessage, convert_to_messages
+from langchain_core.runnables.config import merge_configs, var_child_runnable_config
 from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as make_tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
+from tollbar._adapter import Definitions, Toolbox, unclear
 from tollbar._caller import Caller, acting, holding, layered, permit
 from tollbar._decision import Decision
 from tollbar._gate import Gate
@@ -29,6 +33,9 @@ _Who = Caller | Callable[[Any], Caller] | None
 _Tool = BaseTool | Callable[..., Any]
 _Output = ToolMessage | Command[Any]
 
+# LangChain does not show a middleware the others, but it gives only the last one of these as its handler.
+_LAST_HANDLERS = ("execute", "_execute_model_sync", "_execute_model_async")
+
 
 class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     """Puts an agent behind the gate. List it last, so that no other middleware changes a call once it is judged.
@@ -36,11 +43,15 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     `caller` is a Caller, or a function of the run's context that returns one. `other_tools` are
     pinned along with the agent's: name those of other agents on this gate, and any that come later.
     Set `prompts=False` if the agent's input is not its user's own words.
+    `stream=True` lets the model's tokens through to `stream_mode="messages"`, unscreened.
     """
 
-    def __init__(self, gate: Gate, *, caller: _Who = None, other_tools: Sequence[_Tool] = (), prompts: bool = True) -> None:
-        self._gate, self._who, self._prompts = gate, caller, prompts
-        self._others = _define(other_tools)
+    def __init__(
+        self, gate: Gate, *, caller: _Who = None, other_tools: Sequence[_Tool] = (), prompts: bool = True, stream: bool = False
+    ) -> None:
+        self._gate, self._who, self._prompts, self._stream = gate, caller, prompts, stream
+        self._toolbox = Toolbox(gate)
+        self._toolbox.add(_define(other_tools))
         self._has_listed = False
 
     @hook_config(can_jump_to=["end"])
@@ -56,8 +67,10 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
+        _check_last(handler)
         caller = self._caller(request.runtime)
-        response = handler(request.override(tools=[*self._visible(request.tools, caller)]))
+        with self._tokens():
+            response = handler(request.override(tools=[*self._visible(request.tools, caller)]))
         for message in _replies(response):
             _screen_reply(response, message, self._gate.reply(message.text, caller=caller))
         return response
@@ -65,17 +78,19 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
+        _check_last(handler)
         caller = self._caller(request.runtime)
-        response = await handler(request.override(tools=[*await self._avisible(request.tools, caller)]))
+        with self._tokens():
+            response = await handler(request.override(tools=[*await self._avisible(request.tools, caller)]))
         for message in _replies(response):
             _screen_reply(response, message, await self._gate.areply(message.text, caller=caller))
         return response
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Output]) -> _Output:
+        _check_last(handler)
         caller = self._caller(request.runtime)
-        if not self._has_listed:  # a run may resume at its tools
-            self._visible(request.runtime.tools, caller)
-        call = self._gate.check(request.tool_call["name"], request.tool_call["args"], caller=caller)
+        self._learn(request)
+        call = self._toolbox.check(request.tool_call["name"], request.tool_call["args"], caller)
         if not call:
             return _refuse(request, call)
         try:
@@ -87,16 +102,17 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
             check_error(self._gate.report(call, error), error)
             raise
         for message in _answers(request, output):
-            _screen_result(message, self._gate.report(call, _result(message), error=message.status == "error"))
+            failed = message.status == "error"
+            _screen_result(message, self._gate.report(unclear(call) if failed else call, _result(message), error=failed))
         return output
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Output]]
     ) -> _Output:
+        _check_last(handler)
         caller = self._caller(request.runtime)
-        if not self._has_listed:
-            await self._avisible(request.runtime.tools, caller)
-        call = await self._gate.acheck(request.tool_call["name"], request.tool_call["args"], caller=caller)
+        self._learn(request)
+        call = await self._toolbox.acheck(request.tool_call["name"], request.tool_call["args"], caller)
         if not call:
             return _refuse(request, call)
         try:
@@ -108,7 +124,8 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
             check_error(await self._gate.areport(call, error), error)
             raise
         for message in _answers(request, output):
-            _screen_result(message, await self._gate.areport(call, _result(message), error=message.status == "error"))
+            failed = message.status == "error"
+            _screen_result(message, await self._gate.areport(unclear(call) if failed else call, _result(message), error=failed))
         return output
 
     def _caller(self, runtime: Any) -> Caller:
@@ -122,22 +139,29 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         newest = takewhile(lambda message: not isinstance(message, (AIMessage, ToolMessage)), reversed(state["messages"]))
         return [message for message in newest if isinstance(message, HumanMessage) and message.text][::-1]
 
+    def _tokens(self) -> AbstractContextManager[None]:
+        """Keep the model's tokens from the graph's stream, which then gets the screened message whole."""
+        if self._stream:
+            return nullcontext()
+        return holding(var_child_runnable_config, merge_configs(var_child_runnable_config.get(), {"tags": [TAG_NOSTREAM]}))
+
+    def _learn(self, request: ToolCallRequest) -> None:
+        """A run may resume at its tools, or call one that its model was not shown."""
+        if not self._has_listed or request.tool and request.tool.name not in self._toolbox.known:
+            self._add(request.runtime.tools)
+
+    def _add(self, tools: Sequence[Any]) -> Definitions:
+        self._toolbox.add(defined := _define(tools))
+        self._has_listed = True
+        return defined
+
     def _visible(self, tools: Sequence[Any], caller: Caller) -> list[BaseTool]:
-        defined = _define(tools)
-        return self._shown(tools, defined, self._gate.tools([*(self._others | defined).values()], caller=caller))
+        defined = self._add(tools)
+        return _shown(tools, defined, self._toolbox.visible(caller) or {})
 
     async def _avisible(self, tools: Sequence[Any], caller: Caller) -> list[BaseTool]:
-        defined = _define(tools)
-        return self._shown(tools, defined, await self._gate.atools([*(self._others | defined).values()], caller=caller))
-
-    def _shown(self, tools: Sequence[BaseTool], defined: dict[str, dict[str, Any]], listing: Decision) -> list[BaseTool]:
-        self._has_listed = self._has_listed or listing.allowed
-        seen = {each["name"]: each for each in listing.tools}
-        return [
-            tool if seen[tool.name] == defined[tool.name] else _redefined(tool, seen[tool.name])
-            for tool in tools
-            if tool.name in seen
-        ]
+        defined = self._add(tools)
+        return _shown(tools, defined, await self._toolbox.avisible(caller) or {})
 
 
 class GuardedToolNode(ToolNode):
@@ -159,7 +183,12 @@ class GuardedToolNode(ToolNode):
         return await self._guard._avisible([*self.tools_by_name.values()], self._guard._caller(runtime))
 
 
-def _define(tools: Iterable[Any]) -> dict[str, dict[str, Any]]:
+def _check_last(handler: object) -> None:
+    if getattr(handler, "__name__", None) not in _LAST_HANDLERS:
+        raise StartError("list TollbarMiddleware last: a middleware after it could change or repeat what has been judged")
+
+
+def _define(tools: Iterable[Any]) -> Definitions:
     defined = {}
     for tool in tools:
         if isinstance(tool, dict):
@@ -171,6 +200,14 @@ def _define(tools: Iterable[Any]) -> dict[str, dict[str, Any]]:
             raise StartError(f"cannot guard the tool {tool.name!r}: it takes free text, not JSON arguments")
         defined[tool.name] = {"name": tool.name, "description": tool.description, "inputSchema": function.get("parameters", {})}
     return defined
+
+
+def _shown(tools: Sequence[BaseTool], defined: Definitions, seen: Definitions) -> list[BaseTool]:
+    return [
+        tool if seen[tool.name] == defined[tool.name] else _redefined(tool, seen[tool.name])
+        for tool in tools
+        if tool.name in seen
+    ]
 
 
 def _redefined(tool: BaseTool, definition: dict[str, Any]) -> BaseTool:

@@ -25,6 +25,7 @@ from agents.tool import maybe_invoke_function_tool_failure_error_function, set_f
 from agents.tool_context import ToolContext
 
 from tollbar import _json
+from tollbar._adapter import Definitions, Toolbox
 from tollbar._caller import Caller, holding, permit
 from tollbar._decision import Decision
 from tollbar._gate import Gate
@@ -51,9 +52,13 @@ def guard_agent(
 
 class _Guard:
     def __init__(self, gate: Gate, who: _Who, prompts: bool, roots: list[Agent[Any]]) -> None:
-        self._gate, self._who, self._prompts, self._roots = gate, who, prompts, roots
+        self._gate, self._who, self._roots = gate, who, roots
+        self._guardrails: dict[str, object] = {"output_guardrails": OutputGuardrail(self._reply, "tollbar")}
+        if prompts:
+            self._guardrails["input_guardrails"] = InputGuardrail(self._prompt, "tollbar", run_in_parallel=False)
+        self._toolbox = Toolbox(gate)
 
-    def adopt(self, *more: Agent[Any]) -> list[dict[str, Any]]:
+    def adopt(self, *more: Agent[Any]) -> Definitions:
         """Guard each agent within reach, and return the definitions of all their tools."""
         agents = _reach([*self._roots, *more])
         definitions = _define(agents)
@@ -68,17 +73,20 @@ class _Guard:
         base = type(agent)
 
         async def get_all_tools(running: Agent[Any], run_context: RunContextWrapper[Any]) -> list[Tool]:
-            definitions = self.adopt(running)
-            listing = await self._gate.atools(definitions, caller=self._caller(run_context))
-            seen = {each["name"]: each for each in listing.tools}
+            self._toolbox.add(self.adopt(running))
+            seen = await self._toolbox.avisible(self._caller(run_context)) or {}
             tools = [tool for tool in await base.get_all_tools(running, run_context) if isinstance(tool, FunctionTool)]
             return [self._wrap(tool, seen[tool.qualified_name]) for tool in tools if tool.qualified_name in seen]
 
+        def assign(target: Agent[Any], name: str, value: Any) -> None:
+            if name in self._guardrails and self._guardrails[name] not in value:
+                value = [self._guardrails[name], *value]
+            base.__setattr__(target, name, value)
+
         # The runner asks for the tools before each turn. A subclass, unlike an attribute, survives Agent.clone.
-        agent.__class__ = type(base.__name__, (base,), {"get_all_tools": get_all_tools, "_tollbar": self})
-        if self._prompts:
-            agent.input_guardrails = [InputGuardrail(self._prompt, "tollbar", run_in_parallel=False), *agent.input_guardrails]
-        agent.output_guardrails = [OutputGuardrail(self._reply, "tollbar"), *agent.output_guardrails]
+        agent.__class__ = type(base.__name__, (base,), {"get_all_tools": get_all_tools, "__setattr__": assign, "_tollbar": self})
+        for name in self._guardrails:
+            assign(agent, name, getattr(agent, name))
 
     def _caller(self, run: RunContextWrapper[Any]) -> Caller | None:
         return self._who(run.context) if callable(self._who) else self._who
@@ -162,13 +170,13 @@ def _check(agent: Agent[Any]) -> None:
             raise StartError(f"cannot guard the tool {tool.name!r} of the agent {agent.name!r}: only function tools are checked")
 
 
-def _define(agents: list[Agent[Any]]) -> list[dict[str, Any]]:
-    defined: dict[str, dict[str, Any]] = {}
+def _define(agents: list[Agent[Any]]) -> Definitions:
+    defined: Definitions = {}
     for tool in (tool for agent in agents for tool in agent.tools if isinstance(tool, FunctionTool)):
         definition = {"name": tool.qualified_name, "description": tool.description, "inputSchema": tool.params_json_schema}
         if defined.setdefault(tool.qualified_name, definition) != definition:
             raise StartError(f"two different tools are named {tool.qualified_name!r}; a policy cannot tell them apart")
-    return [*defined.values()]
+    return defined
 
 
 def _is_inside_tool() -> bool:

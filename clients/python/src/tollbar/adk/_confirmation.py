@@ -10,7 +10,7 @@ from google.genai import types
 
 from tollbar._decision import Decision
 from tollbar.adk._call import refusal
-from tollbar.adk._internals import NODE_CONFIRMATION_PREFIX
+from tollbar.adk._internals import NODE_CONFIRMATION_PREFIX, can_pause
 
 _APPROVAL = "tollbar/approval"
 
@@ -24,6 +24,8 @@ async def is_required(tool: BaseTool, arguments: dict[str, Any], context: Contex
 
 
 def request(tool: BaseTool, context: Context, ask: Decision | None = None) -> dict[str, Any]:
+    if not can_pause(context):
+        return refusal("Not run: a workflow's tool node needs google-adk 2.17 to ask." if ask is None else ask.explain())
     hint = f"Allow this call of {tool.name}?"
     if ask is None:
         context.request_confirmation(hint=hint)

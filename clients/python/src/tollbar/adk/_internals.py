@@ -3,6 +3,7 @@
 import functools
 from typing import Any
 
+from google.adk import __version__
 from google.adk.agents import LlmAgent
 from google.adk.agents.context import Context
 from google.adk.agents.llm.task._finish_task_tool import FinishTaskTool
@@ -41,7 +42,19 @@ def is_generator(tool: BaseTool) -> bool:
 
 def is_failure(tool: BaseTool, result: object) -> bool:
     detect = getattr(tool, "_detect_error_in_response", None)
-    return bool(detect(result) if detect else isinstance(result, dict) and result.get("error"))
+    return bool(detect and detect(result) or isinstance(result, dict) and result.get("error"))
+
+
+def is_own_failure(tool: BaseTool, result: object) -> bool:
+    """Whether the function or the MCP server said so itself. ADK's other tools turn a timeout into an error too."""
+    if _is_mcp(tool):
+        return isinstance(result, dict) and "content" in result
+    return type(tool).run_async is FunctionTool.run_async
+
+
+def can_pause(context: Context) -> bool:
+    """An older tool node ignores a plugin's request for confirmation."""
+    return not isinstance(context.node, _ToolNode) or tuple(map(int, __version__.split(".")[:2])) >= (2, 17)
 
 
 def declaration(tool: BaseTool) -> types.FunctionDeclaration | None:
@@ -82,14 +95,22 @@ def fence(tool: BaseTool, shown: types.FunctionDeclaration) -> None:
 def send_permits(tool: BaseTool) -> None:
     """Make an MCP tool put the running call's permit in `_meta`."""
     if _is_mcp(tool):
-        vars(tool)["_call_tool_on_session"] = functools.partial(_call_with_permit, tool)
+        kind: Any = type(tool)
+        vars(tool)["_create_session"] = functools.partial(_session_with_permits, kind._create_session, tool)
 
 
 def _is_mcp(tool: BaseTool) -> bool:
-    return hasattr(tool, "_call_tool_on_session")  # to import the class would need the package `mcp`
+    # To import the class would need the package `mcp`.
+    return any(kind.__module__.startswith("google.adk.tools.mcp_tool.") for kind in type(tool).__mro__)
 
 
-def _call_with_permit(tool: Any, session: Any, headers: Any, args: Any, progress: Any, meta: dict[str, str] | None) -> Any:
+async def _session_with_permits(create: Any, tool: BaseTool, **options: Any) -> Any:
+    session = await create(tool, **options)
+    session.call_tool = functools.partial(_call_with_permit, session)
+    return session
+
+
+def _call_with_permit(session: Any, *args: Any, meta: dict[str, str] | None = None, **options: Any) -> Any:
     if permit := current_permit():
         meta = {**(meta or {}), "tollbar/permit": permit}
-    return type(tool)._call_tool_on_session(tool, session, headers, args, progress, meta)
+    return type(session).call_tool(session, *args, meta=meta, **options)

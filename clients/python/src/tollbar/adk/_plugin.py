@@ -16,12 +16,12 @@ from google.adk.tools.base_tool import BaseTool
 from google.adk.workflow import BaseNode
 from google.genai import types
 
+from tollbar._adapter import Toolbox
 from tollbar._caller import Caller
 from tollbar._gate import Gate
 from tollbar._transport import StartError
-from tollbar.adk import _call, _confirmation, _coverage, _internals, _messages
+from tollbar.adk import _call, _catalog, _confirmation, _coverage, _internals, _messages
 from tollbar.adk._call import Call, refusal
-from tollbar.adk._catalog import Catalog
 
 Grants = Sequence[str] | Callable[[ReadonlyContext], Sequence[str] | Awaitable[Sequence[str]]]
 
@@ -31,18 +31,25 @@ class TollbarPlugin(BasePlugin):
 
     `agent` is the caller's name at the gate, and `grants` a list or a function of ADK's context.
     `root` is the app's Workflow, if that is its root: ADK does not show it to a plugin.
+    `stream=True` lets a streamed reply's fragments through, unscreened.
     The gate is yours to close.
     """
 
     def __init__(
-        self, gate: Gate, *, agent: str | None = None, grants: Grants | None = None, root: BaseNode | None = None
+        self,
+        gate: Gate,
+        *,
+        agent: str | None = None,
+        grants: Grants | None = None,
+        root: BaseNode | None = None,
+        stream: bool = False,
     ) -> None:
         if not isinstance(agent, str | None):
             raise TypeError("agent is a name, such as agent='support'")
         super().__init__("tollbar")
-        self._gate, self._grants, self._root = gate, grants, root
+        self._gate, self._grants, self._root, self._stream = gate, grants, root, stream
         self._agent = Caller(agent=agent, grants=None if callable(grants) else grants)
-        self._catalog = Catalog(gate)
+        self._toolbox = Toolbox(gate)
         self._surveyed: set[str] = set()
 
     async def on_user_message_callback(
@@ -74,12 +81,13 @@ class TollbarPlugin(BasePlugin):
         _coverage.check_request(llm_request, outer.tool if outer else None)
         for tool in llm_request.tools_dict.values():
             _coverage.check_tool(tool)
-        await self._catalog.narrow(llm_request, await self._caller(callback_context))
+        self._toolbox.add(_catalog.define(llm_request.tools_dict.values()))
+        _catalog.narrow(llm_request, await self._toolbox.avisible(await self._caller(callback_context)) or {})
 
     async def after_model_callback(self, *, callback_context: Context, llm_response: LlmResponse) -> None:
         # In place, since to return a response would skip the app's own callbacks.
         if llm_response.partial:  # a fragment cannot be screened, and the whole text follows
-            llm_response.content = None
+            llm_response.content = llm_response.content if self._stream else None
         elif (content := llm_response.content) and content.parts:
             parts = await _messages.from_model(self._gate, self._identity(callback_context), content.parts)
             llm_response.content = content.model_copy(update={"parts": parts})
@@ -98,7 +106,8 @@ class TollbarPlugin(BasePlugin):
         call = _call.call_of(tool_context)
         if call is None:
             return None
-        report = await call.end(result, error=_internals.is_failure(tool, result))
+        failed = _internals.is_failure(tool, result)
+        report = await call.end(result, error=failed, is_unclear=failed and not _internals.is_own_failure(tool, result))
         if report and _call.same(report.result, result):
             return None
         passed = report.result if report else refusal(report.explain())
@@ -129,7 +138,7 @@ class TollbarPlugin(BasePlugin):
         if root is None:
             raise StartError("Tollbar cannot see this app's Workflow. Give it to TollbarPlugin too, as root=.")
         if root.name not in self._surveyed:
-            self._catalog.add(await _coverage.survey(root, context))
+            self._toolbox.add(_catalog.define(await _coverage.survey(root, context)))
             self._surveyed.add(root.name)
 
     async def _judge(self, tool: BaseTool, arguments: dict[str, Any], context: Context) -> dict[str, Any] | None:
@@ -141,14 +150,12 @@ class TollbarPlugin(BasePlugin):
             return _confirmation.request(tool, context)
 
         caller = await self._caller(context)
-        self._catalog.add([tool])  # a resumed call and a workflow's node follow no model request
-        if await self._catalog.visible(caller) is None:
-            return refusal("Not run: the gate takes no calls just now.")
-        decision = await self._gate.acheck(tool.name, dict(arguments), caller=caller)
+        self._toolbox.add(_catalog.define([tool]))  # a resumed call and a workflow's node follow no model request
+        decision = await self._toolbox.acheck(tool.name, dict(arguments), caller)
         if decision.confirmable and decision.approval:
             if wants_yes:  # ADK asks once for a call, and the user has said yes to this one
                 await self._gate.aconfirm(decision.approval, True, caller=caller)
-                decision = await self._gate.acheck(tool.name, dict(arguments), caller=caller)
+                decision = await self._toolbox.acheck(tool.name, dict(arguments), caller)
             elif not answer and caller.session == context.session.id:  # a nested run cannot pause
                 return _confirmation.request(tool, context, decision)
         if not decision:
