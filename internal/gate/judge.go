@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/tollbar/tollbar/internal/check/judge"
@@ -68,7 +69,8 @@ func (c *call) askJudge() {
 }
 
 func (c *call) gather(rule *policy.Rule, facts *map[string]any) bool {
-	for name, e := range rule.Shown {
+	for _, name := range slices.Sorted(maps.Keys(rule.Shown)) {
+		e := rule.Shown[name]
 		value, err := e.JSON(&c.scope)
 		if err != nil {
 			c.cannotCheck(&rule.Check, e, err)

@@ -335,6 +335,5 @@ func (c *call) count(tx store.Tx, s *session, record int64) error {
 		}
 	}
 	set(&s.Called, c.event.Tool, s.Called[c.event.Tool]+1)
-	err := c.tell(tx, c.event, func(s *story) { s.addCall(record, c.event.Tool, c.newMask().json(c.arguments)) })
-	return errors.Join(err, s.save(tx, c.event))
+	return errors.Join(c.tellCall(tx, record), s.save(tx, c.event))
 }

@@ -137,7 +137,7 @@ func (g *Gate) hear(ctx context.Context, e *event.Event) (event.Decision, error)
 }
 
 func (g *Gate) keepPrompt(tx store.Tx, e *event.Event, text, words string) error {
-	if err := errors.Join(prompts.Put(tx, "", sessionKey(e), text), g.tell(tx, e, func(s *story) { s.addMessage(text) })); err != nil || !g.Policy.UsesTrust {
+	if err := errors.Join(prompts.Put(tx, "", sessionKey(e), text), g.tellMessage(tx, e, text)); err != nil || !g.Policy.UsesTrust {
 		return err
 	}
 	return noteUserWords(tx, e, words)

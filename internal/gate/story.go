@@ -47,6 +47,17 @@ func (g *Gate) tell(tx store.Tx, e *event.Event, change func(*story)) error {
 	return stories.Put(tx, "", sessionKey(e), s)
 }
 
+// tellMessage and tellCall mask before anything is cut, since half a secret is not detected.
+func (g *Gate) tellMessage(tx store.Tx, e *event.Event, text string) error {
+	return g.tell(tx, e, func(s *story) { s.addMessage(g.storyMask().text(text)) })
+}
+
+func (c *call) tellCall(tx store.Tx, record int64) error {
+	return c.tell(tx, c.event, func(s *story) { s.addCall(record, c.event.Tool, c.storyMask().json(c.arguments)) })
+}
+
+func (g *Gate) storyMask() *mask { return &mask{pass: g.screen.MaskingAll()} }
+
 // addMessage keeps both ends of a long one, since a request often follows what was pasted.
 func (s *story) addMessage(text string) {
 	if end := maxStoryText / 4; len(text) > 2*end {

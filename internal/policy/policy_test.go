@@ -46,6 +46,37 @@ func TestMistakesInAHookRule(t *testing.T) {
 	}
 }
 
+func TestMistakesInAJudgeOrItsRule(t *testing.T) {
+	const sound = "url: '${URL}', model: m"
+	for _, c := range [][3]string{
+		{sound + ", key: k, headers: {A: b}, options: {temperature: 0}, timeout: 5s, concurrency: 2", "judge: true", ""},
+		{sound, "judge: Keep to facts.order., facts: [order, card, 'facts.owner[args.amount]']", ""},
+		{"model: m", "judge: true", "needs a `model`, and a `url`"},
+		{"url: 'http://x.example'", "judge: true", "needs a `model`"},
+		{"url: x.example, model: m", "judge: true", "a `url` such as"},
+		{sound + ", options: {stream: true}", "judge: true", "sets `stream` itself"},
+		{sound + ", concurrency: 0", "judge: true", "1000"},
+		{sound + ", modle: m", "judge: true", "did you mean `model`?"},
+		{sound, "judge: false", "as a sentence"},
+		{sound, "judge: ''", "needs a value"},
+		{sound, "judge: [a]", "expected text"},
+		{sound, "judge: true, require: 'true'", "or else `judge`"},
+		{sound, "judge: true, timeout: 1s", "`timeout` goes with `hook`"},
+		{sound, "require: 'true', facts: order", "`facts` goes with `judge`"},
+		{sound, "judge: Keep to facts.ordr.", "did you mean `order`?"},
+		{sound, "judge: true, facts: ordr", "did you mean `order`?"},
+		{sound, "judge: true, facts: owner", "fetched by key"},
+		{sound, "judge: true, facts: args.ammount", "did you mean `amount`?"},
+	} {
+		t.Run(c[2], func(t *testing.T) {
+			_, err := load(t, fmt.Sprintf(`judge: {%s}
+facts: {order: {from: get_order}, owner: {http: "http://x.example/{key}"}}
+tools: {get_order: {}, refund: {let: {card: args.card}, rules: [{%s}]}}`, c[0], c[1]))
+			testkit.Refused(t, err, c[2])
+		})
+	}
+}
+
 func TestEachMistakeHasItsPlaceAndAHint(t *testing.T) {
 	const rule = "tools:\n  refund:\n    rules:\n      - name: r\n        "
 	const classifier = "screen: {classifiers: {c: {url: 'http://x', labels: [bad]"
@@ -70,7 +101,6 @@ func TestEachMistakeHasItsPlaceAndAHint(t *testing.T) {
 		"servers: {a: {url: 'http://x', command: [x]}}":                                       "needs one of `url`",
 		"servers: {a: {url: x.example}}":                                                      "expected an http://",
 		"webhooks: {url: 'https://x.example'}":                                                "needs a `secret`",
-		"tools: {refund: {sandbox: {}}}":                                                      "does not support `sandbox`",
 		"name: a\n---\n# c\n---\nrules: []":                                                   "7:1: a second YAML document",
 		"let: &a {a: *a}":                                                                     "inside its own anchor",
 		"tools:\n  *x: {}":                                                                    "starts with * in quotes",
@@ -90,7 +120,7 @@ func TestEachMistakeHasItsPlaceAndAHint(t *testing.T) {
 		"tools:\n\trefund: {}":                 "indent with spaces",
 		"name: a\n---\nname: b":                "a second YAML document",
 		"sizes: {event: lots}":                 "such as 512KiB",
-		rule + "judge: Be kind.":               "7:9: this version of Tollbar does not support `judge`",
+		rule + "judge: Be kind.":               "7:16: this needs a model to ask",
 		rule + "message: hi":                   "6:9: a rule needs `require`",
 		rule + "require:":                      "7:9: this needs a value",
 		rule + "requires: true":                "did you mean `require`?",

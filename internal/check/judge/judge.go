@@ -2,7 +2,6 @@
 package judge
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -20,9 +19,10 @@ import (
 )
 
 const (
-	maxAnswer  = 1 << 20
-	maxTries   = 3
-	firstPause = 250 * time.Millisecond
+	maxAnswer   = 1 << 20
+	maxTries    = 3
+	firstPause  = 250 * time.Millisecond
+	shortestKey = 8
 )
 
 // Settings say how to reach an endpoint of OpenAI's Chat Completions form.
@@ -124,10 +124,20 @@ func (j *Judge) post(ctx context.Context, body []byte, pause time.Duration) (tex
 	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status >= 500:
 		again = max(pause, retryAfter(response.Header.Get("Retry-After")))
 	}
-	if j.Key != "" {
-		text = bytes.ReplaceAll(text, []byte(j.Key), []byte("[key]"))
+	return nil, again, fmt.Errorf("it answered %d: %s", response.StatusCode, j.quote(string(text)))
+}
+
+// quote makes an error's body fit for the record. Any header may hold a key.
+func (j *Judge) quote(text string) string {
+	for _, value := range j.Headers {
+		if key := value[strings.LastIndexByte(value, ' ')+1:]; len(key) >= shortestKey {
+			text = strings.ReplaceAll(text, key, "[key]")
+		}
 	}
-	return nil, again, fmt.Errorf("it answered %d: %s", response.StatusCode, hint.Clip(strings.Join(strings.Fields(string(text)), " "), 300))
+	if j.Key != "" {
+		text = strings.ReplaceAll(text, j.Key, "[key]")
+	}
+	return hint.Clip(strings.Join(strings.Fields(text), " "), 300)
 }
 
 func retryAfter(header string) time.Duration {

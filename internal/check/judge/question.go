@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -60,9 +61,19 @@ func request(model string, constraints []Constraint, evidence json.RawMessage) m
 	}
 	return map[string]any{
 		"model":           model,
-		"messages":        []any{map[string]any{"role": "system", "content": system.String()}, map[string]any{"role": "user", "content": string(evidence)}},
+		"messages":        []any{map[string]any{"role": "system", "content": system.String()}, map[string]any{"role": "user", "content": withoutTokens(evidence)}},
 		"response_format": map[string]any{"type": "json_schema", "json_schema": map[string]any{"name": "verdicts", "strict": true, "schema": closed(verdicts)}},
 	}
+}
+
+// templateToken matches the likes of <|im_end|>, </s> and [INST], which in JSON can only be inside a string.
+var templateToken = regexp.MustCompile(`<[|｜/A-Za-z]|\[/?[A-Z_]+\]`)
+
+// withoutTokens spells the same JSON so that a server that looks for its template's tokens in a message finds none.
+func withoutTokens(evidence json.RawMessage) string {
+	return templateToken.ReplaceAllStringFunc(string(evidence), func(token string) string {
+		return fmt.Sprintf(`\u%04x%s`, token[0], token[1:])
+	})
 }
 
 func closed(properties map[string]any) map[string]any {
