@@ -72,6 +72,11 @@ func (a *app) replay(ctx context.Context, r *replay.Replayer, files []string) er
 	}
 	r.Decided = func(call replay.Call) error {
 		total.add(call.Decision)
+		for _, f := range call.Findings {
+			if total.found++; total.found <= maxComplaints {
+				total.findings = append(total.findings, []string{f.Severity, f.Detector, call.Run, f.Explanation})
+			}
+		}
 		bar.show(int64(total.calls), "call")
 		if a.json {
 			return a.printJSON(call)
@@ -110,6 +115,8 @@ type tally struct {
 	calls    int
 	rows     map[tallyRow]int
 	verdicts map[event.Verdict]int
+	found    int
+	findings [][]string // the first few
 }
 
 func (t *tally) add(d event.Decision) {
@@ -141,5 +148,12 @@ func (t *tally) print(a *app, runs int) error {
 	if slices.ContainsFunc(rows, func(row tallyRow) bool { return row.reason == string(event.SchemaMissing) }) {
 		a.printf("Some tools have no usable schema. Give their definitions with --definitions.")
 	}
-	return nil
+	if t.found == 0 {
+		return nil
+	}
+	a.printf("")
+	if a.printf("%s:", count(t.found, "finding")); t.found > len(t.findings) {
+		t.findings = append(t.findings, []string{"--json has the rest."})
+	}
+	return a.printTable(t.findings)
 }

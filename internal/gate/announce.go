@@ -13,8 +13,8 @@ import (
 	"github.com/tollbar/tollbar/internal/webhook"
 )
 
-// announcements holds the webhooks that are still to be sent, by approval and
-// hook. One is written with its request, so a crash loses none.
+// announcements holds the webhooks that are still to be sent, by approval or
+// finding, and hook. One is written with its request, so a crash loses none.
 const announcements store.Table[announcement] = "announcement"
 
 const (
@@ -23,17 +23,35 @@ const (
 )
 
 type announcement struct {
-	Approval string    `json:"approval"`
+	Approval string    `json:"approval,omitempty"`
+	Finding  string    `json:"finding,omitempty"`
 	Hook     string    `json:"hook"`
 	Due      time.Time `json:"due"`
 	Tries    int       `json:"tries,omitempty"`
 }
 
-func (c *call) queueAnnouncements(tx store.Tx, approval string) (err error) {
-	for _, h := range c.hooks {
-		err = errors.Join(err, announcements.Put(tx, "", approval+"-"+h.ID, announcement{Approval: approval, Hook: h.ID}))
+func queueAnnouncements(tx store.Tx, hooks []string, a announcement) (err error) {
+	for _, a.Hook = range hooks {
+		err = errors.Join(err, announcements.Put(tx, "", a.Approval+a.Finding+"-"+a.Hook, a))
 	}
 	return err
+}
+
+// message has no Type if there is nothing left to tell.
+func (a *announcement) message(r store.Reader) (webhook.Message, error) {
+	if a.Finding != "" {
+		f, found, err := findings.Get(r, "", a.Finding)
+		if !found {
+			return webhook.Message{}, err
+		}
+		lines := []string{fmt.Sprintf("A finding of %s severity about %s (%s).", f.Severity, cmp.Or(f.Agent, "an agent"), f.ID), f.Explanation, "Suggested: " + f.Suggestion.Summary}
+		return webhook.Message{Type: "finding.raised", Data: f, Text: lines}, nil
+	}
+	request, _, err := approvals.Get(r, "", a.Approval)
+	if request.age(r.Now()); request.Status != Pending {
+		return webhook.Message{}, err
+	}
+	return webhook.Message{Type: "approval.requested", Data: request, Text: request.Summary()}, nil
 }
 
 func (g *Gate) hurryAnnouncements() {
@@ -64,17 +82,17 @@ func (g *Gate) announce(ctx, enough context.Context) (failures error) {
 
 // send first moves the time of the next try, which keeps other replicas off it.
 func (g *Gate) send(ctx context.Context, name string) error {
-	var request Approval
+	var message webhook.Message
 	hook := -1
 	err := g.store.Update(ctx, store.Written, func(tx store.Tx) error {
 		a, found, err := announcements.Get(tx, "", name)
 		if !found || a.Due.After(tx.Now()) {
 			return err
 		}
-		if request, _, err = approvals.Get(tx, "", a.Approval); err != nil {
+		if message, err = a.message(tx); err != nil {
 			return err
 		}
-		if request.age(tx.Now()); request.Status != Pending {
+		if message.ID = name; message.Type == "" {
 			return announcements.Delete(tx, "", name)
 		}
 		if hook = slices.IndexFunc(g.hooks, func(h webhook.Hook) bool { return h.ID == a.Hook }); hook < 0 {
@@ -86,8 +104,9 @@ func (g *Gate) send(ctx context.Context, name string) error {
 	if err != nil || hook < 0 {
 		return err
 	}
-	if err := g.hooks[hook].Send(ctx, webhook.Message{ID: name, Type: "approval.requested", Data: request, Text: request.Summary()}); err != nil {
-		return fmt.Errorf("request %s is not announced yet: %w", request.ID, err)
+	if err := g.hooks[hook].Send(ctx, message); err != nil {
+		about, _, _ := strings.Cut(name, "-")
+		return fmt.Errorf("%s is not announced yet: %w", about, err)
 	}
 	return g.store.Update(ctx, store.Written, func(tx store.Tx) error { return announcements.Delete(tx, "", name) })
 }

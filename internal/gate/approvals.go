@@ -10,6 +10,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/webhook"
 )
 
 const (
@@ -87,7 +88,7 @@ type request struct {
 // settleApproval holds the call's asks against what a person has answered.
 // It returns nil if no approval is involved.
 func (c *call) settleApproval(tx store.Tx) (*request, error) {
-	if o := c.worst(false); o != nil && o.verdict != event.Ask || !c.tool.MayAsk || c.config.AssumeRan {
+	if o := c.worst(false); o != nil && o.verdict != event.Ask || c.tool == nil || !c.tool.MayAsk && !c.held || c.config.AssumeRan {
 		return nil, nil
 	}
 	r, err := c.latestRequest(tx)
@@ -144,7 +145,7 @@ func (c *call) askAnew(tx store.Tx, r *request, asks []Ask) (err error) {
 		Created: now, Expires: now.Add(c.Policy.ApprovalExpiry),
 	}
 	c.newMask().request(&r.Approval)
-	return errors.Join(err, c.queueAnnouncements(tx, r.ID))
+	return errors.Join(err, queueAnnouncements(tx, webhook.IDs(c.hooks), announcement{Approval: r.ID}))
 }
 
 func (c *call) asks() (asks []Ask) {

@@ -29,7 +29,7 @@ func (g *Gate) startChores(ctx context.Context) {
 	g.chores = &chores{announce: make(chan struct{}, 1)}
 	if g.config.Brief {
 		g.chores.stop = sync.OnceValue(func() error {
-			return errors.Join(g.announce(ctx, ctx), g.checkpoint(ctx, g.Policy.Ledger.CheckpointEvery), g.sweep(ctx))
+			return errors.Join(g.watchChore(ctx), g.announce(ctx, ctx), g.checkpoint(ctx, g.Policy.Ledger.CheckpointEvery), g.sweep(ctx))
 		})
 		return
 	}
@@ -54,6 +54,7 @@ func (g *Gate) startChores(ctx context.Context) {
 	repeat(func(p *policy.Policy) time.Duration { return p.Ledger.CheckpointEvery }, nil,
 		func(g *Gate) error { return g.checkpoint(ctx, g.Policy.Ledger.CheckpointEvery/2) })
 	repeat(func(*policy.Policy) time.Duration { return announceEvery }, g.chores.announce, func(g *Gate) error { return g.announce(ctx, closing) })
+	repeat(func(*policy.Policy) time.Duration { return watchEvery }, nil, func(g *Gate) error { return g.watchChore(closing) })
 	repeat(sweepEvery, nil, func(g *Gate) error { return g.sweep(closing) })
 
 	g.chores.stop = sync.OnceValue(func() error {
@@ -61,8 +62,17 @@ func (g *Gate) startChores(ctx context.Context) {
 		running.Wait()
 		last, cancel := context.WithTimeout(ctx, webhook.Timeout)
 		defer cancel()
-		return errors.Join(g.Current().announce(ctx, last), g.Current().checkpoint(ctx, 0))
+		return errors.Join(g.watchChore(last), g.Current().announce(ctx, last), g.Current().checkpoint(ctx, 0))
 	})
+}
+
+func (g *Gate) watchChore(ctx context.Context) error {
+	raised, err := g.Watch(ctx)
+	for _, f := range raised {
+		g.config.Log.Info("a finding; see: tollbar findings show "+f.ID, "detector", f.Detector, "severity", f.Severity)
+		g.hurryAnnouncements()
+	}
+	return err
 }
 
 func (g *Gate) recordPolicy(ctx context.Context, p *policy.Policy) error {
@@ -79,7 +89,7 @@ func (g *Gate) recordPolicy(ctx context.Context, p *policy.Policy) error {
 		}
 		file := filepath.Join(p.Dir, filepath.Base(p.File))
 		_, err := ledger.Append(tx, ledger.Header{Type: ledger.PolicyLoaded, Policy: p.Digest}, ledger.Body{Source: file})
-		return errors.Join(err, loadedPolicy.Put(tx, "", onlyEntry, p.Digest))
+		return errors.Join(err, loadedPolicy.Put(tx, "", onlyEntry, p.Digest), watchSettings.Put(tx, "", onlyEntry, p.Watch))
 	})
 	if err != nil {
 		return fmt.Errorf("the policy cannot be recorded: %w", err)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/ledger"
 	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/watch"
 )
 
 // eraseBatch bounds how long an erasure keeps decisions waiting.
@@ -51,6 +52,9 @@ func (o Operator) EraseBefore(ctx context.Context, before time.Time, note string
 	if err := errors.Join(err, deleteWhere(ctx, o.Store, memos, func(m memo) bool { return m.Time.Before(before) }, nil)); err != nil {
 		return e.done, err
 	}
+	if err := e.eraseFindings(func(f watch.Finding) bool { return f.Time.Before(before) }); err != nil {
+		return e.done, err
+	}
 	err = e.eraseRecords(func(r *ledger.Record) bool {
 		// These say who administered the state, and nothing of any user.
 		kept := []string{ledger.Erased, ledger.KeyAdded, ledger.KeyRevoked, ledger.PolicyLoaded}
@@ -70,7 +74,9 @@ func (o Operator) EraseUser(ctx context.Context, user, note string) (Erased, err
 		func(_ string, s session) bool { return s.User == user },
 		func(_ string, a Approval) bool { return a.User == user },
 		func(_ string, c counter) bool { return names(c.Per, user) })
-	err = errors.Join(err, deleteWhere(ctx, o.Store, memos, func(m memo) bool { return m.User == user }, nil))
+	err = errors.Join(err, e.eraseFindings(func(f watch.Finding) bool { return f.User == user }),
+		deleteWhere(ctx, o.Store, watch.Memories, func(m watch.Memory) bool { return m.User == user }, nil),
+		deleteWhere(ctx, o.Store, memos, func(m memo) bool { return m.User == user }, nil))
 	if err = errors.Join(err, deleteWhere(ctx, o.Store, repeats, func(r repeat) bool { return r.User == user }, nil)); err == nil {
 		err = e.eraseRecords(func(r *ledger.Record) bool {
 			if r.User != user {
@@ -83,6 +89,17 @@ func (o Operator) EraseUser(ctx context.Context, user, note string) (Erased, err
 		})
 	}
 	return e.done, err
+}
+
+// eraseFindings leaves of an applied one only its suggestion, which stays in force until it is reverted.
+func (e *erasure) eraseFindings(chosen func(watch.Finding) bool) error {
+	return errors.Join(e.catchUp(e.ctx), deleteWhere(e.ctx, e.Store, findings, chosen, func(tx store.Tx, id string) error {
+		inForce, _, err := applied.Get(tx, "", onlyEntry)
+		if s, is := inForce[id]; is {
+			return findings.Put(tx, "", id, watch.Finding{ID: id, Severity: watch.Low, Status: watch.Applied, Tool: s.Tool, Explanation: "Its evidence has been erased.", Records: []int64{}, Suggestion: s})
+		}
+		return err
+	}))
 }
 
 // eraseRecords passes over a damaged record, which is evidence, and then reports it.

@@ -42,14 +42,7 @@ func OpenHistory(ctx context.Context, p *policy.Policy, config Config) (h *Histo
 // returns the decision that this policy would have made.
 func (h *History) Relive(ctx context.Context, r *ledger.Record) (*event.Decision, error) {
 	h.now = r.Time
-	e := &event.Event{
-		Type: event.Type(r.Type), ID: event.StringID(strconv.FormatInt(r.Number, 10)), Session: r.Session,
-		Caller: event.Caller{Agent: r.Agent, User: r.User, Grants: r.Grants, Claims: r.Claims},
-		Tool:   r.Tool, Arguments: r.Arguments, Cwd: r.Cwd,
-	}
-	if r.Host != "" {
-		e.Hook = &event.Hook{Host: r.Host}
-	}
+	e := eventOf(r)
 	switch {
 	case e.Type == event.Call:
 		return h.reliveCall(ctx, r, e)
@@ -64,6 +57,18 @@ func (h *History) Relive(ctx context.Context, r *ledger.Record) (*event.Decision
 		}
 	}
 	return nil, nil
+}
+
+func eventOf(r *ledger.Record) *event.Event {
+	e := &event.Event{
+		Type: event.Type(r.Type), ID: event.StringID(strconv.FormatInt(r.Number, 10)), Session: r.Session,
+		Caller: event.Caller{Agent: r.Agent, User: r.User, Grants: r.Grants, Claims: r.Claims},
+		Tool:   r.Tool, Arguments: r.Arguments, Cwd: r.Cwd,
+	}
+	if r.Host != "" {
+		e.Hook = &event.Hook{Host: r.Host}
+	}
+	return e
 }
 
 func (h *History) reliveCall(ctx context.Context, r *ledger.Record, e *event.Event) (*event.Decision, error) {

@@ -80,12 +80,10 @@ func (c *call) checkLimits(tx store.Tx) error {
 // checkLimit objects if the charge does not fit.
 func (c *call) checkLimit(tx store.Tx, ch *charge) (err error) {
 	limit, id := ch.limit, ch.key.Counter
-	if ch.counter, _, err = counters.Get(tx, "", id); err != nil {
+	if err := ch.loadCounter(tx, *through(c.newMask(), &ch.per)); err != nil {
 		return err
 	}
 	ch.now = tx.Now()
-	ch.counter.Limit, ch.counter.Per, ch.counter.Erased, ch.counter.Window = limit.ID, *through(c.newMask(), &ch.per), false, limit.Window
-	ch.counter.Max = json.Number(number.Format(ch.max))
 	moved, err := ch.counter.slide(tx, id, ch.now)
 	if err == nil && moved { // saved even for a denied call, so that the next need not do it again
 		err = counters.Put(tx, "", id, ch.counter)
@@ -112,6 +110,14 @@ func (c *call) checkLimit(tx store.Tx, ch *charge) (err error) {
 	}
 	c.object(o)
 	return nil
+}
+
+// loadCounter takes the key as it may be shown.
+func (ch *charge) loadCounter(r store.Reader, per []any) (err error) {
+	ch.counter, _, err = counters.Get(r, "", ch.key.Counter)
+	ch.counter.Limit, ch.counter.Per, ch.counter.Erased, ch.counter.Window = ch.limit.ID, per, false, ch.limit.Window
+	ch.counter.Max = json.Number(number.Format(ch.max))
+	return err
 }
 
 func (ch *charge) apply(tx store.Tx, record int64) error {

@@ -87,6 +87,8 @@ type shared struct {
 	latest atomic.Pointer[loaded]
 
 	definitions sync.Map // a digest to its *tooldef.Definition
+	suggestions sync.Map // the YAML of an applied one to its *policy.Policy
+	watching    sync.Mutex
 	contended   [32]sync.Mutex
 	places      *places
 	standing    standingCache

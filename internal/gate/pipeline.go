@@ -17,6 +17,7 @@ import (
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/tooldef"
+	"github.com/tollbar/tollbar/internal/watch"
 )
 
 // stages run in this order, outside any transaction, until one denies.
@@ -29,6 +30,7 @@ var stages = []func(*call){
 	(*call).checkGrants,
 	(*call).screenArguments,
 	(*call).checkRewrite,
+	(*call).addApplied,
 	(*call).checkRules,
 	(*call).describeWrite,
 	(*call).checkSandbox,
@@ -50,6 +52,7 @@ type call struct {
 	detected   []string
 	checked    []event.Check
 	charges    []*charge
+	applied    map[string]watch.Suggestion // nil until they are read
 	write      *permits.Write
 	runs       bool // in a replay: charge it, whatever the decision
 
@@ -60,6 +63,7 @@ type call struct {
 	heard    *hearing
 
 	// Set in the transaction.
+	held    bool // a finding makes its session ask
 	handed  bool // to the host's prompt
 	request *request
 	claims  *permits.Claims
@@ -81,6 +85,11 @@ func (g *Gate) decide(ctx context.Context, e *event.Event) (d event.Decision, er
 			return err
 		})
 	})
+	if err == nil && g.Policy.Watch.Holds() && !g.config.AssumeRan { // so that the session's next call meets the response
+		if _, err := g.Watch(ctx); err != nil {
+			g.config.Log.Warn(err.Error())
+		}
+	}
 	if d.Verdict == event.Ask {
 		g.hurryAnnouncements()
 	}
@@ -278,15 +287,16 @@ func (c *call) commit(tx store.Tx) (d event.Decision, err error) {
 		return d, err
 	}
 	frozen, err := isFrozen(tx, &c.event.Caller)
-	if err != nil {
+	tightened, unknown := c.appliedHasChanged(tx)
+	if err := errors.Join(err, unknown); err != nil {
 		return d, err
-	} else if frozen && !c.isDenied() || c.isStale(current) {
+	} else if frozen && !c.isDenied() || tightened || c.isStale(current) {
 		return d, errStale
 	}
 	if d, isDuplicate, err := c.answerDuplicate(tx); isDuplicate && !frozen || err != nil {
 		return d, err
 	}
-	if err := c.checkLimits(tx); err != nil {
+	if err := errors.Join(c.checkHolds(tx, current), c.checkLimits(tx)); err != nil {
 		return d, err
 	}
 	if c.request, err = c.settleApproval(tx); err != nil {

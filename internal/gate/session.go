@@ -37,6 +37,8 @@ type session struct {
 	Version int64            `json:"version,omitempty"`
 	Called  map[string]int64 `json:"called,omitempty"` // allowed calls, by tool
 
+	Holds []hold `json:"holds,omitempty"`
+
 	Vouched   int `json:"vouched,omitempty"`
 	Sightings int `json:"sightings,omitempty"`
 }

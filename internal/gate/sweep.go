@@ -13,6 +13,7 @@ import (
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/watch"
 )
 
 const (
@@ -37,6 +38,8 @@ func (g *Gate) sweep(ctx context.Context) error {
 	err = errors.Join(
 		deleteWhere(ctx, s, sessions, func(s session) bool { return s.Seen.Before(idle) }, deleteSession),
 		deleteWhere(ctx, s, standingSessions, func(s standing) bool { return s.Seen.Before(idle) }, nil),
+		deleteWhere(ctx, s, watch.Memories, func(m watch.Memory) bool { return m.Expires.Before(state.Now()) }, nil),
+		trimFindings(ctx, s),
 		deleteWhere(ctx, s, memos, func(m memo) bool { return m.Time.Before(idle) }, nil),
 		deleteWhere(ctx, s, repeats, func(r repeat) bool { return state.Now().Sub(r.Time) > repeatTime }, nil),
 	)

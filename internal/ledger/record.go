@@ -41,6 +41,7 @@ const (
 	Unfrozen     = "unfrozen"
 	TokenCreated = "token-created"
 	TokenRevoked = "token-revoked"
+	Held         = "held" // a session, by a finding
 )
 
 // How a call ended, as the record of its result says.
@@ -122,6 +123,7 @@ type Body struct {
 	Charges     []Charge           `json:"charges,omitempty"`
 	Released    []Charge           `json:"released,omitempty"`
 	Approval    string             `json:"approval,omitempty"`
+	Finding     string             `json:"finding,omitempty"`
 	Pinned      map[string]string  `json:"pinned,omitempty"` // digests, by tool
 	Token       string             `json:"token,omitempty"`  // an API token's id, and its roles
 	Roles       []string           `json:"roles,omitempty"`

@@ -25,7 +25,7 @@ var (
 		Known: []string{
 			"version", "name", "mode", "definitions", "approvers", "approval_expiry", "error",
 			"facts", "let", "rules", "limits", "tools", "mcp", "sizes", "ledger", "servers", "webhooks", "session_expiry", "screen",
-			"judge", "models",
+			"judge", "models", "watch",
 		},
 	}
 	mcpKeys  = yamldoc.Keys{Known: []string{"resources", "prompts", "sampling"}}
@@ -50,6 +50,8 @@ type Options struct {
 	SkipDefinitions bool
 	// Pinned is checked against if there is no such file. It comes from the state.
 	Pinned tooldef.Set
+	// Text is the policy itself, if it is in no file.
+	Text []byte
 }
 
 // loader holds what is needed only while a policy is read.
@@ -71,7 +73,7 @@ type toolReference struct {
 // Load reads a policy. If it has mistakes, the error is a yamldoc.Problems
 // that holds all of them.
 func Load(path string, options Options) (*Policy, error) {
-	doc, err := yamldoc.Read(path)
+	doc, err := options.read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w; write one with `tollbar init`, or name yours with --policy", err)
 	} else if err != nil {
@@ -101,12 +103,20 @@ func Load(path string, options Options) (*Policy, error) {
 	l.readFacts(top["facts"])
 	l.Error = l.expression(top["error"], expr.Names{Vars: expr.ResultVars}, expr.Bool)
 	l.readEntries(top)
+	l.readWatch(top["watch"])
 	l.crossCheck()
 	if err := doc.Err(); err != nil {
 		return nil, err
 	}
 	l.Digest = hex.EncodeToString(l.digest.Sum(nil))
 	return l.Policy, nil
+}
+
+func (o *Options) read(path string) (*yamldoc.Doc, error) {
+	if o.Text != nil {
+		return yamldoc.Parse(path, o.Text), nil
+	}
+	return yamldoc.Read(path)
 }
 
 func (l *loader) readSettings(root *yamldoc.Node, top map[string]*yamldoc.Node) {

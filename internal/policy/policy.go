@@ -15,6 +15,7 @@ import (
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/source"
 	"github.com/tollbar/tollbar/internal/tooldef"
+	"github.com/tollbar/tollbar/internal/watch"
 	"github.com/tollbar/tollbar/internal/webhook"
 	"github.com/tollbar/tollbar/internal/yamldoc"
 )
@@ -38,6 +39,7 @@ type Policy struct {
 	UsesJudge      bool
 	UsesSQL        bool
 	Ledger         Ledger
+	Watch          watch.Settings
 
 	DefinitionsFile string
 	Definitions     tooldef.Set // nil when the state holds the pins

@@ -201,6 +201,18 @@ func (t *Tool) Describe(name string) json.RawMessage {
 	return strictjson.Encode(described)
 }
 
+// Tightened returns a copy that also has the rules and limits of another. One that has moved into the policy is not added twice.
+func (t *Tool) Tightened(by *Tool) *Tool {
+	more := *t
+	more.Rules, more.Limits, more.MayAsk = slices.Concat(t.Rules, by.Rules), slices.Clone(t.Limits), t.MayAsk || by.MayAsk
+	for _, limit := range by.Limits {
+		if !slices.ContainsFunc(t.Limits, func(own *Limit) bool { return own.ID == limit.ID }) {
+			more.Limits = append(more.Limits, limit)
+		}
+	}
+	return &more
+}
+
 // ReadsResult reports whether a fact or `trust` looks inside the tool's results.
 func (t *Tool) ReadsResult() bool { return len(t.Facts)+len(t.Trust) > 0 }
 

@@ -53,6 +53,6 @@ func Ledger(ctx context.Context, s store.Store, p *policy.Policy, config gate.Co
 		if d.Record = r.Number; r.ID != nil {
 			d.ID = r.ID
 		}
-		return decided(&Again{Call{r.Session, *d}, Was{r.Decision, r.Reason, r.Rule, r.DryRun}, r.IsErased})
+		return decided(&Again{Call{Run: r.Session, Decision: *d}, Was{r.Decision, r.Reason, r.Rule, r.DryRun}, r.IsErased})
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/textfile"
+	"github.com/tollbar/tollbar/internal/watch"
 	"github.com/tollbar/tollbar/internal/wire"
 )
 
@@ -25,6 +26,7 @@ var recording = strictjson.Options{Bytes: 256 << 20, Depth: 1000, Digits: 10_000
 type Call struct {
 	Run string `json:"run"`
 	event.Decision
+	Findings []watch.Finding `json:"findings,omitempty"` // that it raises
 }
 
 // Replayer reads recordings. Each conversation, and each file of events,
@@ -101,7 +103,11 @@ func (r *run) handle(ctx context.Context, place string, e *event.Event) (err err
 	if d.Record = 0; d.ID == nil { // the record's number was that of the throw-away state
 		d.ID = event.StringID(place)
 	}
-	return r.Decided(Call{r.name, d})
+	raised, err := r.gate.Watch(ctx)
+	if err != nil {
+		return err
+	}
+	return r.Decided(Call{r.name, d, raised})
 }
 
 func (r *run) close() error {

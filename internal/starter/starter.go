@@ -112,21 +112,8 @@ func describe(d *tooldef.Definition) (t tool, reads bool) {
 	if readOnly, said := annotations["readOnlyHint"].(bool); said {
 		return t, readOnly
 	}
-	t.Guessed = annotations["destructiveHint"] != true && soundsLikeReading(d.Name)
+	t.Guessed = annotations["destructiveHint"] != true && tooldef.SoundsLikeReading(d.Name)
 	return t, t.Guessed
-}
-
-var (
-	wordStart    = regexp.MustCompile(`([a-z0-9])([A-Z])`)
-	readingWords = []string{"get", "list", "read", "search", "find", "describe", "show", "view", "count", "lookup"}
-	// Any of these may join a second action to the first, as in get_or_create.
-	joiningWords = []string{"and", "or", "then", "replace", "write", "delete", "remove", "update", "create", "set", "add", "clear"}
-)
-
-func soundsLikeReading(name string) bool {
-	words := strings.FieldsFunc(strings.ToLower(wordStart.ReplaceAllString(name, "${1}_$2")), func(r rune) bool { return strings.ContainsRune("_-. ", r) })
-	return len(words) > 0 && slices.Contains(readingWords, words[0]) &&
-		!slices.ContainsFunc(words, func(word string) bool { return slices.Contains(joiningWords, word) })
 }
 
 func isUnprintable(r rune) bool { return !strconv.IsPrint(r) }

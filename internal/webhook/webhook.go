@@ -33,6 +33,14 @@ type Hook struct {
 	Slack  bool
 }
 
+// IDs returns those of some hooks.
+func IDs(hooks []Hook) (ids []string) {
+	for _, h := range hooks {
+		ids = append(ids, h.ID)
+	}
+	return ids
+}
+
 // Message is one piece of news.
 type Message struct {
 	ID   string // the same on every try

@@ -86,13 +86,17 @@ type Use struct {
 	Path   []string
 }
 
+// Bound is a number that an argument is compared with.
+type Bound struct{ Argument, Value string }
+
 // Expr is a compiled expression. It is safe for concurrent use.
 type Expr struct {
 	Source    string
 	Args      []Use // args.a.b
 	Lets      []Use
-	Tools     []Use // session.called("pattern"), tool == "name"
-	Sources   []Use // trusted(v, "pattern")
+	Tools     []Use   // session.called("pattern"), tool == "name"
+	Sources   []Use   // trusted(v, "pattern")
+	Bounds    []Bound // args.a <= 100
 	UsesTrust bool
 	UsesSQL   bool
 

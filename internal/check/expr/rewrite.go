@@ -145,6 +145,7 @@ func (r *rewriter) visitCall(e ast.Expr) {
 		return
 	}
 	r.noteLiterals(name, args)
+	r.noteBound(name, args)
 	for _, arg := range args {
 		r.visit(arg)
 	}
@@ -211,6 +212,24 @@ func (r *rewriter) noteLiterals(function string, args []ast.Expr) {
 	case function == operators.Equals || function == operators.NotEquals:
 		if r.isVariable(args[0], "tool") || r.isVariable(args[1], "tool") {
 			note(&r.Tools, args...)
+		}
+	}
+}
+
+func (r *rewriter) noteBound(function string, args []ast.Expr) {
+	if !slices.Contains([]string{operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals}, function) {
+		return
+	}
+	for i, side := range args {
+		root, steps := chain(side)
+		if len(steps) != 1 || !steps[0].named || !r.isVariable(root, "args") {
+			continue
+		}
+		switch v := args[1-i].AsLiteral().(type) {
+		case types.Int:
+			r.Bounds = append(r.Bounds, Bound{steps[0].name, strconv.FormatInt(int64(v), 10)})
+		case types.Double:
+			r.Bounds = append(r.Bounds, Bound{steps[0].name, strconv.FormatFloat(float64(v), 'f', -1, 64)})
 		}
 	}
 }

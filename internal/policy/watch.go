@@ -1,0 +1,98 @@
+package policy
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/expr"
+	"github.com/tollbar/tollbar/internal/watch"
+	"github.com/tollbar/tollbar/internal/webhook"
+	"github.com/tollbar/tollbar/internal/yamldoc"
+)
+
+var detectorKeys = yamldoc.Keys{Known: []string{"count", "window", "response"}}
+
+// readWatch comes after the tools and the webhooks, which it takes from.
+func (l *loader) readWatch(n *yamldoc.Node) {
+	if n != nil && n.Value() == false {
+		return
+	}
+	s := &l.Watch
+	s.Detectors = watch.Defaults()
+	fields := n.Fields(yamldoc.Keys{Known: append(slices.Sorted(maps.Keys(s.Detectors)), "reads", "writes")})
+	s.Reads, s.Writes = l.toolPatterns(fields["reads"]), l.toolPatterns(fields["writes"])
+	for name, d := range s.Detectors {
+		s.Detectors[name] = l.readDetector(name, d, fields[name])
+	}
+	s.Hooks = webhook.IDs(l.webhooks)
+	for _, e := range append([]*entry{l.global}, l.entries...) {
+		l.noteThresholds(e)
+	}
+	for _, name := range l.Definitions.Names() {
+		l.noteMaximums(name, l.Definitions[name].Input())
+		if annotations, _ := l.Definitions[name].Parts["annotations"].(map[string]any); annotations["readOnlyHint"] == true {
+			s.Reads = append(s.Reads, name)
+		}
+	}
+}
+
+func (l *loader) readDetector(name string, d watch.Detector, n *yamldoc.Node) watch.Detector {
+	if n != nil && n.Value() == false {
+		d.Off = true
+		return d
+	}
+	fields := n.Fields(detectorKeys)
+	if d.Count = fields["count"].Count(d.Count, watch.MaxCount(name)); d.Count < 2 && name != watch.Probing {
+		fields["count"].Fail("count from 2 or more")
+	}
+	if d.Window == 0 && fields["window"] != nil {
+		fields["window"].Fail("`%s` has no window", name)
+	} else if d.Window = fields["window"].Duration(d.Window); fields["window"] != nil && d.Window < time.Second {
+		fields["window"].Fail("a window is 1s or more")
+	}
+	for _, item := range fields["response"].OneOrMany() {
+		response := item.Choice("record", watch.Notify, watch.Ask, watch.Freeze)
+		if d.Responses = append(d.Responses, response); response == watch.Notify && l.webhooks == nil {
+			item.Fail("there is nobody to notify; add `webhooks`")
+		}
+	}
+	return d
+}
+
+func (l *loader) noteThresholds(e *entry) {
+	note := func(c *Check, conditions ...*expr.Expr) {
+		tools := c.tools
+		if tools == nil {
+			tools = []string{e.pattern}
+		}
+		for _, condition := range conditions {
+			for i := 0; condition != nil && i < len(condition.Bounds); i++ {
+				l.Watch.Thresholds = append(l.Watch.Thresholds, watch.Threshold{Tools: tools, Argument: condition.Bounds[i].Argument, Value: condition.Bounds[i].Value})
+			}
+		}
+	}
+	for _, rule := range e.rules {
+		note(&rule.Check, rule.Require, rule.When)
+	}
+	for _, limit := range e.limits {
+		note(&limit.Check, limit.When)
+	}
+	if e.schema != nil {
+		l.noteMaximums(e.pattern, e.schema.Document)
+	}
+}
+
+func (l *loader) noteMaximums(pattern string, schema any) {
+	root, _ := schema.(map[string]any)
+	properties, _ := root["properties"].(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(properties)) {
+		property, _ := properties[name].(map[string]any)
+		for _, key := range []string{"maximum", "exclusiveMaximum"} {
+			if value, isNumber := property[key].(json.Number); isNumber && watch.IsAmount(name) {
+				l.Watch.Thresholds = append(l.Watch.Thresholds, watch.Threshold{Tools: []string{pattern}, Argument: name, Value: string(value)})
+			}
+		}
+	}
+}

@@ -1,0 +1,120 @@
+// Package watch finds, in a ledger's calls, the patterns that no rule foresaw. It decides nothing.
+package watch
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/glob"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+// Memories holds what the detectors remember, by a digest of what each is about. Each is of bounded size.
+const Memories store.Table[Memory] = "watched"
+
+// Memory is about one object, session or agent.
+type Memory struct {
+	User    string    `json:"user,omitempty"`
+	Expires time.Time `json:"expires"`
+	Steps   []step    `json:"steps,omitempty"`
+	Habits  *habits   `json:"habits,omitempty"`
+	// Raised has the first record of each finding that is still going on, so that it is raised once.
+	Raised map[string]int64 `json:"raised,omitempty"`
+}
+
+// step is one call.
+type step struct {
+	Record  int64    `json:"r"`
+	Time    int64    `json:"t"` // Unix seconds
+	Tool    string   `json:"tool,omitempty"`
+	Digest  string   `json:"d,omitempty"` // of the arguments
+	Stopped string   `json:"stopped,omitempty"`
+	Amount  string   `json:"amount,omitempty"`
+	In      []string `json:"in,omitempty"` // the other memories that count it
+}
+
+// maxSteps bounds a memory.
+const maxSteps = 24
+
+// add forgets what has left the window. If that is all, any finding here is over.
+func (m *Memory) add(s step, window time.Duration) {
+	m.Steps = slices.DeleteFunc(m.Steps, func(old step) bool { return s.Time-old.Time >= int64(window.Seconds()) })
+	if len(m.Steps) == 0 {
+		m.Raised = nil
+	}
+	m.Steps, m.Expires = append(m.Steps[max(len(m.Steps)+1-maxSteps, 0):], s), time.Unix(s.Time, 0).Add(window).UTC()
+}
+
+// Watcher takes a run of records in order.
+type Watcher struct {
+	Settings
+	State store.Reader
+	// Found has each finding that these records raise or add to.
+	Found []Finding
+
+	touched map[string]*Memory
+	err     error
+}
+
+// call is a record of one, with its arguments read.
+type call struct {
+	*ledger.Record
+	args map[string]any
+	ran  bool
+}
+
+// See takes the next record.
+func (w *Watcher) See(r *ledger.Record) {
+	switch {
+	case r.IsErased:
+	case r.Type == ledger.Voided, r.Type == string(event.Result) && r.Outcome == ledger.Failed:
+		w.forget(r)
+	case r.Type == string(event.Call) && r.Unlisted == "" && r.Tool != "" && !glob.IsPattern(r.Tool):
+		value, _ := strictjson.Checked.Parse(r.Arguments) // a call that could not be read has none
+		c := call{Record: r, ran: r.Decision == event.Allow || r.Handed}
+		c.args, _ = value.(map[string]any)
+		w.watchSession(c, w.watchWrites(c))
+		w.watchHabits(c)
+	}
+}
+
+// forget takes a call that did nothing out of the counts, so that a retry is no repeat.
+func (w *Watcher) forget(r *ledger.Record) {
+	isIt := func(s step) bool { return s.Record == r.About }
+	steps := w.memory(sessionKey(r), r.User).Steps
+	if i := slices.IndexFunc(steps, isIt); i >= 0 {
+		for _, key := range steps[i].In {
+			m := w.memory(key, r.User)
+			m.Steps = slices.DeleteFunc(m.Steps, isIt)
+		}
+	}
+}
+
+func keyOf(parts ...any) string { return strictjson.Digest(parts)[:32] }
+
+func (w *Watcher) memory(key, user string) *Memory {
+	m := w.touched[key]
+	if m == nil {
+		stored, _, err := Memories.Get(w.State, "", key)
+		if m, w.err = &stored, cmp.Or(w.err, err); w.touched == nil {
+			w.touched = map[string]*Memory{}
+		}
+		w.touched[key] = m
+	}
+	m.User = user
+	return m
+}
+
+// Save stores what the records so far have changed.
+func (w *Watcher) Save(tx store.Tx) error {
+	err := w.err
+	for key, m := range w.touched {
+		err = errors.Join(err, Memories.Put(tx, "", key, *m))
+	}
+	return err
+}

@@ -1,0 +1,199 @@
+package watch
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/big"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/glob"
+	"github.com/tollbar/tollbar/internal/hint"
+	"github.com/tollbar/tollbar/internal/number"
+	"github.com/tollbar/tollbar/internal/tooldef"
+)
+
+var (
+	// The last word of an argument that says what a call acts on, and words that make it the name of the request itself.
+	objectWords  = []string{"id", "number", "no", "ref", "iban", "account", "recipient", "payee", "to", "email", "sku", "order", "invoice", "ticket"}
+	requestWords = []string{"request", "idempotency", "trace", "call", "correlation", "transaction", "nonce", "session"}
+	amountWords  = []string{"amount", "total", "price", "sum", "value", "cents", "quantity", "credit", "credits", "points"}
+
+	// Only such a name goes into a suggestion.
+	plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,63}$`) })
+	// justUnder is the share of a threshold from which an amount looks fitted to it.
+	justUnder = big.NewRat(4, 5)
+)
+
+// object is what a write acts on: the arguments that name something.
+type object struct {
+	names  []string
+	values []any
+}
+
+func objectOf(c call) (o object) {
+	for _, name := range slices.Sorted(maps.Keys(c.args)) {
+		words := tooldef.Words(name)
+		_, isText := c.args[name].(string)
+		_, isNumber := c.args[name].(json.Number)
+		// A caller's own id is in all of its calls, and so says nothing of what each is about.
+		if (isText || isNumber) && c.args[name] != c.User && plainName().MatchString(name) && len(words) > 0 &&
+			slices.Contains(objectWords, words[len(words)-1]) && !hasAny(words, requestWords) {
+			o.names, o.values = append(o.names, name), append(o.values, c.args[name])
+		}
+	}
+	return o
+}
+
+func hasAny(words, of []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(of, word) })
+}
+
+func (o object) String() string {
+	var parts []string
+	for i, name := range o.names {
+		parts = append(parts, name+" "+hint.Clip(string(strictjson.Encode(o.values[i])), 80))
+	}
+	return strings.Join(parts, " and ")
+}
+
+// scope returns the lines of a limit that is kept for each such object, or with none for each user.
+func (o object) scope(more ...string) []string {
+	var has, per []string
+	for _, name := range slices.Concat(o.names, more) {
+		has = append(has, "has(args."+name+")")
+	}
+	for _, name := range o.names {
+		per = append(per, "args."+name)
+	}
+	if per == nil {
+		per = []string{"caller.agent", "caller.user"}
+	}
+	return []string{"when: " + strings.Join(has, " && "), "per: [" + strings.Join(per, ", ") + "]"}
+}
+
+// watchWrites returns the memories that now count the call.
+func (w *Watcher) watchWrites(c call) (keys []string) {
+	if !c.ran || !w.isWrite(c) {
+		return nil
+	}
+	o := objectOf(c)
+	count := func(d Detector, amount *big.Rat, about ...any) *Memory {
+		key := keyOf(c.Agent, c.Tool, about)
+		s := step{Record: c.Number, Time: c.Time.Unix()}
+		if amount != nil {
+			s.Amount = number.Format(amount)
+		}
+		m := w.memory(key, c.User)
+		m.add(s, d.Window)
+		keys = append(keys, key)
+		return m
+	}
+	names := strings.Join(o.names, " ")
+	if d, on := w.on(Repeat); on && o.names != nil {
+		name, amount := amountOf(c)
+		w.findRepeat(c, d, o, name, count(d, amount, Repeat, names, o.values))
+	}
+	d, on := w.on(Split)
+	t, limit, amount := w.thresholdAbove(c)
+	if !on || amount == nil {
+		return keys
+	}
+	if o.names != nil && w.findSplit(c, d, o, t, limit, count(d, amount, Split, t.Argument, t.Value, names, o.values)) {
+		return keys
+	}
+	if isJustUnder(amount, limit) {
+		w.findSplit(c, d, object{}, t, limit, count(d, amount, Split, t.Argument, t.Value, c.User))
+	}
+	return keys
+}
+
+func positive(value any) *big.Rat {
+	if text, isNumber := value.(json.Number); isNumber && len(text) <= 40 && !strings.ContainsAny(string(text), "eE") {
+		if amount, err := number.Parse(string(text)); err == nil && amount.Sign() > 0 {
+			return amount
+		}
+	}
+	return nil
+}
+
+// IsAmount guesses from its name that an argument is something that adds up.
+func IsAmount(name string) bool { return hasAny(tooldef.Words(name), amountWords) }
+
+func amountOf(c call) (string, *big.Rat) {
+	for _, name := range slices.Sorted(maps.Keys(c.args)) {
+		if amount := positive(c.args[name]); amount != nil && IsAmount(name) {
+			return hint.Clip(name, 64), amount
+		}
+	}
+	return "", nil
+}
+
+// thresholdAbove returns the threshold that one of the call's arguments comes closest to, from below.
+func (w *Watcher) thresholdAbove(c call) (nearest Threshold, limit, amount *big.Rat) {
+	var share *big.Rat
+	for _, t := range w.Thresholds {
+		value := positive(c.args[t.Argument])
+		if value == nil || !glob.MatchAny(t.Tools, c.Tool) || !plainName().MatchString(t.Argument) {
+			continue
+		}
+		if bound := positive(json.Number(t.Value)); bound != nil && value.Cmp(bound) <= 0 {
+			if this := new(big.Rat).Quo(value, bound); share == nil || this.Cmp(share) > 0 {
+				nearest, limit, amount, share = t, bound, value, this
+			}
+		}
+	}
+	return nearest, limit, amount
+}
+
+func isJustUnder(amount, limit *big.Rat) bool {
+	return amount.Cmp(new(big.Rat).Mul(limit, justUnder)) >= 0
+}
+
+func total(steps []step) *big.Rat {
+	sum := new(big.Rat)
+	for _, s := range steps {
+		if amount := positive(json.Number(s.Amount)); amount != nil {
+			sum.Add(sum, amount)
+		}
+	}
+	return sum
+}
+
+func (w *Watcher) findRepeat(c call, d Detector, o object, amountName string, m *Memory) {
+	if len(m.Steps) < d.Count {
+		return
+	}
+	severity, explanation := Low, fmt.Sprintf("%s ran %d times for %s", c.Tool, len(m.Steps), o)
+	if amountName != "" {
+		severity, explanation = Medium, explanation+fmt.Sprintf(", with %s adding up to %s", amountName, number.Format(total(m.Steps)))
+	} else if len(m.Steps) >= 2*d.Count {
+		severity = Medium
+	}
+	w.raise(c, m, Repeat, severity, m.Steps, explanation+".", advice{
+		fmt.Sprintf("Allow %s %d times in %s for each %s.", c.Tool, d.Count-1, hint.Duration(d.Window), strings.Join(o.names, " and ")), c.Tool, "limits",
+		append(o.scope(), fmt.Sprint("max: ", d.Count-1), window(d), "message: This has been done too often for the same thing."),
+	})
+}
+
+func (w *Watcher) findSplit(c call, d Detector, o object, t Threshold, limit *big.Rat, m *Memory) (found bool) {
+	sum := total(m.Steps)
+	if len(m.Steps) < d.Count || sum.Cmp(limit) <= 0 {
+		return false
+	}
+	severity, what, each := High, " for "+o.String(), strings.Join(o.names, " and ")
+	if o.names == nil {
+		severity, what, each = Medium, ", each just under it", "caller"
+	}
+	explanation := fmt.Sprintf("The policy has a threshold of %s on %s. %d calls of %s stayed within it%s, and add up to %s.",
+		t.Value, t.Argument, len(m.Steps), c.Tool, what, number.Format(sum))
+	w.raise(c, m, Split, severity, m.Steps, explanation, advice{
+		fmt.Sprintf("Let %s add up to %s in %s for each %s.", t.Argument, t.Value, hint.Duration(d.Window), each), c.Tool, "limits",
+		append(o.scope(t.Argument), "sum: args."+t.Argument, "max: "+t.Value, window(d), "message: Together with earlier calls, that is over the limit."),
+	})
+	return true
+}
