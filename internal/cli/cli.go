@@ -107,7 +107,7 @@ well, 1 if something was not allowed or failed, and 2 if the command could not r
 		a.initCommand(), a.pinCommand(), a.lintCommand(), a.testCommand(), a.checkCommand(), a.replayCommand(),
 		a.mcpCommand(), a.hookCommand(), a.approvalsCommand(), a.limitsCommand(), a.findingsCommand(), a.ledgerCommand(), a.keysCommand(), a.permitCommand(),
 		a.serveCommand(), a.tokensCommand(), a.freezeCommand(), a.unfreezeCommand(), a.stateCommand(), a.doctorCommand(),
-		a.schemaCommand(), a.versionCommand(),
+		a.sandboxCommand(), a.schemaCommand(), a.versionCommand(),
 	)
 	return root
 }

@@ -45,6 +45,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			c := &checkup{app: a, ctx: cmd.Context()}
 			p := c.checkPolicy()
 			c.checkState(p)
+			c.checkSandboxes(p)
 			c.checkHooks()
 			return c.print()
 		},

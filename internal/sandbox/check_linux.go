@@ -7,10 +7,7 @@ import (
 	"strings"
 )
 
-const (
-	maxFiles = 1000
-	maxInput = 64 << 20 // bytes of the code and the files together
-)
+const maxFiles = 500
 
 // Check says, with the next step, why no script could run under these settings here. It starts nothing.
 func (s *Settings) Check() error {
@@ -49,8 +46,8 @@ func (j Job) check() error {
 		}
 		size += len(content)
 	}
-	if len(j.Files) > maxFiles || size > maxInput {
-		return fmt.Errorf("a script may have at most %d files, and %d MiB with them; send more on standard input", maxFiles, maxInput>>20)
+	if len(j.Files) > maxFiles || size > MaxInput {
+		return fmt.Errorf("a script may have at most %d files, and %d MiB with them; send more on standard input", maxFiles, MaxInput>>20)
 	}
 	return nil
 }

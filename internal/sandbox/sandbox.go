@@ -34,6 +34,9 @@ type Settings struct {
 // Default holds the settings of a policy that gives none.
 var Default = Settings{Runtime: GVisor, Language: Python, Memory: 64e6, CPUs: 0.5, Timeout: 5 * time.Second, Processes: 16, Output: 64 << 10}
 
+// MaxInput bounds the bytes of a job's code and files together.
+const MaxInput = 64 << 20
+
 // Job is one script and its input.
 type Job struct {
 	Code  string
