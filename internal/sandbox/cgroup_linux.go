@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 const cpuPeriod = 100_000 // microseconds
@@ -102,7 +103,7 @@ func (c *cgroup) freeCPU() {
 
 func (c *cgroup) add(pids []int) error {
 	for _, pid := range pids {
-		if err := c.set("cgroup.procs", pid); err != nil {
+		if err := c.set("cgroup.procs", pid); err != nil && !errors.Is(err, syscall.ESRCH) {
 			return err
 		}
 	}
