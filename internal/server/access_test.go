@@ -21,13 +21,14 @@ const (
 	anyone  = "anyone"
 	callers = "agent host"
 
-	hookRoute = "POST /v1/hooks/{host}"
+	hookRoute  = "POST /v1/hooks/{host}"
+	modelRoute = "POST /models/{name}/{path}"
 )
 
 // access says who may use each route. It is written apart from the routes, so that a change to either shows.
 var access = map[string]string{
 	"POST /v1/events": callers, "POST /mcp": callers, "GET /mcp": callers, "DELETE /mcp": callers,
-	hookRoute: callers,
+	hookRoute: callers, modelRoute: callers,
 
 	"GET /v1/approvals":               "approver admin",
 	"GET /v1/approvals/{id}":          "agent host approver admin",
@@ -60,6 +61,9 @@ func TestEveryRouteRefusesEveryoneElse(t *testing.T) {
 		t.Errorf("there are %d routes, and %d in this test", len(s.routes), len(access))
 	}
 	for _, route := range s.routes {
+		if route.Pattern == "/models/{name}/{path...}" { // it takes any method, to say why only POST passes
+			route.Pattern = modelRoute
+		}
 		request, roles := strings.Replace(route.Pattern, "{id}", "1", 1), strings.Fields(access[route.Pattern])
 		if route.Pattern == hookRoute {
 			continue

@@ -65,16 +65,21 @@ func (s *site) do(token, request, body string, headers ...string) string {
 // expect checks an answer's status, and then each of the other parts that | divides. One after ! must be absent.
 func (s *site) expect(want, token, request, body string, headers ...string) string {
 	s.t.Helper()
-	got, parts := s.do(token, request, body, headers...), strings.Split(want, "|")
+	got := s.do(token, request, body, headers...)
+	if !fits(got, want) {
+		s.t.Errorf("%s %.200s\ngot:  %.700s\nwant: %s", request, body, got, want)
+	}
+	return got
+}
+
+func fits(got, want string) bool {
+	parts := strings.Split(want, "|")
 	ok := strings.HasPrefix(got, parts[0])
 	for _, part := range parts[1:] {
 		absent, mustLack := strings.CutPrefix(part, "!")
 		ok = ok && strings.Contains(got, absent) != mustLack
 	}
-	if !ok {
-		s.t.Errorf("%s %.200s\ngot:  %.700s\nwant: %s", request, body, got, want)
-	}
-	return got
+	return ok
 }
 
 const (

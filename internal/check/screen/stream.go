@@ -2,6 +2,9 @@ package screen
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
 	"regexp/syntax"
 	"slices"
 	"strings"
@@ -18,7 +21,7 @@ const (
 	phraseBytes = 256
 	// numberRunes covers a card or an IBAN with its spaces.
 	numberRunes = 48
-	// headerBytes covers the first line of a private key.
+	// headerBytes covers the first or last line of a private key.
 	headerBytes = 130
 )
 
@@ -51,10 +54,10 @@ func (s *Stream) Write(piece string) string {
 	if s.text = append(s.text, piece...); s.whole || s.Held() < s.rescan {
 		return ""
 	}
-	if s.whole = s.needsWhole(); s.whole {
-		return ""
+	settled := ""
+	if s.whole = s.mayHaveImage(); !s.whole && (s.passed > 0 || !mayBeJSON(s.text)) {
+		settled = s.release(s.cut(), false)
 	}
-	settled := s.release(s.cut(), false)
 	if s.rescan = 0; s.Held() > 4*phraseBytes {
 		s.rescan = s.Held() + s.Held()/4
 	}
@@ -69,11 +72,17 @@ func (s *Stream) End(piece string) string {
 	return s.release(len(s.text), true)
 }
 
-// needsWhole is for JSON, whose escapes hide things, and for images, whose address may stand anywhere in the text.
-func (s *Stream) needsWhole() bool {
-	if start := bytes.TrimSpace(s.text); s.passed == 0 && len(start) > 0 && (start[0] == '{' || start[0] == '[') {
-		return true
+// mayBeJSON reports whether a text that starts so could be screened as JSON, whose escapes hide things.
+func mayBeJSON(start []byte) bool {
+	if trimmed := bytes.TrimSpace(start); len(trimmed) > 0 && strings.IndexByte(`{["`, trimmed[0]) < 0 {
+		return false
 	}
+	err := json.NewDecoder(bytes.NewReader(start)).Decode(new(json.RawMessage))
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || json.Valid(start)
+}
+
+// mayHaveImage looks for the start of one, since its address may stand anywhere in the text.
+func (s *Stream) mayHaveImage() bool {
 	if s.actions[URLs] == "" {
 		return false
 	}
@@ -86,19 +95,18 @@ func (s *Stream) needsWhole() bool {
 // cut returns where the held text can be parted: after a whole word, and before any number or key that may go on.
 func (s *Stream) cut() int {
 	at := s.wordStart(len(s.text) - s.reach)
-	if len(bytes.TrimSpace(s.text[:at])) == 0 {
-		return s.passed // it may yet turn out to be JSON
-	}
-	from := max(at-headerBytes, s.passed)
-	if i := bytes.Index(s.text[from:at], []byte("-----BEGIN")); i >= 0 && s.actions[Secrets] != "" {
-		at = from + i
+	for _, mark := range []string{"-----END", "-----BEGIN"} {
+		from := max(at-headerBytes, s.passed)
+		if i := bytes.Index(s.text[from:at], []byte(mark)); i >= 0 && s.actions[Secrets] != "" {
+			at = from + i
+		}
 	}
 	for i, seen := at, 0; i > s.passed && seen < numberRunes && (s.actions[Cards] != "" || s.actions[PII] != ""); {
 		r, size := utf8.DecodeLastRune(s.text[:i])
 		if i -= size; unicode.IsNumber(r) {
 			at = i
 		}
-		if !isInvisible(r) && !unicode.Is(unicode.Mn, r) {
+		if !isUnread(r) {
 			seen++
 		}
 	}
@@ -117,8 +125,12 @@ func (s *Stream) wordStart(at int) int {
 	return s.passed + i + size
 }
 
-// endsWord leaves out the wide forms, which read as ASCII.
-func endsWord(r rune) bool { return unicode.IsSpace(r) || address.IsUnspaced(r) && r < 0xff00 }
+// endsWord leaves out the wide forms, which read as ASCII, and what is dropped before a search.
+func endsWord(r rune) bool {
+	return unicode.IsSpace(r) || address.IsUnspaced(r) && r < 0xff00 && !isUnread(r)
+}
+
+func isUnread(r rune) bool { return isInvisible(r) || unicode.Is(unicode.Mn, r) }
 
 func (s *Stream) release(cut int, isEnd bool) string {
 	if cut <= s.passed {

@@ -1,16 +1,20 @@
 package model
 
 import (
+	"bytes"
 	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/glob"
 )
 
 // anthropic is Anthropic's Messages.
 type anthropic struct{}
+
+const noticeStart = "[Tollbar stopped a call"
 
 var (
 	// The client runs tools of these types, and their calls look like any other.
@@ -61,6 +65,29 @@ func (anthropic) history(request object, visit func(*piece)) object {
 	})
 }
 
+// mend moves a notice ahead of the calls that passed, since nothing may stand between them and their results.
+func (anthropic) mend(_ *turn, request object) (object, error) {
+	if !bytes.Contains(request.Get("messages"), []byte(noticeStart)) {
+		return request, nil
+	}
+	return edit(request, "messages", func(message object) object {
+		blocks := items(message.Get("content"))
+		first := slices.IndexFunc(blocks, func(block raw) bool { return open(block).Text("type") == "tool_use" })
+		if first < 0 {
+			return message
+		}
+		var notices, others []raw
+		for _, block := range blocks[first:] {
+			if strings.Contains(open(block).Text("text"), noticeStart) {
+				notices = append(notices, block)
+			} else {
+				others = append(others, block)
+			}
+		}
+		return message.With("content", strictjson.Join(slices.Concat(blocks[:first], notices, others)))
+	}), nil
+}
+
 func (anthropic) whole(t *turn, response object) object {
 	return (&anthropicStream{turn: t}).message(response)
 }
@@ -84,7 +111,7 @@ type block struct {
 }
 
 func (s *anthropicStream) passes(kind string) bool {
-	return slices.Contains(plainBlocks, kind) || s.provider.Unchecked != nil && glob.MatchAny(hostedBlocks, kind)
+	return slices.Contains(plainBlocks, kind) || len(s.provider.Unchecked) > 0 && glob.MatchAny(hostedBlocks, kind)
 }
 
 func (s *anthropicStream) message(message object) object {

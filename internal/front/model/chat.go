@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"net/http"
 	"slices"
@@ -38,6 +39,8 @@ func (chat) admit(t *turn, request object) (object, error) {
 	return request, nil
 }
 
+func (chat) mend(_ *turn, request object) (object, error) { return request, nil }
+
 func (chat) history(request object, visit func(*piece)) object {
 	return edit(request, "messages", func(message object) object {
 		switch message.Text("role") {
@@ -66,7 +69,7 @@ func (chat) whole(t *turn, response object) object {
 			asked = append(asked, open(call))
 		}
 		text := t.startReply().End(textOf(message.Get("content")))
-		calls, notices := judgeChatCalls(t, asked, has(message, "function_call"))
+		calls, notices := judgeChatCalls(t, asked, has(message, "function_call"), choice.Text("finish_reason"))
 		if text+notices != textOf(message.Get("content")) {
 			message = with(message, "content", strings.TrimLeft(text+notices, "\n"))
 		}
@@ -79,7 +82,7 @@ func (chat) whole(t *turn, response object) object {
 	})
 }
 
-func judgeChatCalls(t *turn, asked []object, hasLegacyCall bool) (calls []raw, notices string) {
+func judgeChatCalls(t *turn, asked []object, hasLegacyCall bool, reason string) (calls []raw, notices string) {
 	if hasLegacyCall {
 		notices = t.refuseKind("function_call")
 	}
@@ -89,7 +92,7 @@ func judgeChatCalls(t *turn, asked []object, hasLegacyCall bool) (calls []raw, n
 		var notice string
 		function, kind := open(call.Get("function")), cmp.Or(call.Text("type"), "function")
 		if kind == "function" {
-			arguments, notice = t.judgeQuoted(call.Text("id"), function)
+			arguments, notice = t.judgeQuoted(call.Text("id"), function, reason == "length" || reason == "content_filter")
 		} else {
 			notice = t.refuseKind(kind)
 		}
@@ -110,13 +113,18 @@ func judgeChatCalls(t *turn, asked []object, hasLegacyCall bool) (calls []raw, n
 	return calls, notices
 }
 
-// judgeQuoted reads arguments that are JSON in a string, once. An empty string is how a call with none streams.
-func (t *turn) judgeQuoted(id string, function object) (raw, string) {
+// judgeQuoted reads arguments that are JSON in a string, once. An empty string is how a
+// call with none streams, unless the answer was cut short.
+func (t *turn) judgeQuoted(id string, function object, isCutShort bool) (raw, string) {
 	arguments := function.Get("arguments")
 	if text, isText := strictjson.String(arguments); isText {
 		arguments = raw(text)
 	}
-	return t.judge(id, function.Text("name"), arguments, nil)
+	var invalid error
+	if isCutShort && len(arguments) == 0 {
+		invalid = errors.New("the answer ended before the call's arguments")
+	}
+	return t.judge(id, function.Text("name"), arguments, invalid)
 }
 
 func finishChat(t *turn, choice object, hasCalls bool) object {
@@ -164,14 +172,15 @@ func (s *chatStream) takeChoice(choice object) object {
 		s.hold(len(fragment))
 		c.add(open(fragment))
 	}
+	isHeld := has(delta, "tool_calls") || has(delta, "function_call")
 	c.hasLegacyCall = c.hasLegacyCall || has(delta, "function_call")
 	if delta = delta.Without("tool_calls").Without("function_call"); has(delta, "content") {
 		delta = with(delta, "content", c.reply.Write(textOf(delta.Get("content"))))
 	}
 	if choice = choice.Without("message"); choice.Text("finish_reason") != "" {
-		hasCalls := s.finish(index, delta)
+		hasCalls := s.finish(index, delta, choice.Text("finish_reason"))
 		return finishChat(s.turn, with(choice, "delta", fields{}), hasCalls)
-	} else if len(delta) == 0 {
+	} else if isHeld && len(delta) == 0 {
 		return nil
 	}
 	return s.withoutTokens(with(choice, "delta", delta), "logprobs", nil)
@@ -211,7 +220,7 @@ func merged(o, more object) object {
 }
 
 // finish sends what a choice has held back, after the rest of its last delta.
-func (s *chatStream) finish(index string, delta object) (hasCalls bool) {
+func (s *chatStream) finish(index string, delta object, reason string) (hasCalls bool) {
 	c := s.choices[index]
 	delete(s.choices, index)
 	send := func(delta any) {
@@ -227,7 +236,7 @@ func (s *chatStream) finish(index string, delta object) (hasCalls bool) {
 	for _, held := range c.calls {
 		asked = append(asked, with(with(held.call, "index", 0), "function", with(held.function, "arguments", held.arguments.String())))
 	}
-	calls, notices := judgeChatCalls(s.turn, asked, c.hasLegacyCall)
+	calls, notices := judgeChatCalls(s.turn, asked, c.hasLegacyCall, reason)
 	if notices != "" {
 		send(fields{"content": notices})
 	}
@@ -240,7 +249,7 @@ func (s *chatStream) finish(index string, delta object) (hasCalls bool) {
 func (s *chatStream) end(done bool) bool {
 	for _, index := range slices.Sorted(maps.Keys(s.choices)) {
 		if done {
-			s.finish(index, nil)
+			s.finish(index, nil, "")
 		}
 	}
 	return len(s.choices) == 0

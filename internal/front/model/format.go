@@ -16,6 +16,8 @@ type format interface {
 	admit(t *turn, request object) (object, error)
 	// history visits a request's pieces in order, and writes back what visit changes.
 	history(request object, visit func(*piece)) object
+	// mend makes a history in which calls were refused one that the provider takes.
+	mend(t *turn, request object) (object, error)
 	// tools visits each declaration, with its kind or "" for a function. Visit gives nil to hide it.
 	tools(list raw, visit func(kind string, tool raw) raw) raw
 
@@ -37,7 +39,8 @@ type piece struct {
 	text     string // a prompt's
 	value    raw    // a call's arguments, or a result
 	failed   bool
-	answers  raw // the arguments of the call that a result with no id belongs to
+	link     string // an id that only the client vouches for, which pairs a result with its call
+	answers  raw    // the arguments of the call that a result with no id belongs to
 }
 
 type pieceKind int

@@ -28,6 +28,8 @@ func (gemini) failure(status int, message string) fields {
 
 func (gemini) admit(_ *turn, request object) (object, error) { return request, nil }
 
+func (gemini) mend(_ *turn, request object) (object, error) { return request, nil }
+
 // camel gives each member one of the two spellings that the API takes.
 func camel(o object) (respelt object) {
 	respelt = object{}
@@ -75,10 +77,10 @@ func (gemini) history(request object, visit func(*piece)) object {
 		content = edit(content, "parts", func(part object) object {
 			part = camel(part)
 			if call := open(part.Get("functionCall")); call != nil {
-				part = with(part, "functionCall", visitValue(call, "args", piece{kind: modelCall, tool: call.Text("name")}, visit))
+				part = with(part, "functionCall", visitValue(call, "args", piece{kind: modelCall, tool: call.Text("name"), link: call.Text("id")}, visit))
 			}
 			if result := open(part.Get("functionResponse")); result != nil {
-				p := piece{kind: toolResult, tool: result.Text("name"), failed: has(open(result.Get("response")), "error")}
+				p := piece{kind: toolResult, tool: result.Text("name"), link: result.Text("id"), failed: has(open(result.Get("response")), "error")}
 				result = visitValue(result, "response", p, visit)
 				if text, isWithheld := strictjson.String(result.Get("response")); isWithheld {
 					result = with(result, "response", fields{"error": text})
@@ -98,11 +100,14 @@ func (gemini) whole(t *turn, response object) object {
 	return edit(response, "candidates", func(o object) object { return (&candidate{turn: t}).take(o, true) })
 }
 
-func (gemini) stream(t *turn) relay { return &geminiStream{t, map[string]*candidate{}} }
+func (gemini) stream(t *turn) relay {
+	return &geminiStream{t, map[string]*candidate{}, map[string]bool{}}
+}
 
 type geminiStream struct {
 	*turn
 	candidates map[string]*candidate // those that are not finished, by index
+	finished   map[string]bool
 }
 
 func (s *geminiStream) take(kind string, chunk object) {
@@ -116,6 +121,7 @@ func (s *geminiStream) take(kind string, chunk object) {
 		}
 		if s.candidates[index] = c; isLast {
 			delete(s.candidates, index)
+			s.finished[index] = true
 		}
 		return c.take(o, isLast)
 	})
@@ -124,9 +130,12 @@ func (s *geminiStream) take(kind string, chunk object) {
 	}
 }
 
-// end takes a stream that ends cleanly for whole, since nothing else marks its end and each call comes in one piece.
+// end sends what came after a candidate's finishReason, which is all that marks a stream as whole.
 func (s *geminiStream) end(bool) bool {
 	for _, index := range slices.Sorted(maps.Keys(s.candidates)) {
+		if !s.finished[index] {
+			return false
+		}
 		if rest := s.candidates[index].take(object{{Name: "index", Value: raw(index)}}, true); has(rest, "content") {
 			s.send("", fields{"candidates": []raw{rest.JSON()}})
 		}
@@ -171,7 +180,7 @@ func (c *candidate) take(o object, isLast bool) object {
 func (c *candidate) takePart(part object, isLast bool) {
 	unknown := slices.IndexFunc(part, func(m strictjson.Member) bool {
 		if slices.Contains(hostedParts, m.Name) {
-			return c.provider.Unchecked == nil
+			return len(c.provider.Unchecked) == 0
 		}
 		return m.Name != "functionCall" && strings.HasSuffix(strings.ToLower(m.Name), "call")
 	})

@@ -13,8 +13,16 @@ import (
 
 const removedPrompt = "[Tollbar removed this message.]"
 
+// A provider that ignores case would read another spelling of these, which the gate has not.
+var readKeys = []string{
+	"messages", "input", "contents", "tools", "functions", "web_search_options", "mcp_servers", "previous_response_id", "conversation", "background", "prompt",
+}
+
 // inward returns the request as the model may see it.
 func (t *turn) inward(request object) (object, error) {
+	if err := request.ExactKeys(readKeys...); err != nil {
+		return nil, web.Fail(http.StatusBadRequest, "the body cannot be read: %v", err)
+	}
 	request, err := t.admit(t, request)
 	if err != nil {
 		return nil, err
@@ -38,10 +46,7 @@ func (t *turn) inward(request object) (object, error) {
 			n++
 		})
 	}
-	if t.format == (responses{}) {
-		return restoreRefused(t, request)
-	}
-	return request, nil
+	return t.mend(t, request)
 }
 
 // derivedSession names a conversation by how it began, which is all that its turns are sure to share.
@@ -55,15 +60,20 @@ func derivedSession(pieces []piece) string {
 
 // pairResults gives a result that has no id the arguments of the call that it answers.
 func pairResults(pieces []piece) {
-	waiting := map[string][]raw{}
+	waiting := map[string][]piece{}
 	for i, p := range pieces {
 		switch calls := waiting[p.tool]; {
 		case p.kind == userPrompt && i+1 < len(pieces) && pieces[i+1].kind == modelTurn:
 			clear(waiting)
 		case p.kind == modelCall:
-			waiting[p.tool] = append(calls, p.value)
+			waiting[p.tool] = append(calls, p)
 		case p.kind == toolResult && p.id == "" && len(calls) > 0:
-			pieces[i].answers, waiting[p.tool] = calls[0], calls[1:]
+			n := max(slices.IndexFunc(calls, func(call piece) bool { return call.link == p.link }), 0)
+			if pieces[i].answers = calls[n].value; strictjson.IsAbsent(calls[n].value) { // some clients leave out empty arguments
+				pieces[i].answers = raw("{}")
+			}
+			copy(calls[1:], calls[:n])
+			waiting[p.tool] = calls[1:]
 		}
 	}
 }

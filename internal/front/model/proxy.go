@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"mime"
 	"net/http"
 	"net/url"
@@ -150,6 +151,19 @@ func (t *turn) badGateway(cause error) *web.Failure {
 	return web.Fail(http.StatusBadGateway, "the model's API gave no answer that can be passed on; the gate's log has the cause")
 }
 
+// withoutKeys is for a provider's errors, which may quote what it was sent.
+func (t *turn) withoutKeys(text []byte) []byte {
+	const shortest = 8 // less is a scheme, or a stand-in that a local server ignores
+	for _, value := range append(slices.Collect(maps.Values(t.provider.Headers)), t.provider.Key) {
+		for word := range strings.FieldsSeq(value) {
+			if len(word) >= shortest {
+				text = bytes.ReplaceAll(text, []byte(word), []byte("[key]"))
+			}
+		}
+	}
+	return text
+}
+
 func (t *turn) relayWhole(response *http.Response) error {
 	body, err := outbound.ReadUpTo(response.Body, t.sizes.Bytes)
 	switch status := response.StatusCode; {
@@ -158,9 +172,7 @@ func (t *turn) relayWhole(response *http.Response) error {
 	case status == http.StatusUnauthorized: // its text may quote the key
 		return t.badGateway(errors.New("it refuses the key"))
 	case status >= http.StatusBadRequest:
-		if t.provider.Key != "" {
-			body = bytes.ReplaceAll(body, []byte(t.provider.Key), []byte("[key]"))
-		}
+		body = t.withoutKeys(body)
 	case status != http.StatusOK:
 		return t.badGateway(fmt.Errorf("it answered %d", status))
 	default:
@@ -186,6 +198,9 @@ func (t *turn) relayStream(response *http.Response) {
 			return false
 		}
 		event, err := t.sizes.Object(data)
+		if has(event, "error") || event.Text("type") == "error" || event.Text("type") == "response.failed" {
+			event, err = t.sizes.Object(t.withoutKeys(data))
+		}
 		if t.broken = cmp.Or(t.broken, err); t.broken == nil {
 			relay.take(kind, event)
 		}

@@ -45,8 +45,8 @@ func (t *turn) keep(name string, value any) {
 }
 
 func (responses) admit(t *turn, request object) (object, error) {
-	if has(request, "conversation") || string(request.Get("background")) == "true" {
-		return nil, web.Fail(http.StatusBadRequest, "`conversation` and `background` are not guarded; send the history, or previous_response_id")
+	if has(request, "conversation") || has(request, "prompt") || string(request.Get("background")) == "true" {
+		return nil, web.Fail(http.StatusBadRequest, "`conversation`, `prompt` and `background` are not guarded; send the history, or previous_response_id")
 	}
 	if !has(request, "previous_response_id") {
 		return request, nil
@@ -86,8 +86,8 @@ func (responses) history(request object, visit func(*piece)) object {
 	})
 }
 
-// restoreRefused answers each refused call where the model's turn ends.
-func restoreRefused(t *turn, request object) (object, error) {
+// mend puts each refused call back, and answers it where the model's turn ends.
+func (responses) mend(t *turn, request object) (object, error) {
 	given, owed := items(request.Get("input")), t.owed
 	if t.owed = nil; owed == nil && !strings.Contains(string(request.Get("input")), noticePrefix) {
 		return request, nil
@@ -129,7 +129,7 @@ func (t *turn) judgeItem(item object) object {
 	kind := item.Text("type")
 	if kind != "function_call" || has(item, "namespace") {
 		notice = t.refuseKind(kind)
-	} else if arguments, notice = t.judgeQuoted(item.Text("call_id"), item); arguments != nil {
+	} else if arguments, notice = t.judgeQuoted(item.Text("call_id"), item, item.Text("status") == "incomplete"); arguments != nil {
 		return with(item, "arguments", string(arguments))
 	}
 	id := noticePrefix + strings.ToLower(rand.Text())
