@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -23,38 +24,36 @@ const rounds = 31
 var job = sandbox.Job{Code: "print(round(149.00 * 0.15, 2))"}
 
 func main() {
-	ways := []struct {
-		name string
-		run  func() (time.Duration, error)
-		took []time.Duration
-	}{
-		{name: "Tollbar", run: guarded},
-		{name: "runsc, no limits", run: func() (time.Duration, error) { return bare(false) }},
-		{name: "runsc, the same limits", run: func() (time.Duration, error) { return bare(true) }},
-	}
-	if os.Geteuid() != 0 { // runsc would drop them
-		ways = ways[:2]
-	}
-	for round := range rounds {
-		for i := range ways {
-			way := &ways[(round+i)%len(ways)]
-			took, err := way.run()
-			if err != nil {
-				log.Fatalf("%s: %v", way.name, err)
-			}
-			way.took = append(way.took, took)
-		}
-	}
-	for _, way := range ways {
-		slices.Sort(way.took)
-		median := way.took[rounds/2]
-		fmt.Printf("%-22s median of %d: %4d ms; Tollbar takes %.2f times that\n", way.name, rounds, median.Milliseconds(), ways[0].took[rounds/2].Seconds()/median.Seconds())
+	unthrottled := sandbox.Default
+	unthrottled.CPUs = float64(runtime.NumCPU())
+	compare("no CPU limit", unthrottled, false)
+	if os.Geteuid() == 0 { // or neither side has cgroups
+		compare("default limits", sandbox.Default, true)
 	}
 }
 
-func guarded() (time.Duration, error) {
+func compare(name string, s sandbox.Settings, limited bool) {
+	ways := [2]func() (time.Duration, error){
+		func() (time.Duration, error) { return guarded(s) },
+		func() (time.Duration, error) { return bare(limited) },
+	}
+	var times [2][]time.Duration
+	for round := range rounds {
+		for _, way := range []int{round % 2, 1 - round%2} {
+			took, err := ways[way]()
+			if err != nil {
+				log.Fatal(err)
+			}
+			times[way] = append(times[way], took)
+		}
+	}
+	ours, theirs := slices.Sorted(slices.Values(times[0]))[rounds/2], slices.Sorted(slices.Values(times[1]))[rounds/2]
+	fmt.Printf("%s, medians of %d: Tollbar %d ms, runsc %d ms, ratio %.2f\n", name, rounds, ours.Milliseconds(), theirs.Milliseconds(), ours.Seconds()/theirs.Seconds())
+}
+
+func guarded(s sandbox.Settings) (time.Duration, error) {
 	began := time.Now()
-	result, err := sandbox.Default.Run(context.Background(), job)
+	result, err := s.Run(context.Background(), job)
 	return time.Since(began), answered(result.Stdout+result.Stderr, err)
 }
 

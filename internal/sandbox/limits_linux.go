@@ -27,6 +27,9 @@ exec "$@"`, maxOpen, processes)
 	return append(append([]string{shell, "-c", text, "sandbox"}, interpreter...), s.script()), err
 }
 
+// mappedCode is the address space that an interpreter and its libraries take, which is not the script's memory.
+const mappedCode = 16e6
+
 // limits are those in force on one run.
 type limits struct {
 	isolation    Isolation
@@ -55,7 +58,7 @@ func (s *Settings) enforce(dir, code string, pids []int) *limits {
 	if c := l.join(dir, "memory", pids); c != nil && c.limitMemory(s.Memory) == nil {
 		by, l.exceeded = "cgroup", c.killedForMemory
 	} else {
-		l.addressSpace = fmt.Sprint(s.Memory >> 10) // of each process, so alone it does not bound the run
+		l.addressSpace = fmt.Sprint((s.Memory + mappedCode) >> 10) // of each process, so alone it does not bound the run
 		if grown := gvisorMemory(pids); grown != nil {
 			by, l.exceeded = "watchdog", func() bool { return grown() > s.Memory }
 		}
@@ -96,7 +99,7 @@ func (l *limits) release() {
 }
 
 // A refused allocation kills nothing, so only the last words of Python, a shell or a utility tell of it.
-var refusedMemory = regexp.MustCompile(`^[\w.]*MemoryError\b|: (x[a-z]+alloc: .*cannot allocate \d+ bytes.*|memory exhausted|Out of space)$|\bCannot allocate memory$`)
+var refusedMemory = regexp.MustCompile(`^[\w.]*MemoryError\b|: (x[a-z]+alloc: .*cannot allocate \d+ bytes.*|memory exhausted|Out of space|failed to map segment from shared object)$|\bCannot allocate memory$`)
 
 func endsOutOfMemory(stderr string) bool {
 	stderr = strings.TrimSpace(stderr)

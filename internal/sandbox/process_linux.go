@@ -40,8 +40,8 @@ func descendants(pid int) []int {
 }
 
 func listedChildren(pid int) (children []int) {
-	for _, path := range matching(fmt.Sprintf("/proc/%d/task/*/children", pid)) {
-		for word := range strings.FieldsSeq(readText(path)) {
+	for _, thread := range matching(fmt.Sprintf("/proc/%d/task/*", pid)) {
+		for word := range strings.FieldsSeq(readText(thread + "/children")) {
 			if child, err := strconv.Atoi(word); err == nil {
 				children = append(children, child)
 			}
