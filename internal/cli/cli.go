@@ -85,7 +85,8 @@ func (a *app) root() *cobra.Command {
 		Short: "A zero-trust gate for AI agents' tool calls",
 		Long: `Tollbar decides each of an agent's tool calls in code: allow, deny, or ask a person.
 
-Start with: tollbar init -- YOUR-MCP-SERVER
+See it work: tollbar demo
+Then start with: tollbar init -- YOUR-MCP-SERVER
 
 Every flag has a variable: --state is TOLLBAR_STATE. The exit code is 0 if all is
 well, 1 if something was not allowed or failed, and 2 if the command could not run.`,
@@ -104,7 +105,7 @@ well, 1 if something was not allowed or failed, and 2 if the command could not r
 	flags.StringVar(&a.settings.Gate.State, "state", "", "the state's `DIR`, a postgres:// URL, or \"memory\" (default: a folder of yours, by the policy's name)")
 	flags.StringVar(&a.settings.Gate.KeyDir, "key-dir", "", "the `DIR` of the key files (default: in the state's folder, or for PostgreSQL a folder of yours)")
 	root.AddCommand(
-		a.initCommand(), a.pinCommand(), a.lintCommand(), a.testCommand(), a.checkCommand(), a.replayCommand(),
+		a.demoCommand(), a.initCommand(), a.pinCommand(), a.lintCommand(), a.testCommand(), a.checkCommand(), a.replayCommand(),
 		a.mcpCommand(), a.hookCommand(), a.approvalsCommand(), a.limitsCommand(), a.findingsCommand(), a.ledgerCommand(), a.keysCommand(), a.permitCommand(),
 		a.serveCommand(), a.tokensCommand(), a.freezeCommand(), a.unfreezeCommand(), a.stateCommand(), a.doctorCommand(),
 		a.sandboxCommand(), a.schemaCommand(), a.versionCommand(),
