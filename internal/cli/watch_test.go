@@ -13,8 +13,8 @@ import (
 	"github.com/tollbar/tollbar/internal/testkit"
 )
 
-// watch starts a command that runs until it is interrupted. next waits for a line.
-func watch(t *testing.T, dir string, args ...string) (next func() string, interrupt func() (exitCode int)) {
+// keepRunning starts a command that runs until it is interrupted. next waits for a line.
+func keepRunning(t *testing.T, dir string, args ...string) (next func() string, interrupt func() (exitCode int)) {
 	cmd := command(t, dir, "tollbar", args...)
 	out, err := cmd.StdoutPipe()
 	testkit.Check(t, err)
@@ -38,7 +38,7 @@ func TestFollowAndEveryPrintOnlyWhatIsNew(t *testing.T) {
 		cmd.Run()
 	}
 	call("first")
-	next, interrupt := watch(t, dir, "ledger", "show", "--follow", "--json", "--decision", "deny")
+	next, interrupt := keepRunning(t, dir, "ledger", "show", "--follow", "--json", "--decision", "deny")
 	testkit.Contains(t, next(), `"tool":"first"`)
 	call("pay")
 	call("second")
@@ -51,7 +51,7 @@ func TestFollowAndEveryPrintOnlyWhatIsNew(t *testing.T) {
 	testkit.Check(t, err)
 	defer db.Close()
 	db.Exec("CREATE TABLE paid (n, permit); INSERT INTO paid VALUES (1, NULL)")
-	next, interrupt = watch(t, dir, "permit", "audit", "--database", "shop.db", "--every", "10ms", "--json")
+	next, interrupt = keepRunning(t, dir, "permit", "audit", "--database", "shop.db", "--every", "10ms", "--json")
 	testkit.Contains(t, next(), `"id":"rowid=1"`)
 	db.Exec("INSERT INTO paid VALUES (2, NULL)")
 	testkit.Contains(t, next(), `"id":"rowid=2"`)
