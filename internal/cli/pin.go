@@ -68,7 +68,7 @@ func (a *app) pin(op operation, check, yes bool) error {
 	if servers == nil && len(offered) == 0 {
 		a.warnf("No server was asked, since the policy names none. To ask one, add --url URL or -- SERVER.")
 	}
-	maps.DeleteFunc(offered, func(name string, d *tooldef.Definition) bool { return pinned[name].Covers(d) })
+	maps.DeleteFunc(offered, func(name string, d *tooldef.Definition) bool { return pinned[name].Covers(d) || p.Sandbox(name) != nil })
 	if err := a.printChanges(pinned, offered); err != nil || len(offered) == 0 {
 		return err
 	}

@@ -286,8 +286,9 @@ func (g *Gate) Reload(ctx context.Context, p *policy.Policy) error {
 // State returns the store and the keys, for what reads them beside the gate.
 func (g *Gate) State() *keys.Ring { return g.keys }
 
-// Close signs the last records, and releases the state and the sources. Later events are denied.
+// Close ends the scripts that run, signs the last records, and releases the state and the sources. Later events are denied.
 func (g *Gate) Close() (err error) {
+	g.places.close()
 	if g.chores != nil {
 		err = g.chores.stop()
 	}

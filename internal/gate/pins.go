@@ -77,6 +77,9 @@ func (g *Gate) definition(r store.Reader, name string) (d *tooldef.Definition, w
 // compare holds a definition against its pin. Given none, it takes the one
 // that another process has left waiting for review, if any.
 func (g *Gate) compare(r store.Reader, name string, offered *tooldef.Definition) (d *tooldef.Definition, withheld string, err error) {
+	if s := g.Policy.Sandbox(name); s != nil {
+		return s.Definition, "", nil
+	}
 	pinned, inFile := g.Policy.Definitions[name], g.Policy.DefinitionsFile != ""
 	if offered == nil || !inFile {
 		p, _, err := pins.Get(r, "", name)
@@ -169,6 +172,9 @@ func (g *Gate) pinListing(tx store.Tx, listing tooldef.Listing) (newlyPinned map
 		return nil, err
 	}
 	for _, offered := range listing.Tools {
+		if g.Policy.Sandbox(offered.Name) != nil {
+			continue // the policy defines it
+		}
 		if g.Policy.DefinitionsFile == "" && !hasPins[g.Policy.ServerOf(offered.Name)] {
 			set(&newlyPinned, offered.Name, offered.Digest())
 			err = pinDefinition(tx, offered)

@@ -43,7 +43,9 @@ func keepAnswer(tx store.Tx, e *event.Event, d *event.Decision, claims *permits.
 	} else if found {
 		return errRepeated
 	}
-	if e.Run && d.Allowed() && d.Result == nil {
+	if e.Run && d.Reason == event.Unavailable {
+		return nil // nothing was charged, so a retry may fare better
+	} else if e.Run && d.Allowed() {
 		d = new(denial(e, event.Unavailable, "This run has begun, and has no result yet. Repeat the request later."))
 	}
 	return repeats.Put(tx, "", repeatKey(e), repeat{e.Caller.User, e.Once.Digest, tx.Now().UTC(), *d, claims, false})

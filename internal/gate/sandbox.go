@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
+	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/event"
@@ -21,13 +21,59 @@ import (
 // maxWaiting bounds the runs that wait for a place in one process.
 const maxWaiting = 128
 
-// places bounds the scripts that run at once.
+// places bounds the scripts that run at once, and ends them when the gate closes.
 type places struct {
 	taken  chan struct{}
-	joined atomic.Int64
+	closed context.Context
+	end    context.CancelFunc
+
+	mu      sync.Mutex
+	joined  int
+	leaving sync.WaitGroup
 }
 
-func newPlaces() *places { return &places{taken: make(chan struct{}, max(4, runtime.GOMAXPROCS(0)))} }
+func newPlaces() *places {
+	p := &places{taken: make(chan struct{}, max(4, runtime.GOMAXPROCS(0)))}
+	p.closed, p.end = context.WithCancel(context.Background())
+	return p
+}
+
+// join reports whether there is room in the queue.
+func (p *places) join() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.joined >= cap(p.taken)+maxWaiting || p.closed.Err() != nil {
+		return false
+	}
+	p.joined++
+	p.leaving.Add(1)
+	return true
+}
+
+func (p *places) leave() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.joined--
+	p.leaving.Done()
+}
+
+// close returns once each run has been cleaned up and recorded.
+func (p *places) close() {
+	p.mu.Lock()
+	p.end()
+	p.mu.Unlock()
+	p.leaving.Wait()
+}
+
+// untilClosed also ends a context when the gate closes.
+func (p *places) untilClosed(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(p.closed, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
 
 // checkSandbox is never softened by a dry run: whoever else ran the code would run it bare.
 func (c *call) checkSandbox() {
@@ -43,84 +89,98 @@ func (c *call) checkSandbox() {
 	case s != nil:
 		if err := s.Check(); err != nil {
 			refuse(event.Unavailable, fmt.Sprintf("The code was not run, because there is no sandbox: %v.", err))
+		} else if err := s.CheckFiles(); err != nil {
+			c.config.Log.Error("a sandbox's files cannot be used", "tool", c.event.Tool, "cause", err)
+			refuse(event.Unavailable, "The code was not run, because a file that the policy gives it cannot be used. `tollbar lint` says why.")
 		}
 	}
 }
 
 // run decides a call of a sandbox tool, and answers with its screened result.
 func (g *Gate) run(ctx context.Context, e *event.Event) (event.Decision, error) {
-	defer g.places.joined.Add(-1)
-	if g.places.joined.Add(1) > int64(cap(g.places.taken)+maxWaiting) { // before the call is charged
-		return g.refuse(ctx, e, event.Unavailable, "Too many scripts are waiting to run. Try again soon.")
+	if !g.places.join() { // before the call is charged
+		return g.refuse(ctx, e, event.Unavailable, "No more scripts can wait to run. Try again soon.")
 	}
+	defer g.places.leave()
+	ctx, stop := g.places.untilClosed(ctx)
+	defer stop()
 	own := *e
 	own.ID = event.StringID(rand.Text()) // so that no event of the host's can pass for its result
 	call, err := g.decide(ctx, &own)
 	if own.Once, call.ID = nil, e.ID; err != nil || !call.Allowed() || g.config.Rehearsal {
 		return call, err
 	}
-	outcome := g.execute(ctx, &own, call.Arguments)
+	if e.Once != nil { // whoever lost the connection will come back for the result
+		ctx, stop = g.places.untilClosed(context.WithoutCancel(ctx))
+		defer stop()
+	}
+	outcome, reason := g.execute(ctx, &own, call.Arguments)
 	ctx = context.WithoutCancel(ctx) // the record should say how it ended
 	d, err := g.report(ctx, outcome)
 	if err != nil {
 		return d, err
 	}
-	if outcome.Sandbox == nil {
-		d = denial(e, event.Unavailable, outcome.Text)
+	if reason != event.OK {
+		d = denial(e, reason, outcome.Text)
 	}
-	d.ID, d.Record, d.Grant, d.Evaluations = e.ID, call.Record, call.Grant, append(call.Evaluations, d.Evaluations...)
+	d.ID, d.Record, d.Grant, d.Approval = e.ID, call.Record, call.Grant, call.Approval
+	d.ArgumentsValid, d.ToolAllowed, d.Evaluations = call.ArgumentsValid, call.ToolAllowed, append(call.Evaluations, d.Evaluations...)
+	d.Detected = append(d.Detected, call.Detected...)
+	slices.Sort(d.Detected)
+	d.Detected = slices.Compact(d.Detected)
 	if d.Allowed() && call.DryRun != "" {
 		d.DryRun, d.Rule = call.DryRun, call.Rule
 	}
 	return d, g.replaceAnswer(ctx, e, &d)
 }
 
-// execute returns the result's event. That has no Sandbox if the script did not run to an end.
-func (g *Gate) execute(ctx context.Context, e *event.Event, arguments json.RawMessage) *event.Event {
+// execute returns the result's event, and a reason other than OK if the script did not run to an end.
+func (g *Gate) execute(ctx context.Context, e *event.Event, arguments json.RawMessage) (*event.Event, event.Reason) {
 	outcome := &event.Event{Type: event.Result, ID: e.ID, Caller: e.Caller, Session: e.Session, Tool: e.Tool, Failed: true}
 	select {
 	case g.places.taken <- struct{}{}:
 		defer func() { <-g.places.taken }()
 	case <-ctx.Done():
 		outcome.Text = "The run was cancelled before it began."
-		return outcome
+		return outcome, event.Unavailable
 	}
-	if refusal := g.Continue(ctx, e); refusal != nil {
-		outcome.Text = refusal.Message
-		return outcome
+	frozen, err := isFrozen(g.store.View(ctx), &e.Caller) // perhaps while it waited
+	if frozen {
+		outcome.Text = frozenMessage
+		return outcome, event.Frozen
 	}
-	s := g.Policy.Sandbox(e.Tool)
-	job, err := jobOf(s, arguments)
 	var result sandbox.Result
 	if err == nil {
-		result, err = s.Run(ctx, job)
+		result, err = runScript(ctx, g.Policy.Sandbox(e.Tool), arguments)
 	}
-	if outcome.Timeout = ctx.Err() != nil || result.TimedOut; ctx.Err() != nil {
-		outcome.Text = "The run was cancelled."
-	} else if err != nil {
-		g.config.Log.Error("the sandbox failed", "tool", e.Tool, "cause", err)
-		outcome.Text = "The sandbox failed. `tollbar doctor` says why."
-	} else {
+	switch {
+	case err == nil:
 		outcome.Result, _ = strictjson.Marshal(result) // strings and numbers always encode
-		outcome.Failed = result.ExitCode != 0 || result.TimedOut || result.OutOfMemory
 		outcome.Sandbox, _ = strictjson.Marshal(result.Isolation)
+		outcome.Failed, outcome.Timeout = result.ExitCode != 0, result.TimedOut
+		return outcome, event.OK
+	case ctx.Err() != nil:
+		outcome.Text, outcome.Timeout = "The run was cancelled.", true
+	default:
+		g.config.Log.Error("the sandbox failed", "tool", e.Tool, "cause", err)
+		outcome.Text = "The sandbox failed. The gate's log says why."
 	}
-	return outcome
+	return outcome, event.Unavailable
 }
 
-func jobOf(s *policy.Sandbox, arguments json.RawMessage) (job sandbox.Job, err error) {
+func runScript(ctx context.Context, s *policy.Sandbox, arguments json.RawMessage) (sandbox.Result, error) {
 	args, err := strictjson.Checked.Object(arguments)
-	job = sandbox.Job{Code: args.Text("code"), Stdin: strings.NewReader(args.Text("stdin")), Files: map[string][]byte{}}
+	files, unread := s.ReadFiles()
+	if err := errors.Join(err, unread); err != nil {
+		return sandbox.Result{}, err
+	}
 	given, _ := strictjson.Checked.Object(args.Get("files")) // there may be none
 	for _, file := range given {
-		job.Files[file.Name] = []byte(given.Text(file.Name))
+		if _, isPolicys := files[file.Name]; !isPolicys {
+			files[file.Name] = []byte(given.Text(file.Name))
+		}
 	}
-	for name, path := range s.Files { // last, so that the model replaces none of them
-		var unread error
-		job.Files[name], unread = os.ReadFile(path)
-		err = errors.Join(err, unread)
-	}
-	return job, err
+	return s.Run(ctx, sandbox.Job{Code: args.Text("code"), Stdin: strings.NewReader(args.Text("stdin")), Files: files})
 }
 
 // replaceAnswer gives a repeat of the event the result, so that the script runs once.
@@ -129,10 +189,12 @@ func (g *Gate) replaceAnswer(ctx context.Context, e *event.Event, d *event.Decis
 		return nil
 	}
 	return g.store.Update(ctx, store.Written, func(tx store.Tx) error {
-		if err := repeats.Delete(tx, "", repeatKey(e)); err != nil {
+		r, found, err := repeats.Get(tx, "", repeatKey(e))
+		if !found { // its user has been erased meanwhile
 			return err
 		}
-		return keepAnswer(tx, e, d, nil)
+		r.Decision, r.Claims = *d, nil
+		return repeats.Put(tx, "", repeatKey(e), r)
 	})
 }
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import shutil
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -77,3 +78,8 @@ def serving(address: str = "127.0.0.1:0") -> Iterator[str]:
             yield url[1]
         finally:
             server.terminate()
+
+
+def need_runsc() -> None:
+    if not shutil.which("runsc") or not os.path.exists("/usr/bin/python3"):
+        missing("gVisor's runsc, and /usr/bin/python3")

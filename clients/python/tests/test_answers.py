@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from tollbar import Gate, _http
+from tollbar import Gate, _decision, _http
 
 # Each fake answers with the text that the event itself carries.
 PROGRAM = """
@@ -165,3 +165,14 @@ def test_close_denies_the_tasks_that_wait_their_turn(server, monkeypatch):
     monkeypatch.setattr(_http, "MAX_CONCURRENT", 1)
     gate = server.gate()
     assert [decision.reason for decision in asyncio.run(main())[1:]] == ["unavailable"] * 2
+
+
+ENDING = {"stdout": "", "stderr": "", "exitCode": 0, "timedOut": False, "outOfMemory": False, "outputCut": False}
+
+
+def test_an_allowed_run_must_say_how_its_own_script_ended():
+    event = {"id": "$ID", "type": "run", "tool": "t"}
+    assert _decision.read(GOOD | {"result": ENDING}, event).result == ENDING
+    for bad in ({}, {"result": "done"}, {"result": ENDING | {"exitCode": "0"}}, {"result": ENDING, "tool": "other"}):
+        with pytest.raises(ValueError):
+            _decision.read(GOOD | bad, event)

@@ -91,7 +91,9 @@ func (p *proxy) settle(ctx context.Context, m *message, x *exchange, e *event.Ev
 	defer stop()
 	defer context.AfterFunc(x.abandoned, stop)()
 	// While the call waits, its caller's token may end, and the server's tools may change.
-	mayGoOn := func() bool { return (m.from.isValid == nil || m.from.isValid()) && p.ensureListed(ctx, m) == nil }
+	mayGoOn := func() bool {
+		return (m.from.isValid == nil || m.from.isValid()) && (e.Run || p.ensureListed(ctx, m) == nil)
+	}
 	if d.Confirmable && m.version() == "" && p.elicits.Load() && !m.from.cannotHear && p.askInRequest(patience, x, e, d.Approval) &&
 		patience.Err() == nil && mayGoOn() {
 		d = p.gate.Handle(ctx, e)

@@ -29,8 +29,9 @@ func (p *proxy) call(ctx context.Context, m *message, x *exchange) []byte {
 	isNewEra := m.invalid != nil || members(params.Get("_meta")).Get(metaPrefix+"protocolVersion") != nil
 	if e.Run = p.policy().Sandbox(e.Tool) != nil; e.Run {
 		var stop context.CancelFunc
-		ctx, stop = x.untilCancelled(ctx)
+		ctx, stop = context.WithCancel(ctx)
 		defer stop()
+		defer context.AfterFunc(x.abandoned, stop)() // a cancellation ends the script
 	} else if e.Invalid == nil {
 		if err := p.ensureListed(ctx, m); err != nil {
 			return p.cannotList(ctx, m, e, err, isNewEra)

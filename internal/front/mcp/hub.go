@@ -20,6 +20,7 @@ type hub struct {
 	standIn
 	members   []*member
 	sizes     strictjson.Options
+	hasOwn    bool // the gate has tools of its own, which need no server to be up
 	log       *slog.Logger
 	handshake atomic.Pointer[strictjson.Object] // the params of the client's initialize, once it is answered
 
@@ -30,8 +31,8 @@ type hub struct {
 	heard  recent[bool] // the subscriptions that have been acknowledged
 }
 
-func join(servers []policy.Server, sizes strictjson.Options, log *slog.Logger) *link {
-	h := &hub{sizes: sizes, log: log, open: map[string][]*member{}, owners: map[string]*member{}}
+func join(servers []policy.Server, p *policy.Policy, log *slog.Logger) *link {
+	h := &hub{sizes: p.Sizes, hasOwn: p.SandboxTools() != nil, log: log, open: map[string][]*member{}, owners: map[string]*member{}}
 	for _, s := range servers {
 		h.members = append(h.members, &member{Server: s})
 	}
@@ -86,6 +87,9 @@ func (h *hub) take(m *message) {
 		h.out.send(resultLine(m.id, []byte("{}")))
 	case merging[m.method] != nil:
 		go func() { h.out.send(h.merge(m)) }()
+	case m.method == "subscriptions/listen" && h.members == nil:
+		h.out.send([]byte(`{"jsonrpc":"2.0","method":"notifications/subscriptions/acknowledged","params":{"notifications":{},"_meta":{"` +
+			metaPrefix + `subscriptionId":` + string(m.id) + `}}}`))
 	case m.method == "subscriptions/listen":
 		h.forward(m, m.line, h.members...)
 	default:

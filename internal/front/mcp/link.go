@@ -32,11 +32,11 @@ func (l *link) sizes(p *policy.Policy) strictjson.Options {
 }
 
 // connect reaches one server that has no name, or joins those that have into one.
-func connect(servers []policy.Server, sizes strictjson.Options, log *slog.Logger) (*link, error) {
+func connect(servers []policy.Server, p *policy.Policy, log *slog.Logger) (*link, error) {
 	if len(servers) == 1 && servers[0].Name == "" {
-		return reach(servers[0], sizes, log)
+		return reach(servers[0], p.Sizes, log)
 	}
-	return join(servers, sizes, log), nil
+	return join(servers, p, log), nil
 }
 
 func reach(s policy.Server, sizes strictjson.Options, log *slog.Logger) (*link, error) {

@@ -89,7 +89,7 @@ func (h *hub) merge(m *message) []byte {
 			failure, down = errors.Join(failure, fmt.Errorf("%s: %w", p.from.Name, p.err)), append(down, p.from.Name)
 		}
 	}
-	if answered == nil && failure != nil {
+	if answered == nil && failure != nil && !h.hasOwn {
 		return errorLine(m.id, internalError, failure.Error())
 	}
 	var result strictjson.Object

@@ -54,7 +54,7 @@ func (p *proxy) resume(repeated *event.Event, token string) (*running, error) {
 	if r == nil || time.Since(r.suspended) > continuationTime {
 		return nil, errors.New("its requestState is unknown, used or expired; make the call again without it")
 	}
-	if repeated.Tool != r.call.Tool || !sameArguments(repeated.Arguments, r.call.Arguments) {
+	if repeated.Run || repeated.Tool != r.call.Tool || !sameArguments(repeated.Arguments, r.call.Arguments) {
 		return nil, errors.New("its requestState belongs to another call; make the call again without it")
 	}
 	return r, nil

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"context"
 	"encoding/json"
 	"slices"
 
@@ -15,26 +14,8 @@ func (p *proxy) withSandboxTools(tools []json.RawMessage, caller *event.Caller) 
 	return append(tools, p.gate.SandboxTools(caller)...)
 }
 
-// untilCancelled ends a script when the client gives up on it. The exchange still reads as cancelled afterwards.
-func (x *exchange) untilCancelled(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	go func() {
-		select {
-		case notification := <-x.cancelled:
-			select {
-			case x.cancelled <- notification:
-			default:
-			}
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, cancel
-}
-
 func sandboxResult(output json.RawMessage, isNewEra bool) json.RawMessage {
-	ending := members(output)
-	failed := string(ending.Get("exitCode")) != "0" || string(ending.Get("timedOut")) == "true" || string(ending.Get("outOfMemory")) == "true"
+	failed := string(members(output).Get("exitCode")) != "0"
 	return members(toolResult(string(output), failed, isNewEra)).With("structuredContent", output).JSON()
 }
 

@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from dataclasses import replace
 from typing import Any
 
 from tollbar._caller import Caller, acting, layered
@@ -19,11 +18,6 @@ KEEP_SECONDS = 60.0
 
 _UNLISTED = denial({}, "unavailable", "The gate cannot decide just now.")
 _CHANGED = denial({}, "tool_changed", "This tool is withheld, and must be reviewed with `tollbar pin`.")
-
-
-def unclear(call: Decision) -> Decision:
-    """Mark a call whose error a framework has turned into text. That may have been a timeout, so it keeps its charge."""
-    return replace(call, _event={**call._event, "timeout": True})
 
 
 class Toolbox:

@@ -76,6 +76,7 @@ _RENAMED = {"dryRun": "dry_run", "retryAfter": "retry_after"}
 _ALWAYS = ("decision", "reason", "message", "evaluations", "rule", "record", "approval", "confirmable", "retryAfter", "detected")
 _IF_ALLOWED = ("dryRun", "permit", "text", "tools")
 _PAYLOAD = {"call": "arguments", "result": "result", "prompt": "text", "reply": "text", "tools": "tools"}
+_ENDING = {"stdout": str, "stderr": str, "exitCode": int, "timedOut": bool, "outOfMemory": bool, "outputCut": bool}
 
 
 def denial(event: Mapping[str, Any], reason: str, message: str, cause: object = None) -> Decision:
@@ -97,6 +98,8 @@ def read(answer: Any, event: Mapping[str, Any]) -> Decision:
     if allowed and event["type"] in ("call", "result"):
         payload = _PAYLOAD[event["type"]]
         fields[payload] = _json.restore(event[payload], answer[payload])
+    if allowed and event["type"] == "run":
+        fields["result"] = answer["result"]
     if "tools" in fields:
         fields["tools"] = _json.restore(None, fields["tools"])
     return Decision(**fields, _event={name: event[name] for name in ("type", "id", "session", "caller", "tool") if name in event})
@@ -116,7 +119,11 @@ def _check_shape(answer: Any) -> None:
 def _check_allow(answer: dict[str, Any], event: Mapping[str, Any]) -> None:
     if not (answer["argumentsValid"] and answer["toolAllowed"] or "dryRun" in answer):
         raise ValueError("it allows a call that it also calls invalid or unlisted")
-    if answer.get("id") != event["id"] or event["type"] == "call" and answer.get("tool") != event["tool"]:
+    if answer.get("id") != event["id"] or event["type"] in ("call", "run") and answer.get("tool") != event["tool"]:
         raise ValueError("it allows another event")
     if _PAYLOAD.get(event["type"], "decision") not in answer:
         raise ValueError("it does not say what to pass on")
+    if event["type"] == "run":
+        result = answer.get("result")
+        if not isinstance(result, dict) or any(type(result.get(name)) is not kind for name, kind in _ENDING.items()):
+            raise ValueError("it does not say how the script ended")

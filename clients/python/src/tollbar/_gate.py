@@ -78,12 +78,22 @@ class Gate:
     ) -> Decision:
         return await self._asend(self._event("call", caller, tool=tool, arguments=arguments, cwd=cwd))
 
-    def report(self, call: Decision, result: Any, *, error: bool = False) -> Decision:
-        """Say how an allowed call ended: with a result, or an exception. Show the model only an allowed decision's `result`."""
-        return self._send(_outcome(call, result, error))
+    def run(self, tool: str, arguments: Mapping[str, Any], *, caller: Caller | None = None) -> Decision:
+        """Decide a call of a sandbox tool, and have the gate run it. Show the model only an allowed decision's `result`."""
+        return self._send(self._event("run", caller, tool=tool, arguments=arguments))
 
-    async def areport(self, call: Decision, result: Any, *, error: bool = False) -> Decision:
-        return await self._asend(_outcome(call, result, error))
+    async def arun(self, tool: str, arguments: Mapping[str, Any], *, caller: Caller | None = None) -> Decision:
+        return await self._asend(self._event("run", caller, tool=tool, arguments=arguments))
+
+    def report(self, call: Decision, result: Any, *, error: bool = False, timeout: bool = False) -> Decision:
+        """Say how an allowed call ended: with a result, or an exception. Show the model only an allowed decision's `result`.
+
+        `timeout` says that nobody knows whether the tool did its work, so the call keeps its charge.
+        """
+        return self._send(_outcome(call, result, error, timeout))
+
+    async def areport(self, call: Decision, result: Any, *, error: bool = False, timeout: bool = False) -> Decision:
+        return await self._asend(_outcome(call, result, error, timeout))
 
     def prompt(self, text: str, *, caller: Caller | None = None) -> Decision:
         """Say what the user wrote. Give the model only an allowed decision's `text`."""
@@ -183,11 +193,11 @@ def _failure(event: Event, error: Exception) -> Decision:
     return _decision.denial(kind, "unavailable", "The gate cannot decide just now.", cause)
 
 
-def _outcome(call: Decision, result: Any, error: bool) -> Event:
-    event = {"id": secrets.token_hex(12), **call._event, "type": "result", "result": result, "error": error}
+def _outcome(call: Decision, result: Any, error: bool, timeout: bool) -> Event:
     if isinstance(result, BaseException):
-        event |= {"result": error_text(result), "error": True, "timeout": _is_unclear(result)}
-    return event
+        result, error, timeout = error_text(result), True, timeout or _is_unclear(result)
+    event = {"id": secrets.token_hex(12), **call._event, "type": "result", "result": result, "error": error}
+    return event | {"timeout": True} if timeout else event
 
 
 def error_text(error: BaseException) -> str:

@@ -20,7 +20,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from tollbar._adapter import Definitions, Toolbox, unclear
+from tollbar._adapter import Definitions, Toolbox
 from tollbar._caller import Caller, acting, holding, layered, permit
 from tollbar._decision import Decision
 from tollbar._gate import Gate
@@ -102,8 +102,8 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
             check_error(self._gate.report(call, error), error)
             raise
         for message in _answers(request, output):
-            failed = message.status == "error"
-            _screen_result(message, self._gate.report(unclear(call) if failed else call, _result(message), error=failed))
+            failed = message.status == "error"  # LangChain has made it text, and it may have been a timeout
+            _screen_result(message, self._gate.report(call, _result(message), error=failed, timeout=failed))
         return output
 
     async def awrap_tool_call(
@@ -125,7 +125,7 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
             raise
         for message in _answers(request, output):
             failed = message.status == "error"
-            _screen_result(message, await self._gate.areport(unclear(call) if failed else call, _result(message), error=failed))
+            _screen_result(message, await self._gate.areport(call, _result(message), error=failed, timeout=failed))
         return output
 
     def _caller(self, runtime: Any) -> Caller:

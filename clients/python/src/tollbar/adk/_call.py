@@ -11,7 +11,6 @@ from google.adk.plugins.plugin_manager import PluginManager
 from google.adk.tools.base_tool import BaseTool
 
 from tollbar import _json
-from tollbar._adapter import unclear
 from tollbar._caller import Caller, permit
 from tollbar._decision import Decision
 from tollbar._gate import Gate
@@ -47,7 +46,7 @@ class Call:
         self.is_open = False
         _running.set(self._outer[0])
         permit.set(self._outer[1])
-        return await self._gate.areport(unclear(self._decision) if is_unclear else self._decision, result, error=error)
+        return await self._gate.areport(self._decision, result, error=error, timeout=is_unclear)
 
 
 def running() -> Call | None:

@@ -19,8 +19,9 @@ from google.genai import types
 
 from tollbar._transport import StartError
 from tollbar.adk import _internals
+from tollbar.adk._executor import SandboxExecutor
 
-GUARDED_EXECUTORS: tuple[type[BaseCodeExecutor], ...] = ()
+GUARDED_EXECUTORS: tuple[type[BaseCodeExecutor], ...] = (SandboxExecutor,)
 """The code executors that ask the gate themselves. ADK tells no plugin before it runs code."""
 
 _LOCAL_AGENTS = (BaseAgent, LlmAgent, LoopAgent, ParallelAgent, SequentialAgent)
@@ -46,7 +47,7 @@ def check_agent(agent: BaseAgent) -> None:
             why = f"a {kind.__name__} runs its tools elsewhere. Call it from a function tool, and list that in the policy"
             raise _unguarded(f"the agent {agent.name}", why)
     if isinstance(agent, LlmAgent) and agent.code_executor and not isinstance(agent.code_executor, GUARDED_EXECUTORS):
-        why = "ADK runs the code without asking. Remove code_executor, and run code in a tool that the policy lists"
+        why = "ADK runs the code without asking. Remove code_executor, or make it a tollbar.adk.SandboxExecutor"
         raise _unguarded(f"the {type(agent.code_executor).__name__} of {agent.name}", why)
 
 

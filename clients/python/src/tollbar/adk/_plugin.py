@@ -1,5 +1,6 @@
 """Translates ADK's callbacks into the gate's events."""
 
+import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
@@ -20,7 +21,7 @@ from tollbar._adapter import Toolbox
 from tollbar._caller import Caller
 from tollbar._gate import Gate
 from tollbar._transport import StartError
-from tollbar.adk import _call, _catalog, _confirmation, _coverage, _internals, _messages
+from tollbar.adk import _call, _catalog, _confirmation, _coverage, _executor, _internals, _messages
 from tollbar.adk._call import Call, refusal
 
 Grants = Sequence[str] | Callable[[ReadonlyContext], Sequence[str] | Awaitable[Sequence[str]]]
@@ -75,6 +76,7 @@ class TollbarPlugin(BasePlugin):
         _coverage.check_agent(agent)  # code may run an agent that is not in the tree
         if isinstance(agent, LlmAgent):
             _call.watch_callbacks(agent)
+        _executor.host.set(_executor.Host(self, self._gate, self._caller, asyncio.get_running_loop()))
 
     async def before_model_callback(self, *, callback_context: Context, llm_request: LlmRequest) -> None:
         outer = _enclosing(callback_context)
