@@ -10,6 +10,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/ledger"
 	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/sandbox"
 	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/webhook"
 )
@@ -55,6 +56,9 @@ func (g *Gate) startChores(ctx context.Context) {
 		func(g *Gate) error { return g.checkpoint(ctx, g.Policy.Ledger.CheckpointEvery/2) })
 	repeat(func(*policy.Policy) time.Duration { return announceEvery }, g.chores.announce, func(g *Gate) error { return g.announce(ctx, closing) })
 	repeat(func(*policy.Policy) time.Duration { return watchEvery }, nil, func(g *Gate) error { return g.watchChore(closing) })
+	if g.Policy.SandboxTools() != nil {
+		running.Go(sandbox.Sweep)
+	}
 	repeat(sweepEvery, nil, func(g *Gate) error { return g.sweep(closing) })
 
 	g.chores.stop = sync.OnceValue(func() error {

@@ -72,7 +72,9 @@ func sweep(parent string, remove func(*os.File)) {
 	}
 }
 
-func sweepAll(temp string) {
+// Sweep removes what the runs of a Tollbar that was killed have left.
+func Sweep() {
+	temp, _ := filepath.Abs(os.TempDir()) // Run reports that
 	sweep(temp, func(dir *os.File) {
 		killStrays(dir.Name())
 		for _, controller := range controllers { // its owner may have been in other cgroups than we are

@@ -17,3 +17,6 @@ func (s *Settings) Run(context.Context, Job) (Result, error) { return Result{}, 
 
 // WriteBundle writes nothing here.
 func (s *Settings) WriteBundle(string, Job) error { return s.Check() }
+
+// Sweep has nothing to remove here.
+func Sweep() {}

@@ -45,7 +45,7 @@ func (s *Settings) Run(ctx context.Context, job Job) (Result, error) {
 	defer removeFolder(dir)
 	var sweeping sync.WaitGroup
 	defer sweeping.Wait()
-	sweeping.Go(func() { sweepAll(temp) })
+	sweeping.Go(Sweep)
 
 	r := &run{Settings: s, dir: dir.Name(), exited: make(chan struct{})}
 	defer func() { closeAll(r.ours[:]...) }()
