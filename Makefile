@@ -9,22 +9,26 @@ VENV := .tools/venv/.installed
 # The race detector needs a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build test test-python lint lint-python fuzz bench judge
+.PHONY: build tools test test-python lint lint-python fuzz bench judge
 
 build:
 	go build -o bin/tollbar ./cmd/tollbar
 
 # A test that lacks a program or data skips, and is named at the end.
+# The replays under bench have one goroutine each, and would take ten times as long under the race detector.
 test: export TEST_SKIP_LOG = $(CURDIR)/.tools/skipped
 test: $(PEERS)
 	@: > "$$TEST_SKIP_LOG"
 	$(if $(RACE),,@echo "The race detector needs a C compiler" >> "$$TEST_SKIP_LOG")
-	go test $(RACE) -count=1 ./...
+	go test $(RACE) -count=1 $$(go list ./... | grep -v /bench/)
+	go test -count=1 ./bench/...
 	@$(MAKE) --no-print-directory test-python
 	@sed 's/^/skipped: /' "$$TEST_SKIP_LOG"
 
 test-python: lint-python
 	.tools/venv/bin/pytest -q clients/python
+
+tools: $(PEERS) $(VENV)
 
 $(PEERS): Makefile
 	@mkdir -p .tools
@@ -58,6 +62,8 @@ bench:
 	go build -o bin/tollbar ./cmd/tollbar && go run ./bench/ledger bin/tollbar
 	go run ./bench/serve bin/tollbar
 	go run ./bench/hook bin/tollbar
+	go run ./bench/model bin/tollbar
+	go run ./bench/sandbox
 	PYTHONPATH=clients/python/src python3 bench/python/overhead.py bin/tollbar
 
 # Downloads llama.cpp and a model of 3.4 GB.
