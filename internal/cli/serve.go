@@ -11,12 +11,14 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tollbar/tollbar/internal/front/console"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/identity"
 	"github.com/tollbar/tollbar/internal/server"
@@ -25,6 +27,9 @@ import (
 
 // gcPercent spends some memory on speed: the heap is a few megabytes, and would be collected constantly.
 const gcPercent = 200
+
+// clientSecretVariable has no flag, since anyone on a machine can read its command lines.
+const clientSecretVariable = "TOLLBAR_OIDC_CLIENT_SECRET"
 
 // serving is one run of `serve`.
 type serving struct {
@@ -45,7 +50,7 @@ func (a *app) serveCommand() *cobra.Command {
 	s := &serving{app: a, config: server.Config{Idle: 30 * time.Minute, Log: a.log}}
 	cmd := &cobra.Command{
 		Use:   "serve [flags] [-- SERVER...]",
-		Short: "Serve the HTTP API, MCP over HTTP, hooks and the model proxy",
+		Short: "Serve the HTTP API, MCP over HTTP, hooks, the model proxy and the console",
 		Long: `Serve the HTTP API, and MCP at /mcp: for the policy's servers, or for the one that is
 named here. Every caller needs a token from "tollbar tokens create", or from an OIDC issuer.`,
 		RunE: func(cmd *cobra.Command, command []string) error { return s.run(cmd.Context(), command) },
@@ -63,6 +68,8 @@ named here. Every caller needs a token from "tollbar tokens create", or from an 
 	flags.StringVar(&s.oidc.AgentClaim, "oidc-agent-claim", "azp", "the `CLAIM` that names the agent")
 	flags.StringVar(&s.oidc.GrantsClaim, "oidc-grants-claim", "scope", "the `CLAIM` that lists the grants")
 	flags.StringVar(&s.oidc.RolesClaim, "oidc-roles-claim", "roles", "the `CLAIM` that lists roles, such as tollbar-approver")
+	flags.StringVar(&s.config.OIDCClient.ID, "oidc-client-id", "", "sign in to the console through the issuer, as the client with this `ID`; its secret is $"+clientSecretVariable)
+	flags.StringSliceVar(&s.config.OIDCClient.Scopes, "oidc-scope", []string{"profile", "email"}, "a `SCOPE` that the console asks for, beside openid (repeatable)")
 	flags.IntVar(&s.config.Rate, "rate", 5000, "the most requests a second for each token, or 0 for no limit")
 	flags.IntVar(&s.config.MaxRequests, "max-requests", 1024, "the most open requests; one token may have half")
 	flags.IntVar(&s.config.MCP.MaxSessions, "max-sessions", 256, "the most MCP sessions; one token may have a quarter")
@@ -80,7 +87,8 @@ func (s *serving) checkFlags(command []string) (err error) {
 		return errors.New("write --public-url as https://NAME")
 	case c.Rate < 0 || c.MaxRequests < 1 || c.MCP.MaxSessions < 1:
 		return errors.New("--rate must be 0 or more, and --max-requests and --max-sessions 1 or more")
-	case s.oidc.Issuer != "" || s.oidc.Audience != "":
+	case s.oidc.Issuer != "" || s.oidc.Audience != "" || c.OIDCClient.ID != "":
+		c.OIDCClient.Secret = os.Getenv(clientSecretVariable)
 		c.OIDC, err = &s.oidc, s.oidc.CheckSettings()
 	case s.settings.Gate.State == store.InMemory:
 		return errors.New("a state in memory can have no token, so nobody could call; give --state a folder, or use --oidc-issuer")
@@ -155,5 +163,6 @@ func (s *serving) listen(g *gate.Gate) (net.Listener, error) {
 		s.log.Warn("tokens will cross the network in the clear, unless a proxy in front has TLS; see --tls-cert")
 	}
 	s.log.Info("listening on "+address, "state", g.Location)
+	s.log.Info("the console is at " + strings.TrimSuffix(cmp.Or(s.config.PublicURL, address), "/") + console.Path)
 	return listener, nil
 }

@@ -92,7 +92,7 @@ func (p Approver) Answer(ctx context.Context, s store.Store, id string, answer S
 		}
 		header := ledger.Header{Type: string(answer), Agent: a.Agent, Tool: a.Tool, About: a.Record}
 		record, err = ledger.Append(tx, header, ledger.Body{User: a.User, Approval: id, Message: note, Operator: p.Name})
-		return errors.Join(err, approvals.Put(tx, "", id, a))
+		return errors.Join(err, a.put(tx))
 	})
 	return a, record, err
 }

@@ -136,7 +136,7 @@ func (c *call) askAnew(tx store.Tx, r *request, asks []Ask) (err error) {
 		r.Status = Superseded
 	}
 	if r.ID != "" {
-		err = approvals.Put(tx, "", r.ID, r.Approval)
+		err = r.put(tx)
 	}
 	e, now := c.event, tx.Now().UTC()
 	r.Approval = Approval{
@@ -182,7 +182,7 @@ func (r *request) save(tx store.Tx, record int64) error {
 			return err
 		}
 	}
-	return approvals.Put(tx, "", r.ID, r.Approval)
+	return r.put(tx)
 }
 
 // giveBack lets an approval be used again, since its call did not run.
@@ -200,10 +200,10 @@ func (r *request) giveBack(tx store.Tx) error {
 			return err
 		}
 		newer.Status = Superseded
-		if err := errors.Join(approvals.Put(tx, "", id, newer), latestApproval.Put(tx, "", r.call, r.ID)); err != nil {
+		if err := errors.Join(newer.put(tx), latestApproval.Put(tx, "", r.call, r.ID)); err != nil {
 			return err
 		}
 	}
 	r.Status = Approved
-	return approvals.Put(tx, "", r.ID, r.Approval)
+	return r.put(tx)
 }

@@ -49,12 +49,10 @@ func (o Operator) Findings(ctx context.Context) ([]watch.Finding, error) {
 
 // Finding returns one.
 func (o Operator) Finding(ctx context.Context, id string) (watch.Finding, error) {
-	err := o.catchUp(ctx)
-	f, found, unread := findings.Get(o.Store.View(ctx), "", id)
-	if err = errors.Join(err, unread); err == nil && !found {
-		err = ErrNoFinding
+	if err := o.catchUp(ctx); err != nil {
+		return watch.Finding{}, err
 	}
-	return f, err
+	return o.RaisedFinding(ctx, id)
 }
 
 // Preview is what a suggestion would have changed.

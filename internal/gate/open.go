@@ -144,6 +144,14 @@ func Open(ctx context.Context, p *policy.Policy, config Config) (g *Gate, err er
 	return g, nil
 }
 
+// OpenScratch returns another gate, for a sealed policy. Its state is empty and in memory, and it asks nobody.
+func (g *Gate) OpenScratch(ctx context.Context, p *policy.Policy) (*Gate, error) {
+	if !p.Sealed {
+		return nil, errors.New("the policy is not sealed")
+	}
+	return Open(ctx, p, Config{State: store.InMemory, SQL: g.config.SQL, Rehearsal: true, Offline: true})
+}
+
 // enter makes sure that this process can sign for the state, and records its policy there.
 func (g *Gate) enter(ctx context.Context) error {
 	if !g.isDurable() {
@@ -235,6 +243,10 @@ func (l *loaded) reachOutside(config *Config) error {
 func (g *Gate) describeMachine(p *policy.Policy) (*expr.Machine, error) {
 	if p.UsesSQL && g.config.SQL == nil {
 		return nil, errors.New("the policy uses sql(), which needs the option postgres.Enable")
+	}
+	if p.Sealed {
+		blind := fmt.Errorf("%w: path(), within() and shell() look at files, and none is read here", ErrUnknown)
+		return &expr.Machine{Dir: "/", SQL: g.config.SQL, Blind: blind, Deadline: p.Deadline}, nil
 	}
 	m := &expr.Machine{Dir: p.Dir, Files: p.OwnFiles(), Remote: g.config.Remote, SQL: g.config.SQL}
 	program, _ := os.Executable() // a system that cannot say has nothing to protect

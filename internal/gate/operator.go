@@ -55,16 +55,22 @@ type Counter struct {
 	key string
 }
 
+func (c counter) shown(r store.Reader, key string) (Counter, error) {
+	_, err := c.slide(r, key, r.Now())
+	shown := Counter{ID: "lc_" + key[:12], Limit: c.Limit, Per: c.Per, Used: c.Total.number(), Max: c.Max, Erased: c.Erased, key: key}
+	if c.Window > 0 {
+		shown.Window = hint.Duration(c.Window)
+	}
+	return shown, err
+}
+
 // Counters lists every counter as it stands now.
 func (o Operator) Counters(ctx context.Context) (list []Counter, err error) {
 	state := o.Store.View(ctx)
 	var failure error
 	err = counters.Each(state, "", "", func(key string, c counter) bool {
-		_, failure = c.slide(state, key, state.Now())
-		shown := Counter{ID: "lc_" + key[:12], Limit: c.Limit, Per: c.Per, Used: c.Total.number(), Max: c.Max, Erased: c.Erased, key: key}
-		if c.Window > 0 {
-			shown.Window = hint.Duration(c.Window)
-		}
+		var shown Counter
+		shown, failure = c.shown(state, key)
 		list = append(list, shown)
 		return failure == nil
 	})

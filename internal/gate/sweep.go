@@ -40,6 +40,7 @@ func (g *Gate) sweep(ctx context.Context) error {
 		deleteWhere(ctx, s, standingSessions, func(s standing) bool { return s.Seen.Before(idle) }, nil),
 		deleteWhere(ctx, s, watch.Memories, func(m watch.Memory) bool { return m.Expires.Before(state.Now()) }, nil),
 		trimFindings(ctx, s),
+		trimIndexes(ctx, s),
 		deleteWhere(ctx, s, memos, func(m memo) bool { return m.Time.Before(idle) }, nil),
 		deleteWhere(ctx, s, repeats, func(r repeat) bool { return state.Now().Sub(r.Time) > repeatTime }, nil),
 	)

@@ -103,6 +103,9 @@ func keepFinding(tx store.Tx, f watch.Finding, settings *watch.Settings) (isNew 
 	}
 	if !known {
 		kept = f
+		if err := findingOrder.Put(tx, "", orderName(&f), f.ID); err != nil {
+			return false, err
+		}
 	}
 	kept.Explanation, kept.Records, kept.Severity = f.Explanation, f.Records, watch.MoreSevere(kept.Severity, f.Severity)
 	err = findings.Put(tx, "", f.ID, kept)

@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -100,16 +101,32 @@ func (o *OIDC) refresh(since time.Time) *issuerKeys {
 	return &keys
 }
 
+// Endpoints are an issuer's URLs.
+type Endpoints struct {
+	Issuer    string `json:"issuer"`
+	JWKS      string `json:"jwks_uri"`
+	Authorize string `json:"authorization_endpoint"`
+	Token     string `json:"token_endpoint"`
+}
+
+func (o *OIDC) discover() (e Endpoints, err error) {
+	err = getJSON(strings.TrimSuffix(o.Issuer, "/")+"/.well-known/openid-configuration", &e)
+	if err == nil && e.Issuer != o.Issuer {
+		err = fmt.Errorf("it calls itself %.100q; give exactly that as --oidc-issuer", e.Issuer)
+	}
+	return e, err
+}
+
+// SignInEndpoints asks the issuer where people sign in.
+func (o *OIDC) SignInEndpoints() (Endpoints, error) {
+	e, err := o.discover()
+	return e, cmp.Or(err, checkSecure(e.Authorize), checkSecure(e.Token))
+}
+
 func (o *OIDC) fetch() (set []jose.JSONWebKey, err error) {
-	var discovered struct {
-		Issuer string `json:"issuer"`
-		JWKS   string `json:"jwks_uri"`
-	}
-	if err := getJSON(strings.TrimSuffix(o.Issuer, "/")+"/.well-known/openid-configuration", &discovered); err != nil {
+	discovered, err := o.discover()
+	if err != nil {
 		return nil, err
-	}
-	if discovered.Issuer != o.Issuer {
-		return nil, fmt.Errorf("it calls itself %.100q; give exactly that as --oidc-issuer", discovered.Issuer)
 	}
 	var published struct{ Keys []json.RawMessage }
 	if err := getJSON(discovered.JWKS, &published); err != nil {

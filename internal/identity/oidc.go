@@ -57,7 +57,12 @@ func IsLoopback(host string) bool {
 
 // Check verifies a JWT, and maps its claims.
 func (o *OIDC) Check(ctx context.Context, credential string) (*Principal, error) {
-	config := &oidc.Config{ClientID: o.Audience}
+	return o.CheckFor(ctx, o.Audience, credential)
+}
+
+// CheckFor is Check with another audience, as an ID token has.
+func (o *OIDC) CheckFor(ctx context.Context, audience, credential string) (*Principal, error) {
+	config := &oidc.Config{ClientID: audience}
 	for _, algorithm := range algorithms {
 		config.SupportedSigningAlgs = append(config.SupportedSigningAlgs, string(algorithm))
 	}

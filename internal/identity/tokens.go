@@ -140,7 +140,11 @@ func CheckToken(r store.Reader, credential string) (*Principal, error) {
 	if subtle.ConstantTimeCompare(t.Hash, hash(secret)) != 1 {
 		return nil, ErrUnknown
 	}
-	if t.age(r.Now()); t.Status != active {
+	return t.principal(r.Now())
+}
+
+func (t *Token) principal(now time.Time) (*Principal, error) {
+	if t.age(now); t.Status != active {
 		return nil, fmt.Errorf("%w: it is %s", ErrUnknown, t.Status)
 	}
 	return &Principal{ID: t.ID, Roles: t.Roles, Caller: event.Caller{Agent: t.Agent, User: t.User, Grants: t.Grants}, Session: t.Session, Rate: t.Rate}, nil

@@ -56,6 +56,9 @@ func (r checkReader) hook(fields map[string]*yamldoc.Node) *Server {
 		return nil
 	}
 	s := r.readServer("hook", n, map[string]*yamldoc.Node{key: n, "headers": fields["headers"], "env": fields["env"]})
+	if r.Sealed {
+		return &s
+	}
 	for _, word := range n.OneOrMany() {
 		if info, err := os.Stat(filepath.Join(r.Dir, word.Text())); err == nil && !info.IsDir() || key == "command" && filepath.IsAbs(word.Text()) {
 			r.path(word) // so that rules can protect the script

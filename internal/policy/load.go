@@ -52,6 +52,10 @@ type Options struct {
 	Pinned tooldef.Set
 	// Text is the policy itself, if it is in no file.
 	Text []byte
+	// Sealed is for a stranger's Text. It may name no file, and a gate reaches nothing outside for it.
+	Sealed bool
+	// Deadline, if set, is when its expressions stop being compiled or evaluated.
+	Deadline time.Time
 }
 
 // loader holds what is needed only while a policy is read.
@@ -87,6 +91,7 @@ func Load(path string, options Options) (*Policy, error) {
 		return nil, err
 	}
 	l := &loader{Policy: &Policy{File: path, Dir: dir, exact: map[string]*entry{}, sandboxes: map[string]*Sandbox{}, tools: map[toolKey]*Tool{}}, digest: sha256.New()}
+	l.Sealed, l.Deadline = options.Sealed, options.Deadline
 	l.digest.Write(doc.Text)
 	l.Files, l.variables = []string{path}, source.Variables(doc.Text)
 	top := doc.Root.Fields(policyKeys)
@@ -193,6 +198,10 @@ func (l *loader) path(n *yamldoc.Node) string {
 	if name == "" {
 		return ""
 	}
+	if l.Sealed {
+		n.Fail("no file is read here; write what it holds into the policy, or leave this out")
+		return ""
+	}
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(l.Dir, name)
 	}
@@ -204,6 +213,10 @@ func (l *loader) path(n *yamldoc.Node) string {
 func (l *loader) expression(n *yamldoc.Node, names expr.Names, want expr.Want) *expr.Expr {
 	text := n.Text()
 	if text == "" {
+		return nil
+	}
+	if !l.Deadline.IsZero() && time.Now().After(l.Deadline) {
+		n.Fail("%v", expr.ErrLate)
 		return nil
 	}
 	if !n.KeepsLines() && expr.HasComment(text) {

@@ -29,6 +29,10 @@ type Policy struct {
 	Files  []string // those that the digest covers
 	DryRun bool
 
+	// As in its Options.
+	Sealed   bool
+	Deadline time.Time
+
 	Approvers      []string
 	ApprovalExpiry time.Duration
 	SessionExpiry  time.Duration

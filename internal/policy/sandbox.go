@@ -121,6 +121,9 @@ func (l *loader) readSandbox(e *entry) {
 	s := &Sandbox{Settings: l.readSandboxSettings(fields), Files: map[string]string{}}
 	for _, item := range fields["files"].OneOrMany() {
 		path := l.path(item)
+		if l.Sealed {
+			continue
+		}
 		name := filepath.Base(path)
 		if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
 			path = filepath.Join(dir, name)

@@ -35,9 +35,13 @@ func (l *loader) readSchema(n *yamldoc.Node) *schema.Schema {
 	}
 	document := n.Value()
 	if n.IsText() {
+		path := l.path(n)
+		if l.Sealed {
+			return nil
+		}
 		var err error
-		l.Files = append(l.Files, l.path(n))
-		if document, err = yamldoc.ReadData(l.path(n)); err != nil {
+		l.Files = append(l.Files, path)
+		if document, err = yamldoc.ReadData(path); err != nil {
 			n.Fail("%v", err)
 			return nil
 		}

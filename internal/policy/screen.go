@@ -96,10 +96,13 @@ func readClassifier(f yamldoc.Field) *screen.Classifier {
 // Screen returns the policy's screening. If it is live, its classifiers' variables are expanded.
 func (p *Policy) Screen(live bool) (*screen.Screen, error) {
 	s := p.screen
+	if !live {
+		return &s, nil
+	}
 	s.Classifiers = maps.Clone(s.Classifiers)
 	for name, c := range s.Classifiers {
 		reached, err := Server{URL: c.URL, Headers: c.Headers}.Expanded()
-		if err != nil && live {
+		if err != nil {
 			return nil, fmt.Errorf("screen.classifiers.%s: %w", name, err)
 		}
 		s.Classifiers[name] = &screen.Classifier{URL: reached.URL, Headers: reached.Headers, Labels: c.Labels, Threshold: c.Threshold, Timeout: c.Timeout}

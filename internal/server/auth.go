@@ -20,7 +20,10 @@ import (
 // recheckEvery is how long a stream or a wait can outlast its token.
 const recheckEvery = 5 * time.Second
 
-func (s *Server) authenticate(ctx context.Context, header http.Header) (who *identity.Principal, err error) {
+func (s *Server) authenticate(ctx context.Context, route *web.Route, header http.Header) (who *identity.Principal, err error) {
+	if route.Identify != nil {
+		return route.Identify(ctx, header)
+	}
 	scheme, credential, _ := strings.Cut(header.Get("Authorization"), " ")
 	switch credential = strings.TrimSpace(credential); {
 	case !strings.EqualFold(scheme, "Bearer") || credential == "" || len(header["Authorization"]) != 1:
@@ -39,11 +42,11 @@ func (s *Server) authenticate(ctx context.Context, header http.Header) (who *ide
 }
 
 // whileValid ends a long request once its token is revoked or has expired.
-func (s *Server) whileValid(ctx context.Context, header http.Header) (context.Context, func()) {
+func (s *Server) whileValid(ctx context.Context, route *web.Route, header http.Header) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	watch := time.AfterFunc(recheckEvery, func() {
 		for ctx.Err() == nil {
-			if _, err := s.authenticate(ctx, header); errors.As(err, new(*web.Failure)) {
+			if _, err := s.authenticate(ctx, route, header); errors.As(err, new(*web.Failure)) {
 				cancel()
 			}
 			select {

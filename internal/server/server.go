@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tollbar/tollbar/internal/front/api"
+	"github.com/tollbar/tollbar/internal/front/console"
 	"github.com/tollbar/tollbar/internal/front/hook"
 	"github.com/tollbar/tollbar/internal/front/mcp"
 	"github.com/tollbar/tollbar/internal/front/model"
@@ -31,7 +32,8 @@ type Config struct {
 	AllowHosts   []string
 	AllowOrigins []string
 	OIDC         *identity.OIDC // nil accepts only API tokens
-	Rate         int            // requests a second for each token; 0 is no limit
+	OIDCClient   console.Client
+	Rate         int // requests a second for each token; 0 is no limit
 	MaxRequests  int
 	Idle, Wait   time.Duration
 	MCP          mcp.HTTPConfig
@@ -43,7 +45,8 @@ type Server struct {
 	Config
 	service   *web.Service
 	telemetry *Telemetry
-	routes    []web.Route
+	routes    []web.Route // those that openapi.json describes
+	pages     []web.Route // the console's
 	mux       *http.ServeMux
 	mcp       *mcp.Endpoint
 	load      load
@@ -62,7 +65,8 @@ func New(g *gate.Gate, telemetry *Telemetry, config Config) *Server {
 	s.service.Stopping, s.stop = context.WithCancel(context.Background())
 	s.mcp = mcp.NewEndpoint(s.service, config.MCP, config.Log)
 	s.routes = slices.Concat(api.Routes(s.service), hook.Routes(s.service), model.Routes(s.service, config.Log), s.mcp.Routes(), s.ownRoutes())
-	for _, route := range s.routes {
+	s.pages = console.Routes(s.service, console.Config{OIDC: config.OIDC, Client: config.OIDCClient, BaseURL: s.baseURL, Log: config.Log})
+	for _, route := range slices.Concat(s.routes, s.pages) {
 		s.mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, &route) })
 	}
 	telemetry.gauge("tollbar_requests_open", "HTTP requests that are being answered.", func() float64 { return float64(s.load.requests.Load()) })
@@ -159,7 +163,7 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, route *web.Route)
 			r.Header.Set("Authorization", "Bearer "+key)
 		}
 	}
-	who, err := s.authenticate(r.Context(), r.Header)
+	who, err := s.authenticate(r.Context(), route, r.Header)
 	if err != nil {
 		return err
 	}
@@ -172,12 +176,12 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, route *web.Route)
 		return err
 	}
 	defer ticket.leave()
-	ctx, stop := s.whileValid(s.telemetry.joinTrace(r), r.Header)
+	ctx, stop := s.whileValid(s.telemetry.joinTrace(r), route, r.Header)
 	defer stop()
 	r = r.WithContext(ctx)
 	r.Body = ticket.meter(r.Body)
 	return route.Handle(w, &web.Request{Request: r, Who: who, IsValid: func() bool {
-		_, err := s.authenticate(ctx, r.Header)
+		_, err := s.authenticate(ctx, route, r.Header)
 		return err == nil
 	}})
 }

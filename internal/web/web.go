@@ -44,6 +44,8 @@ type Route struct {
 	Public  bool // it needs no token, so it may show nothing that is not public
 	// KeyHeaders may hold the token in place of Authorization, as some clients send their keys.
 	KeyHeaders []string
+	// Identify, if set, says who asks, and Authorization then counts for nothing.
+	Identify func(context.Context, http.Header) (*identity.Principal, error)
 	// Handle's error is sent by Refuse. One that is not a *Failure counts as an outage.
 	Handle func(http.ResponseWriter, *Request) error
 	// Refuse gives a failure the form that the route's clients read. Without it, that is {"error": …}.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
@@ -23,6 +24,17 @@ type Machine struct {
 	// Remote says that calls may come from machines whose files the gate cannot see.
 	Remote bool
 	SQL    SQLParser
+	// Blind, if set, is the answer of each function that would look at files.
+	Blind error
+	// Deadline, if set, is when no more expressions are evaluated.
+	Deadline time.Time
+}
+
+// ErrLate is the answer of every expression after a Deadline.
+var ErrLate = errors.New("the time ran out")
+
+func (m *Machine) isLate() bool {
+	return m != nil && !m.Deadline.IsZero() && time.Now().After(m.Deadline)
 }
 
 // scoped holds the functions that get the scope as a last argument, with how many the author may give.
@@ -54,6 +66,9 @@ func withScope(name string, f func(s *Scope, first, second string) (any, error))
 
 // folder returns what relative paths start from, or "" if nothing does.
 func (s *Scope) folder(base string) (string, error) {
+	if s.Machine.Blind != nil {
+		return "", s.Machine.Blind
+	}
 	if s.Machine.Remote && s.Cwd != "" {
 		if _, err := os.Stat(s.Cwd); err != nil {
 			return "", fmt.Errorf("the gate cannot see the folder %q, so it cannot tell where paths lead; run it on the tool's machine", s.Cwd)

@@ -1,0 +1,88 @@
+package console
+
+import (
+	"net/http"
+	"net/url"
+
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/identity"
+	"github.com/tollbar/tollbar/internal/web"
+)
+
+const (
+	maxRequests         = 20
+	maxRequestsSearched = 500
+)
+
+// card is a request, with what its reader may do.
+type card struct {
+	gate.Approval
+	MayDeny, MayApprove, IsAdmin, IsApprover bool
+	Key                                      string
+}
+
+func cardOf(r *web.Request, request gate.Approval) card {
+	c := card{Approval: request, Key: formKey(r.Header), IsAdmin: r.Who.Has(identity.Admin), IsApprover: r.Who.Has(identity.Approver)}
+	if c.IsApprover && request.Status == gate.Pending {
+		c.MayDeny, c.MayApprove = r.Approver(&request).CanAnswer(&request)
+	}
+	return c
+}
+
+type inboxPage struct {
+	Cards    []card
+	Answered *gate.Approval
+	Searched int
+	More     string // a link
+}
+
+func (c *console) inbox(w http.ResponseWriter, r *web.Request) error {
+	search := gate.Search{After: r.FormValue("after"), Items: maxRequests, Reads: maxRequestsSearched}
+	waiting, err := c.operator(r).Waiting(r.Context(), search, r.MaySee)
+	if err != nil {
+		return err
+	}
+	p := inboxPage{Searched: waiting.Searched}
+	for _, request := range waiting.Items {
+		p.Cards = append(p.Cards, cardOf(r, request))
+	}
+	if waiting.Next != "" {
+		p.More = Path + "/approvals?after=" + url.QueryEscape(waiting.Next)
+	}
+	if id := r.FormValue("answered"); id != "" {
+		if request, err := c.request(r, id); err == nil { // the inbox is of use without it
+			p.Answered = &request
+		}
+	}
+	return c.show(w, r, "approvals", p)
+}
+
+// request hides that one exists from those whom it does not concern.
+func (c *console) request(r *web.Request, id string) (gate.Approval, error) {
+	request, err := c.Gate.Await(r.Context(), id, 0)
+	if err == nil && !r.MaySee(&request) {
+		err = gate.ErrNoRequest
+	}
+	return request, err
+}
+
+func (c *console) approval(w http.ResponseWriter, r *web.Request) error {
+	request, err := c.request(r, r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return c.show(w, r, "approval", cardOf(r, request))
+}
+
+func (c *console) answering(answer gate.Status) handler {
+	return func(w http.ResponseWriter, r *web.Request) error {
+		request, err := c.request(r, r.PathValue("id"))
+		if err == nil {
+			_, _, err = r.Approver(&request).Answer(r.Context(), c.state(), request.ID, answer, field(r, "note"))
+		}
+		if err != nil {
+			return err
+		}
+		return redirect(w, r, "/approvals?answered="+request.ID)
+	}
+}

@@ -1,0 +1,76 @@
+package console
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/watch"
+	"github.com/tollbar/tollbar/internal/web"
+)
+
+const (
+	maxFindings         = 30
+	maxFindingsSearched = 200
+	maxEvidence         = 20
+)
+
+type findingsPage struct {
+	gate.Page[watch.Finding]
+	Status, Older string
+	Statuses      []string
+}
+
+func (c *console) findings(w http.ResponseWriter, r *web.Request) (err error) {
+	p := findingsPage{Status: r.FormValue("status"), Statuses: []string{watch.Open, watch.Applied, watch.Reverted, watch.Dismissed}}
+	search := gate.Search{After: r.FormValue("after"), Items: maxFindings, Reads: maxFindingsSearched}
+	if p.Page, err = c.operator(r).NewestFindings(r.Context(), search, p.Status); err != nil {
+		return err
+	}
+	if p.Next != "" {
+		p.Older = with(r.URL, "after", p.Next)
+	}
+	return c.show(w, r, "findings", p)
+}
+
+type findingPage struct {
+	watch.Finding
+	Evidence []*ledger.Record
+	Preview  *gate.Preview
+}
+
+// finding leaves the preview to a second request, since that decides thousands of calls again.
+func (c *console) finding(w http.ResponseWriter, r *web.Request) (err error) {
+	var p findingPage
+	if p.Finding, err = c.operator(r).RaisedFinding(r.Context(), r.PathValue("id")); err != nil {
+		return err
+	}
+	for _, number := range p.Records[max(len(p.Records)-maxEvidence, 0):] {
+		stored, err := ledger.Stored(c.view(r), number)
+		if err != nil {
+			return err
+		}
+		if record, err := ledger.Open(stored); err == nil { // the page says how many it shows
+			p.Evidence = append(p.Evidence, &record)
+		}
+	}
+	if r.URL.Query().Has("preview") {
+		preview, err := c.operator(r).Preview(r.Context(), p.Suggestion)
+		if err != nil {
+			return err
+		}
+		p.Preview = &preview
+	}
+	return c.show(w, r, "finding", p)
+}
+
+func (c *console) changing(change func(gate.Operator, context.Context, string) (watch.Finding, error)) handler {
+	return func(w http.ResponseWriter, r *web.Request) error {
+		f, err := change(c.operator(r), c.Stopping, r.PathValue("id")) // closing the tab must not leave it half done
+		if err != nil {
+			return err
+		}
+		return redirect(w, r, "/findings/"+f.ID)
+	}
+}

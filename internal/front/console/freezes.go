@@ -1,0 +1,47 @@
+package console
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/web"
+	"github.com/tollbar/tollbar/internal/wire"
+)
+
+type freezesPage struct {
+	Freezes     []gate.Freeze
+	Agent, User string // to fill the form with
+}
+
+func (c *console) freezes(w http.ResponseWriter, r *web.Request) error {
+	all, err := c.operator(r).Freezes(r.Context())
+	if err != nil {
+		return err
+	}
+	slices.Reverse(all)
+	return c.show(w, r, "freezes", freezesPage{all, r.FormValue("agent"), r.FormValue("user")})
+}
+
+func (c *console) freezing(frozen bool) handler {
+	return func(w http.ResponseWriter, r *web.Request) error {
+		f := gate.Freeze{Agent: field(r, "agent"), User: field(r, "user"), Note: field(r, "note")}
+		if len(f.Agent) > wire.MaxName || len(f.User) > wire.MaxName {
+			return web.Fail(http.StatusBadRequest, "a name has at most %d bytes", wire.MaxName)
+		}
+		all, err := c.operator(r).Freezes(r.Context())
+		if err != nil {
+			return err
+		}
+		// Unfreezing goes by id, since a form would change some characters of a name.
+		if i := slices.IndexFunc(all, func(other gate.Freeze) bool { return other.ID == field(r, "id") }); i >= 0 {
+			f.Agent, f.User = all[i].Agent, all[i].User
+		} else if !frozen {
+			return web.Fail(http.StatusConflict, "that freeze has been lifted already")
+		}
+		if _, err := c.operator(r).SetFrozen(r.Context(), f, frozen); err != nil {
+			return err
+		}
+		return redirect(w, r, "/freezes")
+	}
+}

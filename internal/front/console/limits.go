@@ -1,0 +1,109 @@
+package console
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/web"
+)
+
+const maxMeters = 60
+
+type limitsPage struct {
+	Groups        []limitGroup
+	IsRecent      bool // these are the most recently charged, and not a page of all
+	HasMany       bool
+	Reach         reach
+	More          string // a link
+	PolicyHasNone bool
+}
+
+// limitGroup is the counters of one limit, fullest first.
+type limitGroup struct {
+	Limit, Window, Source string
+	Meters                []meter
+}
+
+type meter struct {
+	gate.Counter
+	Key   string
+	Share float64 // of the most, from 0 to 1
+}
+
+func (c *console) limits(w http.ResponseWriter, r *web.Request) error {
+	policy, query := c.Gate.Current().Policy, r.URL.Query()
+	some, err := c.operator(r).SomeCounters(r.Context(), gate.Search{After: query.Get("after"), Items: maxMeters, Reads: maxMeters})
+	if err != nil {
+		return err
+	}
+	p := limitsPage{HasMany: some.Next != "" || query.Get("after") != "", PolicyHasNone: len(policy.Limits) == 0}
+	if p.IsRecent = p.HasMany && !query.Has("all"); p.IsRecent {
+		if some.Items, p.Reach, err = c.recentCounters(r); err != nil {
+			return err
+		} else if p.Reach.From > 1 {
+			p.More = with(r.URL, "before", p.Reach.From)
+		}
+	} else if some.Next != "" {
+		p.More = with(r.URL, "after", some.Next)
+	}
+	var meters []meter
+	for _, counter := range some.Items {
+		meters = append(meters, meterOf(counter))
+	}
+	slices.SortFunc(meters, func(a, b meter) int {
+		return cmp.Or(cmp.Compare(a.Limit, b.Limit), cmp.Compare(b.Share, a.Share), cmp.Compare(a.Key, b.Key))
+	})
+	for i, m := range meters {
+		if i == 0 || m.Limit != meters[i-1].Limit {
+			p.Groups = append(p.Groups, limitGroup{Limit: m.Limit, Window: m.Window, Source: sourceOf(policy, m.Limit)})
+		}
+		group := &p.Groups[len(p.Groups)-1]
+		group.Meters = append(group.Meters, m)
+	}
+	return c.show(w, r, "limits", p)
+}
+
+func (c *console) recentCounters(r *web.Request) (found []gate.Counter, searched reach, err error) {
+	last, err := lastBefore(c.view(r), r.FormValue("before"))
+	if err != nil {
+		return nil, searched, err
+	}
+	keys := map[string]bool{}
+	searched, err = searchBack(c.view(r), last, func(record *ledger.Record) bool {
+		for _, charge := range record.Charges {
+			keys[charge.Counter] = true
+		}
+		return len(keys) < maxMeters
+	})
+	for key := range keys {
+		counter, exists, unread := c.operator(r).Counter(r.Context(), key)
+		if err = cmp.Or(err, unread); exists {
+			found = append(found, counter)
+		}
+	}
+	return found, searched, err
+}
+
+func meterOf(c gate.Counter) meter {
+	var parts []string
+	for _, value := range c.Per {
+		part, isText := value.(string)
+		if !isText {
+			part = string(strictjson.Encode(value))
+		}
+		parts = append(parts, part)
+	}
+	// Only the bar's length is rounded. The figures beside it are exact.
+	used, _ := c.Used.Float64()
+	most, _ := c.Max.Float64()
+	m := meter{Counter: c, Key: strings.Join(parts, " · "), Share: 1}
+	if used < most {
+		m.Share = used / most
+	}
+	return m
+}

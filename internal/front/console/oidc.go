@@ -1,0 +1,121 @@
+package console
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+
+	"github.com/tollbar/tollbar/internal/identity"
+	"github.com/tollbar/tollbar/internal/outbound"
+	"github.com/tollbar/tollbar/internal/web"
+)
+
+const (
+	// tripCookie holds a sign-in's secrets while the browser is away, so that any replica can finish it.
+	tripCookie = "tollbar_oidc"
+	tripLife   = 10 * time.Minute
+
+	exchangeTime   = 15 * time.Second
+	endpointsFresh = 5 * time.Minute
+	endpointsPause = time.Second // after a failure, so that strangers cannot flood the issuer
+)
+
+// Client is the console as an OIDC issuer knows it. Without an ID, only tokens sign in.
+type Client struct {
+	ID, Secret string
+	Scopes     []string
+}
+
+// issuer remembers the latest answer about its endpoints.
+type issuer struct {
+	sync.Mutex
+	identity.Endpoints
+	failure error
+	until   time.Time
+}
+
+func (c *console) hasOIDC() bool { return c.OIDC != nil && c.Client.ID != "" }
+
+func (c *console) oauth(r *web.Request) (*oauth2.Config, error) {
+	if !c.hasOIDC() {
+		return nil, web.Fail(http.StatusNotFound, "this server was started without --oidc-client-id")
+	}
+	i := &c.issuer
+	i.Lock()
+	defer i.Unlock()
+	if time.Now().After(i.until) {
+		i.Endpoints, i.failure = c.OIDC.SignInEndpoints()
+		if i.until = time.Now().Add(endpointsFresh); i.failure != nil {
+			i.until = time.Now().Add(endpointsPause)
+		}
+	}
+	return &oauth2.Config{
+		ClientID: c.Client.ID, ClientSecret: c.Client.Secret, Scopes: append([]string{oidc.ScopeOpenID}, c.Client.Scopes...),
+		Endpoint: oauth2.Endpoint{AuthURL: i.Authorize, TokenURL: i.Token}, RedirectURL: c.BaseURL(r.Request) + Path + "/oidc/callback",
+	}, i.failure
+}
+
+func (c *console) leaveForIssuer(w http.ResponseWriter, r *web.Request) error {
+	config, err := c.oauth(r)
+	if err != nil {
+		return err
+	}
+	state, nonce, verifier := rand.Text(), rand.Text(), oauth2.GenerateVerifier()
+	trip := url.Values{"state": {state}, "nonce": {nonce}, "verifier": {verifier}, "next": {r.FormValue("next")}}
+	c.setCookie(w, r, tripCookie, trip.Encode(), tripLife)
+	http.Redirect(w, r.Request, config.AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier)), http.StatusSeeOther)
+	return nil
+}
+
+func (c *console) returnFromIssuer(w http.ResponseWriter, r *web.Request) error {
+	config, err := c.oauth(r)
+	if err != nil {
+		return err
+	}
+	trip, _ := url.ParseQuery(cookieIn(r.Header, tripCookie)) // a damaged one has no state
+	next := trip.Get("next")
+	if trip.Get("state") == "" || trip.Get("state") != r.FormValue("state") {
+		return c.turnAway(w, r, next, "that sign-in was not started in this browser, or took too long")
+	}
+	c.setCookie(w, r, tripCookie, "", -time.Second)
+	who, err := c.exchange(r, config, trip)
+	if err != nil {
+		c.Log.Warn("a sign-in through the issuer failed", "cause", err)
+		return c.turnAway(w, r, next, "the issuer did not confirm who you are; the server's log has the cause")
+	}
+	return c.letIn(w, r, who, oidcLoginLife, next)
+}
+
+func (c *console) exchange(r *web.Request, config *oauth2.Config, trip url.Values) (*identity.Principal, error) {
+	if refusal := r.FormValue("error"); refusal != "" {
+		return nil, fmt.Errorf("the issuer said %.100q", refusal)
+	}
+	client := outbound.NewClient()
+	defer client.CloseIdleConnections()
+	ctx, cancel := context.WithTimeout(oidc.ClientContext(r.Context(), client), exchangeTime)
+	defer cancel()
+	token, err := config.Exchange(ctx, r.FormValue("code"), oauth2.VerifierOption(trip.Get("verifier")))
+	if err != nil {
+		return nil, err
+	}
+	idToken, _ := token.Extra("id_token").(string)
+	who, err := c.OIDC.CheckFor(ctx, c.Client.ID, idToken)
+	if err != nil {
+		return nil, err
+	} else if who.Caller.Claims["nonce"] != trip.Get("nonce") {
+		return nil, errors.New("the ID token is from another sign-in")
+	}
+	// Many issuers put roles and scopes only in the access token, which is also what the API would go by.
+	if access, err := c.OIDC.Check(ctx, token.AccessToken); err == nil && maySignIn(access) && access.Caller.Claims["sub"] == who.Caller.Claims["sub"] {
+		return access, nil
+	}
+	return who, nil
+}

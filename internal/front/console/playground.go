@@ -1,0 +1,147 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/hint"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/watch"
+	"github.com/tollbar/tollbar/internal/web"
+	"github.com/tollbar/tollbar/internal/wire"
+)
+
+// Bounds on one run.
+const (
+	maxPlayText   = 32 << 10 // of the policy, and of the events
+	maxPlayEvents = 50
+)
+
+var playTime = 5 * time.Second
+
+type playgroundPage struct {
+	Policy, Events     string
+	Agent, User, Grant string
+	Outcome            *outcome
+}
+
+type outcome struct {
+	Problem  string
+	Warnings []string
+	Steps    []step
+	Findings []watch.Finding
+}
+
+type step struct {
+	*ledger.Record
+	Line      int
+	Explained explained
+}
+
+// playground starts from an example, since the server's own policy may hold secrets.
+func (c *console) playground(w http.ResponseWriter, r *web.Request) error {
+	text, _ := files.ReadFile("example/tollbar.yaml") // they are embedded
+	events, _ := files.ReadFile("example/events.jsonl")
+	return c.show(w, r, "playground", playgroundPage{Policy: string(text), Events: string(events), Agent: "support", User: "cust_402", Grant: "refund"})
+}
+
+func (c *console) play(w http.ResponseWriter, r *web.Request) error {
+	p := playgroundPage{Policy: field(r, "policy"), Events: field(r, "events"), Agent: field(r, "agent"), User: field(r, "user"), Grant: field(r, "grants")}
+	status, o := c.runBounded(r.Context(), p)
+	p.Outcome = &o
+	return c.render(w, r, status, "playground", p)
+}
+
+// runBounded answers on time. A run that is late keeps its place until it has stopped, so they cannot pile up.
+func (c *console) runBounded(ctx context.Context, p playgroundPage) (int, outcome) {
+	if len(p.Policy) > maxPlayText || len(p.Events) > maxPlayText || len(p.Agent+p.User+p.Grant) > wire.MaxName {
+		return http.StatusRequestEntityTooLarge, outcome{Problem: fmt.Sprintf("The policy and the events may each have %d KiB, and the caller %d bytes.", maxPlayText>>10, wire.MaxName)}
+	}
+	ctx, cancel := context.WithTimeout(ctx, playTime)
+	defer cancel()
+	select {
+	case c.playing <- struct{}{}:
+	case <-ctx.Done():
+		return http.StatusTooManyRequests, outcome{Problem: "The playground is busy with another run. Try again."}
+	}
+	ended := make(chan outcome, 1)
+	go func() {
+		var o outcome
+		defer func() {
+			if cause := recover(); cause != nil {
+				o.Problem = fmt.Sprint("internal error: ", cause)
+			}
+			<-c.playing
+			ended <- o
+		}()
+		if err := o.run(ctx, c.Gate, p); err != nil {
+			o.Problem = hint.Clip(err.Error(), 8<<10)
+		}
+	}()
+	select {
+	case o := <-ended:
+		if ctx.Err() == nil {
+			return http.StatusOK, o
+		}
+	case <-ctx.Done():
+	}
+	return http.StatusOK, outcome{Problem: fmt.Sprintf("The run was stopped after %v. Try fewer events, or simpler rules.", playTime)}
+}
+
+func (o *outcome) run(ctx context.Context, live *gate.Gate, p playgroundPage) (err error) {
+	deadline, _ := ctx.Deadline()
+	edited, err := policy.Load("policy", policy.Options{Text: append([]byte{}, p.Policy...), Sealed: true, Deadline: deadline})
+	if err != nil {
+		return err
+	}
+	for _, warning := range edited.Warnings {
+		o.Warnings = append(o.Warnings, warning.String())
+	}
+	g, err := live.OpenScratch(ctx, edited)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, g.Close()) }()
+	caller := event.Caller{Agent: p.Agent, User: p.User, Grants: strings.Fields(strings.ReplaceAll(p.Grant, ",", " "))}
+	decoder, lines := wire.Decoder{Sizes: edited.Sizes, Caller: caller, Session: "playground"}, wire.NewLines(strings.NewReader(p.Events), maxPlayText)
+	lines.Pretty = true
+	for ctx.Err() == nil {
+		line, err := lines.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		} else if len(o.Steps) == maxPlayEvents {
+			return fmt.Errorf("only the first %d events were decided", maxPlayEvents)
+		}
+		if err := o.decide(ctx, g, decoder.DecodeLine(line), line.Number); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (o *outcome) decide(ctx context.Context, g *gate.Gate, e *event.Event, line int) error {
+	d := g.Handle(ctx, e)
+	record := ledger.Record{
+		Header: ledger.Header{Type: string(e.Type), Tool: d.Tool, Decision: d.Verdict, Reason: d.Reason},
+		Body:   ledger.Body{Message: d.Message, Evaluations: d.Evaluations},
+	}
+	if stored, err := ledger.Stored(g.State().Store.View(ctx), d.Record); err == nil { // some answers have no record
+		if record, err = ledger.Open(stored); err != nil {
+			return err
+		}
+	}
+	o.Steps = append(o.Steps, step{&record, line, explainRecord(&record, g.Policy)})
+	raised, err := g.Watch(ctx)
+	o.Findings = append(o.Findings, raised...)
+	return err
+}

@@ -1,0 +1,101 @@
+package console
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/keys"
+	"github.com/tollbar/tollbar/internal/ledger"
+	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/web"
+)
+
+type recordPage struct {
+	*ledger.Record
+	Explained explained
+	Request   *gate.Approval
+	// Followers are the later records about it: its result, an answer, a release.
+	Followers []*ledger.Record
+	Reach     reach
+
+	Proof        *ledger.Proof
+	Checkpoint   ledger.Checkpoint
+	ProofProblem string
+}
+
+func (c *console) openRecord(r *web.Request) (*ledger.Record, error) {
+	stored, err := ledger.Stored(c.view(r), numberIn(r.PathValue("id")))
+	if errors.As(err, new(store.Refusal)) {
+		return nil, web.Fail(http.StatusNotFound, "there is no such record")
+	} else if err != nil {
+		return nil, err
+	}
+	record, err := ledger.Open(stored)
+	if err != nil {
+		return nil, store.Refusal(err.Error())
+	}
+	return &record, nil
+}
+
+func (c *console) record(w http.ResponseWriter, r *web.Request) error {
+	record, err := c.openRecord(r)
+	if err != nil {
+		return err
+	}
+	p := recordPage{Record: record, Explained: explainRecord(record, c.Gate.Current().Policy)}
+	if record.Approval != "" {
+		if request, err := c.Gate.Await(r.Context(), record.Approval, 0); err == nil { // it may have been erased
+			p.Request = &request
+		}
+	}
+	if record.Type == string(event.Call) && record.Decision != event.Deny {
+		p.Reach, err = searchOn(c.view(r), record.Number+1, func(later *ledger.Record) bool {
+			if later.About == record.Number {
+				p.Followers = append(p.Followers, later)
+			}
+			return later.About != record.Number || later.Outcome == "" && len(p.Followers) < maxRows
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if p.Proof, p.Checkpoint, err = prove(c.view(r), record.Number); err != nil {
+		p.ProofProblem = err.Error()
+	}
+	return c.show(w, r, "record", p)
+}
+
+// prove returns no proof until a checkpoint covers the record. It signs nothing, so that no page spends a key's quota.
+func prove(view store.View, number int64) (*ledger.Proof, ledger.Checkpoint, error) {
+	checkpoint, err := ledger.Latest(view)
+	if err != nil || checkpoint.Size < number {
+		return nil, checkpoint, err
+	}
+	proof, err := ledger.Prove(view, number, checkpoint)
+	if err != nil {
+		return nil, checkpoint, err
+	}
+	trusted, err := keys.NoteKeys(view)
+	if err == nil {
+		_, err = proof.Verify(trusted)
+	}
+	return proof, checkpoint, err
+}
+
+func (c *console) downloadProof(w http.ResponseWriter, r *web.Request) error {
+	record, err := c.openRecord(r)
+	if err != nil {
+		return err
+	}
+	proof, _, err := prove(c.view(r), record.Number)
+	if err != nil {
+		return store.Refusal(err.Error())
+	} else if proof == nil {
+		return store.Refusal("no checkpoint covers this record yet")
+	}
+	w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=proof-%d.json", record.Number))
+	return web.JSON(w, http.StatusOK, proof)
+}

@@ -1,0 +1,121 @@
+package console
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"fmt"
+	"html/template"
+	"io/fs"
+	"net/http"
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/identity"
+	"github.com/tollbar/tollbar/internal/watch"
+	"github.com/tollbar/tollbar/internal/web"
+)
+
+//go:embed templates static example
+var files embed.FS
+
+// stampHeader has the stamp of the page that a browser is keeping up to date.
+const stampHeader = "Tollbar-Stamp"
+
+// The most that the menu counts.
+const (
+	maxWaitingBadge  = 100
+	maxFindingsBadge = 20
+)
+
+// pages are parsed on first use, since most commands never show one.
+var pages = sync.OnceValue(func() map[string]*template.Template {
+	shared := template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/shared/*.html"))
+	names, _ := fs.Glob(files, "templates/*.html") // the pattern is sound
+	all := map[string]*template.Template{}
+	for _, name := range names {
+		all[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
+	}
+	return all
+})
+
+// staticVersion changes with the files, so that browsers can keep them for good.
+var staticVersion = sync.OnceValue(func() string {
+	sum := sha256.New()
+	names, _ := fs.Glob(files, "static/*") // likewise
+	for _, name := range names {
+		data, _ := files.ReadFile(name) // it is embedded
+		sum.Write(data)
+	}
+	return fmt.Sprintf("%.6x", sum.Sum(nil))
+})
+
+func serveStatic(w http.ResponseWriter, r *web.Request) error {
+	name := r.PathValue("name")
+	kind := map[string]string{"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}[name]
+	if kind == "" {
+		return web.Fail(http.StatusNotFound, "there is no such file")
+	}
+	w.Header().Set("Content-Type", kind+"; charset=utf-8")
+	if r.FormValue("v") == staticVersion() {
+		w.Header().Set("Cache-Control", "max-age=31536000, immutable")
+	}
+	http.ServeFileFS(w, r.Request, files, "static/"+name)
+	return nil
+}
+
+// frame is what surrounds every page.
+type frame struct {
+	pulse
+	Page                any
+	Name, Version       string
+	Who, Policy, Key    string
+	IsAdmin, IsApprover bool
+	DryRun              bool
+}
+
+// pulse is cheap to read, and changes whenever a live page would.
+type pulse struct {
+	Last, Waiting, Findings int
+}
+
+// Stamp is the pulse as text.
+func (p pulse) Stamp() string { return fmt.Sprintf("%d-%d-%d", p.Last, p.Waiting, p.Findings) }
+
+// readPulse leaves out what cannot be read: the page itself will report that.
+func (c *console) readPulse(r *web.Request) (p pulse) {
+	if r.Who == nil || !r.Who.Has(identity.Admin) {
+		return p
+	}
+	last, _ := c.view(r).LastRecord()
+	waiting, _ := c.operator(r).CountWaiting(r.Context(), maxWaitingBadge)
+	open, _ := c.operator(r).NewestFindings(r.Context(), gate.Search{Items: maxFindingsBadge, Reads: maxFindingsBadge}, watch.Open)
+	return pulse{int(last), waiting, len(open.Items)}
+}
+
+func (c *console) isUnchanged(r *web.Request) bool {
+	stamp := r.Header.Get(stampHeader)
+	return stamp != "" && stamp != (pulse{}).Stamp() && stamp == c.readPulse(r).Stamp()
+}
+
+func (c *console) show(w http.ResponseWriter, r *web.Request, name string, page any) error {
+	return c.render(w, r, http.StatusOK, name, page)
+}
+
+func (c *console) render(w http.ResponseWriter, r *web.Request, status int, name string, page any) error {
+	f := frame{pulse: c.readPulse(r), Page: page, Name: name, Version: staticVersion()}
+	if p := c.Gate.Current().Policy; r.Who != nil {
+		f.Who, f.Key, f.Policy, f.DryRun = nameOf(r.Who), formKey(r.Header), p.Name, p.DryRun
+		f.IsAdmin, f.IsApprover = r.Who.Has(identity.Admin), r.Who.Has(identity.Approver)
+	}
+	var out bytes.Buffer
+	if err := pages()[name].ExecuteTemplate(&out, "frame", f); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_ = web.Write(w, out.Bytes()) // there is nobody left to tell
+	return nil
+}

@@ -1,0 +1,137 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/tollbar/tollbar/internal/identity"
+	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/web"
+)
+
+const (
+	loginCookie = "tollbar_console"
+
+	tokenLoginLife = 12 * time.Hour
+	// oidcLoginLife is short, since nothing tells the gate when the issuer takes a role away.
+	oidcLoginLife = time.Hour
+	linkLife      = time.Hour
+)
+
+var errRole = errors.New("the console is for administrators and approvers, and this account has neither role")
+
+// Link returns a path and query that sign a browser in as a token's holder, once, within an hour.
+func Link(ctx context.Context, s store.Store, token string) (string, error) {
+	who, err := identity.CheckToken(s.View(ctx), token)
+	if err != nil {
+		return "", err
+	} else if !maySignIn(who) {
+		return "", errRole
+	}
+	code, err := identity.Links.Start(ctx, s, *who, linkLife)
+	return Path + "/link?code=" + code, err
+}
+
+func maySignIn(who *identity.Principal) bool { return who.Has(identity.Admin, identity.Approver) }
+
+func cookieIn(header http.Header, name string) string {
+	cookie, err := (&http.Request{Header: header}).Cookie(name)
+	if err != nil {
+		return ""
+	}
+	return cookie.Value
+}
+
+// setCookie is Lax, so that a link in a message opens its page. No GET changes anything.
+func (c *console) setCookie(w http.ResponseWriter, r *web.Request, name, value string, life time.Duration) {
+	http.SetCookie(w, &http.Cookie{
+		Name: name, Value: value, Path: Path, MaxAge: int(life / time.Second), HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Secure: r.TLS != nil || strings.HasPrefix(c.BaseURL(r.Request), "https:"),
+	})
+}
+
+func (c *console) identify(ctx context.Context, header http.Header) (*identity.Principal, error) {
+	who, err := identity.Cookies.Check(c.state().View(ctx), cookieIn(header, loginCookie))
+	if errors.Is(err, identity.ErrUnknown) {
+		return nil, web.Fail(http.StatusUnauthorized, "sign in")
+	}
+	return who, err
+}
+
+type signInPage struct {
+	Next, Problem string
+	HasOIDC       bool
+}
+
+func (c *console) signInPage(w http.ResponseWriter, r *web.Request) error {
+	return c.render(w, r, http.StatusOK, "sign-in", signInPage{Next: r.FormValue("next"), HasOIDC: c.hasOIDC()})
+}
+
+func (c *console) turnAway(w http.ResponseWriter, r *web.Request, next, problem string) error {
+	return c.render(w, r, http.StatusForbidden, "sign-in", signInPage{next, problem, c.hasOIDC()})
+}
+
+func (c *console) signInWithToken(w http.ResponseWriter, r *web.Request) error {
+	who, err := identity.CheckToken(c.view(r), strings.TrimSpace(field(r, "token")))
+	if errors.Is(err, identity.ErrUnknown) {
+		return c.turnAway(w, r, field(r, "next"), err.Error())
+	} else if err != nil {
+		return err
+	}
+	return c.letIn(w, r, who, tokenLoginLife, field(r, "next"))
+}
+
+func (c *console) signInWithLink(w http.ResponseWriter, r *web.Request) error {
+	if r.Method == http.MethodHead { // a preview must not spend it
+		return nil
+	}
+	who, err := identity.Links.End(r.Context(), c.state(), r.FormValue("code"))
+	if errors.Is(err, identity.ErrUnknown) {
+		if _, err := c.identify(r.Context(), r.Header); err == nil {
+			return redirect(w, r, "")
+		}
+		return c.turnAway(w, r, "", "that link has been used, or has expired")
+	} else if err != nil {
+		return err
+	}
+	return c.letIn(w, r, who, tokenLoginLife, "")
+}
+
+func (c *console) letIn(w http.ResponseWriter, r *web.Request, who *identity.Principal, life time.Duration, next string) error {
+	if !maySignIn(who) {
+		return c.turnAway(w, r, next, errRole.Error())
+	}
+	secret, err := identity.Cookies.Start(r.Context(), c.state(), *who, life)
+	if err != nil {
+		return err
+	}
+	c.Log.Info("signed in to the console", "who", who.ID)
+	c.setCookie(w, r, loginCookie, secret, life)
+	return redirect(w, r, ownPage(next))
+}
+
+// ownPage returns what follows Path in an address, or "" if that is not the console's.
+func ownPage(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	page, isOwn := strings.CutPrefix(path.Clean(u.Path), Path+"/")
+	if !isOwn || u.Host != "" {
+		return ""
+	}
+	return (&url.URL{Path: "/" + page, RawQuery: u.Query().Encode()}).RequestURI()
+}
+
+func (c *console) signOut(w http.ResponseWriter, r *web.Request) error {
+	if _, err := identity.Cookies.End(r.Context(), c.state(), cookieIn(r.Header, loginCookie)); err != nil && !errors.Is(err, identity.ErrUnknown) {
+		return err
+	}
+	c.setCookie(w, r, loginCookie, "", -time.Second)
+	return redirect(w, r, "/sign-in")
+}

@@ -1,0 +1,171 @@
+package console
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/hint"
+)
+
+// Templates pass whatever a caller or a policy wrote through text or clip.
+var functions = template.FuncMap{
+	"text":     text,
+	"clip":     func(n int, value any) template.HTML { return text(hint.Clip(plain(value), n)) },
+	"lines":    lines,
+	"sentence": sentence,
+	"members":  members,
+	"brief":    brief,
+	"json":     func(value any) json.RawMessage { raw, _ := strictjson.Marshal(value); return raw },
+	"number":   number,
+	"count":    count,
+	"duration": hint.Duration,
+	"join":     strings.Join,
+	"words":    func(value any) string { return strings.NewReplacer("_", " ", "-", " ").Replace(plain(value)) },
+	"time":     func(t time.Time) template.HTML { return timeTag(t, "") },
+	"clock":    func(t time.Time) template.HTML { return timeTag(t, "clock") },
+}
+
+func plain(value any) string {
+	if raw, is := value.(json.RawMessage); is {
+		return string(raw)
+	}
+	return fmt.Sprint(value)
+}
+
+// text escapes a value, names each character that cannot be seen, and keeps its direction from spreading.
+func text(value any) template.HTML {
+	return reveal(plain(value), "<span class=\"unseen\">↵</span>\n")
+}
+
+// lines is text for what is expected to have several.
+func lines(value any) template.HTML { return reveal(plain(value), "\n") }
+
+func reveal(s, newline string) template.HTML {
+	var out strings.Builder
+	out.WriteString("<bdi dir=\"ltr\">")
+	start := 0
+	for i, r := range s {
+		if ' ' <= r && r <= '~' || !isUnseen(r) {
+			continue
+		}
+		out.WriteString(template.HTMLEscapeString(s[start:i]))
+		if r == '\n' {
+			out.WriteString(newline)
+		} else {
+			fmt.Fprintf(&out, "<span class=\"unseen\">%U</span>", r)
+		}
+		_, size := utf8.DecodeRuneInString(s[i:])
+		start = i + size
+	}
+	return template.HTML(out.String() + template.HTMLEscapeString(s[start:]) + "</bdi>")
+}
+
+func isUnseen(r rune) bool {
+	const blankBraille = '\u2800'
+	return r == utf8.RuneError || r == blankBraille || hint.Printable(string(r)) != string(r)
+}
+
+// sentence makes one of an error's text.
+func sentence(s string) template.HTML {
+	first, size := utf8.DecodeRuneInString(s)
+	return lines(string(unicode.ToUpper(first)) + strings.TrimSuffix(s[size:], ".") + ".")
+}
+
+// member is one name and value of an object.
+type member struct {
+	Name, Value template.HTML
+	IsText      bool
+}
+
+// members leaves nothing out, and keeps the order and the digits as they were sent.
+func members(raw json.RawMessage) (all []member) {
+	object, err := strictjson.Checked.Object(raw)
+	if err != nil {
+		object = strictjson.Object{{Name: "value", Value: raw}}
+	}
+	for _, m := range object {
+		if s, isText := strictjson.String(m.Value); isText {
+			all = append(all, member{text(m.Name), text(s), true})
+		} else {
+			all = append(all, member{text(m.Name), lines(indented(m.Value)), false})
+		}
+	}
+	return all
+}
+
+func indented(raw json.RawMessage) string {
+	const short, long = 60, 16 << 10 // indenting a large, deep value would multiply its size
+	var flat, deep bytes.Buffer
+	if json.Compact(&flat, raw) != nil {
+		return string(raw)
+	}
+	if flat.Len() <= short || flat.Len() > long || json.Indent(&deep, raw, "", "  ") != nil {
+		return flat.String()
+	}
+	return deep.String()
+}
+
+// brief is an object on one short line.
+func brief(raw json.RawMessage) template.HTML {
+	const most = 140
+	object, _ := strictjson.Checked.Object(raw) // anything else has no members to show
+	var out strings.Builder
+	for room := most; len(object) > 0; object = object[1:] {
+		if room <= 0 {
+			out.WriteString("…")
+			break
+		}
+		name, value := hint.Clip(object[0].Name, 40), hint.Clip(string(object[0].Value), max(room, 20))
+		fmt.Fprintf(&out, "<span class=\"name\">%s</span> %s ", text(name), text(value))
+		room -= len(name) + len(value)
+	}
+	return template.HTML(out.String())
+}
+
+func number(value any) string {
+	digits := fmt.Sprint(value)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+func count(value any, noun string) string {
+	if n := number(value); n != "1" {
+		return n + " " + noun + "s"
+	}
+	return "1 " + noun
+}
+
+// timeTag is in UTC, until the script puts it in the reader's zone.
+func timeTag(t time.Time, class string) template.HTML {
+	t = t.UTC()
+	return template.HTML(fmt.Sprintf("<time class=%q datetime=%q>%s</time>", class, t.Format(time.RFC3339), t.Format("2 Jan 15:04:05 UTC")))
+}
+
+// with returns a link to the same page, with one parameter changed. An empty value takes it away.
+func with(address *url.URL, name string, value any) string {
+	query := address.Query()
+	if query.Set(name, fmt.Sprint(value)); value == "" {
+		query.Del(name)
+	}
+	return (&url.URL{Path: address.Path, RawQuery: query.Encode()}).RequestURI()
+}
+
+// numberIn returns 0 for anything but a record's number.
+func numberIn(s string) int64 {
+	n, err := strconv.ParseInt(s, 10, 53)
+	if err != nil {
+		return 0
+	}
+	return max(n, 0)
+}
