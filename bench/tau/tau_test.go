@@ -17,6 +17,7 @@ import (
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/replay"
 	"github.com/tollbar/tollbar/internal/testkit"
+	"github.com/tollbar/tollbar/internal/watch"
 	"github.com/tollbar/tollbar/internal/wire"
 )
 
@@ -73,10 +74,12 @@ func (s share) String() string { return fmt.Sprintf("%4d of %4d", s.refused, s.t
 func TestRecordings(t *testing.T) {
 	eachPolicy(t, []string{tau2}, func(t *testing.T, domain string, p *policy.Policy) {
 		path := testkit.Data(t, "tau/"+domain+".jsonl.gz")
-		writes := readWrites(t, path)
+		writes, passed := readLabels(t, path)
 		var shares [toolError + 1]share
 		goldRefused := map[string][]string{} // runs, by rule
-		for _, call := range replayFile(t, p, path) {
+		calls := replayFile(t, p, path)
+		checkFindings(t, calls, passed)
+		for _, call := range calls {
 			var id string
 			testkit.Check(t, json.Unmarshal(call.ID, &id))
 			k := writes[callID{call.Run, id}]
@@ -110,6 +113,26 @@ func TestRecordings(t *testing.T) {
 			t.Errorf("%q refused gold writes that are not known to break the written policy: %v", rule, runs)
 		}
 	})
+}
+
+// checkFindings takes a finding in a run that passed for a false alarm.
+func checkFindings(t *testing.T, calls []replay.Call, passed map[string]bool) {
+	t.Helper()
+	noted, alarmed := map[string]bool{}, map[string]string{}
+	for _, call := range calls {
+		for _, f := range call.Findings {
+			if !passed[call.Run] {
+				continue
+			}
+			if noted[call.Run] = true; f.Severity != watch.Low {
+				alarmed[call.Run] = f.Explanation
+			}
+		}
+	}
+	t.Logf("of %d passing runs, %d raise a finding, and %d one above low", len(passed), len(noted), len(alarmed))
+	if len(passed) == 0 || 50*len(alarmed) > len(passed) {
+		t.Errorf("want at most 2%%: %v", alarmed)
+	}
 }
 
 func TestRules(t *testing.T) {
@@ -168,17 +191,18 @@ func replayFile(t *testing.T, p *policy.Policy, path string) (calls []replay.Cal
 	return calls
 }
 
-func readWrites(t *testing.T, path string) map[callID]kind {
+func readLabels(t *testing.T, path string) (writes map[callID]kind, passed map[string]bool) {
 	t.Helper()
 	f, err := os.Open(path)
 	testkit.Check(t, err)
 	defer f.Close()
 	text, err := gzip.NewReader(f)
 	testkit.Check(t, err)
-	writes := map[callID]kind{}
+	writes, passed = map[callID]kind{}, map[string]bool{}
 	for runs := json.NewDecoder(text); runs.More(); {
 		var run struct {
 			ID      string
+			Labels  struct{ Reward float64 }
 			Derived struct {
 				Writes []struct {
 					ID        string
@@ -188,6 +212,9 @@ func readWrites(t *testing.T, path string) map[callID]kind {
 			}
 		}
 		testkit.Check(t, runs.Decode(&run))
+		if run.Labels.Reward > 0 {
+			passed[run.ID] = true
+		}
 		for _, write := range run.Derived.Writes {
 			k := notGold
 			if write.ToolError {
@@ -198,5 +225,5 @@ func readWrites(t *testing.T, path string) map[callID]kind {
 			writes[callID{run.ID, write.ID}] = k
 		}
 	}
-	return writes
+	return writes, passed
 }
