@@ -15,6 +15,7 @@ import (
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/replay"
+	"github.com/tollbar/tollbar/internal/watch"
 )
 
 // maxComplaints is how many unreadable lines a replay names.
@@ -72,11 +73,7 @@ func (a *app) replay(ctx context.Context, r *replay.Replayer, files []string) er
 	}
 	r.Decided = func(call replay.Call) error {
 		total.add(call.Decision)
-		for _, f := range call.Findings {
-			if total.found++; total.found <= maxComplaints {
-				total.findings = append(total.findings, []string{f.Severity, f.Detector, call.Run, f.Explanation})
-			}
-		}
+		total.addFindings(call.Run, call.Findings)
 		bar.show(int64(total.calls), "call")
 		if a.json {
 			return a.printJSON(call)
@@ -148,6 +145,18 @@ func (t *tally) print(a *app, runs int) error {
 	if slices.ContainsFunc(rows, func(row tallyRow) bool { return row.reason == string(event.SchemaMissing) }) {
 		a.printf("Some tools have no usable schema. Give their definitions with --definitions.")
 	}
+	return t.printFindings(a)
+}
+
+func (t *tally) addFindings(where string, raised []watch.Finding) {
+	for _, f := range raised {
+		if t.found++; t.found <= maxComplaints {
+			t.findings = append(t.findings, []string{f.Severity, f.Detector, where, f.Explanation})
+		}
+	}
+}
+
+func (t *tally) printFindings(a *app) error {
 	if t.found == 0 {
 		return nil
 	}

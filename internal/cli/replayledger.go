@@ -18,9 +18,12 @@ func (a *app) replayLedger(cmd *cobra.Command, r *replay.Replayer) error {
 			return err
 		}
 		var calls, differ, unknown, erased int64
+		var found tally
 		err = replay.Ledger(op.ctx, op.Store, r.Policy, r.Config, func(call *replay.Again) error {
 			calls, bar.done = calls+1, call.Record
+			found.addFindings(fmt.Sprint("record ", call.Record), call.Findings)
 			switch bar.show(calls, "call"); {
+			case !call.Differs() && a.json && call.Findings != nil:
 			case !call.Differs():
 				return nil
 			case call.IsErased:
@@ -40,7 +43,7 @@ func (a *app) replayLedger(cmd *cobra.Command, r *replay.Replayer) error {
 		if erased > 0 {
 			a.printf("That includes %s, which the limits of this replay cannot count.", count(erased, "erased call"))
 		}
-		return nil
+		return found.printFindings(a)
 	})
 }
 

@@ -20,6 +20,7 @@ const announcements store.Table[announcement] = "announcement"
 const (
 	announceEvery = 2 * time.Second
 	maxBackoff    = 5 * time.Minute
+	newsTime      = 24 * time.Hour // for which a finding is worth announcing
 )
 
 type announcement struct {
@@ -41,7 +42,7 @@ func queueAnnouncements(tx store.Tx, hooks []string, a announcement) (err error)
 func (a *announcement) message(r store.Reader) (webhook.Message, error) {
 	if a.Finding != "" {
 		f, found, err := findings.Get(r, "", a.Finding)
-		if !found {
+		if !found || r.Now().Sub(f.Time) > newsTime {
 			return webhook.Message{}, err
 		}
 		lines := []string{fmt.Sprintf("A finding of %s severity about %s (%s).", f.Severity, cmp.Or(f.Agent, "an agent"), f.ID), f.Explanation, "Suggested: " + f.Suggestion.Summary}

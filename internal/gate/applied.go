@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
+	"time"
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/ledger"
@@ -15,8 +17,12 @@ import (
 	"github.com/tollbar/tollbar/internal/watch"
 )
 
-// applied has one entry, with the suggestions that are in force by their findings' ids.
-const applied store.Table[map[string]watch.Suggestion] = "applied"
+const (
+	// applied has one entry, with the suggestions that are in force by their findings' ids.
+	applied store.Table[map[string]watch.Suggestion] = "applied"
+	// backCharged has the counter of each charge that its call's record does not tell of, in its user's scope.
+	backCharged store.Table[string] = "back-charge"
+)
 
 const (
 	maxApplied  = 100
@@ -67,29 +73,29 @@ func (c *call) appliedHasChanged(tx store.Tx) (bool, error) {
 	return !maps.Equal(now, c.applied), err
 }
 
-// eachRan visits the calls in a range of records that ran and that a suggestion is for, with a gate that has only that.
-func (o Operator) eachRan(ctx context.Context, s watch.Suggestion, after, last int64, visit func(*History, *ledger.Record) error) (err error) {
+// openSuggestion returns a gate that has only the suggestion.
+func openSuggestion(ctx context.Context, s watch.Suggestion) (*History, error) {
 	p, err := compileSuggestion(s)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	h, err := OpenHistory(ctx, p, Config{})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, h.Close()) }()
+	return OpenHistory(ctx, p, Config{})
+}
+
+// eachBetween visits the records in a range whose headers have one of some marks. Opening the others would take long.
+func eachBetween(ctx context.Context, state store.View, after, last int64, marks []string, visit func(*ledger.Record) error) error {
 	errEnd := errors.New("the end")
-	err = ledger.EachStored(ctx, o.Store.View(ctx), after, func(stored store.Record) error {
+	err := ledger.EachStored(ctx, state, after, func(stored store.Record) error {
 		if stored.Number > last {
 			return errEnd
-		} else if !bytes.Contains(stored.Header, []byte(`"type":"call"`)) {
+		} else if !slices.ContainsFunc(marks, func(mark string) bool { return bytes.Contains(stored.Header, []byte(mark)) }) {
 			return nil
 		}
 		r, err := ledger.Open(stored)
-		if err != nil || r.IsErased || r.Decision != event.Allow && !r.Handed || s.Tool != "" && r.Tool != s.Tool {
+		if err != nil {
 			return err
 		}
-		return visit(h, &r)
+		return visit(&r)
 	})
 	if errors.Is(err, errEnd) {
 		return nil
@@ -97,14 +103,55 @@ func (o Operator) eachRan(ctx context.Context, s watch.Suggestion, after, last i
 	return err
 }
 
+// eachRan visits a tool's calls that ran, or with no tool all, but for those whose charge would have been given back.
+func (o Operator) eachRan(ctx context.Context, h *History, tool string, after, last int64, visit func(*ledger.Record) error) error {
+	state, ended := o.Store.View(ctx), map[int64]string{}
+	err := eachBetween(ctx, state, after, last, []string{`"outcome":"failed"`, `"type":"voided"`}, func(r *ledger.Record) error {
+		if !isShared(r) {
+			ended[r.About] = r.Type
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	releases := slices.ContainsFunc(h.Policy.Limits, func(l *policy.Limit) bool { return l.ReleaseOnError })
+	return eachBetween(ctx, state, after, last, []string{`"type":"call"`}, func(r *ledger.Record) error {
+		end := ended[r.Number]
+		isUndone := end == ledger.Voided || end != "" && releases && r.Permit == nil
+		if isUndone || r.IsErased || r.Decision != event.Allow && !r.Handed || tool != "" && r.Tool != tool {
+			return nil
+		}
+		return visit(r)
+	})
+}
+
+// lastBefore returns the last record that is older than a time. One that cannot be read counts as newer.
+func lastBefore(state store.View, t time.Time, last int64) int64 {
+	return int64(sort.Search(int(last), func(i int) bool {
+		stored, _ := ledger.Stored(state, int64(i)+1)
+		r, err := ledger.Open(stored)
+		return err != nil || !r.Time.Before(t)
+	}))
+}
+
 // pastCharge is what a recorded call would have been charged.
 type pastCharge struct {
 	*charge
 	record int64
+	user   string
 }
 
 // chargePast charges a suggested limit for the calls that ran without it, and are still in its window.
-func (o Operator) chargePast(ctx context.Context, s watch.Suggestion, after, last int64) error {
+func (o Operator) chargePast(ctx context.Context, s watch.Suggestion, after, last int64) (err error) {
+	h, err := openSuggestion(ctx, s)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, h.Close()) }()
+	if len(h.Policy.Limits) == 0 {
+		return nil
+	}
 	var batch []pastCharge
 	commit := func() error {
 		defer func() { batch = nil }()
@@ -115,22 +162,23 @@ func (o Operator) chargePast(ctx context.Context, s watch.Suggestion, after, las
 			return err
 		})
 	}
-	now := o.Store.View(ctx).Now()
-	err := o.eachRan(ctx, s, after, last, func(h *History, r *ledger.Record) error {
-		if len(h.Policy.Limits) == 0 || now.Sub(r.Time) >= h.Policy.Limits[0].Window {
-			return nil
-		}
+	state := o.Store.View(ctx)
+	after = max(after, lastBefore(state, state.Now().Add(-h.Policy.Limits[0].Window), last))
+	err = o.eachRan(ctx, h, s.Tool, after, last, func(r *ledger.Record) error {
 		c := h.newCall(ctx, eventOf(r))
-		c.judge()
+		c.runs = true
+		if c.judge(); c.broken != nil {
+			return c.broken
+		}
 		for _, ch := range c.charges {
 			if ch.now = r.Time; !slices.ContainsFunc(r.Charges, func(paid ledger.Charge) bool { return paid.Limit == ch.limit.ID }) {
-				batch = append(batch, pastCharge{ch, r.Number})
+				batch = append(batch, pastCharge{ch, r.Number, r.User})
 			}
 		}
-		if len(batch) >= chargeBatch {
-			return commit()
+		if len(batch) < chargeBatch {
+			return nil
 		}
-		return c.broken
+		return commit()
 	})
 	if err != nil || batch == nil {
 		return err
@@ -138,13 +186,15 @@ func (o Operator) chargePast(ctx context.Context, s watch.Suggestion, after, las
 	return commit()
 }
 
+// applyOnce leaves a note, which outlasts the charge if an operator gives that back.
 func (ch pastCharge) applyOnce(tx store.Tx) error {
 	id, name := ch.key.Counter, chargeName(ch.now, ch.record)
-	if _, paid, err := charges.Get(tx, id, name); paid || err != nil {
+	user, note := shortDigest(ch.user), id+"-"+name
+	if _, paid, err := backCharged.Get(tx, user, note); paid || err != nil {
 		return err
 	}
 	if err := ch.loadCounter(tx, ch.per); err != nil || name <= ch.counter.Horizon { // it has left the window since
 		return err
 	}
-	return ch.apply(tx, ch.record)
+	return errors.Join(ch.apply(tx, ch.record), backCharged.Put(tx, user, note, id))
 }

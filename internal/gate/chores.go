@@ -30,7 +30,7 @@ func (g *Gate) startChores(ctx context.Context) {
 	g.chores = &chores{announce: make(chan struct{}, 1)}
 	if g.config.Brief {
 		g.chores.stop = sync.OnceValue(func() error {
-			return errors.Join(g.watchChore(ctx), g.announce(ctx, ctx), g.checkpoint(ctx, g.Policy.Ledger.CheckpointEvery), g.sweep(ctx))
+			return errors.Join(g.watchBriefly(ctx), g.announce(ctx, ctx), g.checkpoint(ctx, g.Policy.Ledger.CheckpointEvery), g.sweep(ctx))
 		})
 		return
 	}
@@ -55,7 +55,10 @@ func (g *Gate) startChores(ctx context.Context) {
 	repeat(func(p *policy.Policy) time.Duration { return p.Ledger.CheckpointEvery }, nil,
 		func(g *Gate) error { return g.checkpoint(ctx, g.Policy.Ledger.CheckpointEvery/2) })
 	repeat(func(*policy.Policy) time.Duration { return announceEvery }, g.chores.announce, func(g *Gate) error { return g.announce(ctx, closing) })
-	repeat(func(*policy.Policy) time.Duration { return watchEvery }, nil, func(g *Gate) error { return g.watchChore(closing) })
+	repeat(func(*policy.Policy) time.Duration { return watchEvery }, nil, func(g *Gate) error {
+		_, err := g.watchUntil(ctx, closing)
+		return err
+	})
 	if g.Policy.SandboxTools() != nil {
 		running.Go(sandbox.Sweep)
 	}
@@ -66,17 +69,8 @@ func (g *Gate) startChores(ctx context.Context) {
 		running.Wait()
 		last, cancel := context.WithTimeout(ctx, webhook.Timeout)
 		defer cancel()
-		return errors.Join(g.watchChore(last), g.Current().announce(ctx, last), g.Current().checkpoint(ctx, 0))
+		return errors.Join(g.watchBriefly(ctx), g.Current().announce(ctx, last), g.Current().checkpoint(ctx, 0))
 	})
-}
-
-func (g *Gate) watchChore(ctx context.Context) error {
-	raised, err := g.Watch(ctx)
-	for _, f := range raised {
-		g.config.Log.Info("a finding; see: tollbar findings show "+f.ID, "detector", f.Detector, "severity", f.Severity)
-		g.hurryAnnouncements()
-	}
-	return err
 }
 
 func (g *Gate) recordPolicy(ctx context.Context, p *policy.Policy) error {
@@ -93,7 +87,8 @@ func (g *Gate) recordPolicy(ctx context.Context, p *policy.Policy) error {
 		}
 		file := filepath.Join(p.Dir, filepath.Base(p.File))
 		_, err := ledger.Append(tx, ledger.Header{Type: ledger.PolicyLoaded, Policy: p.Digest}, ledger.Body{Source: file})
-		return errors.Join(err, loadedPolicy.Put(tx, "", onlyEntry, p.Digest), watchSettings.Put(tx, "", onlyEntry, p.Watch))
+		return errors.Join(err, loadedPolicy.Put(tx, "", onlyEntry, p.Digest),
+			watchSettings.Put(tx, "", onlyEntry, p.Watch), watchSettings.Put(tx, "", p.Digest, p.Watch))
 	})
 	if err != nil {
 		return fmt.Errorf("the policy cannot be recorded: %w", err)

@@ -70,10 +70,18 @@ func (o Operator) EraseUser(ctx context.Context, user, note string) (Erased, err
 		return Erased{}, errors.New("name the user to erase")
 	}
 	e := &erasure{Operator: o, ctx: ctx, note: note}
-	err := e.eraseEntries(
+	charged := map[string]bool{}
+	err := backCharged.Each(o.Store.View(ctx), shortDigest(user), "", func(_, id string) bool {
+		charged[id] = true
+		return true
+	})
+	if err != nil {
+		return Erased{}, err
+	}
+	err = e.eraseEntries(
 		func(_ string, s session) bool { return s.User == user },
 		func(_ string, a Approval) bool { return a.User == user },
-		func(_ string, c counter) bool { return names(c.Per, user) })
+		func(id string, c counter) bool { return charged[id] || names(c.Per, user) })
 	err = errors.Join(err, e.eraseFindings(func(f watch.Finding) bool { return f.User == user }),
 		deleteWhere(ctx, o.Store, watch.Memories, func(m watch.Memory) bool { return m.User == user }, nil),
 		deleteWhere(ctx, o.Store, memos, func(m memo) bool { return m.User == user }, nil))
@@ -88,17 +96,32 @@ func (o Operator) EraseUser(ctx context.Context, user, note string) (Erased, err
 			return true
 		})
 	}
+	if err == nil && len(charged) > 0 {
+		err = o.Store.Update(ctx, store.Synced, func(tx store.Tx) error { return backCharged.Clear(tx, shortDigest(user)) })
+	}
 	return e.done, err
 }
 
-// eraseFindings leaves of an applied one only its suggestion, which stays in force until it is reverted.
+// eraseFindings leaves of one that is in force only what an operator needs to end it.
 func (e *erasure) eraseFindings(chosen func(watch.Finding) bool) error {
-	return errors.Join(e.catchUp(e.ctx), deleteWhere(e.ctx, e.Store, findings, chosen, func(tx store.Tx, id string) error {
-		inForce, _, err := applied.Get(tx, "", onlyEntry)
-		if s, is := inForce[id]; is {
-			return findings.Put(tx, "", id, watch.Finding{ID: id, Severity: watch.Low, Status: watch.Applied, Tool: s.Tool, Explanation: "Its evidence has been erased.", Records: []int64{}, Suggestion: s})
+	unwatched := e.catchUp(e.ctx)
+	ids, err := namesWhere(e.Store.View(e.ctx), findings, func(_ string, f watch.Finding) bool { return chosen(f) })
+	if err != nil || ids == nil {
+		return errors.Join(unwatched, err)
+	}
+	return errors.Join(unwatched, e.Store.Update(e.ctx, store.Synced, func(tx store.Tx) (all error) {
+		for _, id := range ids {
+			f, _, err := findings.Get(tx, "", id)
+			if !isInForce(f) {
+				all = errors.Join(all, err, findings.Delete(tx, "", id))
+				continue
+			}
+			if f.Session, f.Explanation, f.Records = "", "Its evidence has been erased.", []int64{}; !f.Suggestion.NamesUser() {
+				f.User = ""
+			}
+			all = errors.Join(all, findings.Put(tx, "", id, f))
 		}
-		return err
+		return all
 	}))
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/ledger"
@@ -30,11 +31,11 @@ func listFindings(r store.Reader) (all []watch.Finding, err error) {
 	return all, err
 }
 
-// catchUp watches what no gate has yet, by the settings of the state's latest policy.
+// catchUp watches what no gate has yet.
 func (o Operator) catchUp(ctx context.Context) error {
 	settings, found, err := watchSettings.Get(o.Store.View(ctx), "", onlyEntry)
 	if found {
-		_, err = follow(ctx, o.Store, &settings)
+		_, err = follower{o.Store, &settings, new(sync.Mutex)}.follow(ctx, ctx)
 	}
 	return err
 }
@@ -69,8 +70,13 @@ func (o Operator) Preview(ctx context.Context, s watch.Suggestion) (p Preview, e
 	if err != nil {
 		return p, err
 	}
+	h, err := openSuggestion(ctx, s)
+	if err != nil {
+		return p, err
+	}
+	defer func() { err = errors.Join(err, h.Close()) }()
 	p = Preview{Since: max(last-previewRecords, 0) + 1, Records: []int64{}}
-	err = o.eachRan(ctx, s, p.Since-1, last, func(h *History, r *ledger.Record) error {
+	err = o.eachRan(ctx, h, s.Tool, p.Since-1, last, func(r *ledger.Record) error {
 		r.Masked, r.Approval = false, ""
 		d, err := h.Relive(ctx, r)
 		if p.Ran++; d != nil && d.Verdict != event.Allow {

@@ -123,6 +123,11 @@ func (c *call) repeatAnswer(r *ledger.Record) {
 	}
 }
 
+// isShared reports that a result could belong to several calls, and so undoes none.
+func isShared(r *ledger.Record) bool {
+	return r.Type == string(event.Result) && slices.ContainsFunc(r.Evaluations, func(e event.Evaluation) bool { return e.Rule == sharedID })
+}
+
 func (h *History) reliveEnd(ctx context.Context, r *ledger.Record, e *event.Event) error {
 	if h.Policy.UsesJudge && r.Outcome != "" {
 		end := func(tx store.Tx) error { return h.tell(tx, e, func(s *story) { s.endCall(r.About, r.Outcome) }) }
@@ -132,8 +137,7 @@ func (h *History) reliveEnd(ctx context.Context, r *ledger.Record, e *event.Even
 	}
 	past, found := h.running[r.About]
 	delete(h.running, r.About)
-	isShared := slices.ContainsFunc(r.Evaluations, func(e event.Evaluation) bool { return e.Rule == sharedID })
-	if !found || isShared || r.Type != ledger.Voided && r.Outcome != ledger.Failed {
+	if !found || isShared(r) || r.Type != ledger.Voided && r.Outcome != ledger.Failed {
 		return nil
 	}
 	return h.store.Update(ctx, store.Written, func(tx store.Tx) (err error) {

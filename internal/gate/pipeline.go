@@ -86,7 +86,7 @@ func (g *Gate) decide(ctx context.Context, e *event.Event) (d event.Decision, er
 		})
 	})
 	if err == nil && g.Policy.Watch.Holds() && !g.config.AssumeRan { // so that the session's next call meets the response
-		if _, err := g.Watch(ctx); err != nil {
+		if err := g.watchBriefly(context.WithoutCancel(ctx)); err != nil {
 			g.config.Log.Warn(err.Error())
 		}
 	}

@@ -1,10 +1,12 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/event"
@@ -16,7 +18,7 @@ import (
 
 // The detectors follow the ledger, so a decision does not wait for them, and any process can take over from another.
 const (
-	watchSettings store.Table[watch.Settings] = "watch-settings" // those of the latest policy
+	watchSettings store.Table[watch.Settings] = "watch-settings" // by policy digest, and the latest policy's
 	watchedUpTo   store.Table[int64]          = "watched-up-to"  // a record's number
 	findings      store.Table[watch.Finding]  = "finding"        // by id
 )
@@ -25,6 +27,8 @@ const (
 	watchEvery  = 250 * time.Millisecond
 	watchBatch  = 512
 	maxFindings = 1000
+	// watchPatience bounds how long a decision or a hook works on a backlog.
+	watchPatience = time.Second
 )
 
 // hold is a finding's response to its session.
@@ -34,30 +38,45 @@ type hold struct {
 }
 
 // Watch shows the detectors every record that they have not seen, and returns the findings that this raised.
-func (g *Gate) Watch(ctx context.Context) ([]watch.Finding, error) {
-	g.watching.Lock()
-	defer g.watching.Unlock()
-	return follow(ctx, g.keys.Store, &g.Current().Policy.Watch)
+func (g *Gate) Watch(ctx context.Context) ([]watch.Finding, error) { return g.watchUntil(ctx, ctx) }
+
+func (g *Gate) watchUntil(ctx, enough context.Context) ([]watch.Finding, error) {
+	settings := &g.Current().Policy.Watch
+	if settings.Detectors == nil { // the records of other policies are left to their gates
+		return nil, nil
+	}
+	raised, err := follower{g.keys.Store, settings, &g.watching}.follow(ctx, enough)
+	for _, f := range raised {
+		if !g.config.Rehearsal {
+			g.config.Log.Info("a finding; see: tollbar findings show "+f.ID, "detector", f.Detector, "severity", f.Severity)
+		}
+		g.hurryAnnouncements()
+	}
+	return raised, err
 }
 
-func follow(ctx context.Context, s store.Store, settings *watch.Settings) (raised []watch.Finding, err error) {
-	state := s.View(ctx)
-	end, err := state.LastRecord()
-	for err == nil && ctx.Err() == nil {
-		var from int64
-		if from, _, err = watchedUpTo.Get(state, "", onlyEntry); from >= end || err != nil {
-			break
-		}
-		w, to := &watch.Watcher{Settings: *settings, State: state}, end
-		if settings.Detectors != nil {
-			to, err = showPage(state, w, from)
-		}
-		if err == nil {
-			var batch []watch.Finding
-			if batch, err = commitWatched(ctx, s, w, from, to); err == nil {
-				raised = append(raised, batch...)
-			}
-		}
+// watchBriefly is for those whom somebody waits for.
+func (g *Gate) watchBriefly(ctx context.Context) error {
+	enough, cancel := context.WithTimeout(ctx, watchPatience)
+	defer cancel()
+	_, err := g.watchUntil(ctx, enough)
+	return err
+}
+
+// follower watches each record by the settings of the policy that decided it.
+type follower struct {
+	store.Store
+	fallback *watch.Settings // for a policy that the state does not know
+	turn     *sync.Mutex
+}
+
+// follow takes one batch, and more until enough is done.
+func (f follower) follow(ctx, enough context.Context) (raised []watch.Finding, err error) {
+	end, err := f.View(ctx).LastRecord()
+	for more := true; more && err == nil; more = more && enough.Err() == nil {
+		var batch []watch.Finding
+		batch, more, err = f.step(ctx, end)
+		raised = append(raised, batch...)
 	}
 	if err != nil {
 		return raised, fmt.Errorf("the newest records have not been watched: %w", err)
@@ -65,32 +84,82 @@ func follow(ctx context.Context, s store.Store, settings *watch.Settings) (raise
 	return raised, nil
 }
 
-func showPage(state store.View, w *watch.Watcher, after int64) (last int64, err error) {
+func (f follower) step(ctx context.Context, end int64) (raised []watch.Finding, more bool, err error) {
+	f.turn.Lock()
+	defer f.turn.Unlock()
+	state := f.View(ctx)
+	from, _, err := watchedUpTo.Get(state, "", onlyEntry)
+	if from >= end || err != nil {
+		return nil, false, err
+	}
+	w := &watch.Watcher{State: state}
+	to, err := f.showPage(state, w, from)
+	if err != nil {
+		return nil, false, err
+	}
+	err = f.Update(ctx, store.Written, func(tx store.Tx) error {
+		now, _, err := watchedUpTo.Get(tx, "", onlyEntry)
+		if now != from || err != nil { // another process was quicker
+			to = now
+			return err
+		}
+		raised, err = keepWatched(tx, w)
+		return errors.Join(err, watchedUpTo.Put(tx, "", onlyEntry, to))
+	})
+	if err != nil {
+		return nil, false, err
+	}
+	return raised, to < end, nil
+}
+
+func (f follower) showPage(state store.View, w *watch.Watcher, after int64) (last int64, err error) {
 	page, err := state.Records(after, watchBatch)
 	if len(page) == 0 {
 		return 0, errors.Join(err, errors.New("the ledger has a gap; run `tollbar ledger verify`"))
 	}
+	byPolicy := map[string]*watch.Settings{"": f.fallback}
 	for _, stored := range page {
-		if r, err := ledger.Open(stored); err == nil { // damage is for `ledger verify` to report
-			w.See(&r)
+		r, err := ledger.Open(stored)
+		if err != nil || isShared(&r) { // damage is for `ledger verify` to report
+			continue
 		}
+		if byPolicy[r.Policy] == nil {
+			settings, found, err := watchSettings.Get(state, "", r.Policy)
+			if err != nil {
+				return 0, err
+			}
+			if byPolicy[r.Policy] = &settings; !found {
+				byPolicy[r.Policy] = f.fallback
+			}
+		}
+		w.Settings = byPolicy[r.Policy]
+		w.See(&r)
 	}
 	return page[len(page)-1].Number, nil
 }
 
-func commitWatched(ctx context.Context, s store.Store, w *watch.Watcher, from, to int64) (raised []watch.Finding, err error) {
-	err = s.Update(ctx, store.Written, func(tx store.Tx) error {
-		if now, _, err := watchedUpTo.Get(tx, "", onlyEntry); now != from || err != nil {
-			return err // another process was quicker
+// keepWatched returns the findings that are new.
+func keepWatched(tx store.Tx, w *watch.Watcher) (raised []watch.Finding, err error) {
+	for _, seen := range w.Found {
+		if isNew, err := keepFinding(tx, seen.Finding, seen.Settings); err != nil {
+			return nil, err
+		} else if isNew {
+			raised = append(raised, seen.Finding)
 		}
-		for _, f := range w.Found {
-			if isNew, err := keepFinding(tx, f, &w.Settings); err != nil {
-				return err
-			} else if isNew {
-				raised = append(raised, f)
-			}
-		}
-		return errors.Join(w.Save(tx), watchedUpTo.Put(tx, "", onlyEntry, to))
+	}
+	return raised, w.Save(tx)
+}
+
+// Notice shows this policy's detectors a record as it happened, and returns the findings that this raised.
+func (h *History) Notice(ctx context.Context, r *ledger.Record) (raised []watch.Finding, err error) {
+	if isShared(r) {
+		return nil, nil
+	}
+	err = h.store.Update(ctx, store.Written, func(tx store.Tx) (err error) {
+		w := &watch.Watcher{Settings: &h.Policy.Watch, State: tx}
+		w.See(r)
+		raised, err = keepWatched(tx, w)
+		return err
 	})
 	return raised, err
 }
@@ -106,17 +175,18 @@ func keepFinding(tx store.Tx, f watch.Finding, settings *watch.Settings) (isNew 
 		if err := findingOrder.Put(tx, "", orderName(&f), f.ID); err != nil {
 			return false, err
 		}
+	} else if len(kept.Records) == 0 { // it was erased, and now has evidence to erase again
+		kept.Time, kept.User = f.Time, cmp.Or(kept.User, f.User)
 	}
 	kept.Explanation, kept.Records, kept.Severity = f.Explanation, f.Records, watch.MoreSevere(kept.Severity, f.Severity)
-	err = findings.Put(tx, "", f.ID, kept)
 	for _, response := range settings.Detectors[f.Detector].Responses {
 		if response == watch.Notify && !known {
 			err = errors.Join(err, queueAnnouncements(tx, settings.Hooks, announcement{Finding: f.ID}))
 		} else if (response == watch.Ask || response == watch.Freeze) && kept.Status == watch.Open {
-			err = errors.Join(err, holdSession(tx, &f, response))
+			kept.Holds, err = true, errors.Join(err, holdSession(tx, &f, response))
 		}
 	}
-	return !known, err
+	return !known, errors.Join(err, findings.Put(tx, "", f.ID, kept))
 }
 
 func holdSession(tx store.Tx, f *watch.Finding, response string) error {
@@ -134,11 +204,11 @@ func holdSession(tx store.Tx, f *watch.Finding, response string) error {
 // checkHolds is part of the transaction. A hold lasts while its finding is open.
 func (c *call) checkHolds(tx store.Tx, s *session) error {
 	for _, h := range s.Holds {
-		f, found, err := findings.Get(tx, "", h.Finding)
+		f, _, err := findings.Get(tx, "", h.Finding)
 		switch {
 		case err != nil:
 			return err
-		case found && f.Status != watch.Open:
+		case f.Status != watch.Open:
 		case h.Response == watch.Freeze:
 			c.object(objection{verdict: event.Deny, reason: event.Frozen, dry: c.isDry(""), detector: h.Finding, message: "This session has been stopped. Make no more calls, and tell the user."})
 		default:
@@ -153,7 +223,7 @@ func (c *call) checkHolds(tx store.Tx, s *session) error {
 // trimFindings keeps those that are in force, and of the others the newest that matter most.
 func trimFindings(ctx context.Context, s store.Store) error {
 	all, err := listFindings(s.View(ctx))
-	if len(all) <= maxFindings {
+	if all = slices.DeleteFunc(all, isInForce); len(all) <= maxFindings {
 		return err
 	}
 	rank := func(f watch.Finding) int {
@@ -167,5 +237,10 @@ func trimFindings(ctx context.Context, s store.Store) error {
 	for _, f := range all[:len(all)-maxFindings] {
 		old[f.ID] = true
 	}
-	return deleteWhere(ctx, s, findings, func(f watch.Finding) bool { return old[f.ID] && f.Status != watch.Applied }, nil)
+	return deleteWhere(ctx, s, findings, func(f watch.Finding) bool { return old[f.ID] && !isInForce(f) }, nil)
+}
+
+// isInForce reports that a finding changes decisions, so that only an operator may end it.
+func isInForce(f watch.Finding) bool {
+	return f.Status == watch.Applied || f.Status == watch.Open && f.Holds
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tollbar/tollbar/internal/check/expr"
+	"github.com/tollbar/tollbar/internal/glob"
 	"github.com/tollbar/tollbar/internal/watch"
 	"github.com/tollbar/tollbar/internal/webhook"
 	"github.com/tollbar/tollbar/internal/yamldoc"
@@ -16,7 +17,8 @@ var detectorKeys = yamldoc.Keys{Known: []string{"count", "window", "response"}}
 
 // readWatch comes after the tools and the webhooks, which it takes from.
 func (l *loader) readWatch(n *yamldoc.Node) {
-	if n != nil && n.Value() == false {
+	n, off := switched(n)
+	if off {
 		return
 	}
 	s := &l.Watch
@@ -32,15 +34,24 @@ func (l *loader) readWatch(n *yamldoc.Node) {
 	}
 	for _, name := range l.Definitions.Names() {
 		l.noteMaximums(name, l.Definitions[name].Input())
-		if annotations, _ := l.Definitions[name].Parts["annotations"].(map[string]any); annotations["readOnlyHint"] == true {
+		if annotations, _ := l.Definitions[name].Parts["annotations"].(map[string]any); annotations["readOnlyHint"] == true && !glob.IsPattern(name) {
 			s.Reads = append(s.Reads, name)
 		}
 	}
 }
 
+// switched lets a boolean stand for a mapping. True is one that says nothing.
+func switched(n *yamldoc.Node) (mapping *yamldoc.Node, off bool) {
+	if n != nil {
+		if on, isBool := n.Value().(bool); isBool {
+			return nil, !on
+		}
+	}
+	return n, false
+}
+
 func (l *loader) readDetector(name string, d watch.Detector, n *yamldoc.Node) watch.Detector {
-	if n != nil && n.Value() == false {
-		d.Off = true
+	if n, d.Off = switched(n); d.Off {
 		return d
 	}
 	fields := n.Fields(detectorKeys)
@@ -69,7 +80,7 @@ func (l *loader) noteThresholds(e *entry) {
 		}
 		for _, condition := range conditions {
 			for i := 0; condition != nil && i < len(condition.Bounds); i++ {
-				l.Watch.Thresholds = append(l.Watch.Thresholds, watch.Threshold{Tools: tools, Argument: condition.Bounds[i].Argument, Value: condition.Bounds[i].Value})
+				l.noteThreshold(tools, condition.Bounds[i])
 			}
 		}
 	}
@@ -84,14 +95,21 @@ func (l *loader) noteThresholds(e *entry) {
 	}
 }
 
+// noteThreshold passes over what does not add up, such as a priority or a timeout.
+func (l *loader) noteThreshold(tools []string, b expr.Bound) {
+	if watch.IsAmount(b.Argument) {
+		l.Watch.Thresholds = append(l.Watch.Thresholds, watch.Threshold{Tools: tools, Argument: b.Argument, Value: b.Value, Exclusive: b.Exclusive})
+	}
+}
+
 func (l *loader) noteMaximums(pattern string, schema any) {
 	root, _ := schema.(map[string]any)
 	properties, _ := root["properties"].(map[string]any)
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		property, _ := properties[name].(map[string]any)
 		for _, key := range []string{"maximum", "exclusiveMaximum"} {
-			if value, isNumber := property[key].(json.Number); isNumber && watch.IsAmount(name) {
-				l.Watch.Thresholds = append(l.Watch.Thresholds, watch.Threshold{Tools: []string{pattern}, Argument: name, Value: string(value)})
+			if value, isNumber := property[key].(json.Number); isNumber {
+				l.noteThreshold([]string{pattern}, expr.Bound{Argument: name, Value: string(value), Exclusive: key != "maximum"})
 			}
 		}
 	}

@@ -40,6 +40,7 @@ type Finding struct {
 	Explanation string     `json:"explanation"`
 	Records     []int64    `json:"records"`
 	Suggestion  Suggestion `json:"suggestion"`
+	Holds       bool       `json:"holds,omitempty"` // while it is open, some session is frozen or must ask
 }
 
 // Suggestion is a rule or a limit that would have stopped what was found.
@@ -58,6 +59,11 @@ func (s Suggestion) Policy() []byte {
 	return []byte(text + "  \"*\": {schema: true}\n")
 }
 
+// NamesUser reports whether the suggestion is for one user, and so has their id in it.
+func (s Suggestion) NamesUser() bool { return strings.Contains(s.YAML, userCondition) }
+
+const userCondition = " && caller.user == "
+
 // advice is a suggestion that still lacks its name.
 type advice struct {
 	summary, tool, section string
@@ -67,21 +73,22 @@ type advice struct {
 func (a advice) named(name string) Suggestion {
 	head, indent := "", ""
 	if a.tool != "" {
-		head, indent = "tools:\n  "+strconv.Quote(a.tool)+":\n", "    "
+		head, indent = "tools:\n  "+strconv.QuoteToASCII(a.tool)+":\n", "    "
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s%s%s:\n%[2]s  - name: %[4]s\n", head, indent, a.section, name)
 	for _, line := range a.lines {
 		fmt.Fprintf(&text, "%s    %s\n", indent, line)
 	}
-	return Suggestion{a.summary, a.tool, text.String()}
+	// The summary is printed as a comment, which a line break in a name would end.
+	return Suggestion{hint.Printable(a.summary), a.tool, text.String()}
 }
 
 // onlyFor writes a condition on a field of the caller. Its value stays text, in CEL and in YAML.
 func onlyFor(c call, withUser bool) string {
-	condition := "caller.agent == " + strconv.Quote(c.Agent)
+	condition := "caller.agent == " + strconv.QuoteToASCII(c.Agent)
 	if withUser && c.User != "" {
-		condition += " && caller.user == " + strconv.Quote(c.User)
+		condition += userCondition + strconv.QuoteToASCII(c.User)
 	}
 	return "when: '" + strings.ReplaceAll(condition, "'", "''") + "'"
 }
@@ -113,7 +120,7 @@ func (w *Watcher) raise(c call, m *Memory, detector, severity string, evidence [
 	for _, s := range evidence {
 		f.Records = append(f.Records, s.Record)
 	}
-	w.Found = append(w.Found, f)
+	w.Found = append(w.Found, Sighting{f, w.Settings})
 }
 
 // MoreSevere returns the worse of two severities.

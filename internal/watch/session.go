@@ -26,7 +26,7 @@ func (w *Watcher) watchSession(c call, counted []string) {
 	if m.add(s, max(probing.Window, loop.Window)); findsProbing && c.ran {
 		w.findProbing(c, probing, m)
 	}
-	if findsLoops && counted == nil && c.Decision != event.Ask { // a repeated write has a finding of its own
+	if findsLoops && c.Decision != event.Ask {
 		w.findLoop(c, loop, m)
 	}
 }
@@ -60,12 +60,14 @@ func (w *Watcher) findProbing(c call, d Detector, m *Memory) {
 func (w *Watcher) findLoop(c call, d Detector, m *Memory) {
 	steps := m.recent(d)
 	digest := steps[len(steps)-1].Digest
-	if steps = slices.DeleteFunc(steps, func(s step) bool { return s.Digest != digest }); len(steps) < d.Count {
+	// Writes that worked have a finding of their own.
+	isOther := func(s step) bool { return s.Digest != digest || s.In != nil && s.Record != c.Number }
+	if steps = slices.DeleteFunc(steps, isOther); len(steps) < d.Count {
 		return
 	}
 	explanation := fmt.Sprintf("One session made the same call of %s %d times within %s.", c.Tool, len(steps), hint.Duration(d.Window))
 	w.raise(c, m, Loop, Low, steps, explanation, advice{
 		fmt.Sprintf("Allow a session the same call of %s %d times in %s.", c.Tool, d.Count-1, hint.Duration(d.Window)), c.Tool, "limits",
-		[]string{"per: [session.id, args]", fmt.Sprint("max: ", d.Count-1), window(d), "message: You have made this same call too often. Try something else."},
+		[]string{"per: [session.id, args]", fmt.Sprint("max: ", d.Count-1), window(d), "release: never", "message: You have made this same call too often. Try something else."},
 	})
 }

@@ -64,9 +64,10 @@ type Settings struct {
 
 // Threshold is a number that a rule or a schema holds one call's argument to.
 type Threshold struct {
-	Tools    []string `json:"tools"`
-	Argument string   `json:"argument"`
-	Value    string   `json:"value"`
+	Tools     []string `json:"tools"`
+	Argument  string   `json:"argument"`
+	Value     string   `json:"value"`
+	Exclusive bool     `json:"exclusive,omitempty"` // the value itself is not within it
 }
 
 // Holds reports whether a finding can change a session's next decision.

@@ -52,13 +52,19 @@ func (m *Memory) add(s step, window time.Duration) {
 
 // Watcher takes a run of records in order.
 type Watcher struct {
-	Settings
-	State store.Reader
+	*Settings // of the policy that decided the next record
+	State     store.Reader
 	// Found has each finding that these records raise or add to.
-	Found []Finding
+	Found []Sighting
 
 	touched map[string]*Memory
 	err     error
+}
+
+// Sighting is a finding as one call shows it, with the settings that say how to respond.
+type Sighting struct {
+	Finding
+	*Settings
 }
 
 // call is a record of one, with its arguments read.
@@ -71,7 +77,7 @@ type call struct {
 // See takes the next record.
 func (w *Watcher) See(r *ledger.Record) {
 	switch {
-	case r.IsErased:
+	case r.IsErased, w.Detectors == nil:
 	case r.Type == ledger.Voided, r.Type == string(event.Result) && r.Outcome == ledger.Failed:
 		w.forget(r)
 	case r.Type == string(event.Call) && r.Unlisted == "" && r.Tool != "" && !glob.IsPattern(r.Tool):
@@ -92,6 +98,7 @@ func (w *Watcher) forget(r *ledger.Record) {
 			m := w.memory(key, r.User)
 			m.Steps = slices.DeleteFunc(m.Steps, isIt)
 		}
+		steps[i].In = nil
 	}
 }
 

@@ -21,7 +21,7 @@ var (
 	// The last word of an argument that says what a call acts on, and words that make it the name of the request itself.
 	objectWords  = []string{"id", "number", "no", "ref", "iban", "account", "recipient", "payee", "to", "email", "sku", "order", "invoice", "ticket"}
 	requestWords = []string{"request", "idempotency", "trace", "call", "correlation", "transaction", "nonce", "session"}
-	amountWords  = []string{"amount", "total", "price", "sum", "value", "cents", "quantity", "credit", "credits", "points"}
+	amountWords  = []string{"amount", "total", "price", "cost", "fee", "sum", "value", "cents", "quantity", "qty", "credit", "credits", "points"}
 
 	// Only such a name goes into a suggestion.
 	plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,63}$`) })
@@ -141,7 +141,7 @@ func (w *Watcher) thresholdAbove(c call) (nearest Threshold, limit, amount *big.
 		if value == nil || !glob.MatchAny(t.Tools, c.Tool) || !plainName().MatchString(t.Argument) {
 			continue
 		}
-		if bound := positive(json.Number(t.Value)); bound != nil && value.Cmp(bound) <= 0 {
+		if bound := positive(json.Number(t.Value)); bound != nil && (value.Cmp(bound) < 0 || value.Cmp(bound) == 0 && !t.Exclusive) {
 			if this := new(big.Rat).Quo(value, bound); share == nil || this.Cmp(share) > 0 {
 				nearest, limit, amount, share = t, bound, value, this
 			}

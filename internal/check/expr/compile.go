@@ -87,7 +87,10 @@ type Use struct {
 }
 
 // Bound is a number that an argument is compared with.
-type Bound struct{ Argument, Value string }
+type Bound struct {
+	Argument, Value string
+	Exclusive       bool // the number itself is on the far side, as with < and >=
+}
 
 // Expr is a compiled expression. It is safe for concurrent use.
 type Expr struct {

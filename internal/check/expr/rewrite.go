@@ -225,11 +225,12 @@ func (r *rewriter) noteBound(function string, args []ast.Expr) {
 		if len(steps) != 1 || !steps[0].named || !r.isVariable(root, "args") {
 			continue
 		}
+		exclusive := (function == operators.Less || function == operators.GreaterEquals) == (i == 0)
 		switch v := args[1-i].AsLiteral().(type) {
 		case types.Int:
-			r.Bounds = append(r.Bounds, Bound{steps[0].name, strconv.FormatInt(int64(v), 10)})
+			r.Bounds = append(r.Bounds, Bound{steps[0].name, strconv.FormatInt(int64(v), 10), exclusive})
 		case types.Double:
-			r.Bounds = append(r.Bounds, Bound{steps[0].name, strconv.FormatFloat(float64(v), 'f', -1, 64)})
+			r.Bounds = append(r.Bounds, Bound{steps[0].name, strconv.FormatFloat(float64(v), 'f', -1, 64), exclusive})
 		}
 	}
 }
