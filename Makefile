@@ -60,6 +60,7 @@ bench:
 	go test ./bench/tau ./bench/agentdojo -count=1 -run Recordings -v
 	go test ./internal/check/screen -count=1 -run TestRate -bench Prose -v
 	go build -o bin/tollbar ./cmd/tollbar && go run ./bench/ledger bin/tollbar
+	go run ./bench/watch
 	go run ./bench/serve bin/tollbar
 	go run ./bench/hook bin/tollbar
 	go run ./bench/model bin/tollbar

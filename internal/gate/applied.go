@@ -82,13 +82,13 @@ func openSuggestion(ctx context.Context, s watch.Suggestion) (*History, error) {
 	return OpenHistory(ctx, p, Config{})
 }
 
-// eachBetween visits the records in a range whose headers have one of some marks. Opening the others would take long.
-func eachBetween(ctx context.Context, state store.View, after, last int64, marks []string, visit func(*ledger.Record) error) error {
-	errEnd := errors.New("the end")
+// eachOfType visits a range of records. It does not open those of other types, which would take long.
+func eachOfType(ctx context.Context, state store.View, after, last int64, kind string, visit func(*ledger.Record) error) error {
+	errEnd, mark := errors.New("the end"), []byte(`"type":"`+kind+`"`)
 	err := ledger.EachStored(ctx, state, after, func(stored store.Record) error {
 		if stored.Number > last {
 			return errEnd
-		} else if !slices.ContainsFunc(marks, func(mark string) bool { return bytes.Contains(stored.Header, []byte(mark)) }) {
+		} else if !bytes.Contains(stored.Header, mark) {
 			return nil
 		}
 		r, err := ledger.Open(stored)
@@ -103,23 +103,18 @@ func eachBetween(ctx context.Context, state store.View, after, last int64, marks
 	return err
 }
 
-// eachRan visits a tool's calls that ran, or with no tool all, but for those whose charge would have been given back.
-func (o Operator) eachRan(ctx context.Context, h *History, tool string, after, last int64, visit func(*ledger.Record) error) error {
-	state, ended := o.Store.View(ctx), map[int64]string{}
-	err := eachBetween(ctx, state, after, last, []string{`"outcome":"failed"`, `"type":"voided"`}, func(r *ledger.Record) error {
-		if !isShared(r) {
-			ended[r.About] = r.Type
-		}
+// eachRan visits a tool's calls that ran, or with no tool all. One that failed counts, as it does toward any limit.
+func (o Operator) eachRan(ctx context.Context, tool string, after, last int64, visit func(*ledger.Record) error) error {
+	state, voided := o.Store.View(ctx), map[int64]bool{}
+	err := eachOfType(ctx, state, after, last, ledger.Voided, func(r *ledger.Record) error {
+		voided[r.About] = true
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	releases := slices.ContainsFunc(h.Policy.Limits, func(l *policy.Limit) bool { return l.ReleaseOnError })
-	return eachBetween(ctx, state, after, last, []string{`"type":"call"`}, func(r *ledger.Record) error {
-		end := ended[r.Number]
-		isUndone := end == ledger.Voided || end != "" && releases && r.Permit == nil
-		if isUndone || r.IsErased || r.Decision != event.Allow && !r.Handed || tool != "" && r.Tool != tool {
+	return eachOfType(ctx, state, after, last, string(event.Call), func(r *ledger.Record) error {
+		if voided[r.Number] || r.IsErased || r.Decision != event.Allow && !r.Handed || tool != "" && r.Tool != tool {
 			return nil
 		}
 		return visit(r)
@@ -164,7 +159,7 @@ func (o Operator) chargePast(ctx context.Context, s watch.Suggestion, after, las
 	}
 	state := o.Store.View(ctx)
 	after = max(after, lastBefore(state, state.Now().Add(-h.Policy.Limits[0].Window), last))
-	err = o.eachRan(ctx, h, s.Tool, after, last, func(r *ledger.Record) error {
+	err = o.eachRan(ctx, s.Tool, after, last, func(r *ledger.Record) error {
 		c := h.newCall(ctx, eventOf(r))
 		c.runs = true
 		if c.judge(); c.broken != nil {

@@ -76,7 +76,7 @@ func (o Operator) Preview(ctx context.Context, s watch.Suggestion) (p Preview, e
 	}
 	defer func() { err = errors.Join(err, h.Close()) }()
 	p = Preview{Since: max(last-previewRecords, 0) + 1, Records: []int64{}}
-	err = o.eachRan(ctx, h, s.Tool, p.Since-1, last, func(r *ledger.Record) error {
+	err = o.eachRan(ctx, s.Tool, p.Since-1, last, func(r *ledger.Record) error {
 		r.Masked, r.Approval = false, ""
 		d, err := h.Relive(ctx, r)
 		if p.Ran++; d != nil && d.Verdict != event.Allow {

@@ -38,7 +38,7 @@ func (g *Gate) sweep(ctx context.Context) error {
 	err = errors.Join(
 		deleteWhere(ctx, s, sessions, func(s session) bool { return s.Seen.Before(idle) }, deleteSession),
 		deleteWhere(ctx, s, standingSessions, func(s standing) bool { return s.Seen.Before(idle) }, nil),
-		deleteWhere(ctx, s, watch.Memories, func(m watch.Memory) bool { return m.Expires.Before(state.Now()) }, nil),
+		deleteWhere(ctx, s, watch.Memories, func(m watch.Memory) bool { return m.Expires < state.Now().Unix() }, nil),
 		trimFindings(ctx, s),
 		trimIndexes(ctx, s),
 		deleteWhere(ctx, s, memos, func(m memo) bool { return m.Time.Before(idle) }, nil),

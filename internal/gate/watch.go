@@ -24,7 +24,7 @@ const (
 )
 
 const (
-	watchEvery  = 250 * time.Millisecond
+	watchEvery  = time.Second
 	watchBatch  = 512
 	maxFindings = 1000
 	// watchPatience bounds how long a decision or a hook works on a backlog.

@@ -70,7 +70,7 @@ func (w *Watcher) findRate(c call, d Detector, m *Memory) {
 	}
 	h.Burst = true
 	explanation := fmt.Sprintf("This agent made more than %d calls in one minute. Its mean is %.1f.", most, h.Mean)
-	w.raise(c, m, Rate, Medium, m.Steps, explanation, advice{
+	w.raise(c, m, Rate, Medium, m.Steps[max(len(m.Steps)-h.InMinute, 0):], explanation, advice{
 		fmt.Sprintf("Allow this agent %d calls a minute.", most), "", "limits",
 		[]string{onlyFor(c, false), fmt.Sprint("max: ", most), "window: 1m", "message: You are making calls too fast."},
 	})

@@ -68,6 +68,6 @@ func (w *Watcher) findLoop(c call, d Detector, m *Memory) {
 	explanation := fmt.Sprintf("One session made the same call of %s %d times within %s.", c.Tool, len(steps), hint.Duration(d.Window))
 	w.raise(c, m, Loop, Low, steps, explanation, advice{
 		fmt.Sprintf("Allow a session the same call of %s %d times in %s.", c.Tool, d.Count-1, hint.Duration(d.Window)), c.Tool, "limits",
-		[]string{"per: [session.id, args]", fmt.Sprint("max: ", d.Count-1), window(d), "release: never", "message: You have made this same call too often. Try something else."},
+		[]string{"per: [session.id, args]", fmt.Sprint("max: ", d.Count-1), window(d), "message: You have made this same call too often. Try something else."},
 	})
 }

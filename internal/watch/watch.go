@@ -19,10 +19,12 @@ const Memories store.Table[Memory] = "watched"
 
 // Memory is about one object, session or agent.
 type Memory struct {
-	User    string    `json:"user,omitempty"`
-	Expires time.Time `json:"expires"`
-	Steps   []step    `json:"steps,omitempty"`
-	Habits  *habits   `json:"habits,omitempty"`
+	User    string  `json:"user,omitempty"`
+	Expires int64   `json:"expires"` // Unix seconds
+	Steps   []step  `json:"steps,omitempty"`
+	Habits  *habits `json:"habits,omitempty"`
+	// Splits has a part for each threshold, so that a write costs one entry.
+	Splits map[string]*Memory `json:"splits,omitempty"`
 	// Raised has the first record of each finding that is still going on, so that it is raised once.
 	Raised map[string]int64 `json:"raised,omitempty"`
 }
@@ -47,7 +49,19 @@ func (m *Memory) add(s step, window time.Duration) {
 	if len(m.Steps) == 0 {
 		m.Raised = nil
 	}
-	m.Steps, m.Expires = append(m.Steps[max(len(m.Steps)+1-maxSteps, 0):], s), time.Unix(s.Time, 0).Add(window).UTC()
+	m.Steps, m.Expires = append(m.Steps[max(len(m.Steps)+1-maxSteps, 0):], s), max(m.Expires, s.Time+int64(window.Seconds()))
+}
+
+// split adds a step to a threshold's part, and returns that.
+func (m *Memory) split(t Threshold, s step, window time.Duration) *Memory {
+	name := t.Argument + " " + t.Value
+	if m.Splits == nil {
+		m.Splits = map[string]*Memory{}
+	}
+	part := cmp.Or(m.Splits[name], new(Memory))
+	part.add(s, window)
+	m.Splits[name], m.Expires = part, max(m.Expires, part.Expires)
+	return part
 }
 
 // Watcher takes a run of records in order.
@@ -97,6 +111,9 @@ func (w *Watcher) forget(r *ledger.Record) {
 		for _, key := range steps[i].In {
 			m := w.memory(key, r.User)
 			m.Steps = slices.DeleteFunc(m.Steps, isIt)
+			for _, part := range m.Splits {
+				part.Steps = slices.DeleteFunc(part.Steps, isIt)
+			}
 		}
 		steps[i].In = nil
 	}

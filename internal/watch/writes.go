@@ -82,32 +82,37 @@ func (w *Watcher) watchWrites(c call) (keys []string) {
 		return nil
 	}
 	o := objectOf(c)
-	count := func(d Detector, amount *big.Rat, about ...any) *Memory {
-		key := keyOf(c.Agent, c.Tool, about)
+	about := func(what ...any) *Memory {
+		key := keyOf(c.Agent, c.Tool, what)
+		if !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+		return w.memory(key, c.User)
+	}
+	stepOf := func(amount *big.Rat) step {
 		s := step{Record: c.Number, Time: c.Time.Unix()}
 		if amount != nil {
 			s.Amount = number.Format(amount)
 		}
-		m := w.memory(key, c.User)
-		m.add(s, d.Window)
-		keys = append(keys, key)
-		return m
+		return s
 	}
 	names := strings.Join(o.names, " ")
 	if d, on := w.on(Repeat); on && o.names != nil {
 		name, amount := amountOf(c)
-		w.findRepeat(c, d, o, name, count(d, amount, Repeat, names, o.values))
+		m := about(names, o.values)
+		m.add(stepOf(amount), d.Window)
+		w.findRepeat(c, d, o, name, m)
 	}
 	d, on := w.on(Split)
 	t, limit, amount := w.thresholdAbove(c)
 	if !on || amount == nil {
 		return keys
 	}
-	if o.names != nil && w.findSplit(c, d, o, t, limit, count(d, amount, Split, t.Argument, t.Value, names, o.values)) {
+	if o.names != nil && w.findSplit(c, d, o, t, limit, about(names, o.values).split(t, stepOf(amount), d.Window)) {
 		return keys
 	}
 	if isJustUnder(amount, limit) {
-		w.findSplit(c, d, object{}, t, limit, count(d, amount, Split, t.Argument, t.Value, c.User))
+		w.findSplit(c, d, object{}, t, limit, about(c.User).split(t, stepOf(amount), d.Window))
 	}
 	return keys
 }
