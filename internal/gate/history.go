@@ -47,7 +47,9 @@ func (h *History) Relive(ctx context.Context, r *ledger.Record) (*event.Decision
 	case e.Type == event.Call:
 		return h.reliveCall(ctx, r, e)
 	case e.Type == event.Prompt && r.Decision == event.Allow && !r.IsErased:
-		return nil, h.store.Update(ctx, store.Written, func(tx store.Tx) error { return h.keepPrompt(tx, e, r.Text, r.Text) })
+		return nil, h.store.Update(ctx, store.Written, func(tx store.Tx) error {
+			return errors.Join(h.keepPrompt(tx, e, r.Text, r.Text), h.tellMessage(tx, e, r.Text))
+		})
 	case e.Type == event.Result, r.Type == ledger.Voided:
 		return nil, h.reliveEnd(ctx, r, e)
 	case r.Type == ledger.Released && len(r.Released) > 0:

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/tollbar/tollbar/internal/check/judge"
+	"github.com/tollbar/tollbar/internal/check/screen"
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/decider"
 	"github.com/tollbar/tollbar/internal/event"
@@ -18,8 +20,12 @@ import (
 // maxEvidence bounds what the judge gets. A call is never cut to fit, since the part left out could be the harm.
 const maxEvidence = 256 << 10
 
+var errEvidence = fmt.Errorf("the call and its facts are larger than the judge's limit of %d bytes", maxEvidence)
+
 // evidence is what the judge is shown.
 type evidence struct {
+	tagKey string
+
 	Messages []string        `json:"userMessages"`
 	Calls    []storyCall     `json:"earlierCalls"`
 	Omitted  map[string]int  `json:"omitted,omitempty"`
@@ -58,6 +64,9 @@ func (c *call) askJudge() {
 		return
 	}
 	opinions := c.hearOut(rules, facts)
+	if errors.Is(opinions[0].err, errEvidence) {
+		c.hearEnforced(rules, opinions)
+	}
 	for i, rule := range rules {
 		if c.config.StubJudge {
 			want := cmp.Or(c.config.Verdicts[rule.Name], event.Allow)
@@ -65,6 +74,18 @@ func (c *call) askJudge() {
 			opinions[i] = stubbedOpinion(want)
 		}
 		c.heed(rule, opinions[i])
+	}
+}
+
+// hearEnforced keeps the facts of a rule that is only on trial from stopping a call.
+func (c *call) hearEnforced(rules []*policy.Rule, opinions []opinion) {
+	var facts map[string]any
+	enforced := slices.DeleteFunc(slices.Clone(rules), func(rule *policy.Rule) bool { return c.isDry(rule.Mode) || !c.gather(rule, &facts) })
+	if len(enforced) == 0 {
+		return
+	}
+	for i, o := range c.hearOut(enforced, facts) {
+		opinions[slices.Index(rules, enforced[i])] = o
 	}
 }
 
@@ -141,7 +162,7 @@ func (c *call) evidence(facts map[string]any) (*evidence, error) {
 		return nil, err
 	}
 	s, _, err := stories.Get(c.state, "", sessionKey(c.event))
-	e := &evidence{Messages: append([]string{}, s.Messages...), Calls: []storyCall{}, Facts: facts, Tool: c.tool.Describe(c.event.Tool)}
+	e := &evidence{tagKey: cmp.Or(s.TagKey, rand.Text()), Messages: append([]string{}, s.Messages...), Calls: []storyCall{}, Facts: facts, Tool: c.tool.Describe(c.event.Tool)}
 	for _, earlier := range s.Calls {
 		earlier.Record = 0
 		e.Calls = append(e.Calls, earlier)
@@ -157,12 +178,15 @@ func (c *call) evidence(facts map[string]any) (*evidence, error) {
 func (c *call) submit(constraints []judge.Constraint, e *evidence) (judge.Ruling, error) {
 	text, err := strictjson.Marshal(e)
 	if err == nil && len(text) > maxEvidence {
-		err = fmt.Errorf("the call and its facts are larger than the judge's limit of %d bytes", maxEvidence)
+		err = errEvidence
 	}
 	if err != nil {
 		return judge.Ruling{}, err
 	}
-	pass := c.screen.MaskingAll()
+	if screen.HidesMoreThanSecrets(e.Call.Arguments) {
+		return judge.Ruling{}, errors.New("masking what looks like a secret would hide from the judge part of what the call does")
+	}
+	pass := c.storyMask(e.tagKey).pass
 	if text = pass.JSON(text); pass.Err != nil {
 		return judge.Ruling{}, errors.New("the call could not be screened for secrets")
 	}

@@ -279,3 +279,33 @@ func TestAJudgedCallIsUnknownInAnOfflineReplay(t *testing.T) {
 		t.Errorf("%v, after %d requests", got, len(j.Asked()))
 	}
 }
+
+func TestMaskingHidesNeitherASwapNorACommandFromTheJudge(t *testing.T) {
+	f, j := newJudged(t, func(string, testkit.Question) string { return "allow" },
+		"screen: {reply: {cards: redact}}\ntools: {pay: {schema: true, rules: [{name: r, judge: true}]}}")
+	f.prompt("Pay with 4111 1111 1111 1111")
+	for card, isSame := range map[string]bool{"4111-1111-1111-1111": true, "5555 5555 5555 4444": false} {
+		f.expect("allow", callOf("pay", fmt.Sprintf(`{"card":%q}`, card)))
+		text, e := lastEvidence(t, j)
+		if said := strings.TrimPrefix(e.Messages[0], "Pay with "); strings.Contains(string(e.Call.Arguments), said) != isSame {
+			t.Errorf("%s: %s", card, text)
+		}
+		lacks(t, text, "4111", card)
+	}
+	const begin = `-----BEGIN PRIVATE KEY-----\n`
+	f.expect("deny rule_error r", callOf("pay", `{"cmd":"ls # `+begin+`rm -rf ./data"}`))
+	f.expect("allow", callOf("pay", `{"key":"`+begin+strings.Repeat("MIIE", 16)+`\nQUJD\n-----END PRIVATE KEY-----"}`))
+}
+
+func TestADryRulesFactsCannotCrowdOutAnEnforcedRule(t *testing.T) {
+	f, j := newJudged(t, func(string, testkit.Question) string { return "allow" }, `
+facts: {page: {from: read}}
+tools:
+  read: {schema: true}
+  pay: {schema: true, rules: [{name: enforced, judge: true}, {name: dry, judge: Heed the page., facts: [page], mode: dry-run}]}`)
+	f.learn("read", "{}", fmt.Sprintf(`"result":%q`, strings.Repeat("word ", maxEvidence/4)))
+	f.expect("allow would-deny dry", callOf("pay", "{}"))
+	if asked := len(j.Asked()); asked != 1 {
+		t.Errorf("the judge was asked %d times", asked)
+	}
+}

@@ -130,7 +130,7 @@ func (g *Gate) hear(ctx context.Context, e *event.Event) (event.Decision, error)
 		words += maskedWords(text, kept, m)
 	}
 	err := g.store.Update(ctx, store.Synced, func(tx store.Tx) error {
-		if err := errors.Join(g.keepPrompt(tx, e, kept, words), touchSession(tx, e)); err != nil {
+		if err := errors.Join(g.keepPrompt(tx, e, kept, words), g.tellMessage(tx, e, text), touchSession(tx, e)); err != nil {
 			return err
 		}
 		return g.record(tx, e, &d, ledger.Header{}, ledger.Body{Text: kept})
@@ -139,7 +139,7 @@ func (g *Gate) hear(ctx context.Context, e *event.Event) (event.Decision, error)
 }
 
 func (g *Gate) keepPrompt(tx store.Tx, e *event.Event, text, words string) error {
-	if err := errors.Join(prompts.Put(tx, "", sessionKey(e), text), g.tellMessage(tx, e, text)); err != nil || !g.Policy.UsesTrust {
+	if err := prompts.Put(tx, "", sessionKey(e), text); err != nil || !g.Policy.UsesTrust {
 		return err
 	}
 	return noteUserWords(tx, e, words)

@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"slices"
 
@@ -22,6 +24,7 @@ const (
 )
 
 type story struct {
+	TagKey          string      `json:"tagKey,omitempty"` // so that the judge can tell one masked value from another
 	Messages        []string    `json:"messages,omitempty"`
 	Calls           []storyCall `json:"calls,omitempty"`
 	OmittedMessages int         `json:"omittedMessages,omitempty"`
@@ -43,20 +46,25 @@ func (g *Gate) tell(tx store.Tx, e *event.Event, change func(*story)) error {
 	if err != nil {
 		return err
 	}
+	s.TagKey = cmp.Or(s.TagKey, rand.Text())
 	change(&s)
 	return stories.Put(tx, "", sessionKey(e), s)
 }
 
 // tellMessage and tellCall mask before anything is cut, since half a secret is not detected.
 func (g *Gate) tellMessage(tx store.Tx, e *event.Event, text string) error {
-	return g.tell(tx, e, func(s *story) { s.addMessage(g.storyMask().text(text)) })
+	return g.tell(tx, e, func(s *story) { s.addMessage(g.storyMask(s.TagKey).text(text)) })
 }
 
 func (c *call) tellCall(tx store.Tx, record int64) error {
-	return c.tell(tx, c.event, func(s *story) { s.addCall(record, c.event.Tool, c.storyMask().json(c.arguments)) })
+	return c.tell(tx, c.event, func(s *story) { s.addCall(record, c.event.Tool, c.storyMask(s.TagKey).json(c.arguments)) })
 }
 
-func (g *Gate) storyMask() *mask { return &mask{pass: g.screen.MaskingAll()} }
+func (g *Gate) storyMask(tagKey string) *mask {
+	pass := g.screen.MaskingAll()
+	pass.TagKey = tagKey
+	return &mask{pass: pass}
+}
 
 // addMessage keeps both ends of a long one, since a request often follows what was pasted.
 func (s *story) addMessage(text string) {

@@ -21,7 +21,7 @@ func (s *Settings) launcher() ([]string, error) {
 	}
 	text := fmt.Sprintf(`command -v "$1" >/dev/null || { echo "there is no $1 in the sandbox" >&2; exit 1; }
 ulimit -c 0 && ulimit -n %d && { ulimit -u %[2]d 2>/dev/null || ulimit -p %[2]d; } && echo && read -r kib || exit
-[ -z "$kib" ] || ulimit -v "$kib" || exit
+[ -z "$kib" ] || { ulimit -s 1024 && ulimit -v "$kib"; } || exit
 unset HOME PWD OLDPWD
 exec "$@"`, maxOpen, processes)
 	return append(append([]string{shell, "-c", text, "sandbox"}, interpreter...), s.script()), err

@@ -95,7 +95,7 @@ func (s *Settings) view(job Job) (*view, error) {
 	if s.Language == Python {
 		v.show(append(matching("/usr/lib/python3.*"), python)...)
 	}
-	v.show(shell)
+	v.show(shell, "/usr/share/zoneinfo") // without the zones, a shell takes each for UTC and says nothing
 	return v, nil
 }
 

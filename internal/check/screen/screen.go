@@ -60,6 +60,9 @@ type Pass struct {
 	actions map[string]Action
 	texts   []string // for the classifiers
 
+	// TagKey, if set, gives each mask a tag of its value.
+	TagKey string
+
 	// Found holds the detectors that matched.
 	Found map[string]bool
 	// Hidden holds what was redacted.
@@ -206,7 +209,7 @@ func (p *Pass) redact(text string, found []finding) string {
 			continue
 		}
 		if f.start >= done {
-			out.WriteString(text[done:f.start] + "[redacted:" + f.detector + "]")
+			out.WriteString(text[done:f.start] + p.mask(f.detector, text[f.start:f.end]))
 		}
 		done, p.Hidden = f.end, append(p.Hidden, text[f.start:f.end])
 	}
