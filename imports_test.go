@@ -19,10 +19,10 @@ func layer(path string) int {
 			return 100 - 10*i
 		}
 	}
-	if name == "/internal/web" {
+	if name == "/internal/web" || name == "/internal/sse" {
 		return layer("/internal/replay")
 	}
-	if name == "/internal/hostconfig" {
+	if name == "/internal/hostconfig" || name == "/internal/demo" {
 		return layer("/internal/server")
 	}
 	if name == "/pkcs11" || name == "/gcpkms" || name == "/tollbartest" {

@@ -5,16 +5,21 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tollbar/tollbar/internal/demo"
+	"github.com/tollbar/tollbar/internal/front/console"
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/identity"
 	"github.com/tollbar/tollbar/internal/policy"
 )
 
 func (a *app) demoCommand() *cobra.Command {
-	return &cobra.Command{
+	var serve bool
+	s := a.newServing()
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Play a fooled agent against a real shop, without the gate and with it",
 		Long:  "Play a fooled agent against a real shop, without the gate and with it. It needs no key\nand no network, and works in a temporary folder that it removes.",
@@ -25,9 +30,33 @@ func (a *app) demoCommand() *cobra.Command {
 				return err
 			}
 			defer os.RemoveAll(dir)
-			return a.playDemo(cmd.Context(), dir)
+			if err := a.playDemo(cmd.Context(), dir); err != nil || !serve {
+				return err
+			}
+			s.welcome = s.inviteToConsole
+			return s.run(cmd.Context(), nil)
 		},
 	}
+	cmd.Flags().BoolVar(&serve, "serve", false, "afterwards, keep the console open on the demo's data")
+	cmd.Flags().StringVar(&s.address, "listen", "127.0.0.1:0", "the console's `ADDRESS`")
+	return withoutVariables(cmd, "listen")
+}
+
+func (s *serving) inviteToConsole(ctx context.Context, address string) error {
+	state := s.gate.State().Store
+	manager := &identity.Token{User: "manager", Grants: []string{"manager"}, Roles: []identity.Role{identity.Admin, identity.Approver}}
+	token, err := identity.CreateToken(ctx, state, manager, 24*time.Hour, "the demo")
+	if err != nil {
+		return err
+	}
+	link, err := console.Link(ctx, state, token)
+	if err == nil {
+		s.printf("")
+		s.printf("The console is open until you press Ctrl-C. This link signs you in, once:")
+		s.printf("  %s%s", address, link)
+		s.printf("To sign in again, use the token %s", token)
+	}
+	return err
 }
 
 // playDemo ignores the flags and variables that name a policy or a state, which are for the user's own.

@@ -43,11 +43,18 @@ type serving struct {
 	gate        *gate.Gate
 	server      *server.Server
 	telemetry   *server.Telemetry
-	lastFailure string // of a reload, which is logged once
+	welcome     func(ctx context.Context, address string) error // if set, it is called once the server listens
+	lastFailure string                                          // of a reload, which is logged once
+}
+
+func (a *app) newServing() *serving {
+	s := &serving{app: a, address: "127.0.0.1:8470", config: server.Config{Rate: 5000, MaxRequests: 1024, Idle: 30 * time.Minute, Log: a.log}}
+	s.config.MCP.MaxSessions = 256
+	return s
 }
 
 func (a *app) serveCommand() *cobra.Command {
-	s := &serving{app: a, config: server.Config{Idle: 30 * time.Minute, Log: a.log}}
+	s := a.newServing()
 	cmd := &cobra.Command{
 		Use:   "serve [flags] [-- SERVER...]",
 		Short: "Serve the HTTP API, MCP over HTTP, hooks, the model proxy and the console",
@@ -56,7 +63,7 @@ named here. Every caller needs a token from "tollbar tokens create", or from an 
 		RunE: func(cmd *cobra.Command, command []string) error { return s.run(cmd.Context(), command) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&s.address, "listen", "127.0.0.1:8470", "the `ADDRESS` to listen on")
+	flags.StringVar(&s.address, "listen", s.address, "the `ADDRESS` to listen on")
 	flags.StringVar(&s.certFile, "tls-cert", "", "serve HTTPS with the certificate in this `FILE`")
 	flags.StringVar(&s.keyFile, "tls-key", "", "the `FILE` of the certificate's key")
 	flags.StringVar(&s.config.PublicURL, "public-url", "", "the `URL` by which clients reach the server")
@@ -70,9 +77,9 @@ named here. Every caller needs a token from "tollbar tokens create", or from an 
 	flags.StringVar(&s.oidc.RolesClaim, "oidc-roles-claim", "roles", "the `CLAIM` that lists roles, such as tollbar-approver")
 	flags.StringVar(&s.config.OIDCClient.ID, "oidc-client-id", "", "sign in to the console through the issuer, as the client with this `ID`; its secret is $"+clientSecretVariable)
 	flags.StringSliceVar(&s.config.OIDCClient.Scopes, "oidc-scope", []string{"profile", "email"}, "a `SCOPE` that the console asks for, beside openid (repeatable)")
-	flags.IntVar(&s.config.Rate, "rate", 5000, "the most requests a second for each token, or 0 for no limit")
-	flags.IntVar(&s.config.MaxRequests, "max-requests", 1024, "the most open requests; one token may have half")
-	flags.IntVar(&s.config.MCP.MaxSessions, "max-sessions", 256, "the most MCP sessions; one token may have a quarter")
+	flags.IntVar(&s.config.Rate, "rate", s.config.Rate, "the most requests a second for each token, or 0 for no limit")
+	flags.IntVar(&s.config.MaxRequests, "max-requests", s.config.MaxRequests, "the most open requests; one token may have half")
+	flags.IntVar(&s.config.MCP.MaxSessions, "max-sessions", s.config.MCP.MaxSessions, "the most MCP sessions; one token may have a quarter")
 	flags.Var(lengthFlag{&s.config.Idle, time.Second, year}, "idle", "end an MCP session, or a token's own, that has been idle for this long")
 	return a.withWaitFlag(a.withServerFlags(cmd))
 }
@@ -142,6 +149,11 @@ func (s *serving) run(ctx context.Context, command []string) (err error) {
 			return err
 		}
 		s.gate, s.server = g, server.New(g, s.telemetry, s.config)
+		if s.welcome != nil {
+			if err := s.welcome(ctx, "http://"+listener.Addr().String()); err != nil {
+				return errors.Join(err, listener.Close())
+			}
+		}
 		go s.watch(ctx, hangups)
 		return s.server.Serve(ctx, listener)
 	})
