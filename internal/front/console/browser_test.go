@@ -35,7 +35,7 @@ func newBrowser(s *site) browser {
 		testkit.Missing(t, "chromium")
 	}
 	// Its helpers may still be writing as it ends, which would fail the removal of a t.TempDir.
-	home, err := os.MkdirTemp("", "chromium") //nolint:usetesting // see above
+	home, err := os.MkdirTemp("", "chromium")
 	testkit.Check(t, err)
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
 		chromedp.UserDataDir(filepath.Join(home, "profile")), chromedp.Env("HOME="+home, "XDG_CONFIG_HOME="+home, "XDG_CACHE_HOME="+home),
