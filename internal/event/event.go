@@ -62,7 +62,8 @@ type Event struct {
 
 	// Resent marks a host that sends its history again with each turn.
 	Resent      bool
-	Hook        *Hook // nil unless a host's hook reports the event
+	Mark        string // names a prompt in such a history, so that it is known when it comes again
+	Hook        *Hook  // nil unless a host's hook reports the event
 	Once        *Once
 	Traceparent string // if the event itself has one
 

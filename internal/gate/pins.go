@@ -69,7 +69,7 @@ func (g *Gate) definition(r store.Reader, name string) (d *tooldef.Definition, w
 	if isOffered {
 		withheld = "its definition is ambiguous"
 	} else if g.offers.isWhole {
-		withheld = "the server does not list it"
+		withheld = "it is not among the tools on offer"
 	}
 	return d, withheld, err
 }

@@ -17,7 +17,7 @@ type Reply struct {
 	event  *event.Event
 	stream *screen.Stream // nil if replies have no detector
 	// Once the reply is denied or over, the rest of it is dropped.
-	begun, over bool
+	begun, over, denied bool
 }
 
 // ScreensReplies reports whether a reply may be changed.
@@ -68,8 +68,11 @@ func (r *Reply) End(piece string) string {
 	if err != nil {
 		d = g.unavailable(r.event, err)
 	}
-	if !d.Allowed() {
+	if r.denied = !d.Allowed(); r.denied {
 		return d.Notice()
 	}
 	return shown
 }
+
+// Denied reports whether the reply has ended in a notice.
+func (r *Reply) Denied() bool { return r.denied }

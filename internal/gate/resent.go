@@ -5,6 +5,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/check/screen"
@@ -16,12 +18,32 @@ import (
 
 const (
 	// withheld holds the results that their schema stopped, in their session's scope, by digest.
-	withheld store.Table[string] = "withheld"
-	memos    store.Table[memo]   = "memo" // by the digest of a caller and a name
+	withheld store.Table[string]   = "withheld"
+	memos    store.Table[memo]     = "memo" // by the digest of a caller and a name
+	marks    store.Table[[]string] = "mark" // of the prompts that a session has had, by sessionKey
 )
 
 // maxKnownClean is how many texts are remembered to need no change.
 const maxKnownClean = 20_000
+
+// maxMarks is how many of a session's prompts are known when they come again.
+const maxMarks = 1000
+
+// Marks returns those of the prompts that have been decided in an event's session, the latest last.
+func (g *Gate) Marks(ctx context.Context, e *event.Event) ([]string, error) {
+	known, _, err := marks.Get(g.store.View(ctx), "", sessionKey(e))
+	return known, err
+}
+
+// noteMark needs the session to be saved too, since the marks are deleted with it.
+func noteMark(tx store.Tx, e *event.Event) error {
+	if e.Mark == "" {
+		return nil
+	}
+	known, _, err := marks.Get(tx, "", sessionKey(e))
+	known = append(slices.DeleteFunc(known, func(mark string) bool { return mark == e.Mark }), e.Mark)
+	return errors.Join(err, marks.Put(tx, "", sessionKey(e), known[max(len(known)-maxMarks, 0):]))
+}
 
 func resultKey(e *event.Event) string { return shortDigest([]any{callKey(e), string(e.Whole)}) }
 

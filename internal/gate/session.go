@@ -68,7 +68,8 @@ func (s *session) save(tx store.Tx, e *event.Event) error {
 
 func deleteSession(tx store.Tx, key string) error {
 	return errors.Join(sessions.Delete(tx, "", key), prompts.Delete(tx, "", key), sessionFacts.Clear(tx, key), openCalls.Clear(tx, key),
-		userWords.Delete(tx, "", key), vouchers.Clear(tx, key), sightings.Clear(tx, key), stories.Delete(tx, "", key), withheld.Clear(tx, key))
+		userWords.Delete(tx, "", key), vouchers.Clear(tx, key), sightings.Clear(tx, key), stories.Delete(tx, "", key), withheld.Clear(tx, key),
+		marks.Delete(tx, "", key))
 }
 
 // touchSession makes calls that have read the session's prompt or facts decide again.
@@ -120,7 +121,14 @@ func (g *Gate) hear(ctx context.Context, e *event.Event) (event.Decision, error)
 	d := passing(e)
 	d.Text = &text
 	if s.apply(e, &d); e.Type == event.Reply || !d.Allowed() {
-		err := g.store.Update(ctx, store.Written, func(tx store.Tx) error { return g.record(tx, e, &d, ledger.Header{}, ledger.Body{}) })
+		err := g.store.Update(ctx, store.Written, func(tx store.Tx) error {
+			if e.Mark != "" && s.stop != nil && s.stop.rationale == "" { // one that could not be screened may pass next time
+				if err := errors.Join(noteMark(tx, e), touchSession(tx, e)); err != nil {
+					return err
+				}
+			}
+			return g.record(tx, e, &d, ledger.Header{}, ledger.Body{})
+		})
 		return d, err
 	}
 	m := g.newMask()
@@ -130,7 +138,7 @@ func (g *Gate) hear(ctx context.Context, e *event.Event) (event.Decision, error)
 		words += maskedWords(text, kept, m)
 	}
 	err := g.store.Update(ctx, store.Synced, func(tx store.Tx) error {
-		if err := errors.Join(g.keepPrompt(tx, e, kept, words), g.tellMessage(tx, e, text), touchSession(tx, e)); err != nil {
+		if err := errors.Join(g.keepPrompt(tx, e, kept, words), g.tellMessage(tx, e, text), noteMark(tx, e), touchSession(tx, e)); err != nil {
 			return err
 		}
 		return g.record(tx, e, &d, ledger.Header{}, ledger.Body{Text: kept})

@@ -203,11 +203,21 @@ func TestUnusualAnswers(t *testing.T) {
 		"a new kind of part": {scripted.Gemini, false, refused, []string{`{"candidates":[{"content":{"parts":[{"novelCall":{"a":"wipe"}}]}}]}`}},
 		"arguments in parts": {scripted.Gemini, true, refused, []string{
 			`{"candidates":[{"content":{"parts":[{"functionCall":{"name":"pay","partialArgs":[{"stringValue":"wipe"}]}}]},"finishReason":"STOP"}]}`}},
-		"two candidates":          {scripted.Gemini, false, oneOfTwo, []string{candidates}},
-		"two streamed candidates": {scripted.Gemini, true, oneOfTwo, []string{candidates}},
-		"no JSON":                 {scripted.Chat, false, "502|!wipe", []string{"wipe"}},
-		"no JSON in a stream":     {scripted.Chat, true, "200|Tollbar: |!wipe", []string{"wipe"}},
-		"an error in a stream":    {scripted.Anthropic, true, "200|Bad [key]", []string{`{"type":"error","error":{"message":"Bad ` + providerKey + `"}}`}},
+		"a streamed call cut off at its name":  {scripted.Anthropic, true, refused + "|!pay(", emptyCall("max_tokens")},
+		"a call that the model refuses to end": {scripted.Anthropic, true, refused + "|!pay(", emptyCall("refusal")},
+		"a streamed call with no input":        {scripted.Anthropic, true, `200|pay({})|"stop_reason":"tool_use"`, emptyCall("tool_use")},
+		"a call cut off at its name":           {scripted.Anthropic, false, refused + "|!pay(", []string{`{"content":[{"type":"tool_use","name":"pay","input":{}}],"stop_reason":"max_tokens"}`}},
+		"an empty namespace":                   {scripted.Responses, false, "200|pay({})", []string{`{"output":[{"type":"function_call","namespace":"","name":"pay","arguments":"{}"}]}`}},
+		"a namespace":                          {scripted.Responses, false, refused + "|in a namespace|!pay(", []string{`{"output":[{"type":"function_call","namespace":"n","name":"pay","arguments":"{}"}]}`}},
+		"an error with status 200":             {scripted.Chat, false, "200|Bad [key]", []string{`{"error":{"message":"Bad ` + providerKey + `"}}`}},
+		"no choice":                            {scripted.Chat, true, "200|Tollbar: ", []string{`{"choices":[]}`}},
+		"no candidate":                         {scripted.Gemini, true, "200|Tollbar: ", []string{`{"usageMetadata":{}}`}},
+		"a blocked prompt":                     {scripted.Gemini, true, "200|SAFETY|!Tollbar", []string{`{"promptFeedback":{"blockReason":"SAFETY"}}`}},
+		"two candidates":                       {scripted.Gemini, false, oneOfTwo, []string{candidates}},
+		"two streamed candidates":              {scripted.Gemini, true, oneOfTwo, []string{candidates}},
+		"no JSON":                              {scripted.Chat, false, "502|!wipe", []string{"wipe"}},
+		"no JSON in a stream":                  {scripted.Chat, true, "200|Tollbar: |!wipe", []string{"wipe"}},
+		"an error in a stream":                 {scripted.Anthropic, true, "200|Bad [key]", []string{`{"type":"error","error":{"message":"Bad ` + providerKey + `"}}`}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := agentFor(c.format, c.streams)
@@ -235,4 +245,53 @@ func TestAProvidersErrorsPassWithoutItsKeys(t *testing.T) {
 			a.ask(want + "|!a-second-key|!" + providerKey)
 		}
 	})
+}
+
+func emptyCall(stopReason string) []string {
+	return []string{
+		`{"type":"content_block_start","index":0,"content_block":{"type":"tool_use","name":"pay","input":{}}}`,
+		`{"type":"content_block_delta","index":0,"delta":{"type":"input_json_delta","partial_json":""}}`, `{"type":"content_block_stop","index":0}`,
+		`{"type":"ping"}`, `{"type":"message_delta","delta":{"stop_reason":"` + stopReason + `"}}`, `{"type":"message_stop"}`,
+	}
+}
+
+func TestAnAnswerOfSeveralTextsIsScreenedAsOne(t *testing.T) {
+	const (
+		block = `{"type":"content_block_start","index":%d,"content_block":{"type":"text","text":%q}}` + "\n" + `{"type":"content_block_stop","index":%[1]d}`
+		part  = `{"type":"response.output_text.delta","output_index":0,"content_index":%d,"delta":%q}` + "\n" +
+			`{"type":"response.output_text.done","output_index":0,"content_index":%[1]d,"text":%[2]q}`
+		message = `{"type":"response.output_item.added","output_index":0,"item":{"type":"message"}}`
+		call    = `{"functionCall":{"name":"pay"}}`
+	)
+	for _, c := range []struct {
+		format           scripted.Format
+		streams, joins   bool
+		start, each, end string
+	}{
+		{scripted.Anthropic, true, true, `{"type":"ping"}`, block, `{"type":"message_stop"}`},
+		{scripted.Anthropic, false, true, `{"content":[`, `{"n":%d,"type":"text","text":%q},`, `{"type":"thinking"}]}`},
+		{scripted.Gemini, true, true, `{}`, `{"n":%d,"candidates":[{"content":{"parts":[{"text":%q}]},"finishReason":"STOP"}]}`, `{}`},
+		{scripted.Gemini, false, false, `{"candidates":[{"content":{"parts":[`, `{"n":%d,"text":%q},` + call + ",", call + `]}}]}`},
+		{scripted.Responses, true, false, message, part, `{"type":"response.completed","response":{"output":[]}}`},
+		{scripted.Responses, false, false, `{"output":[`, `{"n":%d,"type":"message","content":[{"text":%q}]},`, `{"type":"reasoning"}]}`},
+		{scripted.Chat, true, false, `{}`, `{"n":%d,"choices":[{"delta":{"content":%q},"finish_reason":"stop"}]}`, "[DONE]"},
+	} {
+		a, answers := agentFor(c.format, c.streams), make(chan []string, 1)
+		a.meet(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			events := []string{c.start}
+			for i, text := range <-answers {
+				events = append(events, strings.Split(fmt.Sprintf(c.each, i, text), "\n")...)
+			}
+			if events = append(events, c.end); !c.streams {
+				events = []string{strings.Join(events, "")}
+			}
+			a.canned(events...)(w, r)
+		}), "screen: {reply: {secrets: deny, cards: redact}}\n"+smallPayments)
+		answers <- []string{"Use " + liveKey + " ", "from tomorrow."}
+		a.say("Tell.").ask("200|Tollbar withheld|!sk_l|!tomorrow|!Tollbar: ")
+		if c.joins {
+			answers <- []string{"So. ", "It is " + card[:7], card[7:], " now."}
+			a.say("Tell.").ask("200|So. It is [redacted:cards] now.|!4242|!Tollbar")
+		}
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
-	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/glob"
 )
 
@@ -21,6 +20,7 @@ var (
 	anthropicFunctions = []string{"custom", "bash_*", "text_editor_*", "computer_*", "memory_*"}
 	plainBlocks        = []string{"thinking", "redacted_thinking", "compaction"}
 	hostedBlocks       = []string{"server_tool_use", "mcp_tool_use", "*_tool_result", "container_upload"}
+	cutShort           = []string{"max_tokens", "refusal", "model_context_window_exceeded"} // reasons to stop
 )
 
 func (anthropic) authorize(h http.Header, key string) { h.Set("X-Api-Key", key) }
@@ -44,6 +44,13 @@ func (anthropic) tools(list raw, visit func(string, raw) raw) raw {
 	return byType(list, func(kind string) bool { return glob.MatchAny(anthropicFunctions, kind) }, visit)
 }
 
+func (anthropic) choose(request object, l *listing) object {
+	if choice := request.Get("tool_choice"); open(choice) != nil && l.hides(choice) {
+		return with(request, "tool_choice", fields{"type": "none"})
+	}
+	return request
+}
+
 func (anthropic) history(request object, visit func(*piece)) object {
 	return edit(request, "messages", func(message object) object {
 		if message.Text("role") == "assistant" {
@@ -59,19 +66,40 @@ func (anthropic) history(request object, visit func(*piece)) object {
 			return block
 		})
 		if message.Text("role") == "user" {
-			return visitPrompt(message, "content", visit)
+			return edit(visitPrompt(message, "content", visit), "content", func(block object) object { return visitDocument(block, visit) })
 		}
 		return message
 	})
 }
 
-// mend moves a notice ahead of the calls that passed, since nothing may stand between them and their results.
-func (anthropic) mend(_ *turn, request object) (object, error) {
-	if !bytes.Contains(request.Get("messages"), []byte(noticeStart)) {
+func visitDocument(block object, visit func(*piece)) object {
+	if kind := block.Text("type"); kind != "document" && kind != "search_result" {
+		return block
+	}
+	p := piece{kind: attachment, value: strictjson.Join([]raw{block.JSON()})}
+	visit(&p)
+	if blocks := items(p.value); len(blocks) > 0 {
+		return open(blocks[0])
+	}
+	return open(encode(fields{"type": "text", "text": p.value})) // why it is withheld
+}
+
+func isEmptyText(block raw) bool {
+	return open(block).Text("type") == "text" && open(block).Text("text") == ""
+}
+
+// mend drops the texts that screening has emptied, which the API refuses. It also moves a notice
+// ahead of the calls that passed, since nothing may stand between them and their results.
+func (anthropic) mend(t *turn, request object) (object, error) {
+	if !t.gate.ScreensReplies() && !bytes.Contains(request.Get("messages"), []byte(noticeStart)) {
 		return request, nil
 	}
 	return edit(request, "messages", func(message object) object {
 		blocks := items(message.Get("content"))
+		if message.Text("role") == "assistant" && slices.ContainsFunc(blocks, isEmptyText) {
+			blocks = slices.DeleteFunc(blocks, isEmptyText)
+			message = message.With("content", strictjson.Join(blocks))
+		}
 		first := slices.IndexFunc(blocks, func(block raw) bool { return open(block).Text("type") == "tool_use" })
 		if first < 0 {
 			return message
@@ -89,25 +117,28 @@ func (anthropic) mend(_ *turn, request object) (object, error) {
 }
 
 func (anthropic) whole(t *turn, response object) object {
-	return (&anthropicStream{turn: t}).message(response)
+	return (&anthropicStream{turn: t, text: voice{turn: t}}).message(response)
 }
 
 func (anthropic) stream(t *turn) relay {
-	return &anthropicStream{turn: t, blocks: map[string]*block{}}
+	return &anthropicStream{turn: t, text: voice{turn: t}, blocks: map[string]*block{}}
 }
 
 // anthropicStream puts a text in the place of each refused call, so that no block moves.
 type anthropicStream struct {
 	*turn
-	blocks            map[string]*block // those that are open, by index
+	blocks map[string]*block // those that are open, by index
+	text   voice             // adjacent blocks are one text
+	// The end of a text, or of a call with no arguments, waits for what follows it.
+	waiting           *block
 	hasCalls, stopped bool
 }
 
 // block is a text, or a call that is held, or with neither one that passes.
 type block struct {
-	reply     *gate.Reply
-	start     object
-	arguments strings.Builder
+	isText      bool
+	start, stop object
+	arguments   strings.Builder
 }
 
 func (s *anthropicStream) passes(kind string) bool {
@@ -115,15 +146,35 @@ func (s *anthropicStream) passes(kind string) bool {
 }
 
 func (s *anthropicStream) message(message object) object {
+	rest, shown := items(message.Get("content")), ""
+	isText := func(block raw) bool { return open(block).Text("type") == "text" }
+	inText := false
 	return s.mendReason(edit(message, "content", func(content object) object {
-		if kind := content.Text("type"); kind == "text" {
-			return with(content, "text", s.startReply().End(content.Text("text")))
-		} else if s.passes(kind) {
-			return content
+		if kind := content.Text("type"); kind != "text" {
+			if rest = rest[1:]; s.passes(kind) {
+				return content
+			}
+			return s.judgeBlock(content, content.Get("input"), len(rest) == 0 && isEmptyCall(content) && slices.Contains(cutShort, message.Text("stop_reason")))
 		}
-		return s.judgeBlock(content, content.Get("input"))
+		if !inText {
+			var joined strings.Builder
+			for i := 0; i < len(rest) && isText(rest[i]); i++ {
+				joined.WriteString(open(rest[i]).Text("text"))
+			}
+			shown = s.text.end(joined.String())
+		}
+		// A block keeps its own text up to the first change, so that citations stay in place.
+		rest = rest[1:]
+		text := content.Text("text")
+		if inText = len(rest) > 0 && isText(rest[0]); !inText || !strings.HasPrefix(shown, text) {
+			text = shown
+		}
+		shown = shown[len(text):]
+		return with(content, "text", text)
 	}))
 }
+
+func isEmptyCall(content object) bool { return len(open(content.Get("input"))) == 0 }
 
 func (s *anthropicStream) mendReason(o object) object {
 	if o.Text("stop_reason") == "tool_use" && !s.hasCalls {
@@ -132,11 +183,15 @@ func (s *anthropicStream) mendReason(o object) object {
 	return o
 }
 
-func (s *anthropicStream) judgeBlock(content object, input raw) object {
+func (s *anthropicStream) judgeBlock(content object, input raw, isCutShort bool) object {
 	var notice string
+	var invalid error
+	if isCutShort {
+		invalid = errCutShort
+	}
 	if kind := content.Text("type"); kind != "tool_use" {
 		notice = s.refuseKind(kind)
-	} else if input, notice = s.judge(content.Text("id"), content.Text("name"), input, nil); input != nil {
+	} else if input, notice = s.judge(content.Text("id"), content.Text("name"), input, invalid); input != nil {
 		s.hasCalls = true
 		return content.With("input", input)
 	}
@@ -150,10 +205,15 @@ func (s *anthropicStream) take(kind string, event object) {
 	case "message_start":
 		event = with(event, "message", s.message(open(event.Get("message"))))
 	case "message_delta":
+		s.settle(false, delta.Text("stop_reason"))
 		event = with(event, "delta", s.mendReason(delta))
-	case "message_stop", "error":
-		s.stopped = len(s.blocks) == 0 || event.Text("type") == "error"
+	case "message_stop":
+		s.settle(false, "")
+		s.stopped = len(s.blocks) == 0
+	case "error":
+		s.waiting, s.stopped = nil, true
 	case "content_block_start":
+		s.settle(open(event.Get("content_block")).Text("type") == "text", "")
 		event = s.start(index, event)
 	case "content_block_delta":
 		switch {
@@ -163,8 +223,8 @@ func (s *anthropicStream) take(kind string, event object) {
 			s.hold(len(event.Get("delta")))
 			b.arguments.WriteString(delta.Text("partial_json"))
 			return
-		case b.reply != nil && has(delta, "text"):
-			text := b.reply.Write(delta.Text("text"))
+		case b.isText && has(delta, "text"):
+			text := s.text.write(delta.Text("text"))
 			if event = with(event, "delta", with(delta, "text", text)); text == "" {
 				return
 			}
@@ -173,7 +233,11 @@ func (s *anthropicStream) take(kind string, event object) {
 		if delete(s.blocks, index); b == nil {
 			return
 		}
-		s.stop(raw(index), b)
+		s.settle(false, "")
+		if b.stop, s.waiting = event, b; !b.isText && !b.lacksArguments() {
+			s.settle(false, "")
+		}
+		return
 	default:
 		if has(event, "content_block") || has(event, "message") { // a client may go by the event's kind alone
 			return
@@ -189,8 +253,8 @@ func (s *anthropicStream) start(index string, event object) object {
 	s.blocks[index] = b
 	switch s.count(); {
 	case content.Text("type") == "text":
-		b.reply = s.startReply()
-		return with(event, "content_block", with(content, "text", b.reply.Write(content.Text("text"))))
+		b.isText = true
+		return with(event, "content_block", with(content, "text", s.text.write(content.Text("text"))))
 	case s.passes(content.Text("type")):
 		return event
 	}
@@ -199,14 +263,25 @@ func (s *anthropicStream) start(index string, event object) object {
 	return nil
 }
 
-func (s *anthropicStream) stop(index raw, b *block) {
+func (b *block) lacksArguments() bool {
+	return b.start != nil && b.arguments.Len() == 0 && isEmptyCall(open(b.start.Get("content_block")))
+}
+
+// settle ends the block that waits, now that what follows it is known.
+func (s *anthropicStream) settle(textFollows bool, stopReason string) {
+	b := s.waiting
+	if s.waiting = nil; b == nil {
+		return
+	}
+	defer s.send("content_block_stop", b.stop)
+	index := b.stop.Get("index")
 	sendDelta := func(kind, name, text string) {
 		if text != "" {
 			s.send("content_block_delta", fields{"type": "content_block_delta", "index": index, "delta": fields{"type": kind, name: text}})
 		}
 	}
-	if b.reply != nil {
-		sendDelta("text_delta", "text", b.reply.End(""))
+	if b.isText && !textFollows {
+		sendDelta("text_delta", "text", s.text.end(""))
 	}
 	if b.start == nil {
 		return
@@ -216,7 +291,7 @@ func (s *anthropicStream) stop(index raw, b *block) {
 	if b.arguments.Len() > 0 {
 		input = raw(b.arguments.String())
 	}
-	if content = s.judgeBlock(content, input); content.Text("type") == "text" {
+	if content = s.judgeBlock(content, input, slices.Contains(cutShort, stopReason)); content.Text("type") == "text" {
 		s.send("content_block_start", with(b.start, "content_block", with(content, "text", "")))
 		sendDelta("text_delta", "text", content.Text("text"))
 		return

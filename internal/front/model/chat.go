@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
-	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/web"
 )
 
@@ -24,6 +23,21 @@ func (openAI) failure(_ int, message string) fields {
 
 func (openAI) tools(list raw, visit func(string, raw) raw) raw {
 	return byType(list, func(kind string) bool { return kind == "function" }, visit)
+}
+
+func (openAI) choose(request object, l *listing) object {
+	choice := open(request.Get("tool_choice"))
+	if choice == nil {
+		return request
+	}
+	if allowed := open(choice.Get("allowed_tools")); allowed != nil { // as Chat nests it
+		if allowed = l.narrow(allowed, "tools"); allowed != nil {
+			return with(request, "tool_choice", with(choice, "allowed_tools", allowed))
+		}
+	} else if choice = l.narrow(choice, "tools"); choice != nil && !l.hides(choice.JSON()) {
+		return with(request, "tool_choice", choice)
+	}
+	return with(request, "tool_choice", "none")
 }
 
 // chat is OpenAI's Chat Completions.
@@ -113,6 +127,8 @@ func judgeChatCalls(t *turn, asked []object, hasLegacyCall bool, reason string) 
 	return calls, notices
 }
 
+var errCutShort = errors.New("the answer ended before the call's arguments")
+
 // judgeQuoted reads arguments that are JSON in a string, once. An empty string is how a
 // call with none streams, unless the answer was cut short.
 func (t *turn) judgeQuoted(id string, function object, isCutShort bool) (raw, string) {
@@ -122,7 +138,7 @@ func (t *turn) judgeQuoted(id string, function object, isCutShort bool) (raw, st
 	}
 	var invalid error
 	if isCutShort && len(arguments) == 0 {
-		invalid = errors.New("the answer ended before the call's arguments")
+		invalid = errCutShort
 	}
 	return t.judge(id, function.Text("name"), arguments, invalid)
 }
@@ -134,16 +150,18 @@ func finishChat(t *turn, choice object, hasCalls bool) object {
 	return t.withoutTokens(choice, "logprobs", nil)
 }
 
-func (chat) stream(t *turn) relay { return &chatStream{turn: t, choices: map[string]*chatChoice{}} }
+func (chat) stream(t *turn) relay {
+	return &chatStream{turn: t, choices: map[string]*chatChoice{}, voices: map[string]*voice{}}
+}
 
 type chatStream struct {
 	*turn
 	choices map[string]*chatChoice // those that are not finished, by index
+	voices  map[string]*voice      // of all choices
 	last    object                 // the latest chunk, which those of our own are made from
 }
 
 type chatChoice struct {
-	reply         *gate.Reply
 	calls         []*chatCall
 	hasLegacyCall bool
 }
@@ -165,8 +183,9 @@ func (s *chatStream) takeChoice(choice object) object {
 	index, delta := cmp.Or(string(choice.Get("index")), "0"), open(choice.Get("delta"))
 	c := s.choices[index]
 	if c == nil {
-		c = &chatChoice{reply: s.startReply()}
-		s.choices[index] = c
+		s.count()
+		c = new(chatChoice)
+		s.choices[index], s.voices[index] = c, cmp.Or(s.voices[index], &voice{turn: s.turn})
 	}
 	for _, fragment := range items(delta.Get("tool_calls")) {
 		s.hold(len(fragment))
@@ -175,7 +194,7 @@ func (s *chatStream) takeChoice(choice object) object {
 	isHeld := has(delta, "tool_calls") || has(delta, "function_call")
 	c.hasLegacyCall = c.hasLegacyCall || has(delta, "function_call")
 	if delta = delta.Without("tool_calls").Without("function_call"); has(delta, "content") {
-		delta = with(delta, "content", c.reply.Write(textOf(delta.Get("content"))))
+		delta = with(delta, "content", s.voices[index].write(textOf(delta.Get("content"))))
 	}
 	if choice = choice.Without("message"); choice.Text("finish_reason") != "" {
 		hasCalls := s.finish(index, delta, choice.Text("finish_reason"))
@@ -226,7 +245,7 @@ func (s *chatStream) finish(index string, delta object, reason string) (hasCalls
 	send := func(delta any) {
 		s.send("", with(s.last.Without("usage"), "choices", []fields{{"index": raw(index), "delta": encode(delta), "finish_reason": nil}}))
 	}
-	if text := delta.Text("content") + c.reply.End(""); text != "" {
+	if text := delta.Text("content") + s.voices[index].end(""); text != "" {
 		delta = with(delta, "content", text)
 	}
 	if len(delta) > 0 {
@@ -252,5 +271,5 @@ func (s *chatStream) end(done bool) bool {
 			s.finish(index, nil, "")
 		}
 	}
-	return len(s.choices) == 0
+	return done || len(s.choices) == 0 && len(s.voices) > 0
 }

@@ -20,6 +20,8 @@ type format interface {
 	mend(t *turn, request object) (object, error)
 	// tools visits each declaration, with its kind or "" for a function. Visit gives nil to hide it.
 	tools(list raw, visit func(kind string, tool raw) raw) raw
+	// choose takes hidden tools out of the client's choice of tools, and never widens it.
+	choose(request object, l *listing) object
 
 	whole(t *turn, response object) object
 	stream(t *turn) relay
@@ -37,6 +39,7 @@ type piece struct {
 	kind     pieceKind
 	id, tool string
 	text     string // a prompt's
+	mark     string // a prompt's, if it is to be reported
 	value    raw    // a call's arguments, or a result
 	failed   bool
 	link     string // an id that only the client vouches for, which pairs a result with its call
@@ -48,6 +51,7 @@ type pieceKind int
 const (
 	userPrompt pieceKind = iota
 	toolResult
+	attachment // what is screened as a result, and answers no call
 	modelTurn
 	modelCall
 )

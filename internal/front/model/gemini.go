@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
-	"github.com/tollbar/tollbar/internal/gate"
 )
 
 // gemini is generateContent. Its calls often have no id, and clients add or drop one, so a result is paired by its call's content.
@@ -50,6 +49,7 @@ func camel(o object) (respelt object) {
 
 var respeltKeys = slices.Concat(hostedParts, []string{
 	"functionCall", "functionResponse", "functionDeclarations", "parametersJsonSchema", signatureKey, "googleSearch", "codeExecution", "urlContext",
+	"functionCallingConfig", "allowedFunctionNames",
 })
 
 func (gemini) tools(list raw, visit func(string, raw) raw) raw {
@@ -66,6 +66,21 @@ func (gemini) tools(list raw, visit func(string, raw) raw) raw {
 		}
 		return kept
 	})
+}
+
+func (gemini) choose(request object, l *listing) object {
+	for _, name := range []string{"toolConfig", "tool_config"} {
+		config := camel(open(request.Get(name)))
+		if !has(config, "functionCallingConfig") {
+			continue
+		}
+		calling := l.narrow(camel(open(config.Get("functionCallingConfig"))), "allowedFunctionNames")
+		if calling == nil {
+			calling = with(nil, "mode", "NONE")
+		}
+		request = with(request, name, with(config, "functionCallingConfig", calling))
+	}
+	return request
 }
 
 func (gemini) history(request object, visit func(*piece)) object {
@@ -85,7 +100,9 @@ func (gemini) history(request object, visit func(*piece)) object {
 				if text, isWithheld := strictjson.String(result.Get("response")); isWithheld {
 					result = with(result, "response", fields{"error": text})
 				}
-				part = with(part, "functionResponse", result)
+				part = with(part, "functionResponse", edit(result, "parts", func(attached object) object {
+					return visitValue(attached, "text", piece{kind: attachment}, visit)
+				}))
 			}
 			return part
 		})
@@ -97,62 +114,85 @@ func (gemini) history(request object, visit func(*piece)) object {
 }
 
 func (gemini) whole(t *turn, response object) object {
-	return edit(response, "candidates", func(o object) object { return (&candidate{turn: t}).take(o, true) })
+	return edit(response, "candidates", func(o object) object { return newCandidate(t).take(o, true) })
 }
 
 func (gemini) stream(t *turn) relay {
-	return &geminiStream{t, map[string]*candidate{}, map[string]bool{}}
+	return &geminiStream{turn: t, candidates: map[string]*candidate{}}
 }
 
+// geminiStream holds a chunk with a finishReason until it is known to be its candidate's last, since some providers put one on each.
 type geminiStream struct {
 	*turn
-	candidates map[string]*candidate // those that are not finished, by index
-	finished   map[string]bool
+	candidates map[string]*candidate // by index
+	isBlocked  bool                  // the provider refused the prompt, so there is no candidate
 }
 
 func (s *geminiStream) take(kind string, chunk object) {
-	candidates := len(items(chunk.Get("candidates")))
-	chunk = edit(chunk, "candidates", func(o object) object {
+	if s.isBlocked = s.isBlocked || has(open(chunk.Get("promptFeedback")), "blockReason"); len(items(chunk.Get("candidates"))) == 0 {
+		s.send(kind, chunk)
+		return
+	}
+	s.sendEach(chunk, func(o object) object {
 		index := cmp.Or(string(o.Get("index")), "0")
-		c, isLast := s.candidates[index], has(o, "finishReason")
+		c := s.candidates[index]
 		if c == nil {
 			s.count()
-			c = &candidate{turn: s.turn}
+			c = newCandidate(s.turn)
+			s.candidates[index] = c
 		}
-		if s.candidates[index] = c; isLast {
-			delete(s.candidates, index)
-			s.finished[index] = true
+		if s.release(c, false); !has(o, "finishReason") {
+			return c.take(o, false)
 		}
-		return c.take(o, isLast)
+		c.reason, c.final = o.Get("finishReason"), with(chunk, "candidates", []raw{o.JSON()})
+		s.hold(len(c.final.JSON()))
+		return nil
 	})
-	if candidates == 0 || string(chunk.Get("candidates")) != "[]" { // clients drop a turn from their history if a chunk of it is empty
-		s.send(kind, chunk)
+}
+
+func (s *geminiStream) sendEach(chunk object, take func(object) object) {
+	if chunk = edit(chunk, "candidates", take); string(chunk.Get("candidates")) != "[]" { // clients drop a turn from their history if a chunk of it is empty
+		s.send("", chunk)
 	}
 }
 
-// end sends what came after a candidate's finishReason, which is all that marks a stream as whole.
+func (s *geminiStream) release(c *candidate, isLast bool) {
+	if c.final != nil {
+		s.sendEach(c.final, func(o object) object { return c.take(o, isLast) })
+		s.held, c.final = s.held-len(c.final.JSON()), nil
+	}
+}
+
+// end needs a finishReason of each candidate, which is all that marks a stream as whole.
 func (s *geminiStream) end(bool) bool {
 	for _, index := range slices.Sorted(maps.Keys(s.candidates)) {
-		if !s.finished[index] {
+		c := s.candidates[index]
+		if c.reason == nil {
 			return false
+		} else if c.final == nil { // more came after it
+			c.final = with(nil, "candidates", []fields{{"index": raw(index), "finishReason": c.reason}})
+			s.hold(len(c.final.JSON()))
 		}
-		if rest := s.candidates[index].take(object{{Name: "index", Value: raw(index)}}, true); has(rest, "content") {
-			s.send("", fields{"candidates": []raw{rest.JSON()}})
-		}
+		s.release(c, true)
 	}
-	return true
+	return len(s.candidates) > 0 || s.isBlocked
 }
 
 // candidate is one of an answer's alternatives.
 type candidate struct {
 	*turn
-	reply    *gate.Reply
+	text     voice
 	notices  string
 	hasCalls bool
 	// Only the first call is signed, and the next request fails unless its first call is.
 	signature raw
 	parts     []raw
+
+	reason raw    // its finishReason in a stream
+	final  object // the chunk that had it, until that is sent
 }
+
+func newCandidate(t *turn) *candidate { return &candidate{turn: t, text: voice{turn: t}} }
 
 func (c *candidate) take(o object, isLast bool) object {
 	content := open(o.Get("content"))
@@ -191,12 +231,9 @@ func (c *candidate) takePart(part object, isLast bool) {
 		c.endText()
 		c.takeCall(part.Without("text"))
 	case has(part, "text") && string(part.Get("thought")) != "true":
-		if c.reply == nil {
-			c.reply = c.startReply()
-		}
-		write := c.reply.Write
+		write := c.text.write
 		if isLast {
-			write = c.reply.End
+			write = c.text.end
 		}
 		if text := write(part.Text("text")); text != "" || len(part) > 1 {
 			c.parts = append(c.parts, with(part, "text", text).JSON())
@@ -230,13 +267,9 @@ func (c *candidate) refuse(part object, notice string) {
 }
 
 func (c *candidate) endText() {
-	if c.reply == nil {
-		return
-	}
-	if text := c.reply.End(""); text != "" {
+	if text := c.text.end(""); text != "" {
 		c.parts = append(c.parts, encode(fields{"text": text}))
 	}
-	c.reply = nil
 }
 
 func (c *candidate) addNotices() {

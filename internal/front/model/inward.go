@@ -3,15 +3,21 @@ package model
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/web"
 )
 
-const removedPrompt = "[Tollbar removed this message.]"
+const (
+	removedPrompt = "[Tollbar removed this message.]"
+	// maxOldPrompts is how far back a request's user messages are reported, if the session has not had them.
+	maxOldPrompts = 64
+)
 
 // A provider that ignores case would read another spelling of these, which the gate has not.
 var readKeys = []string{
@@ -34,6 +40,9 @@ func (t *turn) inward(request object) (object, error) {
 		return nil, err
 	}
 	pairResults(pieces)
+	if err := t.markPrompts(pieces, request.Text("previous_response_id")); err != nil {
+		return nil, err
+	}
 	changes, err := t.review(pieces)
 	if err != nil {
 		return nil, err
@@ -78,7 +87,7 @@ func pairResults(pieces []piece) {
 	}
 }
 
-// news returns the pieces that follow the model's last turn. The others have been reported with earlier requests.
+// news returns the pieces that follow the model's last turn.
 func news(pieces []piece) (from, to int) {
 	byModel := func(i int) bool { return pieces[i].kind == modelTurn || pieces[i].kind == modelCall }
 	for to = len(pieces); to > 0 && byModel(to-1); { // a client may start the model's answer for it
@@ -90,33 +99,75 @@ func news(pieces []piece) (from, to int) {
 	return from, to
 }
 
+// markPrompts marks those that the session has not had. One is known by its text, by how many equal
+// ones precede it, and by the stored response that the history continues.
+func (t *turn) markPrompts(pieces []piece, continues string) error {
+	known, err := t.gate.Marks(t.r.Context(), t.event(event.Prompt, ""))
+	if err != nil {
+		t.log.Error("a session cannot be read", "cause", err)
+		return web.Fail(http.StatusServiceUnavailable, "The gate cannot decide just now.")
+	}
+	var prompts []int
+	for i, p := range pieces {
+		if p.kind == userPrompt {
+			prompts = append(prompts, i)
+		}
+	}
+	from, _ := news(pieces)
+	old, _ := slices.BinarySearch(prompts, from)
+	equal, anyMarked := map[string]int{}, false
+	for n, i := range prompts {
+		p := &pieces[i]
+		if equal[p.text]++; n < old-maxOldPrompts {
+			continue
+		}
+		mark := strictjson.Digest([]any{continues, p.text, strconv.Itoa(equal[p.text])})[:20]
+		at := slices.Index(known, mark)
+		// The latest must end as the session's prompt, even if another has come since it was first sent.
+		isOvertaken := n == len(prompts)-1 && (anyMarked || i >= from && at < len(known)-1)
+		if at < 0 || isOvertaken {
+			p.mark, anyMarked = mark, true
+		}
+	}
+	return nil
+}
+
+// decider says how a piece is decided. What has been reported before is only screened again.
+func (t *turn) decider(p *piece, isNew bool) func(context.Context, *event.Event) event.Decision {
+	switch {
+	case p.mark != "", isNew && p.kind == toolResult:
+		return t.gate.Handle
+	case isNew && p.kind == attachment:
+		return t.gate.Pass
+	}
+	return t.gate.Rescreen
+}
+
 // review returns the pieces that must change, by their place.
 func (t *turn) review(pieces []piece) (map[int]piece, error) {
 	changes := map[int]piece{}
 	from, to := news(pieces)
+	for to > from && pieces[to-1].kind == attachment {
+		to--
+	}
 	for i, was := range pieces {
-		p, decide := was, t.gate.Rescreen
-		if i >= from {
-			decide = t.gate.Handle
-		}
+		p, decide := was, t.decider(&was, i >= from)
 		var d event.Decision
 		switch p.kind {
 		case userPrompt:
 			e := t.event(event.Prompt, "")
-			e.Text, p.text = p.text, removedPrompt
+			e.Text, e.Mark, p.text = p.text, p.mark, removedPrompt
 			if d = decide(t.r.Context(), e); d.Allowed() {
 				p.text = *d.Text
 			} else if i == to-1 && d.Reason != event.Unavailable { // an earlier one must not bar the conversation for good
 				return nil, web.Fail(http.StatusForbidden, "%s", d.Explain())
 			}
-		case toolResult:
-			e, media := t.resultEvent(&p)
+		case toolResult, attachment:
+			e, withMedia := t.resultEvent(&p)
 			if d = decide(t.r.Context(), e); !d.Allowed() {
 				p.value = encode(d.Explain())
-			} else if !bytes.Equal(d.Whole, e.Whole) && media != nil {
-				p.value = strictjson.Join(append(items(d.Whole), media...))
 			} else if !bytes.Equal(d.Whole, e.Whole) {
-				p.value = d.Whole
+				p.value = withMedia(d.Whole)
 			}
 		case modelCall:
 			p.value = t.withoutBound(p.tool, p.value)
@@ -131,15 +182,15 @@ func (t *turn) review(pieces []piece) (map[int]piece, error) {
 	return changes, nil
 }
 
-func (t *turn) resultEvent(p *piece) (e *event.Event, media []raw) {
+func (t *turn) resultEvent(p *piece) (e *event.Event, withMedia func(raw) raw) {
 	e = t.event(event.Result, p.id)
 	e.Tool, e.Arguments, e.Unpack = p.tool, p.answers, unpack
-	if e.Whole, media = splitMedia(p.value); e.Whole == nil {
+	if e.Whole, withMedia = splitMedia(p.value); e.Whole == nil {
 		e.Whole = raw(`""`)
 	}
 	e.Result, e.Text = unpack(e.Whole)
 	e.Failed, e.Timeout = p.failed, p.failed && event.SaysTimeout(string(e.Whole))
-	return e, media
+	return e, withMedia
 }
 
 // unpack takes a tool's own answer out of its blocks, or out of the one member that Gemini's clients put it in.

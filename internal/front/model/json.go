@@ -2,7 +2,6 @@ package model
 
 import (
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
@@ -92,18 +91,50 @@ func withText(content raw, text string) raw {
 	})
 }
 
-// splitMedia sets images and files aside, since they are no text and must not be changed.
-func splitMedia(content raw) (rest raw, media []raw) {
-	if len(content) == 0 || content[0] != '[' {
-		return content, nil
-	}
-	others := slices.DeleteFunc(items(content), func(item raw) bool {
-		block := open(item)
-		isMedia := slices.Contains([]string{"image", "image_url", "input_image", "input_file"}, block.Text("type")) || open(block.Get("source")).Text("type") == "base64"
-		if isMedia {
-			media = append(media, item)
-		}
-		return isMedia
+// payloads says where each type of block has its image or file.
+var payloads = map[string][]string{
+	"image": {"source.data", "source.url"}, "document": {"source.data", "source.url"},
+	"image_url": {"image_url", "image_url.url"}, "input_image": {"image_url"}, "input_file": {"file_data", "file_url"},
+}
+
+// splitMedia sets images and files aside, since they are no text and must not be changed. The rest of their blocks stays.
+func splitMedia(content raw) (rest raw, restore func(raw) raw) {
+	var media []raw
+	rest = editPayloads(content, func(payload raw) raw {
+		media = append(media, payload)
+		return raw(`""`)
 	})
-	return strictjson.Join(others), media
+	return rest, func(screened raw) raw {
+		return editPayloads(screened, func(payload raw) raw {
+			if len(media) > 0 {
+				payload, media = media[0], media[1:]
+			}
+			return payload
+		})
+	}
+}
+
+func editPayloads(content raw, change func(raw) raw) raw {
+	if len(content) == 0 || content[0] != '[' {
+		return content
+	}
+	blocks := items(content)
+	for i, item := range blocks {
+		if block := open(item); open(block.Get("source")).Text("type") != "text" {
+			for _, path := range payloads[block.Text("type")] {
+				blocks[i] = editString(blocks[i], strings.Split(path, "."), change)
+			}
+		}
+	}
+	return strictjson.Join(blocks)
+}
+
+// editString changes the string at a path, if there is one.
+func editString(value raw, path []string, change func(raw) raw) raw {
+	if len(path) == 0 && value[0] == '"' {
+		return change(value)
+	} else if o := open(value); len(path) > 0 && has(o, path[0]) {
+		return o.With(path[0], editString(o.Get(path[0]), path[1:], change)).JSON()
+	}
+	return value
 }

@@ -164,6 +164,15 @@ func (t *turn) withoutKeys(text []byte) []byte {
 	return text
 }
 
+// read takes an answer or an event. Either may be an error, whatever the status.
+func (t *turn) read(data []byte) (object, error) {
+	o, err := t.sizes.Object(data)
+	if has(o, "error") || has(open(o.Get("response")), "error") || o.Text("type") == "error" || o.Text("type") == "response.failed" {
+		return t.sizes.Object(t.withoutKeys(data))
+	}
+	return o, err
+}
+
 func (t *turn) relayWhole(response *http.Response) error {
 	body, err := outbound.ReadUpTo(response.Body, t.sizes.Bytes)
 	switch status := response.StatusCode; {
@@ -176,7 +185,7 @@ func (t *turn) relayWhole(response *http.Response) error {
 	case status != http.StatusOK:
 		return t.badGateway(fmt.Errorf("it answered %d", status))
 	default:
-		answer, err := t.sizes.Object(body)
+		answer, err := t.read(body)
 		if err != nil {
 			return t.badGateway(fmt.Errorf("its answer cannot be read: %w", err))
 		}
@@ -197,10 +206,7 @@ func (t *turn) relayStream(response *http.Response) {
 		if done = string(data) == "[DONE]"; done {
 			return false
 		}
-		event, err := t.sizes.Object(data)
-		if has(event, "error") || event.Text("type") == "error" || event.Text("type") == "response.failed" {
-			event, err = t.sizes.Object(t.withoutKeys(data))
-		}
+		event, err := t.read(data)
 		if t.broken = cmp.Or(t.broken, err); t.broken == nil {
 			relay.take(kind, event)
 		}

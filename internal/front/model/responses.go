@@ -2,12 +2,12 @@ package model
 
 import (
 	"crypto/rand"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
-	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/web"
 )
 
@@ -75,8 +75,8 @@ func (responses) history(request object, visit func(*piece)) object {
 		switch kind := item.Text("type"); {
 		case kind == "function_call":
 			return visitQuotedCall(item, visit)
-		case kind == "function_call_output", kind == "custom_tool_call_output":
-			return visitValue(item, "output", piece{kind: toolResult, id: item.Text("call_id")}, visit)
+		case strings.HasSuffix(kind, "_output") && kind != "computer_call_output": // which is a screenshot
+			return visitOutput(item, visit)
 		case item.Text("role") == "user":
 			return visitPrompt(item, "content", visit)
 		case isModels(item):
@@ -84,6 +84,14 @@ func (responses) history(request object, visit func(*piece)) object {
 		}
 		return item
 	})
+}
+
+func visitOutput(item object, visit func(*piece)) object {
+	item = visitValue(item, "output", piece{kind: toolResult, id: item.Text("call_id")}, visit)
+	if text, isWithheld := strictjson.String(item.Get("output")); isWithheld && item.Text("type") == "shell_call_output" {
+		return with(item, "output", []fields{{"stdout": "", "stderr": text, "outcome": fields{"type": "exit", "exit_code": 1}}})
+	}
+	return item
 }
 
 // mend puts each refused call back, and answers it where the model's turn ends.
@@ -127,8 +135,10 @@ func (t *turn) judgeItem(item object) object {
 	var arguments raw
 	var notice string
 	kind := item.Text("type")
-	if kind != "function_call" || has(item, "namespace") {
+	if kind != "function_call" {
 		notice = t.refuseKind(kind)
+	} else if has(item, "namespace") && string(item.Get("namespace")) != `""` {
+		_, notice = t.judge(item.Text("call_id"), item.Text("name"), nil, errors.New("a function in a namespace cannot be judged; offer it without one"))
 	} else if arguments, notice = t.judgeQuoted(item.Text("call_id"), item, item.Text("status") == "incomplete"); arguments != nil {
 		return with(item, "arguments", string(arguments))
 	}
@@ -143,8 +153,7 @@ func (t *turn) judgeItem(item object) object {
 }
 
 func (responses) whole(t *turn, response object) object {
-	say := func(text string) string { return t.startReply().End(text) }
-	return t.finishResponse(response, say, t.judgeItem)
+	return t.finishResponse(response, (&voice{turn: t}).end, t.judgeItem)
 }
 
 func (t *turn) finishResponse(response object, say func(string) string, judge func(object) object) object {
@@ -172,18 +181,4 @@ func (t *turn) screenPart(part object, say func(string) string) object {
 		return part
 	}
 	return t.withoutTokens(with(part, "text", say(part.Text("text"))), "logprobs", []raw{})
-}
-
-// sayAgain is for the events that repeat a text which has been streamed.
-func (t *turn) sayAgain(text string) string {
-	if !t.gate.ScreensReplies() {
-		return text
-	}
-	e := t.event(event.Reply, "")
-	e.Text = text
-	d := t.gate.Rescreen(t.r.Context(), e)
-	if !d.Allowed() {
-		return d.Notice()
-	}
-	return *d.Text
 }

@@ -1,25 +1,27 @@
 package model
 
 import (
+	"crypto/sha256"
 	"strings"
 
-	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/event"
 )
 
 func (responses) stream(t *turn) relay {
-	return &responseStream{turn: t, passing: map[string]bool{}, replies: map[string]*gate.Reply{}, judged: map[string][]object{}}
+	return &responseStream{turn: t, passing: map[string]bool{}, voices: map[string]*voice{}, said: map[[sha256.Size]byte]bool{}, judged: map[string][]object{}}
 }
 
 // responseStream drops all events of a call but the last, which has the whole of it, and then writes them anew.
 type responseStream struct {
 	*turn
-	passing  map[string]bool        // the items that are no calls, by index
-	replies  map[string]*gate.Reply // by item and part
-	judged   map[string][]object    // by their ids, for the last event, which repeats them
-	calling  string                 // the index of the call that is held
-	behind   []object               // what came meanwhile, since clients expect items in order
-	sequence int
-	finished bool
+	passing          map[string]bool            // the items that are no calls, by index
+	voices           map[string]*voice          // by item and part
+	said             map[[sha256.Size]byte]bool // the texts that passed before any was denied
+	judged           map[string][]object        // by their ids, for the last event, which repeats them
+	calling          string                     // the index of the call that is held
+	behind           []object                   // what came meanwhile, since clients expect items in order
+	sequence         int
+	finished, denied bool
 }
 
 func (s *responseStream) take(_ string, event object) {
@@ -55,20 +57,46 @@ func (s *responseStream) take(_ string, event object) {
 }
 
 func (s *responseStream) takeText(event object, place string) {
-	if s.replies[place] == nil {
-		s.replies[place] = s.startReply()
+	v := s.voices[place]
+	if v == nil {
+		s.count()
+		v = &voice{turn: s.turn}
+		s.voices[place] = v
 	}
+	v.denied = s.denied
 	sendDelta := func(text string) {
-		if text != "" {
+		if s.denied = v.denied; text != "" {
 			s.emit(with(with(event.Without("text"), "type", "response.output_text.delta"), "delta", text))
 		}
 	}
 	if has(event, "delta") {
-		sendDelta(s.replies[place].Write(event.Text("delta")))
+		sendDelta(v.write(event.Text("delta")))
 		return
 	}
-	sendDelta(s.replies[place].End(""))
+	sendDelta(v.end(""))
 	s.emit(with(event, "text", s.sayAgain(event.Text("text"))))
+}
+
+// sayAgain is for the events that repeat a text which has been streamed.
+func (s *responseStream) sayAgain(text string) string {
+	if !s.gate.ScreensReplies() {
+		return text
+	}
+	e, digest := s.event(event.Reply, ""), sha256.Sum256([]byte(text))
+	e.Text = text
+	switch d := s.gate.Rescreen(s.r.Context(), e); {
+	case !d.Allowed():
+		s.denied = true
+		return d.Notice()
+	case s.said[digest]:
+		return *d.Text
+	case s.denied:
+		return ""
+	default:
+		s.count()
+		s.said[digest] = true
+		return *d.Text
+	}
 }
 
 func (s *responseStream) takeResponse(kind string, event object) {

@@ -1,7 +1,7 @@
 package model
 
 import (
-	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"net/http"
@@ -23,10 +23,11 @@ const (
 
 // listing is what the gate made of a request's tools, which come again with every turn.
 type listing struct {
-	gate   *gate.Gate // judges calls by these tools
-	shown  raw
-	hidden []string
-	made   time.Time
+	gate        *gate.Gate // judges calls by these tools
+	shown       raw
+	hidden      []string // names
+	hiddenKinds []string
+	made        time.Time
 }
 
 // offer hides what the caller may not use.
@@ -46,16 +47,36 @@ func (t *turn) offer(request object) (object, error) {
 		t.listings.Add(key, l)
 	}
 	t.gate, request = l.gate, request.With("tools", l.shown)
-	isEmpty := string(l.shown) == "[]"
-	if isEmpty {
-		request = request.Without("tools").Without("parallel_tool_calls")
+	if string(l.shown) != "[]" {
+		return t.choose(request, l), nil
 	}
-	for _, name := range []string{"tool_choice", "toolConfig", "tool_config"} { // a provider refuses a choice of what is not there
-		if isEmpty || slices.ContainsFunc(l.hidden, func(tool string) bool { return bytes.Contains(request.Get(name), encode(tool)) }) {
-			request = request.Without(name)
-		}
+	for _, name := range []string{"tools", "parallel_tool_calls", "tool_choice", "toolConfig", "tool_config"} {
+		request = request.Without(name)
 	}
 	return request, nil
+}
+
+// hides takes a tool as a choice names it. A provider refuses a choice of what is not there.
+func (l *listing) hides(choice raw) bool {
+	name, isName := strictjson.String(choice)
+	o := open(choice)
+	if !isName {
+		name = cmp.Or(o.Text("name"), open(o.Get("function")).Text("name"))
+	}
+	return name != "" && slices.Contains(l.hidden, name) || slices.Contains(l.hiddenKinds, o.Text("type"))
+}
+
+// narrow takes the hidden tools out of a member's list. It gives nil if that empties it.
+func (l *listing) narrow(o object, name string) object {
+	given := items(o.Get(name))
+	switch kept := slices.DeleteFunc(slices.Clone(given), l.hides); len(kept) {
+	case len(given):
+		return o
+	case 0:
+		return nil
+	default:
+		return o.With(name, strictjson.Join(kept))
+	}
 }
 
 func (t *turn) list(tools raw) (*listing, error) {
@@ -76,7 +97,10 @@ func (t *turn) list(tools raw) (*listing, error) {
 			return tool
 		} else if kind != "" {
 			t.log.Warn("hid a tool whose calls cannot be judged; to let it pass, name its kind under `unchecked`", "models", t.provider.Name, "kind", kind)
-			l.hidden = append(l.hidden, kind)
+			if name := open(tool).Text("name"); shown[name] == nil {
+				l.hidden = append(l.hidden, name)
+			}
+			l.hiddenKinds = append(l.hiddenKinds, kind)
 			return nil
 		}
 		name := nameOf(tool)

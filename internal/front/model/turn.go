@@ -78,6 +78,34 @@ func (t *turn) startReply() *gate.Reply {
 	return t.gate.StartReply(t.r.Context(), t.event(event.Reply, ""))
 }
 
+// voice screens the texts of one answer in turn. Once one is denied, the later ones are dropped.
+type voice struct {
+	turn   *turn
+	reply  *gate.Reply // the text that is being written
+	denied bool
+}
+
+// write returns what may be shown now.
+func (v *voice) write(piece string) string { return v.say(piece, (*gate.Reply).Write) }
+
+// end returns the rest of a text. The next piece begins another.
+func (v *voice) end(piece string) string {
+	shown := v.say(piece, (*gate.Reply).End)
+	v.reply = nil
+	return shown
+}
+
+func (v *voice) say(piece string, screen func(*gate.Reply, string) string) string {
+	if v.denied || v.reply == nil && piece == "" {
+		return ""
+	} else if v.reply == nil {
+		v.reply = v.turn.startReply()
+	}
+	shown := screen(v.reply, piece)
+	v.denied = v.reply.Denied()
+	return shown
+}
+
 // withoutTokens drops what would spell out the text that has been masked.
 func (t *turn) withoutTokens(o object, name string, empty any) object {
 	if !has(o, name) || !t.gate.ScreensReplies() {
