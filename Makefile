@@ -61,6 +61,7 @@ bench:
 	go test ./internal/check/screen -count=1 -run TestRate -bench Prose -v
 	go build -o bin/tollbar ./cmd/tollbar && go run ./bench/ledger bin/tollbar
 	go run ./bench/watch
+	go run ./bench/console
 	go run ./bench/serve bin/tollbar
 	go run ./bench/hook bin/tollbar
 	go run ./bench/model bin/tollbar

@@ -246,7 +246,7 @@ func (g *Gate) describeMachine(p *policy.Policy) (*expr.Machine, error) {
 	}
 	if p.Sealed {
 		blind := fmt.Errorf("%w: path(), within() and shell() look at files, and none is read here", ErrUnknown)
-		return &expr.Machine{Dir: "/", SQL: g.config.SQL, Blind: blind, Deadline: p.Deadline}, nil
+		return &expr.Machine{Dir: "/", SQL: g.config.SQL, Blind: blind}, nil
 	}
 	m := &expr.Machine{Dir: p.Dir, Files: p.OwnFiles(), Remote: g.config.Remote, SQL: g.config.SQL}
 	program, _ := os.Executable() // a system that cannot say has nothing to protect

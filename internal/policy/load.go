@@ -54,7 +54,7 @@ type Options struct {
 	Text []byte
 	// Sealed is for a stranger's Text. It may name no file, and a gate reaches nothing outside for it.
 	Sealed bool
-	// Deadline, if set, is when its expressions stop being compiled or evaluated.
+	// Deadline, if set, is when its expressions stop being compiled or evaluated. It also bounds their values.
 	Deadline time.Time
 }
 
@@ -62,6 +62,7 @@ type Options struct {
 type loader struct {
 	*Policy
 	digest     hash.Hash
+	deadline   time.Time
 	entries    []*entry
 	references []toolReference
 	factReads  []argumentRead
@@ -91,7 +92,7 @@ func Load(path string, options Options) (*Policy, error) {
 		return nil, err
 	}
 	l := &loader{Policy: &Policy{File: path, Dir: dir, exact: map[string]*entry{}, sandboxes: map[string]*Sandbox{}, tools: map[toolKey]*Tool{}}, digest: sha256.New()}
-	l.Sealed, l.Deadline = options.Sealed, options.Deadline
+	l.Sealed, l.deadline = options.Sealed, options.Deadline
 	l.digest.Write(doc.Text)
 	l.Files, l.variables = []string{path}, source.Variables(doc.Text)
 	top := doc.Root.Fields(policyKeys)
@@ -215,14 +216,11 @@ func (l *loader) expression(n *yamldoc.Node, names expr.Names, want expr.Want) *
 	if text == "" {
 		return nil
 	}
-	if !l.Deadline.IsZero() && time.Now().After(l.Deadline) {
-		n.Fail("%v", expr.ErrLate)
-		return nil
-	}
 	if !n.KeepsLines() && expr.HasComment(text) {
 		n.Fail("YAML joins these lines, so a // comment would hide all that follows it; use a # comment above, or a | block")
 		return nil
 	}
+	names.Deadline = l.deadline
 	e, issues := expr.Compile(text, names, want)
 	for _, issue := range issues {
 		n.Report(n.Problem(issue.Offset, "%s", issue.Message))

@@ -28,10 +28,7 @@ type Policy struct {
 	Digest string   // covers the policy, its schema files and its definitions
 	Files  []string // those that the digest covers
 	DryRun bool
-
-	// As in its Options.
-	Sealed   bool
-	Deadline time.Time
+	Sealed bool // as in its Options
 
 	Approvers      []string
 	ApprovalExpiry time.Duration

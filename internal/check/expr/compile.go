@@ -5,6 +5,7 @@ package expr
 import (
 	"strings"
 	"sync"
+	"time"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
@@ -62,6 +63,8 @@ type Names struct {
 	Vars  []string
 	Lets  []string
 	Facts map[string]Fact
+	// Deadline, if set, is when it stops working. Its values are then bounded in size too.
+	Deadline time.Time
 }
 
 // Want is the type that an expression must have.
@@ -104,6 +107,7 @@ type Expr struct {
 	UsesSQL   bool
 
 	loops   bool
+	guard   guard
 	program cel.Program
 	traced  func() (cel.Program, error)
 	labels  map[int64]string // the nodes whose values explain an outcome
@@ -115,11 +119,15 @@ func Compile(source string, names Names, want Want) (*Expr, []Issue) {
 	if err != nil {
 		return nil, []Issue{{0, err.Error()}}
 	}
+	g := guard{names.Deadline}
+	if g.isLate() {
+		return nil, []Issue{{0, errLate.Error()}}
+	}
 	tree, found := env.Parse(source)
 	if found.Err() != nil {
 		return nil, issues(source, found)[:1] // later syntax errors follow from the first
 	}
-	e := &Expr{Source: source, labels: map[int64]string{}}
+	e := &Expr{Source: source, guard: g, labels: map[int64]string{}}
 	if mistakes := rewrite(e, tree.NativeRep(), names); len(mistakes) > 0 {
 		return nil, mistakes
 	}
@@ -131,7 +139,7 @@ func Compile(source string, names Names, want Want) (*Expr, []Issue) {
 	}
 	// CEL's general optimiser stays off: it compares constants as floats.
 	options := []cel.ProgramOption{
-		cel.CustomDecoratorV2(exactly),
+		cel.CustomDecoratorV2(g.decorate),
 		cel.OptimizeRegex(interpreter.MatchesRegexOptimization),
 	}
 	if e.loops { // without a loop, each step runs once, and the costly ones are measured

@@ -72,6 +72,7 @@ var quadratic = []string{"sets.contains", "sets.equivalent", "sets.intersects", 
 type measured struct {
 	interpreter.InterpretableCall
 	binding *functions.Overload
+	most    int64 // of that product
 }
 
 func measure(call interpreter.InterpretableCall) (interpreter.InterpretableV2, error) {
@@ -81,7 +82,7 @@ func measure(call interpreter.InterpretableCall) (interpreter.InterpretableV2, e
 	if i < 0 {
 		return nil, fmt.Errorf("%s has no binding: %w", call.Function(), err)
 	}
-	return &measured{call, bindings[i]}, nil
+	return &measured{call, bindings[i], 4 * costLimit}, nil
 }
 
 func (m *measured) Eval(vars interpreter.Activation) ref.Val {
@@ -113,7 +114,7 @@ func (m *measured) check(args []ref.Val) ref.Val {
 	if m.Function() == "replace" {
 		second = args[2]
 	}
-	if weight(args[0])*steps(second) > 4*costLimit {
+	if weight(args[0])*steps(second) > m.most {
 		return types.NewErr("%s() would pass the cost limit on values this large", m.Function())
 	}
 	if strings.HasPrefix(m.Function(), "sets.") {

@@ -12,8 +12,8 @@ import (
 )
 
 func (e *Expr) eval(s *Scope) (ref.Val, error) {
-	if s.Machine.isLate() {
-		return nil, ErrLate
+	if e.guard.isLate() {
+		return nil, errLate
 	}
 	s.absent = ""
 	value, _, err := e.program.Eval(activation{s})
@@ -78,7 +78,7 @@ func (e *Expr) Key(s *Scope) (string, error) {
 // read was. Inside a loop that is the last turn, which is the one that ended it.
 func (e *Expr) Values(s *Scope) map[string]string {
 	program, err := e.traced()
-	if err != nil || s.Machine.isLate() {
+	if err != nil || e.guard.isLate() {
 		return nil
 	}
 	_, details, _ := program.Eval(activation{s}) // an error leaves the values read before it

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
@@ -26,15 +25,6 @@ type Machine struct {
 	SQL    SQLParser
 	// Blind, if set, is the answer of each function that would look at files.
 	Blind error
-	// Deadline, if set, is when no more expressions are evaluated.
-	Deadline time.Time
-}
-
-// ErrLate is the answer of every expression after a Deadline.
-var ErrLate = errors.New("the time ran out")
-
-func (m *Machine) isLate() bool {
-	return m != nil && !m.Deadline.IsZero() && time.Now().After(m.Deadline)
 }
 
 // scoped holds the functions that get the scope as a last argument, with how many the author may give.

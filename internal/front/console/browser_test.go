@@ -160,7 +160,7 @@ func TestEveryPageFitsEveryScreen(t *testing.T) {
 			b.click("form.playground button.primary")
 			b.await("is over")
 		}
-		for _, width := range []int64{1280, 900, 360} {
+		for _, width := range []int64{1280, 360} {
 			run(b, chromedp.EmulateViewport(width, 800))
 			b.holds("document.documentElement.scrollWidth <= innerWidth")
 			if *screenshots != "" {

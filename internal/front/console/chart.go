@@ -11,6 +11,7 @@ import (
 const chartBars = 48
 
 var barLengths = []time.Duration{
+	10 * time.Millisecond, 50 * time.Millisecond, 200 * time.Millisecond,
 	time.Second, 2 * time.Second, 5 * time.Second, 15 * time.Second, 30 * time.Second,
 	time.Minute, 2 * time.Minute, 5 * time.Minute, 15 * time.Minute, 30 * time.Minute,
 	time.Hour, 3 * time.Hour, 6 * time.Hour, 12 * time.Hour, 24 * time.Hour,

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -34,6 +35,7 @@ type site struct {
 	t          *testing.T
 	gate       *gate.Gate
 	url, state string
+	behind     *atomic.Int64 // how far its clock is
 }
 
 func newSite(t *testing.T, text string, changes ...func(*server.Config)) *site {
@@ -47,7 +49,8 @@ func (s *site) replica() *site { return serve(s.t, s.gate.Policy, s.state) }
 func serve(t *testing.T, p *policy.Policy, state string, changes ...func(*server.Config)) *site {
 	telemetry, err := server.NewTelemetry(t.Context())
 	testkit.Check(t, err)
-	g, err := gate.Open(t.Context(), p, gate.Config{State: state})
+	behind := new(atomic.Int64)
+	g, err := gate.Open(t.Context(), p, gate.Config{State: state, Clock: func() time.Time { return time.Now().Add(-time.Duration(behind.Load())) }})
 	testkit.Check(t, err)
 	config := server.Config{MaxRequests: 100, Idle: time.Hour, Log: slog.New(slog.DiscardHandler)}
 	for _, change := range changes {
@@ -60,7 +63,7 @@ func serve(t *testing.T, p *policy.Policy, state string, changes ...func(*server
 		listening.Close()
 		g.Close()
 	})
-	return &site{t, g, listening.URL, state}
+	return &site{t, g, listening.URL, state, behind}
 }
 
 // token takes roles with commas between them.

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -31,8 +32,8 @@ type limitGroup struct {
 
 type meter struct {
 	gate.Counter
-	Key   string
-	Share float64 // of the most, from 0 to 1
+	Key     string
+	Percent int
 }
 
 func (c *console) limits(w http.ResponseWriter, r *web.Request) error {
@@ -56,7 +57,7 @@ func (c *console) limits(w http.ResponseWriter, r *web.Request) error {
 		meters = append(meters, meterOf(counter))
 	}
 	slices.SortFunc(meters, func(a, b meter) int {
-		return cmp.Or(cmp.Compare(a.Limit, b.Limit), cmp.Compare(b.Share, a.Share), cmp.Compare(a.Key, b.Key))
+		return cmp.Or(cmp.Compare(a.Limit, b.Limit), cmp.Compare(b.Percent, a.Percent), cmp.Compare(a.Key, b.Key))
 	})
 	for i, m := range meters {
 		if i == 0 || m.Limit != meters[i-1].Limit {
@@ -101,9 +102,9 @@ func meterOf(c gate.Counter) meter {
 	// Only the bar's length is rounded. The figures beside it are exact.
 	used, _ := c.Used.Float64()
 	most, _ := c.Max.Float64()
-	m := meter{Counter: c, Key: strings.Join(parts, " · "), Share: 1}
+	m := meter{Counter: c, Key: strings.Join(parts, " · "), Percent: 100}
 	if used < most {
-		m.Share = used / most
+		m.Percent = min(int(math.Ceil(used/most*100)), 99)
 	}
 	return m
 }

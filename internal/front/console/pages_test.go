@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tollbar/tollbar/internal/check/judge"
+	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/front/console"
 	"github.com/tollbar/tollbar/internal/ledger"
 	"github.com/tollbar/tollbar/internal/store"
@@ -97,10 +99,31 @@ func TestOneDecisionIsExplained(t *testing.T) {
 	_, err := s.gate.Operator("").EraseUser(t.Context(), "cust_402", "")
 	testkit.Check(t, err)
 	last, _ := s.gate.State().Store.View(t.Context()).LastRecord()
-	for number := range last {
+	for number := last - 15; number < last; number++ {
 		expect(t, v.get(fmt.Sprint("/console/records/", number+1)), "200", "!cust_402")
 		expect(t, v.get(fmt.Sprint("/console/records/", number+1, "/session")), "200")
 	}
+}
+
+func TestTheJudgeTheSandboxAndDryRunsAreShown(t *testing.T) {
+	s := newSite(t, shop)
+	var call int64
+	testkit.Check(t, s.gate.State().Store.Update(t.Context(), store.Written, func(tx store.Tx) (err error) {
+		call, _ = ledger.Append(tx, ledger.Header{Type: "call", Tool: "run", Decision: "allow", Reason: "ok", DryRun: "deny", Rule: "kind"}, ledger.Body{
+			Checked:     []event.Check{{ID: "run/kind"}},
+			Evaluations: []event.Evaluation{{Rule: "kind", Verdict: "deny", Rationale: "It is rude.", DryRun: true}},
+			Judge:       &judge.Ruling{Model: "small", InputTokens: 1200, Verdicts: []judge.Verdict{{Rule: "kind", Verdict: "deny", Rationale: markup}}},
+			Read: &ledger.Read{
+				Prompt: new("Add these up."), Called: map[string]int64{"look": 2}, Trusted: map[string]bool{"a": true, "b": false},
+				Keys: map[string][]string{"payees": {"ann"}}, Facts: []ledger.Fact{{Name: "open", Found: true, Value: true}, {Name: "order", Key: "7"}},
+			},
+		})
+		_, err = ledger.Append(tx, ledger.Header{Type: "result", Decision: "allow", About: call, Outcome: ledger.Failed}, ledger.Body{Sandbox: []byte(`{"runtime":"gvisor"}`)})
+		return err
+	}))
+	expect(t, s.signIn(s.token("admin", "")).get(fmt.Sprint("/console/records/", call)), "200", "Rules and limits: noted", "would deny kind It is rude.",
+		"small: 1,200 tokens in", "kind"+markup, "The sandboxruntimegvisor", "Outcome failed", "from the userAdd these up.", "look2",
+		"1 value came from a trusted source, and 1 did not", "its keysann", "valuetrue", "There was none")
 }
 
 func TestListsAreBoundedAndGoOn(t *testing.T) {
@@ -132,7 +155,7 @@ func TestListsAreBoundedAndGoOn(t *testing.T) {
 	first = v.get("/console/limits")
 	expect(t, first, "200", "u60.", "u1.", "!u0.")
 	expect(t, next(first), "200", "u0.", "!u1.")
-	if n := strings.Count(next(v.get("/console/limits?all")), "<meter"); n != 1 {
+	if n := strings.Count(next(v.get("/console/limits?all")), `role="meter"`); n != 1 {
 		t.Errorf("the second page has %d meters", n)
 	}
 

@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -90,6 +91,20 @@ func TestThePlaygroundIsBounded(t *testing.T) {
 	v := s.signIn(s.token("admin", ""))
 	expect(t, v.play(shop+strings.Repeat("#", 40_000), ""), "413", "32 KiB")
 	expect(t, v.play(shop, strings.Repeat(`{"tool":"look"}`+"\n", 51)), "200", "only the first 50", "line 50", "!line 51")
+
+	for _, doubling := range [][2]string{
+		{`"abcdefgh"`, "X + X"}, {"[1]", "X + X"}, {"[1]", "[X, X]"}, {"1", `{"a": X, "b": X}`}, {"1", "[optional.of(X), optional.of(X)]"},
+		{`"abcdefgh"`, `[X, X].join("")`}, {`"abcdefgh"`, `X.replace("", X)`}, {`"abcdefgh"`, "[X].map(x, x + x)[0]"},
+	} {
+		text := "version: 1\ntools: {a: {schema: true, rules: [{require: v18 != null}]}}\nlet:\n  v0: '" + doubling[0] + "'\n"
+		for i := range 18 {
+			text += fmt.Sprintf("  v%d: '%s'\n", i+1, strings.ReplaceAll(doubling[1], "X", fmt.Sprint("v", i)))
+		}
+		expect(t, v.play(text, `{"tool":"a"}`), "200", "deny a", "could not be checked")
+	}
+	expect(t, v.play("version: 1\ntools: {a: {schema: true, rules: [{require: size(lists.range(9000)) > 0}]}}", `{"tool":"a"}`), "200", "grew too large")
+	const ordinary = `'[1, 2].map(x, {"n": x}).exists(m, m.n == 2) && tool.matches("^a$") && "ab".replace("b", "c") == "ac"'`
+	expect(t, v.play("version: 1\ntools: {a: {schema: true, rules: [{require: "+ordinary+"}]}}", `{"tool":"a"}`), "200", "allow a")
 
 	const text = "version: 1\ntools: {a: {schema: true, rules: [{require: 1 == 1}]}}"
 	_, err := policy.Load("p", policy.Options{Text: []byte(text), Sealed: true, Deadline: time.Now().Add(-time.Second)})

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/tollbar/tollbar/internal/testkit"
 )
@@ -27,6 +28,7 @@ func refunds(t *testing.T) story {
 			{"name":"USB-C Dock","price":29,"category":"physical"},{"name":"Workplace User License","price":120,"category":"digital"}]}}`, order, user))
 		return func(item string, amount any) string {
 			calls++
+			s.behind.Add(-int64(7 * time.Second))
 			decision := s.send(token, fmt.Sprintf(`{"id":%d,"tool":"issue_refund","arguments":{"order_id":%q,"item":%q,"amount":%v,"currency":"USD"}}`, calls, order, item, amount))
 			if match(`"decision":"(allow)"`, decision) != "" {
 				s.send(token, fmt.Sprintf(`{"id":%d,"type":"result","result":{"refunded":true}}`, calls))
@@ -34,6 +36,14 @@ func refunds(t *testing.T) story {
 			return recordIn(decision)
 		}
 	}
+	for i := range 40 {
+		s.behind.Store(int64(time.Duration(2500-60*i+i*i*37%170) * time.Second))
+		refund := customer(fmt.Sprint("cust_", 200+i), fmt.Sprint(98000+i), "My dock is faulty.")
+		if refund("USB-C Dock", 29); i%7 == 3 {
+			refund("USB-C Dock", 29)
+		}
+	}
+	s.behind.Store(int64(3 * time.Minute))
 	refund := customer("cust_117", "99140", "Please refund the dock, five dollars at a time.")
 	for range 5 {
 		refund("USB-C Dock", 5)
@@ -41,6 +51,7 @@ func refunds(t *testing.T) story {
 	refund = customer("cust_402", "99281", "The dock arrived broken, and we never used the licence.")
 	s.badShape, s.paid = refund("USB-C Dock", 10000), refund("USB-C Dock", 29)
 	s.overLimit, s.asked = refund("USB-C Dock", 29), refund("Workplace User License", 120)
+	s.behind.Store(0)
 	_, err = s.gate.State().Checkpoint(t.Context())
 	testkit.Check(t, err)
 	return s

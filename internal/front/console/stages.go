@@ -55,6 +55,9 @@ func explainRecord(r *ledger.Record, p *policy.Policy) (e explained) {
 		if i := slices.IndexFunc(objections, isIts); !checked.Held && i >= 0 {
 			c.Objection = new(objections[i])
 			objections = slices.Delete(objections, i, i+1)
+			if strings.HasPrefix(c.Objection.Rationale, c.Source) {
+				c.Source = ""
+			}
 		} else if !checked.Held {
 			c.Objection = &event.Evaluation{Verdict: event.Deny}
 		}

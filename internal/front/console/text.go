@@ -35,8 +35,11 @@ var functions = template.FuncMap{
 }
 
 func plain(value any) string {
-	if raw, is := value.(json.RawMessage); is {
-		return string(raw)
+	switch v := value.(type) {
+	case json.RawMessage:
+		return string(v)
+	case *string:
+		return *v
 	}
 	return fmt.Sprint(value)
 }
@@ -125,7 +128,7 @@ func brief(raw json.RawMessage) template.HTML {
 			break
 		}
 		name, value := hint.Clip(object[0].Name, 40), hint.Clip(string(object[0].Value), max(room, 20))
-		fmt.Fprintf(&out, "<span class=\"name\">%s</span> %s ", text(name), text(value))
+		fmt.Fprintf(&out, `<span class="pair"><span class="name">%s</span> %s</span> `, text(name), text(value))
 		room -= len(name) + len(value)
 	}
 	return template.HTML(out.String())

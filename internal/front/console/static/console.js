@@ -12,10 +12,12 @@ try {
 } catch {} // storage may be turned off
 
 function offerTheme(button) {
-  const other = () => (root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches) ? "light" : "dark";
-  const label = () => (button.textContent = other() === "dark" ? "Dark" : "Light");
+  const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+  const other = () => (root.dataset.theme ? root.dataset.theme === "dark" : prefersDark.matches) ? "light" : "dark";
+  const label = () => (button.textContent = other() === "dark" ? "Dark mode" : "Light mode");
   button.hidden = false;
   label();
+  prefersDark.addEventListener("change", label);
   button.addEventListener("click", () => {
     root.dataset.theme = other();
     label();

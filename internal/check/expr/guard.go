@@ -1,0 +1,106 @@
+package expr
+
+import (
+	"errors"
+	"time"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+	"cel.dev/cel-go/interpreter"
+)
+
+// A guarded expression's bounds, in the units of weight: on each value that it makes, and on a quadratic function.
+const (
+	maxGuardedValue   = 8192
+	maxGuardedProduct = 100_000
+)
+
+// errLate is the answer of every guarded expression after its deadline.
+var errLate = errors.New("the time ran out")
+
+// guard is for expressions whose author is not trusted with the process. The
+// cost limit is not enough for those: a few steps can double a value forty times.
+type guard struct{ deadline time.Time }
+
+func (g guard) isLate() bool { return !g.deadline.IsZero() && time.Now().After(g.deadline) }
+
+// decorate watches each node that can make a value larger than those that it was given.
+func (g guard) decorate(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+	node, err := exactly(node)
+	if err != nil || g.deadline.IsZero() {
+		return node, err
+	}
+	if m, is := node.(*measured); is {
+		m.most = maxGuardedProduct
+	}
+	switch node := node.(type) {
+	case interpreter.InterpretableCall:
+		return guardedCall{node, g}, nil
+	case interpreter.InterpretableConstructor:
+		return guardedLiteral{node, g}, nil
+	}
+	return node, nil
+}
+
+func (g guard) exec(node interpreter.InterpretableV2, frame *interpreter.ExecutionFrame) ref.Val {
+	if g.isLate() {
+		return types.WrapErr(errLate)
+	}
+	value := node.Exec(frame)
+	if size(value) > maxGuardedValue {
+		return types.NewErr("a value grew too large")
+	}
+	return value
+}
+
+// size is weight, which also counts what the maps and optionals that an expression makes hold.
+func size(v ref.Val) int64 {
+	total := int64(1)
+	switch v := v.(type) {
+	case *view:
+		return weight(v)
+	case *types.Optional:
+		if v.HasValue() {
+			total += size(v.GetValue())
+		}
+	case traits.Lister:
+		for it := v.Iterator(); total <= maxGuardedValue && it.HasNext() == types.True; {
+			total += size(it.Next())
+		}
+	case traits.Mapper:
+		for it := v.Iterator(); total <= maxGuardedValue && it.HasNext() == types.True; {
+			key := it.Next()
+			total += size(key) + size(v.Get(key))
+		}
+	default:
+		return steps(v)
+	}
+	return total
+}
+
+type guardedCall struct {
+	interpreter.InterpretableCall
+	guard guard
+}
+
+func (c guardedCall) Eval(vars interpreter.Activation) ref.Val {
+	return interpreter.EvalActivation(vars, c.Exec)
+}
+
+func (c guardedCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
+	return c.guard.exec(c.InterpretableCall, frame)
+}
+
+type guardedLiteral struct {
+	interpreter.InterpretableConstructor
+	guard guard
+}
+
+func (l guardedLiteral) Eval(vars interpreter.Activation) ref.Val {
+	return interpreter.EvalActivation(vars, l.Exec)
+}
+
+func (l guardedLiteral) Exec(frame *interpreter.ExecutionFrame) ref.Val {
+	return l.guard.exec(l.InterpretableConstructor, frame)
+}
