@@ -79,7 +79,7 @@ func openSuggestion(ctx context.Context, s watch.Suggestion) (*History, error) {
 	if err != nil {
 		return nil, err
 	}
-	return OpenHistory(ctx, p, Config{})
+	return OpenHistory(ctx, p, Config{verdictsOnly: true})
 }
 
 // eachOfType visits a range of records. It does not open those of other types, which would take long.

@@ -102,7 +102,7 @@ func (c *call) checkLimit(tx store.Tx, ch *charge) (err error) {
 		verdict: limit.Else, reason: event.LimitExceeded, check: &limit.Check, message: messageOf(&limit.Check, "limit"),
 		rationale: fmt.Sprintf("%s + %s is over %s", number.Format(total), number.Format(ch.amount), ch.counter.Max),
 	}
-	if limit.Else == event.Deny && limit.Window > 0 && excess.Cmp(total) <= 0 {
+	if limit.Else == event.Deny && limit.Window > 0 && excess.Cmp(total) <= 0 && !c.config.verdictsOnly {
 		if o.retryAfter, err = ch.counter.waitFor(tx, id, excess, ch.now); err != nil {
 			return err
 		}

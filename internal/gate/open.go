@@ -57,6 +57,9 @@ type Config struct {
 	// StubJudge takes the judge's from Verdicts, where none is an allow. Compare, if set, has the real one asked too.
 	StubJudge bool
 	Compare   func(Comparison)
+
+	// verdictsOnly leaves out when to try again, which takes a read for each charge that is over the limit.
+	verdictsOnly bool
 }
 
 // Down stands among the Verdicts for no answer.
