@@ -31,6 +31,9 @@ func (a *app) findingsCommand() *cobra.Command {
 			if a.printf("%s %s", f.ID, done); f.Status == watch.Applied {
 				a.printSuggestion(f.Suggestion)
 			}
+			if f.Holds {
+				a.warnf("note: it still holds a session; `tollbar findings dismiss %s` lets that go on", f.ID)
+			}
 			return nil
 		}))
 	}

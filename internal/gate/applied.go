@@ -60,7 +60,11 @@ func (c *call) addApplied() {
 			}
 			c.suggestions.Store(s.YAML, p)
 		}
-		c.tool = c.tool.Tightened(p.(*policy.Policy).Tool(c.event.Tool, nil))
+		added := p.(*policy.Policy).Tool(c.event.Tool, nil)
+		if err := added.Arguments.Check(c.scope.Args); err != nil { // a key in another case would dodge it
+			c.deny(event.ArgumentsInvalid, "The arguments are not valid: %v.", err)
+		}
+		c.tool = c.tool.Tightened(added)
 	}
 }
 

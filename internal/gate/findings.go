@@ -112,7 +112,7 @@ func (o Operator) Revert(ctx context.Context, id string) (watch.Finding, error) 
 	return o.setStatus(ctx, id, watch.Reverted)
 }
 
-// Dismiss closes a finding, which lets its sessions go on.
+// Dismiss lets a finding's sessions go on, and closes it unless it is applied.
 func (o Operator) Dismiss(ctx context.Context, id string) (watch.Finding, error) {
 	return o.setStatus(ctx, id, watch.Dismissed)
 }
@@ -125,12 +125,16 @@ func (o Operator) setStatus(ctx context.Context, id, status string) (f watch.Fin
 			return cmp.Or(err, error(ErrNoFinding))
 		case f.Status == status:
 			return nil
+		case status == watch.Dismissed && f.Holds:
+			f.Holds = false
 		case status == watch.Reverted && f.Status != watch.Applied:
 			return store.Refusal(fmt.Sprintf("finding %s is %s, and not applied", id, f.Status))
 		case status == watch.Dismissed && f.Status == watch.Applied:
 			return store.Refusal(fmt.Sprintf("finding %s is applied; revert it instead", id))
 		}
-		f.Status = status
+		if status != watch.Dismissed || f.Status != watch.Applied {
+			f.Status = status
+		}
 		body := ledger.Body{Finding: id, User: f.User}
 		if status != watch.Dismissed {
 			body.Text, err = f.Suggestion.YAML, setApplied(tx, id, f.Suggestion, status == watch.Applied)

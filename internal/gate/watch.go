@@ -201,14 +201,14 @@ func holdSession(tx store.Tx, f *watch.Finding, response string) error {
 	return err
 }
 
-// checkHolds is part of the transaction. A hold lasts while its finding is open.
+// checkHolds is part of the transaction. A hold lasts until its finding is dismissed: applying it must only tighten.
 func (c *call) checkHolds(tx store.Tx, s *session) error {
 	for _, h := range s.Holds {
 		f, _, err := findings.Get(tx, "", h.Finding)
 		switch {
 		case err != nil:
 			return err
-		case f.Status != watch.Open:
+		case !f.Holds:
 		case h.Response == watch.Freeze:
 			c.object(objection{verdict: event.Deny, reason: event.Frozen, dry: c.isDry(""), detector: h.Finding, message: "This session has been stopped. Make no more calls, and tell the user."})
 		default:
@@ -242,5 +242,5 @@ func trimFindings(ctx context.Context, s store.Store) error {
 
 // isInForce reports that a finding changes decisions, so that only an operator may end it.
 func isInForce(f watch.Finding) bool {
-	return f.Status == watch.Applied || f.Status == watch.Open && f.Holds
+	return f.Status == watch.Applied || f.Holds
 }

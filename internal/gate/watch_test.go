@@ -396,3 +396,20 @@ func TestAFloodOfFindingsLeavesThoseInForce(t *testing.T) {
 	}
 	f.expect("deny frozen "+id, refundOf("A", 1))
 }
+
+func TestApplyingLiftsNoHoldAndCannotBeDodged(t *testing.T) {
+	f := newFixture(t, allTools+"watch: {repeat: {response: freeze}}")
+	f.allow(4, refundOf("A", 20))
+	id, look := f.found("repeat medium").ID, callOf("get_order", "")
+	applied, err := f.Operator("boss").Apply(t.Context(), id)
+	testkit.Check(t, err)
+	f.expect("deny frozen "+id, look)
+	_, err = f.Operator("boss").Dismiss(t.Context(), id)
+	testkit.Check(t, err)
+	f.allow(1, look)
+	if d := f.send(refundOf("A", 20)); d.Reason != "limit_exceeded" {
+		t.Errorf("after the hold was lifted: %s", summary(d))
+	}
+	f.expect("deny arguments_invalid", callOf(applied.Tool, `{"Order_ID":"A"}`))
+	f.allow(1, callOf(applied.Tool, `{"order_id":null}`))
+}

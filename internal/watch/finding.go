@@ -40,7 +40,7 @@ type Finding struct {
 	Explanation string     `json:"explanation"`
 	Records     []int64    `json:"records"`
 	Suggestion  Suggestion `json:"suggestion"`
-	Holds       bool       `json:"holds,omitempty"` // while it is open, some session is frozen or must ask
+	Holds       bool       `json:"holds,omitempty"` // some session is frozen or must ask
 }
 
 // Suggestion is a rule or a limit that would have stopped what was found.

@@ -65,7 +65,7 @@ func (o object) String() string {
 func (o object) scope(more ...string) []string {
 	var has, per []string
 	for _, name := range slices.Concat(o.names, more) {
-		has = append(has, "has(args."+name+")")
+		has = append(has, "args.?"+name+".orValue(null) != null")
 	}
 	for _, name := range o.names {
 		per = append(per, "args."+name)

@@ -3,6 +3,8 @@ package console
 import (
 	"net/http"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/web"
@@ -20,12 +22,29 @@ func (c *console) freezes(w http.ResponseWriter, r *web.Request) error {
 		return err
 	}
 	slices.Reverse(all)
-	return c.show(w, r, "freezes", freezesPage{all, r.FormValue("agent"), r.FormValue("user")})
+	return c.show(w, r, "freezes", freezesPage{all, forInput(r.FormValue("agent")), forInput(r.FormValue("user"))})
+}
+
+// forInput quotes a name that a text field, or fromInput, would change.
+func forInput(name string) string {
+	if quoted := strconv.Quote(name); quoted != `"`+strings.TrimSpace(name)+`"` {
+		return quoted
+	}
+	return name
+}
+
+// fromInput drops the space that a phone's keyboard adds.
+func fromInput(typed string) string {
+	typed = strings.TrimSpace(typed)
+	if name, err := strconv.Unquote(typed); err == nil && typed[0] == '"' {
+		return name
+	}
+	return typed
 }
 
 func (c *console) freezing(frozen bool) handler {
 	return func(w http.ResponseWriter, r *web.Request) error {
-		f := gate.Freeze{Agent: field(r, "agent"), User: field(r, "user"), Note: field(r, "note")}
+		f := gate.Freeze{Agent: fromInput(field(r, "agent")), User: fromInput(field(r, "user")), Note: field(r, "note")}
 		if len(f.Agent) > wire.MaxName || len(f.User) > wire.MaxName {
 			return web.Fail(http.StatusBadRequest, "a name has at most %d bytes", wire.MaxName)
 		}

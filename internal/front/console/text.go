@@ -12,6 +12,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/unicode/bidi"
+
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/hint"
 )
@@ -55,6 +58,9 @@ func lines(value any) template.HTML { return reveal(plain(value), "\n") }
 func reveal(s, newline string) template.HTML {
 	var out strings.Builder
 	out.WriteString("<bdi dir=\"ltr\">")
+	if strings.ContainsFunc(s, isRightToLeft) && strings.ContainsFunc(s, unicode.IsDigit) {
+		out.WriteString(`<span class="unseen">right to left</span>`) // such letters change the order in which numbers are shown
+	}
 	start := 0
 	for i, r := range s {
 		if ' ' <= r && r <= '~' || !isUnseen(r) {
@@ -70,6 +76,11 @@ func reveal(s, newline string) template.HTML {
 		start = i + size
 	}
 	return template.HTML(out.String() + template.HTMLEscapeString(s[start:]) + "</bdi>")
+}
+
+func isRightToLeft(r rune) bool {
+	p, _ := bidi.LookupRune(r)
+	return p.Class() == bidi.R || p.Class() == bidi.AL || p.Class() == bidi.AN
 }
 
 func isUnseen(r rune) bool {
@@ -99,10 +110,19 @@ func members(raw json.RawMessage) (all []member) {
 		if s, isText := strictjson.String(m.Value); isText {
 			all = append(all, member{text(m.Name), text(s), true})
 		} else {
-			all = append(all, member{text(m.Name), lines(indented(m.Value)), false})
+			all = append(all, member{text(m.Name), lines(indented(unescaped(m.Value))), false})
 		}
 	}
 	return all
+}
+
+// unescaped spells each letter as itself, since \u0072\u006d runs as rm.
+func unescaped(raw json.RawMessage) json.RawMessage {
+	value := jsontext.Value(bytes.Clone(raw))
+	if value.Format(jsontext.PreserveRawStrings(false), jsontext.AllowInvalidUTF8(true)) != nil {
+		return raw
+	}
+	return json.RawMessage(value)
 }
 
 func indented(raw json.RawMessage) string {
@@ -127,7 +147,7 @@ func brief(raw json.RawMessage) template.HTML {
 			out.WriteString("…")
 			break
 		}
-		name, value := hint.Clip(object[0].Name, 40), hint.Clip(string(object[0].Value), max(room, 20))
+		name, value := hint.Clip(object[0].Name, 40), hint.Clip(string(unescaped(object[0].Value)), max(room, 20))
 		fmt.Fprintf(&out, `<span class="pair"><span class="name">%s</span> %s</span> `, text(name), text(value))
 		room -= len(name) + len(value)
 	}
