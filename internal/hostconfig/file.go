@@ -106,30 +106,8 @@ func (f *File) Save() error {
 		return fmt.Errorf("%s has changed meanwhile; run this again", f.Path)
 	} else if f.spent {
 		return os.Remove(f.Path)
-	} else if err := replace(f.Path, f.text()); err != nil {
+	} else if err := textfile.Replace(f.Path, f.text()); err != nil {
 		return fmt.Errorf("cannot write %s: %w", f.Path, err)
 	}
 	return nil
-}
-
-func replace(path string, text []byte) error {
-	mode := os.FileMode(0o644)
-	if info, err := os.Stat(path); err == nil {
-		mode = info.Mode().Perm()
-		if path, err = filepath.EvalSymlinks(path); err != nil {
-			return err
-		}
-	} else if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".tollbar-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(text)
-	if err := errors.Join(err, draft.Chmod(mode), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
 }
