@@ -66,8 +66,6 @@ bench:
 	go run ./bench/hook bin/tollbar
 	go run ./bench/model bin/tollbar
 	go run ./bench/sandbox
-	go run ./bench/watch
-	go run ./bench/console
 	PYTHONPATH=clients/python/src python3 bench/python/overhead.py bin/tollbar
 
 # Downloads llama.cpp and a model of 3.4 GB.
