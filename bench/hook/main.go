@@ -16,7 +16,7 @@ import (
 const (
 	rounds = 200
 	python = `import json, sys; json.load(sys.stdin); print("allow")`
-	event  = `{"hook_event_name":"PreToolUse","session_id":"s","tool_use_id":"%d","cwd":%q,"tool_name":"Bash","tool_input":{"command":"go test ./... 2>&1 | tail -n 20"}}`
+	event  = `{"hook_event_name":"PreToolUse","session_id":"s","tool_use_id":"%d","cwd":%q,"tool_name":"Bash","tool_input":{"command":"go test ./... 2>&1 | tail -n %[1]d"}}`
 )
 
 func main() {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/front/hook"
 	"github.com/tollbar/tollbar/internal/testkit"
+	"github.com/tollbar/tollbar/internal/textfile"
 )
 
 var example = Command{"/opt/tollbar", map[string]string{"policy": "/p.yaml", "timeout": "8s"}}
@@ -24,7 +25,7 @@ func project(t *testing.T, name, settings string) (*Host, string) {
 	testkit.Check(t, err)
 	path, err := h.Path(false)
 	testkit.Check(t, err)
-	testkit.Check(t, replace(path, []byte(settings)))
+	testkit.Check(t, textfile.Replace(path, []byte(settings)))
 	return h, path
 }
 
@@ -166,7 +167,7 @@ func TestInspectFindsWhatWeakensTheHook(t *testing.T) {
 		{"gemini-cli", `{`, `{"hooksConfig": {"disabled": ["tollbar"]},`, "hooksConfig/disabled has"},
 	} {
 		h, path := project(t, c.host, "")
-		testkit.Check(t, replace(path, []byte(strings.Replace(edit(t, h, path, &example), c.old, c.with, 1))))
+		testkit.Check(t, textfile.Replace(path, []byte(strings.Replace(edit(t, h, path, &example), c.old, c.with, 1))))
 		found := h.Inspect()[0]
 		testkit.Contains(t, strings.Join(append(found.Faults, found.Doubts...), "\n"), c.want)
 	}

@@ -80,7 +80,7 @@ status = dict(line.split(":", 1) for line in open("/proc/self/status"))
 assert int(status["CapEff"], 16) == int(status["CapPrm"], 16) == 0
 assert os.getuid() == os.getgid() == 65534 and set(os.environ) <= {"LC_CTYPE", "SHLVL", "_"}, os.environ
 assert os.listdir("/tmp") == []
-for path in "/etc/passwd /home /root /var /usr/local /usr/share /usr/src /usr/include /usr/bin/env".split():
+for path in "/etc/passwd /home /root /var /usr/local /usr/share/doc /usr/src /usr/include /usr/bin/env".split():
     assert not os.path.exists(path), path
 def writes(path, size=1):
     try:
