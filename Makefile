@@ -9,21 +9,29 @@ VENV := .tools/venv/.installed
 # The race detector needs a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build tools test test-python lint lint-python fuzz bench judge
+.PHONY: build cross tools test test-go test-python lint lint-go lint-python fuzz bench judge
 
 build:
 	go build -o bin/tollbar ./cmd/tollbar
 
+cross:
+	GOOS=darwin CGO_ENABLED=0 go build -o /dev/null ./cmd/tollbar
+	GOOS=windows CGO_ENABLED=0 go build -o /dev/null ./cmd/tollbar
+
+# Under the race detector these would take minutes more. They run processes, replay recordings or wrap a library.
+UNRACED := /bench/|/docs|/gcpkms|/postgres|/internal/(cli|dbguard|sandbox|check/sqltext)
+
 # A test that lacks a program or data skips, and is named at the end.
-# The replays under bench have one goroutine each, and would take ten times as long under the race detector.
 test: export TEST_SKIP_LOG = $(CURDIR)/.tools/skipped
-test: $(PEERS)
-	@: > "$$TEST_SKIP_LOG"
+test:
+	@mkdir -p .tools && : > "$$TEST_SKIP_LOG"
 	$(if $(RACE),,@echo "The race detector needs a C compiler" >> "$$TEST_SKIP_LOG")
-	go test $(RACE) -count=1 $$(go list ./... | grep -v /bench/)
-	go test -count=1 ./bench/...
-	@$(MAKE) --no-print-directory test-python
+	@$(MAKE) --no-print-directory -j2 --output-sync=line test-go test-python
 	@sed 's/^/skipped: /' "$$TEST_SKIP_LOG"
+
+test-go: $(PEERS)
+	go test $(RACE) -count=1 $$(go list ./... | grep -Ev '$(UNRACED)')
+	go test -count=1 $$(go list ./... | grep -E '$(UNRACED)')
 
 test-python: lint-python
 	.tools/venv/bin/pytest -q clients/python
@@ -46,7 +54,9 @@ lint-python: $(VENV)
 	.tools/venv/bin/ruff format --no-cache --check .
 	.tools/venv/bin/mypy --strict --cache-dir .tools/mypy internal/dbguard/check.py clients/python/src/tollbar clients/python/hatch_build.py bench/python
 
-lint: lint-python
+lint: lint-go lint-python
+
+lint-go:
 	go vet ./...
 	golangci-lint run
 	cd bench/peers && go vet ./... && golangci-lint run

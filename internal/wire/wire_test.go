@@ -38,7 +38,7 @@ func TestBadEventsNameTheCauseAndKeepTheirID(t *testing.T) {
 		`"arguments":{"a":NaN}`:                "invalid JSON",
 		`"arguments":{"a":"\ud800"}`:           "surrogate",
 		`"tool":1`:                             "must be a string",
-		`"type":"walk"`:                         "no event of type",
+		`"type":"walk"`:                        "no event of type",
 		`"type":"prompt"`:                      `needs "text"`,
 		`"type":"result","error":"false"`:      "true or false",
 		`"type":"result","result":1e9999`:      "sizes.exponent",
