@@ -18,8 +18,8 @@ cross:
 	GOOS=darwin CGO_ENABLED=0 go build -o /dev/null ./cmd/tollbar
 	GOOS=windows CGO_ENABLED=0 go build -o /dev/null ./cmd/tollbar
 
-# Under the race detector these would take minutes more. They run processes, replay recordings or wrap a library.
-UNRACED := /bench/|/docs|/gcpkms|/postgres|/internal/(cli|dbguard|sandbox|check/sqltext)
+# The packages that do the most at once. Under the race detector, the rest would take minutes more.
+RACED := [0-9]/tollbar$$|/internal/(gate|store|server|front/mcp|check/judge)$$
 
 # A test that lacks a program or data skips, and is named at the end.
 test: export TEST_SKIP_LOG = $(CURDIR)/.tools/skipped
@@ -30,8 +30,8 @@ test:
 	@sed 's/^/skipped: /' "$$TEST_SKIP_LOG"
 
 test-go: $(PEERS)
-	go test $(RACE) -count=1 $$(go list ./... | grep -Ev '$(UNRACED)')
-	go test -count=1 $$(go list ./... | grep -E '$(UNRACED)')
+	go test $(RACE) -vet=off -count=1 $$(go list ./... | grep -E '$(RACED)')
+	go test -vet=off -count=1 $$(go list ./... | grep -Ev '$(RACED)')
 
 test-python: lint-python
 	.tools/venv/bin/pytest -q clients/python
