@@ -103,12 +103,11 @@ func send(w http.ResponseWriter, host string, reply []byte) {
 // Forward has a server answer an event. If the server refuses the request, that is an error,
 // so that the caller makes the refusal from the whole event.
 func Forward(ctx context.Context, server, token, host string, data []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSuffix(server, "/")+path+host, bytes.NewReader(data))
+	request, err := outbound.NewPost(ctx, strings.TrimSuffix(server, "/")+path+host, nil, data)
 	if err != nil || token == "" || !strings.HasPrefix(server, "http") {
 		return nil, errors.New("give --server as a URL, and a token in --token-file or TOLLBAR_TOKEN")
 	}
 	request.Header.Set("Authorization", "Bearer "+token)
-	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set(serverHeader, request.URL.Scheme+"://"+request.URL.Host+strings.TrimSuffix(request.URL.EscapedPath(), path+host))
 	response, err := (&http.Client{CheckRedirect: outbound.NoRedirect}).Do(request)
 	if err != nil {
