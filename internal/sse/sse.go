@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tollbar/tollbar/internal/textfile"
 	"github.com/tollbar/tollbar/internal/web"
 )
 
@@ -26,10 +27,11 @@ type Place struct {
 func (p *Place) Read(from io.Reader, limit int, take func(kind string, data []byte) (more bool)) error {
 	lines := bufio.NewScanner(from)
 	lines.Buffer(nil, limit+len("data: \r\n"))
+	lines.Split(splitLines())
 	var data []byte
 	kind := ""
-	for lines.Scan() {
-		field, value, _ := bytes.Cut(lines.Bytes(), []byte(":"))
+	for mark := []byte(textfile.BOM); lines.Scan(); mark = nil {
+		field, value, _ := bytes.Cut(bytes.TrimPrefix(lines.Bytes(), mark), []byte(":"))
 		switch value = bytes.TrimPrefix(value, []byte(" ")); string(field) {
 		case "data":
 			if data = append(append(data, value...), ' '); len(data) > limit+1 {
@@ -51,6 +53,26 @@ func (p *Place) Read(from io.Reader, limit int, take func(kind string, data []by
 		}
 	}
 	return lines.Err()
+}
+
+// splitLines ends a line at LF, CRLF or CR. It does not wait to see what follows a CR, which may end an event.
+func splitLines() bufio.SplitFunc {
+	afterCR, searched := false, 0
+	return func(data []byte, _ bool) (advance int, line []byte, err error) {
+		start := 0
+		if afterCR && bytes.HasPrefix(data, []byte("\n")) {
+			start = 1
+		}
+		from := max(start, searched)
+		i := bytes.IndexAny(data[from:], "\r\n")
+		if i < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		end := from + i
+		afterCR, searched = data[end] == '\r', 0
+		return end + 1, data[start:end], nil
+	}
 }
 
 // OneLine blanks the line ends in a text. In valid JSON they are only white space.
