@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/number"
 	"github.com/tollbar/tollbar/internal/textfile"
 )
 
@@ -146,7 +147,7 @@ func fromOpenAPI(schema any) {
 	}
 	for _, key := range []string{"minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties"} {
 		if count, ok := s[key].(string); ok && count != "" && strings.Trim(count, "0123456789") == "" {
-			s[key] = json.Number(count)
+			s[key] = json.Number(number.Canonical(count))
 		}
 	}
 	properties, _ := s["properties"].(map[string]any)
