@@ -61,9 +61,19 @@ lint-go:
 	golangci-lint run
 	cd bench/peers && go vet ./... && golangci-lint run
 
+# Go fuzzes one target at a time. A failing input is saved in its package's testdata/fuzz.
 FUZZTIME = 1m
 fuzz:
-	go test ./internal/check/strictjson -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
+	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' internal | sed 's|/[^/]*:func||' | sort | { failed=; \
+		while read -r package target; do \
+			echo "$$package $$target"; \
+			go test -vet=off "./$$package" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || failed="$$failed $$package:$$target"; \
+		done; test -z "$$failed" || { echo "failed:$$failed"; exit 1; }; }
+
+.PHONY: parity
+SEED = 1
+parity:
+	go test ./internal/parity -count=1 -timeout 1h -v -seed $(SEED) -calls 5000
 
 bench:
 	cd bench/peers && go run .

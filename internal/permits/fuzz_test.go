@@ -1,0 +1,60 @@
+package permits
+
+import (
+	"crypto/ed25519"
+	"encoding/json"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/testkit"
+)
+
+func fixedKey(t testing.TB) (Keys, func(*Claims) string) {
+	private := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	key := Key{"k", "shop", private.Public()}
+	set, err := JWKS([]Key{key})
+	testkit.Check(t, err)
+	keys, err := ParseJWKS(set)
+	testkit.Check(t, err)
+	return keys, func(c *Claims) string {
+		token, _ := Sign(c, key, func(message []byte) ([]byte, error) { return ed25519.Sign(private, message), nil })
+		return token
+	}
+}
+
+// No text opens but the one that was signed.
+func FuzzOpen(f *testing.F) {
+	keys, sign := fixedKey(f)
+	signed := sign(&Claims{Issuer: Issuer, ID: "p", Agent: "shop", Tool: "pay", Arguments: json.RawMessage(`{"n":1}`)})
+	parts := strings.Split(signed, ".")
+	for _, seed := range []string{signed, signed + "=", signed + "\n", " " + signed, parts[0] + ".." + parts[2], "eyJhbGciOiJub25lIn0." + parts[1] + "."} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, token string) {
+		if _, err := keys.Open(token); (err == nil) != (token == signed) || err == nil && UncheckedID(token) != "p" {
+			t.Fatalf("Open: %v", err)
+		}
+	})
+}
+
+// A permit fits the arguments that it was signed for, and no others.
+func FuzzArguments(f *testing.F) {
+	f.Add("ann", []byte(`{"n":1.50,"s":"<é\u2028>"}`), []byte(`{"s":"<\u00e9\u2028>","n":15e-1}`))
+	f.Add("", []byte(`{"n":9007199254740993}`), []byte(`{"n":9007199254740992}`))
+	f.Add("\"", []byte(`{"n":[1]}`), []byte(`{"n":["1"]}`))
+	keys, sign := fixedKey(f)
+	f.Fuzz(func(t *testing.T, user string, signed, given []byte) {
+		if _, err := strictjson.Default.Parse(signed); err != nil || !utf8.ValidString(user) {
+			return
+		}
+		claims, err := keys.Open(sign(&Claims{Issuer: Issuer, ID: "p", Agent: "shop", User: user, Arguments: signed}))
+		testkit.Check(t, err)
+		testkit.Check(t, claims.CheckArguments(signed))
+		_, unread := Sizes.Parse(given)
+		if err := claims.CheckArguments(given); claims.User != user || (err == nil) != (unread == nil && strictjson.Equal(signed, given)) {
+			t.Fatalf("%+v: %v", claims, err)
+		}
+	})
+}
