@@ -99,9 +99,10 @@ func (p Approver) Answer(ctx context.Context, s store.Store, id string, answer S
 
 func (p *Approver) check(r store.Reader, a *Approval, answer Status) error {
 	frozen, err := isFrozen(r, &p.Caller)
+	stands, unknown := a.ageIn(r)
 	switch {
-	case err != nil:
-		return err
+	case err != nil || unknown != nil:
+		return cmp.Or(err, unknown)
 	case a.ID == "" || p.Standing == AsCaller && !p.made(a):
 		return ErrNoRequest
 	case frozen:
@@ -111,7 +112,7 @@ func (p *Approver) check(r store.Reader, a *Approval, answer Status) error {
 			return fmt.Errorf("%w: it is your own, and its approvers do not include `user`", ErrNotYours)
 		}
 		return fmt.Errorf("%w: it needs a grant that you do not have", ErrNotYours)
-	case !a.age(r.Now()):
+	case !stands:
 		return store.Refusal(fmt.Sprintf("request %s is %s and closed; a new call makes a new request", a.ID, a.Status))
 	case a.Status == Denied && answer != Denied && p.Standing != AsAdministrator:
 		return store.Refusal(fmt.Sprintf("request %s was denied by %s, and only `tollbar approvals` on the state itself can change that", a.ID, a.By))
@@ -161,8 +162,8 @@ func (g *Gate) Await(ctx context.Context, id string, wait time.Duration) (Approv
 		if !found {
 			return a, cmp.Or(err, error(ErrNoRequest))
 		}
-		if a.age(state.Now()); a.Status != Pending || waiting.Err() != nil {
-			return a, nil
+		if _, err := a.ageIn(state); err != nil || a.Status != Pending || waiting.Err() != nil {
+			return a, err
 		}
 		select {
 		case <-time.After(pollEvery):

@@ -95,8 +95,10 @@ func (c *call) settleApproval(tx store.Tx) (*request, error) {
 	if err != nil {
 		return nil, err
 	}
-	asks, stands := c.asks(), r.age(tx.Now())
-	switch {
+	asks := c.asks()
+	switch stands, err := r.ageIn(tx); {
+	case err != nil:
+		return nil, err
 	case stands && r.Status == Approved && r.covers(asks):
 		// This also spends an approval that the call did not need in the end,
 		// or the approved call could run twice.

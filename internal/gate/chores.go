@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tollbar/tollbar/internal/clock"
 	"github.com/tollbar/tollbar/internal/ledger"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/sandbox"
@@ -62,6 +63,10 @@ func (g *Gate) startChores(ctx context.Context) {
 	if g.Policy.SandboxTools() != nil {
 		running.Go(sandbox.Sweep)
 	}
+	repeat(func(*policy.Policy) time.Duration { return clock.Grain }, nil, func(g *Gate) error {
+		g.tendClock(closing, idleMark)
+		return nil
+	})
 	repeat(sweepEvery, nil, func(g *Gate) error { return g.sweep(closing) })
 
 	g.chores.stop = sync.OnceValue(func() error {
@@ -69,6 +74,7 @@ func (g *Gate) startChores(ctx context.Context) {
 		running.Wait()
 		last, cancel := context.WithTimeout(ctx, webhook.Timeout)
 		defer cancel()
+		g.tendClock(last, clock.Grain)
 		return errors.Join(g.watchBriefly(ctx), g.Current().announce(ctx, last), g.Current().checkpoint(ctx, 0))
 	})
 }

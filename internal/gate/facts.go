@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tollbar/tollbar/internal/clock"
 	"github.com/tollbar/tollbar/internal/hint"
 	"github.com/tollbar/tollbar/internal/ledger"
 	"github.com/tollbar/tollbar/internal/policy"
@@ -27,9 +28,10 @@ var ErrUnknown = errors.New("the replay does not have it")
 var errNotAsked = fmt.Errorf("%w: its source is not asked without --live", ErrUnknown)
 
 type sessionFact struct {
-	Key   string    `json:"key"`
-	Value any       `json:"value"`
-	Time  time.Time `json:"time"`
+	Key    string    `json:"key"`
+	Value  any       `json:"value"`
+	Time   time.Time `json:"time"`
+	Record int64     `json:"record,omitempty"` // the last, at that time
 }
 
 func factName(name, key string) string { return name + "/" + shortDigest(key) }
@@ -114,7 +116,11 @@ func (w *world) recall(fact *policy.Fact, key string) lookup {
 }
 
 func (w *world) isExpired(fact *policy.Fact, stored sessionFact) bool {
-	return fact.MaxAge > 0 && w.state.Now().Sub(stored.Time) > fact.MaxAge
+	if fact.MaxAge == 0 {
+		return false
+	}
+	mark, err := clock.Read(w.state)
+	return w.check(err) != nil || mark.Latest(stored.Record).Sub(stored.Time) > fact.MaxAge
 }
 
 func (w *world) fetch(fact *policy.Fact, key string) (l lookup) {

@@ -100,11 +100,15 @@ func remember(tx store.Tx, e *event.Event, facts []learned) (err error) {
 		return nil
 	}
 	session, now := sessionKey(e), tx.Now().UTC()
+	record, err := tx.LastRecord()
+	if err != nil {
+		return err
+	}
 	for _, f := range facts {
 		if f.unreadable {
 			err = sessionFacts.Delete(tx, session, factName(f.name, f.key))
 		} else {
-			err = sessionFacts.Put(tx, session, factName(f.name, f.key), sessionFact{f.key, f.value, now})
+			err = sessionFacts.Put(tx, session, factName(f.name, f.key), sessionFact{f.key, f.value, now, record})
 		}
 		if err != nil {
 			return err

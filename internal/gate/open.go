@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/tollbar/tollbar/internal/check/expr"
 	"github.com/tollbar/tollbar/internal/check/judge"
 	"github.com/tollbar/tollbar/internal/check/screen"
+	"github.com/tollbar/tollbar/internal/clock"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/keys"
 	"github.com/tollbar/tollbar/internal/ledger"
@@ -124,7 +126,9 @@ func (c Config) OpenState(ctx context.Context, location string) (ring *keys.Ring
 	if c.Clock == nil {
 		c.Clock = time.Now
 	}
-	ring.Store, err = store.Open(ctx, location, c.Clock, c.Postgres)
+	if ring.Store, err = store.Open(ctx, location, c.Clock, c.Postgres); err == nil && !c.Rehearsal {
+		ring.Store = clock.Keep(ring.Store, cmp.Or(c.Log, slog.New(slog.DiscardHandler)))
+	}
 	return ring, err
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tollbar/tollbar/internal/clock"
 	"github.com/tollbar/tollbar/internal/hint"
 	"github.com/tollbar/tollbar/internal/ledger"
 	"github.com/tollbar/tollbar/internal/store"
@@ -32,8 +33,12 @@ func (o Operator) record(tx store.Tx, header ledger.Header, body ledger.Body) er
 // Approvals lists the requests, oldest first. Without all, only those that wait for an answer.
 func (o Operator) Approvals(ctx context.Context, all bool) (list []Approval, err error) {
 	state := o.Store.View(ctx)
+	mark, err := clock.Read(state)
+	if err != nil {
+		return nil, err
+	}
 	err = approvals.Each(state, "", "", func(_ string, a Approval) bool {
-		if a.age(state.Now()); all || a.Status == Pending {
+		if a.age(mark.Latest(a.Record)); all || a.Status == Pending {
 			list = append(list, a)
 		}
 		return true
@@ -57,11 +62,13 @@ type Counter struct {
 
 func (c counter) shown(r store.Reader, key string) (Counter, error) {
 	_, err := c.slide(r, key, r.Now())
+	overdue, _, unknown := c.overdue(r, key, r.Now())
+	c.Total.add(overdue.Neg(overdue))
 	shown := Counter{ID: "lc_" + key[:12], Limit: c.Limit, Per: c.Per, Used: c.Total.number(), Max: c.Max, Erased: c.Erased, key: key}
 	if c.Window > 0 {
 		shown.Window = hint.Duration(c.Window)
 	}
-	return shown, err
+	return shown, errors.Join(err, unknown)
 }
 
 // Counters lists every counter as it stands now.

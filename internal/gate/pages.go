@@ -86,7 +86,8 @@ func (o Operator) Waiting(ctx context.Context, s Search, chosen func(*Approval) 
 	s.After = max(s.After, instant(state.Now()))
 	return page(state, waitingOrder, s, func(_ string, w waiting) (Approval, bool, error) {
 		a, found, err := approvals.Get(state, "", w.ID)
-		return a, found && a.Status == Pending && chosen(&a), err
+		_, unknown := a.ageIn(state)
+		return a, found && a.Status == Pending && chosen(&a), errors.Join(err, unknown)
 	})
 }
 

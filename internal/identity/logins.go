@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tollbar/tollbar/internal/clock"
 	"github.com/tollbar/tollbar/internal/store"
 )
 
@@ -27,6 +28,7 @@ const forgetBatch = 20
 type login struct {
 	Who     Principal `json:"who"`
 	Expires time.Time `json:"expires"`
+	Record  int64     `json:"record,omitempty"` // the last before it
 }
 
 func (l Logins) table() store.Table[login] { return store.Table[login](l) }
@@ -49,7 +51,8 @@ func (l Logins) Start(ctx context.Context, s store.Store, who Principal, life ti
 		}
 		expires := tx.Now().Add(life).UTC()
 		secret = fmt.Sprintf("%016x.%s", expires.Unix(), rand.Text()+rand.Text())
-		return errors.Join(err, l.table().Put(tx, "", loginName(secret), login{who, expires}))
+		last, unknown := tx.LastRecord()
+		return errors.Join(err, unknown, l.table().Put(tx, "", loginName(secret), login{who, expires, last}))
 	})
 	return secret, err
 }
@@ -57,10 +60,11 @@ func (l Logins) Start(ctx context.Context, s store.Store, who Principal, life ti
 // Check reads the token behind a secret each time, so that a revocation ends it too.
 func (l Logins) Check(r store.Reader, secret string) (*Principal, error) {
 	kept, found, err := l.table().Get(r, "", loginName(secret))
+	mark, unknown := clock.Read(r)
 	switch {
-	case err != nil:
-		return nil, err
-	case !found || !r.Now().Before(kept.Expires):
+	case err != nil || unknown != nil:
+		return nil, errors.Join(err, unknown)
+	case !found || !mark.Latest(kept.Record).Before(kept.Expires):
 		return nil, ErrUnknown
 	case !IsToken(kept.Who.ID):
 		return &kept.Who, nil
@@ -69,7 +73,7 @@ func (l Logins) Check(r store.Reader, secret string) (*Principal, error) {
 	if err != nil {
 		return nil, err
 	}
-	return t.principal(r.Now())
+	return t.principal(mark)
 }
 
 // End returns whom a secret stood for, to one caller only.

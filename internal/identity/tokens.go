@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tollbar/tollbar/internal/clock"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/hint"
 	"github.com/tollbar/tollbar/internal/ledger"
@@ -41,7 +42,8 @@ type Token struct {
 // The secret is random and long, so a plain hash protects it.
 type storedToken struct {
 	Token
-	Hash []byte `json:"hash"`
+	Hash   []byte `json:"hash"`
+	Record int64  `json:"record,omitempty"` // the last before its creation
 }
 
 const (
@@ -49,8 +51,8 @@ const (
 	revoked = "revoked"
 )
 
-func (t *Token) age(now time.Time) {
-	if t.Status == active && !now.Before(t.Expires) {
+func (t *storedToken) age(mark clock.Mark) {
+	if t.Status == active && !mark.Credible(t.Record).Before(t.Expires) {
 		t.Status = "expired"
 	}
 }
@@ -86,7 +88,8 @@ func CreateToken(ctx context.Context, s store.Store, t *Token, life time.Duratio
 	return t.ID + "." + secret, s.Update(ctx, store.Synced, func(tx store.Tx) error {
 		t.Created = tx.Now().UTC()
 		t.Expires = t.Created.Add(life)
-		return storedToken{*t, hash(secret)}.save(tx, ledger.TokenCreated, operator)
+		last, err := tx.LastRecord()
+		return errors.Join(err, storedToken{*t, hash(secret), last}.save(tx, ledger.TokenCreated, operator))
 	})
 }
 
@@ -118,8 +121,12 @@ func RevokeToken(ctx context.Context, s store.Store, id, operator string) (Token
 
 // ListTokens returns every token, oldest first.
 func ListTokens(r store.Reader) (all []Token, err error) {
+	mark, err := clock.Read(r)
+	if err != nil {
+		return nil, err
+	}
 	err = tokens.Each(r, "", "", func(_ string, t storedToken) bool {
-		t.age(r.Now())
+		t.age(mark)
 		all = append(all, t.Token)
 		return true
 	})
@@ -140,11 +147,15 @@ func CheckToken(r store.Reader, credential string) (*Principal, error) {
 	if subtle.ConstantTimeCompare(t.Hash, hash(secret)) != 1 {
 		return nil, ErrUnknown
 	}
-	return t.principal(r.Now())
+	mark, err := clock.Read(r)
+	if err != nil {
+		return nil, err
+	}
+	return t.principal(mark)
 }
 
-func (t *Token) principal(now time.Time) (*Principal, error) {
-	if t.age(now); t.Status != active {
+func (t *storedToken) principal(mark clock.Mark) (*Principal, error) {
+	if t.age(mark); t.Status != active {
 		return nil, fmt.Errorf("%w: it is %s", ErrUnknown, t.Status)
 	}
 	return &Principal{ID: t.ID, Roles: t.Roles, Caller: event.Caller{Agent: t.Agent, User: t.User, Grants: t.Grants}, Session: t.Session, Rate: t.Rate}, nil

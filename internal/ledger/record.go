@@ -42,6 +42,7 @@ const (
 	TokenCreated = "token-created"
 	TokenRevoked = "token-revoked"
 	Held         = "held" // a session, by a finding
+	SetBack      = "clock-set-back"
 )
 
 // How a call ended, as the record of its result says.

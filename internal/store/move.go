@@ -20,8 +20,8 @@ const (
 // transaction. The old state can still be read, and takes no more changes.
 // It moves a second time only with again, since two copies could each spend a limit.
 func Move(ctx context.Context, from, to Store, again bool) (entries, records int, err error) {
-	source, isSQLite := from.(*sqliteStore)
-	target, isPostgres := to.(*postgresStore)
+	source, isSQLite := unwrap(from).(*sqliteStore)
+	target, isPostgres := unwrap(to).(*postgresStore)
 	if !isSQLite || !isPostgres {
 		return 0, 0, errors.New("a state moves from a folder to a postgres:// URL")
 	}
@@ -56,6 +56,13 @@ func Move(ctx context.Context, from, to Store, again bool) (entries, records int
 	}
 	// A commit that reports failure may have landed, so the old state stays retired.
 	return entries, records, t.tx.Commit()
+}
+
+func unwrap(s Store) Store {
+	if wrapper, wraps := s.(interface{ Unwrap() Store }); wraps {
+		return wrapper.Unwrap()
+	}
+	return s
 }
 
 func copyEntries(from, to *access) (count int, err error) {
