@@ -8,7 +8,13 @@ import (
 	"github.com/tollbar/tollbar/internal/schemas"
 )
 
+// releaseVersion is set by the linker in a release. A binary from `go install` knows its module's version instead.
+var releaseVersion string
+
 func version() string {
+	if releaseVersion != "" {
+		return releaseVersion
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}
