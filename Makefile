@@ -19,9 +19,12 @@ cross:
 	GOOS=windows CGO_ENABLED=0 go build -o /dev/null ./cmd/tollbar
 
 # Needs GoReleaser 2.6 or later. Publishes nothing.
-.PHONY: release
+.PHONY: release release-check
 release:
 	goreleaser release --snapshot --clean $(RELEASE_FLAGS)
+
+release-check:
+	deploy/release-check.sh $(FILESYSTEM)
 
 # The packages that do the most at once. Under the race detector, the rest would take minutes more.
 RACED := [0-9]/tollbar$$|/internal/(gate|store|server|front/mcp|check/judge)$$

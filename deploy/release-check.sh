@@ -1,0 +1,97 @@
+#!/usr/bin/env bash
+# Tries the two ways to get Tollbar as a user would, outside the checkout: this machine's archive in dist/, and
+# `go install` of HEAD at a tag. It publishes nothing, and tags only a temporary clone.
+#
+# Usage: release-check.sh FILESYSTEM-SERVER-PACKAGE
+# Set SCRATCH_POSTGRES to the URL of an empty database to try a state there too.
+set -euo pipefail
+server=$1
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+module=$(cd "$checkout" && go list -m)
+modules=$(go env GOMODCACHE)
+tag=v0.0.1-check.$$
+work=$(mktemp -d)
+export XDG_STATE_HOME=$work/state
+unset "${!TOLLBAR_@}"
+
+clean_up() {
+  # The tag is made up, so it must not stay in the module cache. A cache of our own would mean compiling every dependency again.
+  chmod -R u+w "$modules/$module@$tag" 2>/dev/null || true
+  rm -rf "$work" "${modules:?}/$module@$tag" "$modules/cache/download/$module/@v/$tag".*
+  for note in "$modules"/cache/vcs/*.info; do
+    if grep -qs "$module\$" "$note"; then rm -rf "${note%.info}" "$note" "${note%.info}.lock"; fi
+  done
+}
+trap clean_up EXIT
+
+fail() {
+  echo "FAIL  $1" >&2
+  exit 1
+}
+
+# expect WHAT TEXT COMMAND... passes if the command prints the text. A refusal exits with 1, so the exit code is not read.
+expect() {
+  local output
+  output=$("${@:3}" 2>&1) || true
+  [[ $output == *"$2"* ]] || fail "$1: $output"
+  echo "ok    $1"
+}
+
+check_basics() {
+  local tollbar=$1 version=$2
+  cd "$(mktemp -d "$work/run.XXXXXX")"
+  expect "it is $version" "tollbar $version" "$tollbar" version
+  expect "the demo runs" "309 with it" "$tollbar" demo
+
+  cp -R "$checkout"/examples/files/* .
+  "$tollbar" mcp -- npx -y "$server" inbox <session.jsonl >answers.jsonl 2>log || fail "tollbar mcp: $(cat log)"
+  expect "a read reaches the MCP server" "$(cat inbox/note.txt)" cat answers.jsonl
+  expect "a write is refused" '"rule":"text-only"' cat answers.jsonl
+  [[ $(ls inbox) == note.txt ]] || fail "a refused call reached the server"
+  expect "the ledger in SQLite verifies" Verified "$tollbar" ledger verify
+}
+
+check_without_cgo() {
+  local tollbar=$1
+  expect "it has no cgo" CGO_ENABLED=0 go version -m "$tollbar"
+  expect "sql() works" " 0 failed" "$tollbar" test "$checkout/examples/sql"
+  echo 1234 >pin
+  expect "a PKCS#11 key is refused with the reason" "built without cgo" \
+    "$tollbar" keys add --agent support --uri "pkcs11:token=gate;object=support?module-path=$work/none.so&pin-source=$PWD/pin"
+
+  if command -v runsc >/dev/null; then
+    echo 'print(6 * 7 * 1000)' >script.py
+    expect "the sandbox runs a script" 42000 "$tollbar" sandbox script.py
+  else
+    echo "skip  the sandbox: there is no runsc"
+  fi
+
+  if [[ -n ${SCRATCH_POSTGRES:-} ]]; then
+    local flags=(--state "$SCRATCH_POSTGRES" --key-dir "$work/keys" --policy "$checkout/examples/refunds/tollbar.yaml")
+    expect "a limit holds in PostgreSQL" '"rule":"item-price"' \
+      "$tollbar" check "${flags[@]}" --user cust_402 --grant refund <"$checkout/examples/refunds/events.jsonl"
+    expect "the ledger in PostgreSQL verifies" Verified "$tollbar" ledger verify "${flags[@]}"
+  else
+    echo "skip  PostgreSQL: SCRATCH_POSTGRES is not set"
+  fi
+}
+
+echo "The archive"
+cd "$checkout/dist" 2>/dev/null || fail "there is no dist/; run make release first"
+shasum -a 256 --check --quiet checksums.txt
+suffix=_$(go env GOOS)_$(go env GOARCH).tar.gz
+archive=$(echo tollbar_*"$suffix")
+version=${archive%"$suffix"}
+mkdir "$work/archive"
+tar -xzf "$archive" -C "$work/archive" tollbar LICENSE README.md
+check_basics "$work/archive/tollbar" "v${version#tollbar_}"
+check_without_cgo "$work/archive/tollbar"
+
+echo "go install"
+cd "$work"
+export GIT_CONFIG_GLOBAL=$work/gitconfig
+git clone --quiet --bare "$checkout" origin.git
+git -C origin.git tag "$tag"
+git config --global "url.file://$work/origin.git.insteadOf" "https://$module"
+GOPRIVATE=${module%/*} GOBIN=$work/installed go install "$module/cmd/tollbar@$tag"
+check_basics "$work/installed/tollbar" "$tag"
