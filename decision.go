@@ -12,14 +12,14 @@ type Verdict string
 
 // The verdicts.
 const (
-	Allow Verdict = "allow"
-	Deny  Verdict = "deny"
-	// Ask means that a person must approve first. Repeat the call afterwards.
-	Ask Verdict = "ask"
+	Allow Verdict = "allow" // go on
+	Deny  Verdict = "deny"  // do not
+	Ask   Verdict = "ask"   // a person must approve first; repeat the call afterwards
 )
 
 // Decision is the gate's answer and its reasons. The zero value allows nothing.
 type Decision struct {
+	// Verdict is for telling a Deny from an Ask. To go on, test [Decision.Allowed].
 	Verdict Verdict
 	// Reason is "ok", or names the stage that stopped the call, such as
 	// "rule_failed". Later versions may add reasons.
@@ -84,7 +84,8 @@ func (d Decision) MarshalJSON() ([]byte, error) { return strictjson.Marshal(d.wh
 // Refusal is the error for a call that may not run, or a result that is
 // withheld. Its text is safe to give to the model.
 type Refusal struct {
-	Decision Decision
+	Decision Decision // what was refused, and why
 }
 
+// Error tells the model what was stopped, and what it can do next.
 func (r *Refusal) Error() string { return r.Decision.whole.Explain() }

@@ -3,6 +3,9 @@
 //
 // Start with [Open]. Then either guard a tool function with [Wrap], or call
 // [Gate.Check] before each tool runs and [Gate.Report] after it.
+//
+// Later versions may add fields to the structs of this module, so name the
+// fields in a literal.
 package tollbar
 
 import (
@@ -26,35 +29,33 @@ type Gate struct {
 	session string
 }
 
-// An Option changes how [Open] works.
-type Option func(*setup.Settings)
+// An Option changes how [Open] works. Packages postgres, pkcs11 and gcpkms
+// each have one more. The zero value changes nothing.
+type Option setup.Option
 
 // WithState keeps the state in a folder, at a postgres:// URL (which needs
 // postgres.Enable), or with "memory" for the life of the Gate. The default is
 // a folder of the user's, named after the policy.
 func WithState(location string) Option {
-	return func(s *setup.Settings) { s.Gate.State = location }
+	return Option(setup.NewOption(func(s *setup.Settings) { s.Gate.State = location }))
 }
 
 // WithKeyDir keeps the key files in a folder. Programs that share a state in
 // PostgreSQL must all have the same files.
 func WithKeyDir(dir string) Option {
-	return func(s *setup.Settings) { s.Gate.KeyDir = dir }
+	return Option(setup.NewOption(func(s *setup.Settings) { s.Gate.KeyDir = dir }))
 }
 
 // WithDefinitions reads the pinned tools from a file, in place of the one
 // that the policy names.
 func WithDefinitions(file string) Option {
-	return func(s *setup.Settings) { s.Policy.Definitions = file }
+	return Option(setup.NewOption(func(s *setup.Settings) { s.Policy.Definitions = file }))
 }
 
 // Open loads a policy file and opens its state. If the policy has mistakes,
 // the error lists all of them.
 func Open(policyFile string, options ...Option) (*Gate, error) {
-	var settings setup.Settings
-	for _, option := range options {
-		option(&settings)
-	}
+	settings := setup.Apply(options...)
 	p, err := policy.Load(policyFile, settings.Policy)
 	if err != nil {
 		return nil, err
@@ -71,10 +72,10 @@ func (g *Gate) Close() error { return g.gate.Close() }
 
 // Caller is who acts. Take it from your own sign-in, never from the model.
 type Caller struct {
-	Agent  string
-	User   string
-	Grants []string
-	Claims map[string]any // anything that encoding/json can encode
+	Agent  string         // the program that acts, whose key signs its permits
+	User   string         // the person that it acts for
+	Grants []string       // what a tool's `grants` are checked against
+	Claims map[string]any // caller.claims in rules: anything that encoding/json can encode
 	// Session names the conversation, which is where facts are kept. If it is
 	// empty, the caller has one session for the life of the Gate.
 	Session string
@@ -82,8 +83,8 @@ type Caller struct {
 
 // Call is a tool call as the model made it.
 type Call struct {
-	Caller    Caller
-	Tool      string
+	Caller    Caller          // from the host, not the model
+	Tool      string          // its name in the policy
 	Arguments json.RawMessage // a JSON object, or nothing
 	Cwd       string          // where the tool would run, if that matters
 }

@@ -27,7 +27,7 @@ import (
 // With credentials=default, the client looks for Application Default
 // Credentials. The key's algorithm must be EC_SIGN_P256_SHA256 or EC_SIGN_ED25519.
 func Enable() tollbar.Option {
-	return func(s *setup.Settings) { s.EnableKeys("gcpkms", open) }
+	return tollbar.Option(setup.NewOption(func(s *setup.Settings) { s.EnableKeys("gcpkms", open) }))
 }
 
 var uriSyntax = regexp.MustCompile(`^gcpkms://(projects/[^/?]+/locations/[^/?]+/keyRings/[^/?]+/cryptoKeys/[^/?]+/cryptoKeyVersions/[^/?]+)(?:\?(.*))?$`)

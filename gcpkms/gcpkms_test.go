@@ -101,8 +101,7 @@ func TestFaultsAreRetriedAndThenDeny(t *testing.T) {
 		for _, f := range []*fake{{key: p256, algorithm: kmspb.CryptoKeyVersion_EC_SIGN_P256_SHA256}, {key: edwards, algorithm: kmspb.CryptoKeyVersion_EC_SIGN_ED25519}} {
 			t.Run(name+" "+f.algorithm.String(), func(t *testing.T) {
 				t.Parallel()
-				var settings setup.Settings
-				Enable()(&settings)
+				settings := setup.Apply(Enable())
 				s := shop.Open(t, "{version: 1, tools: {pay: {schema: true, permit: true, limits: [{name: once, max: 1}]}}}", settings.Gate, keys.Change{URI: f.serve(t)})
 				for range maxTries {
 					f.faults <- spoil

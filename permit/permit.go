@@ -34,15 +34,15 @@ func ParseKeys(jwks []byte) (*Keys, error) {
 	return &Keys{set}, nil
 }
 
-// Permit is the gate's word that it allowed one call.
+// Permit is the gate's word that it allowed one call. Changing its fields does not change what it allows.
 type Permit struct {
-	ID        string
-	Agent     string
-	User      string
-	Tool      string
+	ID        string          // unique to this permit
+	Agent     string          // who made the call
+	User      string          // for whom
+	Tool      string          // what was called
 	Arguments json.RawMessage // as they were judged, with every digit
 	Record    int64           // the decision's number in the ledger
-	Expires   time.Time
+	Expires   time.Time       // when it can no longer be spent
 
 	token  string
 	signed *permits.Claims // what Spend goes by

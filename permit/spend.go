@@ -14,8 +14,8 @@ import (
 	"github.com/tollbar/tollbar/internal/permits"
 )
 
-// Schema creates the table in which [Permit.Spend] keeps used permits. Run it
-// once. The service needs only to insert into that table and to read it.
+// Schema creates the table tollbar_spent, in which [Permit.Spend] keeps used permits.
+// Run it once. The service needs only to insert into that table and to read it.
 const Schema = `CREATE TABLE IF NOT EXISTS ` + permits.SpentTable + ` (
     id       TEXT PRIMARY KEY,
     permit   TEXT NOT NULL,

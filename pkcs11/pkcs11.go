@@ -24,7 +24,7 @@ import (
 //
 // The key must be ECDSA on P-256. In a build without cgo, it cannot sign.
 func Enable() tollbar.Option {
-	return func(s *setup.Settings) { s.EnableKeys("pkcs11", open) }
+	return tollbar.Option(setup.NewOption(func(s *setup.Settings) { s.EnableKeys("pkcs11", open) }))
 }
 
 // place is where a key is, and how to get in.

@@ -34,8 +34,7 @@ func softHSM(t *testing.T) (uri, tokens string) {
 
 func TestATokenSignsPermitsAndCheckpoints(t *testing.T) {
 	uri, tokens := softHSM(t)
-	var settings setup.Settings
-	Enable()(&settings)
+	settings := setup.Apply(Enable())
 	const policy = "{version: 1, tools: {pay: {schema: true, permit: true, limits: [{name: twice, max: 2}]}}}"
 	s := shop.Open(t, policy, settings.Gate, keys.Change{URI: strings.Replace(uri, "NAME", "support", 1), Generate: true})
 

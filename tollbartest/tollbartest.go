@@ -31,19 +31,19 @@ type Turn struct {
 	// Thinking is signed, and the agent must send it back unchanged.
 	// Chat Completions leaves it out.
 	Thinking string
-	Text     string
+	Text     string // said before the calls
 	Calls    []Call // several are parallel
 }
 
 // Call is a tool call for the model to make.
 type Call struct {
-	Tool      string
+	Tool      string // its name
 	Arguments string // JSON, sent with its keys and digits as written; "{}" if empty
 }
 
 // Request is what the model was sent.
 type Request struct {
-	Body    string
+	Body    string   // the whole request, as JSON
 	Tools   []string // the names of the tools on offer
 	Results []string // the text of every tool result in the history, in order
 }

@@ -54,10 +54,8 @@ type app struct {
 // Main runs a command line, and returns its exit code.
 func Main(args []string) int {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, log: slog.New(slog.NewTextHandler(os.Stderr, nil))}
+	a.settings = setup.Apply(postgres.Enable(), pkcs11.Enable(), gcpkms.Enable())
 	a.settings.Gate.Log = a.log
-	postgres.Enable()(&a.settings)
-	pkcs11.Enable()(&a.settings)
-	gcpkms.Enable()(&a.settings)
 	root := a.root()
 	root.SetArgs(args)
 	err := root.Execute()

@@ -68,8 +68,7 @@ func verdictsOf(t *testing.T, p *policy.Policy, config gate.Config, test Test, s
 }
 
 func TestAJudgeOnlyTightensEveryScenario(t *testing.T) {
-	var settings setup.Settings
-	postgres.Enable()(&settings)
+	settings := setup.Apply(postgres.Enable())
 	yes, down := testkit.NewJudge(t, testkit.Always("allow")), testkit.NewJudge(t, testkit.Always("down"))
 	paths, _ := filepath.Glob(filepath.Join(testkit.Root(), "examples", "*", "*.test.yaml"))
 	counts := map[event.Verdict]int{}

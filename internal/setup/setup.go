@@ -14,6 +14,22 @@ type Settings struct {
 	Gate   gate.Config
 }
 
+// Option is a change to the settings. It is opaque so that they are no part of the public API.
+type Option struct{ change func(*Settings) }
+
+// NewOption returns the option that makes a change.
+func NewOption(change func(*Settings)) Option { return Option{change} }
+
+// Apply returns the settings that options make. The type parameter stands for tollbar.Option, which this package cannot import.
+func Apply[O ~struct{ change func(*Settings) }](options ...O) (s Settings) {
+	for _, option := range options {
+		if change := Option(option).change; change != nil {
+			change(&s)
+		}
+	}
+	return s
+}
+
 // EnableKeys lets a key's URI have a scheme.
 func (s *Settings) EnableKeys(scheme string, open signing.Opener) {
 	if s.Gate.Keys == nil {
