@@ -8,7 +8,7 @@ from tollbar._child import find_binary
 from tollbar._transport import StartError
 
 
-def main() -> int:
+def _main() -> int:
     try:
         command = [find_binary(), *sys.argv[1:]]
         if sys.platform == "win32":  # its exec does not wait
@@ -20,4 +20,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(_main())

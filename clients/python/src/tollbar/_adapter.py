@@ -1,8 +1,10 @@
 """What the adapters of agent frameworks share."""
 
+import json
 import logging
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from tollbar._caller import Caller, acting, layered
@@ -12,12 +14,18 @@ from tollbar._gate import Gate
 log = logging.getLogger("tollbar")
 
 Definitions = dict[str, dict[str, Any]]
+Who = Caller | Callable[[Any], Caller] | None  # the function takes the run's context
 
 # How soon the model sees the effect of `tollbar pin` or a new policy. Calls are always judged afresh.
 KEEP_SECONDS = 60.0
 
 _UNLISTED = denial({}, "unavailable", "The gate cannot decide just now.")
 _CHANGED = denial({}, "tool_changed", "This tool is withheld, and must be reviewed with `tollbar pin`.")
+
+
+def refusal(decision: Decision) -> str:
+    """What the model gets in place of a tool's result."""
+    return json.dumps({"status": "refused", "message": decision.explain()}, ensure_ascii=False)
 
 
 class Toolbox:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ class Caller:
     grants: Sequence[str] | None = None
     claims: Mapping[str, Any] | None = None
     session: str | None = None
+    """Names the conversation, which is where facts are kept."""
 
     def __post_init__(self) -> None:
         if isinstance(self.grants, str):
@@ -44,6 +45,11 @@ def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
         yield
     finally:
         variable.reset(token)
+
+
+def is_inside_tool() -> bool:
+    """An agent that a tool runs talks with a model, whose words must vouch for nothing."""
+    return permit in copy_context()
 
 
 def acting_as(caller: Caller) -> AbstractContextManager[None]:

@@ -13,29 +13,43 @@ class Decision:
 
     decision: Literal["allow", "deny", "ask"]
     reason: str
+    """The stage that stopped the event, such as "rule_failed", or else "ok". Later versions may add reasons."""
     message: str = ""
     """For the model."""
     evaluations: list[dict[str, Any]] = field(default_factory=list)
     """For the operator. Never show these to the model."""
     rule: str | None = None
+    """The rule or limit that stopped the call, or in a dry run would have."""
     record: int | None = None
-    dry_run: str | None = None
+    """Its number in the ledger, if it was recorded."""
+    dry_run: Literal["deny", "ask"] | None = None
+    """What the answer would have been, if only a dry run let the event through."""
     approval: str | None = None
+    """For an ask, the id to approve."""
     confirmable: bool = False
+    """Whether the caller's own user can answer some of the ask, through `Gate.confirm`."""
     retry_after: int | None = None
+    """Seconds until a limit has room."""
     detected: list[str] = field(default_factory=list)
+    """The detectors that matched."""
 
-    # What to run or pass on. Only an allowed event has one.
+    # Only an allowed event has one of these.
     arguments: dict[str, Any] = field(default_factory=dict)
+    """What a call must run with, bound arguments included."""
     permit: str | None = field(default=None, repr=False)
+    """For the tool, if the policy gives it one. Never show it to the model."""
     result: Any = None
+    """What the model may see of a result."""
     text: str = ""
+    """What may be passed on of a prompt or a reply."""
     tools: list[dict[str, Any]] = field(default_factory=list)
+    """The definitions that the model may see."""
 
     _event: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def allowed(self) -> bool:
+        """Whether to go on."""
         return self.decision == "allow"
 
     def __bool__(self) -> bool:
@@ -56,7 +70,7 @@ class Decision:
 
 
 class Refused(Exception):
-    """The gate stopped a call or its result. The text is for the model."""
+    """The gate stopped a call or its result. The text is for the model, and `decision` has the rest."""
 
     def __init__(self, decision: Decision) -> None:
         super().__init__(decision)

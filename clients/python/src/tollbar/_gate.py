@@ -9,7 +9,7 @@ import secrets
 import weakref
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, TypeVar
 
 from tollbar import _decision, _json
 from tollbar._caller import Caller, acting, given, layered
@@ -22,10 +22,14 @@ log = logging.getLogger("tollbar")
 
 Event = dict[str, Any]
 Path = str | os.PathLike[str]
+_G = TypeVar("_G", bound="Gate")
 
 
 class Gate:
     """Decides events under a policy file, or through the server at `url`.
+
+    `state`, `key_dir` and `definitions` are the command's flags. `caller` is the default one, and
+    `timeout` is in seconds, for each decision. If it cannot start, it raises `StartError`.
 
     It is safe to share between threads and tasks. Once it has started, whatever goes wrong is
     a deny, and no method raises. Each method has an async twin whose name starts with `a`.
@@ -61,7 +65,7 @@ class Gate:
         """End the child process, which signs a last checkpoint. Later events are denied."""
         self._close()
 
-    def __enter__(self) -> "Gate":
+    def __enter__(self: _G) -> _G:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -76,6 +80,7 @@ class Gate:
     async def acheck(
         self, tool: str, arguments: Mapping[str, Any], *, caller: Caller | None = None, cwd: Path | None = None
     ) -> Decision:
+        """The async form of `check`."""
         return await self._asend(self._event("call", caller, tool=tool, arguments=arguments, cwd=cwd))
 
     def run(self, tool: str, arguments: Mapping[str, Any], *, caller: Caller | None = None) -> Decision:
@@ -83,6 +88,7 @@ class Gate:
         return self._send(self._event("run", caller, tool=tool, arguments=arguments))
 
     async def arun(self, tool: str, arguments: Mapping[str, Any], *, caller: Caller | None = None) -> Decision:
+        """The async form of `run`."""
         return await self._asend(self._event("run", caller, tool=tool, arguments=arguments))
 
     def report(self, call: Decision, result: Any, *, error: bool = False, timeout: bool = False) -> Decision:
@@ -93,6 +99,7 @@ class Gate:
         return self._send(_outcome(call, result, error, timeout))
 
     async def areport(self, call: Decision, result: Any, *, error: bool = False, timeout: bool = False) -> Decision:
+        """The async form of `report`."""
         return await self._asend(_outcome(call, result, error, timeout))
 
     def prompt(self, text: str, *, caller: Caller | None = None) -> Decision:
@@ -100,6 +107,7 @@ class Gate:
         return self._send(self._event("prompt", caller, text=text))
 
     async def aprompt(self, text: str, *, caller: Caller | None = None) -> Decision:
+        """The async form of `prompt`."""
         return await self._asend(self._event("prompt", caller, text=text))
 
     def reply(self, text: str, *, caller: Caller | None = None) -> Decision:
@@ -107,6 +115,7 @@ class Gate:
         return self._send(self._event("reply", caller, text=text))
 
     async def areply(self, text: str, *, caller: Caller | None = None) -> Decision:
+        """The async form of `reply`."""
         return await self._asend(self._event("reply", caller, text=text))
 
     def tools(self, definitions: Sequence[Mapping[str, Any]], *, caller: Caller | None = None) -> Decision:
@@ -114,6 +123,7 @@ class Gate:
         return self._send(self._event("tools", caller, tools=definitions))
 
     async def atools(self, definitions: Sequence[Mapping[str, Any]], *, caller: Caller | None = None) -> Decision:
+        """The async form of `tools`."""
         return await self._asend(self._event("tools", caller, tools=definitions))
 
     def confirm(self, approval: str, approved: bool, *, caller: Caller | None = None) -> Decision:
@@ -121,6 +131,7 @@ class Gate:
         return self._send(self._event("confirm", caller, approval=approval, approved=approved))
 
     async def aconfirm(self, approval: str, approved: bool, *, caller: Caller | None = None) -> Decision:
+        """The async form of `confirm`."""
         return await self._asend(self._event("confirm", caller, approval=approval, approved=approved))
 
     def _event(self, kind: str, caller: Caller | None, **fields: Any) -> Event:

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 
 class StartError(Exception):
-    """The gate could not be started. The text says why."""
+    """The gate could not be started, or an adapter was given something that it cannot guard. The text says why."""
 
 
 class Transport(Protocol):

@@ -1,7 +1,5 @@
 """Guards a LangChain agent with `TollbarMiddleware`, or a LangGraph graph with `GuardedToolNode`."""
 
-import contextvars
-import json
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import takewhile
@@ -20,8 +18,8 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from tollbar._adapter import Definitions, Toolbox
-from tollbar._caller import Caller, acting, holding, layered, permit
+from tollbar._adapter import Definitions, Toolbox, Who, refusal
+from tollbar._caller import Caller, acting, holding, is_inside_tool, layered, permit
 from tollbar._decision import Decision
 from tollbar._gate import Gate
 from tollbar._guard import check_error
@@ -29,7 +27,6 @@ from tollbar._transport import StartError
 
 __all__ = ["GuardedToolNode", "TollbarMiddleware"]
 
-_Who = Caller | Callable[[Any], Caller] | None
 _Tool = BaseTool | Callable[..., Any]
 _Output = ToolMessage | Command[Any]
 
@@ -47,7 +44,7 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     """
 
     def __init__(
-        self, gate: Gate, *, caller: _Who = None, other_tools: Sequence[_Tool] = (), prompts: bool = True, stream: bool = False
+        self, gate: Gate, *, caller: Who = None, other_tools: Sequence[_Tool] = (), prompts: bool = True, stream: bool = False
     ) -> None:
         self._gate, self._who, self._prompts, self._stream = gate, caller, prompts, stream
         self._toolbox = Toolbox(gate)
@@ -134,7 +131,7 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         return layered(Caller(session=None if thread is None else str(thread)), acting.get(), given)
 
     def _new_prompts(self, state: AgentState[Any]) -> list[HumanMessage]:
-        if not self._prompts or _is_inside_tool():
+        if not self._prompts or is_inside_tool():
             return []
         newest = takewhile(lambda message: not isinstance(message, (AIMessage, ToolMessage)), reversed(state["messages"]))
         return [message for message in newest if isinstance(message, HumanMessage) and message.text][::-1]
@@ -168,7 +165,7 @@ class GuardedToolNode(ToolNode):
     """A ToolNode that checks each call and screens its result. Other options are ToolNode's own."""
 
     def __init__(
-        self, gate: Gate, tools: Sequence[_Tool], *, caller: _Who = None, other_tools: Sequence[_Tool] = (), **options: Any
+        self, gate: Gate, tools: Sequence[_Tool], *, caller: Who = None, other_tools: Sequence[_Tool] = (), **options: Any
     ) -> None:
         _define(tools)
         guard = TollbarMiddleware(gate, caller=caller, other_tools=other_tools)
@@ -180,6 +177,7 @@ class GuardedToolNode(ToolNode):
         return self._guard._visible([*self.tools_by_name.values()], self._guard._caller(runtime))
 
     async def avisible_tools(self, runtime: Runtime[Any] | None = None) -> list[BaseTool]:
+        """The async form of `visible_tools`."""
         return await self._guard._avisible([*self.tools_by_name.values()], self._guard._caller(runtime))
 
 
@@ -212,11 +210,6 @@ def _shown(tools: Sequence[BaseTool], defined: Definitions, seen: Definitions) -
 
 def _redefined(tool: BaseTool, definition: dict[str, Any]) -> BaseTool:
     return tool.model_copy(update={"args_schema": definition["inputSchema"], "description": definition["description"]})
-
-
-def _is_inside_tool() -> bool:
-    """An agent that a tool runs talks with a model, whose words must vouch for nothing."""
-    return permit in contextvars.copy_context()
 
 
 def _admit(prompts: list[tuple[BaseMessage, Decision]]) -> dict[str, Any] | None:
@@ -258,12 +251,8 @@ def _judged(request: ToolCallRequest, call: Decision) -> ToolCallRequest:
     return request.override(tool_call={**request.tool_call, "args": call.arguments})
 
 
-def _refusal(decision: Decision) -> str:
-    return json.dumps({"status": "refused", "message": decision.explain()}, ensure_ascii=False)
-
-
 def _refuse(request: ToolCallRequest, decision: Decision) -> ToolMessage:
-    return ToolMessage(_refusal(decision), name=request.tool_call["name"], tool_call_id=request.tool_call["id"], status="error")
+    return ToolMessage(refusal(decision), name=request.tool_call["name"], tool_call_id=request.tool_call["id"], status="error")
 
 
 def _answers(request: ToolCallRequest, output: Any) -> list[ToolMessage]:
@@ -297,6 +286,6 @@ def _result(message: ToolMessage) -> Any:
 
 def _screen_result(message: ToolMessage, report: Decision) -> None:
     if not report:
-        message.content, message.artifact, message.status = _refusal(report), None, "error"
+        message.content, message.artifact, message.status = refusal(report), None, "error"
     elif report.result != _result(message):
         message.content = report.result

@@ -1,9 +1,7 @@
 """Guards an agent of the OpenAI Agents SDK. Start with `guard_agent`."""
 
-import contextvars
 import copy
-import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import Any, TypeVar
 
@@ -25,8 +23,8 @@ from agents.tool import maybe_invoke_function_tool_failure_error_function, set_f
 from agents.tool_context import ToolContext
 
 from tollbar import _json
-from tollbar._adapter import Definitions, Toolbox
-from tollbar._caller import Caller, holding, permit
+from tollbar._adapter import Definitions, Toolbox, Who, refusal
+from tollbar._caller import Caller, holding, is_inside_tool, permit
 from tollbar._decision import Decision
 from tollbar._gate import Gate
 from tollbar._guard import ToolError, check_error
@@ -35,11 +33,10 @@ from tollbar._transport import StartError
 __all__ = ["guard_agent"]
 
 _A = TypeVar("_A", bound=Agent[Any])
-_Who = Caller | Callable[[Any], Caller] | None
 
 
 def guard_agent(
-    gate: Gate, agent: _A, *, caller: _Who = None, other_agents: Sequence[Agent[Any]] = (), prompts: bool = True
+    gate: Gate, agent: _A, *, caller: Who = None, other_agents: Sequence[Agent[Any]] = (), prompts: bool = True
 ) -> _A:
     """Put an agent behind the gate, with each agent that it hands off to or has as a tool. They are changed in place.
 
@@ -51,7 +48,7 @@ def guard_agent(
 
 
 class _Guard:
-    def __init__(self, gate: Gate, who: _Who, prompts: bool, roots: list[Agent[Any]]) -> None:
+    def __init__(self, gate: Gate, who: Who, prompts: bool, roots: list[Agent[Any]]) -> None:
         self._gate, self._who, self._roots = gate, who, roots
         self._guardrails: dict[str, object] = {"output_guardrails": OutputGuardrail(self._reply, "tollbar")}
         if prompts:
@@ -95,10 +92,10 @@ class _Guard:
         async def invoke(context: ToolContext[Any], arguments: str) -> Any:
             call = await self._gate.acheck(tool.qualified_name, _parse(arguments), caller=self._caller(context))
             if not call:
-                return _refusal(call)
+                return refusal(call)
             report = await self._run(tool, context, call)
             if not report:
-                return _refusal(report)
+                return refusal(report)
             # The SDK would show an object's repr, which may hold more than was screened.
             return report.result if _is_content(report.result) else _text(report.result)
 
@@ -126,14 +123,14 @@ class _Guard:
         return await self._gate.areport(call, result)
 
     async def _prompt(self, run: RunContextWrapper[Any], _: Agent[Any], given: str | list[Any]) -> GuardrailFunctionOutput:
-        for text in [] if _is_inside_tool() else _new_prompts(given):
+        for text in [] if is_inside_tool() else _new_prompts(given):
             verdict = _verdict(text, await self._gate.aprompt(text, caller=self._caller(run)))
             if verdict.tripwire_triggered:
                 return verdict
         return GuardrailFunctionOutput(None, False)
 
     async def _reply(self, run: RunContextWrapper[Any], _: Agent[Any], output: Any) -> GuardrailFunctionOutput:
-        if _is_inside_tool():  # it is screened as that tool's result
+        if is_inside_tool():  # it is screened as that tool's result
             return GuardrailFunctionOutput(None, False)
         text = _text(output)
         return _verdict(text, await self._gate.areply(text, caller=self._caller(run)))
@@ -179,11 +176,6 @@ def _define(agents: list[Agent[Any]]) -> Definitions:
     return defined
 
 
-def _is_inside_tool() -> bool:
-    """An agent that a tool runs talks with a model, whose words must vouch for nothing."""
-    return permit in contextvars.copy_context()
-
-
 def _new_prompts(given: str | list[Any]) -> list[str]:
     if isinstance(given, str):
         return [given]
@@ -215,7 +207,3 @@ def _is_content(result: Any) -> bool:
         or (isinstance(part, dict) and part.get("type") in ("text", "image", "file"))
         for part in parts
     )
-
-
-def _refusal(decision: Decision) -> str:
-    return json.dumps({"status": "refused", "message": decision.explain()}, ensure_ascii=False)
