@@ -17,7 +17,7 @@ unset "${!TOLLBAR_@}"
 clean_up() {
   # The tag is made up, so it must not stay in the module cache. A cache of our own would mean compiling every dependency again.
   chmod -R u+w "$modules/$module@$tag" 2>/dev/null || true
-  rm -rf "$work" "${modules:?}/$module@$tag" "$modules/cache/download/$module/@v/$tag".*
+  rm -rf "$work" "${modules:?}/$module@$tag" "$modules/cache/download/$module/@v/"{list,"$tag".*}
   for note in "$modules"/cache/vcs/*.info; do
     if grep -qs "$module\$" "$note"; then rm -rf "${note%.info}" "$note" "${note%.info}.lock"; fi
   done

@@ -9,7 +9,9 @@ import (
 	"testing"
 
 	"github.com/tollbar/tollbar/internal/check/schema"
+	"github.com/tollbar/tollbar/internal/check/sqltext"
 	"github.com/tollbar/tollbar/internal/check/strictjson"
+	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/replay"
 	"github.com/tollbar/tollbar/internal/schemas"
@@ -31,7 +33,7 @@ const definitions = `[
 func pages(t *testing.T) map[string]string {
 	paths, _ := filepath.Glob("*.md")
 	texts := map[string]string{}
-	for _, path := range append(paths, "../README.md") {
+	for _, path := range append(paths, "../README.md", "../SECURITY.md", "../CONTRIBUTING.md") {
 		text, err := os.ReadFile(path)
 		testkit.Check(t, err)
 		texts[path] = string(text)
@@ -57,23 +59,54 @@ func loadSound(t *testing.T, path, origin string) *policy.Policy {
 	return p
 }
 
-// Each YAML block is a whole policy, or tests for the policy before it.
+// runSnippets takes each YAML block as a whole policy, or as tests for the policy before it. It returns the last policy's tester.
+func runSnippets(t *testing.T, origin, text string) (tester *replay.Tester, passed int) {
+	for _, block := range yamlBlock.FindAllStringSubmatch(text, -1) {
+		path := filepath.Join(testkit.Files(t, "snippet.yaml", block[1], "payees.csv", "iban,name\n", "tools.json", definitions), "snippet.yaml")
+		if strings.HasPrefix(block[1], "version:") {
+			tester = &replay.Tester{Policy: loadSound(t, path, origin), Config: gate.Config{SQL: sqltext.Read}}
+			continue
+		}
+		file, err := replay.ReadTests(path)
+		testkit.Check(t, err)
+		for _, test := range file.Tests {
+			if failure, err := tester.Run(t.Context(), test); failure != nil || err != nil {
+				t.Fatalf("%s: %+v, %v", origin, failure, err)
+			}
+			passed++
+		}
+	}
+	return tester, passed
+}
+
 func TestSnippets(t *testing.T) {
 	for page, text := range pages(t) {
-		var tester replay.Tester
-		for _, block := range yamlBlock.FindAllStringSubmatch(text, -1) {
-			path := filepath.Join(testkit.Files(t, "snippet.yaml", block[1], "payees.csv", "iban,name\n", "tools.json", definitions), "snippet.yaml")
-			if strings.HasPrefix(block[1], "version:") {
-				tester.Policy = loadSound(t, path, page)
-				continue
-			}
-			file, err := replay.ReadTests(path)
-			testkit.Check(t, err)
-			for _, test := range file.Tests {
-				if failure, err := tester.Run(t.Context(), test); failure != nil || err != nil {
-					t.Errorf("%s: %+v, %v", page, failure, err)
-				}
-			}
+		runSnippets(t, page, text)
+	}
+}
+
+func TestEachRecipeTestsAllItsChecks(t *testing.T) {
+	recipes := strings.Split(pages(t)["cookbook.md"], "\n## ")[1:]
+	if len(recipes) == 0 {
+		t.Fatal("there are no recipes")
+	}
+	for _, recipe := range recipes {
+		title, _, _ := strings.Cut(recipe, "\n")
+		tester, passed := runSnippets(t, title, recipe)
+		if passed == 0 {
+			t.Fatalf("%s: it has no test", title)
+		}
+		for _, gap := range tester.Gaps() {
+			t.Errorf("%s: no test sees %s stop a call", title, gap.Check.ID)
+		}
+	}
+}
+
+func TestReadmeLinksEveryPage(t *testing.T) {
+	all := pages(t)
+	for page := range all {
+		if !strings.HasPrefix(page, "../") && !strings.Contains(all["../README.md"], "(docs/"+page+")") {
+			t.Errorf("README.md has no link to %s", page)
 		}
 	}
 }
@@ -88,6 +121,11 @@ func TestExamples(t *testing.T) {
 	}
 }
 
+func hasAnchor(text, anchor string) bool {
+	asAnchor := strings.NewReplacer(" ", "-", ",", "", "'", "", "`", "")
+	return strings.Contains(asAnchor.Replace(strings.ToLower(text)), "#-"+anchor+"\n")
+}
+
 func TestLinks(t *testing.T) {
 	all := pages(t)
 	for page, text := range all {
@@ -96,8 +134,8 @@ func TestLinks(t *testing.T) {
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
 			}
-			heading := "# " + strings.ReplaceAll(link[2], "-", " ") + "\n"
-			if _, err := os.Stat(target); err != nil || link[2] != "" && !strings.Contains(strings.ToLower(all[filepath.Base(target)]), heading) {
+			content, inManual := all[strings.TrimPrefix(target, "../docs/")]
+			if _, err := os.Stat(target); err != nil || link[2] != "" && (!inManual || !hasAnchor(content, link[2])) {
 				t.Errorf("%s: %s leads nowhere", page, link[0])
 			}
 		}

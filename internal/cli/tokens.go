@@ -34,7 +34,7 @@ func (a *app) createTokenCommand() *cobra.Command {
 		Use:   "create",
 		Short: "Make a token, and print it this once",
 		Example: `  tollbar tokens create --agent support --user cust_402 --grant refund
-  tollbar tokens create --role approver --user maria --grant manager`,
+  tollbar tokens create --role approver --user shift-lead --grant manager`,
 		Args: takes(0, 0),
 	}
 	a.operating(cmd, func(op operation) error {
