@@ -9,7 +9,7 @@ VENV := .tools/venv/.installed
 # The race detector needs a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build cross tools test test-go test-python lint lint-go lint-python fuzz bench judge
+.PHONY: build cross tools test test-go test-python lint lint-go lint-python fuzz faults soak bench judge
 
 build:
 	go build -o bin/tollbar ./cmd/tollbar
@@ -82,6 +82,14 @@ fuzz:
 SEED = 1
 parity:
 	go test ./internal/parity -count=1 -timeout 1h -v -seed $(SEED) -calls 5000
+
+# With SEED=0 each test picks a seed, and prints it.
+SEED = 0
+faults:
+	go test ./internal/faults -count=1 -timeout 30m -v -skip Soak -long -seed $(SEED)
+
+soak:
+	go test ./internal/faults -count=1 -timeout 30m -v -run Soak -soak 10m
 
 bench:
 	cd bench/peers && go run .
