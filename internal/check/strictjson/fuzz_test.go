@@ -54,3 +54,20 @@ func FuzzEdit(f *testing.F) {
 		}
 	})
 }
+
+// Broken text is mended alike by String, by Parse and by encoding/json.
+func FuzzString(f *testing.F) {
+	for _, seed := range []string{"é", "\xc2\xc2", "\xc2\xc2\\n", `\ud83d\ud83d\ude00`} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, inside string) {
+		raw, theirs := []byte(`"`+inside+`"`), ""
+		if json.Unmarshal(raw, &theirs) != nil {
+			return
+		}
+		parsed, _ := Checked.Parse(raw)
+		if ours, _ := String(raw); ours != theirs || parsed != theirs {
+			t.Fatalf("%q, %q and %q", ours, parsed, theirs)
+		}
+	})
+}
