@@ -60,7 +60,7 @@ $(VENV): clients/python/requirements-dev.txt
 lint-python: $(VENV)
 	.tools/venv/bin/ruff check --no-cache .
 	.tools/venv/bin/ruff format --no-cache --check .
-	.tools/venv/bin/mypy --strict --cache-dir .tools/mypy internal/dbguard/check.py clients/python/src/tollbar clients/python/hatch_build.py bench/python
+	.tools/venv/bin/mypy
 
 lint: lint-go lint-python
 
