@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -122,6 +121,6 @@ func (r *auditing) printSummary(table string, report *audit.Report) {
 	r.printf("%s: %s, %s.", table, count(report.Rows, "row"), count(len(report.Findings), "problem"))
 	if records := report.Unaccounted; records != nil {
 		r.printf("  Also %s with no row, no sign of use and no known outcome: records %s.",
-			count(len(records), "permit"), hint.Clip(strings.Trim(fmt.Sprint(records), "[]"), 200))
+			count(len(records), "permit"), hint.Clip(spaced(records), 200))
 	}
 }

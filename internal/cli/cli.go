@@ -111,32 +111,6 @@ well, 1 if something was not allowed or failed, and 2 if the command could not r
 	return root
 }
 
-// flagsFromEnvironment sets each flag that was not given from its variable.
-func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(f *pflag.Flag) {
-		name := "TOLLBAR_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		value := os.Getenv(name)
-		if f.Changed || value == "" || f.Name == "help" || f.Name == "version" || f.Annotations[typedOnly] != nil {
-			return
-		}
-		if bad := f.Value.Set(value); bad != nil {
-			err = errors.Join(err, fmt.Errorf("%s: %w", name, bad))
-		}
-	})
-	return err
-}
-
-const typedOnly = "typed only"
-
-// withoutVariables is for flags that say whom to act on. TOLLBAR_USER, set for
-// the sake of another command, must not choose whom to erase or freeze.
-func withoutVariables(cmd *cobra.Command, names ...string) *cobra.Command {
-	for _, name := range names {
-		cmd.Flags().Lookup(name).Annotations = map[string][]string{typedOnly: {}}
-	}
-	return cmd
-}
-
 func usageError(cmd *cobra.Command, problem string) error {
 	return fmt.Errorf("%s\nusage: %s", problem, cmd.UseLine())
 }
@@ -157,20 +131,6 @@ func takes(least, most int) cobra.PositionalArgs {
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	cmd.AddCommand(commands...)
-	return cmd
-}
-
-func (a *app) withCallerFlags(cmd *cobra.Command) *cobra.Command {
-	flags := cmd.Flags()
-	flags.StringVar(&a.caller.Agent, "agent", "", "the acting agent's `NAME`")
-	flags.StringVar(&a.caller.User, "user", "", "the `ID` of the user that it acts for")
-	flags.StringSliceVar(&a.caller.Grants, "grant", nil, "a `GRANT` that the caller has (repeatable)")
-	flags.StringVar(&a.session, "session", "", "the session's `ID` (default: a new one)")
-	return cmd
-}
-
-func (a *app) withJSONFlag(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON lines")
 	return cmd
 }
 

@@ -80,7 +80,7 @@ func (a *app) showFinding(op operation) error {
 		{"what", f.Explanation},
 		{"when", f.Time.Format(time.RFC3339)},
 		{"who", fmt.Sprintf("agent %q, user %q, session %q", f.Agent, f.User, f.Session)},
-		{"records", strings.Trim(fmt.Sprint(f.Records), "[]")},
+		{"records", spaced(f.Records)},
 	})
 	a.printSuggestion(f.Suggestion)
 	a.printf("")

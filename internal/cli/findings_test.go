@@ -13,7 +13,7 @@ import (
 	"github.com/tollbar/tollbar/internal/testkit"
 )
 
-func TestR14OnTwoReplicas(t *testing.T) {
+func TestAFindingIsAppliedOnTwoReplicas(t *testing.T) {
 	policy, err := os.ReadFile(filepath.Join(testkit.Root(), "examples", "lax", "tollbar.yaml"))
 	testkit.Check(t, err)
 	for _, database := range []string{"SQLite", "PostgreSQL"} {

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -231,58 +230,4 @@ func (a *app) create(dir string, files []newFile) (err error) {
 		table = append(table, []string{"wrote " + path, file.purpose})
 	}
 	return a.printTable(table)
-}
-
-// printSnippet gives every path in full, since a client starts its servers in a folder of its own.
-func (a *app) printSnippet(policyFile, state string, server []string) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	args := []string{"mcp", "--policy", policyFile, "--state", state, "--"}
-	if a.serverURL != "" {
-		args = append(args[:len(args)-1], "--url", a.serverURL)
-		for _, header := range a.serverHeaders {
-			args = append(args, "--header", header)
-		}
-	}
-	for i, arg := range server {
-		if _, err := os.Stat(arg); err == nil && looksLikePath(server, i) {
-			if arg, err = filepath.Abs(arg); err != nil {
-				return err
-			}
-		} else if err == nil && i > 0 {
-			a.warnf("note: a client will not start the server in this folder; if it needs %s from here, give its full path", arg)
-		}
-		args = append(args, arg)
-	}
-	type entry struct {
-		Command string   `json:"command"`
-		Args    []string `json:"args"`
-	}
-	a.printf("")
-	a.printf("Put this in your MCP client's settings, in place of the server's own entry:")
-	a.printf("")
-	snippet := json.NewEncoder(a.stdout)
-	snippet.SetIndent("", "  ")
-	snippet.SetEscapeHTML(false)
-	if err := snippet.Encode(map[string]any{"mcpServers": map[string]entry{"guarded": {self, args}}}); err != nil {
-		return err
-	}
-	a.printf("")
-	a.printf("Then read the policy and run `tollbar test`. To see the calls that wait for you, run this here:")
-	if a.settings.Gate.State == "" && a.policyFile == defaultPolicy {
-		a.printf("  tollbar approvals list")
-	} else {
-		a.printf("  tollbar approvals list --state %q", state)
-	}
-	return nil
-}
-
-// looksLikePath tells `./files`, `server.py` and a last `files` from the name in `python -m name`.
-func looksLikePath(command []string, i int) bool {
-	if strings.ContainsAny(command[i], `/\`) {
-		return true
-	}
-	return i > 0 && command[i-1] != "-m" && (strings.Contains(command[i], ".") || i == len(command)-1)
 }

@@ -118,7 +118,7 @@ func summarize(r *ledger.Record) string {
 	if r.Key != nil {
 		add(true, "%s", r.Key.ID)
 	}
-	add(r.Erases != nil, "records %s", hint.Clip(strings.Trim(fmt.Sprint(r.Erases), "[]"), 60))
+	add(r.Erases != nil, "records %s", hint.Clip(spaced(r.Erases), 60))
 	add(r.Token != "", "%s", r.Token)
 	add(r.About != 0, "for record %d", r.About)
 	add(r.Operator != "", "by %s", r.Operator)

@@ -8,6 +8,10 @@ import (
 
 	"golang.org/x/term"
 
+	"bufio"
+	"bytes"
+	"slices"
+
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/hint"
 )
@@ -62,3 +66,12 @@ func count[N int | int64](n N, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+func (a *app) confirm(question string) bool {
+	fmt.Fprintf(a.stderr, "%s [y/N] ", question)
+	answer, _ := bufio.NewReader(a.stdin).ReadBytes('\n') // no answer is no
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(string(bytes.TrimSpace(answer))))
+}
+
+// spaced writes a list with a space between its items.
+func spaced[T any](items []T) string { return strings.Trim(fmt.Sprint(items), "[]") }

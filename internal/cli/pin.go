@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -10,7 +8,6 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -66,7 +63,11 @@ func (a *app) pin(op operation, check, yes bool) error {
 		return err
 	}
 	if servers == nil && len(offered) == 0 {
-		a.warnf("No server was asked, since the policy names none. To ask one, add --url URL or -- SERVER.")
+		const unasked = "the policy names no server, and the gate has withheld nothing; to ask a server, add --url URL or -- SERVER"
+		if check {
+			return errors.New("there is nothing to check: " + unasked)
+		}
+		a.warnf("note: %s", unasked)
 	}
 	maps.DeleteFunc(offered, func(name string, d *tooldef.Definition) bool { return pinned[name].Covers(d) || p.Sandbox(name) != nil })
 	if err := a.printChanges(pinned, offered); err != nil || len(offered) == 0 {
@@ -143,10 +144,4 @@ func (a *app) printDifference(path string, was, now any) {
 func holding(object map[string]any, key string) any {
 	value, ok := object[key]
 	return []any{ok, value}
-}
-
-func (a *app) confirm(question string) bool {
-	fmt.Fprintf(a.stderr, "%s [y/N] ", question)
-	answer, _ := bufio.NewReader(a.stdin).ReadBytes('\n') // no answer is no
-	return slices.Contains([]string{"y", "yes"}, strings.ToLower(string(bytes.TrimSpace(answer))))
 }

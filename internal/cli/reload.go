@@ -10,11 +10,11 @@ import (
 	"github.com/tollbar/tollbar/internal/policy"
 )
 
-const watchEvery = 500 * time.Millisecond
+const pollEvery = 500 * time.Millisecond
 
-// watch reloads on SIGHUP, and once changed files have stayed the same for a
+// followPolicy reloads on SIGHUP, and once changed files have stayed the same for a
 // while: half of a policy may well load, and lack its rules.
-func (s *serving) watch(ctx context.Context, hangups <-chan os.Signal) {
+func (s *serving) followPolicy(ctx context.Context, hangups <-chan os.Signal) {
 	var loaded, seen string // empty at first, to catch a change since the gate opened
 	for {
 		select {
@@ -25,7 +25,7 @@ func (s *serving) watch(ctx context.Context, hangups <-chan os.Signal) {
 				s.log.Error("the old certificate stays", "cause", err)
 			}
 			loaded, seen, s.lastFailure = "", s.stamp(), ""
-		case <-time.After(watchEvery):
+		case <-time.After(pollEvery):
 		}
 		before := seen
 		if seen = s.stamp(); seen == before && seen != loaded && s.reload(ctx, seen) {

@@ -154,7 +154,7 @@ func (s *serving) run(ctx context.Context, command []string) (err error) {
 				return errors.Join(err, listener.Close())
 			}
 		}
-		go s.watch(ctx, hangups)
+		go s.followPolicy(ctx, hangups)
 		return s.server.Serve(ctx, listener)
 	})
 }

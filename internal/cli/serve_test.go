@@ -116,7 +116,7 @@ func (r *replica) event(token, body string) string { return r.post(token, "/v1/e
 
 func approvalIn(text string) string { return regexp.MustCompile(`ap_\w+`).FindString(text) }
 
-func TestR4OverHTTPAndFromTheCommandLine(t *testing.T) {
+func TestAManagerApprovesOverHTTPAndFromTheCommandLine(t *testing.T) {
 	policy, err := os.ReadFile(filepath.Join(testkit.Root(), "examples", "refunds", "tollbar.yaml"))
 	testkit.Check(t, err)
 	events, _ := os.ReadFile(filepath.Join(testkit.Root(), "examples", "refunds", "events.jsonl"))

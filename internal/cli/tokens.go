@@ -84,7 +84,7 @@ func (a *app) printTokens(all ...identity.Token) error {
 	table := [][]string{{"ID", "STATUS", "ROLES", "AGENT", "USER", "GRANTS", "EXPIRES", "NAME"}}
 	for _, t := range all {
 		table = append(table, []string{
-			t.ID, t.Status, strings.Trim(fmt.Sprint(t.Roles), "[]"), cmp.Or(t.Agent, "-"), cmp.Or(t.User, "-"),
+			t.ID, t.Status, spaced(t.Roles), cmp.Or(t.Agent, "-"), cmp.Or(t.User, "-"),
 			cmp.Or(strings.Join(t.Grants, ","), "-"), t.Expires.Local().Format(time.DateTime), t.Name,
 		})
 	}
