@@ -93,6 +93,10 @@ func TestEveryRouteRefusesEveryoneElse(t *testing.T) {
 		s.expect(refused+"|origin", token, request, call, "Origin", "https://evil.example")
 	}
 	s.expect(refused+"|no host", tokens[identity.Agent], "POST /v1/hooks/gemini", call)
+	s.expect("200|tool_not_allowlisted", tokens[identity.Agent], request, call, "Tollbar-Session", "chat-1")
+	for _, session := range []string{strings.Repeat("s", 5000), "\xff"} {
+		s.expect(refused+"|Tollbar-Session", tokens[identity.Agent], request, call, "Tollbar-Session", session)
+	}
 }
 
 func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {

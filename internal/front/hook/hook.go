@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -26,10 +27,18 @@ import (
 )
 
 // Hosts names them all.
-var Hosts = []string{"claude-code", "codex", "copilot", "cursor", "gemini-api", "gemini-cli"}
+var Hosts = slices.Sorted(maps.Keys(dialects))
 
 var dialects = map[string]dialect{
 	"claude-code": claude{}, "codex": codex{}, "copilot": copilot{}, "cursor": cursor{}, "gemini-api": geminiAPI{}, "gemini-cli": geminiCLI{},
+}
+
+// CheckHost says what is wrong with a host's name.
+func CheckHost(name string) error {
+	if slices.Contains(Hosts, name) {
+		return nil
+	}
+	return fmt.Errorf("there is no host %.40q%s", name, hint.Choices(name, Hosts))
 }
 
 // dialect is one host's events and answers.

@@ -9,10 +9,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
-	"github.com/tollbar/tollbar/internal/hint"
 	"github.com/tollbar/tollbar/internal/identity"
 	"github.com/tollbar/tollbar/internal/outbound"
 	"github.com/tollbar/tollbar/internal/web"
@@ -37,6 +35,10 @@ func Routes(s *web.Service) []web.Route {
 		if dialects[h.Host] == nil {
 			return web.Fail(http.StatusNotFound, "%v", CheckHost(h.Host))
 		}
+		var err error
+		if h.Session, err = r.NamedSession(); err != nil {
+			return err
+		}
 		body := &rewinder{ReadCloser: r.Request.Body}
 		r.Request.Body = body
 		data, err := r.Body(w, s.Gate.Current().Policy.Sizes.Bytes)
@@ -47,7 +49,6 @@ func Routes(s *web.Service) []web.Route {
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), Deadline)
 		defer cancel()
-		h.Session = cmp.Or(r.Header.Get(web.SessionHeader), r.Who.Session)
 		send(w, h.Host, InTime(ctx, h.Host, data, func(ctx context.Context) ([]byte, error) { return h.Answer(ctx, data), nil }))
 		return nil
 	}
@@ -76,14 +77,6 @@ func (b *rewinder) Read(p []byte) (int, error) {
 
 func (b *rewinder) rewound() io.ReadCloser {
 	return io.NopCloser(io.MultiReader(bytes.NewReader(b.start), b.ReadCloser))
-}
-
-// CheckHost says what is wrong with a host's name.
-func CheckHost(name string) error {
-	if slices.Contains(Hosts, name) {
-		return nil
-	}
-	return fmt.Errorf("there is no host %.40q%s", name, hint.Choices(name, Hosts))
 }
 
 func refuse(w http.ResponseWriter, r *http.Request, failure *web.Failure) {
