@@ -15,8 +15,8 @@ import (
 
 var (
 	checkKeys = []string{"name", "when", "else", "message", "approvers", "mode", "tools"}
-	ruleKeys  = yamldoc.Keys{Known: append([]string{"require", "judge", "facts", "hook", "timeout", "headers", "env"}, checkKeys...)}
-	limitKeys = yamldoc.Keys{Known: append([]string{"max", "sum", "per", "window", "release"}, checkKeys...)}
+	ruleKeys  = append(yamldoc.Keys{"require", "judge", "facts", "hook", "timeout", "headers", "env"}, checkKeys...)
+	limitKeys = append(yamldoc.Keys{"max", "sum", "per", "window", "release"}, checkKeys...)
 )
 
 // checkReader reads the rules and limits of one entry.

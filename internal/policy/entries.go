@@ -9,7 +9,7 @@ import (
 	"github.com/tollbar/tollbar/internal/yamldoc"
 )
 
-var toolKeys = yamldoc.Keys{Known: []string{"schema", "extra", "grants", "bind", "ask", "approvers", "format", "let", "rules", "limits", "permit", "trust", "sandbox"}}
+var toolKeys = yamldoc.Keys{"schema", "extra", "grants", "bind", "ask", "approvers", "format", "let", "rules", "limits", "permit", "trust", "sandbox"}
 
 // readEntries reads the allowlist, and the checks that apply to every tool.
 func (l *loader) readEntries(top map[string]*yamldoc.Node) {

@@ -11,7 +11,7 @@ import (
 	"github.com/tollbar/tollbar/internal/yamldoc"
 )
 
-var factKeys = yamldoc.Keys{Known: []string{"from", "file", "http", "sql", "each", "key", "value", "max_age", "headers", "database", "timeout"}}
+var factKeys = yamldoc.Keys{"from", "file", "http", "sql", "each", "key", "value", "max_age", "headers", "database", "timeout"}
 
 // factSettings holds the keys that go with each source.
 var factSettings = map[string][]string{
@@ -68,7 +68,7 @@ func (l *loader) readFact(fact *Fact, f yamldoc.Field) expr.Fact {
 		}
 		return expr.Fact{Keyed: true, Rows: fact.File.IsCSV()}
 	case "http":
-		fact.URL, fact.Headers = fields["http"].Text(), readHeaders(fields["headers"])
+		fact.URL, fact.Headers = fields["http"].Text(), readTextMap(fields["headers"])
 		if err := source.CheckURL(fact.URL); err != nil && fact.URL != "" {
 			fields["http"].Fail("%v", err)
 		}

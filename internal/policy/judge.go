@@ -16,14 +16,14 @@ import (
 )
 
 var (
-	judgeKeys   = yamldoc.Keys{Known: []string{"url", "model", "key", "headers", "options", "timeout", "concurrency"}}
+	judgeKeys   = yamldoc.Keys{"url", "model", "key", "headers", "options", "timeout", "concurrency"}
 	factMention = regexp.MustCompile(`\bfacts\.(\w+)`)
 )
 
 func (l *loader) readJudge(n *yamldoc.Node) {
 	fields := n.Fields(judgeKeys)
 	l.judge = judge.Settings{
-		URL: fields["url"].Text(), Model: fields["model"].Text(), Key: fields["key"].Text(), Headers: readHeaders(fields["headers"]),
+		URL: fields["url"].Text(), Model: fields["model"].Text(), Key: fields["key"].Text(), Headers: readTextMap(fields["headers"]),
 		Options: map[string]any{}, Timeout: fields["timeout"].Duration(30 * time.Second), Concurrency: fields["concurrency"].Count(8, 1000),
 	}
 	if n != nil && (fields["model"] == nil || checkURL(l.judge.URL) != nil) {

@@ -12,7 +12,7 @@ import (
 	"github.com/tollbar/tollbar/internal/yamldoc"
 )
 
-var ledgerKeys = yamldoc.Keys{Known: []string{"checkpoint_every", "copy_to", "headers"}}
+var ledgerKeys = yamldoc.Keys{"checkpoint_every", "copy_to", "headers"}
 
 // Ledger says how often checkpoints are signed, and where they are copied.
 type Ledger struct {
@@ -24,7 +24,7 @@ type Ledger struct {
 
 func (l *loader) readLedger(n *yamldoc.Node) {
 	fields := n.Fields(ledgerKeys)
-	l.Ledger = Ledger{fields["checkpoint_every"].Duration(time.Minute), fields["copy_to"].Texts(), readHeaders(fields["headers"])}
+	l.Ledger = Ledger{fields["checkpoint_every"].Duration(time.Minute), fields["copy_to"].Texts(), readTextMap(fields["headers"])}
 	if l.Ledger.CheckpointEvery < 100*time.Millisecond {
 		fields["checkpoint_every"].Fail("checkpoints must be at least 100ms apart")
 	}

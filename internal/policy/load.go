@@ -22,14 +22,12 @@ import (
 
 var (
 	policyKeys = yamldoc.Keys{
-		Known: []string{
-			"version", "name", "mode", "definitions", "approvers", "approval_expiry", "error",
-			"facts", "let", "rules", "limits", "tools", "mcp", "sizes", "ledger", "servers", "webhooks", "session_expiry", "screen",
-			"judge", "models", "watch",
-		},
+		"version", "name", "mode", "definitions", "approvers", "approval_expiry", "error",
+		"facts", "let", "rules", "limits", "tools", "mcp", "sizes", "ledger", "servers", "webhooks", "session_expiry", "screen",
+		"judge", "models", "watch",
 	}
-	mcpKeys  = yamldoc.Keys{Known: []string{"resources", "prompts", "sampling"}}
-	sizeKeys = yamldoc.Keys{Known: []string{"event", "depth", "digits", "exponent"}}
+	mcpKeys  = yamldoc.Keys{"resources", "prompts", "sampling"}
+	sizeKeys = yamldoc.Keys{"event", "depth", "digits", "exponent"}
 )
 
 // isFolderName uses no regular expression, since one for every script's letters is slow to compile at each start.
@@ -185,12 +183,12 @@ func (l *loader) readDefinitions(n *yamldoc.Node, options Options) (err error) {
 	return err
 }
 
-func readHeaders(n *yamldoc.Node) map[string]string {
-	headers := map[string]string{}
-	for _, header := range n.Pairs() {
-		headers[header.Name] = header.Value.Text()
+func readTextMap(n *yamldoc.Node) map[string]string {
+	texts := map[string]string{}
+	for _, f := range n.Pairs() {
+		texts[f.Name] = f.Value.Text()
 	}
-	return headers
+	return texts
 }
 
 // path reads a file's name, which is relative to the policy.

@@ -3,12 +3,13 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"sync"
 
 	"github.com/tollbar/tollbar/internal/yamldoc"
 )
 
 var (
-	modelKeys = yamldoc.Keys{Known: []string{"url", "key", "headers", "unchecked"}}
+	modelKeys = yamldoc.Keys{"url", "key", "headers", "unchecked"}
 	modelURLs = map[string]string{
 		"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com", "gemini": "https://generativelanguage.googleapis.com",
 	}
@@ -21,22 +22,26 @@ type Model struct {
 }
 
 func (l *loader) readModels(n *yamldoc.Node) {
+	var written []Model
 	for _, f := range n.Pairs() {
 		fields := f.Value.Fields(modelKeys)
-		s := Server{Name: f.Name, URL: cmp.Or(fields["url"].Text(), modelURLs[f.Name]), Key: fields["key"].Text(), Headers: readHeaders(fields["headers"])}
+		s := Server{Name: f.Name, URL: cmp.Or(fields["url"].Text(), modelURLs[f.Name]), Key: fields["key"].Text(), Headers: readTextMap(fields["headers"])}
 		if !serverName.MatchString(f.Name) {
 			f.Key.Fail("this is part of a URL, so use letters and digits, with single - or _ between them")
 		} else if checkURL(s.URL) != nil {
 			f.Key.Fail("this needs a `url`: the http:// or https:// base URL that the provider's SDK would use")
 		}
-		l.models = append(l.models, Model{s, fields["unchecked"].Texts()})
+		written = append(written, Model{s, fields["unchecked"].Texts()})
 	}
+	l.models = sync.OnceValues(func() (map[string]Model, error) { return expandModels(written) })
 }
 
-// Models returns the policy's model APIs by name, with variables expanded.
-func (p *Policy) Models() (all map[string]Model, err error) {
+// Models returns the policy's model APIs by name, with variables expanded. Its callers share the map.
+func (p *Policy) Models() (map[string]Model, error) { return p.models() }
+
+func expandModels(written []Model) (all map[string]Model, err error) {
 	all = map[string]Model{}
-	for _, m := range p.models {
+	for _, m := range written {
 		if m.Server, err = m.Expanded(); err != nil {
 			return nil, fmt.Errorf("models.%s: %w", m.Name, err)
 		}

@@ -17,7 +17,7 @@ const (
 	maxPermitExpiry     = time.Hour
 )
 
-var permitKeys = yamldoc.Keys{Known: []string{"table", "operation", "columns", "key", "unchecked", "expiry"}}
+var permitKeys = yamldoc.Keys{"table", "operation", "columns", "key", "unchecked", "expiry"}
 
 var sqlName = regexp.MustCompile(`^[\pL_][\pL\pN_ $-]*$`)
 

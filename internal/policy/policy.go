@@ -57,7 +57,7 @@ type Policy struct {
 	screen    screen.Screen
 	servers   []Server
 	judge     judge.Settings
-	models    []Model
+	models    func() (map[string]Model, error)
 	webhooks  []webhook.Hook
 	variables []string // that it names
 	named     []string // files, likewise

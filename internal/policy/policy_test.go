@@ -244,7 +244,7 @@ func TestThePublishedSchemaHasTheLoadersKeys(t *testing.T) {
 		for _, key := range strings.Fields(path + " properties") {
 			node = node[key].(map[string]any)
 		}
-		if got, want := slices.Sorted(maps.Keys(node)), slices.Sorted(slices.Values(keys.Known)); !slices.Equal(got, want) {
+		if got, want := slices.Sorted(maps.Keys(node)), slices.Sorted(slices.Values(keys)); !slices.Equal(got, want) {
 			t.Errorf("%q: the schema has %v, and the loader %v", path, got, want)
 		}
 	}

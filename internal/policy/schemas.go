@@ -60,7 +60,7 @@ func (l *loader) readSchema(n *yamldoc.Node) *schema.Schema {
 			l.warn(f.Key, 0, ignoredKeyword+"; remove it, or start its name with x-", f.Name)
 		}
 	})
-	compiled, err := schema.Compile(document)
+	compiled, err := l.compileSchema(document)
 	if err != nil {
 		n.Fail("this schema cannot be used: %v", err)
 	}

@@ -17,9 +17,9 @@ import (
 
 var (
 	places         = []string{"prompt", "arguments", "result", "reply", "description"}
-	screenKeys     = yamldoc.Keys{Known: append([]string{"patterns", "urls", "classifiers"}, places...)}
-	linkKeys       = yamldoc.Keys{Known: []string{"allow", "block"}}
-	classifierKeys = yamldoc.Keys{Known: []string{"url", "headers", "labels", "threshold", "timeout"}}
+	screenKeys     = append(yamldoc.Keys{"patterns", "urls", "classifiers"}, places...)
+	linkKeys       = yamldoc.Keys{"allow", "block"}
+	classifierKeys = yamldoc.Keys{"url", "headers", "labels", "threshold", "timeout"}
 )
 
 func (l *loader) readScreen(n *yamldoc.Node) {
@@ -79,7 +79,7 @@ func readHosts(n *yamldoc.Node) (hosts []string) {
 func readClassifier(f yamldoc.Field) *screen.Classifier {
 	fields := f.Value.Fields(classifierKeys)
 	c := &screen.Classifier{
-		URL: fields["url"].Text(), Headers: readHeaders(fields["headers"]), Labels: fields["labels"].Texts(),
+		URL: fields["url"].Text(), Headers: readTextMap(fields["headers"]), Labels: fields["labels"].Texts(),
 		Threshold: 0.5, Timeout: fields["timeout"].Duration(10 * time.Second),
 	}
 	if checkURL(c.URL) != nil || c.Labels == nil {

@@ -17,7 +17,7 @@ import (
 const Separator = "__"
 
 var (
-	serverKeys = yamldoc.Keys{Known: []string{"url", "headers", "command", "env"}}
+	serverKeys = yamldoc.Keys{"url", "headers", "command", "env"}
 	serverName = regexp.MustCompile(`^[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$`)
 )
 
@@ -45,7 +45,7 @@ func (l *loader) readServers(n *yamldoc.Node) {
 }
 
 func (l *loader) readServer(name string, at *yamldoc.Node, fields map[string]*yamldoc.Node) Server {
-	s := Server{Name: name, URL: fields["url"].Text(), Headers: readHeaders(fields["headers"]), Env: readHeaders(fields["env"]), Dir: l.Dir, Withheld: l.variables}
+	s := Server{Name: name, URL: fields["url"].Text(), Headers: readTextMap(fields["headers"]), Env: readTextMap(fields["env"]), Dir: l.Dir, Withheld: l.variables}
 	for _, word := range fields["command"].List() {
 		s.Command = append(s.Command, word.Text())
 	}

@@ -121,23 +121,23 @@ func (p *Policy) merge(name string, definition *tooldef.Definition, hooked bool)
 			t.Facts = append(t.Facts, p.Facts[fact])
 		}
 	}
-	if t.Unusable = t.compileSchemas(name, entries, definition, hooked); t.Unusable == nil {
+	if t.Unusable = p.compileSchemas(t, name, entries, definition, hooked); t.Unusable == nil {
 		t.Mistake = cmp.Or(t.misspeltProperty, t.findMistake(name, entries))
 	}
 	return t
 }
 
-func (t *Tool) compileSchemas(name string, entries []*entry, definition *tooldef.Definition, hooked bool) (err error) {
+func (p *Policy) compileSchemas(t *Tool, name string, entries []*entry, definition *tooldef.Definition, hooked bool) (err error) {
 	var schemas []*schema.Schema
 	var pinned *schema.Schema
 	if definition != nil && definition.Input() != nil {
-		if pinned, err = schema.Compile(definition.Input()); err != nil {
+		if pinned, err = p.compileSchema(definition.Input()); err != nil {
 			return fmt.Errorf("its input schema cannot be used: %w", err)
 		}
 		schemas = append(schemas, pinned)
 	}
 	if definition != nil && definition.Output() != nil {
-		if t.Output, err = schema.Compile(definition.Output()); err != nil {
+		if t.Output, err = p.compileSchema(definition.Output()); err != nil {
 			return fmt.Errorf("its output schema cannot be used: %w", err)
 		}
 	}

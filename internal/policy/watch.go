@@ -13,7 +13,7 @@ import (
 	"github.com/tollbar/tollbar/internal/yamldoc"
 )
 
-var detectorKeys = yamldoc.Keys{Known: []string{"count", "window", "response"}}
+var detectorKeys = yamldoc.Keys{"count", "window", "response"}
 
 // readWatch comes after the tools and the webhooks, which it takes from.
 func (l *loader) readWatch(n *yamldoc.Node) {
@@ -23,7 +23,7 @@ func (l *loader) readWatch(n *yamldoc.Node) {
 	}
 	s := &l.Watch
 	s.Detectors = watch.Defaults()
-	fields := n.Fields(yamldoc.Keys{Known: append(slices.Sorted(maps.Keys(s.Detectors)), "reads", "writes")})
+	fields := n.Fields(append(slices.Sorted(maps.Keys(s.Detectors)), "reads", "writes"))
 	s.Reads, s.Writes = l.toolPatterns(fields["reads"]), l.toolPatterns(fields["writes"])
 	for name, d := range s.Detectors {
 		s.Detectors[name] = l.readDetector(name, d, fields[name])

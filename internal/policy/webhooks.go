@@ -10,7 +10,7 @@ import (
 	"github.com/tollbar/tollbar/internal/yamldoc"
 )
 
-var webhookKeys = yamldoc.Keys{Known: []string{"url", "secret", "format"}}
+var webhookKeys = yamldoc.Keys{"url", "secret", "format"}
 
 func (l *loader) readWebhooks(n *yamldoc.Node) {
 	for _, item := range n.OneOrMany() {

@@ -16,12 +16,12 @@ import (
 )
 
 var (
-	fileKeys   = yamldoc.Keys{Known: []string{"policy", "caller", "tests"}}
-	testKeys   = yamldoc.Keys{Known: []string{"name", "caller", "now", "mode", "steps"}}
-	expectKeys = yamldoc.Keys{Known: []string{"decision", "reason", "rule", "message", "dryRun", "argumentsValid", "toolAllowed", "arguments", "text", "detected"}}
+	fileKeys   = yamldoc.Keys{"policy", "caller", "tests"}
+	testKeys   = yamldoc.Keys{"name", "caller", "now", "mode", "steps"}
+	expectKeys = yamldoc.Keys{"decision", "reason", "rule", "message", "dryRun", "argumentsValid", "toolAllowed", "arguments", "text", "detected"}
 
 	actions  = []string{"call", "prompt", "reply", "tools", "advance", "session", "approve", "deny", "facts", "down", "hook", "judge"}
-	stepKeys = yamldoc.Keys{Known: slices.Concat(actions, []string{"arguments", "cwd", "repeat", "result", "error", "timeout", "caller", "expect"})}
+	stepKeys = slices.Concat(actions, []string{"arguments", "cwd", "repeat", "result", "error", "timeout", "caller", "expect"})
 	// stepSettings holds the other keys that each action takes.
 	stepSettings = map[string][]string{
 		"call":   {"arguments", "cwd", "repeat", "result", "error", "timeout", "caller", "expect"},

@@ -187,7 +187,7 @@ func mismatches(expect map[string]any, d event.Decision) (wrong []string) {
 	if d.Text != nil {
 		got["text"] = *d.Text
 	}
-	for _, key := range expectKeys.Known {
+	for _, key := range expectKeys {
 		want, ok := expect[key]
 		if part, isText := want.(string); !ok || key == "message" && isText && strings.Contains(d.Message, part) {
 			continue

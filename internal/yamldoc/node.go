@@ -80,16 +80,16 @@ func (n *Node) Pairs() []Field {
 }
 
 // Keys is what a map may hold.
-type Keys struct{ Known []string }
+type Keys []string
 
 // Fields reads a map with fixed keys.
 func (n *Node) Fields(keys Keys) map[string]*Node {
 	found := map[string]*Node{}
 	for _, f := range n.Pairs() {
-		if !slices.Contains(keys.Known, f.Name) {
-			f.Key.Fail("unknown key `%s`%s", f.Name, hint.Choices(f.Name, keys.Known))
+		if !slices.Contains(keys, f.Name) {
+			f.Key.Fail("unknown key `%s`%s", f.Name, hint.Choices(f.Name, keys))
 			// Standing in for the key that was meant keeps one slip from becoming two problems.
-			if meant := hint.Nearest(f.Name, keys.Known); meant != "" && found[meant] == nil {
+			if meant := hint.Nearest(f.Name, keys); meant != "" && found[meant] == nil {
 				found[meant] = f.Value
 			}
 			continue

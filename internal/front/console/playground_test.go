@@ -115,3 +115,31 @@ func TestThePlaygroundIsBounded(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestThePlaygroundRefusesASchemaThatMultiplies(t *testing.T) {
+	s := newSite(t, shop)
+	v := s.signIn(s.token("admin", ""))
+	doubling := func(levels int) string {
+		definitions := `"d0": {"required": ["n"]}`
+		for i := range levels {
+			definitions += fmt.Sprintf(`, "d%d": {"allOf": [{"$ref": "#/$defs/d%d"}, {"$ref": "#/$defs/d%[2]d"}]}`, i+1, i)
+		}
+		return fmt.Sprintf(`{"$defs": {%s}, "$ref": "#/$defs/d%d"}`, definitions, levels)
+	}
+	aliased := "{allOf: [&a0 {required: [n]}"
+	for i := range 12 {
+		aliased += fmt.Sprintf(", &a%d {allOf: [*a%d, *a%[2]d]}", i+1, i)
+	}
+	const call, tooLarge = `{"tool":"a","arguments":{"n":1}}`, "2000 values"
+	inline := func(schema string) string { return "version: 1\ntools: {a: {schema: " + schema + "}}" }
+	offered := func(schema string) string {
+		return `{"type":"tools","tools":[{"name":"a","inputSchema":` + schema + "}]}\n" + call
+	}
+	expect(t, v.play(inline(doubling(3)), call), "200", "allow a")
+	expect(t, v.play("version: 1\ntools: {a: {}}", offered(doubling(3))), "200", "allow a")
+	for _, schema := range []string{doubling(40), `{"properties": {"n": {"allOf": [{"$ref": "#"}, {"$ref": "#"}]}}}`} {
+		expect(t, v.play(inline(schema), call), "200", tooLarge, "!allow a")
+		expect(t, v.play("version: 1\ntools: {a: {}}", offered(schema)), "200", tooLarge, "!allow a")
+	}
+	expect(t, v.play(inline(aliased+"]}"), call), "200", tooLarge, "!allow a")
+}

@@ -1,0 +1,55 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tollbar/tollbar/internal/check/schema"
+)
+
+// maxSealedSchema bounds the values in a schema under a sealed policy. The validator keeps an error for
+// each way in which a value fails, and a few references or aliases can double those ways again and again.
+const maxSealedSchema = 2000
+
+func (p *Policy) compileSchema(document any) (*schema.Schema, error) {
+	if p.Sealed && roomAfter(document, document, maxSealedSchema) < 0 {
+		return nil, fmt.Errorf("here a schema may have %d values once each $ref is written out, so it cannot refer to itself", maxSealedSchema)
+	}
+	return schema.Compile(document)
+}
+
+// roomAfter counts the values in a part of a schema, and in what it refers to, until there is no room.
+func roomAfter(root, part any, room int) int {
+	if room--; room < 0 {
+		return room
+	}
+	switch part := part.(type) {
+	case []any:
+		for _, item := range part {
+			room = roomAfter(root, item, room)
+		}
+	case map[string]any:
+		for key, member := range part {
+			if reference, isText := member.(string); isText && key == "$ref" {
+				member = pointedAt(root, reference)
+			}
+			room = roomAfter(root, member, room)
+		}
+	}
+	return room
+}
+
+// pointedAt follows a reference such as #/$defs/name. One of another form gives nil, and only the validator's time limit bounds it.
+func pointedAt(root any, reference string) any {
+	start, path, hasPath := strings.Cut(reference, "/")
+	if start != "#" {
+		return nil
+	} else if !hasPath {
+		return root
+	}
+	for name := range strings.SplitSeq(path, "/") {
+		members, _ := root.(map[string]any)
+		root = members[name]
+	}
+	return root
+}
