@@ -42,6 +42,9 @@ type Principal struct {
 	Rate    int    // requests a second, or 0 for the server's default
 }
 
+// Name is how a record names p.
+func (p *Principal) Name() string { return cmp.Or(p.Caller.User, p.ID) }
+
 // Has reports whether p has one of the roles.
 func (p *Principal) Has(roles ...Role) bool {
 	return slices.ContainsFunc(p.Roles, func(role Role) bool { return slices.Contains(roles, role) })

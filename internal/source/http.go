@@ -51,16 +51,12 @@ func HTTP(template string, headers map[string]string, limits strictjson.Options)
 	if err != nil {
 		return nil, err
 	}
-	s := &httpSource{template: template, headers: http.Header{"Accept": {"application/json"}}, limits: limits}
+	s := &httpSource{template: template, headers: http.Header{"Accept": {"application/json"}}, limits: limits, client: outbound.NewClient()}
 	for name, value := range headers {
 		if value, err = Expand(value); err != nil {
 			return nil, err
 		}
 		s.headers.Set(name, value)
-	}
-	s.client = &http.Client{
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 16},
-		CheckRedirect: outbound.NoRedirect,
 	}
 	return s, nil
 }

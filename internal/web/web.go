@@ -124,6 +124,17 @@ func (s *Service) Patience(r *Request, wait time.Duration) (context.Context, con
 	return ctx, func() { unhook(); cancel() }
 }
 
+// Decide has g decide an event. If that asks, a person has this long to answer.
+func (s *Service) Decide(r *Request, g *gate.Gate, e *event.Event, wait time.Duration) event.Decision {
+	d := g.Handle(r.Context(), e)
+	if d.Verdict != event.Ask {
+		return d
+	}
+	patience, stop := s.Patience(r, wait)
+	defer stop()
+	return g.Outwait(r.Context(), patience, e, d, r.IsValid)
+}
+
 // Write sends part of an answer to a client that may have stopped reading.
 func Write(w http.ResponseWriter, data []byte) error {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTime)) // as for reading

@@ -2,12 +2,10 @@
 package webhook
 
 import (
-	"bytes"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -61,7 +59,7 @@ func (h Hook) Send(ctx context.Context, m Message) error {
 		return err
 	}
 	timestamp := strconv.FormatInt(now.Unix(), 10)
-	headers := map[string]string{"Content-Type": "application/json", "Webhook-Id": m.ID, "Webhook-Timestamp": timestamp}
+	headers := map[string]string{"Webhook-Id": m.ID, "Webhook-Timestamp": timestamp}
 	if h.Secret != "" {
 		mac := hmac.New(sha256.New, h.key())
 		fmt.Fprintf(mac, "%s.%s.%s", m.ID, timestamp, body)
@@ -95,12 +93,9 @@ var client = http.Client{
 
 // Post fails unless the answer is 2xx. Its errors name only the host, since a URL may be a secret.
 func Post(ctx context.Context, address string, headers map[string]string, body []byte) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	request, err := outbound.NewPost(ctx, address, headers, body)
 	if err != nil {
-		return errors.New("its URL cannot be read")
-	}
-	for name, value := range headers {
-		request.Header.Set(name, value)
+		return err
 	}
 	response, err := client.Do(request)
 	if err != nil {

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"net/url"
@@ -72,7 +71,7 @@ func (a api) listRecords(w http.ResponseWriter, r *web.Request) error {
 		return err
 	}
 	p, size := page{Records: []ledger.Shown{}, Next: q.after}, 0
-	err = ledger.EachStored(r.Context(), a.view(r), q.after, func(stored store.Record) error {
+	err = ledger.EachStored(r.Context(), a.View(r), q.after, func(stored store.Record) error {
 		if int64(len(p.Records)) == q.limit || p.Next-q.after >= maxSearched || size > maxPageBytes {
 			return errPageFull
 		}
@@ -93,22 +92,16 @@ func (a api) listRecords(w http.ResponseWriter, r *web.Request) error {
 
 func (a api) showRecord(w http.ResponseWriter, r *web.Request) error {
 	number, _ := strconv.ParseInt(r.PathValue("id"), 10, 64) // no record has the number 0
-	stored, err := ledger.Stored(a.view(r), number)
-	if _, absent := errors.AsType[store.Refusal](err); absent {
-		return web.Fail(http.StatusNotFound, "there is no such record")
-	} else if err != nil {
-		return err
-	}
-	record, err := ledger.Open(stored)
+	record, err := a.Record(r, number)
 	if err != nil {
-		err = store.Refusal(err.Error())
+		return web.WithStatus(err)
 	}
-	return answer(w, record.Shown(), err)
+	return web.JSON(w, http.StatusOK, record.Shown())
 }
 
 // checkpoint signs nothing, so that no client can spend the key's quota.
 func (a api) checkpoint(w http.ResponseWriter, r *web.Request) error {
-	c, err := ledger.Latest(a.view(r))
+	c, err := ledger.Latest(a.View(r))
 	if err != nil {
 		return err
 	} else if c.Size == 0 {
@@ -120,7 +113,7 @@ func (a api) checkpoint(w http.ResponseWriter, r *web.Request) error {
 }
 
 func (a api) listFreezes(w http.ResponseWriter, r *web.Request) error {
-	all, err := a.Gate.Operator("").Freezes(r.Context())
+	all, err := a.Operator(r).Freezes(r.Context())
 	return answer(w, map[string]any{"freezes": append([]gate.Freeze{}, all...)}, err)
 }
 
@@ -130,10 +123,12 @@ func (a api) freezing(frozen bool) func(http.ResponseWriter, *web.Request) error
 		if err := readFields(w, r, map[string]*string{"agent": &f.Agent, "user": &f.User, "note": &f.Note}); err != nil {
 			return err
 		}
-		if !frozen && a.Gate.IsFrozen(r.Context(), &r.Who.Caller) {
-			return web.Fail(http.StatusForbidden, "you are frozen yourself, or the state cannot be read")
+		if !frozen {
+			if err := a.CheckNotFrozen(r); err != nil {
+				return err
+			}
 		}
-		f, err := a.Gate.Operator(cmp.Or(r.Who.Caller.User, r.Who.ID)).SetFrozen(r.Context(), f, frozen)
+		f, err := a.Operator(r).SetFrozen(r.Context(), f, frozen)
 		return answer(w, f, err)
 	}
 }

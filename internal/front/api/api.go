@@ -4,7 +4,6 @@ package api
 import (
 	_ "embed"
 	"encoding/json"
-	"errors"
 	"maps"
 	"net/http"
 	"slices"
@@ -17,7 +16,6 @@ import (
 	"github.com/tollbar/tollbar/internal/hint"
 	"github.com/tollbar/tollbar/internal/identity"
 	"github.com/tollbar/tollbar/internal/keys"
-	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/web"
 )
 
@@ -54,10 +52,8 @@ func Routes(s *web.Service) []web.Route {
 	}
 }
 
-func (a api) view(r *web.Request) store.View { return a.Gate.State().Store.View(r.Context()) }
-
 func (a api) jwks(w http.ResponseWriter, r *web.Request) error {
-	set, err := keys.JWKS(a.view(r))
+	set, err := keys.JWKS(a.View(r))
 	if err != nil {
 		return err
 	}
@@ -66,18 +62,10 @@ func (a api) jwks(w http.ResponseWriter, r *web.Request) error {
 
 // answer sends a value, or gives the state's refusal its status.
 func answer(w http.ResponseWriter, value any, err error) error {
-	_, refused := errors.AsType[store.Refusal](err)
-	switch {
-	case err == nil:
-		return web.JSON(w, http.StatusOK, value)
-	case errors.Is(err, gate.ErrNoRequest):
-		return web.Fail(http.StatusNotFound, "there is no such request")
-	case errors.Is(err, gate.ErrNotYours):
-		return web.Fail(http.StatusForbidden, "%v", err)
-	case refused:
-		return web.Fail(http.StatusConflict, "%v", err)
+	if err != nil {
+		return web.WithStatus(err)
 	}
-	return err
+	return web.JSON(w, http.StatusOK, value)
 }
 
 // waitOf reads the parameter wait: a length of time, or a number of seconds.

@@ -14,7 +14,7 @@ var errNoUser = fmt.Errorf("%w: it is your own, and you act for no user who coul
 
 func (a api) listApprovals(w http.ResponseWriter, r *web.Request) error {
 	all, _ := strconv.ParseBool(r.URL.Query().Get("all")) // anything else is false
-	requests, err := a.Gate.Operator("").Approvals(r.Context(), all)
+	requests, err := a.Operator(r).Approvals(r.Context(), all)
 	requests = slices.DeleteFunc(requests, func(request gate.Approval) bool { return !r.MaySee(&request) })
 	return answer(w, map[string]any{"approvals": append([]gate.Approval{}, requests[max(len(requests)-maxPage, 0):]...)}, err)
 }
@@ -24,10 +24,7 @@ func (a api) showApproval(w http.ResponseWriter, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	request, err := a.Gate.Await(r.Context(), r.PathValue("id"), 0)
-	if err == nil && !r.MaySee(&request) {
-		err = gate.ErrNoRequest
-	}
+	request, err := a.Approval(r, r.PathValue("id"))
 	if err == nil && wait > 0 {
 		patience, stop := a.Patience(r, wait)
 		defer stop()

@@ -40,12 +40,7 @@ func (a api) event(w http.ResponseWriter, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	d := a.Gate.Handle(r.Context(), e)
-	if d.Verdict == event.Ask {
-		patience, stop := a.Patience(r, wait)
-		defer stop()
-		d = a.Gate.Outwait(r.Context(), patience, e, d, r.IsValid)
-	}
+	d := a.Decide(r, a.Gate, e, wait)
 	status := http.StatusOK
 	if d.Reason == event.Unavailable {
 		status = http.StatusServiceUnavailable

@@ -38,7 +38,7 @@ type inboxPage struct {
 
 func (c *console) inbox(w http.ResponseWriter, r *web.Request) error {
 	search := gate.Search{After: r.FormValue("after"), Items: maxRequests, Reads: maxRequestsSearched}
-	waiting, err := c.operator(r).Waiting(r.Context(), search, r.MaySee)
+	waiting, err := c.Operator(r).Waiting(r.Context(), search, r.MaySee)
 	if err != nil {
 		return err
 	}
@@ -50,24 +50,15 @@ func (c *console) inbox(w http.ResponseWriter, r *web.Request) error {
 		p.More = Path + "/approvals?after=" + url.QueryEscape(waiting.Next)
 	}
 	if id := r.FormValue("answered"); id != "" {
-		if request, err := c.request(r, id); err == nil { // the inbox is of use without it
+		if request, err := c.Approval(r, id); err == nil { // the inbox is of use without it
 			p.Answered = &request
 		}
 	}
 	return c.show(w, r, "approvals", p)
 }
 
-// request hides that one exists from those whom it does not concern.
-func (c *console) request(r *web.Request, id string) (gate.Approval, error) {
-	request, err := c.Gate.Await(r.Context(), id, 0)
-	if err == nil && !r.MaySee(&request) {
-		err = gate.ErrNoRequest
-	}
-	return request, err
-}
-
 func (c *console) approval(w http.ResponseWriter, r *web.Request) error {
-	request, err := c.request(r, r.PathValue("id"))
+	request, err := c.Approval(r, r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -76,7 +67,7 @@ func (c *console) approval(w http.ResponseWriter, r *web.Request) error {
 
 func (c *console) answering(answer gate.Status) handler {
 	return func(w http.ResponseWriter, r *web.Request) error {
-		request, err := c.request(r, r.PathValue("id"))
+		request, err := c.Approval(r, r.PathValue("id"))
 		if err == nil {
 			_, _, err = r.Approver(&request).Answer(r.Context(), c.state(), request.ID, answer, field(r, "note"))
 		}

@@ -3,7 +3,6 @@
 package console
 
 import (
-	"cmp"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -90,7 +89,7 @@ func (c *console) route(pattern string, handle handler, roles ...identity.Role) 
 				w.WriteHeader(http.StatusNoContent)
 				return nil
 			}
-			return explain(handle(w, r))
+			return web.WithStatus(handle(w, r))
 		},
 	}
 }
@@ -111,9 +110,3 @@ func redirect(w http.ResponseWriter, r *web.Request, page string) error {
 }
 
 func (c *console) state() store.Store { return c.Gate.State().Store }
-
-func (c *console) view(r *web.Request) store.View { return c.state().View(r.Context()) }
-
-func nameOf(who *identity.Principal) string { return cmp.Or(who.Caller.User, who.ID) }
-
-func (c *console) operator(r *web.Request) gate.Operator { return c.Gate.Operator(nameOf(r.Who)) }

@@ -39,14 +39,14 @@ func (c *console) decisions(w http.ResponseWriter, r *web.Request) error {
 		return web.Fail(http.StatusBadRequest, "%v", err)
 	}
 	p.IsFiltered = p.Filter != ledger.Filter{}
-	last, err := lastBefore(c.view(r), get("before"))
+	last, err := lastBefore(c.View(r), get("before"))
 	if err != nil {
 		return err
 	}
 	anyVerdict, counts, older := p.Filter, map[event.Verdict]int{}, int64(0)
 	anyVerdict.Decision = ""
 	var points []point
-	p.Reach, err = searchBack(c.view(r), last, func(record *ledger.Record) bool {
+	p.Reach, err = searchBack(c.View(r), last, func(record *ledger.Record) bool {
 		if p.Show != "all" && !isDecision(record) || !anyVerdict.Matches(record) {
 			return true
 		}

@@ -25,7 +25,7 @@ type findingsPage struct {
 func (c *console) findings(w http.ResponseWriter, r *web.Request) (err error) {
 	p := findingsPage{Status: r.FormValue("status"), Statuses: []string{watch.Open, watch.Applied, watch.Reverted, watch.Dismissed}}
 	search := gate.Search{After: r.FormValue("after"), Items: maxFindings, Reads: maxFindingsSearched}
-	if p.Page, err = c.operator(r).NewestFindings(r.Context(), search, p.Status); err != nil {
+	if p.Page, err = c.Operator(r).NewestFindings(r.Context(), search, p.Status); err != nil {
 		return err
 	}
 	if p.Next != "" {
@@ -43,11 +43,11 @@ type findingPage struct {
 // finding leaves the preview to a second request, since that decides thousands of calls again.
 func (c *console) finding(w http.ResponseWriter, r *web.Request) (err error) {
 	var p findingPage
-	if p.Finding, err = c.operator(r).RaisedFinding(r.Context(), r.PathValue("id")); err != nil {
+	if p.Finding, err = c.Operator(r).RaisedFinding(r.Context(), r.PathValue("id")); err != nil {
 		return err
 	}
 	for _, number := range p.Records[max(len(p.Records)-maxEvidence, 0):] {
-		stored, err := ledger.Stored(c.view(r), number)
+		stored, err := ledger.Stored(c.View(r), number)
 		if err != nil {
 			return err
 		}
@@ -56,7 +56,7 @@ func (c *console) finding(w http.ResponseWriter, r *web.Request) (err error) {
 		}
 	}
 	if r.URL.Query().Has("preview") {
-		preview, err := c.operator(r).Preview(r.Context(), p.Suggestion)
+		preview, err := c.Operator(r).Preview(r.Context(), p.Suggestion)
 		if err != nil {
 			return err
 		}
@@ -67,7 +67,7 @@ func (c *console) finding(w http.ResponseWriter, r *web.Request) (err error) {
 
 func (c *console) changing(change func(gate.Operator, context.Context, string) (watch.Finding, error)) handler {
 	return func(w http.ResponseWriter, r *web.Request) error {
-		f, err := change(c.operator(r), c.Stopping, r.PathValue("id")) // closing the tab must not leave it half done
+		f, err := change(c.Operator(r), c.Stopping, r.PathValue("id")) // closing the tab must not leave it half done
 		if err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ type freezesPage struct {
 }
 
 func (c *console) freezes(w http.ResponseWriter, r *web.Request) error {
-	all, err := c.operator(r).Freezes(r.Context())
+	all, err := c.Operator(r).Freezes(r.Context())
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (c *console) freezing(frozen bool) handler {
 		if len(f.Agent) > wire.MaxName || len(f.User) > wire.MaxName {
 			return web.Fail(http.StatusBadRequest, "a name has at most %d bytes", wire.MaxName)
 		}
-		all, err := c.operator(r).Freezes(r.Context())
+		all, err := c.Operator(r).Freezes(r.Context())
 		if err != nil {
 			return err
 		}
@@ -58,7 +58,7 @@ func (c *console) freezing(frozen bool) handler {
 		} else if !frozen {
 			return web.Fail(http.StatusConflict, "that freeze has been lifted already")
 		}
-		if _, err := c.operator(r).SetFrozen(r.Context(), f, frozen); err != nil {
+		if _, err := c.Operator(r).SetFrozen(r.Context(), f, frozen); err != nil {
 			return err
 		}
 		return redirect(w, r, "/freezes")

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tollbar/tollbar/internal/gate"
-	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/web"
 )
 
@@ -69,29 +67,13 @@ func field(r *web.Request, name string) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(r.PostFormValue(name), "\r\n", "\n"), "\ufffd")
 }
 
-// unlessFrozen guards what loosens the gate.
 func (c *console) unlessFrozen(handle handler) handler {
 	return func(w http.ResponseWriter, r *web.Request) error {
-		if c.Gate.IsFrozen(r.Context(), &r.Who.Caller) {
-			return web.Fail(http.StatusForbidden, "you are frozen yourself, or the state cannot be read")
+		if err := c.CheckNotFrozen(r); err != nil {
+			return err
 		}
 		return handle(w, r)
 	}
-}
-
-// explain gives the state's refusals their statuses.
-func explain(err error) error {
-	switch {
-	case errors.Is(err, gate.ErrNoRequest):
-		return web.Fail(http.StatusNotFound, "there is no such request")
-	case errors.Is(err, gate.ErrNoFinding):
-		return web.Fail(http.StatusNotFound, "there is no such finding")
-	case errors.Is(err, gate.ErrNotYours):
-		return web.Fail(http.StatusForbidden, "%v", err)
-	case errors.As(err, new(store.Refusal)):
-		return web.Fail(http.StatusConflict, "%v", err)
-	}
-	return err
 }
 
 // refuse shows a failure, or sends a stranger to sign in.

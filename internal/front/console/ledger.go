@@ -51,10 +51,10 @@ type ledgerPage struct {
 func (c *console) ledger(w http.ResponseWriter, r *web.Request) (err error) {
 	policy := c.Gate.Current().Policy
 	p := ledgerPage{Every: policy.Ledger.CheckpointEvery, Policy: policy.Digest}
-	if p.Checkpoint, err = ledger.Latest(c.view(r)); err != nil {
+	if p.Checkpoint, err = ledger.Latest(c.View(r)); err != nil {
 		p.Problem = err.Error()
 	}
-	if p.Records, err = c.view(r).LastRecord(); err != nil {
+	if p.Records, err = c.View(r).LastRecord(); err != nil {
 		return err
 	}
 	p.Unsigned = max(p.Records-p.Checkpoint.Size, 0)
@@ -63,7 +63,7 @@ func (c *console) ledger(w http.ResponseWriter, r *web.Request) (err error) {
 }
 
 func (c *console) verify(w http.ResponseWriter, r *web.Request) error {
-	total, err := c.view(r).LastRecord()
+	total, err := c.View(r).LastRecord()
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (c *console) verify(w http.ResponseWriter, r *web.Request) error {
 			close(ended)
 			return
 		}
-		*v = verification{By: nameOf(r.Who), Started: time.Now(), IsRunning: true, Total: total}
+		*v = verification{By: r.Who.Name(), Started: time.Now(), IsRunning: true, Total: total}
 		go func() {
 			defer close(ended)
 			c.verifier.run(c.Stopping, c.state())

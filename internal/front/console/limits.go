@@ -38,7 +38,7 @@ type meter struct {
 
 func (c *console) limits(w http.ResponseWriter, r *web.Request) error {
 	policy, query := c.Gate.Current().Policy, r.URL.Query()
-	some, err := c.operator(r).SomeCounters(r.Context(), gate.Search{After: query.Get("after"), Items: maxMeters, Reads: maxMeters})
+	some, err := c.Operator(r).SomeCounters(r.Context(), gate.Search{After: query.Get("after"), Items: maxMeters, Reads: maxMeters})
 	if err != nil {
 		return err
 	}
@@ -70,19 +70,19 @@ func (c *console) limits(w http.ResponseWriter, r *web.Request) error {
 }
 
 func (c *console) recentCounters(r *web.Request) (found []gate.Counter, searched reach, err error) {
-	last, err := lastBefore(c.view(r), r.FormValue("before"))
+	last, err := lastBefore(c.View(r), r.FormValue("before"))
 	if err != nil {
 		return nil, searched, err
 	}
 	keys := map[string]bool{}
-	searched, err = searchBack(c.view(r), last, func(record *ledger.Record) bool {
+	searched, err = searchBack(c.View(r), last, func(record *ledger.Record) bool {
 		for _, charge := range record.Charges {
 			keys[charge.Counter] = true
 		}
 		return len(keys) < maxMeters
 	})
 	for key := range keys {
-		counter, exists, unread := c.operator(r).Counter(r.Context(), key)
+		counter, exists, unread := c.Operator(r).Counter(r.Context(), key)
 		if err = cmp.Or(err, unread); exists {
 			found = append(found, counter)
 		}

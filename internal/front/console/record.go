@@ -1,7 +1,6 @@
 package console
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 
@@ -26,22 +25,8 @@ type recordPage struct {
 	ProofProblem string
 }
 
-func (c *console) openRecord(r *web.Request) (*ledger.Record, error) {
-	stored, err := ledger.Stored(c.view(r), numberIn(r.PathValue("id")))
-	if errors.As(err, new(store.Refusal)) {
-		return nil, web.Fail(http.StatusNotFound, "there is no such record")
-	} else if err != nil {
-		return nil, err
-	}
-	record, err := ledger.Open(stored)
-	if err != nil {
-		return nil, store.Refusal(err.Error())
-	}
-	return &record, nil
-}
-
 func (c *console) record(w http.ResponseWriter, r *web.Request) error {
-	record, err := c.openRecord(r)
+	record, err := c.Record(r, numberIn(r.PathValue("id")))
 	if err != nil {
 		return err
 	}
@@ -52,7 +37,7 @@ func (c *console) record(w http.ResponseWriter, r *web.Request) error {
 		}
 	}
 	if record.Type == string(event.Call) && record.Decision != event.Deny {
-		p.Reach, err = searchOn(c.view(r), record.Number+1, func(later *ledger.Record) bool {
+		p.Reach, err = searchOn(c.View(r), record.Number+1, func(later *ledger.Record) bool {
 			if later.About == record.Number {
 				p.Followers = append(p.Followers, later)
 			}
@@ -62,7 +47,7 @@ func (c *console) record(w http.ResponseWriter, r *web.Request) error {
 			return err
 		}
 	}
-	if p.Proof, p.Checkpoint, err = prove(c.view(r), record.Number); err != nil {
+	if p.Proof, p.Checkpoint, err = prove(c.View(r), record.Number); err != nil {
 		p.ProofProblem = err.Error()
 	}
 	return c.show(w, r, "record", p)
@@ -86,11 +71,11 @@ func prove(view store.View, number int64) (*ledger.Proof, ledger.Checkpoint, err
 }
 
 func (c *console) downloadProof(w http.ResponseWriter, r *web.Request) error {
-	record, err := c.openRecord(r)
+	record, err := c.Record(r, numberIn(r.PathValue("id")))
 	if err != nil {
 		return err
 	}
-	proof, _, err := prove(c.view(r), record.Number)
+	proof, _, err := prove(c.View(r), record.Number)
 	if err != nil {
 		return store.Refusal(err.Error())
 	} else if proof == nil {

@@ -89,9 +89,9 @@ func (c *console) readPulse(r *web.Request) (p pulse) {
 	if r.Who == nil || !r.Who.Has(identity.Admin) {
 		return p
 	}
-	last, _ := c.view(r).LastRecord()
-	waiting, _ := c.operator(r).CountWaiting(r.Context(), maxWaitingBadge)
-	open, _ := c.operator(r).NewestFindings(r.Context(), gate.Search{Items: maxFindingsBadge, Reads: maxFindingsBadge}, watch.Open)
+	last, _ := c.View(r).LastRecord()
+	waiting, _ := c.Operator(r).CountWaiting(r.Context(), maxWaitingBadge)
+	open, _ := c.Operator(r).NewestFindings(r.Context(), gate.Search{Items: maxFindingsBadge, Reads: maxFindingsBadge}, watch.Open)
 	return pulse{int(last), waiting, len(open.Items)}
 }
 
@@ -107,7 +107,7 @@ func (c *console) show(w http.ResponseWriter, r *web.Request, name string, page 
 func (c *console) render(w http.ResponseWriter, r *web.Request, status int, name string, page any) error {
 	f := frame{pulse: c.readPulse(r), Page: page, Name: name, Version: staticVersion()}
 	if p := c.Gate.Current().Policy; r.Who != nil {
-		f.Who, f.Key, f.Policy, f.DryRun = nameOf(r.Who), formKey(r.Header), p.Name, p.DryRun
+		f.Who, f.Key, f.Policy, f.DryRun = r.Who.Name(), formKey(r.Header), p.Name, p.DryRun
 		f.IsAdmin, f.IsApprover = r.Who.Has(identity.Admin), r.Who.Has(identity.Approver)
 	}
 	var out bytes.Buffer

@@ -21,11 +21,11 @@ type sessionPage struct {
 
 // session shows the one that a record is in, around that record or the number in the parameter at.
 func (c *console) session(w http.ResponseWriter, r *web.Request) error {
-	of, err := c.openRecord(r)
+	of, err := c.Record(r, numberIn(r.PathValue("id")))
 	if err != nil {
 		return err
 	}
-	view := c.view(r)
+	view := c.View(r)
 	last, err := view.LastRecord()
 	if err != nil {
 		return err

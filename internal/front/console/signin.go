@@ -77,7 +77,7 @@ func (c *console) turnAway(w http.ResponseWriter, r *web.Request, next, problem 
 }
 
 func (c *console) signInWithToken(w http.ResponseWriter, r *web.Request) error {
-	who, err := identity.CheckToken(c.view(r), strings.TrimSpace(field(r, "token")))
+	who, err := identity.CheckToken(c.View(r), strings.TrimSpace(field(r, "token")))
 	if errors.Is(err, identity.ErrUnknown) {
 		return c.turnAway(w, r, field(r, "next"), err.Error())
 	} else if err != nil {

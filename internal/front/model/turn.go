@@ -53,12 +53,7 @@ func (t *turn) judge(id, tool string, arguments raw, invalid error) (judged raw,
 	}
 	e := t.event(event.Call, id)
 	e.Tool, e.Arguments, e.Invalid = tool, arguments, invalid
-	d := t.gate.Handle(t.r.Context(), e)
-	if d.Verdict == event.Ask {
-		patience, stop := t.Patience(t.r, t.Wait)
-		defer stop()
-		d = t.gate.Outwait(t.r.Context(), patience, e, d, t.r.IsValid)
-	}
+	d := t.Decide(t.r, t.gate, e, t.Wait)
 	if d.Allowed() {
 		return d.Arguments, ""
 	}
