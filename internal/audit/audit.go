@@ -18,10 +18,10 @@ import (
 
 // The kinds of finding.
 const (
-	Altered  = "altered"
-	Unsigned = "unsigned"
-	Copied   = "copied"
-	Missing  = "missing"
+	altered  = "altered"
+	unsigned = "unsigned"
+	copied   = "copied"
+	missing  = "missing"
 )
 
 // Finding is one row that is not as the gate allowed it.
@@ -170,22 +170,22 @@ func (t *scan) checkRow(name string, row map[string]any) error {
 	token, _ := cell.(string)
 	g, write, err := t.open(token)
 	if err != nil {
-		t.report(name, Unsigned, 0, "it has no valid permit: %v", err)
+		t.report(name, unsigned, 0, "it has no valid permit: %v", err)
 		return nil
 	}
 	first := t.holders[g.ID]
 	isCopy := first != ""
 	switch err = permits.CheckRow(t.expected(g.ID, write), row); {
 	case err != nil && isCopy:
-		t.report(name, Copied, g.record, "it has the permit of the row %s, and %v", first, err)
+		t.report(name, copied, g.record, "it has the permit of the row %s, and %v", first, err)
 	case err != nil:
-		t.report(name, Altered, g.record, "%v", err)
+		t.report(name, altered, g.record, "%v", err)
 	case isCopy:
-		t.report(name, Copied, g.record, "it has the same permit as the row %s", first)
+		t.report(name, copied, g.record, "it has the same permit as the row %s", first)
 	case g.Operation == permits.Delete:
-		t.report(name, Unsigned, g.record, "its permit is for a delete")
+		t.report(name, unsigned, g.record, "its permit is for a delete")
 	case t.successor(g, row) != nil:
-		t.report(name, Altered, g.record, "it has been put back as it was before record %d", t.successor(g, row).record)
+		t.report(name, altered, g.record, "it has been put back as it was before record %d", t.successor(g, row).record)
 	}
 	if t.holders[g.ID] = first; !isCopy && err == nil {
 		t.holders[g.ID] = name
@@ -207,9 +207,9 @@ func (t *scan) findMissing(settled int64) {
 		name := cmp.Or(describe(columns, slices.Sorted(maps.Keys(columns))), g.ID)
 		switch {
 		case t.writes[g.ID] != nil:
-			t.report(name, Missing, g.record, "its permit was used, and no row holds it")
+			t.report(name, missing, g.record, "its permit was used, and no row holds it")
 		case g.succeeded != 0 && g.succeeded <= settled:
-			t.report(name, Missing, g.record, "the tool reported success, and no row holds its permit")
+			t.report(name, missing, g.record, "the tool reported success, and no row holds its permit")
 		case g.succeeded == 0 && !g.failed:
 			t.Unaccounted = append(t.Unaccounted, g.record)
 		}

@@ -157,9 +157,9 @@ func fromOpenAPI(schema any) {
 	}
 }
 
-// Split returns each definition in a list. It takes an array, or the objects
+// split returns each definition in a list. It takes an array, or the objects
 // that wrap one: a tools/list reply, a model request, Gemini's declarations.
-func Split(data json.RawMessage) (each []json.RawMessage, err error) {
+func split(data json.RawMessage) (each []json.RawMessage, err error) {
 	if strictjson.Kind(data) == "an object" {
 		wrapper, err := reading.Object(data)
 		if err != nil {
@@ -167,7 +167,7 @@ func Split(data json.RawMessage) (each []json.RawMessage, err error) {
 		}
 		for _, key := range []string{"tools", "result", "functionDeclarations", "function_declarations"} {
 			if inner := wrapper.Get(key); inner != nil {
-				return Split(inner)
+				return split(inner)
 			}
 		}
 		return nil, errors.New(`expected an array of tools, or an object with "tools"`)
@@ -179,7 +179,7 @@ func Split(data json.RawMessage) (each []json.RawMessage, err error) {
 			each = append(each, item)
 			continue
 		}
-		declared, err := Split(item)
+		declared, err := split(item)
 		if err != nil {
 			return nil, err
 		}

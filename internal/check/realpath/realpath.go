@@ -17,8 +17,8 @@ const MaxLength = 4096
 
 const maxLinks = 40
 
-// ErrNoBase is the error for a relative path that has nothing to start from.
-var ErrNoBase = errors.New("the path is relative, and the call has no working folder; give it in full")
+// errNoBase is the error for a relative path that has nothing to start from.
+var errNoBase = errors.New("the path is relative, and the call has no working folder; give it in full")
 
 // Resolve returns the absolute path with every link followed. Base is absolute, or "".
 //
@@ -55,7 +55,7 @@ func anchor(path, base string) (string, error) {
 	case filepath.IsAbs(path):
 		return path, nil
 	case !filepath.IsAbs(base):
-		return "", ErrNoBase
+		return "", errNoBase
 	case filepath.VolumeName(path) != "":
 		return "", errors.New("the path names a drive but no root; give it in full")
 	case strings.HasPrefix(path, separator):

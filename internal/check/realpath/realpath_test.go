@@ -56,7 +56,7 @@ func TestWhatCannotBeResolved(t *testing.T) {
 		_, err := Resolve(path, root+"/work")
 		testkit.Refused(t, err, want)
 	}
-	if _, err := Resolve("a", ""); !errors.Is(err, ErrNoBase) {
+	if _, err := Resolve("a", ""); !errors.Is(err, errNoBase) {
 		t.Errorf("with no base: %v", err)
 	}
 }

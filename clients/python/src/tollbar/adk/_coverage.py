@@ -3,7 +3,6 @@
 from google.adk.agents import BaseAgent, LlmAgent, LoopAgent, ParallelAgent, SequentialAgent
 from google.adk.agents.invocation_context import InvocationContext
 from google.adk.agents.readonly_context import ReadonlyContext
-from google.adk.code_executors.base_code_executor import BaseCodeExecutor
 from google.adk.models.llm_request import LlmRequest
 from google.adk.plugins.base_plugin import BasePlugin
 from google.adk.tools.agent_tool import AgentTool
@@ -20,9 +19,6 @@ from google.genai import types
 from tollbar._transport import StartError
 from tollbar.adk import _internals
 from tollbar.adk._executor import SandboxExecutor
-
-GUARDED_EXECUTORS: tuple[type[BaseCodeExecutor], ...] = (SandboxExecutor,)
-"""The code executors that ask the gate themselves. ADK tells no plugin before it runs code."""
 
 _LOCAL_AGENTS = (BaseAgent, LlmAgent, LoopAgent, ParallelAgent, SequentialAgent)
 _PROVIDER_TOOLS = (EnterpriseWebSearchTool, GoogleMapsGroundingTool, GoogleSearchTool, UrlContextTool, VertexAiSearchTool)
@@ -46,7 +42,7 @@ def check_agent(agent: BaseAgent) -> None:
         if issubclass(kind, BaseAgent) and kind.__module__.startswith("google.adk.") and kind not in _LOCAL_AGENTS:
             why = f"a {kind.__name__} runs its tools elsewhere. Call it from a function tool, and list that in the policy"
             raise _unguarded(f"the agent {agent.name}", why)
-    if isinstance(agent, LlmAgent) and agent.code_executor and not isinstance(agent.code_executor, GUARDED_EXECUTORS):
+    if isinstance(agent, LlmAgent) and agent.code_executor and not isinstance(agent.code_executor, SandboxExecutor):
         why = "ADK runs the code without asking. Remove code_executor, or make it a tollbar.adk.SandboxExecutor"
         raise _unguarded(f"the {type(agent.code_executor).__name__} of {agent.name}", why)
 
