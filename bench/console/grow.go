@@ -2,17 +2,14 @@ package main
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
 
+	"github.com/tollbar/tollbar/bench/kit"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/gate"
-	"github.com/tollbar/tollbar/internal/ledger"
 	"github.com/tollbar/tollbar/internal/policy"
-	"github.com/tollbar/tollbar/internal/store"
 )
 
 const rules = `version: 1
@@ -31,22 +28,20 @@ const (
 	findingsPerBlock = 4
 )
 
-const watchedUpTo store.Table[int64] = "watched-up-to"
-
 // grow returns a gate with no chores, which would run while the pages are timed.
 func grow(ctx context.Context, location string, size int64) (*gate.Gate, *strings.Replacer) {
 	config := gate.Config{State: location}
-	g := must(gate.New(must(policy.Load("bench", policy.Options{Text: []byte(rules)})), must(config.OpenState(ctx, location)), config))
+	g := kit.Must(gate.New(kit.Must(policy.Load("bench", policy.Options{Text: []byte(rules)})), kit.Must(config.OpenState(ctx, location)), config))
 	var names *strings.Replacer
-	for last := must(g.State().Checkpoint(ctx)).Size; last < size; last = must(g.State().Checkpoint(ctx)).Size {
+	for last := kit.Must(g.State().Checkpoint(ctx)).Size; last < size; last = kit.Must(g.State().Checkpoint(ctx)).Size {
 		request := decide(ctx, g, last)
-		if raised := must(g.Watch(ctx)); last == size/2 {
+		if raised := kit.Must(g.Watch(ctx)); last == size/2 {
 			names = strings.NewReplacer("RECORD", fmt.Sprint(raised[0].Record), "REQUEST", request, "FINDING", raised[0].ID)
 		}
-		must(0, g.State().Store.Update(ctx, store.Written, func(tx store.Tx) error { return fill(tx, (last/block+1)*block) }))
+		kit.Fill(g.State().Store, (last/block+1)*block)
 	}
 	o := g.Operator("")
-	fmt.Printf("%d records, %d requests, %d counters, %d findings\n", size, len(must(o.Approvals(ctx, false))), len(must(o.Counters(ctx))), len(must(o.Findings(ctx))))
+	fmt.Printf("%d records, %d requests, %d counters, %d findings\n", size, len(kit.Must(o.Approvals(ctx, false))), len(kit.Must(o.Counters(ctx))), len(kit.Must(o.Findings(ctx))))
 	return g, names
 }
 
@@ -72,18 +67,4 @@ func decide(ctx context.Context, g *gate.Gate, serial int64) string {
 		calls.Go(func() { refund(findingsPerBlock+order, 0, 120) })
 	}
 	return refund(99, 0, 120).Approval
-}
-
-// fill appends allowed refunds up to a number, and has the detectors pass over them.
-func fill(tx store.Tx, end int64) error {
-	header := ledger.Header{Type: "call", Agent: "support", Tool: "issue_refund", Decision: event.Allow, Reason: event.OK, Policy: fmt.Sprintf("%064d", 0)}
-	body := ledger.Body{
-		User: "cust_402", Session: "hl36bnj6eqcmnjn5ralf5tru6b", Grants: []string{"refund"},
-		Arguments: json.RawMessage(`{"order_id":"99281","item":"USB-C Dock","amount":29,"currency":"USD"}`),
-	}
-	number, err := tx.LastRecord()
-	for err == nil && number < end {
-		number, err = ledger.Append(tx, header, body)
-	}
-	return errors.Join(err, watchedUpTo.Put(tx, "", "latest", end))
 }

@@ -12,10 +12,10 @@ import (
 	"net/http/cookiejar"
 	"net/http/httptest"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/tollbar/tollbar/bench/kit"
 	"github.com/tollbar/tollbar/internal/front/console"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/identity"
@@ -34,13 +34,6 @@ var pages = []string{
 	"limits", "limits?all", "ledger", "freezes", "playground",
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		log.Fatal(err)
-	}
-	return value
-}
-
 type site struct {
 	url    string
 	client *http.Client
@@ -54,15 +47,15 @@ func main() {
 }
 
 func measure() (ok bool) {
-	ctx, dir := context.Background(), must(os.MkdirTemp("", "console"))
+	ctx, dir := context.Background(), kit.Must(os.MkdirTemp("", "console"))
 	defer os.RemoveAll(dir)
 	var sites []site
 	for _, size := range []int64{small, large} {
 		g, names := grow(ctx, fmt.Sprint(dir, "/", size), size)
 		defer g.Close()
-		listening := httptest.NewServer(server.New(g, must(server.NewTelemetry(ctx)), server.Config{MaxRequests: 10, Log: slog.New(slog.DiscardHandler)}))
+		listening := httptest.NewServer(server.New(g, kit.Must(server.NewTelemetry(ctx)), server.Config{MaxRequests: 10, Log: slog.New(slog.DiscardHandler)}))
 		defer listening.Close()
-		s := site{listening.URL, &http.Client{Jar: must(cookiejar.New(nil))}, names}
+		s := site{listening.URL, &http.Client{Jar: kit.Must(cookiejar.New(nil))}, names}
 		s.time(signInLink(ctx, g))
 		sites = append(sites, s)
 	}
@@ -75,7 +68,7 @@ func measure() (ok bool) {
 				times[i] = append(times[i], s.time(console.Path+"/"+s.names.Replace(page)))
 			}
 		}
-		few, many := median(times[0]), median(times[1])
+		few, many := 1000*kit.Median(times[0]).Seconds(), 1000*kit.Median(times[1]).Seconds()
 		fmt.Printf("%-28s %9.1f ms %9.1f ms  %.2f x\n", page, few, many, many/few)
 		ok = ok && many <= maxRatio*few
 	}
@@ -84,21 +77,16 @@ func measure() (ok bool) {
 
 func signInLink(ctx context.Context, g *gate.Gate) string {
 	holder := &identity.Token{User: "bench", Roles: []identity.Role{identity.Admin, identity.Approver}}
-	return must(console.Link(ctx, g.State().Store, must(identity.CreateToken(ctx, g.State().Store, holder, time.Hour, ""))))
+	return kit.Must(console.Link(ctx, g.State().Store, kit.Must(identity.CreateToken(ctx, g.State().Store, holder, time.Hour, ""))))
 }
 
 func (s site) time(path string) time.Duration {
 	start := time.Now()
 	response, err := s.client.Get(s.url + path)
-	must(0, err)
+	kit.Must(0, err)
 	defer response.Body.Close()
-	if must(io.Copy(io.Discard, response.Body)); response.StatusCode != http.StatusOK || strings.HasSuffix(response.Request.URL.Path, "/sign-in") {
+	if kit.Must(io.Copy(io.Discard, response.Body)); response.StatusCode != http.StatusOK || strings.HasSuffix(response.Request.URL.Path, "/sign-in") {
 		log.Fatalf("%s answered %d at %s", path, response.StatusCode, response.Request.URL.Path)
 	}
 	return time.Since(start)
-}
-
-func median(times []time.Duration) (milliseconds float64) {
-	slices.Sort(times)
-	return times[len(times)/2].Seconds() * 1000
 }

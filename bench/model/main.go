@@ -12,14 +12,13 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/tollbar/tollbar/bench/kit"
 )
 
 const (
@@ -38,56 +37,36 @@ tools: {pay: {}}
 	chunk   = "data: {\"choices\":[{\"index\":0,\"delta\":{\"content\":%q},\"finish_reason\":%s}]}\n\n"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		log.Fatal(err)
-	}
-	return value
-}
-
 var chunksWanted = regexp.MustCompile(`[0-9]+`)
 
 func provide(w http.ResponseWriter, r *http.Request) {
-	chunks := must(strconv.Atoi(string(chunksWanted.Find(must(io.ReadAll(r.Body))))))
+	chunks := kit.Must(strconv.Atoi(string(chunksWanted.Find(kit.Must(io.ReadAll(r.Body))))))
 	w.Header().Set("Content-Type", "text/event-stream")
 	for range chunks {
 		fmt.Fprintf(w, chunk, text, "null")
-		must(0, http.NewResponseController(w).Flush())
+		kit.Must(0, http.NewResponseController(w).Flush())
 	}
 	fmt.Fprintf(w, chunk+"data: [DONE]\n\n", "", `"stop"`)
 }
 
 // target is the provider, or a gate before it in a process of its own.
 type target struct {
-	name, url, token string
-	cmd              *exec.Cmd
-	times            []time.Duration
+	name string
+	kit.Server
+	times []time.Duration
 }
 
 func startGate(name, parent, policy string) *target {
-	dir := must(os.MkdirTemp(parent, "gate"))
-	must(0, os.WriteFile(filepath.Join(dir, "p.yaml"), []byte(policy), 0o600))
-	tollbar := func(words string) *exec.Cmd {
-		return exec.Command(os.Args[1], append(strings.Fields(words), "--policy", filepath.Join(dir, "p.yaml"), "--state", dir, "--key-dir", dir)...)
-	}
-	token := must(tollbar("tokens create --agent support").Output())
-	cmd := tollbar("serve --listen 127.0.0.1:0 --rate 0")
-	lines := bufio.NewScanner(must(cmd.StderrPipe()))
-	must(0, cmd.Start())
-	lines.Scan()
-	url := regexp.MustCompile(`http://[0-9.:]+`).FindString(lines.Text())
-	go func() {
-		for lines.Scan() {
-			log.Print(lines.Text())
-		}
-	}()
-	return &target{name: name, url: url + "/models/m", token: strings.TrimSpace(string(token)), cmd: cmd}
+	dir := kit.Must(os.MkdirTemp(parent, "gate"))
+	t := &target{name: name, Server: kit.Serve(os.Args[1], dir, dir, policy)}
+	t.URL += "/models/m"
+	return t
 }
 
 // ask reads a whole stream, and returns the time to its first text.
 func (t *target) ask(messages string, chunks int) (first time.Duration) {
-	r := must(http.NewRequest("POST", t.url+"/chat/completions", strings.NewReader(fmt.Sprintf(request, chunks, messages))))
-	r.Header = http.Header{"Authorization": {"Bearer " + t.token}, "Content-Type": {"application/json"}}
+	r := kit.Must(http.NewRequest("POST", t.URL+"/chat/completions", strings.NewReader(fmt.Sprintf(request, chunks, messages))))
+	r.Header = http.Header{"Authorization": {"Bearer " + t.Token}, "Content-Type": {"application/json"}}
 	began, seen := time.Now(), 0
 	response, err := http.DefaultClient.Do(r)
 	if err != nil {
@@ -98,22 +77,17 @@ func (t *target) ask(messages string, chunks int) (first time.Duration) {
 			first = time.Since(began)
 		}
 	}
-	if must(0, response.Body.Close()); seen != chunks {
+	if kit.Must(0, response.Body.Close()); seen != chunks {
 		log.Fatalf("%s: %s, with %d of %d chunks", t.name, response.Status, seen, chunks)
 	}
 	return first
 }
 
-func (t *target) peakMB() int {
-	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", t.cmd.Process.Pid)))
-	return must(strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*([0-9]+)`).FindSubmatch(status)[1]))) * 1024 / 1e6
-}
-
 func main() {
 	provider := httptest.NewServer(http.HandlerFunc(provide))
-	dir, plain := must(os.MkdirTemp("", "model")), fmt.Sprintf(policy, provider.URL)
+	dir, plain := kit.Must(os.MkdirTemp("", "model")), fmt.Sprintf(policy, provider.URL)
 	defer os.RemoveAll(dir)
-	direct := &target{name: "direct", url: provider.URL}
+	direct := &target{name: "direct", Server: kit.Server{URL: provider.URL}}
 	gates := []*target{startGate("proxy", dir, plain), startGate("proxy, screened", dir, plain+screening)}
 
 	fmt.Printf("Time to the first text, in ms, of %d interleaved requests\n", rounds)
@@ -126,8 +100,8 @@ func main() {
 	for _, t := range all {
 		t.times = slices.Sorted(slices.Values(t.times[warmUp:]))
 		median := t.times[rounds/2]
-		fmt.Printf("%-16s median %5.2f  added %5.2f  10th and 90th percentiles %5.2f %5.2f\n", t.name, 1e3*median.Seconds(),
-			1e3*(median-direct.times[rounds/2]).Seconds(), 1e3*t.times[rounds/10].Seconds(), 1e3*t.times[rounds*9/10].Seconds())
+		fmt.Printf("%-16s median %5.2f  added %5.2f  %4.1f x  10th and 90th percentiles %5.2f %5.2f\n", t.name, 1e3*median.Seconds(),
+			1e3*(median-direct.times[rounds/2]).Seconds(), float64(median)/float64(direct.times[rounds/2]), 1e3*t.times[rounds/10].Seconds(), 1e3*t.times[rounds*9/10].Seconds())
 	}
 
 	fmt.Println("The server's peak memory, in MB, after a text of 1, 5 and 25 MB")
@@ -135,10 +109,9 @@ func main() {
 		fmt.Printf("%-16s", t.name)
 		for _, size := range []int{1e6, 5e6, 25e6} {
 			t.ask(fmt.Sprintf(prompt, size), size/len(text))
-			fmt.Printf(" %4d", t.peakMB())
+			fmt.Printf(" %4d", kit.PeakMB(t.Cmd))
 		}
 		fmt.Println()
-		must(0, t.cmd.Process.Signal(syscall.SIGTERM))
-		must(0, t.cmd.Wait())
+		t.Stop()
 	}
 }

@@ -6,7 +6,6 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"fmt"
 	"io"
@@ -15,14 +14,12 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
+
+	"github.com/tollbar/tollbar/bench/kit"
 )
 
 const (
@@ -41,49 +38,27 @@ tools:
 	call = `{"id":%d,"session":"s%d","tool":"issue_refund","arguments":{"order_id":"99281","amount":29}}`
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		log.Fatal(err)
-	}
-	return value
-}
-
 // target is a server in a process of its own.
 type target struct {
-	name, url, token string
-	cmd              *exec.Cmd
-	rates            []float64
-}
-
-func start(name, token string, cmd *exec.Cmd) *target {
-	lines := bufio.NewScanner(must(cmd.StderrPipe()))
-	must(0, cmd.Start())
-	lines.Scan()
-	url := regexp.MustCompile(`http://[0-9.:]+`).FindString(lines.Text())
-	go func() {
-		for lines.Scan() {
-			log.Print(lines.Text())
-		}
-	}()
-	return &target{name: name, url: url + "/v1/events", token: token, cmd: cmd}
+	name string
+	kit.Server
+	rates []float64
 }
 
 func main() {
 	if os.Args[1] == "empty" {
-		listener := must(net.Listen("tcp", "127.0.0.1:0"))
+		listener := kit.Must(net.Listen("tcp", "127.0.0.1:0"))
 		log.Print("http://", listener.Addr())
 		log.Fatal(http.Serve(listener, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
 	}
-	dir := must(os.MkdirTemp("", "serve"))
+	dir := kit.Must(os.MkdirTemp("", "serve"))
 	defer os.RemoveAll(dir)
-	must(0, os.WriteFile(filepath.Join(dir, "p.yaml"), []byte(policy), 0o600))
-	targets := []*target{start("empty handler", "", exec.Command(must(os.Executable()), "empty"))}
-	for i, state := range append([]string{dir}, os.Args[2:]...) {
-		tollbar := func(words string) *exec.Cmd {
-			return exec.Command(os.Args[1], append(strings.Fields(words), "--policy", filepath.Join(dir, "p.yaml"), "--state", state, "--key-dir", dir)...)
-		}
-		token := must(tollbar("tokens create --agent support --user cust_402 --grant refund").Output())
-		targets = append(targets, start([]string{"SQLite", "PostgreSQL"}[i], strings.TrimSpace(string(token)), tollbar("serve --listen 127.0.0.1:0 --rate 0")))
+	targets := []*target{
+		{name: "empty handler", Server: kit.Start(exec.Command(kit.Must(os.Executable()), "empty"))},
+		{name: "SQLite", Server: kit.Serve(os.Args[1], dir, dir, policy)},
+	}
+	if len(os.Args) > 2 {
+		targets = append(targets, &target{name: "PostgreSQL", Server: kit.Serve(os.Args[1], kit.Must(os.MkdirTemp(dir, "")), os.Args[2], policy)})
 	}
 	for range rounds {
 		for _, t := range targets {
@@ -91,11 +66,9 @@ func main() {
 		}
 	}
 	for _, t := range targets {
-		must(0, t.cmd.Process.Signal(syscall.SIGTERM))
-		_ = t.cmd.Wait() // the empty one dies of the signal
-		slices.Sort(t.rates)
-		fmt.Printf("%-14s %6.0f a second  %3.0f%%  %3d MB\n", t.name, t.rates[rounds/2], 100*t.rates[rounds/2]/targets[0].rates[rounds/2],
-			t.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss*1024/1e6)
+		rate := kit.Median(t.rates)
+		fmt.Printf("%-14s %6.0f a second  %3.0f%%  %3d MB\n", t.name, rate, 100*rate/kit.Median(targets[0].rates), kit.PeakMB(t.Cmd))
+		t.Stop()
 	}
 }
 
@@ -110,14 +83,14 @@ func (t *target) load() float64 {
 	for session := range clients {
 		all.Go(func() {
 			for time.Since(began) < round {
-				request := must(http.NewRequest("POST", t.url, strings.NewReader(fmt.Sprintf(call, ids.Add(1), session))))
-				request.Header = http.Header{"Authorization": {"Bearer " + t.token}, "Content-Type": {"application/json"}}
+				request := kit.Must(http.NewRequest("POST", t.URL+"/v1/events", strings.NewReader(fmt.Sprintf(call, ids.Add(1), session))))
+				request.Header = http.Header{"Authorization": {"Bearer " + t.Token}, "Content-Type": {"application/json"}}
 				response, err := client.Do(request)
 				if err != nil {
 					log.Fatal(err)
 				}
-				body := must(io.ReadAll(response.Body))
-				if must(0, response.Body.Close()); t.token != "" && !bytes.Contains(body, []byte(`"decision":"allow"`)) {
+				body := kit.Must(io.ReadAll(response.Body))
+				if kit.Must(0, response.Body.Close()); t.Token != "" && !bytes.Contains(body, []byte(`"decision":"allow"`)) {
 					log.Fatalf("%s: %s", t.name, body)
 				}
 			}

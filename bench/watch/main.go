@@ -12,11 +12,11 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/tollbar/tollbar/bench/kit"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/policy"
@@ -38,22 +38,15 @@ var (
 	callers = flag.Int("callers", 1, "at once")
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		log.Fatal(err)
-	}
-	return value
-}
-
 func main() {
 	flag.Parse()
-	ctx, dir := context.Background(), must(os.MkdirTemp("", "watch"))
+	ctx, dir := context.Background(), kit.Must(os.MkdirTemp("", "watch"))
 	defer os.RemoveAll(dir)
 	names := []string{"watch: false", "watch: {}"}
 	var gates [2]*gate.Gate
 	for i, name := range names {
-		p := must(policy.Load("policy", policy.Options{Text: []byte(rules + name)}))
-		gates[i] = must(gate.Open(ctx, p, gate.Config{State: filepath.Join(dir, fmt.Sprint(i))}))
+		p := kit.Must(policy.Load("policy", policy.Options{Text: []byte(rules + name)}))
+		gates[i] = kit.Must(gate.Open(ctx, p, gate.Config{State: filepath.Join(dir, fmt.Sprint(i))}))
 		defer gates[i].Close()
 	}
 	var elapsed, busy [2]time.Duration
@@ -63,7 +56,7 @@ func main() {
 		for _, i := range []int{turn % 2, 1 - turn%2} {
 			start, before := time.Now(), processorTime()
 			decide(ctx, gates[i], turn**calls)
-			must(gates[i].Watch(ctx))
+			kit.Must(gates[i].Watch(ctx))
 			took[i] = time.Since(start)
 			elapsed[i], busy[i] = elapsed[i]+took[i], busy[i]+processorTime()-before
 		}
@@ -73,9 +66,8 @@ func main() {
 	for i, name := range names {
 		fmt.Printf("%-13s %5d µs a decision, %4d µs of processor\n", name, (elapsed[i] / each).Microseconds(), (busy[i] / each).Microseconds())
 	}
-	slices.Sort(ratios)
 	fmt.Printf("%+.1f%% in all, %+.1f%% in the median turn, %+.1f%% of processor\n",
-		100*(float64(elapsed[1])/float64(elapsed[0])-1), 100*(ratios[len(ratios)/2]-1), 100*(float64(busy[1])/float64(busy[0])-1))
+		100*(float64(elapsed[1])/float64(elapsed[0])-1), 100*(kit.Median(ratios)-1), 100*(float64(busy[1])/float64(busy[0])-1))
 }
 
 // decide looks up and refunds orders, five to a session. Each is new, so the detectors store a memory for each.
@@ -102,6 +94,6 @@ func decide(ctx context.Context, g *gate.Gate, first int) {
 
 func processorTime() time.Duration {
 	var used syscall.Rusage
-	must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &used))
+	kit.Must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &used))
 	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
 }

@@ -65,7 +65,8 @@ type Event struct {
 	Mark        string // names a prompt in such a history, so that it is known when it comes again
 	Hook        *Hook  // nil unless a host's hook reports the event
 	Once        *Once
-	Traceparent string // if the event itself has one
+	Ticket      *Ticket // shared by a call and its result
+	Traceparent string  // if the event itself has one
 
 	// Invalid is why the event could not be read. The gate denies and records it.
 	Invalid error
@@ -78,6 +79,14 @@ type Hook struct {
 	Prompts bool // it can ask its user, and doing so allows nothing that it would refuse
 	Fixed   bool // it can pass on only what it sent
 	Shown   bool // the model sees the result whatever the answer, so screening is a dry run
+}
+
+// Ticket is for a front that carries a call to its tool, and reports one result for it.
+// The open call is kept here, so the state need not pair the two.
+type Ticket struct {
+	Call any // the gate's, from an allow until the result
+	// Deliver, if set, is called before a result is recorded, when that result passes as it came and no later call depends on it.
+	Deliver func()
 }
 
 // Once marks an event that may be sent again, and must then get the same answer.

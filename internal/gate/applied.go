@@ -45,11 +45,10 @@ func compileSuggestion(s watch.Suggestion) (*policy.Policy, error) {
 
 // addApplied can only tighten, since it adds rules and limits and takes nothing else.
 func (c *call) addApplied() {
-	if c.applied, _, c.broken = applied.Get(c.state, "", onlyEntry); c.applied == nil {
-		c.applied = map[string]watch.Suggestion{}
-	}
-	for _, id := range slices.Sorted(maps.Keys(c.applied)) {
-		s := c.applied[id]
+	all, _, err := applied.Get(&c.orders, "", onlyEntry)
+	c.broken = err
+	for _, id := range slices.Sorted(maps.Keys(all)) {
+		s := all[id]
 		if s.Tool != "" && s.Tool != c.event.Tool {
 			continue
 		}
@@ -66,15 +65,6 @@ func (c *call) addApplied() {
 		}
 		c.tool = c.tool.Tightened(added)
 	}
-}
-
-// appliedHasChanged keeps a call that was judged before `apply` from slipping past the count.
-func (c *call) appliedHasChanged(tx store.Tx) (bool, error) {
-	if c.applied == nil {
-		return false, nil
-	}
-	now, _, err := applied.Get(tx, "", onlyEntry)
-	return !maps.Equal(now, c.applied), err
 }
 
 // openSuggestion returns a gate that has only the suggestion.

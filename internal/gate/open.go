@@ -16,6 +16,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/check/expr"
 	"github.com/tollbar/tollbar/internal/check/judge"
+	"github.com/tollbar/tollbar/internal/check/provenance"
 	"github.com/tollbar/tollbar/internal/check/screen"
 	"github.com/tollbar/tollbar/internal/clock"
 	"github.com/tollbar/tollbar/internal/event"
@@ -91,6 +92,7 @@ type shared struct {
 	chores *chores
 	latest atomic.Pointer[loaded]
 
+	lastOrders  store.Memory
 	definitions sync.Map // a digest to its *tooldef.Definition
 	suggestions sync.Map // the YAML of an applied one to its *policy.Policy
 	watching    sync.Mutex
@@ -107,6 +109,7 @@ type loaded struct {
 	screen              *screen.Screen
 	screenedDefinitions sync.Map // a digest to its screenedDefinition
 	knownClean          *lru.Cache[cleanKey, struct{}]
+	recentWords         *lru.Cache[string, *provenance.Text] // by sessionKey
 
 	sources  map[string]source.Live
 	bench    *judge.Judge // nil if it is not to be asked
@@ -193,6 +196,7 @@ func New(p *policy.Policy, ring *keys.Ring, config Config) (g *Gate, err error) 
 func (g *Gate) load(p *policy.Policy) (l *loaded, err error) {
 	l = &loaded{Policy: p, sources: map[string]source.Live{}}
 	l.knownClean, _ = lru.New[cleanKey, struct{}](maxKnownClean) // it fails only for a size of 0
+	l.recentWords, _ = lru.New[string, *provenance.Text](maxRecentWords)
 	if l.machine, err = g.describeMachine(p); err != nil {
 		return nil, err
 	}
@@ -264,6 +268,11 @@ func (g *Gate) describeMachine(p *policy.Policy) (*expr.Machine, error) {
 		}
 	}
 	return m, nil
+}
+
+// asksNobody reports that a call is judged with no request to anything outside.
+func (l *loaded) asksNobody() bool {
+	return len(l.sources)+len(l.deciders)+len(l.screen.Classifiers) == 0 && l.bench == nil
 }
 
 func (l *loaded) close() (err error) {

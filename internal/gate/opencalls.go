@@ -2,11 +2,13 @@ package gate
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/tooldef"
 )
 
 // openCalls holds the allowed calls that await a result, in their session's scope, by id.
@@ -27,6 +29,8 @@ type openCall struct {
 	Arguments  json.RawMessage `json:"arguments,omitempty"`
 	Releasable []chargeKey     `json:"releasable,omitempty"`
 	Delivery   *delivery       `json:"delivery,omitempty"`
+
+	definition *tooldef.Definition // that it was judged by, if it is kept in a ticket
 }
 
 func callKey(e *event.Event) string {
@@ -38,8 +42,21 @@ func callKey(e *event.Event) string {
 	return shortDigest(id)
 }
 
+// findCall returns the open calls that have an event's id.
+func findCall(r store.Reader, e *event.Event) (o openCall, found bool, err error) {
+	if e.Ticket != nil {
+		o, found = e.Ticket.Call.(openCall)
+		return o, found, nil
+	}
+	return openCalls.Get(r, sessionKey(e), callKey(e))
+}
+
 // open awaits an allowed call's result.
 func (c *call) open(tx store.Tx, d *event.Decision, number int64) error {
+	if t := c.event.Ticket; t != nil {
+		t.Call = openCall{Count: 1, Tools: []string{c.event.Tool}, Record: d.Record, Number: number, Arguments: c.arguments, Releasable: c.releasable(), definition: c.definition}
+		return nil
+	}
 	e := new(*c.event)
 	e.Arguments = c.arguments // what the host will report
 	scope, key := sessionKey(e), callKey(e)
@@ -63,14 +80,13 @@ func (c *call) open(tx store.Tx, d *event.Decision, number int64) error {
 // unopen takes a call out of its session again, since it will not run after all.
 func unopen(tx store.Tx, e *event.Event) error {
 	s, err := loadSession(tx, e)
-	if err == nil && s.Called[e.Tool] > 0 {
-		s.Called[e.Tool]--
-		err = s.save(tx, e)
+	if err == nil && s.Calls > 0 {
+		err = errors.Join(s.countCall(tx, e.Tool, -1), s.save(tx, e))
 	}
 	if err != nil {
 		return err
 	}
-	o, found, err := openCalls.Get(tx, sessionKey(e), callKey(e))
+	o, found, err := findCall(tx, e)
 	if !found {
 		return err
 	}
@@ -80,6 +96,9 @@ func unopen(tx store.Tx, e *event.Event) error {
 // noteRefused guards an open call against a refused one with the same id: some
 // hosts report the refusal as a failed result.
 func noteRefused(tx store.Tx, e *event.Event) error {
+	if e.Ticket != nil {
+		return nil
+	}
 	scope, key := sessionKey(e), callKey(e)
 	o, found, err := openCalls.Get(tx, scope, key)
 	if !found || o.Shared {
@@ -91,6 +110,10 @@ func noteRefused(tx store.Tx, e *event.Event) error {
 
 // closeCall counts a result, unless the calls are not as they were when it was judged.
 func closeCall(tx store.Tx, e *event.Event, judged openCall) error {
+	if e.Ticket != nil {
+		e.Ticket.Call = nil
+		return nil
+	}
 	scope, key := sessionKey(e), callKey(e)
 	o, found, err := openCalls.Get(tx, scope, key)
 	switch {

@@ -56,9 +56,9 @@ func (o *offers) note(listing tooldef.Listing) {
 	}
 }
 
-// definition returns the definition to judge a tool by. If the tool is not
+// definitionOf returns the definition to judge a tool by. If the tool is not
 // what was pinned, it also says why it is withheld.
-func (g *Gate) definition(r store.Reader, name string) (d *tooldef.Definition, withheld string, err error) {
+func (g *Gate) definitionOf(r store.Reader, name string) (d *tooldef.Definition, withheld string, err error) {
 	if s := g.Policy.Sandbox(name); s != nil {
 		return s.Definition, "", nil
 	}

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,7 +18,6 @@ import (
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/tooldef"
-	"github.com/tollbar/tollbar/internal/watch"
 )
 
 // stages run in this order, outside any transaction, until one denies.
@@ -41,18 +41,20 @@ var stages = []func(*call){
 // call is one attempt to decide a call.
 type call struct {
 	world
-	tool      *policy.Tool
-	scope     expr.Scope
-	arguments json.RawMessage // what runs, if anything does
+	// orders has what operators have set: freezes, pins and applied suggestions. The commit checks that it still holds.
+	orders     store.Guess
+	definition *tooldef.Definition
+	tool       *policy.Tool
+	scope      expr.Scope
+	arguments  json.RawMessage // what runs, if anything does
 
-	toolAllowed, argumentsValid bool
+	frozen, toolAllowed, argumentsValid bool
 
 	objections []objection
 	settled    bool // a stage has denied, so later objections do not count
 	detected   []string
 	checked    []event.Check
 	charges    []*charge
-	applied    map[string]watch.Suggestion // nil until they are read
 	write      *permits.Write
 	runs       bool // in a replay: charge it, whatever the decision
 
@@ -69,15 +71,19 @@ type call struct {
 	claims  *permits.Claims
 }
 
-// decide judges a call, commits the decision, and signs its permit. If the
-// session changes before the commit, it judges again.
+// decide judges a call, commits the decision, and signs its permit. If what
+// it was judged by changes before the commit, it judges again.
 func (g *Gate) decide(ctx context.Context, e *event.Event) (d event.Decision, err error) {
 	c := new(call)
 	err = g.untilSettled(e, func() error {
 		last := c
 		c = g.newCall(ctx, e)
 		c.fetched, c.opinions, c.heard = last.fetched, last.opinions, last.heard
+		if g.asksNobody() { // or a frozen caller could cause one more request
+			c.orders.Memory = &g.lastOrders
+		}
 		if c.judge(); c.broken != nil {
+			g.lastOrders.Forget()
 			return c.broken
 		}
 		return g.store.Update(ctx, store.Synced, func(tx store.Tx) (err error) {
@@ -114,7 +120,7 @@ func (g *Gate) Preview(ctx context.Context, e *event.Event) event.Decision {
 
 func (g *Gate) newCall(ctx context.Context, e *event.Event) *call {
 	c := &call{world: world{Gate: g, ctx: ctx, event: e, state: g.store.View(ctx)}, runs: g.config.AssumeRan}
-	c.trust = trust{state: c.state, session: sessionKey(e)}
+	c.orders.Reader, c.trust = c.state, g.trustOf(c.state, e)
 	c.scope = expr.Scope{Tool: e.Tool, Cwd: e.Cwd, Now: c.state.Now(), Caller: &e.Caller, Facts: g.Policy.FactKinds, World: &c.world, Machine: g.machine}
 	return c
 }
@@ -155,8 +161,8 @@ func (c *call) parseArguments(raw json.RawMessage) {
 }
 
 func (c *call) checkAllowlist() {
-	definition, withheld, err := c.definition(c.state, c.event.Tool)
-	if c.broken = err; err != nil {
+	definition, withheld, err := c.definitionOf(&c.orders, c.event.Tool)
+	if c.definition, c.broken = definition, err; err != nil {
 		return
 	}
 	if c.event.Hook != nil {
@@ -286,14 +292,13 @@ func (c *call) commit(tx store.Tx) (d event.Decision, err error) {
 	if err != nil {
 		return d, err
 	}
-	frozen, err := isFrozen(tx, &c.event.Caller)
-	tightened, unknown := c.appliedHasChanged(tx)
-	if err := errors.Join(err, unknown); err != nil {
-		return d, err
-	} else if frozen && !c.isDenied() || tightened || c.isStale(current) {
-		return d, errStale
+	if holds, err := c.orders.Holds(tx); !holds {
+		return d, cmp.Or(err, errStale)
 	}
-	if d, isDuplicate, err := c.answerDuplicate(tx); isDuplicate && !frozen || err != nil {
+	if err := c.checkFresh(tx, current); err != nil {
+		return d, err
+	}
+	if d, isDuplicate, err := c.answerDuplicate(tx); isDuplicate && !c.frozen || err != nil {
 		return d, err
 	}
 	if err := errors.Join(c.checkHolds(tx, current), c.checkLimits(tx)); err != nil {
@@ -334,7 +339,10 @@ func (c *call) commit(tx store.Tx) (d event.Decision, err error) {
 		}
 		return d, errors.Join(err, noteRefused(tx, c.event))
 	}
-	return d, errors.Join(c.count(tx, current, d.Record), c.open(tx, &d, current.called("*")))
+	if err := c.count(tx, current, d.Record); err != nil {
+		return d, err
+	}
+	return d, c.open(tx, &d, current.Calls)
 }
 
 // count charges a call that runs to its limits and its session.
@@ -344,6 +352,5 @@ func (c *call) count(tx store.Tx, s *session, record int64) error {
 			return err
 		}
 	}
-	set(&s.Called, c.event.Tool, s.Called[c.event.Tool]+1)
-	return errors.Join(c.tellCall(tx, record), s.save(tx, c.event))
+	return errors.Join(s.countCall(tx, c.event.Tool, +1), c.tellCall(tx, record), s.save(tx, c.event))
 }

@@ -38,39 +38,45 @@ func (g *Gate) report(ctx context.Context, e *event.Event) (d event.Decision, er
 	e, screened := g.screenResult(ctx, e)
 	err = g.untilSettled(e, func() error {
 		state := g.store.View(ctx)
-		o, found, err := openCalls.Get(state, sessionKey(e), callKey(e))
+		o, found, err := findCall(state, e)
 		if err != nil {
 			return err
-		}
-		if isAwaited := found && (e.Tool == "" || slices.Contains(o.Tools, e.Tool)); !isAwaited && e.Hook != nil {
-			// A host may report a result twice, or change a call after it was judged.
-			d, err = g.pass(ctx, e, screened)
-			return err
-		} else if !isAwaited && e.Resent {
-			d, err = g.pass(ctx, e, screened)
-			d = g.recallWithheld(ctx, e, d)
-			return err
-		} else if !isAwaited {
-			d, err = g.refuse(ctx, e, event.RequestInvalid, "No allowed call awaits this result. It needs the id, caller, session and tool of one.")
+		} else if !found || e.Tool != "" && !slices.Contains(o.Tools, e.Tool) {
+			d, err = g.reportStray(ctx, e, screened)
 			return err
 		}
 		r := &result{Gate: g, event: e, call: o, screened: screened}
 		if err := r.judge(state); err != nil {
 			return err
 		}
-		err = g.store.Update(ctx, r.durability(), r.commit)
+		err = r.settle(ctx)
 		d = r.decision
 		return err
 	})
 	return d, err
 }
 
+// reportStray answers a result that no call awaits.
+func (g *Gate) reportStray(ctx context.Context, e *event.Event, s screened) (event.Decision, error) {
+	if e.Hook == nil && !e.Resent {
+		return g.refuse(ctx, e, event.RequestInvalid, "No allowed call awaits this result. It needs the id, caller, session and tool of one.")
+	}
+	// Such a host may report a result twice, or change a call after it was judged.
+	d, err := g.pass(ctx, e, s)
+	if e.Resent {
+		d = g.recallWithheld(ctx, e, d)
+	}
+	return d, err
+}
+
 // judge passes a result if it fits one of the calls that have its id.
-func (r *result) judge(state store.Reader) error {
+func (r *result) judge(state store.Reader) (err error) {
 	for _, name := range r.call.Tools {
-		definition, _, err := r.definition(state, name)
-		if err != nil {
-			return err
+		definition := r.call.definition
+		if definition == nil {
+			if definition, _, err = r.definitionOf(state, name); err != nil {
+				return err
+			}
 		}
 		tool, scope := r.Policy.Tool(name, definition), &expr.Scope{Tool: name, Now: state.Now(), Caller: &r.event.Caller, Machine: r.machine}
 		r.judgeAs(tool, scope)
@@ -221,6 +227,24 @@ func (r *result) durability() store.Durability {
 		return store.Written
 	}
 	return store.Synced
+}
+
+// settle commits the result. The model need not wait for a commit that only records it.
+func (r *result) settle(ctx context.Context) error {
+	if t := r.event.Ticket; t == nil || t.Deliver == nil || !r.isUneventful() {
+		return r.store.Update(ctx, r.durability(), r.commit)
+	}
+	r.event.Ticket.Deliver()
+	if err := r.store.Update(ctx, store.Written, r.commit); err != nil {
+		r.config.Log.Error("a result was passed on without a record", "call", r.call.Record, "cause", err)
+	}
+	return nil
+}
+
+// isUneventful reports that the result passes as it came, and that its commit adds only its record.
+func (r *result) isUneventful() bool {
+	return r.decision.Allowed() && r.outcome == ledger.Succeeded && len(r.decision.Detected)+len(r.decision.Evaluations)+len(r.sighted) == 0 &&
+		r.durability() == store.Written && !r.Policy.UsesJudge
 }
 
 func (r *result) commit(tx store.Tx) error {

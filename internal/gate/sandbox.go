@@ -105,7 +105,7 @@ func (g *Gate) run(ctx context.Context, e *event.Event) (event.Decision, error) 
 	ctx, stop := g.places.untilClosed(ctx)
 	defer stop()
 	own := *e
-	own.ID = event.StringID(rand.Text()) // so that no event of the host's can pass for its result
+	own.ID, own.Ticket = event.StringID(rand.Text()), new(event.Ticket) // so that no event of the host's can pass for its result
 	call, err := g.decide(ctx, &own)
 	if own.Once, call.ID = nil, e.ID; err != nil || !call.Allowed() || g.config.Rehearsal {
 		return call, err
@@ -136,7 +136,7 @@ func (g *Gate) run(ctx context.Context, e *event.Event) (event.Decision, error) 
 
 // execute returns the result's event, and a reason other than OK if the script did not run to an end.
 func (g *Gate) execute(ctx context.Context, e *event.Event, arguments json.RawMessage) (*event.Event, event.Reason) {
-	outcome := &event.Event{Type: event.Result, ID: e.ID, Caller: e.Caller, Session: e.Session, Tool: e.Tool, Failed: true}
+	outcome := &event.Event{Type: event.Result, ID: e.ID, Caller: e.Caller, Session: e.Session, Tool: e.Tool, Ticket: e.Ticket, Failed: true}
 	select {
 	case g.places.taken <- struct{}{}:
 		defer func() { <-g.places.taken }()

@@ -12,7 +12,6 @@ import (
 	"github.com/tollbar/tollbar/internal/check/screen"
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/event"
-	"github.com/tollbar/tollbar/internal/glob"
 	"github.com/tollbar/tollbar/internal/ledger"
 	"github.com/tollbar/tollbar/internal/store"
 )
@@ -29,13 +28,16 @@ const maxAttempts = 500
 var errStale = errors.New("the session kept changing while the event was decided")
 
 type session struct {
+	key string
+
 	Agent string    `json:"agent,omitempty"`
 	User  string    `json:"user,omitempty"`
 	ID    string    `json:"id"`
 	Seen  time.Time `json:"seen"`
 	// Version goes up when the prompt, a fact or what is trusted changes.
 	Version int64            `json:"version,omitempty"`
-	Called  map[string]int64 `json:"called,omitempty"` // allowed calls, by tool
+	Calls   int64            `json:"calls,omitempty"`  // that were allowed
+	Called  map[string]int64 `json:"called,omitempty"` // likewise, of its first tools
 
 	Holds []hold `json:"holds,omitempty"`
 
@@ -57,19 +59,21 @@ func sessionID(e *event.Event) string {
 }
 
 func loadSession(r store.Reader, e *event.Event) (*session, error) {
-	s, _, err := sessions.Get(r, "", sessionKey(e))
+	key := sessionKey(e)
+	s, _, err := sessions.Get(r, "", key)
+	s.key = key
 	return &s, err
 }
 
 func (s *session) save(tx store.Tx, e *event.Event) error {
 	s.Agent, s.User, s.ID, s.Seen = e.Caller.Agent, e.Caller.User, e.Session, tx.Now().UTC()
-	return sessions.Put(tx, "", sessionKey(e), *s)
+	return sessions.Put(tx, "", s.key, *s)
 }
 
 func deleteSession(tx store.Tx, key string) error {
 	return errors.Join(sessions.Delete(tx, "", key), prompts.Delete(tx, "", key), sessionFacts.Clear(tx, key), openCalls.Clear(tx, key),
 		userWords.Delete(tx, "", key), vouchers.Clear(tx, key), sightings.Clear(tx, key), stories.Delete(tx, "", key), withheld.Clear(tx, key),
-		marks.Delete(tx, "", key))
+		marks.Delete(tx, "", key), moreCalled.Clear(tx, key))
 }
 
 // touchSession makes calls that have read the session's prompt or facts decide again.
@@ -80,15 +84,6 @@ func touchSession(tx store.Tx, e *event.Event) error {
 	}
 	s.Version++
 	return s.save(tx, e)
-}
-
-func (s *session) called(pattern string) (count int64) {
-	for tool, calls := range s.Called {
-		if glob.Match(pattern, tool) {
-			count += calls
-		}
-	}
-	return count
 }
 
 // untilSettled repeats attempt while it finds the session changed. After a

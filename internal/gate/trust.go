@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/tollbar/tollbar/internal/check/expr"
 	"github.com/tollbar/tollbar/internal/check/provenance"
 	"github.com/tollbar/tollbar/internal/event"
@@ -33,6 +35,9 @@ const (
 )
 
 const maskedPrefix = "masked#"
+
+// The words of so many sessions are kept in memory, once they have so many bytes.
+const maxRecentWords, longWords = 64, 512
 
 type sighting struct {
 	Tool   string              `json:"tool"`
@@ -75,10 +80,29 @@ type trust struct {
 	state   store.Reader
 	session string
 	said    *provenance.Text
+	recent  *lru.Cache[string, *provenance.Text]
+}
+
+func (g *Gate) trustOf(state store.Reader, e *event.Event) trust {
+	return trust{state: state, session: sessionKey(e), recent: g.recentWords}
+}
+
+// readWords takes apart only what a long session's user has added since the last time.
+func (t *trust) readWords() (*provenance.Text, error) {
+	said, _, err := userWords.Get(t.state, "", t.session)
+	if err != nil {
+		return nil, err
+	} else if len(said) < longWords {
+		return provenance.Read(said), nil
+	}
+	earlier, _ := t.recent.Get(t.session)
+	text := provenance.Reread(said, earlier)
+	t.recent.Add(t.session, text)
+	return text, nil
 }
 
 // has takes "" for any source, "user", or a glob of tools.
-func (t *trust) has(value, source string) (bool, error) {
+func (t *trust) has(value, source string) (found bool, err error) {
 	if source != ownUser {
 		tools, _, err := vouchers.Get(t.state, t.session, valueKey(value))
 		if found := slices.ContainsFunc(tools, func(tool string) bool { return source == "" || glob.Match(source, tool) }); found || err != nil || source != "" {
@@ -86,11 +110,9 @@ func (t *trust) has(value, source string) (bool, error) {
 		}
 	}
 	if t.said == nil {
-		said, _, err := userWords.Get(t.state, "", t.session)
-		if err != nil {
+		if t.said, err = t.readWords(); err != nil {
 			return false, err
 		}
-		t.said = provenance.Read(said)
 	}
 	return t.said.Mentions(value) || t.said.Has(maskedPrefix+valueKey(value)), nil
 }
@@ -163,7 +185,7 @@ func (r *result) vouch(tool *policy.Tool, scope *expr.Scope, state store.Reader)
 		r.note("trust", "the result vouches for nothing, because its call's arguments were not kept or are too large")
 		return nil
 	}
-	known, echo := &trust{state: state, session: sessionKey(r.event)}, provenance.NewEcho(scope.Args)
+	known, echo := r.trustOf(state, r.event), provenance.NewEcho(scope.Args)
 	var failure error
 	isTrusted := func(value string) bool {
 		found, err := known.has(value, "")

@@ -52,16 +52,22 @@ func (w *world) watchSession() (err error) {
 	return w.check(err)
 }
 
-func (w *world) isStale(current *session) bool {
+// checkFresh returns errStale if what was read of the session no longer holds.
+func (w *world) checkFresh(tx store.Tx, current *session) error {
 	if w.session == nil {
-		return false
+		return nil
 	}
 	for pattern, count := range w.noted().Called {
-		if current.called(pattern) != count {
-			return true
+		if now, err := current.called(tx, pattern); err != nil {
+			return err
+		} else if now != count {
+			return errStale
 		}
 	}
-	return current.Version != w.session.Version
+	if current.Version != w.session.Version {
+		return errStale
+	}
+	return nil
 }
 
 func (w *world) SessionID() string { return sessionID(w.event) }
@@ -92,7 +98,11 @@ func (w *world) Called(pattern string) (int64, error) {
 	if err := w.watchSession(); err != nil {
 		return 0, err
 	}
-	return set(&w.noted().Called, pattern, w.session.called(pattern)), nil
+	if count, isRead := w.noted().Called[pattern]; isRead {
+		return count, nil
+	}
+	count, err := w.session.called(w.state, pattern)
+	return set(&w.read.Called, pattern, count), w.check(err)
 }
 
 // set stores a value in a map that is made on first use, and returns the value.

@@ -18,6 +18,8 @@ type cache struct {
 	isLocked bool
 	turns    int64        // goes up when the lock is taken or released
 	leaving  map[Key]cell // what is being committed
+
+	last int64 // the last record, or 0 if it is not known; for the holder of the write lock alone
 }
 
 // get reads through the cache.
@@ -54,14 +56,15 @@ func (c *cache) lock(version int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.isLocked, c.turns = true, c.turns+1; c.entries == nil || c.version != version {
-		c.entries, c.version = map[Key][]byte{}, version
+		c.entries, c.version, c.last = map[Key][]byte{}, version, 0
 	}
 }
 
 // around runs a commit. Its entries leave the cache first, so that no reader
 // gets an old one from here after a new one from the file.
-func (c *cache) around(changes map[Key]cell, commit func() error) error {
+func (c *cache) around(b *buffer, commit func() error) error {
 	var wereKnown []Key
+	changes := b.entries
 	c.mu.Lock()
 	for k, change := range changes {
 		if _, known := c.entries[k]; known && change.changed {
@@ -78,6 +81,9 @@ func (c *cache) around(changes map[Key]cell, commit func() error) error {
 	defer c.mu.Unlock()
 	for i := 0; err == nil && i < len(wereKnown); i++ {
 		c.keep(wereKnown[i], changes[wereKnown[i]].value)
+	}
+	if c.last += int64(len(b.appended)); err != nil { // it may have landed all the same
+		c.last = 0
 	}
 	c.isLocked, c.turns, c.leaving = false, c.turns+1, nil
 	return err

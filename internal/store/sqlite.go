@@ -29,9 +29,10 @@ var (
 )
 
 // The short busy timeout returns control to whileBusy, which heeds deadlines.
+// A short log is soon written over, and syncing that costs less than syncing a file that grows.
 const (
 	writerOptions = "_txlock=immediate&_pragma=busy_timeout(50)&_pragma=journal_mode(WAL)&_pragma=fullfsync(1)&_pragma=secure_delete(fast)" +
-		"&_pragma=cache_size(-8192)&_pragma=wal_autocheckpoint(4000)"
+		"&_pragma=cache_size(-8192)&_pragma=wal_autocheckpoint(500)&_pragma=temp_store(memory)"
 	readerOptions = "_pragma=busy_timeout(5000)&_pragma=query_only(1)"
 )
 
@@ -172,9 +173,16 @@ func (s *sqliteStore) begin(ctx context.Context, durability Durability) (transac
 
 type sqliteTx struct{ *access }
 
+func (t sqliteTx) LastRecord() (number int64, err error) {
+	if t.cache.last == 0 {
+		t.cache.last, err = t.access.LastRecord()
+	}
+	return t.cache.last, err
+}
+
 func (t sqliteTx) commit(jobs []*job) error {
 	b := run(t, jobs)
-	return t.cache.around(b.entries, func() error {
+	return t.cache.around(b, func() error {
 		err := t.flush(b)
 		if err == nil {
 			err = t.exec("COMMIT")
@@ -200,7 +208,8 @@ func (s *sqliteStore) alter(ctx context.Context, statement string) error {
 }
 
 func (s *sqliteStore) Vacuum(ctx context.Context) error {
-	if err := s.alter(ctx, "VACUUM"); err != nil {
+	// The copy that it makes is as large as the state.
+	if err := s.alter(ctx, "PRAGMA temp_store = file; VACUUM; PRAGMA temp_store = memory"); err != nil {
 		return err
 	}
 	// The write-ahead log holds old copies of pages too.

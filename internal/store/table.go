@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 )
 
@@ -24,7 +26,14 @@ func (t Table[T]) Get(r Reader, scope, name string) (value T, found bool, err er
 }
 
 func (t Table[T]) decode(data []byte) (value T, err error) {
-	if err = strictjson.Unmarshal(data, &value); err != nil {
+	if text, isText := any(&value).(*string); isText { // these are the long ones, and this is several times as fast
+		var unquoted []byte
+		unquoted, err = jsontext.AppendUnquote(make([]byte, 0, len(data)), data)
+		*text = string(unquoted)
+	} else {
+		err = strictjson.Unmarshal(data, &value)
+	}
+	if err != nil {
 		err = fmt.Errorf("a stored %s is damaged: %w", t, err)
 	}
 	return value, err

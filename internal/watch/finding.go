@@ -113,14 +113,24 @@ func (w *Watcher) raise(c call, m *Memory, detector, severity string, evidence [
 		m.Raised[about] = c.Number
 	}
 	id := keyOf(about, strconv.FormatInt(m.Raised[about], 10))[:12]
-	f := Finding{
-		ID: "fd_" + id, Detector: detector, Severity: severity, Status: Open, Time: c.Time, Record: m.Raised[about],
+	records := make([]int64, len(evidence))
+	for i, s := range evidence {
+		records[i] = s.Record
+	}
+	// Only a response to a session needs each sighting apart.
+	if i, seen := w.latest[id]; seen && w.Found[i].Settings == w.Settings && !w.Holds() {
+		f := &w.Found[i]
+		f.Explanation, f.Records, f.Severity = explanation, records, MoreSevere(f.Severity, severity)
+		return
+	}
+	if w.latest == nil {
+		w.latest = map[string]int{}
+	}
+	w.latest[id] = len(w.Found)
+	w.Found = append(w.Found, Sighting{Finding{
+		ID: "fd_" + id, Detector: detector, Severity: severity, Status: Open, Time: c.Time, Record: m.Raised[about], Records: records,
 		Agent: c.Agent, User: c.User, Session: c.Session, Tool: c.Tool, Explanation: explanation, Suggestion: a.named(detector + "-" + id[:8]),
-	}
-	for _, s := range evidence {
-		f.Records = append(f.Records, s.Record)
-	}
-	w.Found = append(w.Found, Sighting{f, w.Settings})
+	}, w.Settings})
 }
 
 // MoreSevere returns the worse of two severities.

@@ -71,6 +71,7 @@ type Watcher struct {
 	// Found has each finding that these records raise or add to.
 	Found []Sighting
 
+	latest  map[string]int // each finding's place in Found
 	touched map[string]*Memory
 	err     error
 }

@@ -102,10 +102,18 @@ type Text struct {
 }
 
 // Read takes a text apart once.
-func Read(text string) *Text {
-	t := &Text{text, map[string]bool{}}
-	for word := range Words(text) {
-		t.words[word] = true
+func Read(text string) *Text { return Reread(text, nil) }
+
+// Reread is Read, but quicker if the text is an earlier one with more lines. That one may be nil.
+func Reread(text string, earlier *Text) *Text {
+	t, rest := &Text{text, map[string]bool{}}, text
+	if earlier != nil && earlier.text == text {
+		return earlier
+	} else if earlier != nil && strings.HasPrefix(text, earlier.text) && text[len(earlier.text)] == '\n' {
+		t.words, rest = maps.Clone(earlier.words), text[len(earlier.text):]
+	}
+	for word := range Words(rest) {
+		t.words[strings.Clone(word)] = true // or it would keep an earlier text in memory
 	}
 	return t
 }

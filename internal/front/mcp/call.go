@@ -20,7 +20,7 @@ func (p *proxy) call(ctx context.Context, m *message, x *exchange) []byte {
 	params := members(m.Get("params"))
 	// A client's ids repeat from one process to the next, so the gate gets its own.
 	e := &event.Event{
-		Type: event.Call, ID: event.StringID(rand.Text()), Caller: m.from.caller, Session: p.session,
+		Type: event.Call, ID: event.StringID(rand.Text()), Caller: m.from.caller, Session: p.session, Ticket: new(event.Ticket),
 		Traceparent: cmp.Or(members(params.Get("_meta")).Text("traceparent"), m.from.traceparent),
 		Tool:        params.Text("name"), Arguments: params.Get("arguments"),
 		Invalid: cmp.Or(m.invalid, params.ExactKeys("name", "arguments", "_meta", "task", "requestState", "inputResponses")),
@@ -141,12 +141,12 @@ func (p *proxy) run(x *exchange, r *running, request []byte) []byte {
 	if reply == nil {
 		return nil
 	}
-	return p.answer(x.id, r, reply, result)
+	return p.answer(x, r, reply, result)
 }
 
 // answer turns the server's reply to a call into the client's.
-func (p *proxy) answer(id json.RawMessage, r *running, reply *message, result strictjson.Object) []byte {
-	kind := cmp.Or(result.Text("resultType"), "complete")
+func (p *proxy) answer(x *exchange, r *running, reply *message, result strictjson.Object) []byte {
+	id, kind := x.id, cmp.Or(result.Text("resultType"), "complete")
 	err := cmp.Or(reply.invalid, p.checkInputRequests(reply), result.ExactKeys("resultType", "requestState", "task"))
 	if err == nil && kind != "complete" && kind != "input_required" {
 		err = fmt.Errorf("a result of type %.40q cannot be checked", kind)
@@ -165,6 +165,7 @@ func (p *proxy) answer(id json.RawMessage, r *running, reply *message, result st
 	case kind == "input_required":
 		return p.screenedLine(resultLine(id, p.suspend(r, withoutOutput(result))))
 	}
+	r.call.Ticket.Deliver = func() { p.end(x, reply.line) }
 	return reply.replacing("result", p.checkResult(r, reply.Get("result")))
 }
 
@@ -256,7 +257,7 @@ func textOf(result strictjson.Object) string {
 // report goes on during a shutdown: the tool has run, and the record should say so.
 func (p *proxy) report(r *running, outcome event.Event) event.Decision {
 	outcome.Type, outcome.ID, outcome.Caller, outcome.Session = event.Result, r.call.ID, r.call.Caller, p.session
-	outcome.Traceparent = r.call.Traceparent
+	outcome.Traceparent, outcome.Ticket = r.call.Traceparent, r.call.Ticket
 	return p.gate.Handle(context.Background(), &outcome)
 }
 

@@ -1,0 +1,50 @@
+package gate
+
+import (
+	"errors"
+
+	"github.com/tollbar/tollbar/internal/glob"
+	"github.com/tollbar/tollbar/internal/store"
+)
+
+// A session's entry is rewritten by each call, so it counts only its first tools.
+// Later ones have an entry each, in the session's scope.
+const (
+	maxToolsInSession                    = 16
+	moreCalled        store.Table[int64] = "called"
+)
+
+// countCall adds to a tool's allowed calls, or with -1 takes one back.
+func (s *session) countCall(tx store.Tx, tool string, change int64) error {
+	s.Calls = max(s.Calls+change, 0)
+	if calls, isOwn := s.Called[tool]; isOwn || len(s.Called) < maxToolsInSession {
+		set(&s.Called, tool, max(calls+change, 0))
+		return nil
+	}
+	calls, _, err := moreCalled.Get(tx, s.key, tool)
+	return errors.Join(err, moreCalled.Put(tx, s.key, tool, max(calls+change, 0)))
+}
+
+// called counts the allowed calls of the tools that match a pattern.
+func (s *session) called(r store.Reader, pattern string) (count int64, err error) {
+	if pattern == "*" {
+		return s.Calls, nil
+	}
+	add := func(tool string, calls int64) bool {
+		if glob.Match(pattern, tool) {
+			count += calls
+		}
+		return true
+	}
+	for tool, calls := range s.Called {
+		add(tool, calls)
+	}
+	if len(s.Called) < maxToolsInSession {
+		return count, nil
+	} else if glob.IsPattern(pattern) {
+		err = moreCalled.Each(r, s.key, "", add)
+		return count, err
+	}
+	more, _, err := moreCalled.Get(r, s.key, pattern)
+	return count + more, err
+}
