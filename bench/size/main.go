@@ -54,7 +54,7 @@ func main() {
 	var atLimit time.Duration
 	for _, s := range []shape{text, result, rows, numbers} {
 		var first [2]float64
-		for _, size := range []int{1, 4, 16} {
+		for _, size := range []int{1, 16} {
 			took, peak := measure(dir, s, size*mib-100, "unlimited", event.OK)
 			each := [2]float64{took.Seconds() / float64(size), float64(peak-idle) / float64(size)}
 			if size == 1 {

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -14,10 +16,16 @@ import (
 )
 
 var (
-	secretKey = regexp.MustCompile(`(?i)key|secret|token|passw|credential|auth`)
+	secretWords = []string{"key", "secret", "token", "passw", "credential", "auth"}
 	// A client must send these back, and they open nothing.
-	handleKey = regexp.MustCompile(`(?i)^(x-)?((next|prev|previous|start)[_-]?)?(page|next|continuation|pagination|sync|idempotency)[_-]?(token|key)$`)
+	handleKey = lazy(`(?i)^(x-)?((next|prev|previous|start)[_-]?)?(page|next|continuation|pagination|sync|idempotency)[_-]?(token|key)$`)
 )
+
+// namesSecret reports whether a key may be what makes its value a secret.
+func namesSecret(key string) bool {
+	folded := strictjson.Fold(key)
+	return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(folded, word) }) && !handleKey().MatchString(key)
+}
 
 // JSON screens each key, string and number as it reads once decoded. It returns
 // valid JSON, in which nothing has changed but what was redacted.
@@ -32,7 +40,7 @@ var mediaPlace = regexp.MustCompile(`^(/messages/[0-9]+)?/contents?(/[0-9]+)?(/r
 func (p *Pass) walk(raw []byte, nesting int, skipMedia bool) []byte {
 	tokens := jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	var out []byte
-	done, key, renamed := 0, "", 0
+	done, key, secretName, renamed := 0, "", "", 0
 	for {
 		kind, length := tokens.StackIndex(tokens.StackDepth())
 		isKey := kind == '{' && length%2 == 0
@@ -52,9 +60,11 @@ func (p *Pass) walk(raw []byte, nesting int, skipMedia bool) []byte {
 		if !isText {
 			text = string(value)
 		}
-		name := key
+		name := secretName
 		if isKey {
-			name, key = "", text
+			if name, key, secretName = "", text, ""; p.actions[Secrets] != "" && namesSecret(key) {
+				secretName = key
+			}
 		} else if skipMedia && (key == "data" || key == "blob") && mediaPlace.MatchString(string(tokens.StackPointer())) {
 			continue
 		}

@@ -139,12 +139,13 @@ func (p *Pass) Text(text string) string { return p.text("", text, 0) }
 
 const maxNesting = 3 // of JSON inside strings
 
+// text takes the key that the text stands under, if that names a secret.
 func (p *Pass) text(key, text string, nesting int) string {
 	if trimmed := strings.TrimSpace(text); nesting < maxNesting && len(trimmed) > 1 && strings.IndexByte(`{["`, trimmed[0]) >= 0 && json.Valid([]byte(text)) {
 		return string(p.walk([]byte(text), nesting+1, false))
 	}
 	found := p.find(text)
-	if p.actions[Secrets] != "" && secretKey.MatchString(key) && !handleKey.MatchString(key) { // what makes it a secret may be its name
+	if key != "" {
 		lead := key[max(len(key)-60, 0):] + "="
 		for _, f := range p.findSecrets(lead + text) {
 			if f.end > len(lead) {

@@ -35,7 +35,13 @@ func (s *Skimmer) Open() bool { return s.depth > 0 && !s.inString }
 
 // Feed reads the next part of the text.
 func (s *Skimmer) Feed(data []byte) {
-	for _, c := range data {
+	for i := 0; i < len(data); i++ {
+		if s.inString && !s.escaped && len(s.member) >= skimMemberBytes {
+			if i += plainRun(data[i:]); i == len(data) {
+				return
+			}
+		}
+		c := data[i]
 		switch {
 		case s.escaped:
 			s.escaped = false
@@ -61,6 +67,17 @@ func (s *Skimmer) Feed(data []byte) {
 			s.member = append(s.member, c)
 		}
 	}
+}
+
+// plainRun returns a number of leading bytes that have no quote or backslash. It looks only so far, to stay linear.
+func plainRun(text []byte) int {
+	text = text[:min(len(text), 256)]
+	for _, special := range []byte(`"\`) {
+		if i := bytes.IndexByte(text, special); i >= 0 {
+			text = text[:i]
+		}
+	}
+	return len(text)
 }
 
 func (s *Skimmer) endMember() {
