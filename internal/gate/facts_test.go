@@ -161,3 +161,18 @@ func TestOutputSchema(t *testing.T) {
 		f.expect(c[2], refund)
 	}
 }
+
+func TestASessionCountsTheCallsOfAnyNumberOfTools(t *testing.T) {
+	f := newFixture(t, `
+tools:
+  "t*": {schema: true}
+  count: {schema: true, rules: [{name: same, require: session.called(args.of) == args.is}]}`)
+	for i := range 2 * 40 {
+		f.expect("allow", callOf(fmt.Sprint("t", i%40), ""))
+	}
+	f.expect("allow", callOf("count", `{"of":"*","is":80}`))
+	for pattern, calls := range map[string]int{"t0": 2, "t39": 2, "t40": 0, "t1*": 22, "t3?": 20} {
+		f.expect("allow", callOf("count", fmt.Sprintf(`{"of":%q,"is":%d}`, pattern, calls)))
+		f.expect("deny rule_failed same", callOf("count", fmt.Sprintf(`{"of":%q,"is":%d}`, pattern, calls+1)))
+	}
+}

@@ -119,3 +119,15 @@ func TestARequestIsAnnouncedSignedAndUntilItIsHeard(t *testing.T) {
 		t.Errorf("%d more were heard, after %d tries", len(heard), tries.Load())
 	}
 }
+
+func TestWhatAnotherProcessOrdersHoldsForTheNextCall(t *testing.T) {
+	const text = `tools: {read: {schema: true}}`
+	f := newFixture(t, text)
+	other := f.reopen(text)
+	for _, frozen := range []bool{true, false, true} {
+		f.send(callOf("read", ""))
+		_, err := other.Operator("boss").SetFrozen(t.Context(), Freeze{User: "u"}, frozen)
+		testkit.Check(t, err)
+		f.expect(map[bool]string{true: "deny frozen", false: "allow"}[frozen], callOf("read", ""))
+	}
+}

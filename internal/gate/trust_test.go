@@ -222,3 +222,17 @@ func TestPastItsBoundsASessionTrustsNoMore(t *testing.T) {
 
 	f.expect("deny rule_error known", callOf("send", `{"to":`+string(strictjson.Encode(ids[:maxAsked+1]))+`}`))
 }
+
+func TestALongSessionTrustsWhatItsUserHasSaidAndNoMore(t *testing.T) {
+	f := newFixture(t, `tools: {send: {schema: true, rules: [{name: known, require: trusted(args.to)}]}}`)
+	say := func(text string) { f.expect("allow", fmt.Sprintf(`"type":"prompt","text":%q`, text)) }
+	to := func(name string) string { return callOf("send", `{"to":"`+name+`@example.com"}`) }
+	say(strings.Repeat("Hello. ", longWords) + "first@example.com")
+	f.expect("allow", to("first"))
+	f.expect("deny rule_failed known", to("second"))
+	say("And second@example.com.")
+	f.expect("allow", to("first"))
+	f.expect("allow", to("second"))
+	say(strings.Repeat("Hello. ", maxUserWords/7+1))
+	f.expect("deny rule_failed known", to("first"))
+}

@@ -94,6 +94,15 @@ func TestExactKeys(t *testing.T) {
 	}
 }
 
+func TestSkimPassesOverLongStrings(t *testing.T) {
+	for length := 1000; length < 1600; length++ {
+		text := `{"a":"` + strings.Repeat("x", length) + `\\\",\"id\":1,` + strings.Repeat("y", length) + `\\","id":2}`
+		if id := Skim([]byte(text)).ID(); string(id) != "2" {
+			t.Fatalf("after %d bytes, the id is %q", length, id)
+		}
+	}
+}
+
 func TestSkimFindsTheIDOfBrokenText(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"params":{"id":1,"a":NaN},"id":7}`:                    `7`,
