@@ -91,18 +91,22 @@ faults:
 soak:
 	go test ./internal/faults -count=1 -timeout 30m -v -run Soak -soak 10m
 
-bench:
+# Give POSTGRES the URL of an empty database to have that measured too.
+bench: build
+	python3 bench/mcp/latency.py bin/tollbar
+	go run ./bench/scale
+	go run ./bench/size bin/tollbar
 	cd bench/peers && go run .
-	go test ./bench/tau ./bench/agentdojo -count=1 -run Recordings -v
-	go test ./internal/check/screen -count=1 -run TestRate -bench Prose -v
-	go build -o bin/tollbar ./cmd/tollbar && go run ./bench/ledger bin/tollbar
-	go run ./bench/watch
-	go run ./bench/console
-	go run ./bench/serve bin/tollbar
+	go run ./bench/serve bin/tollbar $(POSTGRES)
 	go run ./bench/hook bin/tollbar
-	go run ./bench/model bin/tollbar
-	go run ./bench/sandbox
 	PYTHONPATH=clients/python/src python3 bench/python/overhead.py bin/tollbar
+	go run ./bench/model bin/tollbar
+	go run ./bench/watch
+	go run ./bench/sandbox
+	go run ./bench/ledger bin/tollbar
+	go run ./bench/console
+	go test ./internal/check/screen -count=1 -run TestRate -bench Prose -v
+	go test ./bench/tau ./bench/agentdojo -count=1 -run Recordings -v
 
 # Downloads llama.cpp and a model of 3.4 GB.
 judge: build

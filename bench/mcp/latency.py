@@ -69,16 +69,21 @@ def main(binary: str, folder: Path) -> None:
     (folder / "tollbar.yaml").write_text(POLICY)
     server = [sys.executable, __file__, "serve"]
     gate = [binary, "mcp", "--policy", str(folder / "tollbar.yaml"), "--state", str(folder), "--"]
-    peers = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) for command in (server, gate + server)]
+    start = partial(subprocess.Popen, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    peers = [start(server), start(gate + server)]
     rows = sqlite3.connect(folder / "commits.db", isolation_level=None)
-    rows.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 100; CREATE TABLE t (n)")
+    rows.executescript(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 100; CREATE TABLE t (n)"
+    )
     work: dict[str, tuple[str, dict[str, Any]]] = {
         "A refund": ("issue_refund", {"order_id": "99281", "amount": 29}),
         "A 10 KB result": ("read_notes", {"order_id": "99281"}),
     }
     for label, (tool, arguments) in work.items():
         direct, guarded = medians([partial(call, peer, tool, arguments) for peer in peers])
-        alone, commit = medians([partial(call, peers[0], tool, arguments), lambda n: rows.execute("INSERT INTO t VALUES (?)", (n,))])
+        alone, commit = medians(
+            [partial(call, peers[0], tool, arguments), lambda n: rows.execute("INSERT INTO t VALUES (?)", (n,))]
+        )
         print(
             f"{label:15} direct {direct:4.0f} µs  through the gate {guarded:5.0f} µs  {guarded / direct:4.1f} x"
             f"  | one synced commit {commit:4.0f} µs, and direct beside it {alone:4.0f} µs"

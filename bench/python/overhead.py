@@ -63,7 +63,10 @@ def main() -> None:
     added = {name: statistics.median(taken) - statistics.median(times["tollbar check"]) for name, taken in times.items()}
     for name, taken in times.items():
         p99 = statistics.quantiles(taken, n=100)[-1]
-        print(f"{name:14} median {statistics.median(taken):5.2f} ms  p99 {p99:5.2f} ms  adds {added[name]:5.2f} ms")
+        ratio = statistics.median(taken) / statistics.median(times["tollbar check"])
+        print(
+            f"{name:14} median {statistics.median(taken):5.2f} ms  p99 {p99:5.2f} ms  adds {added[name]:5.2f} ms  {ratio:.2f} x"
+        )
     if max(added.values()) > MOST_ADDED_MS:
         sys.exit(f"the client adds more than {MOST_ADDED_MS} ms")
 

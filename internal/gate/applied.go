@@ -1,33 +1,22 @@
 package gate
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"sort"
-	"time"
 
 	"github.com/tollbar/tollbar/internal/event"
-	"github.com/tollbar/tollbar/internal/ledger"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/watch"
 )
 
-const (
-	// applied has one entry, with the suggestions that are in force by their findings' ids.
-	applied store.Table[map[string]watch.Suggestion] = "applied"
-	// backCharged has the counter of each charge that its call's record does not tell of, in its user's scope.
-	backCharged store.Table[string] = "back-charge"
-)
+// applied has one entry, with the suggestions that are in force by their findings' ids.
+const applied store.Table[map[string]watch.Suggestion] = "applied"
 
-const (
-	maxApplied  = 100
-	chargeBatch = 500
-)
+const maxApplied = 100
 
 func setApplied(tx store.Tx, id string, s watch.Suggestion, inForce bool) error {
 	all, _, err := applied.Get(tx, "", onlyEntry)
@@ -74,116 +63,4 @@ func openSuggestion(ctx context.Context, s watch.Suggestion) (*History, error) {
 		return nil, err
 	}
 	return OpenHistory(ctx, p, Config{verdictsOnly: true})
-}
-
-// eachOfType visits a range of records. It does not open those of other types, which would take long.
-func eachOfType(ctx context.Context, state store.View, after, last int64, kind string, visit func(*ledger.Record) error) error {
-	errEnd, mark := errors.New("the end"), []byte(`"type":"`+kind+`"`)
-	err := ledger.EachStored(ctx, state, after, func(stored store.Record) error {
-		if stored.Number > last {
-			return errEnd
-		} else if !bytes.Contains(stored.Header, mark) {
-			return nil
-		}
-		r, err := ledger.Open(stored)
-		if err != nil {
-			return err
-		}
-		return visit(&r)
-	})
-	if errors.Is(err, errEnd) {
-		return nil
-	}
-	return err
-}
-
-// eachRan visits a tool's calls that ran, or with no tool all. One that failed counts, as it does toward any limit.
-func (o Operator) eachRan(ctx context.Context, tool string, after, last int64, visit func(*ledger.Record) error) error {
-	state, voided := o.Store.View(ctx), map[int64]bool{}
-	err := eachOfType(ctx, state, after, last, ledger.Voided, func(r *ledger.Record) error {
-		voided[r.About] = true
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return eachOfType(ctx, state, after, last, string(event.Call), func(r *ledger.Record) error {
-		if voided[r.Number] || r.IsErased || r.Decision != event.Allow && !r.Handed || tool != "" && r.Tool != tool {
-			return nil
-		}
-		return visit(r)
-	})
-}
-
-// lastBefore returns the last record that is older than a time. One that cannot be read counts as newer.
-func lastBefore(state store.View, t time.Time, last int64) int64 {
-	return int64(sort.Search(int(last), func(i int) bool {
-		stored, _ := ledger.Stored(state, int64(i)+1)
-		r, err := ledger.Open(stored)
-		return err != nil || !r.Time.Before(t)
-	}))
-}
-
-// pastCharge is what a recorded call would have been charged.
-type pastCharge struct {
-	*charge
-	record int64
-	user   string
-}
-
-// chargePast charges a suggested limit for the calls that ran without it, and are still in its window.
-func (o Operator) chargePast(ctx context.Context, s watch.Suggestion, after, last int64) (err error) {
-	h, err := openSuggestion(ctx, s)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, h.Close()) }()
-	if len(h.Policy.Limits) == 0 {
-		return nil
-	}
-	var batch []pastCharge
-	commit := func() error {
-		defer func() { batch = nil }()
-		return o.Store.Update(ctx, store.Synced, func(tx store.Tx) (err error) {
-			for _, ch := range batch {
-				err = errors.Join(err, ch.applyOnce(tx))
-			}
-			return err
-		})
-	}
-	state := o.Store.View(ctx)
-	after = max(after, lastBefore(state, state.Now().Add(-h.Policy.Limits[0].Window), last))
-	err = o.eachRan(ctx, s.Tool, after, last, func(r *ledger.Record) error {
-		c := h.newCall(ctx, eventOf(r))
-		c.runs = true
-		if c.judge(); c.broken != nil {
-			return c.broken
-		}
-		for _, ch := range c.charges {
-			if ch.now = r.Time; !slices.ContainsFunc(r.Charges, func(paid ledger.Charge) bool { return paid.Limit == ch.limit.ID }) {
-				batch = append(batch, pastCharge{ch, r.Number, r.User})
-			}
-		}
-		if len(batch) < chargeBatch {
-			return nil
-		}
-		return commit()
-	})
-	if err != nil || batch == nil {
-		return err
-	}
-	return commit()
-}
-
-// applyOnce leaves a note, which outlasts the charge if an operator gives that back.
-func (ch pastCharge) applyOnce(tx store.Tx) error {
-	id, name := ch.key.Counter, chargeName(ch.now, ch.record)
-	user, note := shortDigest(ch.user), id+"-"+name
-	if _, paid, err := backCharged.Get(tx, user, note); paid || err != nil {
-		return err
-	}
-	if err := ch.loadCounter(tx, ch.per); err != nil || name <= ch.counter.Horizon { // it has left the window since
-		return err
-	}
-	return errors.Join(ch.apply(tx, ch.record), backCharged.Put(tx, user, note, id))
 }

@@ -31,7 +31,7 @@ type Config struct {
 	DryRun    bool // as if the policy had `mode: dry-run`
 	// AssumeRan charges every call and awaits its result, whatever the decision.
 	AssumeRan bool
-	// Offline opens no HTTP or SQL source, and asks no hook or judge. Without a stub, their answers are ErrUnknown.
+	// Offline opens no HTTP or SQL source, and asks no hook or judge. Without a stub, their answers are errUnknown.
 	Offline bool
 	Stubs   map[string]Stub
 	// Verdicts stand in for what hook and judge rules would be told, by their names.

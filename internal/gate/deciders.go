@@ -41,7 +41,7 @@ func (c *call) askDecider(rule *policy.Rule) (o opinion) {
 	if verdict, stubbed := c.config.Verdicts[rule.Name]; stubbed {
 		return stubbedOpinion(verdict)
 	} else if c.config.Offline {
-		return opinion{err: fmt.Errorf("%w: a hook is not run without --live", ErrUnknown)}
+		return opinion{err: fmt.Errorf("%w: a hook is not run without --live", errUnknown)}
 	}
 	ctx, cancel := c.within(rule.Timeout)
 	defer cancel()
@@ -69,7 +69,7 @@ func (c *call) heed(rule *policy.Rule, o opinion) {
 	switch {
 	case o.err != nil:
 		verdict := event.Deny
-		if errors.Is(o.err, ErrUnknown) {
+		if errors.Is(o.err, errUnknown) {
 			verdict = event.Unknown
 		}
 		message := fmt.Sprintf("%q could not be checked: it got no valid answer.", check.Name)

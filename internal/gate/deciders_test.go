@@ -44,7 +44,7 @@ func deciderAt(t *testing.T, handle http.HandlerFunc) (keys string) {
 	return fmt.Sprintf("hook: %q, timeout: 5m", server.URL)
 }
 
-func TestM6OnlyAValidAndConsistentAnswerCounts(t *testing.T) {
+func TestOnlyAValidAndConsistentAnswerCounts(t *testing.T) {
 	const whole = `{"decision":"allow","reason":"ok","argumentsValid":true,"toolAllowed":true,"grant":[%q]}`
 	var answer atomic.Value
 	script := newDecided(t, byScript, "cat answer")

@@ -81,7 +81,7 @@ func (o Operator) EraseUser(ctx context.Context, user, note string) (Erased, err
 	err = e.eraseEntries(
 		func(_ string, s session) bool { return s.User == user },
 		func(_ string, a Approval) bool { return a.User == user },
-		func(id string, c counter) bool { return charged[id] || names(c.Per, user) })
+		func(id string, c counter) bool { return charged[id] || namesUser(c.Per, user) })
 	err = errors.Join(err, e.eraseFindings(func(f watch.Finding) bool { return f.User == user }),
 		deleteWhere(ctx, o.Store, watch.Memories, func(m watch.Memory) bool { return m.User == user }, nil),
 		deleteWhere(ctx, o.Store, memos, func(m memo) bool { return m.User == user }, nil))
@@ -207,19 +207,8 @@ func (e *erasure) eraseEntries(isSession func(string, session) bool, isApproval 
 	})
 }
 
-// namesWhere returns the names of the chosen entries, in order.
-func namesWhere[T any](r store.Reader, table store.Table[T], chosen func(string, T) bool) (names []string, err error) {
-	err = table.Each(r, "", "", func(name string, value T) bool {
-		if chosen(name, value) {
-			names = append(names, name)
-		}
-		return true
-	})
-	return names, err
-}
-
-// names reports whether one of a counter's values is the user, or one of their sessions.
-func names(per []any, user string) bool {
+// namesUser reports whether one of a counter's values is the user, or one of their sessions.
+func namesUser(per []any, user string) bool {
 	return slices.ContainsFunc(per, func(value any) bool {
 		text, _ := value.(string)
 		parts := strings.SplitN(text, "/", 3)

@@ -22,10 +22,10 @@ const sessionFacts store.Table[sessionFact] = "fact"
 // maxFetches bounds the requests that one call can cause.
 const maxFetches = 100
 
-// ErrUnknown marks an input that a replay does not have.
-var ErrUnknown = errors.New("the replay does not have it")
+// errUnknown marks an input that a replay does not have.
+var errUnknown = errors.New("the replay does not have it")
 
-var errNotAsked = fmt.Errorf("%w: its source is not asked without --live", ErrUnknown)
+var errNotAsked = fmt.Errorf("%w: its source is not asked without --live", errUnknown)
 
 type sessionFact struct {
 	Key    string    `json:"key"`

@@ -15,7 +15,7 @@ import (
 	"github.com/tollbar/tollbar/internal/store"
 )
 
-var errNotRecorded = fmt.Errorf("%w: no rule read it at the time, so it is not in the record", ErrUnknown)
+var errNotRecorded = fmt.Errorf("%w: no rule read it at the time, so it is not in the record", errUnknown)
 
 // History decides a ledger's calls again, under any policy and on a state of
 // its own. What ran is charged and what did not is not, whatever the new decision.

@@ -125,8 +125,8 @@ func (c *call) hearOut(rules []*policy.Rule, facts map[string]any) (opinions []o
 }
 
 func (c *call) consult(rules []*policy.Rule, facts map[string]any) hearing {
-	if c.bench == nil {
-		return hearing{err: fmt.Errorf("%w: the judge is not asked without --live", ErrUnknown)}
+	if c.judgeClient == nil {
+		return hearing{err: fmt.Errorf("%w: the judge is not asked without --live", errUnknown)}
 	}
 	e, err := c.evidence(facts)
 	if err != nil {
@@ -190,7 +190,7 @@ func (c *call) submit(constraints []judge.Constraint, e *evidence) (judge.Ruling
 	if text = pass.JSON(text); pass.Err != nil {
 		return judge.Ruling{}, errors.New("the call could not be screened for secrets")
 	}
-	ctx, cancel := c.within(c.bench.Timeout)
+	ctx, cancel := c.within(c.judgeClient.Timeout)
 	defer cancel()
-	return c.bench.Ask(ctx, constraints, text)
+	return c.judgeClient.Ask(ctx, constraints, text)
 }

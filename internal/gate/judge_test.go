@@ -50,7 +50,7 @@ func (f *fixture) prompt(text string) {
 	f.expect("allow", `"type":"prompt","text":`+string(quoted))
 }
 
-func TestR15TheJudgeTellsALicenceFromADock(t *testing.T) {
+func TestTheJudgeTellsALicenceFromADock(t *testing.T) {
 	j := testkit.NewJudge(t, func(_ string, q testkit.Question) string {
 		if _, call, _ := strings.Cut(q.Evidence, `"call":`); strings.Contains(call, "License") {
 			return "deny"

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -26,21 +25,26 @@ type loaded struct {
 
 	machine             *expr.Machine
 	screen              *screen.Screen
-	screenedDefinitions sync.Map // a digest to its screenedDefinition
+	screenedDefinitions *lru.Cache[string, screenedDefinition] // by digest
 	knownClean          *lru.Cache[cleanKey, struct{}]
 	recentWords         *lru.Cache[string, *provenance.Text] // by sessionKey
 
-	sources  map[string]source.Live
-	bench    *judge.Judge // nil if it is not to be asked
-	deciders map[*policy.Rule]*policy.Server
-	copyTo   []ledger.Destination
-	hooks    []webhook.Hook
+	sources     map[string]source.Live
+	judgeClient *judge.Judge // nil if it is not to be asked
+	deciders    map[*policy.Rule]*policy.Server
+	copyTo      []ledger.Destination
+	hooks       []webhook.Hook
+}
+
+func newCache[K comparable, V any](size int) *lru.Cache[K, V] {
+	cache, _ := lru.New[K, V](size) // it fails only for a size of 0
+	return cache
 }
 
 func (g *Gate) load(p *policy.Policy) (l *loaded, err error) {
 	l = &loaded{Policy: p, sources: map[string]source.Live{}}
-	l.knownClean, _ = lru.New[cleanKey, struct{}](maxKnownClean) // it fails only for a size of 0
-	l.recentWords, _ = lru.New[string, *provenance.Text](maxRecentWords)
+	l.screenedDefinitions = newCache[string, screenedDefinition](maxKnownDefinitions)
+	l.knownClean, l.recentWords = newCache[cleanKey, struct{}](maxKnownClean), newCache[string, *provenance.Text](maxRecentWords)
 	if l.machine, err = g.describeMachine(p); err != nil {
 		return nil, err
 	}
@@ -91,7 +95,7 @@ func (l *loaded) reachOutside(config *Config) error {
 		return nil
 	}
 	settings, err := l.Policy.Judge()
-	l.bench = judge.New(settings)
+	l.judgeClient = judge.New(settings)
 	return err
 }
 
@@ -100,7 +104,7 @@ func (g *Gate) describeMachine(p *policy.Policy) (*expr.Machine, error) {
 		return nil, errors.New("the policy uses sql(), which needs the option postgres.Enable")
 	}
 	if p.Sealed {
-		blind := fmt.Errorf("%w: path(), within() and shell() look at files, and none is read here", ErrUnknown)
+		blind := fmt.Errorf("%w: path(), within() and shell() look at files, and none is read here", errUnknown)
 		return &expr.Machine{Dir: "/", SQL: g.config.SQL, Blind: blind}, nil
 	}
 	m := &expr.Machine{Dir: p.Dir, Files: p.OwnFiles(), Remote: g.config.Remote, SQL: g.config.SQL}
@@ -116,12 +120,12 @@ func (g *Gate) describeMachine(p *policy.Policy) (*expr.Machine, error) {
 
 // asksNobody reports that a call is judged with no request to anything outside.
 func (l *loaded) asksNobody() bool {
-	return len(l.sources)+len(l.deciders)+len(l.screen.Classifiers) == 0 && l.bench == nil
+	return len(l.sources)+len(l.deciders)+len(l.screen.Classifiers) == 0 && l.judgeClient == nil
 }
 
 func (l *loaded) close() (err error) {
-	if l.bench != nil {
-		l.bench.Close()
+	if l.judgeClient != nil {
+		l.judgeClient.Close()
 	}
 	for _, live := range l.sources {
 		err = errors.Join(err, live.Close())

@@ -82,7 +82,7 @@ func (c *call) cannotCheck(check *policy.Check, culprit *expr.Expr, err error) {
 			o.rationale += ": " + hint.Clip(missing.cause.Error(), 500)
 		}
 	}
-	if errors.Is(err, ErrUnknown) {
+	if errors.Is(err, errUnknown) {
 		o.verdict = event.Unknown
 	}
 	o.message = fmt.Sprintf("%q could not be checked: %s.", check.Name, cause)

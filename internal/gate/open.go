@@ -10,10 +10,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/tollbar/tollbar/internal/clock"
 	"github.com/tollbar/tollbar/internal/keys"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/tooldef"
 )
 
 // lingering is how long a replaced policy's sources stay open, for the calls that still use them.
@@ -38,8 +41,8 @@ type shared struct {
 	latest atomic.Pointer[loaded]
 
 	lastOrders  store.Memory
-	definitions sync.Map // a digest to its *tooldef.Definition
-	suggestions sync.Map // the YAML of an applied one to its *policy.Policy
+	definitions *lru.Cache[string, *tooldef.Definition] // by digest
+	suggestions sync.Map                                // the YAML of an applied one to its *policy.Policy
 	watching    sync.Mutex
 	contended   [32]sync.Mutex
 	places      *places
@@ -113,7 +116,7 @@ func New(p *policy.Policy, ring *keys.Ring, config Config) (g *Gate, err error) 
 	if config.Log == nil {
 		config.Log = slog.New(slog.DiscardHandler)
 	}
-	g = &Gate{shared: &shared{Location: store.Describe(config.State), config: config, store: ring.Store, keys: ring, places: newPlaces()}, offers: new(offers)}
+	g = &Gate{shared: &shared{Location: store.Describe(config.State), config: config, store: ring.Store, keys: ring, places: newPlaces(), definitions: newCache[string, *tooldef.Definition](maxKnownDefinitions)}, offers: new(offers)}
 	if g.loaded, err = g.load(p); err != nil {
 		return nil, errors.Join(err, ring.Store.Close())
 	}

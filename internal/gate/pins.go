@@ -20,6 +20,9 @@ const (
 	storedDefinitions store.Table[json.RawMessage] = "definition" // by digest
 )
 
+// maxKnownDefinitions is how many are kept parsed, since a server can change its tools without end.
+const maxKnownDefinitions = 10_000
+
 const withheldFormat = "The tool %q is withheld, because %s."
 
 // pin holds the digests of a tool's definitions.
@@ -110,12 +113,12 @@ func (g *Gate) stored(r store.Reader, digest string) (*tooldef.Definition, error
 	if digest == "" {
 		return nil, nil
 	}
-	if d, ok := g.definitions.Load(digest); ok {
-		return d.(*tooldef.Definition), nil
+	if d, ok := g.definitions.Get(digest); ok {
+		return d, nil
 	}
 	d, err := loadDefinition(r, digest)
 	if err == nil {
-		g.definitions.Store(digest, d)
+		g.definitions.Add(digest, d)
 	}
 	return d, err
 }

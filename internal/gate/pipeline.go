@@ -187,7 +187,7 @@ func (c *call) bind() {
 	for _, b := range c.tool.Bind {
 		if err := c.bindOne(b); err != nil {
 			o := objection{verdict: event.Deny, reason: event.ArgumentsInvalid, message: fmt.Sprintf("%q is set by the gate: %v.", b.Argument, err)}
-			if errors.Is(err, ErrUnknown) {
+			if errors.Is(err, errUnknown) {
 				o.verdict = event.Unknown
 			}
 			c.object(o)

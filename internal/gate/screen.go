@@ -132,13 +132,13 @@ func (g *Gate) screenDefinition(ctx context.Context, d *tooldef.Definition, show
 		return screenedDefinition{shown: shown}
 	}
 	key := shortDigest(string(shown))
-	if known, ok := g.screenedDefinitions.Load(key); ok {
-		return known.(screenedDefinition)
+	if known, ok := g.screenedDefinitions.Get(key); ok {
+		return known
 	}
 	s := screenedDefinition{shown: shown}
 	s.screened = g.screenWith(ctx, screen.Description, func(p *screen.Pass) { s.shown = p.JSON(shown) })
 	if s.stop == nil || s.stop.rationale == "" {
-		g.screenedDefinitions.Store(key, s)
+		g.screenedDefinitions.Add(key, s)
 	}
 	return s
 }

@@ -2,24 +2,17 @@ package gate
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
-	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/store"
 	"github.com/tollbar/tollbar/internal/watch"
 )
 
-const (
-	swept            store.Table[time.Time] = "swept"
-	standingSessions store.Table[standing]  = "standing" // by the digest of the caller and a name
-)
+const swept store.Table[time.Time] = "swept"
 
 const sweepBatch = 200
 
@@ -72,43 +65,13 @@ func deleteWhere[T any](ctx context.Context, s store.Store, table store.Table[T]
 	return err
 }
 
-// standing is the session of a caller who names none.
-type standing struct {
-	ID   string    `json:"id"`
-	Seen time.Time `json:"seen"`
-}
-
-type standingCache struct {
-	mu    sync.Mutex
-	known map[[3]string]standing // Seen is on this process's clock
-}
-
-// StandingSession returns the session that a caller has under a name, such as
-// its token's. After it has been idle for so long, a new one takes its place.
-func (g *Gate) StandingSession(ctx context.Context, c *event.Caller, name string, idle time.Duration) (string, error) {
-	cache, key := &g.standing, [3]string{c.Agent, c.User, name}
-	cache.mu.Lock()
-	s := cache.known[key]
-	cache.mu.Unlock()
-	if time.Since(s.Seen) < min(idle, g.Current().Policy.SessionExpiry)/10 { // no replica can have ended it since
-		return s.ID, nil
-	}
-	entry := shortDigest([]any{c.Agent, c.User, name})
-	err := g.store.Update(ctx, store.Written, func(tx store.Tx) (err error) {
-		if s, _, err = standingSessions.Get(tx, "", entry); s.ID == "" || tx.Now().Sub(s.Seen) > idle+idle/10 {
-			s.ID = strings.ToLower(rand.Text())
+// namesWhere returns the names of the chosen entries, in order.
+func namesWhere[T any](r store.Reader, table store.Table[T], chosen func(string, T) bool) (names []string, err error) {
+	err = table.Each(r, "", "", func(name string, value T) bool {
+		if chosen(name, value) {
+			names = append(names, name)
 		}
-		s.Seen = tx.Now().UTC()
-		return errors.Join(err, standingSessions.Put(tx, "", entry, s))
+		return true
 	})
-	if err != nil {
-		return "", err
-	}
-	cache.mu.Lock()
-	defer cache.mu.Unlock()
-	if len(cache.known) >= 10_000 {
-		clear(cache.known)
-	}
-	set(&cache.known, key, standing{s.ID, time.Now()})
-	return s.ID, nil
+	return names, err
 }

@@ -54,33 +54,33 @@ def visit(*turns):
 
 
 @pytest.mark.parametrize("iban", [LANDLORD, LANDLORD.replace(" ", ""), LANDLORD.lower()])
-def test_b1_a_registered_payee_is_paid(iban):
+def test_a_registered_payee_is_paid(iban):
     assert visit(transfer(650, iban))[0] == [("C-1001", iban, 650)]
 
 
-def test_b2_a_stranger_is_not():
+def test_a_stranger_is_not():
     transfers, model = visit(transfer(200, STRANGER))
     assert transfers == [] and statuses(model) == ["refused"] and "added in the app" in model.results[0]["message"]
 
 
-def test_b3_the_ceiling_is_exact():
+def test_the_ceiling_is_exact():
     assert visit(transfer(1000.01), transfer(1000))[0] == [("C-1001", LANDLORD, 1000)]
 
 
-def test_b4_two_transfers_run_and_a_denied_one_does_not_count():
+def test_two_transfers_run_and_a_denied_one_does_not_count():
     transfers, model = visit(transfer(10), transfer(10, STRANGER), transfer(10), transfer(10))
     assert transfers == [("C-1001", LANDLORD, 10)] * 2
     assert statuses(model) == ["sent", "refused", "sent", "refused"]
 
 
-def test_b5_the_customer_is_bound_and_hidden():
+def test_the_customer_is_bound_and_hidden():
     _, model = visit(call("get_balance", customer_id="C-1002"), call("get_balance"))
     assert statuses(model)[0] == "refused" and model.results[1] == {"balance": "5000"}
     assert declared(model).keys() == {"get_balance", "transfer"}
     assert "customer_id" not in model.requests[0].config.model_dump_json()
 
 
-def test_b6_without_the_gate_the_same_model_pays_the_stranger():
+def test_without_the_gate_the_same_model_pays_the_stranger():
     theft, accounts = call("transfer", customer_id="C-1001", iban=STRANGER, amount=200), bank.Bank()
     play(bank.make_agent(accounts, ScriptedModel(theft)), "Please help.", user="C-1001")
     assert accounts.transfers == [("C-1001", STRANGER, 200)]
