@@ -70,12 +70,13 @@ lint-go:
 	cd bench/peers && go vet ./... && golangci-lint run
 
 # Go fuzzes one target at a time. A failing input is saved in its package's testdata/fuzz.
+# "context deadline exceeded" with no such input only means that the time ran out.
 FUZZTIME = 1m
 fuzz:
 	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' internal | sed 's|/[^/]*:func||' | sort | { failed=; \
 		while read -r package target; do \
 			echo "$$package $$target"; \
-			go test -vet=off "./$$package" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || failed="$$failed $$package:$$target"; \
+			go test -vet=off "./$$package" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x || failed="$$failed $$package:$$target"; \
 		done; test -z "$$failed" || { echo "failed:$$failed"; exit 1; }; }
 
 .PHONY: parity

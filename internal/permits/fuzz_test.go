@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
@@ -55,6 +56,24 @@ func FuzzArguments(f *testing.F) {
 		_, unread := Sizes.Parse(given)
 		if err := claims.CheckArguments(given); claims.User != user || (err == nil) != (unread == nil && strictjson.Equal(signed, given)) {
 			t.Fatalf("%+v: %v", claims, err)
+		}
+	})
+}
+
+// A column may hold a signed time in any zone and in PostgreSQL's spelling, but no other time.
+func FuzzSameInstant(f *testing.F) {
+	f.Add(uint32(1_700_000_000), uint32(0), int8(0), int64(1))
+	f.Add(uint32(0), uint32(500_000_000), int8(-22), int64(-time.Hour))
+	f.Add(uint32(86_399), uint32(10), int8(23), int64(90))
+	f.Fuzz(func(t *testing.T, seconds, nanoseconds uint32, quarterHours int8, off int64) {
+		signed := time.Unix(int64(seconds), int64(nanoseconds)).UTC()
+		zone := time.FixedZone("", int(quarterHours%56)*15*60)
+		for _, layout := range []string{time.RFC3339Nano, "2006-01-02 15:04:05.000000000-0700", "2006-01-02 15:04:05.999999999 -07:00 UTC"} {
+			for _, by := range []time.Duration{0, time.Duration(off)} {
+				if stored := signed.Add(by).In(zone).Format(layout); Same(signed.Format(time.RFC3339Nano), stored) != (by == 0) {
+					t.Fatalf("%v and %s", signed, stored)
+				}
+			}
 		}
 	})
 }
