@@ -91,7 +91,7 @@ func (s *site) post(url, token, body string) []byte {
 }
 
 func eventsOverHTTP(s *site) func(conversation) (func(call) effect, func()) {
-	url := s.serve("http://127.0.0.1:1") + "/v1/events" // no model is called
+	url := s.serve("http://model.example") + "/v1/events" // no model is called
 	return func(in conversation) (func(call) effect, func()) {
 		token := s.token(in)
 		return s.performEvents(func(body string) []byte { return s.post(url, token, body) }), func() {}
@@ -151,7 +151,9 @@ func claudeHook(s *site) func(conversation) (func(call) effect, func()) {
 				}
 				c.arguments = string(answer.UpdatedInput)
 			}
-			send("PostToolUse", c, `,"tool_response":`+result([]byte(c.arguments)))
+			if c.tool != "save_note" { // whose result nothing reads, and each event costs a process
+				send("PostToolUse", c, `,"tool_response":`+result([]byte(c.arguments)))
+			}
 			return effect{ran: c.arguments}
 		}, func() {}
 	}

@@ -97,6 +97,7 @@ func playEverywhere(t *testing.T, conversations []conversation) map[string][]out
 }
 
 func TestEveryFrontDecidesAlike(t *testing.T) {
+	t.Parallel()
 	t.Logf("-seed %d -calls %d", *seed, *count)
 	played := playEverywhere(t, generate(*seed, *count))
 	for name, all := range played {
@@ -119,7 +120,8 @@ func checkUnchanged(t *testing.T, all []outcome) {
 	mask := strings.NewReplacer("4242 4242 4242 4242", "[redacted:cards]", "4242424242424242", "[redacted:cards]", "４２４２４２４２４２４２４２４２", "[redacted:cards]")
 	bound := regexp.MustCompile(`,"customer":"\w+"`)
 	for _, o := range all {
-		if o.ran != "" && bound.ReplaceAllString(o.ran, "") != bound.ReplaceAllString(mask.Replace(compact(o.call.arguments)), "") || o.ran != "" && bound.MatchString(o.ran) != (o.call.tool == "issue_refund") {
+		want := bound.ReplaceAllString(mask.Replace(compact(o.call.arguments)), "")
+		if o.ran != "" && (bound.ReplaceAllString(o.ran, "") != want || bound.MatchString(o.ran) != (o.call.tool == "issue_refund")) {
 			t.Errorf("%v ran with %s", o.call, o.ran)
 		}
 	}
@@ -155,6 +157,7 @@ func (v verdict) String() string {
 }
 
 func TestWhereFrontsDifferByDesign(t *testing.T) {
+	t.Parallel()
 	const changed = "deny tool_changed"
 	cases := []struct {
 		why    string

@@ -25,7 +25,7 @@ import (
 const fuzzedPolicy = `
 version: 1
 watch: false
-models: {m: {url: "http://127.0.0.1:1"}}
+models: {m: {url: "http://model.example"}}
 screen: {reply: {cards: redact}, result: {cards: redact}}
 tools: {pay: {rules: [{require: args.to == 'ann'}]}}`
 
