@@ -11,10 +11,9 @@ import (
 	"github.com/tollbar/tollbar/internal/store"
 )
 
-const (
-	marks     store.Table[Mark] = "clock"
-	onlyEntry                   = "latest"
-)
+const marks store.Table[Mark] = "clock"
+
+const onlyEntry = "latest"
 
 const (
 	// jitter is how far back a clock may seem to go because two processes read it.

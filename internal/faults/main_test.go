@@ -26,7 +26,10 @@ var (
 // TestMain puts the commands on PATH, as processes of their own.
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
-		"tollbar":      func() { os.Exit(cli.Main(os.Args[1:])) },
+		"tollbar": func() {
+			go reportHeap()
+			os.Exit(cli.Main(os.Args[1:]))
+		},
 		"notes-server": serveNotes,
 	})
 }
@@ -63,7 +66,7 @@ func (s *site) dice() *rand.Rand {
 
 func (s *site) command(args ...string) *exec.Cmd {
 	cmd := exec.Command("tollbar", args...)
-	cmd.Dir, cmd.Env = s.dir, []string{"HOME=" + s.dir, "PATH=" + os.Getenv("PATH"), "TOLLBAR_STATE=" + s.state, "TOLLBAR_KEY_DIR=" + s.keyDir(), "GOGC=100"}
+	cmd.Dir, cmd.Env = s.dir, []string{"HOME=" + s.dir, "PATH=" + os.Getenv("PATH"), "TOLLBAR_STATE=" + s.state, "TOLLBAR_KEY_DIR=" + s.keyDir()}
 	return cmd
 }
 

@@ -4,13 +4,16 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/signal"
 	"regexp"
-	"slices"
+	"runtime"
+	"runtime/pprof"
 	"strconv"
 	"strings"
 	"sync"
@@ -28,8 +31,10 @@ import (
 var soakTime = flag.Duration("soak", 2*time.Second, "how long the soak lasts")
 
 const (
-	// heapSettles is the shortest soak that says anything of the heap: caches fill, and a replaced policy lingers for 2 minutes.
-	heapSettles = 6 * time.Minute
+	// lingering is how long a replaced policy stays in memory, and a little more.
+	lingering = 130 * time.Second
+	// cached is how many MB the live heap may gain. The store's cache fills to about 2, and starts again.
+	cached = 3
 	// pooled is how many goroutines or files the pools of connections may gain.
 	pooled = 8
 
@@ -148,25 +153,56 @@ func (s *soak) metric(name string) float64 {
 	return value
 }
 
-// work runs each kind of load at its own pace. It returns the median, over the last
-// quarter, of the collector's goal, which under GOGC=100 is twice the live heap.
-func (s *soak) work(first int64, span time.Duration) (heapGoal float64) {
+// work runs each kind of load at its own pace.
+func (s *soak) work(first int64, span time.Duration) {
 	end := time.Now().Add(span)
 	var running sync.WaitGroup
-	for pause, act := range map[time.Duration]func(int64){100 * time.Millisecond: s.events, 150 * time.Millisecond: s.chat, 300 * time.Millisecond: s.session, min(span, 3*time.Second) + 1: s.reload} {
+	every := func(pause time.Duration, act func(n int64)) {
 		running.Go(func() {
 			for n := first; time.Now().Before(end) && !s.t.Failed(); n++ {
 				act(n)
-				time.Sleep(pause)
+				time.Sleep(min(pause, time.Until(end)))
 			}
 		})
 	}
-	defer running.Wait()
-	var goals []float64
-	for ; len(goals) == 0 || time.Now().Before(end) && !s.t.Failed(); time.Sleep(span / 100) {
-		goals = append(goals, s.metric("go_memstats_next_gc_bytes"))
+	every(100*time.Millisecond, s.events)
+	every(150*time.Millisecond, s.chat)
+	every(300*time.Millisecond, s.session)
+	every(3*time.Second, func(n int64) {
+		if span < lingering || time.Until(end) > lingering { // so that no old policy is left at the end
+			s.reload(n)
+		}
+	})
+	running.Wait()
+}
+
+// reportHeap runs in the server. On a signal it collects garbage, saves a profile, and logs what is live.
+func reportHeap() {
+	asked := make(chan os.Signal, 1)
+	signal.Notify(asked, syscall.SIGUSR1)
+	for range asked {
+		runtime.GC()
+		runtime.GC() // pools keep their contents through one
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		if profile, err := os.Create("heap.prof"); err == nil {
+			pprof.WriteHeapProfile(profile)
+			profile.Close()
+		}
+		fmt.Fprintf(os.Stderr, "live heap: %d.\n", stats.HeapAlloc)
 	}
-	return slices.Sorted(slices.Values(goals[len(goals)*3/4:]))[len(goals)/8]
+}
+
+// heap is in MB. With -artifacts, its profile is kept.
+func (s *soak) heap(name string) float64 {
+	report, before := regexp.MustCompile(`live heap: (\d+)\.`), len(s.server.log.String())
+	testkit.Check(s.t, s.server.cmd.Process.Signal(syscall.SIGUSR1))
+	testkit.Eventually(s.t, "the heap", func() bool { return report.MatchString(s.server.log.String()[before:]) })
+	profile, err := os.ReadFile(s.dir + "/heap.prof")
+	testkit.Check(s.t, errors.Join(err, os.WriteFile(s.t.ArtifactDir()+"/"+name+".prof", profile, 0o600)))
+	live, err := strconv.ParseFloat(report.FindStringSubmatch(s.server.log.String()[before:])[1], 64)
+	testkit.Check(s.t, err)
+	return live / 1e6
 }
 
 // rest waits for the sessions to end, and returns what the server holds then.
@@ -189,20 +225,22 @@ func TestSoak(t *testing.T) {
 	s.server = s.start("--idle", min(*soakTime, 20*time.Second).String())
 	s.url = s.server.url()
 
-	heapBefore := s.work(0, *soakTime*2/5)
+	s.work(0, *soakTime*2/5)
 	goroutinesBefore, filesBefore := s.rest()
-	heap := s.work(1_000_000, *soakTime*3/5)
+	heapBefore := s.heap("before")
+	s.work(1_000_000, *soakTime*3/5)
 	goroutines, files := s.rest()
 	// What ends with a session may take a moment more.
 	for end := time.Now().Add(time.Minute); (goroutines > goroutinesBefore+pooled || files > filesBefore+pooled) && time.Now().Before(end); time.Sleep(time.Second) {
 		goroutines, files = s.rest()
 	}
-	t.Logf("%d requests and %.0f reloads; goroutines %.0f to %.0f; files %.0f to %.0f; the collector's goal %.1f to %.1f MB",
-		s.requests.Load(), s.metric(`tollbar_policy_reloads_total{outcome="loaded"}`), goroutinesBefore, goroutines, filesBefore, files, heapBefore/1e6, heap/1e6)
-	if goroutines > goroutinesBefore+pooled || files > filesBefore+pooled || *soakTime >= heapSettles && heap > 1.1*heapBefore {
+	heap := s.heap("after")
+	t.Logf("%d requests and %.0f reloads; goroutines %.0f to %.0f; files %.0f to %.0f; live heap %.1f to %.1f MB",
+		s.requests.Load(), s.metric(`tollbar_policy_reloads_total{outcome="loaded"}`), goroutinesBefore, goroutines, filesBefore, files, heapBefore, heap)
+	if goroutines > goroutinesBefore+pooled || files > filesBefore+pooled || heap > heapBefore+cached {
 		t.Error("the server has grown")
 	}
 	if t.Failed() {
-		t.Logf("it said:\n%.4000s", &s.server.log)
+		t.Logf("it said:\n%.4000s", regexp.MustCompile(`.*level=INFO.*\n`).ReplaceAllString(s.server.log.String(), ""))
 	}
 }
