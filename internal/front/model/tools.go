@@ -44,6 +44,7 @@ func (t *turn) offer(request object) (object, error) {
 		if l, err = t.list(tools); err != nil {
 			return nil, err
 		}
+		t.forgetStale()
 		t.listings.Add(key, l)
 	}
 	t.gate, request = l.gate, request.With("tools", l.shown)
@@ -54,6 +55,15 @@ func (t *turn) offer(request object) (object, error) {
 		request = request.Without(name)
 	}
 	return request, nil
+}
+
+// forgetStale drops the listings of other policies, each of which keeps its policy in memory.
+func (t *turn) forgetStale() {
+	for _, key := range t.listings.Keys() {
+		if l, found := t.listings.Peek(key); found && l.gate.Policy != t.gate.Policy {
+			t.listings.Remove(key)
+		}
+	}
 }
 
 // hides takes a tool as a choice names it. A provider refuses a choice of what is not there.
