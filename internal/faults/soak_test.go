@@ -33,8 +33,8 @@ var soakTime = flag.Duration("soak", 2*time.Second, "how long the soak lasts")
 const (
 	// lingering is how long a replaced policy stays in memory, and a little more.
 	lingering = 130 * time.Second
-	// cached is how many MB the live heap may gain. The store's cache fills to about 2, and starts again.
-	cached = 3
+	// cached is how many MB the live heap may gain. The store's two caches each fill to about 2, and start again.
+	cached = 4
 	// pooled is how many goroutines or files the pools of connections may gain.
 	pooled = 8
 
