@@ -29,6 +29,7 @@ type Keeper struct {
 	shown   time.Time // the clock's last reading
 	shownAt time.Time // when that was, on the monotonic clock
 	peak    time.Time // the highest reading that may not be stored yet
+	heard   int64     // the record of the last setback that it knows of
 }
 
 // Keep takes over a store.
@@ -125,6 +126,9 @@ func (k *Keeper) write(tx store.Tx, now time.Time) (committed func(), err error)
 func (k *Keeper) withPeak(m Mark) Mark {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	if m.lastSetback() > k.heard { // the peak may be from before it, and must not count as one more
+		k.heard, k.peak = m.lastSetback(), m.Time
+	}
 	if k.peak.After(m.Time) {
 		m.move(k.peak)
 	}

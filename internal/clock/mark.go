@@ -22,7 +22,12 @@ const (
 	leap = 7 * 24 * time.Hour
 	// unrecorded is the Record of a setback that no transaction has met yet.
 	unrecorded = math.MaxInt64
+
+	maxSetbacks = 64
 )
+
+// Slack is how wrong a clock may be, and still count as about right.
+const Slack = 24 * time.Hour
 
 // Mark is where a state's clock has got to, and what it did on the way.
 type Mark struct {
@@ -57,11 +62,13 @@ func Read(r store.Reader) (m Mark, err error) {
 func (m *Mark) move(now time.Time) {
 	switch now = now.UTC(); {
 	case m.Time.Sub(now) > jitter:
-		isReturn := !now.Before(m.Leap.From.Add(-jitter)) && m.Leap.To.Sub(now) > jitter
-		m.Setbacks = slices.DeleteFunc(slices.Clone(m.Setbacks), func(old setback) bool {
-			return !old.From.After(now) || !isReturn && !old.From.After(m.Time) // it adds nothing
-		})
-		m.Setbacks = append(m.Setbacks, setback{step{m.Time, now}, unrecorded, isReturn})
+		withoutLeap := m.Leap.From.Add(m.Time.Sub(m.Leap.To))
+		isReturn := !m.Leap.To.IsZero() && now.Sub(withoutLeap).Abs() < Slack
+		m.Setbacks = append(slices.Clone(m.Setbacks), setback{step{m.Time, now}, unrecorded, isReturn})
+		if len(m.Setbacks) > maxSetbacks {
+			m.Setbacks[1] = merge(m.Setbacks[0], m.Setbacks[1])
+			m.Setbacks = m.Setbacks[1:]
+		}
 		m.Time, m.Leap = now, step{}
 	case now.After(m.Time):
 		if !m.Time.IsZero() && now.Sub(m.Time) > leap {
@@ -71,30 +78,39 @@ func (m *Mark) move(now time.Time) {
 	}
 }
 
-// Latest is the latest time that the clock has shown since a record was the
-// last. It says whether what was made at that moment has expired.
-func (m Mark) Latest(record int64) time.Time { return m.latest(record, true) }
+// merge returns a setback that ages things at least as much as both do.
+func merge(older, newer setback) setback {
+	from := slices.MaxFunc([]time.Time{older.From, newer.From}, time.Time.Compare)
+	return setback{step: step{from, from.Add(older.To.Sub(older.From)).Add(newer.To.Sub(newer.From))}, Record: newer.Record}
+}
 
-// Credible is Latest without the leaps that were taken back. It is for what is costly to make again.
-func (m Mark) Credible(record int64) time.Time { return m.latest(record, false) }
-
-func (m Mark) latest(record int64, withLeaps bool) time.Time {
+// Latest is what the clock would show if it had never gone back since a record was the
+// last. It says whether what was made at that moment has expired, and never decreases.
+func (m Mark) Latest(record int64) time.Time {
 	latest := m.Time
 	for _, s := range m.Setbacks {
-		if record < s.Record && s.From.After(latest) && (withLeaps || !s.Return) {
+		if record < s.Record {
+			latest = latest.Add(s.From.Sub(s.To))
+		}
+	}
+	return latest
+}
+
+// Credible is the latest time that the clock has shown since a record was the last, but for leaps that
+// were taken back. It is for what is costly to make again, and so should outlast a clock that was briefly wrong.
+func (m Mark) Credible(record int64) time.Time {
+	latest := m.Time
+	for _, s := range m.Setbacks {
+		if record < s.Record && s.From.After(latest) && !s.Return {
 			latest = s.From
 		}
 	}
 	return latest
 }
 
-// Behind returns the last setback that the clock has not made up for: its
-// record, and the time that it went back to. The record is 0 if there is none.
-func (m Mark) Behind() (record int64, since time.Time) {
-	for _, s := range slices.Backward(m.Setbacks) {
-		if s.From.After(m.Time) {
-			return s.Record, s.To
-		}
+func (m Mark) lastSetback() (record int64) {
+	if n := len(m.Setbacks); n > 0 {
+		return m.Setbacks[n-1].Record
 	}
-	return 0, time.Time{}
+	return 0
 }

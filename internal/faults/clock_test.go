@@ -111,7 +111,7 @@ func (g timed) grant() (r rights) {
 	var err error
 	r.token, err = identity.CreateToken(ctx, s, &identity.Token{Roles: []identity.Role{identity.Agent}}, life, "boss")
 	testkit.Check(g.t, err)
-	r.cookie, err = identity.Cookies.Start(ctx, s, identity.Principal{ID: "maria"}, life)
+	r.cookie, err = identity.Cookies.Start(ctx, s, identity.Principal{ID: "lead"}, life)
 	testkit.Check(g.t, err)
 	g.send(`"id":1,"tool":"look"`)
 	g.send(`"id":1,"type":"result","result":{"price":3}`)
@@ -231,22 +231,55 @@ func TestAJumpAheadIsLoggedAndDeletesNoCharge(t *testing.T) {
 	testkit.Contains(t, fmt.Sprint(d.Evaluations), "3 + 1 is over 2")
 }
 
-func TestChargesMadeAheadOfTimeCountForOneWindow(t *testing.T) {
+func TestNoClockMakesRoomUnderALimitButByPassingItsWindow(t *testing.T) {
 	m := newMachine(t)
 	g := m.start(true)
-	g.expect("look", event.Allow)
-	m.move(year)
 	g.expect("pay", event.Allow, event.Allow, event.Deny)
-	m.move(-year)
-	if d := g.expect("pay", event.Deny); d.RetryAfter != 3600 {
-		t.Errorf("told to wait %d s", d.RetryAfter)
+	for _, by := range []time.Duration{-50 * year, 50*year - time.Minute, time.Hour} {
+		m.move(by)
+		g.expect("pay", event.Deny)
 	}
-	m.move(time.Hour - time.Second)
-	g.expect("pay", event.Deny)
-	m.move(time.Second)
+	m.move(time.Minute)
 	g.expect("pay", event.Allow, event.Allow, event.Deny)
-	if counters, err := g.Operator("").Counters(t.Context()); err != nil || counters[0].Used != "2" {
-		t.Errorf("the operator sees %+v, %v", counters, err)
+}
+
+func TestWhatWasMadeAheadOfTimeGoesOnAgeing(t *testing.T) {
+	m := newMachine(t)
+	g := m.start(true)
+	m.move(year)
+	early := g.grant()
+	m.move(-year)
+	g.expect("look", event.Allow)
+	m.move(life + time.Second)
+	if got := g.use(early); got != "" {
+		t.Errorf("these outlast their time: %q", got)
+	}
+}
+
+func TestALongRestIsNoLeapToTakeBack(t *testing.T) {
+	const day = 24 * time.Hour
+	m := newMachine(t)
+	g := m.start(true)
+	old := g.grant()
+	for _, by := range []time.Duration{30 * day, 5 * day, -35 * day} {
+		m.move(by)
+		g.expect("look", event.Allow)
+	}
+	if got := g.use(old); got != "" {
+		t.Errorf("these hold: %q", got)
+	}
+}
+
+func TestTwoProcessesCountOneSetbackOnce(t *testing.T) {
+	m := newMachine(t)
+	first, second := m.start(true), m.start(true)
+	first.expect("look", event.Allow)
+	second.expect("look", event.Allow)
+	m.move(-time.Hour)
+	fresh := first.grant()
+	second.expect("look", event.Allow)
+	if got := second.use(fresh); got != allRights {
+		t.Errorf("only these hold: %q", got)
 	}
 }
 

@@ -2,7 +2,6 @@ package gate
 
 import (
 	"context"
-	"math/big"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/clock"
@@ -25,24 +24,4 @@ func (a *Approval) ageIn(r store.Reader) (stands bool, err error) {
 	}
 	mark, err := clock.Read(r)
 	return err == nil && a.age(mark.Latest(a.Record)), err
-}
-
-// overdue sums the charges that are in the window only because the clock has
-// gone back, a window or more ago, to before their date. Or a clock that was a
-// year ahead would use up a limit for a year.
-func (c *counter) overdue(r store.Reader, id string, now time.Time) (sum *big.Rat, isBehind bool, err error) {
-	if sum = new(big.Rat); c.Window == 0 {
-		return sum, false, nil
-	}
-	mark, err := clock.Read(r)
-	setback, since := mark.Behind()
-	if err != nil || setback == 0 || now.Sub(since) < c.Window {
-		return sum, setback != 0, err
-	}
-	return sum, true, charges.Each(r, id, c.Horizon, func(_ string, ch storedCharge) bool {
-		if ch.Record < setback {
-			sum.Add(sum, ch.Amount.rat())
-		}
-		return true
-	})
 }

@@ -94,15 +94,7 @@ func (c *call) checkLimit(tx store.Tx, ch *charge) (err error) {
 
 	total := ch.counter.Total.rat()
 	excess := new(big.Rat).Add(total, ch.amount)
-	isBehind := false
-	if excess.Sub(excess, ch.max).Sign() > 0 {
-		var overdue *big.Rat
-		if overdue, isBehind, err = ch.counter.overdue(tx, id, ch.now); err != nil {
-			return err
-		}
-		total, excess = new(big.Rat).Sub(total, overdue), excess.Sub(excess, overdue)
-	}
-	if excess.Sign() <= 0 {
+	if excess.Sub(excess, ch.max).Sign() <= 0 {
 		c.pass(&limit.Check)
 		return nil
 	}
@@ -113,9 +105,6 @@ func (c *call) checkLimit(tx store.Tx, ch *charge) (err error) {
 	if limit.Else == event.Deny && limit.Window > 0 && excess.Cmp(total) <= 0 && !c.config.verdictsOnly {
 		if o.retryAfter, err = ch.counter.waitFor(tx, id, excess, ch.now); err != nil {
 			return err
-		}
-		if isBehind {
-			o.retryAfter = min(o.retryAfter, limit.Window)
 		}
 		o.message += " Try again in " + hint.Duration(o.retryAfter) + "."
 	}

@@ -62,13 +62,11 @@ type Counter struct {
 
 func (c counter) shown(r store.Reader, key string) (Counter, error) {
 	_, err := c.slide(r, key, r.Now())
-	overdue, _, unknown := c.overdue(r, key, r.Now())
-	c.Total.add(overdue.Neg(overdue))
 	shown := Counter{ID: "lc_" + key[:12], Limit: c.Limit, Per: c.Per, Used: c.Total.number(), Max: c.Max, Erased: c.Erased, key: key}
 	if c.Window > 0 {
 		shown.Window = hint.Duration(c.Window)
 	}
-	return shown, errors.Join(err, unknown)
+	return shown, err
 }
 
 // Counters lists every counter as it stands now.

@@ -52,7 +52,8 @@ const (
 )
 
 func (t *storedToken) age(mark clock.Mark) {
-	if t.Status == active && !mark.Credible(t.Record).Before(t.Expires) {
+	isPostdated := t.Created.Sub(mark.Time) > clock.Slack // or one made while the clock was ahead would last that much longer
+	if t.Status == active && (isPostdated || !mark.Credible(t.Record).Before(t.Expires)) {
 		t.Status = "expired"
 	}
 }

@@ -28,8 +28,11 @@ type postgresStore struct {
 	batcher
 	writer, reader *sql.DB
 	format         int
-	skew           atomic.Int64 // of the database's clock from ours
+	clock          atomic.Pointer[reading]
 }
+
+// reading is the database's time, and when it was read on this process's monotonic clock.
+type reading struct{ shown, at time.Time }
 
 func openPostgres(ctx context.Context, url string, connect Connector) (_ Store, err error) {
 	if connect == nil {
@@ -55,7 +58,7 @@ func openPostgres(ctx context.Context, url string, connect Connector) (_ Store, 
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	s.skew.Store(int64(time.Until(now)))
+	s.clock.Store(&reading{now, time.Now()})
 	return s, nil
 }
 
@@ -68,7 +71,10 @@ var postgresFormat = format{
 }
 
 // now is the database's clock, as of the last transaction and the time since.
-func (s *postgresStore) now() time.Time { return time.Now().Add(time.Duration(s.skew.Load())).Round(0) }
+func (s *postgresStore) now() time.Time {
+	r := s.clock.Load()
+	return r.shown.Add(time.Since(r.at))
+}
 
 func (s *postgresStore) access(ctx context.Context, db querier) *access {
 	return &access{db: respelt{db}, ctx: ctx, clock: s.now, text: func(b []byte) any { return b }, timeout: queryTimeout}
@@ -100,7 +106,7 @@ func (s *postgresStore) begin(ctx context.Context, durability Durability) (trans
 		t.release()
 		return nil, err
 	}
-	s.skew.Store(int64(time.Until(now)))
+	s.clock.Store(&reading{now, time.Now()})
 	t.access = s.access(work, t.tx)
 	return t, nil
 }
