@@ -80,14 +80,12 @@ fuzz:
 		done; test -z "$$failed" || { echo "failed:$$failed"; exit 1; }; }
 
 .PHONY: parity
-SEED = 1
 parity:
-	go test ./internal/parity -count=1 -timeout 1h -v -seed $(SEED) -calls 5000
+	go test ./internal/parity -count=1 -timeout 1h -v -seed $(or $(SEED),1) -calls 5000
 
-# With SEED=0 each test picks a seed, and prints it.
-SEED = 0
+# Without SEED each test picks a seed, and prints it.
 faults:
-	go test ./internal/faults -count=1 -timeout 30m -v -skip Soak -long -seed $(SEED)
+	go test ./internal/faults -count=1 -timeout 30m -v -skip Soak -long -seed $(or $(SEED),0)
 
 soak:
 	go test ./internal/faults -count=1 -timeout 30m -v -run Soak -soak 10m

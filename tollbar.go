@@ -14,6 +14,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/tollbar/tollbar/internal/check/strictjson"
 	"github.com/tollbar/tollbar/internal/event"
@@ -50,6 +51,12 @@ func WithKeyDir(dir string) Option {
 // that the policy names.
 func WithDefinitions(file string) Option {
 	return Option(setup.NewOption(func(s *setup.Settings) { s.Policy.Definitions = file }))
+}
+
+// WithLogger tells a logger what no decision shows, such as a checkpoint that
+// could not be copied, or a clock that has jumped. By default nothing is logged.
+func WithLogger(logger *slog.Logger) Option {
+	return Option(setup.NewOption(func(s *setup.Settings) { s.Gate.Log = logger }))
 }
 
 // Open loads a policy file and opens its state. If the policy has mistakes,

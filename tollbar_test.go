@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"net/http"
 	"net/http/httptest"
@@ -27,6 +28,18 @@ func open(t *testing.T, policy string) *tollbar.Gate {
 	testkit.Check(t, err)
 	t.Cleanup(func() { gate.Close() })
 	return gate
+}
+
+func TestALoggerHearsWhatNoDecisionShows(t *testing.T) {
+	var logged strings.Builder
+	policy := filepath.Join(testkit.Files(t, "p.yaml", "version: 1\ntools: {pay: {schema: true}}"), "p.yaml")
+	gate, err := tollbar.Open(policy, tollbar.WithState(t.TempDir()), tollbar.WithLogger(slog.New(slog.NewTextHandler(&logged, nil))))
+	testkit.Check(t, err)
+	for range 8 {
+		gate.Check(t.Context(), tollbar.Call{Tool: "pay", Arguments: raw(`{"order_id":"7","amount":20}`)})
+	}
+	testkit.Check(t, gate.Close())
+	testkit.Contains(t, logged.String(), "a finding")
 }
 
 func TestAWrappedToolGetsItsOwnPermitAndNoLogDoes(t *testing.T) {

@@ -34,8 +34,10 @@ func compileSuggestion(s watch.Suggestion) (*policy.Policy, error) {
 
 // addApplied can only tighten, since it adds rules and limits and takes nothing else.
 func (c *call) addApplied() {
-	all, _, err := applied.Get(&c.orders, "", onlyEntry)
-	c.broken = err
+	all, _, err := applied.Get(c.orders, "", onlyEntry)
+	if c.broken = err; len(all) == 0 {
+		return
+	}
 	for _, id := range slices.Sorted(maps.Keys(all)) {
 		s := all[id]
 		if s.Tool != "" && s.Tool != c.event.Tool {

@@ -41,8 +41,8 @@ var stages = []func(*call){
 // call is one attempt to decide a call.
 type call struct {
 	world
-	// orders has what operators have set: freezes, pins and applied suggestions. The commit checks that it still holds.
-	orders     store.Guess
+	// orders has what operators have set: freezes, pins and applied suggestions.
+	orders     store.Reader
 	definition *tooldef.Definition
 	tool       *policy.Tool
 	scope      expr.Scope
@@ -79,15 +79,16 @@ func (g *Gate) decide(ctx context.Context, e *event.Event) (d event.Decision, er
 		last := c
 		c = g.newCall(ctx, e)
 		c.fetched, c.opinions, c.heard = last.fetched, last.opinions, last.heard
-		if g.asksNobody() { // or a frozen caller could cause one more request
-			c.orders.Memory = &g.lastOrders
+		orders := &store.Guess{Reader: c.state}
+		if c.orders = orders; g.asksNobody() { // or a frozen caller could cause one more request
+			orders.Memory = &g.lastOrders
 		}
 		if c.judge(); c.broken != nil {
 			g.lastOrders.Forget()
 			return c.broken
 		}
 		return g.store.Update(ctx, store.Synced, func(tx store.Tx) (err error) {
-			d, err = c.commit(tx)
+			d, err = c.commit(tx, orders)
 			return err
 		})
 	})
@@ -120,7 +121,7 @@ func (g *Gate) Preview(ctx context.Context, e *event.Event) event.Decision {
 
 func (g *Gate) newCall(ctx context.Context, e *event.Event) *call {
 	c := &call{world: world{Gate: g, ctx: ctx, event: e, state: g.store.View(ctx)}, runs: g.config.AssumeRan}
-	c.orders.Reader, c.trust = c.state, g.trustOf(c.state, e)
+	c.orders, c.trust = c.state, g.trustOf(c.state, e)
 	c.scope = expr.Scope{Tool: e.Tool, Cwd: e.Cwd, Now: c.state.Now(), Caller: &e.Caller, Facts: g.Policy.FactKinds, World: &c.world, Machine: g.machine}
 	return c
 }
@@ -161,7 +162,7 @@ func (c *call) parseArguments(raw json.RawMessage) {
 }
 
 func (c *call) checkAllowlist() {
-	definition, withheld, err := c.definitionOf(&c.orders, c.event.Tool)
+	definition, withheld, err := c.definitionOf(c.orders, c.event.Tool)
 	if c.definition, c.broken = definition, err; err != nil {
 		return
 	}
@@ -287,12 +288,12 @@ func (c *call) applies(check *policy.Check) bool {
 
 // commit is the one transaction: limits, approval, record, charges. Nothing
 // slow may happen in it.
-func (c *call) commit(tx store.Tx) (d event.Decision, err error) {
+func (c *call) commit(tx store.Tx, orders *store.Guess) (d event.Decision, err error) {
 	current, err := loadSession(tx, c.event)
 	if err != nil {
 		return d, err
 	}
-	if holds, err := c.orders.Holds(tx); !holds {
+	if holds, err := orders.Holds(tx); !holds {
 		return d, cmp.Or(err, errStale)
 	}
 	if err := c.checkFresh(tx, current); err != nil {

@@ -251,15 +251,7 @@ func (r *result) commit(tx store.Tx) error {
 	if err := closeCall(tx, r.event, r.call); err != nil {
 		return err
 	}
-	if err := errors.Join(remember(tx, r.event, r.learned), r.keepTrust(tx)); err != nil {
-		return err
-	}
-	if !r.call.Shared {
-		if err := r.tell(tx, r.event, func(s *story) { s.endCall(r.call.Record, r.outcome) }); err != nil {
-			return err
-		}
-	}
-	if err := noteWithheld(tx, r.event, &r.decision); err != nil {
+	if err := errors.Join(r.informSession(tx), noteWithheld(tx, r.event, &r.decision)); err != nil {
 		return err
 	}
 	released, err := release(tx, r.call.Releasable...)
@@ -267,4 +259,16 @@ func (r *result) commit(tx store.Tx) error {
 		return err
 	}
 	return r.record(tx, r.event, &r.decision, ledger.Header{About: r.call.Record, Outcome: r.outcome}, ledger.Body{Released: released, Sandbox: r.event.Sandbox})
+}
+
+func (r *result) informSession(tx store.Tx) error {
+	if r.event.Ticket != nil { // unlike a stored call, it outlasts a session that is erased
+		if s, err := loadSession(tx, r.event); err != nil || s.Calls == 0 {
+			return err
+		}
+	}
+	if err := errors.Join(remember(tx, r.event, r.learned), r.keepTrust(tx)); err != nil || r.call.Shared {
+		return err
+	}
+	return r.tell(tx, r.event, func(s *story) { s.endCall(r.call.Record, r.outcome) })
 }

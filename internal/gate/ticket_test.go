@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/store"
+	"github.com/tollbar/tollbar/internal/testkit"
 )
 
 const ticketed = `
@@ -45,5 +47,19 @@ func TestOnlyAnUneventfulResultGoesAheadOfItsRecord(t *testing.T) {
 	refused := new(event.Ticket)
 	if d := f.carry("pay", refused); d.Allowed() || refused.Call != nil {
 		t.Errorf("over the limit: %s, with %v open", summary(d), refused.Call)
+	}
+}
+
+func TestAResultDoesNotBringBackASessionThatHasEnded(t *testing.T) {
+	f := newFixture(t, ticketed+"\n  use: {schema: true, rules: [{require: has(facts.order)}]}")
+	for _, ends := range []bool{true, false} {
+		outcome := &event.Event{Type: event.Result, Text: "a fact", Ticket: new(event.Ticket)}
+		f.carry("look", outcome.Ticket)
+		if ends {
+			testkit.Check(t, f.store.Update(t.Context(), store.Written, func(tx store.Tx) error { return deleteSession(tx, sessionKey(outcome)) }))
+		}
+		if d, next := f.Handle(t.Context(), outcome), f.carry("use", nil); !d.Allowed() || next.Allowed() == ends {
+			t.Errorf("ended: %v; the result: %s; the next call: %s", ends, summary(d), summary(next))
+		}
 	}
 }

@@ -77,34 +77,35 @@ func maskedWords(prompt, masked string, m *mask) string {
 
 // trust answers for one session.
 type trust struct {
-	state   store.Reader
-	session string
-	said    *provenance.Text
-	recent  *lru.Cache[string, *provenance.Text]
+	state  store.Reader
+	event  *event.Event
+	said   *provenance.Text
+	recent *lru.Cache[string, *provenance.Text]
 }
 
 func (g *Gate) trustOf(state store.Reader, e *event.Event) trust {
-	return trust{state: state, session: sessionKey(e), recent: g.recentWords}
+	return trust{state: state, event: e, recent: g.recentWords}
 }
 
 // readWords takes apart only what a long session's user has added since the last time.
 func (t *trust) readWords() (*provenance.Text, error) {
-	said, _, err := userWords.Get(t.state, "", t.session)
+	session := sessionKey(t.event)
+	said, _, err := userWords.Get(t.state, "", session)
 	if err != nil {
 		return nil, err
 	} else if len(said) < longWords {
 		return provenance.Read(said), nil
 	}
-	earlier, _ := t.recent.Get(t.session)
+	earlier, _ := t.recent.Get(session)
 	text := provenance.Reread(said, earlier)
-	t.recent.Add(t.session, text)
+	t.recent.Add(session, text)
 	return text, nil
 }
 
 // has takes "" for any source, "user", or a glob of tools.
 func (t *trust) has(value, source string) (found bool, err error) {
 	if source != ownUser {
-		tools, _, err := vouchers.Get(t.state, t.session, valueKey(value))
+		tools, _, err := vouchers.Get(t.state, sessionKey(t.event), valueKey(value))
 		if found := slices.ContainsFunc(tools, func(tool string) bool { return source == "" || glob.Match(source, tool) }); found || err != nil || source != "" {
 			return found, err
 		}
@@ -159,14 +160,14 @@ func (w *world) originOf(value string) string {
 	if w.past != nil {
 		return "was not trusted"
 	}
-	tools, _, _ := vouchers.Get(w.state, w.trust.session, valueKey(value)) // this only explains
+	tools, _, _ := vouchers.Get(w.state, sessionKey(w.event), valueKey(value)) // this only explains
 	if isUsers, _ := w.trust.has(value, ownUser); isUsers {
 		return "is in the user's words, but not from the source that the rule names"
 	} else if tools != nil {
 		return "came from `" + tools[0] + "`, but not from the source that the rule names"
 	}
 	origin := "was not seen in this session's prompts or results"
-	_ = sightings.Each(w.state, w.trust.session, "", func(_ string, s sighting) bool { // likewise
+	_ = sightings.Each(w.state, sessionKey(w.event), "", func(_ string, s sighting) bool { // likewise
 		field := s.Words.Field(value)
 		if field != "" {
 			origin = fmt.Sprintf("was first seen only in the %s of a result of `%s`, call %d", field, s.Tool, s.Call)
