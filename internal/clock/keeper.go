@@ -51,8 +51,8 @@ func (k *Keeper) View(ctx context.Context) store.View { return view{k.Store.View
 func (k *Keeper) Update(ctx context.Context, durability store.Durability, change func(store.Tx) error) error {
 	var committed func()
 	err := k.Store.Update(ctx, durability, func(tx store.Tx) (err error) {
-		if now := tx.Now(); k.isDue(now, Grain) {
-			if committed, err = k.write(tx, now); err != nil {
+		if k.isDue(tx.Now(), Grain) {
+			if committed, err = k.write(tx); err != nil {
 				return err
 			}
 		}
@@ -87,13 +87,14 @@ func (k *Keeper) isDue(now time.Time, off time.Duration) bool {
 }
 
 // write stores the mark, and records a setback. What it returns is for after the commit.
-func (k *Keeper) write(tx store.Tx, now time.Time) (committed func(), err error) {
+func (k *Keeper) write(tx store.Tx) (committed func(), err error) {
 	before, _, err := marks.Get(tx, "", onlyEntry)
 	if err != nil {
 		return nil, err
 	}
+	k.hear(before)
 	m := k.withPeak(before)
-	m.move(now)
+	m.move(tx.Now()) // read after the peak, or a pause would look like a setback
 	var back *setback
 	if n := len(m.Setbacks); n > 0 && m.Setbacks[n-1].Record == unrecorded {
 		back = &m.Setbacks[n-1]
@@ -123,13 +124,20 @@ func (k *Keeper) write(tx store.Tx, now time.Time) (committed func(), err error)
 	}, err
 }
 
+// hear drops a peak that may be from before a stored setback, and must not count as one more.
+// Only a transaction calls it, since until one a replica may still show the old time.
+func (k *Keeper) hear(m Mark) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if m.lastSetback() > k.heard {
+		k.heard, k.peak = m.lastSetback(), m.Time
+	}
+}
+
 func (k *Keeper) withPeak(m Mark) Mark {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if m.lastSetback() > k.heard { // the peak may be from before it, and must not count as one more
-		k.heard, k.peak = m.lastSetback(), m.Time
-	}
-	if k.peak.After(m.Time) {
+	if m.lastSetback() <= k.heard && k.peak.After(m.Time) {
 		m.move(k.peak)
 	}
 	return m

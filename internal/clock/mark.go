@@ -73,6 +73,8 @@ func (m *Mark) move(now time.Time) {
 	case now.After(m.Time):
 		if !m.Time.IsZero() && now.Sub(m.Time) > leap {
 			m.Leap = step{m.Time, now}
+		} else if now.Sub(m.Leap.To) > leap { // a time that has stood so long was true
+			m.Leap = step{}
 		}
 		m.Time = now
 	}

@@ -19,9 +19,6 @@ const location = "tollbar:///schema.json"
 // timeLimit bounds one validation that can take exponential time.
 const timeLimit = 2 * time.Second
 
-// The validator keeps an error for each reference that fails, so these bound its memory.
-const freeReferences, referencesPerValue = 200_000, 200
-
 // Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
 	Document any // as it was written
@@ -32,7 +29,6 @@ type Schema struct {
 	timed    bool
 	turn     sync.Mutex
 	deadline time.Time
-	room     int // for following references
 }
 
 // Anything is the schema `true`.
@@ -93,7 +89,7 @@ func (s *Schema) Validate(value any) (err error) {
 	if s.timed {
 		s.turn.Lock()
 		defer s.turn.Unlock()
-		s.deadline, s.room = time.Now().Add(timeLimit), freeReferences+referencesPerValue*countValues(value)
+		s.deadline = time.Now().Add(timeLimit)
 	}
 	// Running out of time must not look like a mismatch, which `not` would
 	// turn into a pass. So it unwinds the validator by panic.
@@ -108,23 +104,8 @@ func (s *Schema) Validate(value any) (err error) {
 	return nil
 }
 
-func countValues(value any) int {
-	count := 1
-	switch v := value.(type) {
-	case []any:
-		for _, item := range v {
-			count += countValues(item)
-		}
-	case map[string]any:
-		for _, member := range v {
-			count += countValues(member)
-		}
-	}
-	return count
-}
-
 func (s *Schema) checkDeadline() {
-	if s.room < 0 || time.Now().After(s.deadline) {
+	if time.Now().After(s.deadline) {
 		panic("it takes too long on this value")
 	}
 }
@@ -144,7 +125,6 @@ func (s *Schema) timeReferences(node *jsonschema.Schema, seen map[*jsonschema.Sc
 			format = *node.Format
 		}
 		node.Format = &jsonschema.Format{Name: format.Name, Validate: func(value any) error {
-			s.room--
 			s.checkDeadline()
 			return format.Validate(value)
 		}}
