@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import Any
 
 ROUNDS = 1000
@@ -69,8 +70,7 @@ def main(binary: str, folder: Path) -> None:
     (folder / "tollbar.yaml").write_text(POLICY)
     server = [sys.executable, __file__, "serve"]
     gate = [binary, "mcp", "--policy", str(folder / "tollbar.yaml"), "--state", str(folder), "--"]
-    start = partial(subprocess.Popen, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    peers = [start(server), start(gate + server)]
+    peers = [subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) for command in (server, gate + server)]
     rows = sqlite3.connect(folder / "commits.db", isolation_level=None)
     rows.executescript(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 100; CREATE TABLE t (n)"
