@@ -110,6 +110,6 @@ func TestRunEventsOverHTTPAndInAReplay(t *testing.T) {
 
 func TestPinLeavesOutAServersToolOfASandboxsName(t *testing.T) {
 	s := newSite(t, "version: 1\nname: n"+scriptTools, "tools.json", `[{"name":"sh","inputSchema":{}}]`)
-	testkit.Contains(t, s.run(0, "pin", "--check"), "Nothing is new")
+	testkit.Contains(t, s.run(2, "pin", "--check"), "nothing to check")
 	testkit.Contains(t, s.run(0, "pin", "--check", "--", "file-server", "tools.json"), "Nothing is new")
 }
