@@ -7,15 +7,21 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 )
 
-// Root returns the folder of the checkout.
+// packageDir is where `go test` started this process, before any test changed folder.
+var packageDir, _ = os.Getwd()
+
+// Root returns the folder of the checkout. It does not use the source file's path, which -trimpath removes.
 func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+	for dir := packageDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "internal", "testing", "testkit")); err == nil {
+			return dir
+		}
+	}
+	panic("the test was started outside the checkout, in " + packageDir)
 }
 
 // Missing skips a test that lacks something, and is the only way that a test skips. It names the test in the file
