@@ -95,6 +95,7 @@ func (e *Endpoint) post(w http.ResponseWriter, r *web.Request) error {
 		return err
 	}
 	defer s.release()
+	s.proxy.who.renew(r)
 	return s.post(w, r, m)
 }
 
@@ -151,11 +152,13 @@ func (e *Endpoint) open(key sessionKey, r *web.Request, name string) (*session, 
 	} else if err != nil {
 		return nil, err
 	}
-	l, err := connect(servers, p, e.log)
+	who := newRequester(e.Gate, r.Who.Caller)
+	l, err := dialer{sizes: p.Sizes, log: e.log, who: who}.connect(servers, p)
 	if err != nil {
 		return nil, err
 	}
 	config := Config{Gate: e.Gate, Caller: r.Who.Caller, Session: name, Wait: e.Wait, Log: e.log, Share: admission.ShareOf(r.Context())}
+	config.who = who
 	s := newSession(e, key, l, config)
 	e.sessions[key] = s
 	e.running.Go(func() {

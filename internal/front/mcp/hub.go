@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -20,10 +19,9 @@ import (
 // down costs only its own.
 type hub struct {
 	virtualServer
+	dialer
 	joined    atomic.Pointer[[]*member]
-	sizes     strictjson.Options
-	hasOwn    bool // the gate has tools of its own, which need no server to be up
-	log       *slog.Logger
+	hasOwn    bool                              // the gate has tools of its own, which need no server to be up
 	handshake atomic.Pointer[strictjson.Object] // the params of the client's initialize, once it is answered
 
 	following sync.Mutex
@@ -44,9 +42,9 @@ type forwarded struct {
 	progress string // its token, by idKey
 }
 
-func join(servers []policy.Server, p *policy.Policy, log *slog.Logger) *link {
+func (d dialer) join(servers []policy.Server, p *policy.Policy) *link {
 	h := &hub{
-		sizes: p.Sizes, hasOwn: p.SandboxTools() != nil, log: log, policy: p,
+		dialer: d, hasOwn: p.SandboxTools() != nil, policy: p,
 		open: map[string]forwarded{}, owners: map[string]*member{},
 	}
 	var all []*member

@@ -126,7 +126,7 @@ func protocolParams(theirs strictjson.Object) (ours strictjson.Object) {
 
 // ListTools reaches a server, and returns its tools as it wrote them, under the names that a policy gives them.
 func ListTools(ctx context.Context, s policy.Server, version string, log *slog.Logger) (tools []json.RawMessage, err error) {
-	l, err := dial(s, strictjson.Default, log)
+	l, err := dialer{sizes: strictjson.Default, log: log}.dial(s)
 	if err != nil {
 		return nil, err
 	}

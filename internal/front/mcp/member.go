@@ -79,7 +79,7 @@ func (h *hub) connection(ctx context.Context, m *member) (*connection, error) {
 		return nil, context.Cause(ctx)
 	}
 	defer func() { m.tried = time.Now() }()
-	l, err := dial(m.Server, h.sizes, h.log)
+	l, err := h.dial(m.Server)
 	if err != nil {
 		return nil, err
 	}

@@ -48,6 +48,8 @@ type Config struct {
 	Wait    time.Duration // for a person's answer
 	Log     *slog.Logger
 	Share   admission.Share // of a server that has other clients
+
+	who *requester
 }
 
 // client sends messages to the MCP client, over any transport.
@@ -109,7 +111,9 @@ func (p *proxy) policy() *policy.Policy { return p.Gate.Current().Policy }
 // ServeStdio reaches the servers and guards them, until the client's input
 // ends, they do, or ctx is cancelled. It leaves no process behind.
 func ServeStdio(ctx context.Context, config Config, in io.Reader, out io.Writer, servers []policy.Server) error {
-	l, err := connect(servers, config.Gate.Policy, config.Log)
+	config.who = newRequester(config.Gate, config.Caller)
+	d := dialer{sizes: config.Gate.Policy.Sizes, log: config.Log, who: config.who}
+	l, err := d.connect(servers, config.Gate.Policy)
 	if err != nil {
 		return err
 	}

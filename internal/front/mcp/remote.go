@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"sync"
 	"time"
@@ -31,9 +30,9 @@ var httpClient = outbound.NewClient()
 // here, from the policy and the judged body: none is a client's.
 type remote struct {
 	virtualServer
+	dialer
 	server     policy.Server
 	limit      int
-	log        *slog.Logger
 	open       sync.Map      // a context.CancelFunc for each unanswered request, by idKey
 	largeReads chan struct{} // the slots of its largeReaders
 
@@ -42,8 +41,8 @@ type remote struct {
 	schemas          map[string]json.RawMessage // of the tools that repeat arguments as headers
 }
 
-func dialURL(s policy.Server, sizes strictjson.Options, log *slog.Logger) *link {
-	r := &remote{server: s, limit: sizes.Bytes, log: log, schemas: map[string]json.RawMessage{}}
+func (d dialer) dialURL(s policy.Server) *link {
+	r := &remote{dialer: d, server: s, limit: d.sizes.Bytes, schemas: map[string]json.RawMessage{}}
 	r.largeReads = make(chan struct{}, maxLargeReads)
 	return r.start(r.take, r.endSession)
 }
@@ -53,10 +52,12 @@ func (r *remote) request(ctx context.Context, m *message) {
 	body := &largeReader{ctx: ctx, slots: r.largeReads}
 	defer body.release()
 	answer, err := r.exchange(ctx, m, body)
-	if err != nil {
+	if isAboutCredentials(err) {
+		answer = errorLine(m.id, credentialCode(err), err.Error())
+	} else if err != nil {
 		answer = errorLine(m.id, internalError, "no answer from the server: "+err.Error())
 	}
-	if err != nil && ctx.Err() == nil && m.method == "tools/call" {
+	if err != nil && !isAboutCredentials(err) && ctx.Err() == nil && m.method == "tools/call" {
 		r.out.send(toolsChanged) // it may come back as another version
 	}
 	if _, ok := r.open.LoadAndDelete(idKey(m.id)); ok {
@@ -123,12 +124,9 @@ func (r *remote) do(ctx context.Context, method string, m *message, lastEvent st
 			h.Set(name, value)
 		}
 	}
-	for name, value := range r.server.Headers {
-		h.Set(name, value)
-	}
-	response, err := httpClient.Do(request)
+	response, err := r.send(r.server, request)
 	if err != nil {
-		return nil, outbound.WithoutURL(err)
+		return nil, err
 	}
 	if response.StatusCode == http.StatusNotFound && session != "" && method != http.MethodGet {
 		return nil, errors.Join(errSessionGone, response.Body.Close())
@@ -228,8 +226,6 @@ func (r *remote) readWhole(response *http.Response, m *message) ([]byte, error) 
 	switch status := response.StatusCode; {
 	case err != nil:
 		return nil, err
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return nil, fmt.Errorf("it refuses the gate's credentials (%d)", status)
 	case members(found.Get("error")).Get("code") != nil: // one that refuses the request may not know its id
 		return envelope(m.id).With("error", found.Get("error")).JSON(), nil
 	case status == http.StatusOK && isResponseTo(m, found):
@@ -265,6 +261,9 @@ func (r *remote) listen(connected func()) {
 	for pause := time.Second; r.ctx.Err() == nil; pause = min(2*pause, time.Minute) {
 		response, err := r.do(r.ctx, http.MethodGet, new(message), place.LastID)
 		connected()
+		if credentialCode(err) == credentialsRefused {
+			return
+		}
 		if err == nil {
 			if response.StatusCode == http.StatusOK {
 				pause = time.Second

@@ -190,18 +190,25 @@ func (l *link) sizes(p *policy.Policy) strictjson.Options {
 	return p.Sizes
 }
 
+// dialer has what a connection to a server needs, beside the server's settings.
+type dialer struct {
+	sizes strictjson.Options
+	log   *slog.Logger
+	who   *requester // nil for a connection that is no one caller's
+}
+
 // connect reaches one server that has no name, or joins those that have into one.
-func connect(servers []policy.Server, p *policy.Policy, log *slog.Logger) (*link, error) {
+func (d dialer) connect(servers []policy.Server, p *policy.Policy) (*link, error) {
 	if len(servers) == 1 && servers[0].Name == "" {
-		return dial(servers[0], p.Sizes, log)
+		return d.dial(servers[0])
 	}
-	return join(servers, p, log), nil
+	return d.join(servers, p), nil
 }
 
 // dial connects to one server.
-func dial(s policy.Server, sizes strictjson.Options, log *slog.Logger) (*link, error) {
+func (d dialer) dial(s policy.Server) (*link, error) {
 	if s.URL != "" {
-		return dialURL(s, sizes, log), nil
+		return d.dialURL(s), nil
 	}
 	s, err := s.Prepared()
 	if err != nil {
