@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -21,6 +22,7 @@ import (
 	"github.com/tollbar/tollbar/internal/server"
 	"github.com/tollbar/tollbar/internal/server/identity"
 	"github.com/tollbar/tollbar/internal/state/store"
+	"github.com/tollbar/tollbar/internal/text/lazy"
 	"github.com/tollbar/tollbar/internal/text/yamldoc"
 )
 
@@ -29,6 +31,9 @@ const gcPercent = 200
 
 // clientSecretVariable has no flag, since anyone on a machine can read its command lines.
 const clientSecretVariable = "TOLLBAR_OIDC_CLIENT_SECRET"
+
+// scopeSyntax is that of RFC 6749, section 3.3.
+var scopeSyntax = lazy.Regexp(`^[!#-\[\]-~]+$`)
 
 // serveRun is one run of `serve`.
 type serveRun struct {
@@ -71,6 +76,8 @@ named here. Every caller needs a token from "tollbar tokens create", or from an 
 	flags.StringVar(&s.oidc.GrantsClaim, "oidc-grants-claim", identity.DefaultGrantsClaim, "the `CLAIM` that lists the grants")
 	flags.StringVar(&s.oidc.RolesClaim, "oidc-roles-claim", "roles", "the `CLAIM` that lists roles, such as tollbar-approver")
 	flags.StringArrayVar(&s.oidc.AgentIf, "oidc-agent-if", nil, "take a JWT with no role as an agent if it has this `CLAIM=VALUE` (repeatable)")
+	flags.StringSliceVar(&s.config.AgentScopes, "oidc-agent-scope", []string{identity.AgentScope},
+		"a `SCOPE` that MCP clients are told to ask the issuer for (repeatable)")
 	flags.BoolVar(&s.oidc.IDTokens, "oidc-id-tokens", false, "accept ID tokens too, for an issuer whose access tokens are not JWTs")
 	flags.StringVar(&s.config.OIDCClient.ID, "oidc-client-id", "", "sign in to the console through the issuer, as the client with this `ID`; its secret is $"+clientSecretVariable)
 	flags.StringSliceVar(&s.config.OIDCClient.Scopes, "oidc-scope", []string{"profile", "email"}, "a `SCOPE` that the console asks for, beside openid (repeatable)")
@@ -92,6 +99,8 @@ func (s *serveRun) checkFlags(command []string) (err error) {
 		return errors.New("give both --tls-cert and --tls-key")
 	case c.PublicURL != "" && !isHTTPURL(c.PublicURL):
 		return errors.New("write --public-url as https://NAME")
+	case slices.ContainsFunc(c.AgentScopes, func(scope string) bool { return !scopeSyntax().MatchString(scope) }):
+		return errors.New("write each --oidc-agent-scope as one word with no quotes, such as api://gate/tollbar-agent")
 	case c.Rate < 0 || c.MaxRequests < 1 || c.MCP.MaxSessions < 1:
 		return errors.New("--rate must be 0 or more, and --max-requests and --max-sessions 1 or more")
 	case s.oidc.Issuer != "" || s.oidc.Audience != "" || c.OIDCClient.ID != "" || s.oidc.AgentIf != nil || s.oidc.IDTokens:

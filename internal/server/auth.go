@@ -59,12 +59,12 @@ func (s *Server) checkJWT(ctx context.Context, credential string) (*identity.Pri
 }
 
 // checkRole refuses whoever has none of a route's roles.
-func checkRole(w http.ResponseWriter, who *identity.Principal, route *web.Route) error {
+func (s *Server) checkRole(w http.ResponseWriter, r *http.Request, who *identity.Principal, route *web.Route) error {
 	if who.Has(route.Roles...) {
 		return nil
 	}
 	if len(who.Roles) == 0 && slices.Contains(route.Roles, identity.Agent) {
-		w.Header().Set("WWW-Authenticate", fmt.Sprintf(`Bearer error="insufficient_scope", scope=%q`, identity.AgentScope))
+		w.Header().Set("WWW-Authenticate", s.challenge(r, route, "insufficient_scope"))
 		return web.Fail(http.StatusForbidden, "this token is not an agent's; it needs the role or scope %s, "+
 			"a grant that the policy asks for, or a claim that --oidc-agent-if names", identity.AgentScope)
 	}
@@ -120,13 +120,20 @@ func (s *Server) baseURL(r *http.Request) string {
 	return strings.TrimSuffix(cmp.Or(s.PublicURL, ownURL(r)), "/")
 }
 
-func (s *Server) challenge(r *http.Request) string {
+// challenge returns the header WWW-Authenticate, with an error code of RFC 6750 unless that is empty. It tells a
+// client where to get a token, and for an agent's route which scopes to ask for.
+func (s *Server) challenge(r *http.Request, route *web.Route, code string) string {
+	var params []string
+	if code != "" {
+		params = append(params, fmt.Sprintf("error=%q", code))
+	}
 	metadata := s.baseURL(r) + metadataPath
 	if r.URL.Path == mcp.Path {
 		metadata += mcp.Path
 	}
-	if r.Header.Get("Authorization") != "" {
-		return fmt.Sprintf(`Bearer error="invalid_token", resource_metadata=%q`, metadata)
+	params = append(params, fmt.Sprintf("resource_metadata=%q", metadata))
+	if s.OIDC != nil && len(s.AgentScopes) > 0 && slices.Contains(route.Roles, identity.Agent) {
+		params = append(params, fmt.Sprintf("scope=%q", strings.Join(s.AgentScopes, " ")))
 	}
-	return fmt.Sprintf("Bearer resource_metadata=%q", metadata)
+	return "Bearer " + strings.Join(params, ", ")
 }

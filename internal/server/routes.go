@@ -72,5 +72,8 @@ func (s *Server) metadata(w http.ResponseWriter, r *web.Request) error {
 	if s.OIDC != nil {
 		document["authorization_servers"] = []string{s.OIDC.Issuer}
 	}
+	if s.OIDC != nil && len(s.AgentScopes) > 0 {
+		document["scopes_supported"] = s.AgentScopes
+	}
 	return web.JSON(w, http.StatusOK, document)
 }

@@ -36,7 +36,8 @@ type Config struct {
 	AllowOrigins []string
 	OIDC         *identity.OIDC // nil accepts only API tokens
 	OIDCClient   console.Client
-	Rate         int // requests a second for each token; 0 is no limit
+	AgentScopes  []string // that a client is told to ask the issuer for
+	Rate         int      // requests a second for each token; 0 is no limit
 	MaxRequests  int
 	Memory       int64 // the bytes that requests share; 0 for DefaultMemory
 	Idle, Wait   time.Duration
@@ -141,7 +142,11 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, route *web.Route)
 	s.telemetry.refusals.WithLabelValues(route.Pattern, strconv.Itoa(failure.Status)).Inc()
 	switch failure.Status {
 	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", s.challenge(r))
+		code := ""
+		if r.Header.Get("Authorization") != "" {
+			code = "invalid_token"
+		}
+		w.Header().Set("WWW-Authenticate", s.challenge(r, route, code))
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
 	}
@@ -174,7 +179,7 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, route *web.Route)
 	if err != nil {
 		return err
 	}
-	if err := checkRole(w, who, route); err != nil {
+	if err := s.checkRole(w, r, who, route); err != nil {
 		return err
 	}
 	leave, err := s.load.enter(who, &s.Config)
