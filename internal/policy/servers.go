@@ -16,7 +16,10 @@ import (
 const Separator = "__"
 
 var (
-	serverKeys = yamldoc.Keys{"url", "headers", "command", "env", "cwd", "env_file", "client", "preset"} // compose takes `preset` out
+	serverKeys = yamldoc.Keys{
+		"url", "headers", "auth", "command", "env", "cwd", "env_file", "client",
+		"preset", // compose takes it out
+	}
 	serverName = lazy.Regexp(`^[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$`)
 )
 
@@ -26,6 +29,7 @@ type Server struct {
 	URL     string
 	Headers map[string]string
 	Key     string // of a model's API
+	Auth    *Auth  // nil if the gate gets no tokens for it
 
 	Command []string
 	Dir     string
@@ -48,6 +52,7 @@ func (l *loader) readServers(n *yamldoc.Node) {
 		fields := f.Value.Fields(serverKeys)
 		s := l.readServer(f.Name, f.Key, fields)
 		l.readLaunch(&s, fields)
+		s.Auth = readAuth(s, fields["auth"])
 		l.servers = append(l.servers, s)
 	}
 }
@@ -130,6 +135,7 @@ func (s Server) Expanded() (Server, error) {
 	s.URL, s.Key = variables.Text(s.URL), variables.Text(s.Key)
 	s.Headers, s.Env = variables.Map(s.Headers), variables.Map(s.Env)
 	s.Cwd, s.EnvFile = variables.Text(s.Cwd), variables.Text(s.EnvFile)
+	s.Auth = s.Auth.expanded(&variables)
 	s.Command = slices.Clone(s.Command)
 	for i := 0; s.Name != "" && i < len(s.Command); i++ { // a shell has already expanded a command line's
 		s.Command[i] = variables.Text(s.Command[i])

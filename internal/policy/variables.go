@@ -15,6 +15,7 @@ import (
 var expanding = []string{
 	"facts * http", "facts * headers *", "facts * database",
 	"servers * url", "servers * headers *", "servers * command", "servers * env *", "servers * cwd", "servers * env_file",
+	"servers * auth * *", "servers * auth exchange redeem *",
 	"models * url", "models * key", "models * headers *",
 	"judge url", "judge model", "judge key", "judge headers *",
 	"ledger copy_to", "ledger archive", "ledger headers *",
