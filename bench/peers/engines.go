@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"slices"
 	"time"
 
 	"github.com/cedar-policy/cedar-go"
@@ -32,8 +31,7 @@ func tollbar() engine {
 			return false
 		}
 		tool := p.Tool(e.Tool, nil)
-		isMissing := func(grant string) bool { return !slices.Contains(e.Caller.Grants, grant) }
-		if !tool.Listed || tool.Unusable != nil || tool.Arguments.Check(args) != nil || slices.ContainsFunc(tool.Grants, isMissing) {
+		if !tool.Listed || tool.Unusable != nil || tool.Arguments.Check(args) != nil || !tool.Grants.Admits(e.Caller.Grants) {
 			return false
 		}
 		scope := &expr.Scope{Tool: e.Tool, Now: time.Now(), Caller: &e.Caller, Args: args, Declared: tool.Arguments}

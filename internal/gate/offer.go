@@ -115,7 +115,7 @@ func (g *Gate) show(ctx context.Context, e *event.Event, listing tooldef.Listing
 		case disabled != nil:
 			note(event.SchemaMissing, fmt.Sprintf("%q is disabled, because %v", offered.Name, disabled))
 		default:
-			usable = len(missingGrants(tool, &e.Caller)) == 0
+			usable = tool.Grants.Admits(e.Caller.Grants)
 		}
 		if usable || dry {
 			d.Tools = append(d.Tools, s.shown)

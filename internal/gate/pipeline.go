@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/tollbar/tollbar/internal/admission"
 	"github.com/tollbar/tollbar/internal/check/expr"
@@ -259,6 +258,8 @@ func (c *call) checkAllowlist() error {
 	switch {
 	case !c.tool.Listed:
 		c.deny(event.ToolNotAllowlisted, "The tool %q is not available. Use one of the listed tools.", c.event.Tool)
+	case (definition == nil || withheld != "") && c.isBarredFromServer():
+		return c.checkGrants()
 	case withheld != "":
 		c.deny(event.ToolChanged, withheldFormat, c.event.Tool, withheld)
 	default:
@@ -266,6 +267,13 @@ func (c *call) checkAllowlist() error {
 		c.screenDescription(definition)
 	}
 	return nil
+}
+
+// isBarredFromServer reports whether the tool is one of a server that the caller's grants do not reach. Such a server is
+// not started, so its tools are in no list, and the grants are the reason to give.
+func (c *call) isBarredFromServer() bool {
+	isServers := c.policy.ServerOf(c.event.Tool) != ""
+	return isServers && !c.gate.isDry("") && !c.tool.Grants.Admits(c.event.Caller.Grants)
 }
 
 // bind sets the arguments that the policy binds. A dry run never softens it: it says who the call acts for.
@@ -318,19 +326,10 @@ func (c *call) checkSchema() error {
 }
 
 func (c *call) checkGrants() error {
-	if missing := missingGrants(c.tool, &c.event.Caller); len(missing) > 0 {
-		c.deny(event.GrantMissing, "The tool %q needs a grant that the caller does not have: %s.", c.event.Tool, strings.Join(missing, ", "))
+	if missing := c.tool.Grants.Missing(c.event.Caller.Grants); missing != nil {
+		c.deny(event.GrantMissing, "The tool %q needs a grant that the caller does not have: %v.", c.event.Tool, missing)
 	}
 	return nil
-}
-
-func missingGrants(tool *policy.Tool, caller *event.Caller) (missing []string) {
-	for _, grant := range tool.Grants {
-		if !slices.Contains(caller.Grants, grant) && !slices.Contains(missing, grant) {
-			missing = append(missing, grant)
-		}
-	}
-	return missing
 }
 
 // classify gives an MCP tool its class for this call, if the policy leaves that to the gate.

@@ -147,7 +147,7 @@ func (g *Gate) replaceAnswer(ctx context.Context, e *event.Event, d *event.Decis
 func (g *Gate) SandboxTools(caller *event.Caller) (shown []json.RawMessage) {
 	g = g.Current()
 	for _, name := range g.Policy.SandboxTools() {
-		if tool := g.Policy.Tool(name, nil); len(missingGrants(tool, caller)) == 0 || g.isDry("") {
+		if tool := g.Policy.Tool(name, nil); tool.Grants.Admits(caller.Grants) || g.isDry("") {
 			shown = append(shown, g.Policy.Sandbox(name).Definition.Hiding(tool.Bound()))
 		}
 	}

@@ -38,7 +38,7 @@ func (l *loader) readTool(e *entry) {
 	l.readSandbox(e)
 	e.extra = e.fields["extra"].Choice("allow", "deny") == "allow"
 	e.fields["pin"].Choice("serve")
-	e.grants = e.fields["grants"].Texts()
+	e.grants = readGrants(e.fields["grants"])
 	e.format = e.fields["format"].Choice("json", "yaml", "python", "auto")
 	l.readEffect(e)
 	e.trust = site{l, expr.Names{Vars: expr.ResultVars}, []string{e.pattern}, &l.factReads}.compileEach(e.fields["trust"])

@@ -17,7 +17,7 @@ var (
 	}
 	mergedByName = []string{"rules", "limits", "tools * rules", "tools * limits"}
 	joinedLists  = []string{
-		"tools * grants", "tools * trust", "tools * targets", "tools * schema",
+		"tools * grants", "tools * trust", "tools * targets", "tools * schema", "servers * grants",
 		"screen urls block", "ledger copy_to", "watch reads", "watch writes", "watch * response",
 	}
 	// presetDefaults are the settings in which a preset gives way to a file, whichever comes later.
@@ -163,17 +163,20 @@ func (c *composer) mergeTool(path []string, under, over *yamldoc.Node) *yamldoc.
 	return c.mergeMaps(path, under, over)
 }
 
-// mergeServer takes how a server is reached from one file, and its preset from the last file that names one.
+// mergeServer takes how a server is reached from one file. Its preset, grants and timeout are merged one by one, so
+// that a file which moves a server does not open it to everyone.
 func (c *composer) mergeServer(path []string, under, over *yamldoc.Node) *yamldoc.Node {
-	server := under.Without("preset")
-	if own := over.Without("preset"); len(own.Pairs()) > 0 {
+	apart := []string{"preset", "grants", "timeout"}
+	server := under.Without(apart...)
+	if own := over.Without(apart...); len(own.Pairs()) > 0 {
 		server = c.replace(strings.Join(path, "."), server, own)
 	}
-	preset := c.merge(append(slices.Clip(path), "preset"), under.Get("preset"), over.Get("preset"))
-	if preset == nil {
-		return server
+	for _, key := range apart {
+		if value := c.merge(append(slices.Clip(path), key), under.Get(key), over.Get(key)); value != nil {
+			server = server.With(key, value)
+		}
 	}
-	return server.With("preset", preset)
+	return server
 }
 
 // checkLedgerHeaders refuses to send one file's headers to the URLs of another, since all URLs share them.

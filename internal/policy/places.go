@@ -51,14 +51,14 @@ func (p *Policy) PlaceInTool(tool, key string) Place {
 	return Place{}
 }
 
-// PlaceOfGrant returns where a tool is said to need a grant.
-func (p *Policy) PlaceOfGrant(tool, grant string) Place {
+// PlaceOfGrant returns where a tool, or else its server, is said to need one of some grants.
+func (p *Policy) PlaceOfGrant(tool string, choices []string) Place {
 	for _, e := range p.matching(tool) {
-		if slices.Contains(e.grants, grant) {
+		if slices.ContainsFunc(e.grants, func(own []string) bool { return slices.Equal(own, choices) }) {
 			return placeOf(e.fields["grants"])
 		}
 	}
-	return Place{}
+	return placeOf(p.global.fields["servers"].Get(p.ServerOf(tool)).Get("grants"))
 }
 
 // PlaceOfMark returns the first place where a tool is said to set a mark.

@@ -190,7 +190,7 @@ type entry struct {
 	schemas []writtenSchema
 	extra   bool
 	format  string
-	grants  []string
+	grants  Grants
 	bind    []Binding
 	lets    map[string]*expr.Expr
 	rules   []*Rule

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tollbar/tollbar/internal/policy/settings"
 	"github.com/tollbar/tollbar/internal/text/lazy"
@@ -17,7 +19,7 @@ const Separator = "__"
 
 var (
 	serverKeys = yamldoc.Keys{
-		"url", "headers", "auth", "command", "env", "cwd", "env_file", "client",
+		"url", "headers", "auth", "command", "env", "cwd", "env_file", "client", "grants", "shared", "timeout",
 		"preset", // compose takes it out
 	}
 	serverName = lazy.Regexp(`^[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$`)
@@ -42,6 +44,19 @@ type Server struct {
 
 	// Client is the settings file of the MCP client that the server was taken from, if any.
 	Client string
+
+	Grants   Grants
+	IsShared bool          // all sessions use one process, or one session of a URL
+	Timeout  time.Duration // for a call's answer or progress; 0 means DefaultCallTimeout
+}
+
+// DefaultCallTimeout leaves time for builds and long searches.
+const DefaultCallTimeout = 10 * time.Minute
+
+// IsSame reports whether a connection to one server can stand for one to the other.
+func (s Server) IsSame(other Server) bool {
+	s.Grants, s.Timeout = other.Grants, other.Timeout
+	return reflect.DeepEqual(s, other)
 }
 
 func (l *loader) readServers(n *yamldoc.Node) {
@@ -53,6 +68,12 @@ func (l *loader) readServers(n *yamldoc.Node) {
 		s := l.readServer(f.Name, f.Key, fields)
 		l.readLaunch(&s, fields)
 		s.Auth = readAuth(s, fields["auth"])
+		s.Grants, s.Timeout = readGrants(fields["grants"]), fields["timeout"].Duration(0)
+		s.IsShared = fields["shared"].Bool(false)
+		if s.IsShared && s.DependsOnCaller() {
+			fields["shared"].Fail("this server gets each caller's own credentials or headers, so it cannot be shared; " +
+				"take `shared` out")
+		}
 		l.servers = append(l.servers, s)
 	}
 }
@@ -91,14 +112,23 @@ func (p *Policy) ServerOf(tool string) string {
 	return ""
 }
 
-// AddressOf returns the URL or the command of one of the policy's servers, or "" if it has none of that name.
-func (p *Policy) AddressOf(server string) string {
+// server returns the server of a name as it is written, or the zero Server.
+func (p *Policy) server(name string) Server {
 	for _, s := range p.servers {
-		if s.Name == server {
-			return s.URL + strings.Join(s.Command, " ")
+		if s.Name == name {
+			return s
 		}
 	}
-	return ""
+	return Server{}
+}
+
+// TimeoutOf returns the `timeout` of a tool's server, or 0 if there is none.
+func (p *Policy) TimeoutOf(tool string) time.Duration { return p.server(p.ServerOf(tool)).Timeout }
+
+// AddressOf returns the URL or the command of one of the policy's servers, or "" if it has none of that name.
+func (p *Policy) AddressOf(server string) string {
+	s := p.server(server)
+	return s.URL + strings.Join(s.Command, " ")
 }
 
 // ServerNames returns those of the policy's servers, and each that stands before a listed tool's name.

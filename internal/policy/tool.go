@@ -22,7 +22,7 @@ import (
 // Tool is all that a policy says about one tool under one definition.
 type Tool struct {
 	Listed bool
-	Grants []string
+	Grants Grants // its own and its server's
 	Bind   []Binding
 	Lets   map[string]*expr.Expr
 	Rules  []*Rule
@@ -108,6 +108,7 @@ func (p *Policy) merge(name string, definition *tooldef.Definition, hooked bool)
 	}
 	entries := p.matching(name)
 	t := &Tool{Listed: len(entries) > 1, Lets: letsOf(entries)}
+	t.Grants = slices.Clone(p.server(p.ServerOf(name)).Grants)
 	applies := func(c *Check) bool {
 		applies := c.tools == nil || glob.MatchAny(c.tools, name)
 		t.MayAsk = t.MayAsk || applies && c.Else == event.Ask

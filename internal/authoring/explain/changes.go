@@ -151,11 +151,13 @@ func (a adviser) ofArguments(why string) []Change {
 }
 
 func (a adviser) ofGrants() (changes []Change) {
-	for _, grant := range a.tool.Grants {
-		if !slices.Contains(a.caller.Grants, grant) {
-			text := fmt.Sprintf("give the caller the grant, as with%s, or take %q out of `grants`", flag("grant", grant), grant)
-			changes = append(changes, Change{Place: a.policy.PlaceOfGrant(a.name, grant), Text: text})
+	for _, choices := range a.tool.Grants.Missing(a.caller.Grants) {
+		example := flag("grant", choices[0])
+		text := fmt.Sprintf("give the caller the grant, as with%s, or take %q out of `grants`", example, choices[0])
+		if len(choices) > 1 {
+			text = fmt.Sprintf("give the caller one of the grants %q, as with%s, or add one of theirs to `any`", choices, example)
 		}
+		changes = append(changes, Change{Place: a.policy.PlaceOfGrant(a.name, choices), Text: text})
 	}
 	return changes
 }

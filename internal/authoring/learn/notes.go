@@ -34,7 +34,7 @@ func (r *round) noteGrants() {
 	for _, name := range r.usedTools() {
 		u, tool := r.tools[name], r.tool(name)
 		for grant := range u.tally(func(c *call) []string { return c.grants }) {
-			isNeeded[grant] = isNeeded[grant] || slices.Contains(tool.Grants, grant)
+			isNeeded[grant] = isNeeded[grant] || tool.Grants.Mentions(grant)
 		}
 		if !tool.Listed || len(tool.Grants) > 0 || len(u.sessions) < minSessions {
 			continue

@@ -99,7 +99,7 @@ func (r *round) render(t test) string {
 	var grants []string
 	var listed []any
 	for _, name := range slices.Compact(t.tools) {
-		grants = append(grants, r.tool(name).Grants...)
+		grants = append(grants, r.tool(name).Grants.Example()...)
 		if r.policy.Tool(name, r.policy.Definitions[name]).Unusable != nil { // a test has no pins from the state
 			listed = append(listed, map[string]any{"name": name, "inputSchema": r.tools[name].inputSchema()})
 		}

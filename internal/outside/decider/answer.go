@@ -11,6 +11,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/check/schema"
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/policy/schemas"
 	"github.com/tollbar/tollbar/internal/text/hint"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
@@ -21,7 +22,7 @@ import (
 type Call struct {
 	*event.Event
 	Arguments json.RawMessage // as they would run
-	Needs     []string        // the tool's grants
+	Needs     policy.Grants
 }
 
 // Answer is what it says.
@@ -93,7 +94,7 @@ func (c Call) contradiction(members strictjson.Object) string {
 			agrees = strictjson.Equal(m.Value, c.Arguments)
 		case "grant":
 			var held []string
-			agrees = strictjson.Unmarshal(m.Value, &held) == nil && !slices.ContainsFunc(c.Needs, func(grant string) bool { return !slices.Contains(held, grant) })
+			agrees = strictjson.Unmarshal(m.Value, &held) == nil && c.Needs.Admits(held)
 		}
 		if !agrees {
 			return m.Name

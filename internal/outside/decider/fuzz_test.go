@@ -19,7 +19,7 @@ func FuzzAnswer(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
-	call := Call{Event: &event.Event{Tool: "pay"}, Arguments: json.RawMessage(`{"n":1}`), Needs: []string{"g"}}
+	call := Call{Event: &event.Event{Tool: "pay"}, Arguments: json.RawMessage(`{"n":1}`), Needs: [][]string{{"g"}}}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		answer, err := call.read(text)
 		if err != nil {
