@@ -60,6 +60,18 @@ func (c *Caller) HasVerifiedEmail() bool {
 // IsTrueClaim reports whether a claim's value is true. Some issuers write a boolean as text.
 func IsTrueClaim(value any) bool { return value == true || value == "true" }
 
+// Claim returns the claim with a name, which may be a path with dots, or nil.
+func Claim(claims map[string]any, name string) any {
+	if value, ok := claims[name]; ok { // such a name may be a URL, with dots of its own
+		return value
+	}
+	outer, rest, nested := strings.Cut(name, ".")
+	if inner, ok := claims[outer].(map[string]any); ok && nested {
+		return Claim(inner, rest)
+	}
+	return nil
+}
+
 func (c *Caller) claim(name string) string {
 	text, _ := c.Claims[name].(string)
 	return text

@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -64,17 +65,13 @@ func (s Server) DependsOnCaller() bool {
 			return true
 		}
 	}
-	return s.Auth != nil && s.Auth.Kind != ClientCredentials
+	return s.CallerHeaders != nil || s.Auth != nil && s.Auth.Kind != ClientCredentials
 }
 
 // HasHeader reports whether a server is sent a header, however its name is spelt.
 func (s Server) HasHeader(name string) bool {
-	for written := range s.Headers {
-		if strings.EqualFold(written, name) {
-			return true
-		}
-	}
-	return false
+	names := slices.AppendSeq(slices.Collect(maps.Keys(s.Headers)), maps.Keys(s.CallerHeaders))
+	return slices.ContainsFunc(names, func(written string) bool { return strings.EqualFold(written, name) })
 }
 
 // readAuth reads a server's `auth`, which is `oauth` or a map with one kind as its key.

@@ -32,6 +32,8 @@ type Server struct {
 	Headers map[string]string
 	Key     string // of a model's API
 	Auth    *Auth  // nil if the gate gets no tokens for it
+	// CallerHeaders holds the headers that are made from the caller, once the server is expanded.
+	CallerHeaders map[string]settings.Template
 
 	Command []string
 	Dir     string
@@ -163,7 +165,8 @@ func (p *Policy) Servers() (all []Server, err error) {
 func (s Server) Expanded() (Server, error) {
 	var variables settings.Expander
 	s.URL, s.Key = variables.Text(s.URL), variables.Text(s.Key)
-	s.Headers, s.Env = variables.Map(s.Headers), variables.Map(s.Env)
+	s.expandHeaders(&variables)
+	s.Env = variables.Map(s.Env)
 	s.Cwd, s.EnvFile = variables.Text(s.Cwd), variables.Text(s.EnvFile)
 	s.Auth = s.Auth.expanded(&variables)
 	s.Command = slices.Clone(s.Command)

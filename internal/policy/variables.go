@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -45,7 +46,7 @@ func readVariables(root *yamldoc.Node, checks bool) (names []string) {
 		case !strings.Contains(text, "${"):
 		case !isKey && isAt(path, expanding):
 			names = append(names, settings.Variables(text)...)
-			if err := settings.CheckVariables(text); err != nil && checks {
+			if err := checkReferences(path, text); err != nil && checks {
 				n.Fail("%v", err)
 			}
 		default:
@@ -59,6 +60,18 @@ func readVariables(root *yamldoc.Node, checks bool) (names []string) {
 		root.ReplaceTexts(unescaped)
 	}
 	return names
+}
+
+// checkReferences fails if a setting has a ${ that nothing would replace.
+func checkReferences(path []string, text string) error {
+	if !isAt(path, []string{"servers * headers *"}) {
+		return settings.CheckVariables(text)
+	}
+	template, err := settings.ParseTemplate(text)
+	for _, part := range template.Texts {
+		err = cmp.Or(err, settings.CheckVariables(part))
+	}
+	return err
 }
 
 func reportPlaceholder(n *yamldoc.Node, text string) {

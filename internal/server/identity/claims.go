@@ -44,7 +44,7 @@ func (o *OIDC) principal(raw json.RawMessage) (*Principal, error) {
 		return nil, err
 	}
 	claims, _ := parsed.(map[string]any)
-	c := event.Caller{User: name(claim(claims, o.UserClaim)), Agent: o.agent(claims), Grants: o.grants(claims), Claims: claims}
+	c := event.Caller{User: name(event.Claim(claims, o.UserClaim)), Agent: o.agent(claims), Grants: o.grants(claims), Claims: claims}
 	if c.User == "" {
 		return nil, fmt.Errorf("it has no claim %s to name the user", o.UserClaim)
 	}
@@ -64,19 +64,19 @@ func (o *OIDC) agent(claims map[string]any) string {
 	if o.AgentClaim == DefaultAgentClaim {
 		return clientOf(claims)
 	}
-	return name(claim(claims, o.AgentClaim))
+	return name(event.Claim(claims, o.AgentClaim))
 }
 
 func (o *OIDC) grants(claims map[string]any) []string {
 	if o.GrantsClaim == DefaultGrantsClaim {
 		return scopesOf(claims)
 	}
-	return words(claim(claims, o.GrantsClaim))
+	return words(event.Claim(claims, o.GrantsClaim))
 }
 
 // roles returns those that the issuer assigned. A client chooses its scopes, so a scope can only make an agent.
 func (o *OIDC) roles(c *event.Caller) (roles []Role) {
-	named := words(claim(c.Claims, o.RolesClaim))
+	named := words(event.Claim(c.Claims, o.RolesClaim))
 	if hasAgentScope(c.Claims) {
 		named = append(named, AgentScope)
 	}
@@ -116,7 +116,7 @@ func (p *Principal) AdmitByGrant(isNeeded func(grant string) bool) {
 // meets reports whether the claim in CLAIM=VALUE is that value, or lists it.
 func meets(c *event.Caller, condition string) bool {
 	key, want, _ := strings.Cut(condition, "=")
-	value := claim(c.Claims, key)
+	value := event.Claim(c.Claims, key)
 	_, isList := value.([]any)
 	if isList || slices.Contains(scopeClaims, key) {
 		return slices.Contains(words(value), want)
@@ -126,10 +126,10 @@ func meets(c *event.Caller, condition string) bool {
 
 // isUnverified reports whether a claim is an email address or a phone number that the issuer does not vouch for.
 func isUnverified(c *event.Caller, key string) bool {
-	if verified := claim(c.Claims, key+"_verified"); verified != nil {
+	if verified := event.Claim(c.Claims, key+"_verified"); verified != nil {
 		return !event.IsTrueClaim(verified)
 	}
-	value, email := text(claim(c.Claims, key)), text(c.Claims["email"])
+	value, email := text(event.Claim(c.Claims, key)), text(c.Claims["email"])
 	isTheEmail := strings.EqualFold(value, email)
 	switch {
 	case emailClaim.MatchString(key):
@@ -234,17 +234,6 @@ func name(value any) string {
 		return ""
 	}
 	return text(value)
-}
-
-func claim(claims map[string]any, name string) any {
-	if value, ok := claims[name]; ok { // such a name may be a URL, with dots of its own
-		return value
-	}
-	outer, rest, nested := strings.Cut(name, ".")
-	if inner, ok := claims[outer].(map[string]any); ok && nested {
-		return claim(inner, rest)
-	}
-	return nil
 }
 
 func text(value any) string {
