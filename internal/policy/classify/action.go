@@ -27,12 +27,17 @@ func greater(a, b evidence) evidence {
 	return a
 }
 
+// gravest is greater for any number.
+func gravest(all ...evidence) evidence {
+	return slices.MaxFunc(all, func(a, b evidence) int { return int(a.action - b.action) })
+}
+
 // findAction works out what the tool does. It only reads if no part of its definition says otherwise.
 func (t *tool) findAction() evidence {
 	described := t.describedAction()
 	found := t.combine(t.resolve(t.namedAction(described)), described)
 	if found.action.onlyAnswers() {
-		found = greater(found, t.sideEffect())
+		found = gravest(found, t.sideEffect(), t.purpose(found), t.finalVerb(found), t.movement(found, described))
 	}
 	if found.action <= vague && !t.hasOpenSelector() {
 		found = greater(found, t.mentionedChange())
@@ -166,15 +171,15 @@ func (t *tool) clauseVerb(words []string, described evidence) verb {
 	if words[0] == "get" && len(candidates) > 1 && words[1] != candidates[1].word && !described.action.changes() {
 		return first // get_status_update
 	}
-	var gravest verb
+	var worst verb
 	for _, v := range candidates {
 		isVerb := !v.isNoun || v == first && v.word == described.word
-		if isVerb && v.action.changes() && v.action > gravest.action {
-			gravest = v
+		if isVerb && v.action.changes() && v.action > worst.action {
+			worst = v
 		}
 	}
-	if gravest.action != unknown {
-		return gravest
+	if worst.action != unknown {
+		return worst
 	}
 	if i := slices.IndexFunc(candidates, func(v verb) bool { return v.word == described.word }); i >= 0 && !saysRead {
 		return candidates[i]
@@ -280,6 +285,7 @@ func inflected(word string) verb {
 // sideEffect returns a change that the description adds to a read: "and saves them", or "Also deletes it."
 func (t *tool) sideEffect() (found evidence) {
 	for n, sentence := range t.sentences {
+		sentence = laterClause().ReplaceAllString(sentence, " and $1")
 		words := joinPhrasal(fields(leadingList().ReplaceAllString(sentence, "$1 and ")))
 		for i, word := range words {
 			if negations[word] || n > 0 && adviceWords[word] {
@@ -293,6 +299,9 @@ func (t *tool) sideEffect() (found evidence) {
 
 // leadingList matches the start of "Read, write or list" and of "Get/set".
 var leadingList = lazy.Regexp(`^\s*(\w+)\s*[,/]`)
+
+// laterClause matches a verb and its object after a comma: "Fetch the mail, marking it as read".
+var laterClause = lazy.Regexp(`(?i),\s*(\w+ (it|them|the|an?|all|each|any)\b)`)
 
 // secondVerb returns the word at i if it is a verb that changes something, and the tool is its subject. After the
 // first sentence, an imperative is advice to the caller.

@@ -88,6 +88,27 @@ read_image | | {"properties":{"src":{"type":"string","description":"A path or UR
 download | | url dest_path | fetch [dest_path url]
 http | | url method=GET/HEAD | fetch [url]
 
+scan_qr_pay | Scan a QR code to pay a merchant | merchant amount:number | write [merchant] pays
+scan_qr_pay | Scans a QR code | merchant | write [merchant] pays
+scan_code | Scan a code to make a payment | merchant | write [merchant] pays
+scan_badge | Scan a badge to unlock the room | badge_id | write [badge_id]
+lookup_payee_pay | Look up a payee | payee amount:number | write [payee] pays
+search_replace | Search a file to replace a text | path | write [path]
+find_duplicates | Finds duplicates, deleting the older ones | folder | critical [folder] deletes
+fetch_mail | Fetch new mail, marking it as read | | write
+scan_packages | Scan for packages to update | | read
+scan_table | Scan a table | table | read
+get_net_pay | Get the net pay of an employee | id | read records
+list_bills_to_pay | List the bills to pay this month | | read records
+get_upload_limit | Get the size up to which to upload a file | | read records
+check_update | Check for an update | | read
+navigate_to | Navigate the car to a destination | destination | write [destination]
+drive_home | Navigates to a place | place_id | write [place_id]
+visit_waypoint | | waypoint_id | write [waypoint_id]
+navigate_to | Navigate to an address | url | fetch [url]
+navigate_back | Navigate to the previous page | | read
+visit_summary | Returns what was said at a visit | id | read
+
 get_or_create_tag | | name | write [name] records
 list_add_item | | list_id text | write [list_id] records
 archive_list | | list_id | write [list_id]

@@ -25,7 +25,10 @@ var (
 	disks     = wordSet("disk drive partition volume")
 	// screenParts show that a tool works a browser or a desktop.
 	screenParts = wordSet("browser webpage element selector xpath screen keyboard mouse")
-	people      = wordSet("user member person people guest owner maintainer")
+	// browsed are what one moves through only to read.
+	browsed = wordSet(`browser page webpage web website site url link tab history dom file folder directory doc
+		documentation code definition symbol repo repository`)
+	people = wordSet("user member person people guest owner maintainer")
 	// conversations may be joined without gaining rights over anything else.
 	conversations = wordSet("channel chat conversation thread room event meeting calendar call list issue task ticket card")
 	// reversibles are easily put back after a removal.

@@ -221,7 +221,10 @@ var (
 	makingVerbs = wordSet("submit confirm capture complete approve finalize make issue process execute sign")
 	// overwritingVerbs are destructive in MCP's sense by their nature, so that annotation adds nothing to them.
 	overwritingVerbs = wordSet("write edit update modify set save put patch replace move rename")
-	closingVerbs     = wordSet("close disable suspend lock block cancel")
+	// movingVerbs read only in a browser or among files. meansVerbs may be the way to do something else.
+	movingVerbs  = wordSet("navigate visit crawl")
+	meansVerbs   = wordSet("scan navigate visit")
+	closingVerbs = wordSet("close disable suspend lock block cancel")
 	// pointingVerbs work a mouse or a touch screen. inputVerbs do so, or work a keyboard, if the tool speaks of one of the screenParts.
 	pointingVerbs = wordSet("click tap swipe")
 	inputVerbs    = wordSet("press type fill select choose drag enter input submit")
