@@ -144,11 +144,25 @@ func TestWhatWasThereAtTheStart(t *testing.T) {
 		touch tool/build/.env $TMPDIR/old; git init -q $TMPDIR/repo; ln -s ../../other build/out; ln -s $PWD/notes $TMPDIR/link
 		ln -s a.go mine`)
 	w.is(true, `a.go src src/__pycache__ node_modules build build/x/o empty missing ../missing *.tmp src:tracked src:untracked
-		src:ignored `+w.temp+"/old")
+		src:ignored`)
 	w.is(false, `b.go hidden staged notes .env app.db data data/rows dist tool/build lib/node_modules nested nested/f . .git
 		.git/HEAD .GIT/x ../other/f build/out/f mine not* /? .:tracked .:untracked .:ignored nested:tracked /tmp `+
-		strings.ReplaceAll("T T/link T/repo T/repo/.git/HEAD", "T", w.temp))
+		strings.ReplaceAll("T T/old T/link T/repo T/repo/.git/HEAD", "T", w.temp))
 	w.expect("deny rule_error spare", w.call("lose", map[string]string{"path": ".", "part": "some"}))
+}
+
+func TestOnlyTheSessionsOwnTemporaryFilesAreDisposable(t *testing.T) {
+	w := newWorkplace(t, cleanRepository+`mkdir $TMPDIR/theirs $TMPDIR/empty; touch $TMPDIR/theirs/f $TMPDIR/moved`)
+	w.agent(`mkdir $TMPDIR/mine; touch $TMPDIR/mine/f $TMPDIR/file $TMPDIR/theirs/added $TMPDIR/theirs/f`)
+	w.agent(`mkdir $TMPDIR/box`)
+	w.agent(`mv $TMPDIR/moved $TMPDIR/box/`)
+	w.prompt(w.dir)
+	w.user(`mkdir $TMPDIR/later; touch $TMPDIR/mine/log`) // the log is as a server's that the agent left running
+	for range 2 {
+		w.is(true, strings.ReplaceAll("T/mine T/mine/log T/file T/theirs/added T/missing T/fi*", "T", w.temp))
+		w.is(false, strings.ReplaceAll("T/theirs T/theirs/f T/empty T/later T/box T/th*", "T", w.temp))
+		w.agent(`awk 'BEGIN {}'`) // whose scan settles the earlier calls
+	}
 }
 
 func TestWhatTheAgentMadeOrChangedIsDisposable(t *testing.T) {

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -10,6 +11,8 @@ import (
 const (
 	// maxRuns is how many runs are kept before a scan must settle them.
 	maxRuns = 100
+	// maxSpans bounds the times that are kept of earlier runs.
+	maxSpans = 64
 	// A project with up to smallProject entries is scanned before each call that may change any file. A larger one
 	// rests for scanRest per entry, so that scans take well under a hundredth of the session's time.
 	smallProject = 300
@@ -22,10 +25,15 @@ type Activity struct {
 	// Scanned is the time up to which the snapshot has all of the user's changes. Runs has the calls since.
 	Scanned int64 `json:"scanned"`
 	Runs    []Run `json:"runs,omitempty"`
+	// Earlier has the times of the runs before those, in order. No scan covers the temporary folders.
+	Earlier []Span `json:"earlier,omitempty"`
 
 	Entries  int  `json:"entries,omitempty"`  // that the last scan looked at
 	Prompted bool `json:"prompted,omitempty"` // the user has had a turn since
 }
+
+// Span is the start and the end of one run, or of several that were close together.
+type Span [2]int64
 
 // Run is the time in which one call could change files.
 type Run struct {
@@ -55,6 +63,33 @@ func (a *Activity) wasRunning(t int64) bool {
 // wasRunningProgram is wasRunning for the calls whose files are not known.
 func (a *Activity) wasRunningProgram(t int64) bool {
 	return slices.ContainsFunc(a.Runs, func(r Run) bool { return r.spans(t) && r.Paths == nil })
+}
+
+// mayHaveMade reports whether a file appeared while any of the session's calls ran.
+func (a *Activity) mayHaveMade(found stamp) bool {
+	t := cmp.Or(found.born, found.changed)
+	return a.wasRunning(t) || slices.ContainsFunc(a.Earlier, func(s Span) bool { return s[0] <= t && t <= s[1] })
+}
+
+// retire keeps only the time of a run. Past maxSpans, it joins the two that are closest.
+func (a *Activity) retire(r Run) {
+	if r.Unconfirmed || r.To == 0 {
+		return
+	}
+	spans := append(slices.Clone(a.Earlier), Span{r.From, r.To})
+	slices.SortFunc(spans, func(a, b Span) int { return cmp.Compare(a[0], b[0]) })
+	if len(spans) > maxSpans {
+		gapAfter := func(i int) int64 { return spans[i+1][0] - spans[i][1] }
+		closest := 0
+		for i := range len(spans) - 1 {
+			if gapAfter(i) < gapAfter(closest) {
+				closest = i
+			}
+		}
+		spans[closest][1] = max(spans[closest][1], spans[closest+1][1])
+		spans = slices.Delete(spans, closest+1, closest+2)
+	}
+	a.Earlier = spans
 }
 
 func (a *Activity) isScanDue() bool {
@@ -100,7 +135,13 @@ func (s Step) Await() {
 func (a *Activity) Add(s Step, record int64, runs, isUnconfirmed bool) (hasChanged bool) {
 	if s.scanned > a.Scanned || s.root != a.Root {
 		a.Root, a.Scanned, a.Entries, a.Prompted = s.root, s.scanned, s.entries, false
-		a.Runs = slices.DeleteFunc(a.Runs, func(r Run) bool { return r.To != 0 && r.To <= s.scanned })
+		isSettled := func(r Run) bool { return r.To != 0 && r.To <= s.scanned }
+		for _, r := range a.Runs {
+			if isSettled(r) {
+				a.retire(r)
+			}
+		}
+		a.Runs = slices.DeleteFunc(a.Runs, isSettled)
 		hasChanged = true
 	}
 	for i, r := range a.Runs {
@@ -110,7 +151,10 @@ func (a *Activity) Add(s Step, record int64, runs, isUnconfirmed bool) (hasChang
 	}
 	if s.run != nil && runs {
 		a.Runs = append(a.Runs, Run{Record: record, From: s.run.From, Paths: s.run.Paths, Unconfirmed: isUnconfirmed})
-		a.Runs = a.Runs[max(0, len(a.Runs)-2*maxRuns):]
+		if len(a.Runs) > 2*maxRuns {
+			a.retire(a.Runs[0])
+			a.Runs = a.Runs[1:]
+		}
 		hasChanged = true
 	}
 	return hasChanged

@@ -23,7 +23,8 @@ const (
 	inSources              // the rest of the project
 	inOutput
 	inCache
-	inTemp
+	inTemp    // which others use too
+	inScratch // a temporary folder that the session made
 )
 
 // Disposable reports whether losing a path in the course of a call loses none of the user's work. Whatever cannot be
@@ -207,6 +208,8 @@ func (f *Files) check(path string, at place) error {
 		return err
 	case at == inWork, f.isMovedWork(found), at == inSources && f.isUsers(path, found):
 		return errWork
+	case at == inTemp && !f.activity.mayHaveMade(found):
+		return errWork
 	case !found.isDir:
 		return nil
 	}
@@ -241,9 +244,11 @@ func (f *Files) placeInside(outer place, path string) place {
 	switch {
 	case outer == inWork, f.snapshot.hasWork(path):
 		return inWork
-	case outer == inTemp && f.isOldRepository(path):
+	case (outer == inTemp || outer == inScratch) && f.isOldRepository(path):
 		return inWork
-	case outer == inTemp, outer == inCache && !isGitName(name):
+	case outer == inTemp && f.isMadeFolder(path):
+		return inScratch
+	case outer == inTemp, outer == inScratch, outer == inCache && !isGitName(name):
 		return outer
 	case isGitName(name), outer == inOutput && isDataName(name):
 		return inWork
@@ -259,4 +264,10 @@ func (f *Files) placeInside(outer place, path string) place {
 func (f *Files) isOldRepository(dir string) bool {
 	found, err := stampOf(filepath.Join(dir, ".git"))
 	return err == nil && found.born <= f.snapshot.Taken
+}
+
+// isMadeFolder reports whether a folder is known to have been made during one of the session's calls.
+func (f *Files) isMadeFolder(dir string) bool {
+	found, err := stampOf(dir)
+	return err == nil && found.isDir && found.born != 0 && f.activity.mayHaveMade(found)
 }
