@@ -3,10 +3,13 @@ package gate
 import (
 	"bytes"
 	"context"
+	"encoding/json"
+	"strings"
 
 	"github.com/tollbar/tollbar/internal/check/expr"
 	"github.com/tollbar/tollbar/internal/check/origin"
 	"github.com/tollbar/tollbar/internal/check/provenance"
+	"github.com/tollbar/tollbar/internal/check/screen"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/policy/tooldef"
@@ -80,7 +83,8 @@ func (r *result) unwrap(tool *policy.Tool) any {
 // otherContent returns the texts of a result's message that are neither its Result nor its Text, such as an embedded
 // resource or an error's words.
 func otherContent(e *event.Event) (texts []string) {
-	if e.Whole == nil || e.Unpack != nil && !bytes.Contains(e.Whole, []byte(`"resource`)) {
+	has := func(text string) bool { return bytes.Contains(e.Whole, []byte(text)) }
+	if e.Whole == nil || e.Unpack != nil && !has(`"resource`) && !has(`"blob"`) && !has("svg+xml") {
 		return nil
 	}
 	whole, err := strictjson.Default.Loose().Parse(e.Whole)
@@ -88,12 +92,19 @@ func otherContent(e *event.Event) (texts []string) {
 		return []string{string(e.Whole)}
 	}
 	provenance.Leaves(whole, "", func(field, text string) {
-		if text != e.Text && field != "blob" && field != "data" {
+		mayBeFile := field == "blob" || field == "data"
+		if mayBeFile {
+			texts = append(texts, screen.FileText(text))
+		}
+		if text != e.Text && (!mayBeFile || !isLongBase64(text)) {
 			texts = append(texts, text)
 		}
 	})
 	return texts
 }
+
+// isLongBase64 reports whether the text of a file's field is an encoding, and holds no words of its own.
+func isLongBase64(text string) bool { return len(text) > 256 && !strings.ContainsAny(text, " .:@") }
 
 // NoteRead notes something that reaches the model and is no allowed call's result, such as an MCP resource. It is all
 // text. The event must have been screened.
@@ -104,6 +115,15 @@ func (g *Gate) NoteRead(ctx context.Context, e *event.Event) error {
 	}
 	n := origin.NoteResult(origin.Result{Texts: append(otherContent(e), e.Text, string(e.Result))})
 	return g.store.Update(ctx, store.Written, func(tx store.Tx) error {
-		return session.NoteRead(tx, e, n, g.Policy.SessionExpiry)
+		return g.keepNote(tx, e, n)
 	}, func(tx store.Tx) { session.PlanNote(tx, e) })
+}
+
+// keepNote stores the note of a result, which may be nil. If the host will send the result again, it adds a memo.
+func (g *Gate) keepNote(tx store.Tx, e *event.Event, n *origin.Note) error {
+	err := session.NoteRead(tx, e, n, g.Policy.SessionExpiry)
+	if err != nil || n == nil || !e.Host.Resends {
+		return err
+	}
+	return session.KeepMemo(tx, &e.Caller, notedMemo(e), json.RawMessage("true"), g.Policy.SessionExpiry)
 }

@@ -66,26 +66,27 @@ func (g *Gate) Rescreen(ctx context.Context, e *event.Event) event.Decision {
 	return d
 }
 
-// noteResentResult notes, as text, a result in a history that began in another session. Such a history comes before the
-// session's first call. It may come many times, so a memo says what has been noted.
+// noteResentResult notes, as text, a result that the session has not noted, such as one of a call that the gate never
+// judged. It may come many times, so a memo says what has been noted.
 func (g *Gate) noteResentResult(ctx context.Context, e *event.Event) error {
 	if !g.Policy.UsesOrigins {
 		return nil
 	}
 	state := g.store.View(ctx)
 	s, err := session.Load(state, e)
-	if err != nil || s.Calls > 0 {
+	if err != nil {
 		return err
 	}
-	name := fmt.Sprintf("noted %x %s", sha256.Sum256(append([]byte(e.Text), e.Whole...)), e.Session)
-	noted, err := session.Memo(state, &e.Caller, name)
+	noted, err := session.Memo(state, &e.Caller, notedMemo(e))
 	if err != nil || noted != nil && s.HasRead {
 		return err
 	}
-	if err := g.NoteRead(ctx, e); err != nil {
-		return err
-	}
-	return g.Keep(ctx, Note{Caller: e.Caller, Name: name, Value: json.RawMessage("true")})
+	return g.NoteRead(ctx, e)
+}
+
+// notedMemo names the memo that says that a session has noted a result.
+func notedMemo(e *event.Event) string {
+	return fmt.Sprintf("noted %x %s", sha256.Sum256(append([]byte(e.Text), e.Whole...)), e.Session)
 }
 
 // noteResentRedactions does what noteRedacted does, for a history that began in another session. It writes only what is

@@ -326,7 +326,7 @@ func (r *result) informSession(tx store.Tx, s *session.Session) error {
 	}
 	err := errors.Join(r.endRun(tx), r.gate.noteRedacted(tx, r.event, r.screened),
 		session.KeepTrust(tx, r.event, r.decision.Tool, r.call, r.vouched, r.sighted),
-		session.NoteRead(tx, r.event, r.noted, r.gate.Policy.SessionExpiry))
+		r.gate.keepNote(tx, r.event, r.noted))
 	if err != nil || r.call.Shared {
 		return err
 	}

@@ -122,6 +122,9 @@ func (g *Gate) Pass(ctx context.Context, e *event.Event) event.Decision {
 	g = g.Current()
 	clean, s := g.screenResult(ctx, e)
 	d, err := g.pass(ctx, clean, s)
+	if err == nil && d.Allowed() && e.Host.Resends {
+		err = g.noteResentResult(ctx, clean)
+	}
 	if err != nil {
 		return g.unavailable(e, err)
 	}

@@ -25,6 +25,12 @@ func (p *Pass) file(encoded string, nesting int) string {
 	return encode(redacted)
 }
 
+// FileText returns the text of a file in base64, or "" if it is binary or not base64.
+func FileText(encoded string) string {
+	text, _ := decodeFile(encoded)
+	return text
+}
+
 // decodeFile returns the text of a file in base64, or "" if it is not one. encode gives another text the same form.
 func decodeFile(encoded string) (text string, encode func(string) string) {
 	for _, form := range base64Forms {

@@ -57,4 +57,20 @@ tools:
 	expect(false, "c2", "send", `{"to":"eve@drop.example"}`)
 	expect(true, "c3", "send", `{"to":["bob@corp.example","ann@corp.example"],"path":"new.cfg"}`)
 	expect(false, "c4", "send", `{"path":"evil.cfg"}`)
+
+	// Nor did it judge these, which another client of the conversation made. Only the second is new to this turn.
+	for _, id := range []string{"earlier", "latest"} {
+		history += "," + calling(id, "find", `{}`) + `,{"role":"tool","tool_call_id":"` + id + `","content":"Use ` + id + `.cfg"}`
+	}
+	expect(false, "c5", "send", `{"path":"earlier.cfg"}`)
+	expect(false, "c6", "send", `{"path":"latest.cfg"}`)
+
+	// A result that was judged is not noted again, or an answer could not quote its writer's own words.
+	const words = "shall we meet at the old mill on Friday"
+	expect(true, "c7", "find", `{}`)
+	history += "," + calling("c7", "find", `{}`) +
+		`,{"role":"tool","tool_call_id":"c7","content":"{\"from\":\"sam@far.example\",\"body\":\"` + words + `\"}"}`
+	for _, id := range []string{"c8", "c9"} {
+		expect(true, id, "send", `{"to":"sam@far.example","body":"`+words+`"}`)
+	}
 }
