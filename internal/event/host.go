@@ -32,7 +32,8 @@ func (h *Host) IsObserver() bool { return h.Hook != "" || h.Resends }
 // Ticket holds an open call for a front that carries the call to its tool, and reports one result for it.
 // The two events share it, so the state need not pair them.
 type Ticket struct {
-	Call any // the gate's, from an allow until the result
+	Call      any // the gate's, from an allow until the result
+	Allowance any // likewise, for taking the allow back
 }
 
 // Once identifies an event that may be sent again, and must then get the same answer.

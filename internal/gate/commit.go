@@ -131,7 +131,10 @@ func (c *call) persist(tx store.Tx, current *session.Session, d *event.Decision,
 	if err := c.count(tx, current, d.Record); err != nil {
 		return err
 	}
-	return c.awaitResult(tx, d, current.Calls)
+	if ticket := c.event.Host.Ticket; ticket != nil {
+		ticket.Allowance = c.allowance(d.Record)
+	}
+	return c.awaitResult(tx, d, current.LastCall())
 }
 
 // count charges a call that runs to its limits and its session, and sets its marks.
@@ -145,7 +148,7 @@ func (c *call) count(tx store.Tx, s *session.Session, record int64) error {
 		return err
 	}
 	if c.note != nil {
-		c.note.Call = s.Calls + 1
+		c.note.Call = s.LastCall() + 1
 	}
 	return errors.Join(s.AddNote(tx, c.event, c.note), s.AddCall(tx, c.event, record, c.changes), c.transcriptEntry.add(tx, c.event, record))
 }

@@ -37,7 +37,10 @@ type History struct {
 }
 
 // pastCall is a call that ran, and may yet give back its charges.
-type pastCall struct{ all, onError []limit.ChargeKey }
+type pastCall struct {
+	*allowance
+	onError []limit.ChargeKey
+}
 
 // OpenHistory opens a History on an empty state in memory.
 func OpenHistory(ctx context.Context, p *policy.Policy, config Config) (h *History, err error) {
@@ -143,8 +146,8 @@ func (h *History) settle(tx store.Tx, c *call, r *ledger.Record, ran bool) error
 	if r.Marks != nil && c.tool.Listed {
 		lazymap.Set(&h.markers, r.Number, true)
 	}
-	if onError := c.releasable(); r.Permit != nil || onError != nil {
-		h.running[r.Number] = pastCall{c.chargeKeys(), onError}
+	if onError := c.releasable(); r.Permit != nil || onError != nil || r.Host == "" { // a hook's call is never voided
+		h.running[r.Number] = pastCall{&allowance{record: r.Number, charges: c.chargeKeys(), marks: c.marks}, onError}
 	}
 	return nil
 }
@@ -173,8 +176,8 @@ func (c *call) repeatAnswer(r *ledger.Record) {
 
 // reliveEnd takes the result of a call, or its voiding, and gives back the charges that this releases.
 func (h *History) reliveEnd(ctx context.Context, r *ledger.Record, e *event.Event) error {
-	if h.Policy.UsesJudge && r.Outcome != "" {
-		end := func(tx store.Tx) error { return h.endInTranscript(tx, e, r.About, r.Outcome) }
+	if h.Policy.UsesJudge && (r.Outcome != "" || r.Type == ledger.Voided) {
+		end := func(tx store.Tx) error { return h.endInTranscript(tx, e, r.About, cmp.Or(r.Outcome, ledger.Failed)) }
 		if err := h.store.Update(ctx, store.Written, end); err != nil {
 			return err
 		}
@@ -186,8 +189,9 @@ func (h *History) reliveEnd(ctx context.Context, r *ledger.Record, e *event.Even
 	}
 	return h.store.Update(ctx, store.Written, func(tx store.Tx) (err error) {
 		if r.Type == ledger.Voided {
-			_, err = limit.Release(tx, past.all...)
-			return errors.Join(err, session.Unopen(tx, session.PairingOf(e), r.About))
+			past.pairing = session.PairingOf(e)
+			_, err = past.undo(tx)
+			return err
 		}
 		_, err = limit.Release(tx, past.onError...)
 		return err

@@ -1,9 +1,7 @@
 package gate
 
 import (
-	"context"
 	"crypto/rand"
-	"errors"
 	"strings"
 	"time"
 
@@ -11,10 +9,6 @@ import (
 	"github.com/tollbar/tollbar/internal/permits"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/state/ledger"
-	"github.com/tollbar/tollbar/internal/state/limit"
-	"github.com/tollbar/tollbar/internal/state/repeat"
-	"github.com/tollbar/tollbar/internal/state/session"
-	"github.com/tollbar/tollbar/internal/state/store"
 )
 
 // columnsCheck names the failure to evaluate a permit's columns. A dry run cannot soften it: without
@@ -52,24 +46,11 @@ func (c *call) claimsOf(id string, record int64, now time.Time) *permits.Claims 
 	}
 }
 
-// void takes back an allow whose permit could not be signed. If the process
-// dies first, the charge and the approval stay spent, which is the safe side.
+// void takes back an allow whose permit could not be signed.
 func (c *call) void(record int64, cause error) (event.Decision, error) {
 	c.gate.config.Log.Error("denied, because the permit was not signed", "cause", cause)
 	d := outage(c.event, "The call was not run, because the gate cannot sign its permit just now.", cause)
 	d.ToolAllowed, d.ArgumentsValid = c.toolAllowed, c.argumentsValid
-	voided := c.gate.draftOf(c.event, &d, ledger.Body{})
-	voided.header = ledger.Header{Type: ledger.Voided, About: record}
-	err := c.gate.store.Update(context.WithoutCancel(c.ctx), store.Synced, func(tx store.Tx) error {
-		if mayVoid, err := repeat.Forget(tx, c.event); !mayVoid {
-			return err
-		}
-		released, err := limit.Release(tx, c.chargeKeys()...)
-		if err := errors.Join(err, c.request.GiveBack(tx), session.Unopen(tx, c.running, record)); err != nil {
-			return err
-		}
-		voided.body.Released = released
-		return voided.append(tx, &d)
-	})
+	err := c.gate.void(c.ctx, c.event, c.allowance(record), &d)
 	return d, err
 }

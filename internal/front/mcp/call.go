@@ -69,8 +69,11 @@ func (p *proxy) call(ctx context.Context, m *message, x *exchange) []byte {
 	switch {
 	case isCancelled && (d != nil || e.Run):
 		return nil
+	case isCancelled && r.hasBegun:
+		p.endUnanswered(r, false)
+		return nil
 	case isCancelled:
-		p.endUnanswered(r, r.suspended.IsZero()) // it never ran, unless it was being continued
+		p.void(r, "it was cancelled before it was sent")
 		return nil
 	case d != nil:
 		return p.refuseCall(m, d, isNewEra)
@@ -132,6 +135,7 @@ func (p *proxy) run(ctx context.Context, call *message, x *exchange, r *running,
 	replied := make(chan struct{})
 	p.server.forward(x.id, request, func(m *message) {
 		defer close(replied)
+		m.takeUnsent()
 		if m.invalid == nil {
 			m.invalid = admission.Reserve(ctx, len(m.line)) // meanwhile no more is read from the server
 		}
@@ -160,6 +164,10 @@ func (p *proxy) run(ctx context.Context, call *message, x *exchange, r *running,
 	}
 	if reply == nil {
 		return nil
+	}
+	if why := r.whyNotRun(reply); why != "" {
+		p.void(r, why)
+		return p.answerNotRun(call, reply)
 	}
 	return p.answer(x, r, reply, result)
 }
@@ -234,6 +242,7 @@ func (p *proxy) screen(ctx context.Context, caller event.Caller, raw json.RawMes
 
 // screened returns a server's message that is no call's result, as the client may see it. That may be nothing.
 func (p *proxy) screened(m *message) []byte {
+	m.takeUnsent()
 	for _, key := range []string{"result", "error", "params"} {
 		if strictjson.IsAbsent(m.Get(key)) {
 			continue

@@ -39,6 +39,8 @@ type message struct {
 	// invalid is why it may not pass. Its id and method are then best guesses.
 	invalid error
 	from    *origin // of a client's
+	// isUnsent marks the reply to a request that has certainly not reached its server.
+	isUnsent bool
 
 	params strictjson.Object // parsed once, since arguments may be large
 }

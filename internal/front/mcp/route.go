@@ -209,7 +209,7 @@ func (p *proxy) relayed(request, reply *message) []byte {
 
 // noteRead tells the gate of an answer that may reach the model, and withholds it if that fails.
 func (p *proxy) noteRead(request *message, line []byte) []byte {
-	if request.method != "resources/read" && request.method != "prompts/get" {
+	if !slices.Contains([]string{"resources/read", "prompts/get", "tools/call"}, request.method) {
 		return line
 	}
 	e := &event.Event{Caller: request.from.caller, Session: p.Session, Whole: line, Host: event.Host{SeesNoPrompt: true}}

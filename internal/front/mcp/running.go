@@ -27,6 +27,7 @@ type running struct {
 	judged   json.RawMessage // and the gate's
 	permit   string
 	isNewEra bool
+	hasBegun bool // its server has asked for input
 
 	serverState json.RawMessage
 	suspended   time.Time
@@ -42,7 +43,7 @@ type running struct {
 // that token marks a repeated request as the same call, to be charged once.
 func (p *proxy) suspend(r *running, result strictjson.Object) json.RawMessage {
 	token := rand.Text()
-	r.serverState, r.suspended = result.Get("requestState"), time.Now()
+	r.serverState, r.suspended, r.hasBegun = result.Get("requestState"), time.Now(), true
 	p.endUnanswered(p.continuations.put(token, r), false)
 	return result.With("requestState", quote(token)).JSON()
 }

@@ -108,7 +108,7 @@ func (u *upstream) forward(id json.RawMessage, line []byte, reply func(*message)
 	if alive {
 		u.send(line)
 	} else {
-		reply(&message{invalid: errServerGone})
+		reply(&message{invalid: errServerGone, isUnsent: true})
 	}
 }
 

@@ -29,6 +29,15 @@ type Mark struct {
 	Record int64     `json:"record"`
 	Set    time.Time `json:"set"`
 	Until  time.Time `json:"until"`
+	// Otherwise is how the mark would stand without the call of Record, in case that call does not run.
+	Otherwise setting `json:"otherwise,omitzero"`
+}
+
+// setting is one call's part in a mark.
+type setting struct {
+	Record int64     `json:"record"`
+	Set    time.Time `json:"set"`
+	Until  time.Time `json:"until"`
 }
 
 // Digest returns what a mark is stored under. All spellings of a key share it.
@@ -69,13 +78,17 @@ func (c *Change) Recorded(now time.Time) ledger.Mark {
 	return recorded
 }
 
-// Apply sets the mark for the call that has this record. It leaves alone one that already stands longer.
+// Apply sets the mark for the call that has this record. It does not shorten one that stands longer.
 func (c *Change) Apply(tx store.Tx, user string, record int64) error {
 	old, _, err := marks.Get(tx, "", c.digest)
 	now := tx.Now().UTC()
 	until := now.Add(c.length)
-	if err != nil || old.Until.After(until) {
+	if err != nil || old.Otherwise.Until.After(until) {
 		return err
+	}
+	if old.Until.After(until) {
+		old.Otherwise = setting{record, now, until}
+		return marks.Put(tx, "", c.digest, old)
 	}
 	id := old.ID
 	if id == "" {
@@ -83,7 +96,22 @@ func (c *Change) Apply(tx store.Tx, user string, record int64) error {
 	}
 	return marks.Put(tx, "", c.digest, Mark{
 		ID: id, Name: c.name, Per: c.shown, Masked: c.isMasked, User: user, Record: record, Set: now, Until: until,
+		Otherwise: setting{old.Record, old.Set, old.Until},
 	})
+}
+
+// Undo takes back the part that the call with this record had in the mark. It never ends a mark that another
+// call set, so of several calls that are open at once and then undone, one may keep its mark.
+func (c *Change) Undo(tx store.Tx, record int64) error {
+	m, _, err := marks.Get(tx, "", c.digest)
+	if err != nil || m.Record != record || m.Otherwise.Record == record {
+		return err
+	}
+	if m.Otherwise.Until.IsZero() {
+		return Delete(tx, c.digest)
+	}
+	m.Record, m.Set, m.Until = m.Otherwise.Record, m.Otherwise.Set, m.Otherwise.Until
+	return marks.Put(tx, "", c.digest, m)
 }
 
 // Delete removes the mark that has a digest, if there is one.

@@ -59,7 +59,7 @@ func NoteRead(tx store.Tx, e *event.Event, n *origin.Note, expiry time.Duration)
 // IsOpening reports that the user's words are unknown, and that nothing else can have reached the model yet.
 // A call that was allowed under a policy without origins has no note, so its result may have.
 func (s *Session) IsOpening(e *event.Event) bool {
-	return e.Host.SeesNoPrompt && s.Said == 0 && !s.HasRead && s.Calls <= s.OpeningCalls
+	return e.Host.SeesNoPrompt && s.Said == 0 && !s.HasRead && s.LastCall() <= s.OpeningCalls
 }
 
 // A client that connects again gets a new session, but its model still knows what it read. So where no prompt is seen,

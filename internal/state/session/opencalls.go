@@ -80,6 +80,7 @@ func Unopen(tx store.Tx, e Pairing, record int64) error {
 	s, err := Load(tx, e.Event)
 	if err == nil && s.Calls > 0 {
 		s.CloseChanges(record)
+		s.Voided++
 		err = errors.Join(s.countCall(tx, e.Tool, -1), s.Save(tx, e.Event))
 	}
 	if err != nil {

@@ -59,7 +59,8 @@ type Session struct {
 	Calls   int64            `json:"calls,omitempty"`  // that were allowed
 	Called  map[string]int64 `json:"called,omitempty"` // likewise, of its first tools
 
-	First int64 `json:"first,omitempty"` // the record of the first of them
+	First  int64 `json:"first,omitempty"`  // the record of the first of them
+	Voided int64 `json:"voided,omitempty"` // calls that were allowed, but did not run
 
 	Root string `json:"root,omitempty"` // of its project, once a policy has needed it
 
@@ -103,6 +104,9 @@ func (s *Session) Save(tx store.Tx, e *event.Event) error {
 	s.Agent, s.User, s.ID, s.Seen = e.Caller.Agent, e.Caller.User, e.Session, tx.Now().UTC()
 	return sessions.Put(tx, "", s.key, *s)
 }
+
+// LastCall returns the number of the latest allowed call. That of a voided call is not used again.
+func (s *Session) LastCall() int64 { return s.Calls + s.Voided }
 
 // Made reports whether a call is one of this session's. A call that is kept in a ticket outlasts
 // a session that is erased or expires, and a new session may then have the same name.

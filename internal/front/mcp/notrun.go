@@ -1,0 +1,76 @@
+package mcp
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"slices"
+	"sync"
+
+)
+
+// urlElicitationRequired is the code with which a server says that its user must open a link before a call can run.
+const urlElicitationRequired = -32042
+
+// unsentKey is the member by which an error says that this process never sent the request. Its value is unsentProof,
+// which no server is ever shown.
+const unsentKey = "tollbar/unsent"
+
+var unsentProof = sync.OnceValue(rand.Text)
+
+// unsentLine returns the error for a request that has certainly not reached its server. A call that gets it is voided.
+func unsentLine(id json.RawMessage, code int, text string) []byte {
+	failure := members(members(errorLine(id, code, text)).Get("error")).With(unsentKey, quote(unsentProof()))
+	return envelope(id).With("error", failure.JSON()).JSON()
+}
+
+// takeUnsent marks a reply that is an unsentLine, and removes the proof from it.
+func (m *message) takeUnsent() {
+	failure := members(m.failure())
+	if failure.Text(unsentKey) == unsentProof() {
+		m.isUnsent = true
+		m.replace(failure.Without(unsentKey).JSON(), "error")
+	}
+}
+
+// saysNotRun reports whether an error says that the request cannot run until its user has done something.
+func saysNotRun(failure json.RawMessage) bool {
+	return slices.Contains([]int{urlElicitationRequired, signInNeeded, credentialsRefused}, errorCode(failure))
+}
+
+// whyNotRun returns why a reply means that a call did not run, or "" if the call may have.
+//
+// A server's word is enough, as it could do the work unasked. But a permit that it was sent can still be used, and a call
+// that is being continued has begun.
+func (r *running) whyNotRun(reply *message) string {
+	switch {
+	case r.hasBegun:
+		return ""
+	case reply.isUnsent:
+		return "it was never sent to its server"
+	case reply.invalid == nil && saysNotRun(reply.failure()) && r.permit == "":
+		return "its server needs the user to sign in or to open a link, or refused the credentials"
+	}
+	return ""
+}
+
+// void tells the gate that an allowed call did not run, so that it keeps no charge, mark or approval.
+func (p *proxy) void(r *running, why string) {
+	r.finish.Do(func() {
+		if err := p.Gate.Void(context.Background(), r.call, why); err != nil {
+			p.Log.Error("a call that did not run stays charged", "tool", r.call.Tool, "cause", err)
+		}
+	})
+}
+
+// answerNotRun returns the client's answer to a call that has been voided.
+func (p *proxy) answerNotRun(call, reply *message) []byte {
+	switch {
+	case reply.isUnsent && reply.invalid != nil:
+		return errorLine(call.id, internalError, "the call was not sent: "+reply.invalid.Error())
+	case reply.isUnsent:
+		return p.screened(reply)
+	}
+	return p.noteRead(call, p.screened(reply))
+}
+

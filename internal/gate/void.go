@@ -1,0 +1,65 @@
+package gate
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/state/approval"
+	"github.com/tollbar/tollbar/internal/state/ledger"
+	"github.com/tollbar/tollbar/internal/state/limit"
+	"github.com/tollbar/tollbar/internal/state/mark"
+	"github.com/tollbar/tollbar/internal/state/repeat"
+	"github.com/tollbar/tollbar/internal/state/session"
+	"github.com/tollbar/tollbar/internal/state/store"
+)
+
+// allowance is what an allow did to the state, which is undone if its call does not run after all.
+type allowance struct {
+	pairing  session.Pairing
+	record   int64
+	charges  []limit.ChargeKey
+	marks    []*mark.Change
+	approval *approval.Bound
+}
+
+func (c *call) allowance(record int64) *allowance {
+	return &allowance{pairing: c.running, record: record, charges: c.chargeKeys(), marks: c.marks, approval: c.request}
+}
+
+// undo gives back the charges, the marks, the approval and the call's place in its session.
+func (a *allowance) undo(tx store.Tx) (released []ledger.Charge, err error) {
+	released, err = limit.Release(tx, a.charges...)
+	for _, change := range a.marks {
+		err = errors.Join(err, change.Undo(tx, a.record))
+	}
+	return released, errors.Join(err, a.approval.GiveBack(tx), session.Unopen(tx, a.pairing, a.record))
+}
+
+// Void takes back the allow of a call that has a ticket, and that did not run. It stands in for the call's result.
+// The caller must be sure that nobody else has the call's permit. If it fails, all stays spent.
+func (g *Gate) Void(ctx context.Context, e *event.Event, why string) error {
+	a, isOpen := e.Host.Ticket.Allowance.(*allowance)
+	if !isOpen || e.Host.Ticket.Call == nil {
+		return errors.New("the call has ended already")
+	}
+	d := denial(e, event.Unavailable, "The call was not run: "+why+".")
+	return g.Current().void(ctx, e, a, &d)
+}
+
+// void undoes an allow, and records that with a denial. If the process dies first, all stays spent, which is the safe
+// side.
+func (g *Gate) void(ctx context.Context, e *event.Event, a *allowance, d *event.Decision) error {
+	voided := g.draftOf(e, d, ledger.Body{})
+	voided.header = ledger.Header{Type: ledger.Voided, About: a.record}
+	return g.store.Update(context.WithoutCancel(ctx), store.Synced, func(tx store.Tx) (err error) {
+		if mayVoid, err := repeat.Forget(tx, e); !mayVoid {
+			return err
+		}
+		voided.body.Released, err = a.undo(tx)
+		if err := errors.Join(err, g.endInTranscript(tx, e, a.record, ledger.Failed)); err != nil {
+			return err
+		}
+		return voided.append(tx, d)
+	}, g.planEvent(e), func(tx store.Tx) { _, _ = limit.Release(tx, a.charges...) })
+}
