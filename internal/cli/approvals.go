@@ -91,22 +91,31 @@ func (a *app) printApproval(r approval.Request) {
 	if r.Masked && (r.Status == approval.Pending || r.Status == approval.Approved) {
 		a.printf("  masked     %s", r.MaskNotice())
 	}
-	for _, field := range [][2]string{{"cwd", r.Cwd}, {"agent", r.Agent}, {"user", r.User}, {"session", r.Session}, {"note", r.Note}} {
+	for _, field := range [][2]string{{"cwd", r.Cwd}, {"agent", r.Agent}, {"user", r.User}, {"session", r.Session}} {
 		if field[1] != "" {
 			a.printf("  %-9s  %s", field[0], field[1])
 		}
 	}
+	if r.Note != "" && len(r.Votes) == 0 { // a request of format 1
+		a.printf("  note       %s", r.Note)
+	}
 	for _, ask := range r.Asks {
-		a.printf("  asks       %s: %s (%s)", cmp.Or(strings.Join(ask.Approvers, " or "), "any approver"), ask.Message, ask.Rationale)
+		a.printf("  asks       %s: %s (%s)", ask.Who(), ask.Message, ask.Rationale)
+		for _, shown := range ask.Shown {
+			a.printf("             %s", shown)
+		}
 		for _, value := range ask.Values {
 			a.printf("             %s", doubtText(value))
 		}
 		if ask.Remembered != nil {
 			a.printf("             remembered by %s, %s", ask.Remembered.By, termText(*ask.Remembered))
 		}
-		if ask.By != "" && r.Status == approval.Pending {
-			a.printf("             approved by %s", ask.By)
+		if ask.Progress() != "" && r.Status == approval.Pending {
+			a.printf("             %s", ask.Progress())
 		}
+	}
+	for _, vote := range r.Votes {
+		a.printf("  answer     %s", vote)
 	}
 	a.printf("  expires    %s", r.Expires.Local().Format(time.DateTime+" MST"))
 }
@@ -143,6 +152,9 @@ func (a *app) answerCommand(use, short string, status approval.Status) *cobra.Co
 	if status == approval.Approved {
 		cmd.Flags().Var(termFlag{&answer.Remember}, "remember", "let that caller repeat the call, and count the values in doubt as the user's, for so long")
 		withoutVariables(cmd, "remember")
+	} else {
+		cmd.Flags().BoolVar(&answer.Withdraws, "withdraw", false, "deny it even if someone else has approved it")
+		withoutVariables(cmd, "withdraw")
 	}
 	return withAsFlag(cmd)
 }

@@ -5,12 +5,15 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/policy/settings"
 	"github.com/tollbar/tollbar/internal/state/announcement"
 	"github.com/tollbar/tollbar/internal/state/approval"
+	"github.com/tollbar/tollbar/internal/state/session"
 	"github.com/tollbar/tollbar/internal/state/store"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
@@ -20,6 +23,10 @@ import (
 func (c *call) settleApproval(tx store.Tx) (*approval.Bound, error) {
 	if o := c.worst(false); o != nil && o.verdict != event.Ask || c.tool == nil || !c.tool.MayAsk && !c.held {
 		return nil, nil
+	}
+	if c.lacksShown() {
+		c.showsLimits = true
+		return nil, session.ErrStale
 	}
 	r, err := approval.Latest(tx, c.approvalKey())
 	if err != nil {
@@ -36,10 +43,10 @@ func (c *call) settleApproval(tx store.Tx) (*approval.Bound, error) {
 		c.hold(rememberedRule, "", "a remembered value does not undo a refusal")
 	}
 	asks := c.asks()
-	covered := r.Covers(asks) && c.wasShownBy(&r.Request)
+	covered, unread := c.isCoveredBy(tx, &r.Request, asks)
 	switch {
-	case err != nil:
-		return nil, err
+	case err != nil || unread != nil:
+		return nil, cmp.Or(err, unread)
 	case len(asks) == 0 && r.Session != c.event.Session && c.restsOnlyOnOthers(&r.Request):
 		return nil, nil // another session waits for that request
 	case stands && r.Status == approval.Approved && covered:
@@ -65,14 +72,47 @@ func (c *call) settleApproval(tx store.Tx) (*approval.Bound, error) {
 	return r, nil
 }
 
+// isCoveredBy reports whether the approvals of a request count for the call as it asks now.
+func (c *call) isCoveredBy(tx store.Tx, a *approval.Request, asks []approval.Ask) (bool, error) {
+	if a.Status != approval.Pending && a.Status != approval.Approved {
+		return false, nil
+	}
+	covers, err := a.Covers(tx, asks)
+	if !covers || !c.wasShownBy(a) {
+		return false, err
+	}
+	if a.Status == approval.Pending || len(asks) == 0 {
+		return true, nil
+	}
+	isFrozen, err := a.HasFrozenApprover(tx)
+	return !isFrozen, err
+}
+
+// expiry returns the shortest `expiry` of the checks that ask, or else the policy's.
+func (c *call) expiry() time.Duration {
+	var stated []time.Duration
+	for _, o := range c.objections {
+		if o.isAsk() && o.check.Expiry > 0 {
+			stated = append(stated, o.check.Expiry)
+		}
+	}
+	if len(stated) == 0 {
+		return c.policy.ApprovalExpiry
+	}
+	return slices.Min(stated)
+}
+
 // askAnew closes the request that r holds, and puts a new one in its place.
 func (c *call) askAnew(tx store.Tx, r *approval.Bound, asks []approval.Ask) (err error) {
 	e := c.event
 	err = r.Replace(tx, approval.Request{
 		Agent: e.Caller.Agent, User: e.Caller.User, Session: e.Session, Tool: e.Tool,
 		Arguments: c.record.body.Arguments, Cwd: c.record.body.Cwd, Asks: asks,
-	}, c.policy.ApprovalExpiry)
+	}, c.expiry())
 	err = errors.Join(err, r.KeepSubjects(tx, c.policy.SessionExpiry))
+	for _, answer := range c.recalled {
+		err = errors.Join(err, r.NoteRecalled(tx, answer))
+	}
 	if len(e.Caller.Claims) > 0 {
 		r.Person = e.Caller.Person()
 	}
@@ -100,6 +140,7 @@ func (c *call) askOf(o *objection) approval.Ask {
 	ask := approval.Ask{
 		Rule: o.check.Name, Check: o.check.ID, Approvers: o.check.Approvers, Message: o.message,
 		Rationale: cmp.Or(o.withoutFacts, o.rationale), Why: c.rationaleForCaller(o),
+		Quorum: o.check.Quorum, Shown: c.shown[o.check.ID].values, ShownDigest: c.shown[o.check.ID].digest,
 	}
 	if len(ask.Approvers) == 0 {
 		ask.Approvers = c.policy.Approvers

@@ -46,9 +46,12 @@ func (c *call) changedArguments() json.RawMessage {
 	return slices.DeleteFunc(judged, func(m strictjson.Member) bool { return bytes.Equal(m.Value, sent.Get(m.Name)) }).JSON()
 }
 
-// mayDelegateToHost reports whether the host's own prompt can stand for every approver.
+// mayDelegateToHost reports whether the host's own prompt can stand for every approver. It is one person's answer,
+// and it shows no values, since a host may hand its question to the model.
 func (c *call) mayDelegateToHost(asks []approval.Ask) bool {
-	needsOthers := func(ask approval.Ask) bool { return !slices.Contains(ask.Approvers, approval.OwnUser) }
+	needsOthers := func(ask approval.Ask) bool {
+		return !slices.Contains(ask.Approvers, approval.OwnUser) || ask.Needs() > 1 || len(ask.Shown) > 0
+	}
 	return c.event.Host.CanAsk && c.tool.Permit == nil && !slices.ContainsFunc(asks, needsOthers)
 }
 

@@ -54,6 +54,7 @@ var laterStages = []func(*call) error{
 	(*call).checkSandbox,
 	(*call).askDeciders,
 	(*call).askJudge,
+	(*call).evaluateShown,
 }
 
 // largeArguments is the size from which arguments are costly to parse and to mask.
@@ -103,10 +104,12 @@ type call struct {
 	write      *permits.Write
 
 	ruling *judge.Ruling
+	shown  map[string]shownValues // by the id of a check
 
 	// A second attempt keeps these.
-	opinions   map[*policy.Rule]cachedOpinion
-	lastRuling *cachedRuling
+	opinions    map[*policy.Rule]cachedOpinion
+	lastRuling  *cachedRuling
+	showsLimits bool // a limit with `show` has been found to ask
 
 	// Set by prepare.
 	record          *draft
@@ -123,6 +126,7 @@ type call struct {
 	delegatedToHost bool // to the host's prompt
 	request         *approval.Bound
 	remembered      []ledger.Remembered // the answers to earlier calls that it relies on
+	recalled        []ledger.Remembered // those of them that answer its asks
 	claims          *permits.Claims
 }
 
@@ -137,6 +141,7 @@ func (g *Gate) decide(ctx context.Context, e *event.Event) (d event.Decision, er
 		last := c
 		c = g.newCall(ctx, e)
 		c.inputs.fetched, c.opinions, c.lastRuling = last.inputs.fetched, last.opinions, last.lastRuling
+		c.showsLimits = last.showsLimits
 		controls := &store.ReadSet{Reader: c.inputs.state}
 		c.controls = controls
 		if !g.services.SendsRequests { // or a frozen caller could cause one more request
@@ -148,6 +153,9 @@ func (g *Gate) decide(ctx context.Context, e *event.Event) (d event.Decision, er
 		}
 		if err := errors.Join(c.watchFiles(), c.prepare()); err != nil {
 			return err
+		}
+		for _, shown := range c.shown {
+			shown.mask(c.record.mask)
 		}
 		return g.store.Update(ctx, store.Synced, func(tx store.Tx) (err error) {
 			d, err = c.commit(tx, controls)

@@ -21,16 +21,21 @@ import (
 const rememberedRule = "remembered"
 
 // isRememberable reports whether an answer to the objection can hold for a repeat of the call. What a limit or a hold
-// objects to is the repeating itself.
-func (o *objection) isRememberable() bool { return o.reason == event.RuleFailed && !o.isHold }
+// objects to is the repeating itself, and one person must not set the term for a whole quorum.
+func (o *objection) isRememberable() bool {
+	return o.reason == event.RuleFailed && !o.isHold && o.check.Quorum <= 1
+}
 
 // subjectsOf returns what must have been approved for an ask to be covered: the exact call, with the rule, its
-// approvers, its words and the marks that stood. An approver has not seen an ask that differs in one of these.
+// approvers, its words, its shown values and the marks that stood. An approver has not seen an ask that differs in one.
 // The words of the rule `origin` change as values leave doubt, so each value in doubt is a subject in their place.
 func (c *call) subjectsOf(o *objection, approvers []string) []string {
 	parts := []any{c.approvalKey(), o.check.ID, strings.Join(approvers, "\n")}
 	if o.check != &originCheck {
 		parts = append(parts, o.message)
+	}
+	if shown, has := c.shown[o.check.ID]; has {
+		parts = append(parts, shown.digest)
 	}
 	for _, m := range c.inputs.marksRead() {
 		if m.SetBy != 0 {
@@ -68,6 +73,7 @@ func (c *call) recallAnswers(tx store.Tx) error {
 			o.verdict = event.Allow
 			o.rationale += "; " + c.describeMemory(m.Remembered)
 			c.restOn(m.Remembered)
+			c.recalled = append(c.recalled, m.Remembered)
 		}
 	}
 	return nil

@@ -23,6 +23,7 @@ var (
 	expressionSettings = []string{
 		"error", "let *", "facts * each", "facts * key", "facts * value",
 		"tools * let *", "tools * bind *", "tools * trust", "tools * permit columns *", "tools * marks * per",
+		"tools * show *", "rules show *", "limits show *", "tools * rules show *", "tools * limits show *",
 	}
 )
 

@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	checkKeys = []string{"name", "when", "else", "message", "approvers", "mode", "tools"}
+	checkKeys = append([]string{"name", "when", "else", "message", "mode", "tools"}, askingKeys...)
 	ruleKeys  = append(yamldoc.Keys{"require", "judge", "facts", "hook", "timeout", "headers", "env", "cwd"}, checkKeys...)
 	limitKeys = append(yamldoc.Keys{"max", "sum", "per", "window", "release", "exact"}, checkKeys...)
 )
@@ -113,18 +113,20 @@ func (r checkReader) check(n *yamldoc.Node, fields map[string]*yamldoc.Node, nam
 	r.taken[name] = true
 	c := Check{
 		Name: name, ID: name, Else: event.Deny, File: n.File(), Line: n.Line(),
-		Message:   strings.TrimSpace(fields["message"].Text()),
-		Approvers: fields["approvers"].Texts(),
-		Mode:      readMode(fields["mode"]),
-		tools:     r.toolPatterns(fields["tools"]),
+		Message: strings.TrimSpace(fields["message"].Text()),
+		Mode:    readMode(fields["mode"]),
+		tools:   r.toolPatterns(fields["tools"]),
 	}
 	if r.entry != r.global {
 		c.ID = r.entry.pattern + "/" + name
 	}
 	if fields["else"].Choice("deny", "ask") == "ask" {
 		c.Else = event.Ask
-	} else if approvers := fields["approvers"]; approvers != nil {
-		r.warn(approvers, 0, "nobody is asked, because this denies; add `else: ask`, or remove `approvers`")
+	}
+	for _, key := range askingKeys {
+		if fields[key] != nil && c.Else != event.Ask && fields["hook"] == nil { // a hook may answer "ask"
+			r.warn(fields[key], 0, "nobody is asked, because this denies; add `else: ask`, or remove `%s`", key)
+		}
 	}
 	at := r.site
 	if c.tools != nil {
@@ -132,5 +134,6 @@ func (r checkReader) check(n *yamldoc.Node, fields map[string]*yamldoc.Node, nam
 		r.checkNarrowing(fields["tools"], r.entry)
 	}
 	c.When = at.compile(fields["when"], expr.Bool)
+	c.Asking = at.readAsking(fields, r.entry)
 	return c, at
 }

@@ -11,7 +11,7 @@ import (
 
 var toolKeys = yamldoc.Keys{
 	"schema", "extra", "grants", "bind", "ask", "approvers", "format", "let", "rules", "limits", "marks", "permit", "trust", "sandbox", "pin",
-	"effect", "targets", "returns",
+	"effect", "targets", "returns", "quorum", "expiry", "show",
 }
 
 // readEntries reads the allowlist, and the checks that apply to every tool.
@@ -47,15 +47,24 @@ func (l *loader) readTool(e *entry) {
 		e.bind = append(e.bind, Binding{f.Name, value})
 		e.reads = append(e.reads, argumentRead{expr.Use{Path: []string{f.Name}}, f.Key, []string{e.pattern}})
 	}
-	if e.fields["ask"].Bool(false) {
-		rule := &Rule{Check: Check{
-			Name: "ask", ID: e.pattern + "/ask", Else: event.Ask, File: e.fields["ask"].File(), Line: e.fields["ask"].Line(),
-			Message: "Every call of this tool needs approval.", Approvers: e.fields["approvers"].Texts(),
-		}}
-		e.rules, l.Rules = append(e.rules, rule), append(l.Rules, rule)
-	} else if n := e.fields["approvers"]; n != nil {
-		n.Fail("a tool's `approvers` go with `ask: true`; for a rule or a limit, put them on that")
+}
+
+// readAsk reads a tool's `ask: true`, which is a rule with no condition.
+func (r checkReader) readAsk() {
+	e := r.entry
+	if !e.fields["ask"].Bool(false) {
+		for _, key := range askingKeys {
+			if n := e.fields[key]; n != nil {
+				n.Fail("a tool's `%s` can only go with `ask: true`; for a rule or a limit, put it on that", key)
+			}
+		}
+		return
 	}
+	rule := &Rule{Check: Check{
+		Name: "ask", ID: e.pattern + "/ask", Else: event.Ask, File: e.fields["ask"].File(), Line: e.fields["ask"].Line(),
+		Message: "Every call of this tool needs approval.", Asking: r.readAsking(e.fields, e),
+	}}
+	e.rules, r.Rules, r.taken["ask"] = append(e.rules, rule), append(r.Rules, rule), true
 }
 
 func (l *loader) readChecks(e *entry) {
@@ -74,7 +83,10 @@ func (l *loader) readChecks(e *entry) {
 		}
 		e.lets[f.Name] = at.compile(f.Value, expr.Any)
 	}
-	checks := checkReader{at, e, map[string]bool{"ask": len(e.rules) > 0}}
+	checks := checkReader{at, e, map[string]bool{}}
+	if e != l.global {
+		checks.readAsk()
+	}
 	for i, n := range e.fields["rules"].List() {
 		rule := checks.rule(n, i+1)
 		e.rules, l.Rules = append(e.rules, rule), append(l.Rules, rule)

@@ -155,7 +155,9 @@ func join(under, over *yamldoc.Node) *yamldoc.Node {
 // mergeTool merges two entries of one name. An inherited key goes if the later entry turns off what it belongs to.
 func (c *composer) mergeTool(path []string, under, over *yamldoc.Node) *yamldoc.Node {
 	if over.Get("ask").Value() == false {
-		under = under.Without("approvers")
+		for _, key := range askingKeys {
+			under = under.Without(key)
+		}
 	}
 	if over.Get("effect").Value() == "read" {
 		under = under.Without("targets")

@@ -108,14 +108,14 @@ type Check struct {
 	Name string
 	// ID is the name, after the tool entry's if it has one. Counters and
 	// approvals are stored under it.
-	ID        string
-	When      *expr.Expr
-	Else      event.Verdict
-	Message   string
-	Approvers []string
-	Mode      Mode
-	File      string // where it is written: a path, or preset:NAME
-	Line      int
+	ID      string
+	When    *expr.Expr
+	Else    event.Verdict
+	Message string
+	Mode    Mode
+	File    string // where it is written: a path, or preset:NAME
+	Line    int
+	Asking
 
 	tools []string     // narrows a check that stands at the top of the policy
 	body  []*expr.Expr // the expressions that are evaluated if When holds; some may be nil

@@ -136,6 +136,7 @@ type Expr struct {
 
 	Reads        []Use           // those of Args that are an error for an undeclared argument
 	Probes       []string        // the arguments whose presence it tests
+	ReadsNow     bool            // it reads the variable `now`
 	ReadsTool    bool            // it reads the variable `tool`
 	Fields       map[string]bool // each field or key that it names, of any value
 	ResultFields []string        // those of Fields that it does not read straight from `args`, `facts` or another variable

@@ -361,6 +361,8 @@ func (r *rewriter) visitName(root ast.Expr, steps []step) {
 		r.fail(root, "`%s` is not known here%s", name, hint.Choices(name, slices.Concat(r.names.Vars, r.names.Lets)))
 	case name == "tool":
 		r.ReadsTool = true
+	case name == "now":
+		r.ReadsNow = true
 	case name == varsName:
 		r.visitVars(root, steps)
 	case len(steps) == 0:

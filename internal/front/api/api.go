@@ -34,12 +34,14 @@ func Routes(s *web.Service) []web.Route {
 	a := api{s}
 	admins := roles{identity.Admin}
 	answerers := roles{identity.Agent, identity.Host, identity.Approver}
+	withdrawal := approval.Answer{Status: approval.Denied, Withdraws: true}
 	return []web.Route{
 		{Pattern: "POST /v1/events", Roles: identity.Callers, Handle: a.event, Refuse: denial},
 		{Pattern: "GET /v1/approvals", Roles: roles{identity.Approver, identity.Admin}, Handle: a.listApprovals},
 		{Pattern: "GET /v1/approvals/{id}", Roles: append(admins, answerers...), Handle: a.showApproval},
-		{Pattern: "POST /v1/approvals/{id}/approve", Roles: answerers, Handle: a.answering(approval.Approved)},
-		{Pattern: "POST /v1/approvals/{id}/deny", Roles: answerers, Handle: a.answering(approval.Denied)},
+		{Pattern: "POST /v1/approvals/{id}/approve", Roles: answerers, Handle: a.answering(approval.Answer{Status: approval.Approved})},
+		{Pattern: "POST /v1/approvals/{id}/deny", Roles: answerers, Handle: a.answering(approval.Answer{Status: approval.Denied})},
+		{Pattern: "POST /v1/approvals/{id}/withdraw", Roles: answerers, Handle: a.answering(withdrawal)},
 		{Pattern: "POST /v1/approvals/{id}/reveal", Roles: roles{identity.Approver}, Handle: a.revealApproval},
 		{Pattern: "POST /v1/approvals/{id}/forget", Roles: admins, Handle: a.forget},
 		{Pattern: "GET /v1/remembered", Roles: admins, Handle: a.listRemembered},

@@ -16,7 +16,11 @@ func (a api) listApprovals(w http.ResponseWriter, r *web.Request) error {
 	all, _ := strconv.ParseBool(r.URL.Query().Get("all")) // anything else is false
 	requests, err := a.Operator(r).Approvals(r.Context(), all)
 	requests = slices.DeleteFunc(requests, func(request approval.Request) bool { return !r.MaySee(&request) })
-	return answer(w, map[string]any{"approvals": append([]approval.Request{}, requests[max(len(requests)-maxPage, 0):]...)}, err)
+	page := []approval.Request{}
+	for _, request := range requests[max(len(requests)-maxPage, 0):] {
+		page = append(page, r.Shown(request))
+	}
+	return answer(w, map[string]any{"approvals": page}, err)
 }
 
 func (a api) showApproval(w http.ResponseWriter, r *web.Request) error {
@@ -30,7 +34,7 @@ func (a api) showApproval(w http.ResponseWriter, r *web.Request) error {
 		defer stop()
 		request, err = a.Gate.Await(waitCtx, request.ID, wait)
 	}
-	return answer(w, request, err)
+	return answer(w, r.Shown(request), err)
 }
 
 func (a api) revealApproval(w http.ResponseWriter, r *web.Request) error {
@@ -52,7 +56,8 @@ func (a api) forget(w http.ResponseWriter, r *web.Request) error {
 	return answer(w, request, err)
 }
 
-func (a api) answering(status approval.Status) func(http.ResponseWriter, *web.Request) error {
+// answering returns the handler that gives an answer, with the note and the term of its body.
+func (a api) answering(kind approval.Answer) func(http.ResponseWriter, *web.Request) error {
 	return func(w http.ResponseWriter, r *web.Request) error {
 		var note, remember string
 		if err := readFields(w, r, map[string]*string{"note": &note, "remember": &remember}); err != nil {
@@ -67,9 +72,9 @@ func (a api) answering(status approval.Status) func(http.ResponseWriter, *web.Re
 			err = errNoUser
 		}
 		if err == nil {
-			said := approval.Answer{Status: status, Note: note, Remember: term}
+			said := approval.Answer{Status: kind.Status, Withdraws: kind.Withdraws, Note: note, Remember: term}
 			request, err = a.Admin.AnswerAs(r.Context(), *r.Approver(&request), request.ID, said)
 		}
-		return answer(w, request, err)
+		return answer(w, r.Shown(request), err)
 	}
 }

@@ -34,6 +34,9 @@ func (c Client) AnswerWith(ctx context.Context, id string, answer approval.Answe
 		fields["remember"] = answer.Remember.String()
 	}
 	verb := map[approval.Status]string{approval.Approved: "approve", approval.Denied: "deny"}[answer.Status]
+	if answer.Withdraws {
+		verb = "withdraw"
+	}
 	return c.post(ctx, id, verb, fields)
 }
 

@@ -34,8 +34,8 @@ func canElicit(capabilities json.RawMessage) bool {
 func (p *proxy) question(ctx context.Context, requestID string) strictjson.Object {
 	request, err := p.Gate.Await(ctx, requestID, 0)
 	for i, ask := range request.Asks {
-		if !slices.Contains(ask.Approvers, approval.OwnUser) { // these reasons are for someone else
-			request.Asks[i].Why = ""
+		if !slices.Contains(ask.Approvers, approval.OwnUser) { // these reasons and values are for someone else
+			request.Asks[i].Why, request.Asks[i].Shown = "", nil
 		}
 	}
 	lines := request.Summary()

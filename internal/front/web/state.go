@@ -38,7 +38,15 @@ func (s *Service) Approval(r *Request, id string) (approval.Request, error) {
 	if err == nil && !r.MaySee(&request) {
 		err = approval.ErrNoRequest
 	}
-	return request, err
+	return r.Shown(request), err
+}
+
+// Shown returns a request as whoever asks may see it. Only its approvers and admins see the values that it shows.
+func (r *Request) Shown(request approval.Request) approval.Request {
+	if r.Who.Has(identity.Admin) || r.Who.Has(identity.Approver) && r.Approver(&request).MayAnswer(&request) {
+		return request
+	}
+	return request.ForCaller()
 }
 
 // Reveal returns an open request with nothing masked, if whoever asks may answer it.

@@ -9,14 +9,10 @@ import (
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/check/mask"
-	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/state/control"
 	"github.com/tollbar/tollbar/internal/state/ledger"
 	"github.com/tollbar/tollbar/internal/state/store"
 )
-
-// OwnUser is the name among a rule's approvers that lets the caller's own user confirm.
-const OwnUser = "user"
 
 // ErrNoRequest and ErrNotYours are the refusals that concern who asks, not the request's state.
 var (
@@ -24,90 +20,27 @@ var (
 	ErrNotYours  = errors.New("you may not answer this request")
 )
 
-// Approver is whoever answers a request.
-type Approver struct {
-	event.Caller
-	Name      string // for the record
-	Authority Authority
-	// SignedInAs adds to what Caller says of the person. A sign-in to the console keeps no claims.
-	SignedInAs event.Person
+// AnsweredError refuses an answer because an earlier one stands. Nothing has changed. It is also a store.Refusal.
+type AnsweredError struct {
+	Status  Status // of the request
+	By      string // who answered first
+	message string
 }
 
-// Authority says in what right an approver answers.
-type Authority int
-
-// The authorities.
-const (
-	AsCaller        Authority = iota // passes on the word of the call's own user
-	AsApprover                       // a person, with the grants that they hold
-	AsAdministrator                  // has the state itself, and so could do anything
-)
-
-// made reports whether the request is certainly p's own. An approver is the same person whichever agent they used.
-func (p *Approver) made(a *Request) bool {
-	switch {
-	case p.Authority != AsApprover:
-		return p.Agent == a.Agent && p.User == a.User
-	case a.User == "":
-		return a.Agent != "" && p.Agent == a.Agent
-	}
-	return p.person().Is(a.maker())
-}
-
-// mayHaveMade reports whether anything suggests that the request is p's own, such as a shared email address.
-func (p *Approver) mayHaveMade(a *Request) bool {
-	return p.made(a) || p.Authority == AsApprover && p.person().MayBe(a.maker())
-}
-
-func (p *Approver) person() event.Person { return p.Person().Join(p.SignedInAs) }
-
-func (a *Request) maker() event.Person {
-	user := event.Caller{User: a.User}
-	return user.Person().Join(a.Person)
-}
-
-func (p *Approver) mayAnswer(a *Request, ask Ask) bool {
-	switch {
-	case p.Authority == AsAdministrator:
-		return true
-	case p.made(a):
-		return slices.Contains(ask.Approvers, OwnUser)
-	case p.mayHaveMade(a):
-		return false
-	}
-	holds := func(grant string) bool { return grant != OwnUser && slices.Contains(p.Grants, grant) }
-	return p.Authority == AsApprover && (len(ask.Approvers) == 0 || slices.ContainsFunc(ask.Approvers, holds))
-}
-
-// CanAnswer reports whether p may answer one of a request's asks, and whether one of those is still open.
-func (p *Approver) CanAnswer(a *Request) (deny, approve bool) {
-	for _, ask := range a.Asks {
-		if p.mayAnswer(a, ask) {
-			deny, approve = true, approve || ask.By == ""
-		}
-	}
-	return deny, approve
-}
-
-// Concerns reports whether p made a request, or may answer part of it.
-func (p *Approver) Concerns(a *Request) bool {
-	return p.made(a) || slices.ContainsFunc(a.Asks, func(ask Ask) bool { return p.mayAnswer(a, ask) })
-}
-
-// IsConfirmable reports whether the caller's own user can still answer part of a request.
-func (a *Request) IsConfirmable() bool {
-	return slices.ContainsFunc(a.Asks, func(ask Ask) bool { return ask.By == "" && slices.Contains(ask.Approvers, OwnUser) })
-}
+func (e *AnsweredError) Error() string { return e.message }
+func (e *AnsweredError) Unwrap() error { return store.Refusal(e.message) }
 
 // Answer is what an approver says to a request.
 type Answer struct {
 	Status   Status // Approved or Denied
 	Note     string
 	Remember Term
+	// Withdraws lets a denial end the approval that others have given.
+	Withdraws bool
 }
 
-// Answer approves those of a request's asks that p may answer, or denies the
-// request. It is approved once all of them are. Record is 0 if nothing changed.
+// Answer adds p's approval to a request, or denies it. It is approved once each ask has all the approvals that it needs.
+// An answer that would change nothing, or would overturn another, gives an *AnsweredError.
 func (p Approver) Answer(ctx context.Context, s store.Store, id string, answer Answer) (a Request, record int64, err error) {
 	answer.Note = mask.Default().Text(answer.Note)
 	err = s.Update(ctx, store.Synced, func(tx store.Tx) (err error) {
@@ -118,27 +51,35 @@ func (p Approver) Answer(ctx context.Context, s store.Store, id string, answer A
 }
 
 // answer is the transaction of Answer.
-func (p *Approver) answer(tx store.Tx, id string, answer Answer) (a Request, record int64, err error) {
+func (p Approver) answer(tx store.Tx, id string, answer Answer) (a Request, record int64, err error) {
 	if a, _, err = approvals.Get(tx, "", id); err != nil {
 		return a, 0, err
 	}
-	if err := cmp.Or(p.check(tx, &a, answer.Status), p.checkRemember(&a, answer)); err != nil {
+	if p.SignedInAs, err = control.WithAliases(tx, p.person()); err != nil {
 		return a, 0, err
 	}
-	isChanged := a.Status != answer.Status && a.take(p, answer.Status, answer.Note)
-	if !isChanged && answer.Remember.IsZero() {
-		return a, 0, nil
+	stands, err := p.check(tx, &a)
+	if err != nil {
+		return a, 0, err
+	} else if !stands {
+		return a, 0, a.closedError(answer)
 	}
 	sessionExpiry, err := a.loadSubjects(tx)
 	if err := errors.Join(err, a.dropMemories(tx)); err != nil { // this answer may shorten or end them
 		return a, 0, err
 	}
-	if a.Status == Denied {
-		a.forget()
+	if err := a.voidFrozen(tx); err != nil {
+		return a, 0, err
 	}
+	vote := p.vote(&a, answer.Status)
+	if err := cmp.Or(a.checkSecond(vote, answer), p.checkRemember(&a, answer)); err != nil {
+		return a, 0, err
+	}
+	vote.Note, vote.Time, vote.Term = answer.Note, tx.Now().UTC(), answer.Remember.start(id, p.Name, tx.Now())
+	a.take(vote)
+
 	header := ledger.Header{Type: string(answer.Status), Agent: a.Agent, Tool: a.Tool, About: a.Record}
-	body := ledger.Body{User: a.User, Approval: id, Message: answer.Note, Operator: p.Name}
-	body.Remembered = a.remember(p, answer.Remember, tx.Now())
+	body := ledger.Body{User: a.User, Approval: id, Message: answer.Note, Operator: p.Name, Remembered: a.remembered()}
 	record, err = ledger.Append(tx, header, body)
 	if err == nil && a.Status == Approved {
 		err = a.storeMemories(tx, record, sessionExpiry)
@@ -146,48 +87,142 @@ func (p *Approver) answer(tx store.Tx, id string, answer Answer) (a Request, rec
 	return a, record, errors.Join(err, a.put(tx))
 }
 
-func (p *Approver) check(r store.Reader, a *Request, answer Status) error {
+// check refuses someone who may not answer a request, and reports whether the request still stands.
+func (p *Approver) check(r store.Reader, a *Request) (stands bool, err error) {
 	frozen, err := control.IsFrozen(r, &p.Caller)
 	stands, unknown := a.Refresh(r)
 	switch {
 	case err != nil || unknown != nil:
-		return cmp.Or(err, unknown)
+		return false, cmp.Or(err, unknown)
 	case a.ID == "" || p.Authority == AsCaller && !p.made(a):
-		return ErrNoRequest
+		return false, ErrNoRequest
 	case frozen:
-		return fmt.Errorf("%w: an operator has stopped you", ErrNotYours)
-	case !slices.ContainsFunc(a.Asks, func(ask Ask) bool { return p.mayAnswer(a, ask) }):
-		if p.made(a) {
-			return fmt.Errorf("%w: it is your own, and its approvers do not include `user`", ErrNotYours)
+		return false, fmt.Errorf("%w: an operator has stopped you", ErrNotYours)
+	case p.MayAnswer(a):
+		return stands, nil
+	case p.made(a):
+		return false, fmt.Errorf("%w: it is your own, and its approvers do not include `user`", ErrNotYours)
+	case p.mayHaveMade(a):
+		return false, fmt.Errorf("%w: it may be your own, since its user has your name or address", ErrNotYours)
+	}
+	return false, fmt.Errorf("%w: it needs a grant that you do not have", ErrNotYours)
+}
+
+// closedError refuses an answer to a request that no longer stands.
+func (a *Request) closedError(answer Answer) error {
+	closed := fmt.Sprintf("is %s and closed; a new call makes a new request", a.Status)
+	if a.By == "" {
+		return store.Refusal("request " + a.ID + " " + closed)
+	}
+	return a.answeredError(answer, a.By, "was already answered by "+a.By+", and "+closed)
+}
+
+// checkSecond refuses an answer that an earlier one leaves no room for.
+func (a *Request) checkSecond(v *Vote, answer Answer) error {
+	if a.Status == Denied && (v.Status == Denied || !v.IsAdministrator) {
+		advice := ", and only `tollbar approvals` on the state itself can change that"
+		return a.answeredError(answer, a.By, "was denied by "+a.By+advice)
+	}
+	own := a.approvalBy(v)
+	mayRevise := own != nil && own.IsAdministrator == v.IsAdministrator && own.Person.MayBe(v.Person)
+	if v.Status == Denied {
+		if a.Status != Approved || mayRevise || answer.Withdraws {
+			return nil
 		}
-		if p.mayHaveMade(a) {
-			return fmt.Errorf("%w: it may be your own, since its user has your name or address", ErrNotYours)
-		}
-		return fmt.Errorf("%w: it needs a grant that you do not have", ErrNotYours)
-	case !stands:
-		return store.Refusal(fmt.Sprintf("request %s is %s and closed; a new call makes a new request", a.ID, a.Status))
-	case a.Status == Denied && answer != Denied && p.Authority != AsAdministrator:
-		return store.Refusal(fmt.Sprintf("request %s was denied by %s, and only `tollbar approvals` on the state itself can change that", a.ID, a.By))
+		advice := fmt.Sprintf("; to overturn that, run `tollbar approvals deny %s --withdraw`", a.ID)
+		return a.answeredError(answer, a.By, "was already approved by "+a.By+advice)
+	}
+	switch {
+	case mayRevise && !answer.Remember.IsZero():
+		return nil
+	case a.Status == Approved:
+		return a.answeredError(answer, a.By, "was already approved by "+a.By)
+	case own != nil && own.IsAdministrator && v.IsAdministrator:
+		return a.answeredError(answer, own.By, "was already approved by "+own.By+" on the state itself, which counts as one person "+
+			"under any name; the next must use an approver's token, with --server or in the console")
+	case own != nil:
+		return a.answeredError(answer, own.By, "was already approved by you, as "+own.By+", and needs a different person")
+	case v.IsAdministrator && v.Person.MayBe(a.maker()) && slices.ContainsFunc(a.Asks, Ask.needsSeveralOthers):
+		return fmt.Errorf("%w: its user has your name, and does not count towards its quorum", ErrNotYours)
+	case a.Status == Pending && !a.isHelpedBy(v):
+		return a.unneededError(answer)
 	}
 	return nil
 }
 
-func (a *Request) take(p *Approver, answer Status, note string) (changed bool) {
-	if answer == Denied {
-		a.Status, a.By, a.Note = Denied, p.Name, note
-		return true
-	}
-	var names []string
-	for i, ask := range a.Asks {
-		if p.mayAnswer(a, ask) && (ask.By == "" || a.Status == Denied) {
-			a.Asks[i].By, a.Note, changed = p.Name, note, true
+func (ask Ask) needsSeveralOthers() bool {
+	return ask.Needs() > 1 && !slices.Contains(ask.Approvers, OwnUser)
+}
+
+// unneededError refuses an approval of asks that are already answered.
+func (a *Request) unneededError(answer Answer) error {
+	var names, open []string
+	for _, ask := range a.Asks {
+		if ask.By == "" {
+			open = append(open, ask.Who())
+		} else if !slices.Contains(names, ask.By) {
+			names = append(names, ask.By)
 		}
-		if !slices.Contains(names, a.Asks[i].By) {
-			names = append(names, a.Asks[i].By)
+	}
+	for _, earlier := range a.Recalled {
+		names = append(names, earlier.By+" (remembered)")
+	}
+	by := strings.Join(names, ", ")
+	what := fmt.Sprintf("was already approved by %s as far as you can, and needs someone else: %s", by, strings.Join(open, "; "))
+	return a.answeredError(answer, by, what)
+}
+
+func (a *Request) answeredError(answer Answer, by, what string) error {
+	message := "request " + a.ID + " " + what
+	if answer.Note != "" {
+		message += "; your note was not recorded"
+	}
+	return &AnsweredError{Status: a.Status, By: by, message: message}
+}
+
+// take adds a vote. A denial voids all before it. An approval voids a denial, and the same person's earlier approval.
+func (a *Request) take(v *Vote) {
+	for i := range a.Votes {
+		earlier := &a.Votes[i]
+		earlier.IsVoid = earlier.IsVoid || v.Status == Denied || earlier.Status == Denied || earlier.isBySamePerson(v)
+	}
+	if a.Status == Denied {
+		a.Note = ""
+	}
+	a.Votes, a.Note = append(a.Votes, *v), cmp.Or(v.Note, a.Note)
+	a.count()
+	if v.Status == Denied {
+		a.Status, a.By, a.Note = Denied, v.By, v.Note
+	}
+}
+
+// voidFrozen takes the approvals of those who have been frozen since out of the count.
+func (a *Request) voidFrozen(r store.Reader) error {
+	for i, v := range a.Votes {
+		frozen, err := v.isFrozen(r)
+		if err != nil {
+			return err
+		} else if frozen {
+			a.Votes[i].IsVoid = true
+			a.count()
 		}
 	}
-	if !slices.Contains(names, "") {
-		a.Status, a.By = Approved, strings.Join(names, ", ")
+	return nil
+}
+
+// HasFrozenApprover reports whether the request counts on someone who has been frozen since they approved it.
+func (a *Request) HasFrozenApprover(r store.Reader) (bool, error) {
+	for _, v := range a.Votes {
+		if frozen, err := v.isFrozen(r); frozen || err != nil {
+			return frozen, err
+		}
 	}
-	return changed
+	return false, nil
+}
+
+func (v *Vote) isFrozen(r store.Reader) (bool, error) {
+	if !v.counts() {
+		return false, nil
+	}
+	return control.IsPersonFrozen(r, v.Person)
 }

@@ -1,7 +1,6 @@
 package approval
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"time"
@@ -49,9 +48,4 @@ func (e Erasable) Delete(tx store.Tx) (err error) {
 		err = latestApproval.Delete(tx, "", e.call)
 	}
 	return errors.Join(err, approvals.Delete(tx, "", e.id), exactTexts.Delete(tx, "", e.id), askSubjects.Delete(tx, "", e.id))
-}
-
-// Sweep deletes what only an open request needs, and the remembered answers that have ended.
-func Sweep(ctx context.Context, s store.Store) error {
-	return errors.Join(exactTexts.Sweep(ctx, s, nil), askSubjects.Sweep(ctx, s, nil), sweepMemories(ctx, s))
 }

@@ -49,7 +49,11 @@ func (p Approver) Reveal(ctx context.Context, ring *keys.Ring, id string) (a Req
 		if a, _, err = approvals.Get(tx, "", id); err != nil {
 			return err
 		}
-		if err := p.check(tx, &a, Denied); err != nil || !a.Masked {
+		stands, err := p.check(tx, &a)
+		if err == nil && !stands {
+			err = a.closedError(Answer{})
+		}
+		if err != nil || !a.Masked {
 			return err
 		}
 		if exact, err = readExact(tx, ring, id); err != nil {

@@ -43,6 +43,9 @@ func (a *Request) forget() (withdrawn []ledger.Remembered) {
 			a.Asks[i].Remembered = nil
 		}
 	}
+	for i := range a.Votes {
+		a.Votes[i].Term = nil
+	}
 	return withdrawn
 }
 

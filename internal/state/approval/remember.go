@@ -25,9 +25,10 @@ var (
 	askSubjects = store.Table[subjects]{Name: "ask_subjects", Expires: func(s subjects) time.Time { return s.Expires }}
 )
 
-// subjects is what it takes to remember the answers to a request.
+// subjects is what it takes to remember the answers to a request, and to tell that its shown values have changed.
 type subjects struct {
-	OfAsks        [][]string    `json:"ofAsks"` // in their order
+	OfAsks        [][]string    `json:"ofAsks"`          // in their order
+	Shown         []string      `json:"shown,omitempty"` // likewise, a digest for each
 	SessionExpiry time.Duration `json:"sessionExpiry"`
 	Expires       time.Time     `json:"expires"`
 }
@@ -169,14 +170,14 @@ func deleteMemories(tx store.Tx, approval string, ids []string) error {
 	return nil
 }
 
-// KeepSubjects stores what it takes to remember the answers to a new request.
+// KeepSubjects stores the digests of a new request's asks.
 func (a *Request) KeepSubjects(tx store.Tx, sessionExpiry time.Duration) error {
-	if !slices.ContainsFunc(a.Asks, func(ask Ask) bool { return ask.Rememberable }) {
+	if !slices.ContainsFunc(a.Asks, func(ask Ask) bool { return ask.Rememberable || ask.hasShown() }) {
 		return nil
 	}
 	kept := subjects{SessionExpiry: sessionExpiry, Expires: a.Expires}
 	for _, ask := range a.Asks {
-		kept.OfAsks = append(kept.OfAsks, ask.Subjects)
+		kept.OfAsks, kept.Shown = append(kept.OfAsks, ask.Subjects), append(kept.Shown, ask.ShownDigest)
 	}
 	return askSubjects.Put(tx, "", a.ID, kept)
 }
@@ -186,6 +187,9 @@ func (a *Request) loadSubjects(r store.Reader) (sessionExpiry time.Duration, err
 	kept, _, err := askSubjects.Get(r, "", a.ID)
 	for i, ofAsk := range kept.OfAsks {
 		a.Asks[i].Subjects = ofAsk
+	}
+	for i, digest := range kept.Shown {
+		a.Asks[i].ShownDigest = digest
 	}
 	return kept.SessionExpiry, err
 }
@@ -208,32 +212,45 @@ func (p *Approver) checkRemember(a *Request, answer Answer) error {
 	case answer.Status != Approved:
 		return store.Refusal("only an approval can be remembered; to refuse a call for good, add a rule")
 	case !p.CanRemember(a):
-		return store.Refusal("this cannot be remembered: a limit, a held session or a redacted value needs an answer for each call, " +
-			"as does a request from before an upgrade; approve it once, without remembering")
+		return store.Refusal("this cannot be remembered: a quorum, a limit, a held session or a redacted value " +
+			"needs an answer for each call, as does a request from before an upgrade; approve it once, without remembering")
 	case answer.Remember.isSession && a.Session == "":
 		return store.Refusal("the call that asked was in no session; remember it for a length of time, such as 1h")
 	}
 	return nil
 }
 
-// remember notes that p's answers hold for a term, and returns them for the record.
-func (a *Request) remember(p *Approver, term Term, now time.Time) (recorded []ledger.Remembered) {
-	for i, ask := range a.Asks {
-		if term.IsZero() || !ask.Rememberable || !p.mayAnswer(a, ask) {
-			continue
+// remembered returns the remembered answers to the request's asks, for the record.
+func (a *Request) remembered() (recorded []ledger.Remembered) {
+	for _, ask := range a.Asks {
+		if ask.Remembered != nil {
+			answer := *ask.Remembered
+			answer.Values = ask.Values
+			recorded = append(recorded, answer)
 		}
-		a.Asks[i].Remembered = term.start(a.ID, ask, p.Name, now)
-		answer := *a.Asks[i].Remembered
-		answer.Values = ask.Values
-		recorded = append(recorded, answer)
 	}
 	return recorded
+}
+
+// NoteRecalled notes who gave a remembered answer to another ask of a new request's call, so that they cannot also
+// approve it in a second role.
+func (a *Request) NoteRecalled(r store.Reader, answer ledger.Remembered) error {
+	earlier, _, err := approvals.Get(r, "", answer.Approval)
+	for _, v := range earlier.Votes {
+		if v.counts() && v.By == answer.By {
+			a.Recalled = append(a.Recalled, Vote{By: v.By, Status: Approved, Time: v.Time, Person: v.Person, Role: v.Role})
+		}
+	}
+	return err
 }
 
 // RememberForSession takes a recorded call's asks as approved and remembered for its session. It is for replays.
 func RememberForSession(tx store.Tx, e *event.Event, asks []Ask, record int64, sessionExpiry time.Duration) error {
 	a := Request{Agent: e.Caller.Agent, User: e.Caller.User, Session: e.Session, Tool: e.Tool, Asks: asks}
-	a.remember(&Approver{Name: "the replay", Authority: AsAdministrator}, ForSession, tx.Now())
+	replay := Approver{Name: "the replay", Authority: AsAdministrator}
+	vote := replay.vote(&a, Approved)
+	vote.Term = ForSession.start("", replay.Name, tx.Now())
+	a.take(vote)
 	return a.storeMemories(tx, record, sessionExpiry)
 }
 

@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/event"
@@ -17,8 +15,8 @@ import (
 )
 
 var (
-	approvals      = store.Table[Request]{Name: "approvals", Position: Request.position} // by id
-	latestApproval = store.Table[string]{Name: "latest_approvals"}                       // an id, by the digest of the call
+	approvals      = store.Table[Request]{Name: "approvals", Position: Request.position, Expires: Request.keptUntil} // by id
+	latestApproval = store.Table[string]{Name: "latest_approvals"}                                                   // an id, by the digest of the call
 )
 
 // Status is where an approval stands.
@@ -49,8 +47,11 @@ type Request struct {
 	Record    int64           `json:"record"` // of the call that first asked
 	Created   time.Time       `json:"created"`
 	Expires   time.Time       `json:"expires"`
-	By        string          `json:"by,omitempty"`
-	Note      string          `json:"note,omitempty"`
+	By        string          `json:"by,omitempty"`      // who approved all of it, or denied it
+	Note      string          `json:"note,omitempty"`    // the latest
+	Votes     []Vote          `json:"answers,omitempty"` // first to last
+	// Recalled holds the remembered approvals that answer the call's other asks.
+	Recalled []Vote `json:"recalled,omitempty"`
 	// Person holds what the claims of the call said of its user. It is empty for a caller with no claims.
 	Person event.Person `json:"person,omitzero"`
 }
@@ -63,7 +64,12 @@ type Ask struct {
 	Message   string   `json:"message"`
 	Rationale string   `json:"rationale"`
 	Why       string   `json:"why,omitempty"` // the part of that which is fit for the summary: no fact, and no judge's words
-	By        string   `json:"by,omitempty"`  // who has approved it
+	By        string   `json:"by,omitempty"`  // who has approved it, once that is enough
+
+	Quorum      int      `json:"quorum,omitempty"`     // see Needs
+	ApprovedBy  []string `json:"approvedBy,omitempty"` // so far
+	Shown       []Shown  `json:"shown,omitempty"`
+	ShownDigest string   `json:"-"` // of their exact values; see KeepSubjects
 
 	Rememberable bool               `json:"rememberable,omitempty"` // its answer can hold for later calls
 	Values       []string           `json:"values,omitempty"`       // those in doubt, which count as the user's if it is remembered
@@ -93,15 +99,6 @@ func (a *Request) Refresh(r store.Reader) (stands bool, err error) {
 	return err == nil && a.age(mark.Latest(a.Record)), err
 }
 
-// Covers reports whether the approver saw each of the asks.
-func (a *Request) Covers(asks []Ask) bool {
-	return !slices.ContainsFunc(asks, func(ask Ask) bool {
-		return !slices.ContainsFunc(a.Asks, func(seen Ask) bool {
-			return seen.Check == ask.Check && slices.Equal(seen.Approvers, ask.Approvers)
-		})
-	})
-}
-
 // Summary tells a person what would run, and why it asks. Its lines quote the model.
 func (a *Request) Summary() []string {
 	who := cmp.Or(a.Agent, "An agent")
@@ -116,9 +113,15 @@ func (a *Request) Summary() []string {
 		lines = append(lines, a.MaskNotice())
 	}
 	for _, ask := range a.Asks {
-		lines = append(lines, fmt.Sprintf("Needs %s: %s", cmp.Or(strings.Join(ask.Approvers, " or "), "any approver"), ask.Message))
+		lines = append(lines, fmt.Sprintf("Needs %s: %s", ask.Who(), ask.Message))
 		if ask.Why != "" {
 			lines = append(lines, "Why: "+ask.Why+".")
+		}
+		for _, shown := range ask.Shown {
+			lines = append(lines, shown.String())
+		}
+		if ask.Progress() != "" {
+			lines = append(lines, "So far: "+ask.Progress()+".")
 		}
 	}
 	return lines

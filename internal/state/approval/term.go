@@ -52,9 +52,12 @@ func (t Term) String() string {
 	return hint.Duration(t.length)
 }
 
-// start returns the answer to an ask that holds for the term, from now.
-func (t Term) start(id string, ask Ask, by string, now time.Time) *ledger.Remembered {
-	answer := &ledger.Remembered{Approval: id, Rule: ask.Rule, By: by, For: t.String()}
+// start returns an answer that holds for the term, from now, or nil for the zero Term. It names no rule yet.
+func (t Term) start(id, by string, now time.Time) *ledger.Remembered {
+	if t.IsZero() {
+		return nil
+	}
+	answer := &ledger.Remembered{Approval: id, By: by, For: t.String()}
 	if !t.isSession {
 		answer.Until = now.Add(t.length).UTC()
 	}

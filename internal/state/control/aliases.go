@@ -13,8 +13,8 @@ import (
 // token has them all: Entra ID gives the API and the console each another `sub`, and only `oid` links the two.
 var aliases = store.Table[[]string]{Name: "person_aliases"}
 
-// withAliases returns a person with every id that has been linked to one of theirs.
-func withAliases(r store.Reader, person event.Person) (event.Person, error) {
+// WithAliases returns a person with every id that has been linked to one of theirs.
+func WithAliases(r store.Reader, person event.Person) (event.Person, error) {
 	linked := person
 	for _, id := range person.IDs {
 		others, _, err := aliases.Get(r, "", id)
@@ -29,7 +29,7 @@ func withAliases(r store.Reader, person event.Person) (event.Person, error) {
 // ForgetAliases deletes the links between a user's ids, unless a freeze depends on them.
 func ForgetAliases(tx store.Tx, user string) error {
 	caller := event.Caller{User: user}
-	person, err := withAliases(tx, caller.Person())
+	person, err := WithAliases(tx, caller.Person())
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func LinkIDs(ctx context.Context, s store.Store, person event.Person) error {
 		return err
 	}
 	return s.Update(ctx, store.Synced, func(tx store.Tx) error {
-		linked, err := withAliases(tx, person)
+		linked, err := WithAliases(tx, person)
 		for _, id := range linked.IDs {
 			err = errors.Join(err, aliases.Put(tx, "", id, linked.IDs))
 		}

@@ -32,13 +32,23 @@ func IsFrozen(r store.Reader, c *event.Caller) (bool, error) {
 	return len(all) > 0, err
 }
 
+// IsPersonFrozen reports whether a freeze stops a person, whichever agent they use.
+func IsPersonFrozen(r store.Reader, person event.Person) (bool, error) {
+	all, _, err := freezes.Get(r)
+	if err != nil || len(all) == 0 {
+		return false, err
+	}
+	person, err = WithAliases(r, person)
+	return slices.ContainsFunc(all, func(f Freeze) bool { return f.Agent == "" && person.HasID(f.User) }), err
+}
+
 // FreezesOf returns the freezes that stop a caller.
 func FreezesOf(r store.Reader, c *event.Caller) ([]Freeze, error) {
 	all, _, err := freezes.Get(r)
 	if err != nil || len(all) == 0 {
 		return nil, err
 	}
-	person, err := withAliases(r, c.Person())
+	person, err := WithAliases(r, c.Person())
 	return slices.DeleteFunc(all, func(f Freeze) bool {
 		return f.Agent != "" && f.Agent != c.Agent || f.User != "" && !person.HasID(f.User)
 	}), err

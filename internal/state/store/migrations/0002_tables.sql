@@ -32,12 +32,13 @@ CREATE TABLE tollbar_back_charges    (id bytea PRIMARY KEY, value bytea NOT NULL
 CREATE TABLE tollbar_marks (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL);
 
 -- Package approval.
-CREATE TABLE tollbar_approvals        (id bytea PRIMARY KEY, position bytea NOT NULL DEFAULT '', value bytea NOT NULL);
+CREATE TABLE tollbar_approvals        (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, position bytea NOT NULL DEFAULT '', value bytea NOT NULL);
 CREATE TABLE tollbar_latest_approvals (id bytea PRIMARY KEY, value bytea NOT NULL) /* small rows */;
 CREATE TABLE tollbar_exact_calls      (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL);
 CREATE TABLE tollbar_ask_subjects     (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL);
 CREATE TABLE tollbar_remembered       (id bytea PRIMARY KEY, value bytea NOT NULL);
 CREATE INDEX tollbar_approvals_position ON tollbar_approvals (position);
+CREATE INDEX tollbar_approvals_expires  ON tollbar_approvals (expires);
 
 -- Package control.
 CREATE TABLE tollbar_pins           (id bytea PRIMARY KEY, value bytea NOT NULL);
