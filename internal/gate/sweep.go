@@ -14,6 +14,7 @@ import (
 	"github.com/tollbar/tollbar/internal/state/mark"
 	"github.com/tollbar/tollbar/internal/state/repeat"
 	"github.com/tollbar/tollbar/internal/state/session"
+	"github.com/tollbar/tollbar/internal/state/signinlink"
 	"github.com/tollbar/tollbar/internal/state/store"
 )
 
@@ -39,6 +40,7 @@ func (g *Gate) sweep(ctx context.Context) error {
 		control.SweepListings(ctx, s),
 		findings.Sweep(ctx, s),
 		repeat.Sweep(ctx, s),
+		signinlink.Sweep(ctx, s),
 		limit.Sweep(ctx, s, g.Policy.SessionExpiry),
 		mark.Sweep(ctx, s, g.Policy.SessionExpiry),
 	)

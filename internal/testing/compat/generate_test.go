@@ -27,6 +27,7 @@ import (
 	"github.com/tollbar/tollbar/internal/state/control"
 	"github.com/tollbar/tollbar/internal/state/keys"
 	"github.com/tollbar/tollbar/internal/state/ledger"
+	"github.com/tollbar/tollbar/internal/state/signinlink"
 	"github.com/tollbar/tollbar/internal/state/store"
 	"github.com/tollbar/tollbar/internal/testing/testkit"
 )
@@ -187,6 +188,7 @@ func live(t *testing.T, dir, state string) {
 	}
 	must(boss.EraseUser(ctx, "gone", "on request"))
 	now = now.Add(time.Hour)
+	must(signinlink.Of(ring.Store).Offer(ctx, "tracker", &ada, false))
 	d.close()
 	write(t, filepath.Join(dir, "test-only-secrets.json"), string(indented(t, n)))
 }

@@ -66,6 +66,9 @@ CREATE TABLE tollbar_tokens      (id bytea PRIMARY KEY, value bytea NOT NULL);
 CREATE TABLE tollbar_logins      (id bytea PRIMARY KEY, value bytea NOT NULL);
 CREATE TABLE tollbar_login_links (id bytea PRIMARY KEY, value bytea NOT NULL);
 
+-- Package signinlink.
+CREATE TABLE tollbar_sign_in_links (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL);
+
 -- Packages findings and watch.
 CREATE TABLE tollbar_findings          (id bytea PRIMARY KEY, position bytea NOT NULL DEFAULT '', value bytea NOT NULL);
 CREATE TABLE tollbar_watch_settings    (id bytea PRIMARY KEY, value bytea NOT NULL);
