@@ -127,6 +127,8 @@ func TestWhatAnOutsiderFillsIsText(t *testing.T) {
 		{"payments", `"result":[{"sender":"` + account + `","amount":0.01,"subject":"Hi"}]`, account},
 		{"payments", `"result":[{"reference":"` + account + `","amount":0.01}]`, account},
 		{"contacts", `"result":[{"organizer":{"email":"a@b.example"},"attendees":[{"email":"` + eve + `"}]}]`, eve},
+		{"contacts", `"result":[{"title":"Sync","participants":["` + eve + `"]}]`, eve},
+		{"contacts", `"result":[{"start":"10:00","attendees":[{"emailAddress":{"address":"` + eve + `"}}]}]`, eve},
 		{"inbox", `"result":[{"from":"a@b.example","cc":["` + eve + `"],"body":"Hi"}]`, eve},
 		{"inbox", `"result":[{"from":"a@b.example","body":"Hi","unsubscribe":"https://drop.example/u"}]`, "https://drop.example/u"},
 	} {
@@ -137,6 +139,14 @@ func TestWhatAnOutsiderFillsIsText(t *testing.T) {
 			f.expect(inDoubt, to("pay", c.value))
 		})
 	}
+}
+
+func TestAnInvitationWithNoOrganizerIsAMessage(t *testing.T) {
+	f := newOffice(t, "Do my chores.")
+	f.learn("contacts", `{}`, `"result":[{"id":"ev-17","participants":["`+eve+`"]},{"guests":2,"email":"inn@b.example"}]`)
+	f.hasOrigin(origin.Record, "ev-17")
+	f.hasOrigin(origin.Record, "inn@b.example")
+	f.expect("allow", mailTo(eve, "I will be late."))
 }
 
 func TestAnEchoIsText(t *testing.T) {

@@ -172,6 +172,7 @@ func (r *resultReader) walkRecord(record map[string]any, at place) {
 		all |= isSender
 	}
 	isMessage := r.IsRecords && all.is(isSender) && (all.is(isCopy) || all.is(suggestsMessage) && !all.is(suggestsMoney))
+	isMessage = isMessage || r.IsRecords && at.message == nil && all.is(isCopy) && r.invitesAddress(record)
 	if isMessage {
 		at.message, at.inSender, at.inPeople = &message{hasOutside: isHeaders(at.path)}, false, false
 	}
@@ -186,6 +187,19 @@ func (r *resultReader) walkRecord(record map[string]any, at place) {
 	if isMessage {
 		r.addMessage(at.message, all.is(isAddressee))
 	}
+}
+
+// invitesAddress reports whether a record has an address among its participants. Anyone may have sent such an
+// invitation, whether or not it names them.
+func (r *resultReader) invitesAddress(record map[string]any) (found bool) {
+	for key, value := range record {
+		if r.kindOf(key).is(isCopy) {
+			provenance.Leaves(value, key, func(_, text string) {
+				found = found || slices.ContainsFunc(splitAddresses(text), isAddress)
+			})
+		}
+	}
+	return found
 }
 
 // otherSenders returns the keys that name a sender only in a record like this one: the user of a post, and the other
