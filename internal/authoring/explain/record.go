@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,12 @@ import (
 // Approval explains the call that made a request for approval.
 func (x *Explainer) Approval(ctx context.Context, id string) (*Explanation, error) {
 	request, err := approval.Get(x.gate.View(ctx), id)
+	if errors.Is(err, approval.ErrNoRequest) { // it may have been swept
+		request.Record, err = ledger.FirstOfApproval(ctx, x.gate.View(ctx), id)
+		if err == nil && request.Record == 0 {
+			err = approval.ErrNoRequest
+		}
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/event/wire"
 	"github.com/tollbar/tollbar/internal/policy"
-	"github.com/tollbar/tollbar/internal/state/approval"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 	"github.com/tollbar/tollbar/internal/text/yamldoc"
 )
@@ -21,14 +20,15 @@ import (
 var (
 	fileKeys   = yamldoc.Keys{"policy", "caller", "tests"}
 	testKeys   = yamldoc.Keys{"name", "caller", "now", "mode", "steps"}
-	expectKeys = yamldoc.Keys{"decision", "reason", "rule", "message", "dryRun", "argumentsValid", "toolAllowed", "arguments", "text", "detected"}
+	expectKeys = yamldoc.Keys{"decision", "reason", "rule", "message", "dryRun", "argumentsValid", "toolAllowed", "arguments", "text", "detected", "shown"}
 
 	actions  = []string{"call", "prompt", "reply", "tools", "advance", "session", "approve", "deny", "facts", "down", "hook", "judge"}
-	stepKeys = slices.Concat(actions, stepSettings["call"], stepSettings["approve"])
+	stepKeys = slices.Concat(actions, stepSettings["call"], []string{"remember"})
 	// stepSettings holds the other keys that each action takes.
 	stepSettings = map[string][]string{
 		"call":    {"arguments", "cwd", "repeat", "result", "error", "timeout", "caller", "expect"},
-		"approve": {"remember"},
+		"approve": {"remember", "expect"},
+		"deny":    {"expect"},
 		"prompt":  {"caller", "expect"},
 		"reply":   {"caller", "expect"},
 	}
@@ -57,10 +57,11 @@ type step struct {
 	outcome *event.Event // reported if the call is allowed
 	repeat  int
 	expect  map[string]any
+	shown   map[string]string // by the request of its call
 
 	advance  time.Duration
 	session  string
-	remember approval.Term
+	answer   answerStep
 	facts    map[string]any
 	down     []string
 	verdicts map[string]event.Verdict
@@ -173,9 +174,12 @@ func readStep(n *yamldoc.Node, caller event.Caller) step {
 				Failed: fields["error"].Bool(false), Timeout: fields["timeout"].Bool(false),
 			}
 		}
-		s.expect = readExpectation(fields["expect"])
+		s.expect, s.shown = readExpectation(fields["expect"]), readShown(fields["expect"].Get("shown"))
 	case "prompt", "reply":
 		s.event.Text, s.expect = value.Text(), readExpectation(fields["expect"])
+		if shown := fields["expect"].Get("shown"); shown != nil {
+			shown.Fail("only a call makes a request that shows values")
+		}
 	case "tools":
 		s.event.Tools = encode(value)
 	case "advance":
@@ -183,10 +187,7 @@ func readStep(n *yamldoc.Node, caller event.Caller) step {
 	case "session":
 		s.session = value.Text()
 	case "approve", "deny":
-		if !value.Bool(true) {
-			value.Fail("write `%s: true`, or remove the step", s.action)
-		}
-		s.remember = readTerm(fields["remember"])
+		s.answer = readAnswer(s.action, fields)
 	case "facts":
 		s.facts = map[string]any{}
 		for _, f := range value.Pairs() {
@@ -205,14 +206,6 @@ func readStep(n *yamldoc.Node, caller event.Caller) step {
 		}
 	}
 	return s
-}
-
-func readTerm(n *yamldoc.Node) approval.Term {
-	term, err := approval.ParseTerm(n.Text())
-	if err != nil {
-		n.Fail("%v", err)
-	}
-	return term
 }
 
 func encode(n *yamldoc.Node) json.RawMessage {
@@ -236,6 +229,7 @@ func readExpectation(n *yamldoc.Node) map[string]any {
 	for key, value := range fields {
 		expect[key] = value.Value()
 	}
+	delete(expect, "shown") // it is about the request, and not the decision
 	if len(expect) == 1 && expect["message"] == "" {
 		fields["message"].Fail("an empty text is part of every message; say what to expect")
 	}

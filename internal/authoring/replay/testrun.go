@@ -12,12 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tollbar/tollbar/internal/admin"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/outside"
 	"github.com/tollbar/tollbar/internal/policy"
-	"github.com/tollbar/tollbar/internal/state/approval"
 	"github.com/tollbar/tollbar/internal/state/store"
 	"github.com/tollbar/tollbar/internal/text/hint"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
@@ -116,10 +114,8 @@ func (r *trial) take(ctx context.Context, s step) *Failure {
 		r.now = r.now.Add(s.advance)
 	case "session":
 		r.session = s.session
-	case "approve":
-		err = r.answer(ctx, approval.Answer{Status: approval.Approved, Remember: s.remember})
-	case "deny":
-		err = r.answer(ctx, approval.Answer{Status: approval.Denied})
+	case "approve", "deny":
+		err = r.answer(ctx, s.answer)
 	case "facts":
 		for name, value := range s.facts {
 			err = errors.Join(err, r.stub(name, value, false))
@@ -144,14 +140,6 @@ func (r *trial) take(ctx context.Context, s step) *Failure {
 		return &Failure{Message: err.Error()}
 	}
 	return nil
-}
-
-func (r *trial) answer(ctx context.Context, answer approval.Answer) error {
-	if r.approval == "" {
-		return errors.New("no call has asked yet, so there is nothing to answer")
-	}
-	_, err := admin.Of(r.gate, "the test").AnswerWith(ctx, r.approval, answer)
-	return err
 }
 
 func (r *trial) stub(name string, value any, down bool) error {
@@ -191,8 +179,10 @@ func (r *trial) send(ctx context.Context, s step) *Failure {
 	if expect == nil {
 		expect = map[string]any{"decision": string(event.Allow)}
 	}
-	if wrong := mismatches(expect, d); len(wrong) > 0 {
-		return &Failure{Message: cmp.Or(e.Tool, s.action) + ": " + strings.Join(wrong, "; "), Details: explain(d)}
+	wrong := append(mismatches(expect, d), r.shownMismatches(ctx, s.shown, d)...)
+	if len(wrong) > 0 {
+		details := append(explain(d), r.describeRequest(ctx, d)...)
+		return &Failure{Message: cmp.Or(e.Tool, s.action) + ": " + strings.Join(wrong, "; "), Details: details}
 	}
 	if s.outcome == nil || d.Verdict != event.Allow {
 		return nil

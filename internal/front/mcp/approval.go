@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -50,17 +51,38 @@ func (p *proxy) question(ctx context.Context, requestID string) strictjson.Objec
 	return strictjson.Object{}.With("method", quote("elicitation/create")).With("params", params.JSON())
 }
 
-// confirm passes a form's result to the gate. A dismissed form is no answer.
-func (p *proxy) confirm(ctx context.Context, call *event.Event, requestID string, result strictjson.Object) (answered bool) {
+// confirm passes a form's result to the gate. A dismissed form is no answer. If someone has already answered the other
+// way, the error says who, and the call must not go on as if its user had been heard.
+func (p *proxy) confirm(ctx context.Context, call *event.Event, requestID string, result strictjson.Object) (answered bool, err error) {
 	choice := string(members(result.Get("content")).Get("approve"))
 	isAccepted := result.Text("action") == "accept"
 	if result.Text("action") != "decline" && (!isAccepted || choice != "true" && choice != "false") {
-		return false
+		return false, nil
 	}
+	approves := isAccepted && choice == "true"
 	d := p.Gate.Handle(ctx, &event.Event{
-		Type: event.Confirm, Caller: call.Caller, Session: call.Session, Approval: requestID, Approved: isAccepted && choice == "true",
+		Type: event.Confirm, Caller: call.Caller, Session: call.Session, Approval: requestID, Approved: approves,
 	})
-	return d.Allowed()
+	if d.Allowed() {
+		return true, nil
+	}
+	request, _ := p.Gate.Await(ctx, requestID, 0) // after an error, it is still unanswered
+	isOwn := request.Agent == call.Caller.Agent && request.User == call.Caller.User
+	if !isOwn || !isAnswered(&request) {
+		return false, nil
+	}
+	if approves != (request.Status == approval.Approved) {
+		return true, fmt.Errorf("the user's answer came too late: %s", firstAnswer(&request))
+	}
+	return true, nil
+}
+
+func isAnswered(r *approval.Request) bool {
+	return r.Status == approval.Approved || r.Status == approval.Denied
+}
+
+func firstAnswer(r *approval.Request) string {
+	return fmt.Sprintf("request %s was already %s by %s", r.ID, r.Status, r.By)
 }
 
 // stateFor returns the requestState that ties a question to its call. It needs no secret: an answer counts only for the
@@ -77,8 +99,8 @@ func (p *proxy) takeAnswer(ctx context.Context, e *event.Event, params strictjso
 	if state != stateFor(e, requestID) {
 		return errors.New("its requestState belongs to another call; make the call again without it")
 	}
-	p.confirm(ctx, e, requestID, members(members(params.Get("inputResponses")).Get("approval")))
-	return nil
+	_, err := p.confirm(ctx, e, requestID, members(members(params.Get("inputResponses")).Get("approval")))
+	return err
 }
 
 // askInResult returns the newer protocol's result that asks the user, or nil.
@@ -128,11 +150,22 @@ func (p *proxy) askInRequest(waitCtx context.Context, x *exchange, e *event.Even
 	var request approval.Request
 	select {
 	case reply := <-replies:
-		return p.confirm(waitCtx, e, requestID, members(reply.Get("result")))
+		answered, err := p.confirm(waitCtx, e, requestID, members(reply.Get("result")))
+		e.Invalid = err
+		return answered
 	case <-inBackground(func() { request, _ = p.Gate.Await(waiting, requestID, gate.MaxWait) }): // after an error, it is still unanswered
-		p.client.tell(x.id, cancellation(quote(id)))
-		return request.Status == approval.Approved || request.Status == approval.Denied
+		p.client.tell(x.id, formCancellation(quote(id), &request))
+		return isAnswered(&request)
 	}
+}
+
+// formCancellation takes a form back, and says who answered if someone has.
+func formCancellation(id json.RawMessage, r *approval.Request) []byte {
+	if !isAnswered(r) {
+		return cancellation(id)
+	}
+	params := strictjson.Object{}.With("requestId", id).With("reason", quote(hint.Printable(firstAnswer(r))))
+	return []byte(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":` + string(params.JSON()) + `}`)
 }
 
 // takeReply takes a client's response if it is to a question of ours, and reports whether it was.
