@@ -22,7 +22,7 @@ var layers = [][]string{
 		"internal/server/identity", "permit",
 	},
 	{"internal/gate"},
-	{"internal/admin"},
+	{"internal/admin", "internal/oauthclient"},
 	{"internal/authoring", "internal/front/web", "internal/front/deadline", "internal/front/sse", "internal/setup"},
 	{"internal/front"},
 	{"internal/server", ""},

@@ -9,6 +9,7 @@ import (
 	"github.com/tollbar/tollbar/internal/findings"
 	"github.com/tollbar/tollbar/internal/state/approval"
 	"github.com/tollbar/tollbar/internal/state/control"
+	"github.com/tollbar/tollbar/internal/state/credential"
 	"github.com/tollbar/tollbar/internal/state/ledger"
 	"github.com/tollbar/tollbar/internal/state/limit"
 	"github.com/tollbar/tollbar/internal/state/mark"
@@ -86,7 +87,7 @@ func (o Operator) EraseUser(ctx context.Context, user, note string) (Erased, err
 	err := e.eraseRows(theirs, asked, counters)
 	err = errors.Join(err, findings.EraseUser(ctx, o.store, user), session.EraseMemosOf(ctx, o.store, user))
 	err = errors.Join(err, mark.EraseUser(ctx, o.store, user), approval.EraseRememberedOf(ctx, o.store, user))
-	err = errors.Join(err, signinlink.EraseUser(ctx, o.store, user))
+	err = errors.Join(err, signinlink.EraseUser(ctx, o.store, user), credential.EraseUser(ctx, o.store, user))
 	if err = errors.Join(err, repeat.EraseUser(ctx, o.store, user)); err == nil {
 		err = e.eraseRecords(func(r *ledger.Record) bool {
 			if r.User != user {

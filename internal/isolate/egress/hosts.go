@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tollbar/tollbar/internal/outside/outbound"
 	"github.com/tollbar/tollbar/internal/text/glob"
 )
 
@@ -112,7 +113,7 @@ func (all Hosts) Allows(entry string) (bool, error) {
 			return true, err
 		}
 	}
-	isPrivate := slices.ContainsFunc(addressesOf(target.name), func(a netip.Addr) bool { return !isPublic(a) })
+	isPrivate := slices.ContainsFunc(addressesOf(target.name), func(a netip.Addr) bool { return !outbound.IsPublic(a) })
 	return all.lists(target) && !isPrivate, err
 }
 
@@ -138,22 +139,6 @@ func addressesOf(name string) []netip.Addr {
 		return []netip.Addr{address}
 	}
 	return nil
-}
-
-// notPublic has the ranges of IANA's special-purpose registries that netip does not know as private, and the IPv6
-// ranges that carry an IPv4 address.
-var notPublic = []string{
-	"0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "198.18.0.0/15", "240.0.0.0/4",
-	"168.63.129.16/32", // Azure's platform services
-	"::/96", "::ffff:0:0:0/96", "64:ff9b:1::/48", "100::/64", "2001::/32", "2002::/16", "fec0::/10",
-}
-
-func isPublic(address netip.Addr) bool {
-	if netip.MustParsePrefix("64:ff9b::/96").Contains(address) { // NAT64
-		return isPublic(netip.AddrFrom4([4]byte(address.AsSlice()[12:])))
-	}
-	isSpecial := slices.ContainsFunc(notPublic, func(p string) bool { return netip.MustParsePrefix(p).Contains(address) })
-	return address.IsGlobalUnicast() && !address.IsPrivate() && address.Zone() == "" && !isSpecial
 }
 
 // isOwn reports whether an address is this machine's, whose servers are private even if the address is not.

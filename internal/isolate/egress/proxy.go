@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
+
+	"github.com/tollbar/tollbar/internal/outside/outbound"
 )
 
 const (
@@ -187,7 +189,7 @@ func (p *Proxy) check(ctx context.Context, target string) (allowed []netip.AddrP
 	}
 	for _, address := range addresses {
 		at := netip.AddrPortFrom(address.Unmap(), h.port)
-		if p.Hosts.listsAddress(at) || p.Hosts.lists(h) && isPublic(at.Addr()) && !isOwn(at.Addr()) {
+		if p.Hosts.listsAddress(at) || p.Hosts.lists(h) && outbound.IsPublic(at.Addr()) && !isOwn(at.Addr()) {
 			allowed = append(allowed, at)
 		}
 	}

@@ -58,7 +58,12 @@ func (r *Ring) cipherOf(k *Key) (cipher.AEAD, error) {
 	if !isFile {
 		return nil, errors.New("the key is not in a file")
 	}
-	private, err := x509.MarshalPKCS8PrivateKey(file.key)
+	return file.cipher()
+}
+
+// cipher derives the cipher for a state's data from a key file.
+func (l local) cipher() (cipher.AEAD, error) {
+	private, err := x509.MarshalPKCS8PrivateKey(l.key)
 	if err != nil {
 		return nil, err
 	}

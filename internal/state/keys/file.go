@@ -98,5 +98,5 @@ func (r *Ring) CopyFiles(ctx context.Context, dir string) error {
 			err = errors.Join(err, failure)
 		}
 	}
-	return err
+	return errors.Join(err, r.copySealingFile(dir))
 }

@@ -48,6 +48,9 @@ const (
 	SetBack      = "clock-set-back"
 	Connect      = "connect" // a connection that the proxy of `tollbar run` refused
 
+	SignedIn  = "signed-in" // a user, to an upstream server
+	SignedOut = "signed-out"
+
 	RestoreAccepted = "restore-accepted"
 )
 
@@ -141,7 +144,7 @@ type Body struct {
 	Pinned      map[string]string  `json:"pinned,omitempty"` // digests, by tool
 	Token       string             `json:"token,omitempty"`  // an API token's id, and its roles
 	Roles       []string           `json:"roles,omitempty"`
-	Source      string             `json:"source,omitempty"` // a policy's file, or a key's URI
+	Source      string             `json:"source,omitempty"` // a policy's file, a key's URI, or the server of a sign-in
 	Operator    string             `json:"operator,omitempty"`
 }
 

@@ -66,6 +66,11 @@ CREATE TABLE tollbar_tokens      (id bytea PRIMARY KEY, value bytea NOT NULL);
 CREATE TABLE tollbar_logins      (id bytea PRIMARY KEY, value bytea NOT NULL);
 CREATE TABLE tollbar_login_links (id bytea PRIMARY KEY, value bytea NOT NULL);
 
+-- Package credential.
+CREATE TABLE tollbar_upstream_accounts (id bytea PRIMARY KEY, value bytea NOT NULL);
+CREATE TABLE tollbar_upstream_clients  (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL);
+CREATE TABLE tollbar_upstream_sign_ins (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL);
+
 -- Package signinlink.
 CREATE TABLE tollbar_sign_in_links (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL);
 
