@@ -85,6 +85,7 @@ func (c *doctorRun) checkPolicy() *policy.Policy {
 	}
 	_, noDestination := p.Destinations()
 	_, noWebhook := p.Webhooks()
+	_, noSlack := p.Slack()
 	_, noModel := p.Models()
 	servers, noServer := c.policyServers(p, nil)
 	config := c.settings.Gate
@@ -93,7 +94,7 @@ func (c *doctorRun) checkPolicy() *policy.Policy {
 	if err == nil {
 		err = g.Close()
 	}
-	c.note("variables", errors.Join(err, noDestination, noWebhook, noModel, noServer), "each one that the policy names is set")
+	c.note("variables", errors.Join(err, noDestination, cmp.Or(noWebhook, noSlack), noModel, noServer), "each one that the policy names is set")
 	for _, s := range servers {
 		tools, err := c.listServers(c.ctx, []policy.Server{s})
 		c.note("server "+s.Name, err, "it lists %s", count(len(tools), "tool"))

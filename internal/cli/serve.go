@@ -121,6 +121,9 @@ func (s *serveRun) run(ctx context.Context, command []string) error {
 		return err
 	}
 	s.settings.Gate.Remote = true
+	if s.config.PublicURL != "" {
+		s.settings.Gate.RequestsURL = strings.TrimSuffix(s.config.PublicURL, "/") + console.Path + "/approvals/"
+	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}

@@ -28,6 +28,9 @@ type Config struct {
 	// Observe, if set, is called with each event, and what it returns is called with the answer.
 	Observe func(context.Context, *event.Event) func(*event.Decision)
 
+	// RequestsURL, with a request's id after it, is where this process serves the request's page.
+	RequestsURL string
+
 	AsIs      bool // OpenState does not convert an older format
 	Brief     bool // the process decides one event: as it closes, it does only the chores that are due
 	Remote    bool // calls may come from other machines

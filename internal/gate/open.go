@@ -13,6 +13,7 @@ import (
 	"github.com/tollbar/tollbar/internal/findings"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/policy/tooldef"
+	"github.com/tollbar/tollbar/internal/state/announcement"
 	"github.com/tollbar/tollbar/internal/state/clock"
 	"github.com/tollbar/tollbar/internal/state/control"
 	"github.com/tollbar/tollbar/internal/state/keys"
@@ -77,6 +78,9 @@ func Open(ctx context.Context, p *policy.Policy, config Config) (g *Instance, er
 	err = g.enter(ctx)
 	if err == nil {
 		g.limits, err = limit.Adopt(ctx, g.store, p.Limits)
+	}
+	if err == nil && config.Remote {
+		err = announcement.SetRequestsURL(ctx, g.store, config.RequestsURL)
 	}
 	if err != nil {
 		return nil, errors.Join(err, g.Close())

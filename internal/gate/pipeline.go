@@ -167,7 +167,7 @@ func (g *Gate) decide(ctx context.Context, e *event.Event) (d event.Decision, er
 		c.inputs.project.await()
 	}
 	if d.Verdict == event.Ask {
-		g.hurryAnnouncements()
+		g.HurryAnnouncements()
 	}
 	if err != nil || c.claims == nil {
 		return d, err

@@ -34,7 +34,7 @@ func (g *Gate) watchUntil(ctx, enough context.Context) ([]watch.Finding, error) 
 		if !g.config.Rehearsal {
 			g.config.Log.Info("a finding; see: tollbar findings show "+f.ID, "detector", f.Detector, "severity", f.Severity)
 		}
-		g.hurryAnnouncements()
+		g.HurryAnnouncements()
 	}
 	return raised, err
 }

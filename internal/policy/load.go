@@ -22,7 +22,7 @@ import (
 var (
 	policyKeys = yamldoc.Keys{
 		"version", "name", "extends", "mode", "definitions", "approvers", "approval_expiry", "session_expiry", "vars",
-		"servers", "models", "judge", "webhooks", "mcp", "screen", "sizes", "ledger", "watch",
+		"servers", "models", "judge", "webhooks", "slack", "mcp", "screen", "sizes", "ledger", "watch",
 		"error", "facts", "tools", "let", "rules", "limits",
 	}
 	sizeKeys = yamldoc.Keys{"event", "values", "depth", "digits", "exponent"}
@@ -105,6 +105,7 @@ func Load(path string, options Options) (*Policy, error) {
 	l.readScreen(top["screen"])
 	l.readServers(top["servers"])
 	l.readWebhooks(top["webhooks"])
+	l.readSlack(top["slack"])
 	l.readJudge(top["judge"])
 	l.readModels(top["models"])
 	l.readFacts(top["facts"])

@@ -69,6 +69,7 @@ type Policy struct {
 	judge     judge.Settings
 	models    func() (map[string]Model, error)
 	webhooks  []settings.Webhook
+	slack     *Slack
 	variables []string // that it names
 	named     []string // files, likewise
 

@@ -21,6 +21,7 @@ var expanding = []string{
 	"judge url", "judge model", "judge key", "judge headers *",
 	"ledger copy_to", "ledger archive", "ledger headers *",
 	"webhooks url", "webhooks secret",
+	"slack token", "slack signing_secret", "slack channel", "slack api_url",
 	"screen classifiers * url", "screen classifiers * headers *",
 	"rules hook", "rules headers *", "rules env *",
 	"tools * rules hook", "tools * rules headers *", "tools * rules env *",

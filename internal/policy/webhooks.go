@@ -23,20 +23,33 @@ func (l *loader) readWebhooks(n *yamldoc.Node) {
 			fields["url"].Fail("%v", checkURL(h.URL))
 		case fields["secret"] == nil && !h.Slack:
 			item.Fail("a webhook needs a `secret` to sign with, such as \"${WEBHOOK_SECRET}\"")
+		case h.Secret != "" && settings.Variables(h.Secret) == nil:
+			if _, err := settings.SigningKey(h.Secret); err != nil {
+				fields["secret"].Fail("%v", err)
+			}
 		}
 		l.webhooks = append(l.webhooks, h)
 	}
 }
 
-// Webhooks returns who hears of requests for approval, with variables expanded.
+// Webhooks returns who hears of requests for approval, with variables expanded. The Slack app is one of them.
 func (p *Policy) Webhooks() (all []settings.Webhook, err error) {
 	for _, h := range p.webhooks {
-		var variables settings.Expander
-		h.URL, h.Secret = variables.Text(h.URL), variables.Text(h.Secret)
-		if err := cmp.Or(variables.Err, checkURL(h.URL)); err != nil {
+		expanded, err := expandWebhook(h)
+		if err != nil && h.IsSlackApp() {
+			return nil, fmt.Errorf("slack: %w", err)
+		} else if err != nil {
 			return nil, fmt.Errorf("webhooks: %w", err)
 		}
-		all = append(all, h)
+		all = append(all, expanded)
 	}
 	return all, nil
+}
+
+func expandWebhook(h settings.Webhook) (settings.Webhook, error) {
+	var variables settings.Expander
+	h.URL, h.Secret = variables.Text(h.URL), variables.Text(h.Secret)
+	h.Token, h.Channel = variables.Text(h.Token), variables.Text(h.Channel)
+	_, badSecret := settings.SigningKey(h.Secret)
+	return h, cmp.Or(variables.Err, checkURL(h.URL), badSecret)
 }

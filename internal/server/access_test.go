@@ -22,6 +22,7 @@ const (
 	callers = "agent host"
 
 	hookRoute  = "POST /v1/hooks/{host}"
+	slackRoute = "POST /v1/slack/actions"
 	modelRoute = "POST /models/{name}/{path}"
 )
 
@@ -29,6 +30,7 @@ const (
 var access = map[string]string{
 	"POST /v1/events": callers, "POST /mcp": callers, "GET /mcp": callers, "DELETE /mcp": callers,
 	hookRoute: callers, modelRoute: callers,
+	slackRoute: "", // it goes by Slack's signature, and no token counts
 
 	"GET /v1/approvals":               "approver admin",
 	"GET /v1/approvals/{id}":          "agent host approver admin",
@@ -68,7 +70,7 @@ func TestEveryRouteRefusesEveryoneElse(t *testing.T) {
 			route.Pattern = modelRoute
 		}
 		request, roles := strings.Replace(route.Pattern, "{id}", "1", 1), strings.Fields(access[route.Pattern])
-		if route.Pattern == hookRoute {
+		if route.Pattern == hookRoute || route.Pattern == slackRoute {
 			continue
 		}
 		for _, token := range strangers {

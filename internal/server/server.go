@@ -21,6 +21,7 @@ import (
 	"github.com/tollbar/tollbar/internal/front/hook"
 	"github.com/tollbar/tollbar/internal/front/mcp"
 	"github.com/tollbar/tollbar/internal/front/model"
+	"github.com/tollbar/tollbar/internal/front/slack"
 	"github.com/tollbar/tollbar/internal/front/web"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/server/identity"
@@ -76,6 +77,7 @@ func New(g *gate.Instance, telemetry *Telemetry, config Config) *Server {
 	s.service.Stopping, s.stop = context.WithCancel(context.Background())
 	s.mcp = mcp.NewEndpoint(s.service, config.MCP, config.Log)
 	s.routes = slices.Concat(api.Routes(s.service), hook.Routes(s.service), model.Routes(s.service, config.Log), s.mcp.Routes(), s.ownRoutes())
+	s.routes = append(s.routes, slack.Routes(s.service, config.Log)...)
 	s.pages = console.Routes(s.service, console.Config{OIDC: config.OIDC, Client: config.OIDCClient, BaseURL: s.baseURL, Log: config.Log})
 	for _, route := range slices.Concat(s.routes, s.pages) {
 		s.mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, &route) })

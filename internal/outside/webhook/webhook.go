@@ -1,4 +1,4 @@
-// Package webhook posts messages to the addresses that a policy names.
+// Package webhook posts messages to the addresses that a policy names, and to Slack.
 package webhook
 
 import (
@@ -9,66 +9,68 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/outside/outbound"
 	"github.com/tollbar/tollbar/internal/policy/settings"
-	"github.com/tollbar/tollbar/internal/text/hint"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
 // Timeout bounds one post.
 const Timeout = 5 * time.Second
 
-// Slack cuts a longer text.
-const maxSlackText = 3000
-
-// Message is one piece of news.
+// Message is one piece of news. Its JSON form is the body of a webhook.
 type Message struct {
-	ID   string // the same on every try
-	Type string
-	Data any
-	Text []string // its lines, for people
+	ID      string    `json:"-"` // the same on every try
+	Data    any       `json:"data"`
+	Time    time.Time `json:"timestamp"`
+	Type    string    `json:"type"`
+	URL     string    `json:"url,omitempty"`     // the console's page of a request
+	Command string    `json:"command,omitempty"` // that shows the request
+
+	Title  string   `json:"-"` // for people. It has no word of the model's
+	Text   []string `json:"-"` // lines for people, which may quote the model
+	Status string   `json:"-"` // for people: who has answered, and until when others can
+
+	Pending  string `json:"-"` // the id of the request, if it waits for an answer
+	IsMasked bool   `json:"-"` // Text lacks part of the call
 }
 
-// Send posts a message, signed as the Standard Webhooks specification says.
-func Send(ctx context.Context, h settings.Webhook, m Message) error {
-	now := time.Now()
-	var payload any = map[string]any{"type": m.Type, "timestamp": now.UTC(), "data": m.Data}
+// Send posts a message. A Slack app edits the earlier post, if there is one, and returns the post to edit next time.
+func Send(ctx context.Context, h settings.Webhook, m Message, earlier SlackPost) (SlackPost, error) {
+	if h.IsSlackApp() {
+		return sendAsApp(ctx, h, m, earlier)
+	}
+	var payload any = m
 	if h.Slack {
-		payload = map[string]any{"text": slackText(m.Text), "mrkdwn": false, "unfurl_links": false, "unfurl_media": false}
+		payload = incomingWebhookBody(m)
 	}
 	body, err := strictjson.Marshal(payload)
 	if err != nil {
-		return err
+		return SlackPost{}, err
 	}
-	timestamp := strconv.FormatInt(now.Unix(), 10)
-	headers := map[string]string{"Webhook-Id": m.ID, "Webhook-Timestamp": timestamp}
-	if h.Secret != "" {
-		mac := hmac.New(sha256.New, signingKey(h))
-		fmt.Fprintf(mac, "%s.%s.%s", m.ID, timestamp, body)
-		headers["Webhook-Signature"] = "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
+	headers, err := signedHeaders(h, m.ID, body)
+	if err != nil {
+		return SlackPost{}, err
 	}
-	return Post(ctx, h.URL, headers, body)
+	return SlackPost{}, Post(ctx, h.URL, headers, body)
 }
 
-func signingKey(h settings.Webhook) []byte {
-	if encoded, ok := strings.CutPrefix(h.Secret, "whsec_"); ok {
-		if key, err := base64.StdEncoding.DecodeString(encoded); err == nil {
-			return key
-		}
+// signedHeaders returns the headers of the Standard Webhooks specification.
+func signedHeaders(h settings.Webhook, id string, body []byte) (map[string]string, error) {
+	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
+	headers := map[string]string{"Webhook-Id": id, "Webhook-Timestamp": timestamp}
+	if h.Secret == "" {
+		return headers, nil
 	}
-	return []byte(h.Secret)
-}
-
-// slackText joins lines for Slack, escaped so that a model's words cannot become a mention, a label or a line of ours.
-func slackText(lines []string) string {
-	escaped := make([]string, len(lines))
-	for i, line := range lines {
-		escaped[i] = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(hint.Clip(hint.Printable(line), maxSlackText))
+	key, err := settings.SigningKey(h.Secret)
+	if err != nil {
+		return nil, err
 	}
-	return strings.Join(escaped, "\n")
+	mac := hmac.New(sha256.New, key)
+	fmt.Fprintf(mac, "%s.%s.%s", id, timestamp, body)
+	headers["Webhook-Signature"] = "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
+	return headers, nil
 }
 
 var client = http.Client{
@@ -79,17 +81,26 @@ var client = http.Client{
 // Post sends a JSON body, and fails unless the answer is 2xx. Its errors name only the host, since a URL may be a
 // secret.
 func Post(ctx context.Context, address string, headers map[string]string, body []byte) error {
+	response, err := post(ctx, address, headers, body)
+	if err == nil {
+		response.Body.Close()
+	}
+	return err
+}
+
+// post is Post for a caller that reads the answer, and closes it.
+func post(ctx context.Context, address string, headers map[string]string, body []byte) (*http.Response, error) {
 	request, err := outbound.NewPost(ctx, address, headers, body)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return fmt.Errorf("%s: %w", request.URL.Host, outbound.WithoutURL(err))
+		return nil, fmt.Errorf("%s: %w", request.URL.Host, outbound.WithoutURL(err))
 	}
-	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("%s answered %d", request.URL.Host, response.StatusCode)
+		response.Body.Close()
+		return nil, fmt.Errorf("%s answered %d", request.URL.Host, response.StatusCode)
 	}
-	return nil
+	return response, nil
 }

@@ -4,11 +4,17 @@ package settings
 
 // Webhook is an address that hears of requests and findings.
 type Webhook struct {
-	ID     string // the same for as long as the policy spells its URL the same
+	ID     string // the same for as long as the policy spells its URL, or its channel, the same
 	URL    string
 	Secret string
 	Slack  bool
+
+	// Token and Channel are set for a Slack app. URL is then that of Slack's Web API.
+	Token, Channel string
 }
+
+// IsSlackApp reports whether messages go through Slack's Web API, where they have buttons and can be edited.
+func (h Webhook) IsSlackApp() bool { return h.Channel != "" }
 
 // WebhookIDs returns the id of each webhook.
 func WebhookIDs(receivers []Webhook) (ids []string) {

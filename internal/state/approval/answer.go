@@ -84,7 +84,7 @@ func (p Approver) answer(tx store.Tx, id string, answer Answer) (a Request, reco
 	if err == nil && a.Status == Approved {
 		err = a.storeMemories(tx, record, sessionExpiry)
 	}
-	return a, record, errors.Join(err, a.put(tx))
+	return a, record, errors.Join(err, a.put(tx), a.announceChange(tx))
 }
 
 // check refuses someone who may not answer a request, and reports whether the request still stands.

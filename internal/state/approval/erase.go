@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tollbar/tollbar/internal/state/announcement"
 	"github.com/tollbar/tollbar/internal/state/store"
 )
 
@@ -42,10 +43,11 @@ func findWhere(r store.Reader, chosen func(string, Request) bool) ([]Erasable, e
 	return found, err
 }
 
-// Delete removes the request, with its exact text.
+// Delete removes the request, with its exact text and its announcements.
 func (e Erasable) Delete(tx store.Tx) (err error) {
 	if e.call != "" {
 		err = latestApproval.Delete(tx, "", e.call)
 	}
+	err = errors.Join(err, announcement.Drop(tx, e.id))
 	return errors.Join(err, approvals.Delete(tx, "", e.id), exactTexts.Delete(tx, "", e.id), askSubjects.Delete(tx, "", e.id))
 }

@@ -127,10 +127,13 @@ func (a *Request) Summary() []string {
 	return lines
 }
 
-// put stores the request, and deletes its exact text once it is closed.
+// put stores the request. It deletes the exact text of one that is closed, and announces one that is superseded.
 func (a *Request) put(tx store.Tx) (err error) {
 	if a.Masked && a.Status != Pending && a.Status != Approved {
 		err = exactTexts.Delete(tx, "", a.ID)
+	}
+	if a.Status == Superseded {
+		err = errors.Join(err, a.announceChange(tx))
 	}
 	return errors.Join(err, approvals.Put(tx, "", a.ID, *a))
 }

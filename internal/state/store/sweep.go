@@ -63,6 +63,11 @@ func (t Table[T]) DeleteWhere(ctx context.Context, s Store, chosen func(T) bool)
 
 // ChangeDue is ChangeEach for the rows whose column `expires` is not after a time.
 func (t Table[T]) ChangeDue(ctx context.Context, s Store, by time.Time, change func(Tx, string, T) error) error {
+	return t.EachDue(ctx, s, by, func(ids []string) error { return t.ChangeEach(ctx, s, ids, change) })
+}
+
+// EachDue visits, in batches, the ids of the rows whose column `expires` is not after a time.
+func (t Table[T]) EachDue(ctx context.Context, s Store, by time.Time, visit func(ids []string) error) error {
 	q := Query{Table: t.Name, Column: "expires", From: int64(math.MinInt64), To: by.Unix(), OrderBy: "id", Limit: BatchSize}
 	for {
 		entries, err := s.View(ctx).Select(q)
@@ -73,7 +78,7 @@ func (t Table[T]) ChangeDue(ctx context.Context, s Store, by time.Time, change f
 		for _, entry := range entries {
 			ids, q.After = append(ids, entry.ID), entry.ID
 		}
-		if err := t.ChangeEach(ctx, s, ids, change); err != nil || len(ids) < q.Limit {
+		if err := visit(ids); err != nil || len(ids) < q.Limit {
 			return err
 		}
 	}

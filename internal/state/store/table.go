@@ -105,7 +105,7 @@ func (t Table[T]) Each(r Reader, parent, after string, visit func(id string, val
 // All returns every row of a parent, by id. It reads them in one query.
 func (t Table[T]) All(r Reader, parent string) (map[string]T, error) {
 	all := map[string]T{}
-	err := t.eachBetween(r, parent, "", "", func(id string, value T) { all[id] = value })
+	err := t.EachBetween(r, parent, "", "", func(id string, value T) { all[id] = value })
 	if err != nil {
 		return nil, err
 	}
@@ -120,10 +120,11 @@ func (t Table[T]) EachUnder(r Reader, parent, name string, visit func(id string,
 // EachUnderRange is EachUnder for every name from the first to the last.
 func (t Table[T]) EachUnderRange(r Reader, parent, first, last string, visit func(id string, value T)) error {
 	const afterSlash = string('/' + 1)
-	return t.eachBetween(r, parent, first+"/", last+afterSlash, visit)
+	return t.EachBetween(r, parent, first+"/", last+afterSlash, visit)
 }
 
-func (t Table[T]) eachBetween(r Reader, parent, after, before string, visit func(id string, value T)) error {
+// EachBetween visits the rows whose ids lie between two texts, in order. It reads them in one query.
+func (t Table[T]) EachBetween(r Reader, parent, after, before string, visit func(id string, value T)) error {
 	entries, err := r.Scan(Range{t.Name, Parent{t.Parent, parent}, after, before, noLimit})
 	for _, entry := range entries {
 		value, err := t.decode(entry.Value)

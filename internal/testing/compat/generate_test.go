@@ -23,6 +23,7 @@ import (
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/server/identity"
+	"github.com/tollbar/tollbar/internal/state/announcement"
 	"github.com/tollbar/tollbar/internal/state/approval"
 	"github.com/tollbar/tollbar/internal/state/control"
 	"github.com/tollbar/tollbar/internal/state/keys"
@@ -179,6 +180,8 @@ func live(t *testing.T, dir, state string) {
 	n.Cookie, n.Link = text(identity.Cookies.Start(ctx, ring.Store, maria, century)), text(identity.Links.Start(ctx, ring.Store, maria, century))
 	must(boss.SetFrozen(ctx, control.Freeze{Agent: "rogue"}, true))
 	testkit.Check(t, store.Probe(ctx, ring.Store))
+	must(boss.UseNonce(ctx, "a click in Slack", century))
+	testkit.Check(t, announcement.SetRequestsURL(ctx, ring.Store, "https://gate.example/console/approvals/"))
 
 	must(ring.Checkpoint(ctx))
 	_, _, err = ring.Rotate(ctx, keys.Change{Owner: keys.Ledger, Operator: "boss"})

@@ -47,9 +47,10 @@ CREATE TABLE tollbar_definitions    (id bytea PRIMARY KEY, value bytea NOT NULL)
 CREATE TABLE tollbar_listings       (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL);
 CREATE TABLE tollbar_person_aliases (id bytea PRIMARY KEY, value bytea NOT NULL);
 
--- Packages repeat and announcement.
+-- Packages repeat, announcement and nonce.
 CREATE TABLE tollbar_repeats       (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL);
-CREATE TABLE tollbar_announcements (id bytea PRIMARY KEY, value bytea NOT NULL);
+CREATE TABLE tollbar_announcements (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL);
+CREATE TABLE tollbar_nonces        (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL) /* small rows */;
 
 -- Packages ledger and keys. The table of records is as in format 1.
 CREATE TABLE tollbar_tree_nodes        (id bytea PRIMARY KEY, value bytea NOT NULL) /* small rows */;

@@ -14,6 +14,13 @@ sizes: {values: 100000, event: 1MiB, depth: 32, digits: 50, exponent: 50}
 ledger: {checkpoint_every: 30s, keep: 400d, archive: archives, copy_to: "https://witness.example/add", headers: {X-Log: gate}}
 webhooks:
   - {url: "https://alerts.example/hook", secret: "${ALERTS_SECRET}", format: json}
+slack:
+  token: "${SLACK_BOT_TOKEN}"
+  signing_secret: "${SLACK_SIGNING_SECRET}"
+  channel: C0123456789
+  workspace: T0123456789
+  approvers: {U0123456789: {user: maria, grants: [manager]}}
+  api_url: "https://slack.example/api"
 servers:
   crm: {url: "https://crm.example/mcp", headers: {X-Team: support}}
   files: {command: [./files-server, inbox], env: {LEVEL: quiet}, cwd: ., env_file: files.env, client: mcp.json, preset: filesystem}
