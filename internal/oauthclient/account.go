@@ -80,8 +80,11 @@ func isSameIssuer(a, b string) bool { return strings.TrimSuffix(a, "/") == strin
 // usableAccount is account, after a refresh if one is due.
 func (s *Service) usableAccount(ctx context.Context, server policy.Server, user string) (*credential.Account, error) {
 	a, err := s.account(ctx, server, user)
-	if a == nil || a.Tokens.Refresh == "" || a.Tokens.RenewAt.IsZero() || s.vault.Now(ctx).Before(a.Tokens.RenewAt) {
+	if a == nil || a.Tokens.RenewAt.IsZero() || s.vault.Now(ctx).Before(a.Tokens.RenewAt) {
 		return a, err
+	}
+	if a.Tokens.Refresh == "" && s.vault.Now(ctx).Before(a.Tokens.Expires) {
+		return a, nil
 	}
 	renewed, err := s.refresh(ctx, server, user, a)
 	if err != nil && s.vault.Now(ctx).Before(a.Tokens.Expires) {
@@ -109,10 +112,8 @@ func (s *Service) askForSignIn(ctx context.Context, server policy.Server, user s
 			return &Error{err}
 		}
 	}
-	if !a.Refused || !slices.Equal(wanted, a.Wanted) {
-		if err := s.vault.NoteRefused(ctx, ownerOf(server, user), a, wanted); err != nil {
-			return noToken(err)
-		}
+	if err := s.vault.NoteRefused(ctx, ownerOf(server, user), a, wanted); err != nil {
+		return noToken(err)
 	}
 	return &SignInError{server.Name, c}
 }

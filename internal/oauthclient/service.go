@@ -114,6 +114,24 @@ func (s *Service) Do(ctx context.Context, server policy.Server, caller Caller, s
 	return s.sendAsUser(ctx, server, caller.User, send)
 }
 
+// Ready gets a caller's token as Do would, and returns the same errors, but sends nothing. It lets a call that cannot
+// run be refused before it is decided.
+func (s *Service) Ready(ctx context.Context, server policy.Server, caller Caller) error {
+	if server.Auth == nil || server.Auth.Implied {
+		return nil
+	}
+	response, err := s.Do(ctx, server, caller, func(token string) (*http.Response, error) {
+		if token == "" {
+			return nil, &SignInError{Server: server.Name}
+		}
+		return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+	})
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
+}
+
 func ownerOf(server policy.Server, user string) credential.Owner {
 	return credential.Owner{User: user, Server: server.Name, URL: server.URL}
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/state/keys"
@@ -150,6 +151,9 @@ func (v Vault) SignOut(ctx context.Context, o Owner) (ended []Account, err error
 
 // NoteRefused notes that an account's tokens were not enough, and which scopes the next sign-in should add.
 func (v Vault) NoteRefused(ctx context.Context, o Owner, a *Account, wanted []string) error {
+	if a.Refused && slices.Equal(a.Wanted, wanted) {
+		return nil
+	}
 	_, err := v.change(ctx, o, a, func(tx store.Tx, now Account) error {
 		now.Refused, now.Wanted = true, wanted
 		return accounts.Put(tx, "", o.id(), now)
