@@ -1,6 +1,7 @@
 INSPECTOR := @modelcontextprotocol/inspector@2.12.0
 FILESYSTEM := @modelcontextprotocol/server-filesystem@2026.8.31
 MEMORY := @modelcontextprotocol/server-memory@2026.8.31
+REFERENCE := @modelcontextprotocol/server-everything@2026.8.31
 CONFORMANCE := @modelcontextprotocol/conformance@0.1.16
 OAUTH_PEERS := oidc-provider@9.16.1 @modelcontextprotocol/sdk@1.32.3 @modelcontextprotocol/client@2.3.1 @modelcontextprotocol/server@2.3.1
 AGENTS := @google/gemini-cli@0.72.0 @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @github/copilot@1.0.102 opencode-ai@1.19.5
@@ -50,7 +51,7 @@ tools: $(PEERS) $(VENV)
 
 $(PEERS): Makefile
 	@mkdir -p .tools
-	@npm install --prefix .tools --ignore-scripts --no-audit --no-fund --no-package-lock --loglevel=error $(INSPECTOR) $(FILESYSTEM) $(MEMORY) $(CONFORMANCE) $(OAUTH_PEERS) $(AGENTS) \
+	@npm install --prefix .tools --ignore-scripts --no-audit --no-fund --no-package-lock --loglevel=error $(INSPECTOR) $(FILESYSTEM) $(MEMORY) $(REFERENCE) $(CONFORMANCE) $(OAUTH_PEERS) $(AGENTS) \
 		&& GOBIN=$(CURDIR)/.tools/node_modules/.bin go install $(EVERYTHING) && touch $@ \
 		|| echo "The peers could not be installed, so the tests that need them will skip."
 

@@ -27,11 +27,21 @@ const metaPrefix = "io.modelcontextprotocol/"
 
 // listAll reads every page. It returns the first page's result with the shortest ttlMs of any, and all the items under a key.
 func (u *upstream) listAll(ctx context.Context, method, key string, params strictjson.Object) (first strictjson.Object, all []json.RawMessage, err error) {
+	return readPages(ctx, u.request, method, key, params)
+}
+
+// asker sends a request, and returns its result.
+type asker func(ctx context.Context, method string, params strictjson.Object) (strictjson.Object, error)
+
+// readPages is listAll for any way of asking.
+func readPages(
+	ctx context.Context, ask asker, method, key string, params strictjson.Object,
+) (first strictjson.Object, all []json.RawMessage, err error) {
 	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
 	seen, size := map[string]bool{}, 0
 	for params = params.Without("cursor"); ; {
-		page, err := u.request(ctx, method, params)
+		page, err := ask(ctx, method, params)
 		if err == nil {
 			err = page.ExactKeys(key, "nextCursor")
 		}

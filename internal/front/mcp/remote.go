@@ -1,33 +1,23 @@
 package mcp
 
 import (
-	"bufio"
 	"bytes"
-	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"sync"
 	"time"
 
-	"github.com/tollbar/tollbar/internal/front/sse"
-	"github.com/tollbar/tollbar/internal/outside/outbound"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
-const (
-	noticeTimeout = 10 * time.Second
-	maxResumes    = 100
-)
+const noticeTimeout = 10 * time.Second
 
-var httpClient = outbound.NewClient()
-
-// remote translates between lines of JSON-RPC and a server that is reached over Streamable HTTP. Every header is made
-// here, from the policy and the judged body: none is a client's.
+// remote translates between lines of JSON-RPC and a server that is reached over HTTP. Every header is made here, from the
+// policy and the judged body: none is a client's. If the server forgets its session, remote starts another.
 type remote struct {
 	virtualServer
 	dialer
@@ -36,36 +26,31 @@ type remote struct {
 	open       sync.Map      // a context.CancelFunc for each unanswered request, by idKey
 	largeReads chan struct{} // the slots of its largeReaders
 
-	mu               sync.Mutex
-	session, version string
-	schemas          map[string]json.RawMessage // of the tools that repeat arguments as headers
+	mu      sync.Mutex
+	session *remoteSession             // one with no id and no version until the handshake
+	joining *joining                   // nil unless a new session is being started
+	schemas map[string]json.RawMessage // of the tools that repeat arguments as headers
+	listed  toolDigests                // as they were last passed on to the gate
+
+	// What a new session must be told.
+	hello         strictjson.Object // the params of initialize
+	logLevel      json.RawMessage
+	subscriptions map[string]bool // by URI
 }
 
 func (d dialer) dialURL(s policy.Server) *link {
-	r := &remote{dialer: d, server: s, limit: d.sizes.Bytes, schemas: map[string]json.RawMessage{}}
-	r.largeReads = make(chan struct{}, maxLargeReads)
-	return r.start(r.take, r.endSession)
+	r := &remote{
+		dialer: d, server: s, limit: d.sizes.Bytes, largeReads: make(chan struct{}, maxLargeReads),
+		session: newRemoteSession(), schemas: map[string]json.RawMessage{}, listed: toolDigests{},
+		subscriptions: map[string]bool{},
+	}
+	return r.start(r.take, func() { r.leave(r.current()) })
 }
 
-// request sends a request, and passes on its answer unless it has been cancelled.
-func (r *remote) request(ctx context.Context, m *message) {
-	body := &largeReader{ctx: ctx, slots: r.largeReads}
-	defer body.release()
-	answer, err := r.exchange(ctx, m, body)
-	if isAboutCredentials(err) {
-		answer = errorLine(m.id, credentialCode(err), err.Error())
-	} else if err != nil {
-		answer = errorLine(m.id, internalError, "no answer from the server: "+err.Error())
-	}
-	if err != nil && !isAboutCredentials(err) && ctx.Err() == nil && m.method == "tools/call" {
-		r.out.send(toolsChanged) // it may come back as another version
-	}
-	if _, ok := r.open.LoadAndDelete(idKey(m.id)); ok {
-		r.out.send(answer)
-	}
-	if errors.Is(err, errSessionGone) {
-		r.end(err)
-	}
+func (r *remote) current() *remoteSession {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.session
 }
 
 // take sends a message to the server: requests side by side, and all else in order.
@@ -79,209 +64,151 @@ func (r *remote) take(m *message) {
 		}()
 		return
 	}
+	s := r.current()
 	if m.method == "notifications/cancelled" {
 		if cancel, ok := r.open.LoadAndDelete(idKey(m.params.Get("requestId"))); ok {
 			defer cancel.(context.CancelFunc)()
 		}
-		if _, version := r.handshake(); version == "" { // the newer protocol only closes the stream
+		if s.version == "" { // the newer protocol only closes the stream
 			return
 		}
 	}
-	if err := r.tell(r.ctx, noticeTimeout, http.MethodPost, m); err != nil {
+	if m.method == "" && !s.untag(m) || s.isLost.Load() {
+		return // it is for a session that has ended
+	}
+	if err := r.tell(r.ctx, s, http.MethodPost, m); err != nil {
 		r.log.Warn("the server did not take a message", "method", m.method, "cause", err)
 	}
 	if m.method == "notifications/initialized" {
-		listening := make(chan struct{})
-		go r.listen(sync.OnceFunc(func() { close(listening) }))
-		await(r.ctx, listening, time.Second) // or what the server says next could be lost
+		r.startListening(s)
 	}
 }
 
-func (r *remote) handshake() (session, version string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.session, r.version
-}
-
-var errSessionGone = errors.New("it has ended the session")
-
-func (r *remote) do(ctx context.Context, method string, m *message, lastEvent string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, r.server.URL, bytes.NewReader(m.line))
+// request sends a request, and passes on its answer unless it has been cancelled.
+func (r *remote) request(ctx context.Context, m *message) {
+	body := &largeReader{ctx: ctx, slots: r.largeReads}
+	defer body.release()
+	answer, err := r.deliver(ctx, m, body)
 	if err != nil {
-		return nil, errors.New("its URL cannot be read")
+		answer = failureLine(m, err)
 	}
-	h := request.Header
-	session, version := r.handshake()
-	if m.version() != "" {
-		session, version = "", m.version()
-		r.describe(h, m)
+	if err != nil && !isAboutCredentials(err) && ctx.Err() == nil && m.method == "tools/call" {
+		r.out.send(toolsChanged) // it may come back as another version
 	}
-	for name, value := range map[string]string{
-		"Content-Type": "application/json", "Accept": "application/json, " + sse.MediaType,
-		sessionHeader: session, versionHeader: version, "Last-Event-ID": lastEvent,
-	} {
-		if value != "" {
-			h.Set(name, value)
-		}
+	if _, ok := r.open.LoadAndDelete(idKey(m.id)); ok {
+		r.out.send(answer)
 	}
-	response, err := r.send(r.server, request)
-	if err != nil {
-		return nil, err
-	}
-	if response.StatusCode == http.StatusNotFound && session != "" && method != http.MethodGet {
-		return nil, errors.Join(errSessionGone, response.Body.Close())
-	}
-	return response, nil
 }
 
-func (r *remote) describe(h http.Header, m *message) {
-	h.Set(methodHeader, m.method)
-	name, has := m.subject()
-	if has {
-		h.Set(nameHeader, encodeHeader(name))
+// failureLine returns the answer to a request that has failed, which tells the proxy whether it may have run.
+func failureLine(m *message, err error) []byte {
+	code, text := internalError, "no answer from the server: "+err.Error()
+	if isAboutCredentials(err) {
+		code, text = credentialCode(err), err.Error()
+	}
+	// A permit that the server has seen can still be used.
+	notRun, ok := errors.AsType[*notRunError](err)
+	if ok && m.method == "tools/call" && (!notRun.wasSent || m.meta().Get(permitKey) == nil) {
+		return unsentLine(m.id, code, text)
+	}
+	return errorLine(m.id, code, text)
+}
+
+// deliver returns a request's response. If the server turns the request away because it has forgotten the session,
+// deliver sends it once more, in a new one.
+func (r *remote) deliver(ctx context.Context, m *message, body *largeReader) ([]byte, error) {
+	if m.method == "initialize" && r.current().version == "" {
+		return r.greet(ctx, m, body)
 	}
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, param := range headerParams(r.schemas[name], m.params.Get("arguments")) {
-		if m.method == "tools/call" && !strictjson.IsAbsent(param.Value) {
-			h.Set(param.Name, encodeHeader(paramText(param.Value)))
+	judged := r.listed[m.params.Text("name")]
+	r.mu.Unlock()
+	for wasSent := false; ; wasSent = true {
+		s, err := r.sessionFor(ctx, m)
+		if err == nil && m.method == "tools/call" && s.isRejoined() {
+			err = r.checkUnchanged(ctx, s, m.params.Text("name"), judged)
 		}
-	}
-}
-
-// tell sends what needs no answer.
-func (r *remote) tell(ctx context.Context, timeout time.Duration, method string, m *message) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	response, err := r.do(ctx, method, m, "")
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("it answered %d", response.StatusCode)
-	}
-	return nil
-}
-
-func (r *remote) endSession() {
-	if session, _ := r.handshake(); session != "" {
-		_ = r.tell(context.Background(), exitTime, http.MethodDelete, new(message)) // a server need not allow this
-	}
-}
-
-// exchange returns a request's response. It passes on what comes before that.
-func (r *remote) exchange(ctx context.Context, m *message, body *largeReader) (answer []byte, err error) {
-	var place sse.Place
-	method, sent := http.MethodPost, m
-	for range maxResumes {
-		response, err := r.do(ctx, method, sent, place.LastID)
 		if err != nil {
-			return nil, err
+			return nil, &notRunError{error: err, wasSent: wasSent}
 		}
-		body.ReadCloser, response.Body = response.Body, body
-		if !sse.IsStream(response) || response.StatusCode != http.StatusOK {
-			answer, err = r.readWhole(response, m)
-		} else {
-			err = r.readEvents(&place, response.Body, func(data []byte) bool {
-				found := strictjson.Skim(data)
-				if isResponseTo(m, found) {
-					answer = data
-					return false
-				}
-				if found.Get("method") != nil {
-					r.out.send(sse.OneLine(data))
-				}
-				body.release()
-				return true
-			})
+		answer, err := r.exchange(ctx, s, m, body)
+		if refused, ok := errors.AsType[*statusError](err); ok && r.isForgotten(ctx, s, m, refused) {
+			s.lose()
+			body.release()
+			if wasSent {
+				return nil, &notRunError{error: errors.New("it forgets each new session at once"), wasSent: true}
+			}
+			continue
 		}
-		_ = response.Body.Close()
-		if answer != nil {
-			r.note(m, response, members(members(answer).Get("result")))
-			return sse.OneLine(answer), nil
+		if notRun, ok := errors.AsType[*notRunError](err); ok && wasSent {
+			notRun.wasSent = true
 		}
-		// A request is never sent twice. The older protocol can only pick its stream up again.
-		if errors.Is(err, bufio.ErrTooLong) {
-			return nil, fmt.Errorf("its answer is larger than the limit of %d bytes (sizes.event)", r.limit)
-		} else if !sse.IsStream(response) || place.LastID == "" || m.version() != "" {
-			return nil, cmp.Or(err, errors.New("its stream ended early"))
+		if err != nil {
+			return answerIn(m, err)
 		}
-		await(ctx, nil, place.Retry)
-		method, sent = http.MethodGet, new(message)
+		r.note(s, m, members(members(answer).Get("result")))
+		return answer, nil
 	}
-	return nil, errors.New("its stream keeps ending early")
 }
 
-func isResponseTo(request *message, found strictjson.Object) bool {
-	return found.Get("method") == nil && found.ID() != nil && idKey(found.ID()) == idKey(request.id)
+// ownRequest returns a request of our own, under an id that no client has.
+func ownRequest(method string, params strictjson.Object) *message {
+	id := quote("tollbar-" + rand.Text())
+	line := envelope(id).With("method", quote(method)).With("params", params.JSON()).JSON()
+	return &message{id: id, method: method, params: params, line: line}
 }
 
-func (r *remote) readWhole(response *http.Response, m *message) ([]byte, error) {
-	body, err := io.ReadAll(io.LimitReader(response.Body, int64(r.limit)+1))
-	if len(body) > r.limit {
-		return nil, bufio.ErrTooLong
-	}
-	found := members(body)
-	switch status := response.StatusCode; {
-	case err != nil:
+// ask sends a request of our own in a session, and returns its result.
+func (r *remote) ask(
+	ctx context.Context, s *remoteSession, method string, params strictjson.Object,
+) (strictjson.Object, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	body := &largeReader{ctx: ctx, slots: r.largeReads}
+	defer body.release()
+	return resultOf(r.exchange(ctx, s, ownRequest(method, params), body))
+}
+
+// resultOf returns the result in a response, or its error.
+func resultOf(answer []byte, err error) (strictjson.Object, error) {
+	if err != nil {
 		return nil, err
-	case members(found.Get("error")).Get("code") != nil: // one that refuses the request may not know its id
-		return envelope(m.id).With("error", found.Get("error")).JSON(), nil
-	case status == http.StatusOK && isResponseTo(m, found):
-		return body, nil
 	}
-	return nil, fmt.Errorf("it answered %d, with no JSON-RPC response", response.StatusCode)
+	response := &message{Object: members(answer)}
+	if failure := response.failure(); failure != nil {
+		return nil, &serverError{failure}
+	}
+	return checked.Object(response.Get("result"))
 }
 
-// note remembers from a response what the headers of later requests need.
-func (r *remote) note(m *message, response *http.Response, result strictjson.Object) {
+// note remembers from a request's result what later headers and later sessions need.
+func (r *remote) note(s *remoteSession, m *message, result strictjson.Object) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if m.method == "initialize" && result != nil {
-		r.session, r.version = response.Header.Get(sessionHeader), result.Text("protocolVersion")
-	}
-	if m.method != "tools/list" {
-		return
-	}
-	tools, _ := checked.Array(result.Get("tools"))
-	for _, raw := range tools {
-		tool := members(raw)
-		delete(r.schemas, tool.Text("name"))
-		if bytes.Contains(raw, []byte("x-mcp-header")) {
-			r.schemas[tool.Text("name")] = bytes.Clone(tool.Get("inputSchema"))
+	switch m.method {
+	case "logging/setLevel":
+		if result != nil {
+			r.logLevel = bytes.Clone(m.params.Get("level"))
 		}
-	}
-}
-
-// listen passes on the older protocol's stream of server-initiated messages, and opens it again when it ends.
-func (r *remote) listen(connected func()) {
-	defer connected()
-	var place sse.Place
-	for pause := time.Second; r.ctx.Err() == nil; pause = min(2*pause, time.Minute) {
-		response, err := r.do(r.ctx, http.MethodGet, new(message), place.LastID)
-		connected()
-		if credentialCode(err) == credentialsRefused {
-			return
+	case "resources/subscribe":
+		uri := m.params.Text("uri")
+		if result != nil && len(r.subscriptions) < maxRemembered && len(uri) <= maxRestoredURI {
+			r.subscriptions[uri] = true
 		}
-		if err == nil {
-			if response.StatusCode == http.StatusOK {
-				pause = time.Second
-				_ = r.readEvents(&place, response.Body, func(data []byte) bool { // however it ends, it is opened again
-					r.out.send(sse.OneLine(data))
-					return true
-				})
-			}
-			_ = response.Body.Close()
-			if response.StatusCode/100 == 4 || response.StatusCode == http.StatusOK && !sse.IsStream(response) {
-				return // the server has none
+	case "resources/unsubscribe":
+		delete(r.subscriptions, m.params.Text("uri"))
+	case "tools/list":
+		tools, _ := checked.Array(result.Get("tools"))
+		r.listed.add(tools)
+		if s.isRejoined() {
+			s.tools.add(tools)
+		}
+		for _, raw := range tools {
+			tool := members(raw)
+			delete(r.schemas, tool.Text("name"))
+			if bytes.Contains(raw, []byte("x-mcp-header")) {
+				r.schemas[tool.Text("name")] = bytes.Clone(tool.Get("inputSchema"))
 			}
 		}
-		await(r.ctx, nil, max(pause, place.Retry))
 	}
-}
-
-// readEvents hands take the data of each event that carries a message.
-func (r *remote) readEvents(place *sse.Place, from io.Reader, take func(data []byte) (more bool)) error {
-	return place.Read(from, r.limit, func(kind string, data []byte) bool { return kind != "" && kind != "message" || take(data) })
 }

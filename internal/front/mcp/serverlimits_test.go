@@ -42,7 +42,7 @@ func TestTheLimitOfRequestsForOneAnswer(t *testing.T) {
 		defer server.Close()
 		r := &remote{server: policy.Server{URL: server.URL}, limit: 1 << 10, dialer: dialer{log: slog.New(slog.DiscardHandler)}}
 		ping := &message{id: []byte("1"), method: "ping", line: []byte(request("1", "ping", `{}`))}
-		_, err := r.exchange(t.Context(), ping, &largeReader{ctx: t.Context()})
+		_, err := r.exchange(t.Context(), new(remoteSession), ping, &largeReader{ctx: t.Context()})
 		return err
 	}
 	testkit.Check(t, exchange(100))
