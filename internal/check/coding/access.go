@@ -28,7 +28,7 @@ type use struct {
 	path   string
 	how    access
 	by     *command // nil for a tool or a redirection
-	isDeep bool     // it reads all that is in a folder
+	isDeep bool     // it copies all that is in a folder
 }
 
 // Programs, by what they do to the files that they name.
@@ -38,7 +38,7 @@ const (
 		strings column realpath readlink md5sum sha1sum sha256sum sha512sum shasum base64 sed awk gawk yq tollbar`
 	writers      = "tee touch truncate shred unlink install cp rsync sponge ed patch"
 	movers       = "rm rmdir rimraf mv ln chmod chown chattr trash"
-	deepReaders  = "cp mv rsync tar zip grep rg"
+	deepReaders  = "cp mv rsync tar zip"
 	interpreters = "python python3 node ruby bash sh"
 
 	serviceClients = "aws az gcloud gh glab docker podman kubectl helm vault consul etcdctl"

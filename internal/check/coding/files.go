@@ -51,7 +51,7 @@ func (r *review) checkSecret(u use) {
 			return
 		}
 	}
-	// A search of the whole project is let through, or every search would be stopped.
+	// A copy into the project names its folder too.
 	if !u.isDeep || realpath.Within(r.root, u.path) {
 		return
 	}

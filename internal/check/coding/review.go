@@ -93,6 +93,7 @@ type review struct {
 
 	uses      []use
 	folders   []string // that relative paths may start from
+	runsIn    []string // those of them that a search may start from
 	temporary places
 }
 

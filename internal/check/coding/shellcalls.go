@@ -124,6 +124,7 @@ func (r *review) readShellCall() {
 		r.checkGitSettings(c)
 		r.noteUses(c)
 	}
+	r.checkSearches(l.commands, text, dir)
 	r.checkOverwrites(l)
 	r.checkKnown(l.commands, text)
 }

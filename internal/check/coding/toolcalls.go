@@ -40,7 +40,10 @@ func (r *review) readFileCall(kind toolKind) {
 		if isReadInManyWays(name) || r.Tool == "read_many_files" && strings.ContainsAny(name, "*?{[") {
 			r.add(unknownPart, Remedy{}, "the host may trim, decode or expand the name %s", quoted(name))
 		}
-		r.uses = append(r.uses, use{path: r.resolve(name, r.Cwd), how: how, isDeep: kind == searchesFiles})
+		r.uses = append(r.uses, use{path: r.resolve(name, r.Cwd), how: how})
+	}
+	if kind == searchesFiles {
+		r.checkSearch(r.toolSearch())
 	}
 	for _, name := range deleted {
 		r.checkLoss(r.Tool, r.resolve(name, r.Cwd), project.Everything, Remedy{})
