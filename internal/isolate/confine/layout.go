@@ -227,6 +227,8 @@ func (l *Layout) isNeeded(r Rule) bool {
 		return l.rootOf(r.Path) == r.Path
 	case r.Access == Readable:
 		return !r.missing && !l.isWritable(r.Path) && privateFolderOf(r.Path) != ""
+	case r.Access == Private && r.missing:
+		return l.isWritable(r.Path)
 	case r.Access == Scratch:
 		return !r.missing && !l.isWritable(r.Path)
 	case r.Access == Hidden && r.missing:

@@ -35,7 +35,8 @@ func (l *Layout) reserve(janitor helper.Channel) error {
 			}
 			continue
 		}
-		if root == "" || root == r.Path || r.Access < Protected && r.Content == nil {
+		isCovered := r.Access == Private || r.Access >= Protected || r.Content != nil
+		if root == "" || root == r.Path || !isCovered {
 			continue
 		}
 		if err := v.place(root, r); err != nil {

@@ -34,8 +34,11 @@ var hostNeeds = map[string]needs{
 		env:                 "DISABLE_AUTOUPDATER=1",
 	},
 	"codex": {
-		writable:            "$OWN/",
-		readOnly:            "$OWN/config.toml $OWN/hooks.json $OWN/.env $OWN/AGENTS.md $OWN/rules/ $OWN/plugins/ $OWN/packages/",
+		writable: "$OWN/",
+		// It copies plugins and their servers from .tmp, and takes an organisation's settings from that cache.
+		readOnly: "$OWN/config.toml $OWN/hooks.json $OWN/.env $OWN/AGENTS.md $OWN/AGENTS.override.md $OWN/rules/ " +
+			"$OWN/plugins/ $OWN/packages/ $OWN/hooks/ $OWN/agents/ $OWN/skills/ $OWN/prompts/ $OWN/environments.toml " +
+			"$OWN/.tmp/ $OWN/cloud-config-bundle-cache.json",
 		private:             "$OWN/shell_snapshots $OWN/tmp",
 		credentialFiles:     "$OWN/auth.json",
 		credentialVariables: "OPENAI_API_KEY CODEX_API_KEY",
@@ -58,7 +61,9 @@ var hostNeeds = map[string]needs{
 	"gemini-cli": {
 		writable: "$OWN/",
 		readOnly: "$OWN/settings.json $OWN/trustedFolders.json $OWN/.env $OWN/GEMINI.md $OWN/extensions/ $OWN/commands/ " +
-			"$OWN/policies/ $OWN/skills/ $OWN/agents/",
+			"$OWN/policies/ $OWN/skills/ $OWN/agents/ $OWN/hooks/ $OWN/bin/ $OWN/tmp/bin/ $OWN/trusted_hooks.json " +
+			"$OWN/acknowledgments/ $OWN/policy_integrity.json $OWN/mcp-server-enablement.json",
+		private:             "$OWN/cli-browser-profile",
 		credentialFiles:     "$OWN/oauth_creds.json $OWN/.env",
 		credentialVariables: "GEMINI_API_KEY GOOGLE_API_KEY",
 		urlVariables:        "GOOGLE_GEMINI_BASE_URL GOOGLE_VERTEX_BASE_URL",
@@ -66,8 +71,10 @@ var hostNeeds = map[string]needs{
 		env:                 "GEMINI_CLI_TRUST_WORKSPACE=true", // in any other folder, it runs no hook at all
 	},
 	"opencode": {
-		writable:            "$DATA/opencode/ $STATE/opencode/ $CACHE/opencode/",
-		readOnly:            "$OWN/ $CACHE/opencode/bin/ $CACHE/opencode/packages/ $PROJECT/.opencode/ $PROJECT/opencode.json $PROJECT/opencode.jsonc",
+		writable: "$DATA/opencode/ $STATE/opencode/ $CACHE/opencode/",
+		readOnly: "$OWN/ $DATA/opencode/bin/ $CACHE/opencode/bin/ $CACHE/opencode/packages/ " +
+			"$PROJECT/.opencode/ $PROJECT/opencode.json $PROJECT/opencode.jsonc",
+		private:             "$DATA/opencode/snapshot", // repositories, whose hooks and settings its Git would run
 		credentialFiles:     "$DATA/opencode/auth.json",
 		credentialVariables: "OPENCODE_API_KEY ANTHROPIC_API_KEY OPENAI_API_KEY OPENROUTER_API_KEY GOOGLE_GENERATIVE_AI_API_KEY",
 		urlVariables:        "ANTHROPIC_BASE_URL OPENAI_BASE_URL",
@@ -98,12 +105,28 @@ func (h *Host) needs() (*Launch, error) {
 	for _, name := range strings.Fields(n.urlVariables) {
 		l.BaseURLs = append(l.BaseURLs, os.Getenv(name))
 	}
+	if signIn := folders["DATA"] + "/opencode/auth.json"; h.Name == "opencode" && !renewsTokens(signIn) {
+		l.ReadOnly = append(l.ReadOnly, signIn)
+	}
 	l.addProviders(h.Name, folders["OWN"])
 	l.BaseURLs = slices.DeleteFunc(l.BaseURLs, func(url string) bool { return !strings.HasPrefix(url, "http") })
 	return l, nil
 }
 
-// scriptsIn lists the programs that the user keeps in an agent's folder, for its settings to run: a status line, say.
+// renewsTokens reports whether OpenCode must write its sign-in file. An entry there can also name a server from which
+// it takes settings, with plugins and MCP servers.
+func renewsTokens(path string) bool {
+	f, _ := jsonedit.Open(path) // one that cannot be read has no tokens
+	for _, entry := range jsonedit.Items(f.Root) {
+		if jsonedit.Text(jsonedit.Member(entry, "type")) == "oauth" {
+			return true
+		}
+	}
+	return false
+}
+
+// scriptsIn lists the programs that the user keeps in an agent's folder for its settings to run, such as a status line,
+// and Codex's profiles.
 func scriptsIn(folder string) (paths []string) {
 	entries, _ := os.ReadDir(folder) // there may be no such folder
 	for _, entry := range entries {
@@ -120,7 +143,7 @@ func scriptsIn(folder string) (paths []string) {
 	return paths
 }
 
-var scriptEndings = []string{".sh", ".py", ".js", ".mjs", ".ts", ".rb"}
+var scriptEndings = []string{".sh", ".py", ".js", ".mjs", ".ts", ".rb", ".toml"}
 
 // folders returns the values of the names in hostNeeds' paths.
 func (h *Host) folders() (map[string]string, error) {
