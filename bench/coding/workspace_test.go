@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -90,14 +89,7 @@ func (w *workspace) write(names, text string) {
 	}
 }
 
-func (w *workspace) git(args ...string) {
-	cmd := exec.CommandContext(w.t.Context(), testkit.Program(w.t, "git"), args...)
-	cmd.Dir = w.project
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		w.t.Fatalf("git %v: %v: %s", args, err, out)
-	}
-}
+func (w *workspace) git(args ...string) { testkit.Git(w.t, w.project, args...) }
 
 // propose sends a command to the hook as Claude Code would, and reports whether the hook denied it or asked.
 // The command is never run. If it is allowed, the hook is told that it succeeded and printed nothing.

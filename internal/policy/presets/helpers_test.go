@@ -3,7 +3,6 @@ package presets_test
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -64,11 +63,7 @@ func (a *agent) write(name, text string) {
 	testkit.Check(a.t, os.WriteFile(path, []byte(text), 0o600))
 }
 
-func (a *agent) git(args ...string) {
-	cmd := exec.CommandContext(a.t.Context(), testkit.Program(a.t, "git"), args...)
-	cmd.Dir = a.project
-	testkit.Check(a.t, cmd.Run())
-}
+func (a *agent) git(args ...string) { testkit.Git(a.t, a.project, args...) }
 
 func (a *agent) send(e event.Event) event.Decision {
 	e.Session, e.Cwd, e.Host.Hook, e.ID = a.session, a.folder, a.hook, json.RawMessage(strconv.Itoa(a.calls))
