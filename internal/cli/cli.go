@@ -127,7 +127,7 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(
 		a.demoCommand(), a.initCommand(), a.pinCommand(), a.lintCommand(), a.testCommand(), a.checkCommand(), a.replayCommand(),
 		a.explainCommand(),
-		a.mcpCommand(), a.hookCommand(), a.approvalsCommand(), a.limitsCommand(),
+		a.mcpCommand(), a.loginCommand(), a.logoutCommand(), a.hookCommand(), a.approvalsCommand(), a.limitsCommand(),
 		a.marksCommand(), a.findingsCommand(), a.ledgerCommand(), a.keysCommand(), a.permitCommand(),
 		a.serveCommand(), a.tokensCommand(), a.freezeCommand(), a.unfreezeCommand(), a.stateCommand(), a.doctorCommand(),
 		a.learnCommand(), a.runCommand(), a.sandboxCommand(), a.schemaCommand(), a.versionCommand(),

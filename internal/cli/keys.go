@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tollbar/tollbar/internal/state/credential"
 	"github.com/tollbar/tollbar/internal/state/keys"
 	"github.com/tollbar/tollbar/internal/state/store"
 )
@@ -83,6 +84,9 @@ func (a *app) rotateKey(op operation, change keys.Change) (*keys.Key, error) {
 		return added, err
 	}
 	a.signKeyChange(op)
+	if err := (credential.Vault{Ring: op.ring}).Reseal(op.ctx); err != nil {
+		a.warnf("tollbar: warning: keep the old key's file, which users' sign-ins are still encrypted under: %v", err)
+	}
 	added, err = keys.Find(op.view(), added.ID)
 	if change.OldLost || added.Awaits != nil {
 		a.warnf("The old key has not vouched for the new one, so give your auditors the new `tollbar ledger key`.")

@@ -52,6 +52,9 @@ func (a *app) namedServer(command []string) (*policy.Server, error) {
 		}
 		s.Headers[name] = strings.TrimSpace(value)
 	}
+	if s.URL != "" && !s.HasHeader("Authorization") {
+		s.Auth = &policy.Auth{Kind: policy.OAuth, Implied: true}
+	}
 	s, err := s.Expanded()
 	if err != nil {
 		return nil, fmt.Errorf("--url or --header: %w", err)
