@@ -13,6 +13,7 @@ import (
 	"github.com/tollbar/tollbar/internal/state/ledger"
 	"github.com/tollbar/tollbar/internal/state/limit"
 	"github.com/tollbar/tollbar/internal/state/mark"
+	"github.com/tollbar/tollbar/internal/state/mcpsession"
 	"github.com/tollbar/tollbar/internal/state/repeat"
 	"github.com/tollbar/tollbar/internal/state/session"
 	"github.com/tollbar/tollbar/internal/state/signinlink"
@@ -88,6 +89,7 @@ func (o Operator) EraseUser(ctx context.Context, user, note string) (Erased, err
 	err = errors.Join(err, findings.EraseUser(ctx, o.store, user), session.EraseMemosOf(ctx, o.store, user))
 	err = errors.Join(err, mark.EraseUser(ctx, o.store, user), approval.EraseRememberedOf(ctx, o.store, user))
 	err = errors.Join(err, signinlink.EraseUser(ctx, o.store, user), credential.EraseUser(ctx, o.store, user))
+	err = errors.Join(err, mcpsession.EraseUser(ctx, o.store, user))
 	if err = errors.Join(err, repeat.EraseUser(ctx, o.store, user)); err == nil {
 		err = e.eraseRecords(func(r *ledger.Record) bool {
 			if r.User != user {

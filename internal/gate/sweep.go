@@ -12,6 +12,7 @@ import (
 	"github.com/tollbar/tollbar/internal/state/control"
 	"github.com/tollbar/tollbar/internal/state/limit"
 	"github.com/tollbar/tollbar/internal/state/mark"
+	"github.com/tollbar/tollbar/internal/state/mcpsession"
 	"github.com/tollbar/tollbar/internal/state/nonce"
 	"github.com/tollbar/tollbar/internal/state/repeat"
 	"github.com/tollbar/tollbar/internal/state/session"
@@ -41,6 +42,7 @@ func (g *Gate) sweep(ctx context.Context) error {
 		control.SweepListings(ctx, s),
 		findings.Sweep(ctx, s),
 		repeat.Sweep(ctx, s),
+		mcpsession.Sweep(ctx, s),
 		nonce.Sweep(ctx, s),
 		signinlink.Sweep(ctx, s),
 		limit.Sweep(ctx, s, g.Policy.SessionExpiry),

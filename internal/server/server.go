@@ -116,7 +116,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	return nil
 }
 
-// Close ends every MCP session, with its servers.
+// Close stops every MCP session, with its servers.
 func (s *Server) Close() {
 	s.stop()
 	s.mcp.Close()
@@ -124,6 +124,17 @@ func (s *Server) Close() {
 
 // PolicyChanged tells MCP clients to list their tools again.
 func (s *Server) PolicyChanged() { s.mcp.ToolsChanged() }
+
+// rechecker returns a request's Recheck, which keeps nothing of it but its headers.
+func (s *Server) rechecker(route *web.Route, header http.Header) func(context.Context) error {
+	return func(ctx context.Context) error {
+		who, err := s.authenticate(ctx, route, header)
+		if err == nil && !who.Has(route.Roles...) {
+			return web.Fail(http.StatusForbidden, "this token has lost its role")
+		}
+		return err
+	}
+}
 
 // serve checks a request, runs its route, and sends any failure. Every request goes through it.
 func (s *Server) serve(w http.ResponseWriter, r *http.Request, route *web.Route) {
@@ -197,6 +208,7 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, route *web.Route)
 		_, err := s.authenticate(ctx, route, r.Header)
 		return err == nil
 	}}
+	request.Recheck = s.rechecker(route, r.Header)
 	if r.ContentLength == 0 || r.Method != http.MethodPost { // any other takes its slot once its body is read
 		if err := request.Run(); err != nil {
 			return err

@@ -78,7 +78,7 @@ func (p *proxy) call(ctx context.Context, m *message, x *exchange) []byte {
 	case d != nil:
 		return p.refuseCall(m, d, isNewEra)
 	case e.Run:
-		return resultLine(m.id, sandboxResult(r.output, isNewEra))
+		return p.ownResult(m, sandboxResult(r.output, isNewEra))
 	}
 	r.isNewEra, r.progress = isNewEra, x.progress
 	return p.run(ctx, m, x, r, p.outgoing(m.method, r.request(m, params)))
@@ -125,7 +125,7 @@ func (p *proxy) refuseCall(m *message, d *event.Decision, isNewEra bool) []byte 
 	if d.Verdict != event.Ask {
 		p.Log.Info("refused a call", "tool", d.Tool, "reason", d.Reason, "message", d.Message)
 	}
-	return resultLine(m.id, refusalResult(d, isNewEra))
+	return p.ownResult(m, refusalResult(d, isNewEra))
 }
 
 // run sends an allowed call, and waits for its reply or its cancellation.
@@ -145,7 +145,7 @@ func (p *proxy) run(ctx context.Context, call *message, x *exchange, r *running,
 		}
 		if id := createdTask(result); id != "" && m.invalid == nil {
 			// The server's next message may already be about this task.
-			p.endUnanswered(p.tasks.put(id, r), false)
+			p.startTask(r, id, p.hub.serverFor(call))
 			p.end(x, p.screenedLine(resultLine(x.id, p.checkTask(withoutOutput(result).JSON()))))
 		} else {
 			reply = m

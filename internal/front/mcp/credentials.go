@@ -18,6 +18,7 @@ import (
 type requester struct {
 	gate   *gate.Gate
 	latest atomic.Pointer[presented]
+	stored *stored // nil over stdio
 }
 
 // presented is what a caller's latest request showed. A JWT is renewed during a session.

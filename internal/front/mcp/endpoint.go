@@ -35,8 +35,9 @@ type HTTPConfig struct {
 // share a connection to a server, so none can hear what is meant for another.
 type Endpoint struct {
 	*web.Service
-	config HTTPConfig
-	log    *slog.Logger
+	config  HTTPConfig
+	log     *slog.Logger
+	replica string // names this process in the state
 
 	mu       sync.Mutex
 	sessions map[sessionKey]*session
@@ -48,7 +49,7 @@ type sessionKey struct{ owner, id, shared string }
 
 // NewEndpoint returns an Endpoint. It starts no server until a client needs it.
 func NewEndpoint(s *web.Service, config HTTPConfig, log *slog.Logger) *Endpoint {
-	return &Endpoint{Service: s, config: config, log: log, sessions: map[sessionKey]*session{}}
+	return &Endpoint{Service: s, config: config, log: log, replica: rand.Text(), sessions: map[sessionKey]*session{}}
 }
 
 // Routes returns the endpoint's routes.
@@ -95,7 +96,6 @@ func (e *Endpoint) post(w http.ResponseWriter, r *web.Request) error {
 		return err
 	}
 	defer s.release()
-	s.proxy.who.renew(r)
 	return s.post(w, r, m)
 }
 
@@ -108,7 +108,7 @@ func (e *Endpoint) sessionFor(r *web.Request, m *message) (*session, error) {
 			return nil, err
 		}
 		// The id stays out of the records, so a session that has no name gets another.
-		return e.open(sessionKey{owner: r.Who.ID, id: rand.Text()}, r, cmp.Or(name, "mcp-"+rand.Text()))
+		return e.start(sessionKey{owner: r.Who.ID, id: rand.Text()}, r, cmp.Or(name, "mcp-"+rand.Text()), m.params)
 	}
 	if r.Header.Get(sessionHeader) != "" && !isNewEra {
 		return e.find(r)
@@ -117,30 +117,24 @@ func (e *Endpoint) sessionFor(r *web.Request, m *message) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e.open(sessionKey{owner: r.Who.ID, shared: name}, r, name)
+	key := sessionKey{owner: r.Who.ID, shared: name}
+	s, isNew, err := e.open(key, r, name, e.storedAs(key))
+	if isNew {
+		close(s.ready)
+	}
+	return s, err
 }
 
-func (e *Endpoint) find(r *web.Request) (*session, error) {
-	if r.Header.Get(sessionHeader) == "" || r.Header.Get(versionHeader) >= newEraVersion {
-		return nil, web.Fail(http.StatusMethodNotAllowed, "this method needs a session from initialize")
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	s := e.sessions[sessionKey{owner: r.Who.ID, id: r.Header.Get(sessionHeader)}]
-	if s != nil && s.hold() {
-		return s, nil
-	}
-	return nil, web.Fail(http.StatusNotFound, "this session has ended, or is another token's or another replica's; initialize a new one")
-}
-
-func (e *Endpoint) open(key sessionKey, r *web.Request, name string) (*session, error) {
+// open returns the session that has a key, held for a request. If it is new, the caller must make it ready.
+func (e *Endpoint) open(key sessionKey, r *web.Request, name string, k *stored) (s *session, isNew bool, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if s := e.sessions[key]; s != nil && s.hold() {
-		return s, nil
+		s.useWith(r)
+		return s, false, nil
 	}
 	if err := e.makeRoom(key.owner); err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	p := e.Gate.Current().Policy
 	servers, err := p.Servers()
@@ -148,18 +142,20 @@ func (e *Endpoint) open(key sessionKey, r *web.Request, name string) (*session, 
 		servers, err = []policy.Server{*e.config.Server}, nil
 	}
 	if err == nil && servers == nil && p.SandboxTools() == nil {
-		return nil, web.Fail(http.StatusNotFound, "there is no MCP server here; name some under `servers` in the policy")
+		return nil, false, web.Fail(http.StatusNotFound, "there is no MCP server here; name some under `servers` in the policy")
 	} else if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	who := newRequester(e.Gate, r.Who.Caller)
+	who.stored = k
 	l, err := dialer{sizes: p.Sizes, log: e.log, who: who}.connect(servers, p)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	config := Config{Gate: e.Gate, Caller: r.Who.Caller, Session: name, Wait: e.Wait, Log: e.log, Share: admission.ShareOf(r.Context())}
 	config.who = who
-	s := newSession(e, key, l, config)
+	s = newSession(e, key, l, config)
+	s.useWith(r)
 	e.sessions[key] = s
 	e.running.Go(func() {
 		s.run()
@@ -169,11 +165,11 @@ func (e *Endpoint) open(key sessionKey, r *web.Request, name string) (*session, 
 			delete(e.sessions, key)
 		}
 	})
-	return s, nil
+	return s, true, nil
 }
 
-// makeRoom frees a place for an owner's new session, or fails. It ends an idle session if it must, since many clients
-// never end theirs: that of an owner who has more, or else the owner's own.
+// makeRoom frees a place for an owner's new session, or fails. It stops an idle session if it must, since many clients
+// never end theirs: that of an owner who has more, or else the owner's own. One that is in the state can be resumed.
 func (e *Endpoint) makeRoom(owner string) error {
 	if e.Stopping.Err() != nil {
 		return web.Fail(http.StatusServiceUnavailable, "the server is shutting down")
@@ -231,16 +227,6 @@ func (e *Endpoint) listen(w http.ResponseWriter, r *web.Request) error {
 	return nil
 }
 
-func (e *Endpoint) end(w http.ResponseWriter, r *web.Request) error {
-	s, err := e.find(r)
-	if err != nil {
-		return err
-	}
-	s.stop()
-	w.WriteHeader(http.StatusNoContent)
-	return nil
-}
-
 func (e *Endpoint) all() []*session {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -260,7 +246,7 @@ func (e *Endpoint) ToolsChanged() {
 	}
 }
 
-// Close ends every session and its servers. Stopping must be done by then.
+// Close stops every session and its servers. Those that are in the state stay there. Stopping must be done by then.
 func (e *Endpoint) Close() {
 	for _, s := range e.all() {
 		s.stop()

@@ -49,6 +49,10 @@ func (p *proxy) hideClosed(request, reply *message) {
 		keep("contents", "uri", func(uri string) bool { return uri == "" || resources.Opens(policy.Resources, uri) })
 	case "tasks/list":
 		keep("tasks", "taskId", p.hasTask)
+		if request.params.Text("cursor") == "" && len(p.ownTasks.all()) > 0 {
+			theirs, _ := checked.Array(valueAt(reply.Get("result"), "tasks")) // anything else has no items
+			reply.replace(p.withOwnTasks(theirs), "result", "tasks")
+		}
 	}
 	if result.Text("cacheScope") == "public" { // a shared cache would answer callers that the gate never sees
 		reply.replace(quote("private"), "result", "cacheScope")

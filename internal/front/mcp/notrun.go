@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"slices"
 	"sync"
-
 )
 
 // urlElicitationRequired is the code with which a server says that its user must open a link before a call can run.
@@ -73,4 +72,3 @@ func (p *proxy) answerNotRun(call, reply *message) []byte {
 	}
 	return p.noteRead(call, p.screened(reply))
 }
-

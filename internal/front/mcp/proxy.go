@@ -92,6 +92,7 @@ type proxy struct {
 
 	continuations boundedMap[*running]
 	tasks         boundedMap[*running]
+	ownTasks      boundedMap[*running] // whose results the gate has made
 	// A late answer to a cancelled request must not pass for that of a new one.
 	cancelled boundedMap[bool]
 	// The ids and progress tokens of the server's requests to this client, by idKey.
@@ -99,6 +100,9 @@ type proxy struct {
 }
 
 func newProxy(config Config, to client, l *link) *proxy {
+	if config.who == nil {
+		config.who = newRequester(config.Gate, config.Caller)
+	}
 	config.Gate = config.Gate.ForServer()
 	return &proxy{
 		Config: config, client: to, server: newUpstream(l.in, config.Log), hub: l.hub,

@@ -24,8 +24,12 @@ func (s *session) post(w http.ResponseWriter, r *web.Request, m *message) error 
 	}
 	m.from = from
 	if m.id == nil || m.method == "" {
+		isPassedOn, err := s.passOn(r.Context(), m)
+		if err != nil {
+			return err
+		}
 		// In a shared session, a client's id means nothing. It cancels by closing its request.
-		if s.key.id != "" || m.method != "notifications/cancelled" {
+		if !isPassedOn && (s.key.id != "" || m.method != "notifications/cancelled") {
 			s.proxy.fromClient(s.ctx, m)
 		}
 		w.WriteHeader(http.StatusAccepted)
@@ -46,7 +50,7 @@ func (s *session) post(w http.ResponseWriter, r *web.Request, m *message) error 
 	if s.respond(lasting, w, t, m) != nil && (s.key.id == "" || m.method == "initialize") {
 		s.proxy.cancel(parseMessage(wire.Line{Data: cancellation(m.id)}, checked))
 		if m.method == "initialize" {
-			s.stop()
+			s.endForGood()
 		}
 	}
 	return nil
@@ -100,7 +104,9 @@ func (s *session) respond(ctx context.Context, w http.ResponseWriter, t *stream,
 	}
 	if m.method == "initialize" && reply.Get("result") == nil {
 		w.Header().Del(sessionHeader)
-		s.stop()
+		s.endForGood()
+	} else if m.method == "initialize" {
+		s.noteVersion(m, members(reply.Get("result")).Text("protocolVersion"))
 	}
 	if streaming || s.key.id != "" && !t.isOneAnswer && m.method != "initialize" { // as the older protocol's servers do
 		_ = emit(answer) // it has been answered, so there is nothing to cancel

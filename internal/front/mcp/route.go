@@ -55,11 +55,11 @@ func (p *proxy) fromClient(ctx context.Context, m *message) {
 
 // pass sends on a client's request or notification that is not about tools, if it may go.
 func (p *proxy) pass(ctx context.Context, m *message) {
-	if err := p.checkTaskOwner(m); err != nil {
+	if err := p.checkTaskOwner(ctx, m); err != nil {
 		p.refuse(m, invalidParams, err.Error())
 		return
 	}
-	if !p.admitFromClient(ctx, m) || !p.admitInputs(ctx, m) {
+	if p.answerForTasks(ctx, m) || !p.admitFromClient(ctx, m) || !p.admitInputs(ctx, m) {
 		return
 	}
 	if m.id == nil {

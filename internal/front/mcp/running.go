@@ -32,7 +32,11 @@ type running struct {
 	serverState json.RawMessage
 	suspended   time.Time
 
-	progress string // the token of a task's progress, by idKey
+	task, server string          // a task's id, and the name of its server
+	progress     string          // the token of a task's progress, by idKey
+	ownStatus    json.RawMessage // of a task that the gate has made, which has only this and final
+
+	storedAs string // its name in the state, if another replica can end it
 
 	fetch  sync.Once // of the result of a task that has failed
 	finish sync.Once
@@ -44,6 +48,7 @@ type running struct {
 func (p *proxy) suspend(r *running, result strictjson.Object) json.RawMessage {
 	token := rand.Text()
 	r.serverState, r.suspended, r.hasBegun = result.Get("requestState"), time.Now(), true
+	p.storeCall(continuationName+token, r, continuationTime)
 	p.endUnanswered(p.continuations.put(token, r), false)
 	return result.With("requestState", quote(token)).JSON()
 }
@@ -55,6 +60,14 @@ func hasState(params strictjson.Object) bool {
 // resume returns the call that a request continues.
 func (p *proxy) resume(repeated *event.Event, token string) (*running, error) {
 	r := p.continuations.take(token)
+	if r == nil {
+		r = p.loadCall(continuationName + token)
+	}
+	if r != nil && !p.claimEnding(r, "") { // the token has been used on another replica
+		r = nil
+	} else if r != nil {
+		r.storedAs = ""
+	}
 	if r == nil || time.Since(r.suspended) > continuationTime {
 		p.endUnanswered(r, false)
 		return nil, errors.New("its requestState is unknown, used or expired; make the call again without it")
@@ -103,13 +116,20 @@ func sameArguments(a, b json.RawMessage) bool {
 // Unless it clearly failed, nobody knows whether it did its work.
 func (p *proxy) endUnanswered(r *running, failed bool) {
 	if r != nil {
-		r.finish.Do(func() { p.report(r, event.Event{Failed: failed, Timeout: !failed}) })
+		r.finish.Do(func() {
+			if p.claimEnding(r, "") {
+				p.report(r, event.Event{Failed: failed, Timeout: !failed})
+			}
+		})
 	}
 }
 
-// endRemaining reports the tasks and the calls that wait for input, once the session is over.
+// endRemaining reports the tasks and the calls that wait for input, once the session is over here.
+// It leaves those that can go on elsewhere.
 func (p *proxy) endRemaining() {
 	for _, r := range slices.Concat(p.tasks.all(), p.continuations.all()) {
-		p.endUnanswered(r, false)
+		if r.storedAs == "" || !p.who.stored.isPortable() {
+			p.endUnanswered(r, false)
+		}
 	}
 }

@@ -25,7 +25,11 @@ type session struct {
 	proxy    *proxy
 	link     *link
 	ctx      context.Context
-	stop     context.CancelFunc
+	stop     context.CancelFunc // in this process; see endForGood
+	ready    chan struct{}      // closed once it is stored, or resumed
+
+	stored    *stored
+	following following
 
 	mu        sync.Mutex
 	streams   []*stream // oldest first
@@ -34,6 +38,7 @@ type session struct {
 	listeners int // those of them that only listen
 	used      time.Time
 	lastID    int64
+	tokens    []token // oldest first
 }
 
 // stream carries messages to the response of one HTTP request.
@@ -48,33 +53,15 @@ type stream struct {
 	gone   chan struct{}
 }
 
+func isListener(t *stream) bool { return t.id == "" }
+
 func newSession(e *Endpoint, key sessionKey, l *link, config Config) *session {
-	s := &session{endpoint: e, key: key, link: l, holders: 1}
+	s := &session{endpoint: e, key: key, link: l, holders: 1, ready: make(chan struct{}), stored: config.who.stored}
+	row, _ := s.stored.latest()
+	s.following.touched, s.following.lastMessage, s.following.toolChanges = time.Now(), row.LastMessage, row.ToolChanges
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.proxy = newProxy(config, s, l)
 	return s
-}
-
-// run serves the session until it is stopped or idle, or its server ends, and then cleans up.
-func (s *session) run() {
-	serverDone := inBackground(func() { s.proxy.server.listen(s.link.out, s.link.sizes(s.proxy.policy()), s.proxy.fromServer) })
-	for idle := s.endpoint.Idle; s.ctx.Err() == nil; {
-		select {
-		case <-time.After(idle / 4):
-			if used, isIdle := s.lastUse(false); isIdle && time.Since(used) > idle {
-				s.stop()
-			}
-		case <-s.link.ended:
-			s.stop()
-		case <-serverDone:
-			s.stop()
-		case <-s.ctx.Done():
-		}
-	}
-	s.link.stop()
-	await(context.Background(), serverDone, exitTime)
-	await(context.Background(), s.proxy.drain(), exitTime)
-	s.proxy.endRemaining()
 }
 
 // followPolicy brings the session's servers into line with a policy that has been reloaded.
@@ -175,6 +162,9 @@ func (s *session) answer(id json.RawMessage, line []byte) {
 // session.
 func (s *session) tell(about json.RawMessage, line []byte) {
 	m := parseMessage(wire.Line{Data: line}, checked)
+	if m.method == "notifications/tools/list_changed" {
+		s.following.hasNewTools.Store(true)
+	}
 	t := s.choose(about, m)
 	if t == nil {
 		return
@@ -195,7 +185,6 @@ func (s *session) choose(about json.RawMessage, m *message) (t *stream) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	isRequest := func(t *stream) bool { return t.id != "" && !t.isOneAnswer }
-	isListener := func(t *stream) bool { return t.id == "" }
 	token := m.params.Get("progressToken")
 	switch isNews := strings.HasSuffix(m.method, "/list_changed") || m.method == "notifications/resources/updated"; {
 	case about != nil:

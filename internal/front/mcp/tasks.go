@@ -24,16 +24,59 @@ func createdTask(result strictjson.Object) string {
 
 func (p *proxy) hasTask(id string) bool { return p.tasks.get(id) != nil }
 
+// startTask remembers that a call has become a task.
+func (p *proxy) startTask(r *running, id, server string) {
+	r.task, r.server = id, server
+	p.storeCall(taskName+id, r, taskTime)
+	p.endUnanswered(p.tasks.put(id, r), false)
+}
+
+// adoptTask takes over a task that another process has stored. It may be nil.
+func (p *proxy) adoptTask(r *running) {
+	switch {
+	case r == nil:
+	case r.ownStatus != nil:
+		p.ownTasks.claim(r.task, r)
+	case p.hub.claimTask(r.task, r.server):
+		p.tasks.claim(r.task, r)
+	}
+}
+
+// isSessionTask reports whether this session has started a task, in this process or another.
+func (p *proxy) isSessionTask(id string) bool {
+	isKnown := func() bool { return p.hasTask(id) || p.ownTasks.get(id) != nil }
+	if !isKnown() {
+		p.adoptTask(p.loadCall(taskName + id))
+	}
+	return isKnown()
+}
+
+// claimTask notes which server has a task, and reports whether that is so now. With no hub, the one server has all.
+func (h *hub) claimTask(id, server string) bool {
+	if h == nil {
+		return server == ""
+	}
+	owner, _ := h.named(server)
+	return owner != nil && (h.tasks.claim(id, owner) || h.tasks.get(id) == owner)
+}
+
 // checkTaskOwner refuses a request about a task that this client did not start.
 // A server at a URL sees only the gate's credentials, so it cannot tell one caller's tasks from another's.
-func (p *proxy) checkTaskOwner(m *message) error {
-	if !strings.HasPrefix(m.method, "tasks/") || m.method == "tasks/list" {
+func (p *proxy) checkTaskOwner(ctx context.Context, m *message) error {
+	if !strings.HasPrefix(m.method, "tasks/") {
+		return nil
+	}
+	if m.method == "tasks/list" {
+		if err := p.loadTasks(ctx); err != nil {
+			p.Log.Error("a session's stored tasks cannot be read", "cause", err)
+			return errors.New("this session's tasks cannot be read just now")
+		}
 		return nil
 	}
 	if err := m.params.ExactKeys("taskId"); err != nil {
 		return err
 	}
-	if !p.hasTask(m.params.Text("taskId")) {
+	if !p.isSessionTask(m.params.Text("taskId")) {
 		return errors.New("no task with this id was started in this session")
 	}
 	return nil
@@ -137,7 +180,11 @@ func (p *proxy) taskResult(id string, result json.RawMessage) json.RawMessage {
 		return result
 	}
 	if r := p.tasks.get(id); r != nil {
-		r.finish.Do(func() { r.final = p.checkResult(r, result) })
+		r.finish.Do(func() {
+			if parsed, _ := checked.Parse(result); p.claimEnding(r, strictjson.Digest(parsed)) {
+				r.final = p.checkResult(r, result)
+			}
+		})
 		if r.final != nil {
 			return r.final
 		}

@@ -112,6 +112,13 @@ func (u *upstream) forward(id json.RawMessage, line []byte, reply func(*message)
 	}
 }
 
+// isPending reports whether a request awaits its response.
+func (u *upstream) isPending(id json.RawMessage) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.pending[idKey(id)] != nil
+}
+
 // forget stops waiting for a response, and returns who waited.
 func (u *upstream) forget(id json.RawMessage) func(*message) {
 	key := idKey(id)
@@ -209,6 +216,11 @@ func (d dialer) connect(servers []policy.Server, p *policy.Policy) (*link, error
 func (d dialer) dial(s policy.Server) (*link, error) {
 	if s.URL != "" {
 		return d.dialURL(s), nil
+	}
+	if d.who != nil {
+		if err := d.who.stored.noteProcess(); err != nil {
+			return nil, err
+		}
 	}
 	s, err := s.Prepared()
 	if err != nil {

@@ -63,6 +63,9 @@ type Request struct {
 	Who *identity.Principal // nil on a public route
 	// IsValid checks the token again.
 	IsValid func() bool
+	// Recheck checks the token and its roles again, even after the request has ended. A *Failure means that they no
+	// longer hold, and any other error that they cannot be checked.
+	Recheck func(context.Context) error
 }
 
 // Failure is an answer that is not 2xx.

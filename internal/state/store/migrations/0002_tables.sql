@@ -21,6 +21,10 @@ CREATE TABLE tollbar_model_texts      (parent bytea REFERENCES tollbar_sessions 
 CREATE TABLE tollbar_tool_counts      (parent bytea REFERENCES tollbar_sessions ON DELETE CASCADE, id bytea, value bytea NOT NULL, PRIMARY KEY (parent, id)) /* small rows */;
 CREATE TABLE tollbar_withheld_results (parent bytea REFERENCES tollbar_sessions ON DELETE CASCADE, id bytea, value bytea NOT NULL, PRIMARY KEY (parent, id));
 
+-- Package mcpsession.
+CREATE TABLE tollbar_mcp_sessions (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL);
+CREATE TABLE tollbar_mcp_calls    (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL);
+
 -- Package limit.
 CREATE TABLE tollbar_limits          (id bytea PRIMARY KEY, value bytea NOT NULL);
 CREATE TABLE tollbar_counters        (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL) /* small rows */;
