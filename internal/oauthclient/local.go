@@ -3,6 +3,7 @@ package oauthclient
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/subtle"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"net/url"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/policy"
@@ -19,11 +21,16 @@ import (
 
 // LocalSignIn is a sign-in whose user comes back to a port of this machine (RFC 8252).
 type LocalSignIn struct {
-	URL string // for the user to open
+	URL string // the issuer's page, for a user who is shown it directly
+	// Link leads to URL, for a user who gets it through an agent, which may pass it on to anyone. It opens only on this
+	// machine, and the answer then counts only from the browser that opened it.
+	Link string
 
 	service *Service
 	scopes  []string // that its challenge asked for
 	state   string
+	browser string // the secret in the cookie that Link sets
+	opened  atomic.Bool
 	ended   context.Context
 	end     context.CancelCauseFunc
 	closed  chan struct{}
@@ -74,8 +81,10 @@ func (s *Service) BeginLocal(ctx context.Context, server policy.Server, user str
 	}
 	parsed, _ := url.Parse(link) // Begin has checked it
 	l := &LocalSignIn{URL: link, service: s, scopes: scopes, state: parsed.Query().Get("state"), closed: make(chan struct{})}
+	start := "/start/" + rand.Text()
+	l.Link, l.browser = "http://"+listener.Addr().String()+start, rand.Text()
 	l.ended, l.end = context.WithCancelCause(ctx)
-	go l.serve(listener)
+	go l.serve(listener, start)
 	slot.open = l
 	return l, nil
 }
@@ -95,9 +104,10 @@ type localSlot struct {
 	open *LocalSignIn
 }
 
-func (l *LocalSignIn) serve(listener net.Listener) {
+func (l *LocalSignIn) serve(listener net.Listener, start string) {
 	defer close(l.closed)
 	routes := http.NewServeMux()
+	routes.HandleFunc("GET "+start, l.start)
 	routes.HandleFunc("GET /callback", l.callback)
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: requestTimeout}
 	go func() { l.end(server.Serve(listener)) }()
@@ -109,8 +119,30 @@ func (l *LocalSignIn) serve(listener net.Listener) {
 	_, _ = server.Shutdown(ctx), server.Close() // nothing is left to lose
 }
 
+// cookieName differs between sign-ins, since all ports of a host share their cookies.
+func (l *LocalSignIn) cookieName() string { return "tollbar_" + l.state[:8] }
+
+func (l *LocalSignIn) start(w http.ResponseWriter, r *http.Request) {
+	l.opened.Store(true)
+	w.Header().Set("Cache-Control", "no-store")
+	http.SetCookie(w, &http.Cookie{
+		Name: l.cookieName(), Value: l.browser, Path: "/callback", MaxAge: int(credential.SignInTime.Seconds()),
+		HttpOnly: true, SameSite: http.SameSiteLaxMode,
+	})
+	http.Redirect(w, r, l.URL, http.StatusSeeOther)
+}
+
+func (l *LocalSignIn) isFromItsBrowser(r *http.Request) bool {
+	cookie, err := r.Cookie(l.cookieName())
+	return !l.opened.Load() || err == nil && subtle.ConstantTimeCompare([]byte(cookie.Value), []byte(l.browser)) == 1
+}
+
 func (l *LocalSignIn) callback(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
+	if !l.isFromItsBrowser(r) {
+		http.Error(w, "You are not signed in: "+ErrUnknownSignIn.Error()+".", http.StatusBadRequest)
+		return
+	}
 	if err := l.Answer(r.Context(), r.URL.Query()); err != nil {
 		http.Error(w, "You are not signed in: "+err.Error()+".", http.StatusBadRequest)
 		return

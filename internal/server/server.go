@@ -24,7 +24,9 @@ import (
 	"github.com/tollbar/tollbar/internal/front/slack"
 	"github.com/tollbar/tollbar/internal/front/web"
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/oauthclient"
 	"github.com/tollbar/tollbar/internal/server/identity"
+	"github.com/tollbar/tollbar/internal/state/signinlink"
 )
 
 // shutdownTime is how long open requests get to finish.
@@ -75,10 +77,14 @@ func New(g *gate.Instance, telemetry *Telemetry, config Config) *Server {
 	s.load = newLoad(shares(cmp.Or(config.Memory, DefaultMemory)), telemetry)
 	service.Shed = s.load.shedding.note
 	s.service.Stopping, s.stop = context.WithCancel(context.Background())
+	credentials, links := oauthclient.New(g.State(), config.Log), signinlink.Of(g.State().Store)
 	s.mcp = mcp.NewEndpoint(s.service, config.MCP, config.Log)
 	s.routes = slices.Concat(api.Routes(s.service), hook.Routes(s.service), model.Routes(s.service, config.Log), s.mcp.Routes(), s.ownRoutes())
 	s.routes = append(s.routes, slack.Routes(s.service, config.Log)...)
-	s.pages = console.Routes(s.service, console.Config{OIDC: config.OIDC, Client: config.OIDCClient, BaseURL: s.baseURL, Log: config.Log})
+	s.pages = console.Routes(s.service, console.Config{
+		OIDC: config.OIDC, Client: config.OIDCClient, BaseURL: s.baseURL, Log: config.Log,
+		Credentials: credentials, Links: links, Server: config.MCP.Server, HasPublicURL: config.PublicURL != "",
+	})
 	for _, route := range slices.Concat(s.routes, s.pages) {
 		s.mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, &route) })
 	}

@@ -9,8 +9,11 @@ import (
 
 	"github.com/tollbar/tollbar/internal/admin"
 	"github.com/tollbar/tollbar/internal/front/web"
+	"github.com/tollbar/tollbar/internal/oauthclient"
+	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/server/identity"
 	"github.com/tollbar/tollbar/internal/state/approval"
+	"github.com/tollbar/tollbar/internal/state/signinlink"
 )
 
 // Path is where the console is mounted.
@@ -22,6 +25,12 @@ type Config struct {
 	Client  Client
 	BaseURL func(*http.Request) string
 	Log     *slog.Logger
+
+	// For users' sign-ins to servers.
+	Credentials  *oauthclient.Service
+	Links        signinlink.Links
+	Server       *policy.Server // the one that the command line names, if any
+	HasPublicURL bool
 }
 
 type console struct {
@@ -46,6 +55,10 @@ func Routes(s *web.Service, config Config) []web.Route {
 		c.route("GET /console/link", c.signInWithLink),
 		c.route("GET /console/oidc", c.redirectToIssuer),
 		c.route("GET /console/oidc/callback", c.handleCallback),
+		c.connectRoute("GET "+ConnectPath+"{code}", c.openLink),
+		c.connectRoute("POST "+ConnectPath+"{code}", c.connectWithToken),
+		c.connectRoute("GET "+connectCallback, c.finishConnecting),
+		c.route("GET "+clientDocument, c.serveClientDocument),
 		c.route("POST /console/sign-out", c.signOut, admins, approver),
 		c.route("GET /console", home, admins, approver),
 		c.route("GET /console/", home, admins, approver),

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -66,12 +67,17 @@ func (c *console) oauth(r *web.Request) (*oauth2.Config, error) {
 }
 
 func (c *console) redirectToIssuer(w http.ResponseWriter, r *web.Request) error {
+	return c.startAtIssuer(w, r, r.FormValue("next"))
+}
+
+// startAtIssuer has the issuer say who the browser's user is. Next is the page or the link that they want.
+func (c *console) startAtIssuer(w http.ResponseWriter, r *web.Request, next string) error {
 	config, err := c.oauth(r)
 	if err != nil {
 		return err
 	}
 	state, nonce, verifier := rand.Text(), rand.Text(), oauth2.GenerateVerifier()
-	flow := url.Values{"state": {state}, "nonce": {nonce}, "verifier": {verifier}, "next": {r.FormValue("next")}}
+	flow := url.Values{"state": {state}, "nonce": {nonce}, "verifier": {verifier}, "next": {next}}
 	c.setCookie(w, r, flowCookie, flow.Encode(), flowLife)
 	http.Redirect(w, r.Request, config.AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier)), http.StatusSeeOther)
 	return nil
@@ -84,14 +90,24 @@ func (c *console) handleCallback(w http.ResponseWriter, r *web.Request) error {
 	}
 	flow, _ := url.ParseQuery(cookieIn(r.Header, flowCookie)) // a damaged one has no state
 	next := flow.Get("next")
+	code, isLink := strings.CutPrefix(next, ConnectPath)
+	deny := func(problem string) error {
+		if isLink {
+			return c.showProblem(w, r, web.Fail(http.StatusForbidden, "%s; open the link again", problem))
+		}
+		return c.denySignIn(w, r, next, problem)
+	}
 	if flow.Get("state") == "" || flow.Get("state") != r.FormValue("state") {
-		return c.denySignIn(w, r, next, "that sign-in was not started in this browser, or took too long")
+		return deny("that sign-in was not started in this browser, or took too long")
 	}
 	c.setCookie(w, r, flowCookie, "", -time.Second)
 	who, err := c.exchange(r, config, flow)
 	if err != nil {
 		c.Log.Warn("a sign-in through the issuer failed", "cause", err)
-		return c.denySignIn(w, r, next, "the issuer did not confirm who you are; the server's log has the cause")
+		return deny("the issuer did not confirm who you are; the server's log has the cause")
+	}
+	if isLink {
+		return c.showProblem(w, r, c.connect(w, r, code, who))
 	}
 	return c.finishSignIn(w, r, who, oidcLoginLife, next)
 }

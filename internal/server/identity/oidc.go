@@ -48,14 +48,14 @@ func (o *OIDC) CheckSettings() error {
 
 func checkSecure(address string) error {
 	u, err := url.Parse(address)
-	if err != nil || u.Scheme != "https" && (u.Scheme != "http" || !isLoopback(u.Hostname())) {
+	if err != nil || u.Scheme != "https" && (u.Scheme != "http" || !IsLoopback(u.Hostname())) {
 		return fmt.Errorf("the issuer's URL %.100q must start with https://", address)
 	}
 	return nil
 }
 
-// isLoopback reports whether a host's name means this machine.
-func isLoopback(host string) bool {
+// IsLoopback reports whether a host's name means this machine.
+func IsLoopback(host string) bool {
 	address, _ := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || address.IsLoopback()
 }

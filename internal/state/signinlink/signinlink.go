@@ -28,7 +28,11 @@ type Link struct {
 	User   string       `json:"user"`
 	Person event.Person `json:"person"`
 	// HasJWT says that the user came with a JWT, so its issuer can vouch for them.
-	HasJWT  bool      `json:"hasJwt,omitempty"`
+	HasJWT bool `json:"hasJwt,omitempty"`
+	// Metadata and Scopes are from the server's challenge.
+	Metadata string   `json:"metadata,omitempty"`
+	Scopes   []string `json:"scopes,omitempty"`
+
 	Code    string    `json:"code"` // the row's id, a hyphen, and a random part
 	Expires time.Time `json:"expires"`
 }
@@ -39,10 +43,9 @@ type Links struct{ store store.Store }
 // Of returns the links of a state.
 func Of(s store.Store) Links { return Links{s} }
 
-// Offer returns the code of a caller's link to a server. While one is open, that is the same code.
-func (l Links) Offer(ctx context.Context, server string, caller *event.Caller, hasJWT bool) (string, error) {
-	id := store.Digest([]any{server, caller.User})[:24]
-	link := Link{Server: server, User: caller.User, Person: caller.Person(), HasJWT: hasJWT}
+// Offer stores a link, and returns its code. While the user has an open link to that server, the code stays the same.
+func (l Links) Offer(ctx context.Context, link Link) (string, error) {
+	id := store.Digest([]any{link.Server, link.User})[:24]
 	err := l.store.Update(ctx, store.Written, func(tx store.Tx) error {
 		open, _, err := links.Get(tx, "", id)
 		if err != nil {
@@ -58,7 +61,9 @@ func (l Links) Offer(ctx context.Context, server string, caller *event.Caller, h
 }
 
 // Find returns the link that has a code.
-func (l Links) Find(ctx context.Context, code string) (Link, error) { return find(l.store.View(ctx), code) }
+func (l Links) Find(ctx context.Context, code string) (Link, error) {
+	return find(l.store.View(ctx), code)
+}
 
 func find(r store.Reader, code string) (Link, error) {
 	link, _, err := links.Get(r, "", idOf(code))

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/tollbar/tollbar/internal/admin"
-	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/state/signinlink"
@@ -22,7 +21,7 @@ func TestALinkLastsUntilItIsSpentExpiredOrErased(t *testing.T) {
 	defer g.Close()
 	links := signinlink.Of(g.State().Store)
 	offer := func(server, user string) string {
-		code, err := links.Offer(ctx, server, &event.Caller{User: user}, false)
+		code, err := links.Offer(ctx, signinlink.Link{Server: server, User: user})
 		testkit.Check(t, err)
 		return code
 	}

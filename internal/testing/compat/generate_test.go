@@ -191,7 +191,7 @@ func live(t *testing.T, dir, state string) {
 	}
 	must(boss.EraseUser(ctx, "gone", "on request"))
 	now = now.Add(time.Hour)
-	must(signinlink.Of(ring.Store).Offer(ctx, "tracker", &ada, false))
+	must(signinlink.Of(ring.Store).Offer(ctx, signinlink.Link{Server: "tracker", User: ada.User, Person: ada.Person()}))
 	d.close()
 	write(t, filepath.Join(dir, "test-only-secrets.json"), string(indented(t, n)))
 }
