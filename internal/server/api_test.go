@@ -82,7 +82,7 @@ func TestEachAskNeedsItsOwnApprover(t *testing.T) {
 
 	// The user's own grant counts for nothing here, in either role.
 	s.expect(`200|"status":"pending"`, s.token("approver - u manager"), approve, "")
-	s.expect(`200|"status":"pending"`, agent, approve, "")
+	s.expect(`409|already approved by you`, agent, approve, "")
 	s.expect(asks+"|!confirmable|"+id, agent, events, pay)
 	s.expect(`200|"status":"approved"|"by":"lee, u"`, s.token("approver - lee lead"), approve, "")
 	s.expect(allowed, agent, events, pay)

@@ -163,18 +163,14 @@ func (a *Request) count() {
 	for i, role := range best.roles {
 		a.Votes[i].Role = role
 	}
-	var names []string
 	for i := range a.Asks {
-		ask := &a.Asks[i]
-		if !ask.isFromFormat1() {
-			ask.take(a.Votes)
-		} else if !slices.Contains(names, ask.By) {
-			names = append(names, ask.By)
+		if !a.Asks[i].isFromFormat1() {
+			a.Asks[i].take(a.Votes)
 		}
 	}
 	a.Status, a.By = Pending, ""
 	if best.totalMissing() == 0 {
-		a.Status, a.By = Approved, strings.Join(append(names, a.approvers()...), ", ")
+		a.Status, a.By = Approved, strings.Join(a.approvers(), ", ")
 	}
 }
 
@@ -196,11 +192,17 @@ func (ask *Ask) take(votes []Vote) {
 	}
 }
 
-// approvers returns the names of those whose approvals count, first to last.
+// approvers returns the names of those whose approvals count, in the order of the asks.
 func (a *Request) approvers() (names []string) {
-	for _, v := range a.Votes {
-		if v.counts() {
-			names = append(names, v.By)
+	for _, ask := range a.Asks {
+		ofAsk := ask.ApprovedBy
+		if ask.isFromFormat1() {
+			ofAsk = []string{ask.By}
+		}
+		for _, name := range ofAsk {
+			if !slices.Contains(names, name) {
+				names = append(names, name)
+			}
 		}
 	}
 	return names
