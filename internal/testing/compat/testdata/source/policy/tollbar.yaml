@@ -83,6 +83,9 @@ tools:
     schema: true
     ask: true
     approvers: [treasurer]
+    quorum: 2
+    expiry: 3d
+    show: {payee: args.to}
     rules:
       - {name: payee, require: args.to in facts.payees}
       - {name: fraud, hook: [./fraud-check], env: {LEVEL: strict}, cwd: ., timeout: 2s, approvers: [security]}
