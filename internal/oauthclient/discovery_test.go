@@ -1,0 +1,79 @@
+package oauthclient
+
+import (
+	"net/netip"
+	"slices"
+	"testing"
+
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/testing/testkit"
+	"github.com/tollbar/tollbar/internal/testing/testkit/oauthserver"
+)
+
+func TestMetadataIsChecked(t *testing.T) {
+	s, other := newScene(t), oauthserver.New(t)
+	type document = map[string]any
+	for _, c := range []struct {
+		resource, issuer document
+		want             string
+	}{
+		{resource: document{"resource": s.upstream.URL + "/"}},
+		{resource: document{"resource": other.URL + "/mcp"}, want: "not its own URL"},
+		{resource: document{"resource": s.upstream.URL + "/mc"}, want: "not its own URL"},
+		{resource: document{"resource": s.upstream.URL + "/mcp/../other"}, want: "not its own URL"},
+		{resource: document{"authorization_servers": nil}, want: "names no issuer"},
+		{issuer: document{"issuer": other.URL}, want: "does not match"},
+		{issuer: document{"code_challenge_methods_supported": []string{"plain"}}, want: "PKCE"},
+		{issuer: document{"authorization_endpoint": "file://localhost/page"}, want: "https://"},
+		{issuer: document{"registration_endpoint": ""}, want: "`client_id`"},
+	} {
+		s.upstream.Set(func(script *oauthserver.Script) { script.Resource, script.Issuer = c.resource, c.issuer })
+		_, err := s.begin("ann")
+		testkit.Refused(t, err, c.want)
+	}
+}
+
+func TestAServerCannotSayWhereASecretGoes(t *testing.T) {
+	s, issuer := newScene(t), oauthserver.New(t)
+	s.server.Auth = &policy.Auth{Kind: policy.OAuth, Issuer: issuer.URL, ClientID: "gate", ClientSecret: "secret"}
+	link, err := s.begin("ann")
+	testkit.Check(t, err)
+	_, err = s.Finish(t.Context(), issuer.Approve(t, link, "ann").Query(), "cookie")
+	testkit.Check(t, err)
+	testkit.Contains(t, issuer.Seen("/token")[0].Authorization, "Basic ")
+	s.expectRequests("/token", 0)
+}
+
+func TestEachNetworkHasItsAddresses(t *testing.T) {
+	for address, within := range map[string][]network{
+		"203.0.113.7":     {publicNetwork, privateNetwork, thisMachine},
+		"10.1.2.3":        {privateNetwork, thisMachine},
+		"::ffff:10.1.2.3": {privateNetwork, thisMachine},
+		"100.64.0.9":      {privateNetwork, thisMachine},
+		"fd12::1":         {privateNetwork, thisMachine},
+		"127.0.0.2":       {thisMachine},
+		"169.254.7.7":     nil,
+		"0.0.0.0":         nil,
+	} {
+		for _, n := range []network{publicNetwork, privateNetwork, thisMachine} {
+			if err := n.check(netip.MustParseAddr(address)); (err == nil) != slices.Contains(within, n) {
+				t.Errorf("%s from %s: %v", address, n, err)
+			}
+		}
+	}
+}
+
+func TestAPublicServersMetadataDoesNotReachThisMachine(t *testing.T) {
+	s := newScene(t)
+	_, err := resourceMetadata(t.Context(), publicNetwork, canonical(s.server.URL), "")
+	testkit.Refused(t, err, "not in the server's own network")
+	_, err = discoverIssuer(t.Context(), privateNetwork, s.upstream.URL)
+	testkit.Refused(t, err, "not in the server's own network")
+	s.expectRequests("", 0)
+
+	issuer, err := discoverIssuer(t.Context(), thisMachine, s.upstream.URL)
+	testkit.Check(t, err)
+	testkit.Check(t, checkSignInPage(issuer))
+	issuer.network = publicNetwork
+	testkit.Refused(t, checkSignInPage(issuer), "not in the server's own network")
+}
