@@ -180,8 +180,11 @@ func TestAnIdleSessionGivesWayToAnotherToken(t *testing.T) {
 		tokens = append(tokens, s.token("agent a u"))
 		ids = append(ids, s.connect(tokens[i], oldEra, nil).ID()) // it listens, as most clients do
 	}
-	for i, want := range []string{"404", "200", "200", "200", "200"} {
-		s.expect(want, tokens[i], mcpPost, ping, "Mcp-Session-Id", ids[i])
+	for i := range ids { // the one that gave way is resumed, in place of another
+		s.expect("200", tokens[i], mcpPost, ping, "Mcp-Session-Id", ids[i])
+		if open := s.mcp.Sessions(); open > 4 {
+			t.Errorf("%d sessions are open", open)
+		}
 	}
 }
 

@@ -120,10 +120,10 @@ func (r *remote) repeatHandshake(ctx context.Context, s *remoteSession) error {
 	}
 	asking, cancel := context.WithCancel(ctx)
 	body := &largeReader{ctx: asking, slots: r.largeReads}
-	_, err := resultOf(r.initialize(asking, s, ownRequest("initialize", hello), body))
+	_, err := resultOf(r.enter(asking, s, ownRequest("initialize", hello), body))
 	body.release()
 	cancel()
-	if err != nil {
+	if err != nil || !r.claimInitialized(ctx, s) {
 		return err
 	}
 	return r.tell(ctx, s, http.MethodPost, &message{line: initialized})

@@ -76,6 +76,10 @@ func (r *remote) take(m *message) {
 	if m.method == "" && !s.untag(m) || s.isLost.Load() {
 		return // it is for a session that has ended
 	}
+	if m.method == "notifications/initialized" && !r.claimInitialized(r.ctx, s) {
+		r.startListening(s)
+		return
+	}
 	if err := r.tell(r.ctx, s, http.MethodPost, m); err != nil {
 		r.log.Warn("the server did not take a message", "method", m.method, "cause", err)
 	}
@@ -130,6 +134,9 @@ func (r *remote) deliver(ctx context.Context, m *message, body *largeReader) ([]
 		}
 		if err != nil {
 			return nil, &notRunError{error: err, wasSent: wasSent}
+		}
+		if s.stored != nil && m.method != "ping" { // notifications/initialized may have gone to another replica
+			r.startListening(s)
 		}
 		answer, err := r.exchange(ctx, s, m, body)
 		if refused, ok := errors.AsType[*statusError](err); ok && r.isForgotten(ctx, s, m, refused) {

@@ -23,9 +23,13 @@ type remoteSession struct {
 	// and the client's late answer to one question must not pass for its answer to another.
 	tag string
 
-	ctx    context.Context // of its stream of the server's messages
-	hangUp context.CancelFunc
-	isLost atomic.Bool
+	ctx     context.Context // of its stream of the server's messages
+	hangUp  context.CancelFunc
+	isLost  atomic.Bool
+	isHeard atomic.Bool // that stream has been asked for
+
+	stored        *storedRemote // nil unless other replicas use it too
+	isInitialized atomic.Bool
 
 	listing sync.Mutex
 	tools   toolDigests // of a session that was joined again, under the remote's lock
@@ -78,7 +82,7 @@ func (s *remoteSession) untag(response *message) bool {
 // greet sends the client's initialize, and keeps the session that it starts.
 func (r *remote) greet(ctx context.Context, m *message, body *largeReader) ([]byte, error) {
 	s := newRemoteSession()
-	answer, err := r.initialize(ctx, s, m, body)
+	answer, err := r.enter(ctx, s, m, body)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.hello = members(bytes.Clone(m.params.JSON()))
@@ -116,7 +120,7 @@ func (r *remote) initialize(ctx context.Context, s *remoteSession, m *message, b
 // leave ends a session.
 func (r *remote) leave(s *remoteSession) {
 	s.hangUp()
-	if s.id == "" || s.isLost.Load() {
+	if s.id == "" || s.isLost.Load() || r.outlivesUs(s) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), exitTime)

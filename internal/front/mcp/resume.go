@@ -136,8 +136,7 @@ func (e *Endpoint) resume(key sessionKey, r *web.Request) (*session, error) {
 func (s *session) repeatHandshake(row mcpsession.Session) {
 	defer close(s.ready)
 	p := s.proxy
-	line := envelope(nil).With("params", row.Hello).JSON()
-	hello := &message{method: "initialize", params: members(row.Hello), line: line}
+	hello := ownRequest("initialize", members(row.Hello))
 	p.elicits.Store(canElicit(hello.params.Get("capabilities")))
 	ctx, cancel := context.WithTimeout(s.ctx, resumeTimeout)
 	defer cancel()

@@ -212,7 +212,7 @@ func (r *remote) readAnswer(s *remoteSession, m *message, place *sse.Place, body
 // startListening opens a session's stream of the server's own messages. It waits a little for that, or what the server
 // says next could be lost.
 func (r *remote) startListening(s *remoteSession) {
-	if s.old != nil {
+	if s.old != nil || s.isHeard.Swap(true) {
 		return
 	}
 	listening := make(chan struct{})

@@ -27,8 +27,10 @@ func TestTheLimitOfAnIdleSession(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const idle = 30 * time.Minute
 		config := Config{Gate: newScene(t, "").gate.Gate, Log: slog.New(slog.DiscardHandler)}
+		config.who = &requester{stored: new(stored)}
 		server := new(virtualServer).start(func(*message) {}, func() {})
 		s := newSession(&Endpoint{Service: &web.Service{Idle: idle}}, sessionKey{id: "s"}, server, config)
+		close(s.ready)
 		s.holders, s.used = 0, time.Now()
 		ended := inBackground(s.run)
 		time.Sleep(idle)
