@@ -36,6 +36,7 @@ func (s *session) run() {
 		p.cancelRunning()
 	}
 	s.stop()
+	s.stored.isStopped.Store(true)
 	<-watched
 	if s.stored.hasProcess.Load() { // it cannot go on elsewhere
 		s.endForGood()

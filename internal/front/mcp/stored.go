@@ -30,7 +30,8 @@ type stored struct {
 	hasRow  bool   // without a handshake, only its calls are stored
 
 	hasProcess atomic.Bool // a server's process has been started for it here
-	isEnded    atomic.Bool // for good, and not only here
+	isStopped  atomic.Bool // in this process
+	isEnded    atomic.Bool // for good
 
 	mu   sync.Mutex
 	row  mcpsession.Session
