@@ -7,6 +7,7 @@ builds:
     env: [CGO_ENABLED=0] # so the binaries need no C library, and cannot use PKCS#11 keys
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
+    flags: [-trimpath] # so that a build does not depend on where it is made
     ldflags: ["-s -w -X github.com/tollbar/tollbar/internal/cli.releaseVersion=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 

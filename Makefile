@@ -22,9 +22,15 @@ cross:
 	GOOS=windows CGO_ENABLED=0 go build -o /dev/null ./cmd/tollbar
 
 # Needs GoReleaser 2.6 or later. Publishes nothing.
-.PHONY: release release-check
+.PHONY: release image release-check
 release:
 	goreleaser release --snapshot --clean $(RELEASE_FLAGS)
+	@$(MAKE) --no-print-directory image
+
+# Packs the Linux programs in dist/ into an OCI image, and prints its digest.
+image:
+	rm -rf dist/image
+	go run -C deploy/image . "$(CURDIR)/dist/image" "$(CURDIR)"/dist/tollbar_linux_*/tollbar
 
 release-check:
 	deploy/release-check.sh $(FILESYSTEM)
@@ -73,6 +79,7 @@ lint-go:
 	go vet ./...
 	golangci-lint run
 	cd bench/peers && go vet ./... && golangci-lint run
+	cd deploy/image && go vet ./... && golangci-lint run
 
 # Go fuzzes one target at a time. A failing input is saved in its package's testdata/fuzz.
 # "context deadline exceeded" with no such input only means that the time ran out.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Tries the two ways to get Tollbar as a user would, outside the checkout: this machine's archive in dist/, and
+# Tries the ways to get Tollbar as a user would, outside the checkout: this machine's archive and the image in dist/, and
 # `go install` of HEAD at a tag. It publishes nothing, and tags only a temporary clone.
 #
 # Usage: release-check.sh FILESYSTEM-SERVER-PACKAGE
@@ -86,6 +86,13 @@ mkdir "$work/archive"
 tar -xzf "$archive" -C "$work/archive" tollbar LICENSE README.md
 check_basics "$work/archive/tollbar" "v${version#tollbar_}"
 check_without_cgo "$work/archive/tollbar"
+
+echo "The image"
+if [[ $(go env GOOS) == linux ]]; then
+  TEST_NO_SKIPS=1 go test -C "$checkout/deploy" -count=1 -run TestTheImage . -image "$checkout/dist/image"
+else
+  echo "skip  the image: it runs only on Linux"
+fi
 
 echo "go install"
 cd "$work"

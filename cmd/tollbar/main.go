@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	_ "time/tzdata" // for rules that name a time zone, on Windows and in the image, which have no such files
 
 	"github.com/tollbar/tollbar/internal/cli"
 )

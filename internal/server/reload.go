@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/text/textfile"
 )
 
 const pollEvery = 500 * time.Millisecond
@@ -19,10 +20,12 @@ type reloader struct {
 	*Server
 	load        func() (*policy.Policy, error)
 	lastFailure string // which is logged once
+
+	certificateStamp string // of the files that were last tried
 }
 
-// FollowPolicy reloads the policy until ctx ends: on a hangup, which reloads the certificate too, and once changed files
-// have stayed the same for a while. Half of a policy may well load, and lack its rules.
+// FollowPolicy reloads the policy and the certificate until ctx ends: on a hangup, and when their files change. A policy's
+// files must first stay the same for a while, since half of a policy may well load, and lack its rules.
 func (s *Server) FollowPolicy(ctx context.Context, hangups <-chan os.Signal, load func() (*policy.Policy, error)) {
 	r := &reloader{Server: s, load: load}
 	var loaded, seen string // empty at first, to catch a change since the gate opened
@@ -31,17 +34,31 @@ func (s *Server) FollowPolicy(ctx context.Context, hangups <-chan os.Signal, loa
 		case <-ctx.Done():
 			return
 		case <-hangups:
-			if err := s.Certificate.Load(); err != nil {
-				s.Log.Error("the old certificate stays", "cause", err)
-			}
+			r.certificateStamp = ""
 			loaded, seen, r.lastFailure = "", r.stamp(), ""
 		case <-time.After(pollEvery):
 		}
+		r.followCertificate()
 		before := seen
 		seen = r.stamp()
 		if seen == before && seen != loaded && r.reload(ctx, seen) {
 			loaded = seen
 		}
+	}
+}
+
+// followCertificate loads the certificate if its files have changed. One that does not match its key is not used.
+func (r *reloader) followCertificate() {
+	if r.Certificate == nil {
+		return
+	}
+	stamp := textfile.Stamp(r.Certificate.CertFile, r.Certificate.KeyFile)
+	if stamp == r.certificateStamp {
+		return
+	}
+	r.certificateStamp = stamp
+	if err := r.Certificate.Load(); err != nil {
+		r.Log.Error("the old certificate stays", "cause", err)
 	}
 }
 
