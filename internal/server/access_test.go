@@ -32,11 +32,12 @@ var access = map[string]string{
 	hookRoute: callers, modelRoute: callers,
 	slackRoute: "", // it goes by Slack's signature, and no token counts
 
-	"GET /v1/approvals":               "approver admin",
-	"GET /v1/approvals/{id}":          "agent host approver admin",
-	"POST /v1/approvals/{id}/approve": "agent host approver",
-	"POST /v1/approvals/{id}/reveal":  "approver",
-	"POST /v1/approvals/{id}/deny":    "agent host approver",
+	"GET /v1/approvals":                "approver admin",
+	"GET /v1/approvals/{id}":           "agent host approver admin",
+	"POST /v1/approvals/{id}/approve":  "agent host approver",
+	"POST /v1/approvals/{id}/reveal":   "approver",
+	"POST /v1/approvals/{id}/deny":     "agent host approver",
+	"POST /v1/approvals/{id}/withdraw": "agent host approver",
 
 	"GET /v1/records": "admin", "GET /v1/records/{id}": "admin", "GET /v1/checkpoint": "admin",
 	"GET /v1/freezes": "admin", "POST /v1/freeze": "admin", "POST /v1/unfreeze": "admin",
