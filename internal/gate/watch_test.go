@@ -332,7 +332,7 @@ func TestAFindingIsAnnouncedOnce(t *testing.T) {
 		posts.Add(1)
 	}))
 	defer receiver.Close()
-	text := capped + "watch: {split: {response: notify}}\nwebhooks: {secret: key, url: " + receiver.URL + "}"
+	text := capped + "watch: {split: {response: notify}}\nwebhooks: {secret: a2V5, url: " + receiver.URL + "}"
 	f := newFixture(t, text)
 	other := f.reopen(text)
 	f.allow(3, refundOf("A", 40))

@@ -97,12 +97,15 @@ func (r *reloader) reload(ctx context.Context, stamp string) (done bool) {
 	return true
 }
 
-// CheckPolicy fails if a policy's models, or the MCP servers that would be served, lack a variable.
+// CheckPolicy fails if a policy's models, its Slack app, or the MCP servers that would be served, lack a variable.
 func (c *Config) CheckPolicy(p *policy.Policy) error {
 	if c.MCP.Server == nil {
 		if _, err := p.Servers(); err != nil {
 			return err
 		}
+	}
+	if _, err := p.Slack(); err != nil {
+		return err
 	}
 	_, err := p.Models()
 	return err

@@ -45,7 +45,8 @@ func sendAsApp(ctx context.Context, app settings.Webhook, m Message, earlier Sla
 	if earlier.Timestamp != "" {
 		arguments["channel"], arguments["ts"] = earlier.Channel, earlier.Timestamp
 		_, err := callSlack(ctx, app, "chat.update", arguments)
-		if !errors.Is(err, slackError("message_not_found")) { // one that was deleted is posted anew
+		mustRepost := errors.Is(err, slackError("message_not_found")) || errors.Is(err, slackError("edit_window_closed"))
+		if !mustRepost {
 			return earlier, err
 		}
 		delete(arguments, "ts")
