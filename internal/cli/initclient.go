@@ -190,6 +190,7 @@ func (c *clientRun) install() error {
 	}
 	c.printf("Changed %s. Its backup holds the same secrets, so do not commit it: %s", c.file.Path, backup)
 	c.printInstalled(taken)
+	c.printSignIns(taken, gate)
 	return nil
 }
 
@@ -234,6 +235,27 @@ func (c *clientRun) printInstalled(taken []*clientconfig.Server) {
 	c.printf("  tollbar approvals list %s", flags)
 	c.printf("  tollbar approvals approve ID %s", flags)
 	c.printf("To go back: tollbar init --client %q --undo", c.file.Path)
+}
+
+// printSignIns says how to sign in to the servers that need it.
+func (c *clientRun) printSignIns(taken []*clientconfig.Server, gate clientconfig.Gate) {
+	waiting := slices.DeleteFunc(slices.Clone(taken), func(s *clientconfig.Server) bool { return s.Auth == nil })
+	if len(waiting) == 0 {
+		return
+	}
+	flags := ""
+	for pair := range slices.Chunk(gate.Flags, 2) {
+		flags += fmt.Sprintf(" %s %q", pair[0], pair[1])
+	}
+	c.printf("")
+	c.printf("The gate does not have the client's sign-ins. Before you restart the client, sign in and add the tools:")
+	for _, s := range waiting {
+		if s.Auth.ClientID != "" {
+			c.printf("  # The OAuth client of %s must allow a redirect to http://127.0.0.1:PORT/callback.", s.Prefix)
+		}
+		c.printf("  tollbar login %s%s", s.Prefix, flags)
+	}
+	c.printf("  tollbar init%s", flags)
 }
 
 // reachAdvice is by whether the server has a rule on its paths.

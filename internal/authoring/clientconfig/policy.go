@@ -57,18 +57,26 @@ func serverYAML(s policy.Server) string {
 	}
 	write("  ", "client", strings.ReplaceAll(s.Client, "${", "$${"))
 	write("  ", "url", s.URL)
+	if s.Auth != nil {
+		fmt.Fprintf(&text, "  auth: %s\n", authYAML(s.Auth))
+	}
 	if s.Command != nil {
-		var words []string
-		for _, word := range s.Command {
-			words = append(words, yamledit.Scalar(word))
-		}
-		fmt.Fprintf(&text, "  command: [%s]\n", strings.Join(words, ", "))
+		fmt.Fprintf(&text, "  command: %s\n", flowList(s.Command))
 	}
 	write("  ", "cwd", s.Cwd)
 	write("  ", "env_file", s.EnvFile)
 	writeMap("env", s.Env)
 	writeMap("headers", s.Headers)
 	return text.String()
+}
+
+// flowList returns texts as a YAML list on one line.
+func flowList(texts []string) string {
+	var items []string
+	for _, text := range texts {
+		items = append(items, yamledit.Scalar(text))
+	}
+	return "[" + strings.Join(items, ", ") + "]"
 }
 
 // ownFilesRule takes a prefix, the arguments that are paths, and the folders from which a relative one may start.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/policy/tooldef"
 	"github.com/tollbar/tollbar/internal/text/jsonedit"
 	"github.com/tollbar/tollbar/internal/text/lazy"
@@ -21,8 +22,9 @@ type Server struct {
 	Prefix string // its name in the policy
 	// Skipped says why it needs no gate, and Problem why it cannot have one and what to do. With either, its entry stays.
 	Skipped, Problem string
-	Ignored          []string    // the keys of its entry that the gate has no use for
-	Tools            tooldef.Set // once they are listed
+	Ignored          []string     // the keys of its entry that the gate has no use for
+	Tools            tooldef.Set  // once they are listed
+	Auth             *policy.Auth // nil unless its user signs in to it
 
 	file  *File
 	scope scope
@@ -35,12 +37,8 @@ var (
 	labelKeys = []string{"description", "gallery", "version"}
 )
 
-const signsIn = "the client signs in to it, which the gate cannot do; give it a token in `headers`"
-
 // obstacles are the keys whose work the gate cannot take over. To drop one would break the server, or loosen it.
 var obstacles = map[string]string{
-	"oauth":          signsIn,
-	"auth":           signsIn,
 	"headersHelper":  "the gate cannot run its `headersHelper`; give it a token in `headers`",
 	"sandboxEnabled": "the gate would start it outside the client's sandbox; to choose the gate, remove `sandboxEnabled`",
 	"disabledTools":  "its `disabledTools` would be offered again; remove that key, and afterwards take them out of the policy",
@@ -86,10 +84,8 @@ func (s *Server) Label() string {
 func (s *Server) checkForm() string {
 	transport := strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(s.text("type")))
 	switch {
-	case transport == "sse":
-		return "the gate does not speak the older SSE transport; if it has a Streamable HTTP URL, give that, with the type http"
-	case !slices.Contains([]string{"", "stdio", "local", "http", "streamablehttp"}, transport):
-		return "the gate speaks only stdio and Streamable HTTP; give it the type stdio or http, if it has either"
+	case !slices.Contains([]string{"", "stdio", "local", "http", "streamablehttp", "sse"}, transport):
+		return "the gate speaks only stdio, Streamable HTTP and SSE; give it the type stdio, http or sse, if it has one"
 	case s.IsRemote() == (s.text("command") != ""):
 		return "its entry needs one of `command` and `url`, as text; mend it"
 	case strings.Contains(s.text("command"), " -"):
@@ -117,6 +113,10 @@ func (s *Server) checkKeys() string {
 		case isUnset, slices.Contains(usedKeys, key), slices.Contains(labelKeys, key):
 		case obstacles[key] != "":
 			return obstacles[key]
+		case key == "oauth", key == "auth":
+			if problem := s.readSignIn(key, &member.Value); problem != "" {
+				return problem
+			}
 		default:
 			s.Ignored = append(s.Ignored, key)
 		}

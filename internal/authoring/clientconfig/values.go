@@ -71,7 +71,7 @@ func (s *Server) values() (all []value) {
 }
 
 var (
-	plainURL    = lazy.Regexp(`^https?://[\w.:\[\]-]+(/(mcp|api|v\d))*/?$`)
+	plainURL    = lazy.Regexp(`^https?://[\w.:\[\]-]+(/(mcp|sse|api|v\d))*/?$`)
 	bareFlag    = lazy.Regexp(`^(-[A-Za-z]|--[a-z]+(-[a-z]+)*|--)$`)
 	secretWord  = lazy.Regexp(`(?i)key|token|secret|pass|pwd|auth|credential|bearer`)
 	packageName = lazy.Regexp(`^(@[\w.-]+/)?[\w.-]+((@|==)[\w.^~-]+)?$`)
@@ -105,6 +105,7 @@ func (s *Server) isPath(arg string) bool {
 // build returns the server as a policy has it, with each value as text gives it.
 func (s *Server) build(text func(value) string) policy.Server {
 	built := policy.Server{Name: s.Prefix, Client: s.file.Path, Headers: map[string]string{}, Env: map[string]string{}}
+	built.Auth = s.Auth
 	if !s.IsRemote() {
 		built.Cwd = strings.ReplaceAll(s.folder(), "${", "$${")
 	}
