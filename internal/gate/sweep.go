@@ -10,6 +10,7 @@ import (
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/state/approval"
 	"github.com/tollbar/tollbar/internal/state/control"
+	"github.com/tollbar/tollbar/internal/state/credential"
 	"github.com/tollbar/tollbar/internal/state/limit"
 	"github.com/tollbar/tollbar/internal/state/mark"
 	"github.com/tollbar/tollbar/internal/state/mcpsession"
@@ -45,6 +46,7 @@ func (g *Gate) sweep(ctx context.Context) error {
 		mcpsession.Sweep(ctx, s),
 		nonce.Sweep(ctx, s),
 		signinlink.Sweep(ctx, s),
+		credential.Sweep(ctx, s),
 		limit.Sweep(ctx, s, g.Policy.SessionExpiry),
 		mark.Sweep(ctx, s, g.Policy.SessionExpiry),
 	)

@@ -117,7 +117,7 @@ func (v Vault) SignIn(ctx context.Context, o Owner, tokens Tokens) error {
 	}
 	return v.Ring.Store.Update(ctx, store.Synced, func(tx store.Tx) error {
 		a := Account{User: o.User, Version: rand.Text(), Sealed: sealed}
-		return errors.Join(accounts.Put(tx, "", o.id(), a), o.record(tx, ledger.SignedIn, ""))
+		return errors.Join(accounts.Put(tx, "", o.id(), a), o.record(tx, ledger.SignedIn, "The user signed in to %s."))
 	})
 }
 
@@ -137,7 +137,7 @@ func (v Vault) SignOut(ctx context.Context, o Owner) (ended []Account, err error
 		if len(found) == 0 || err != nil {
 			return err
 		}
-		return o.record(tx, ledger.SignedOut, "")
+		return o.record(tx, ledger.SignedOut, "The user signed out of %s.")
 	})
 	if err != nil {
 		return nil, err
@@ -175,10 +175,9 @@ func (v Vault) change(ctx context.Context, o Owner, read *Account, edit func(sto
 	return isCurrent, err
 }
 
-func (o Owner) record(tx store.Tx, kind, message string) error {
-	_, err := ledger.Append(tx, ledger.Header{Type: kind}, ledger.Body{User: o.User, Source: o.Label(), Message: message})
-	if err != nil {
-		return fmt.Errorf("it cannot be recorded: %w", err)
-	}
-	return nil
+// record appends a record, whose message has the server in place of its %s.
+func (o Owner) record(tx store.Tx, kind, format string) error {
+	body := ledger.Body{User: o.User, Source: o.Label(), Message: fmt.Sprintf(format, o.Label())}
+	_, err := ledger.Append(tx, ledger.Header{Type: kind}, body)
+	return err
 }

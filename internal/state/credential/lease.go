@@ -56,7 +56,8 @@ func (v Vault) Release(ctx context.Context, o Owner, a *Account) error {
 // Drop deletes an account that its issuer has revoked, and records that.
 func (v Vault) Drop(ctx context.Context, o Owner, a *Account) error {
 	_, err := v.change(ctx, o, a, func(tx store.Tx, _ Account) error {
-		return errors.Join(accounts.Delete(tx, "", o.id()), o.record(tx, ledger.SignedOut, "The issuer ended the sign-in."))
+		err := o.record(tx, ledger.SignedOut, "The issuer ended the user's sign-in to %s.")
+		return errors.Join(err, accounts.Delete(tx, "", o.id()))
 	})
 	return err
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/tollbar/tollbar/internal/state/announcement"
 	"github.com/tollbar/tollbar/internal/state/approval"
 	"github.com/tollbar/tollbar/internal/state/control"
+	"github.com/tollbar/tollbar/internal/state/credential"
 	"github.com/tollbar/tollbar/internal/state/keys"
 	"github.com/tollbar/tollbar/internal/state/ledger"
 	"github.com/tollbar/tollbar/internal/state/signinlink"
@@ -192,8 +193,21 @@ func live(t *testing.T, dir, state string) {
 	must(boss.EraseUser(ctx, "gone", "on request"))
 	now = now.Add(time.Hour)
 	must(signinlink.Of(ring.Store).Offer(ctx, signinlink.Link{Server: "tracker", User: ada.User, Person: ada.Person()}))
+	signInUpstream(t, credential.Vault{Ring: ring})
 	d.close()
 	write(t, filepath.Join(dir, "test-only-secrets.json"), string(indented(t, n)))
+}
+
+// signInUpstream stores a registered client, a user's tokens, and a sign-in that is not finished.
+func signInUpstream(t *testing.T, vault credential.Vault) {
+	owner := credential.Owner{User: ada.User, Server: "tracker", URL: "https://tracker.example/mcp"}
+	asked := credential.Authorization{
+		Issuer: credential.Issuer{ID: "https://id.example", TokenURL: "https://id.example/token", Network: "public"},
+		Client: credential.Client{ID: "gate", AuthMethod: "none", Dynamic: true},
+	}
+	testkit.Check(t, vault.KeepClient(t.Context(), asked, time.Time{}))
+	testkit.Check(t, vault.SignIn(t.Context(), owner, credential.Tokens{Authorization: asked, Access: "a", Refresh: "r"}))
+	testkit.Check(t, vault.Await(t.Context(), "state", "", credential.Pending{Owner: owner, Authorization: asked}))
 }
 
 // archiveAll prunes the records so far.

@@ -22,6 +22,28 @@ slack:
   approvers: {U0123456789: {user: maria, grants: [manager]}}
   api_url: "https://slack.example/api"
 servers:
+  tracker: {url: "https://tracker.example/mcp", auth: oauth}
+  notes: {url: "https://notes.example/mcp", auth: {oauth: {client_metadata_url: "https://gate.example/client.json"}}}
+  chat:
+    url: https://chat.example/mcp
+    auth:
+      oauth: {issuer: "https://id.example", client_id: gate, client_secret: x, scopes: [read], resource: none, redirect_port: 8976}
+  billing:
+    url: https://billing.example/mcp
+    auth:
+      client_credentials: {token_url: "https://id.example/token", client_id: gate, private_key: x, key_id: k, audience: billing, scopes: read, resource: none}
+  stock:
+    url: https://stock.example/mcp
+    auth:
+      exchange: {token_url: "https://id.example/token", client_id: gate, private_key: x, key_id: k, audience: stock, scopes: read, resource: none}
+  handbook:
+    url: https://handbook.example/mcp
+    auth:
+      exchange:
+        issuer: https://id.example
+        client_id: gate
+        client_secret: x
+        redeem: {issuer: "https://id.handbook.example", client_id: gate, client_secret: x}
   crm: {url: "https://crm.example/mcp", headers: {X-Team: support}}
   files: {command: [./files-server, inbox], env: {LEVEL: quiet}, cwd: ., env_file: files.env, client: mcp.json, preset: filesystem}
 models:
