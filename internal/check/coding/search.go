@@ -127,7 +127,8 @@ func (r *review) checkSearch(s search) {
 		switch path := r.secretReadBy(s, folder); path {
 		case "":
 		case folder:
-			r.add(secretFile, Remedy{}, "%s is too large to show that a search reads nothing under `secret`", r.shown(folder))
+			const text = "%s is too large to show that a search reads nothing under `secret`"
+			r.add(secretFile, Remedy{}, text, r.shown(folder))
 		default:
 			const text = "the search would read %s, which is listed under `secret` (search other folders, or %s)"
 			r.add(secretFile, Remedy{}, text, r.shown(path), s.advice)

@@ -14,77 +14,6 @@ import (
 
 const greps = "grep egrep fgrep rgrep ggrep"
 
-// The options of the searching programs that take a value.
-const (
-	commonValues = "-e --regexp -f --file -m --max-count -A --after-context -B --before-context -C --context "
-	grepValues   = commonValues + "-d --directories -D --devices --include --exclude --exclude-dir --exclude-from --label " +
-		"--binary-files --group-separator"
-	gitGrepValues = commonValues + "--max-depth --threads"
-	ripgrepValues = commonValues + `-g --glob --iglob -G --glob-not -t --type -T --type-not --type-add --type-clear -E --encoding
-		-j --threads -d --max-depth -M --max-columns -r --replace --in --pre --pre-glob --engine --ignore-file --max-bytes
-		--max-filesize --dfa-size-limit --regex-size-limit --color --colors --sort --sortr --context-separator
-		--field-context-separator --field-match-separator --path-separator --hostname-bin --hyperlink-format`
-)
-
-// option is one that a command was given. A bundle such as -rn is several.
-type option struct{ name, value string }
-
-// searchWords is the arguments of a searching program.
-type searchWords struct {
-	options []option
-	paths   []string // its operands, without the pattern
-}
-
-func (w searchWords) has(names string) bool {
-	return slices.ContainsFunc(w.options, func(o option) bool { return among(o.name, names) })
-}
-
-// hasPrefix reports whether an option starts in one of some ways.
-func (w searchWords) hasPrefix(starts ...string) bool {
-	return slices.ContainsFunc(w.options, func(o option) bool {
-		return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(o.name, start) })
-	})
-}
-
-func readSearchWords(args []string, takeValues string) (w searchWords) {
-	for i := 0; i < len(args); i++ {
-		if args[i] == "--" {
-			w.paths = append(w.paths, args[i+1:]...)
-			break
-		}
-		if !isOption(args[i]) {
-			w.paths = append(w.paths, args[i])
-			continue
-		}
-		options, needsValue := optionsIn(args[i], takeValues)
-		if needsValue && i+1 < len(args) {
-			i++
-			options[len(options)-1].value = args[i]
-		}
-		w.options = append(w.options, options...)
-	}
-	if len(w.paths) > 0 && !w.has("-e --regexp -f --file") {
-		w.paths = w.paths[1:]
-	}
-	return w
-}
-
-// optionsIn returns the options in one word, and whether the last takes the next word for its value.
-func optionsIn(word, takeValues string) (options []option, needsValue bool) {
-	if strings.HasPrefix(word, "--") {
-		name, value, hasValue := strings.Cut(word, "=")
-		return []option{{name, value}}, !hasValue && among(name, takeValues)
-	}
-	for i := 1; i < len(word); i++ {
-		name := "-" + word[i:i+1]
-		if among(name, takeValues) {
-			return append(options, option{name, word[i+1:]}), i+1 == len(word)
-		}
-		options = append(options, option{name: name})
-	}
-	return options, false
-}
-
 // isSearcher reports whether checkSearches says which of the files in a command's folders it reads.
 func isSearcher(c *command) bool { return among(c.program, greps+" rg ag ack") }
 
@@ -170,7 +99,8 @@ func (r *review) grepSearch(c *command) search {
 	recurses := func(o option) bool {
 		return (o.name == "-d" || strings.HasPrefix(o.name, "--di")) && strings.HasPrefix(o.value, "rec")
 	}
-	if c.program != "rgrep" && !w.has("-r -R") && !w.hasPrefix("--rec", "--der") && !slices.ContainsFunc(w.options, recurses) {
+	isDeep := c.program == "rgrep" || w.has("-r -R") || w.hasPrefix("--rec", "--der")
+	if !isDeep && !slices.ContainsFunc(w.options, recurses) {
 		return search{}
 	}
 	s := search{folders: r.searched(w.paths), advice: "use --include, --exclude or --exclude-dir"}
@@ -273,7 +203,8 @@ func (r *review) checkListings(commands []*command) {
 		switch {
 		case c.program == "find":
 			starts := slices.DeleteFunc(slices.Clone(c.args), func(arg string) bool { return among(arg, "-H -L -P") })
-			if end := slices.IndexFunc(starts, func(arg string) bool { return isOption(arg) || among(arg, "( !") }); end >= 0 {
+			end := slices.IndexFunc(starts, func(arg string) bool { return isOption(arg) || among(arg, "( !") })
+			if end >= 0 {
 				starts = starts[:end]
 			}
 			s.folders = r.searched(starts)
@@ -292,15 +223,15 @@ func (r *review) checkListings(commands []*command) {
 
 // namesFound returns filters for find's -name, or nil if find may list a file that fits none of those.
 func namesFound(args []string) (filters []filter) {
+	isNameAt := func(i int) bool { return i >= 0 && i+1 < len(args) && among(args[i], "-name -iname") }
 	for i := 1; i < len(args); i++ {
-		isName := among(args[i], "-name -iname") && i+1 < len(args)
 		isOr := among(args[i], "-o -or ,")
-		joinsNames := isOr && i > 1 && i+1 < len(args) && among(args[i-2], "-name -iname") && among(args[i+1], "-name -iname")
+		joinsNames := isNameAt(i-2) && isNameAt(i+1)
 		isNegated := among(args[i-1], "! -not")
 		switch {
 		case isOr && !joinsNames, isNegated && args[i] == "(":
 			return nil
-		case isName && !isNegated:
+		case isNameAt(i) && !isNegated:
 			filters = append(filters, taking(args[i+1]))
 		}
 	}

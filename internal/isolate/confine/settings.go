@@ -20,7 +20,8 @@ var projectSettings = []string{
 
 // homeSettings are the same below the home folder. They matter if `writable` has a folder above them.
 var homeSettings = []string{
-	".claude/", ".claude.json", ".codex/", ".cursor/", ".gemini/", ".copilot/", ".config/opencode/", ".opencode/", ".agents/",
+	".claude/", ".claude.json", ".codex/", ".cursor/", ".gemini/", ".copilot/", ".config/opencode/",
+	".opencode/", ".agents/",
 }
 
 // isSettings reports whether a path, which ends in name, is one of projectSettings. Policies in other folders are
