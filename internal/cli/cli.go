@@ -40,13 +40,14 @@ type app struct {
 	stdout, stderr io.Writer
 	log            *slog.Logger
 
-	settings   setup.Settings
-	policyFile string
-	policyFlag *pflag.Flag
-	caller     event.Caller
-	session    string
-	json       bool
-	wait       time.Duration
+	settings    setup.Settings
+	policyFile  string
+	policyFlag  *pflag.Flag
+	caller      event.Caller
+	session     string
+	json        bool
+	wait        time.Duration
+	callTimeout time.Duration
 
 	serverURL     string
 	serverHeaders []string

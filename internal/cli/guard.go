@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -49,12 +50,21 @@ func (a *app) mcpCommand() *cobra.Command {
 					return err
 				}
 				who := a.decoder(g.Policy)
-				return mcp.ServeStdio(ctx, mcp.Config{Gate: g.Gate, Caller: who.Caller, Session: who.Session, Wait: a.wait, Log: a.log}, a.stdin, a.stdout, servers)
+				config := mcp.Config{Gate: g.Gate, Caller: who.Caller, Session: who.Session, Wait: a.wait, Log: a.log}
+				config.CallTimeout = a.callTimeout
+				return mcp.ServeStdio(ctx, config, a.stdin, a.stdout, servers)
 			})
 		},
 	}
 	cmd.Flags().StringSliceVar(&only, "only", nil, "start only the policy's servers with these `NAMES`")
-	return a.withWaitFlag(a.withServerFlags(a.withCallerFlags(withoutVariables(cmd, "only"))))
+	return a.withCallTimeoutFlag(a.withWaitFlag(a.withServerFlags(a.withCallerFlags(withoutVariables(cmd, "only")))))
+}
+
+func (a *app) withCallTimeoutFlag(cmd *cobra.Command) *cobra.Command {
+	a.callTimeout = policy.DefaultCallTimeout
+	cmd.Flags().Var(lengthFlag{&a.callTimeout, time.Millisecond, year}, "call-timeout",
+		"cancel an MCP call that has no answer or progress for this long, unless its server has a timeout")
+	return cmd
 }
 
 // serversToGuard returns the servers of `tollbar mcp`. There may be none if the policy has sandbox tools, or if --only

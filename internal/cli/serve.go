@@ -86,7 +86,7 @@ named here. Every caller needs a token from "tollbar tokens create", or from an 
 	flags.StringVar(&s.memory, "max-memory", s.memory, "the `SIZE` of memory that requests share; one token may have half")
 	flags.IntVar(&s.config.MCP.MaxSessions, "max-sessions", s.config.MCP.MaxSessions, "the most MCP sessions; one token may have a quarter")
 	flags.Var(lengthFlag{&s.config.Idle, time.Second, year}, "idle", "end an MCP session, or a token's own, that has been idle for this long")
-	return a.withWaitFlag(a.withServerFlags(cmd))
+	return a.withCallTimeoutFlag(a.withWaitFlag(a.withServerFlags(cmd)))
 }
 
 func (s *serveRun) checkFlags(command []string) (err error) {
@@ -109,7 +109,7 @@ func (s *serveRun) checkFlags(command []string) (err error) {
 	case s.settings.Gate.State == store.InMemory:
 		return errors.New("a state in memory can have no token, so nobody could call; give --state a folder, or use --oidc-issuer")
 	}
-	c.Wait = s.wait
+	c.Wait, c.MCP.CallTimeout = s.wait, s.callTimeout
 	if err == nil {
 		c.MCP.Server, err = s.namedServer(command)
 	}

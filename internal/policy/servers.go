@@ -58,6 +58,9 @@ const DefaultCallTimeout = 10 * time.Minute
 // IsSame reports whether a connection to one server can stand for one to the other.
 func (s Server) IsSame(other Server) bool {
 	s.Grants, s.Timeout = other.Grants, other.Timeout
+	if s.URL != "" {
+		s.Dir = other.Dir
+	}
 	return reflect.DeepEqual(s, other)
 }
 

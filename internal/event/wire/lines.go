@@ -38,7 +38,7 @@ type Lines struct {
 
 // NewLines returns a reader of strictly one message a line.
 func NewLines(r io.Reader, limit int) *Lines {
-	return &Lines{Limit: limit, in: bufio.NewReaderSize(r, 64<<10)}
+	return &Lines{Limit: limit, in: bufio.NewReaderSize(r, 8<<10)} // a gateway has thousands of these
 }
 
 // Next returns the next message, or io.EOF. It skips blank lines.

@@ -18,6 +18,7 @@ import (
 
 // call answers tools/call. It returns nil if there is nothing more to say.
 func (p *proxy) call(ctx context.Context, m *message, x *exchange) []byte {
+	m, listingErr := p.withFullName(ctx, m)
 	params := m.params
 	// A client's ids repeat from one process to the next, so the gate gets its own.
 	e := &event.Event{
@@ -39,8 +40,11 @@ func (p *proxy) call(ctx context.Context, m *message, x *exchange) []byte {
 		defer stop()
 		defer context.AfterFunc(x.abandoned, stop)() // a cancellation ends the script
 	} else if e.Invalid == nil {
-		if err := p.ensureListed(ctx, m); err != nil {
-			return p.cannotList(ctx, m, e, err, isNewEra)
+		if listingErr == nil {
+			listingErr = p.ensureListed(ctx, m)
+		}
+		if listingErr != nil {
+			return p.cannotList(ctx, m, e, listingErr, isNewEra)
 		}
 	}
 	if len(x.cancelled) > 0 {
@@ -128,7 +132,7 @@ func (p *proxy) refuseCall(m *message, d *event.Decision, isNewEra bool) []byte 
 	return p.ownResult(m, refusalResult(d, isNewEra))
 }
 
-// run sends an allowed call, and waits for its reply or its cancellation.
+// run sends an allowed call, and waits for its reply, its cancellation or its timeout.
 func (p *proxy) run(ctx context.Context, call *message, x *exchange, r *running, request []byte) []byte {
 	var reply *message // nil if the call became a task, which is answered at once
 	var result strictjson.Object
@@ -151,13 +155,15 @@ func (p *proxy) run(ctx context.Context, call *message, x *exchange, r *running,
 			reply = m
 		}
 	})
-	select {
-	case <-replied:
-	case notification := <-x.cancelled:
+	timeout := p.timeoutOf(r.call.Tool)
+	if notification, isTimedOut := x.await(replied, timeout); notification != nil {
 		p.cancelled.put(idKey(x.id), true)
 		if p.server.forget(x.id) != nil {
 			p.server.send(notification)
 			p.report(r, event.Event{Timeout: true})
+			if isTimedOut {
+				return p.timedOut(call, r, timeout)
+			}
 			return nil
 		}
 		<-replied // the reply was quicker

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -29,15 +30,17 @@ var versionSyntax = regexp.MustCompile(`^(20[2-9][0-9]-[01][0-9]-[0-3][0-9])?$`)
 type HTTPConfig struct {
 	Server      *policy.Server // nil for the policy's servers
 	MaxSessions int
+	CallTimeout time.Duration // see Config
 }
 
-// Endpoint serves MCP over Streamable HTTP, in both eras. No two callers
-// share a connection to a server, so none can hear what is meant for another.
+// Endpoint serves MCP over Streamable HTTP, in both eras. No two callers share a connection to a server,
+// unless the policy says that it is shared.
 type Endpoint struct {
 	*web.Service
 	config  HTTPConfig
 	log     *slog.Logger
 	replica string // names this process in the state
+	pool    pool
 
 	mu       sync.Mutex
 	sessions map[sessionKey]*session
@@ -45,7 +48,8 @@ type Endpoint struct {
 }
 
 // sessionKey identifies a token's session by the id from the older protocol's handshake, or else by the gate's session.
-type sessionKey struct{ owner, id, shared string }
+// Without a handshake, JWTs of one owner with other grants get other sessions, since they may use other servers.
+type sessionKey struct{ owner, id, shared, grants string }
 
 // NewEndpoint returns an Endpoint. It starts no server until a client needs it.
 func NewEndpoint(s *web.Service, config HTTPConfig, log *slog.Logger) *Endpoint {
@@ -117,12 +121,22 @@ func (e *Endpoint) sessionFor(r *web.Request, m *message) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	key := sessionKey{owner: r.Who.ID, shared: name}
+	key := sessionKey{owner: r.Who.ID, shared: name, grants: e.decidingGrants(r.Who.Caller.Grants)}
 	s, isNew, err := e.open(key, r, name, e.storedAs(key))
 	if isNew {
 		close(s.ready)
 	}
 	return s, err
+}
+
+// decidingGrants returns, as a key, those of a caller's grants that may decide which servers it has.
+func (e *Endpoint) decidingGrants(grants []string) string {
+	if e.config.Server != nil {
+		return ""
+	}
+	p := e.Gate.Current().Policy
+	isIdle := func(grant string) bool { return !p.NeedsGrant(grant) }
+	return fmt.Sprintf("%q", slices.DeleteFunc(slices.Sorted(slices.Values(grants)), isIdle))
 }
 
 // open returns the session that has a key, held for a request. If it is new, the caller must make it ready.
@@ -148,12 +162,12 @@ func (e *Endpoint) open(key sessionKey, r *web.Request, name string, k *stored) 
 	}
 	who := newRequester(e.Gate, r.Who.Caller)
 	who.stored = k
-	l, err := dialer{sizes: p.Sizes, log: e.log, who: who}.connect(servers, p)
+	l, err := dialer{pool: &e.pool, sizes: p.Sizes, log: e.log, who: who}.connect(servers, p)
 	if err != nil {
 		return nil, false, err
 	}
 	config := Config{Gate: e.Gate, Caller: r.Who.Caller, Session: name, Wait: e.Wait, Log: e.log, Share: admission.ShareOf(r.Context())}
-	config.who = who
+	config.who, config.CallTimeout = who, e.config.CallTimeout
 	s = newSession(e, key, l, config)
 	s.useWith(r)
 	e.sessions[key] = s
@@ -236,14 +250,18 @@ func (e *Endpoint) all() []*session {
 // Sessions counts the open sessions.
 func (e *Endpoint) Sessions() int { return len(e.all()) }
 
-// ToolsChanged ends the servers that a reloaded policy lacks, and tells the clients of the older protocol to list again.
+// ToolsChanged ends the servers that a reloaded policy lacks, and tells the clients to list again.
 func (e *Endpoint) ToolsChanged() {
 	for _, s := range e.all() {
 		s.followPolicy()
 		if s.key.id != "" {
 			go s.tell(nil, toolsChanged)
+		} else if s.link.hub != nil {
+			go s.link.hub.announce("tools")
 		}
 	}
+	servers, _ := e.Gate.Current().Policy.Servers() // on an error the sessions have none either
+	e.pool.keepOnly(servers)
 }
 
 // Close stops every session and its servers. Those that are in the state stay there. Stopping must be done by then.
@@ -252,4 +270,5 @@ func (e *Endpoint) Close() {
 		s.stop()
 	}
 	e.running.Wait()
+	e.pool.keepOnly(nil)
 }

@@ -1,11 +1,11 @@
 package mcp
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,49 +15,50 @@ import (
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
-// hub joins several servers into one. It puts each server's name before those of its tools and prompts. A server that is
-// down costs only its own.
+// hub joins the servers that one session's caller may use into one. It puts each server's name before those of its tools
+// and prompts. A server that is down or hangs costs only its own.
 type hub struct {
 	virtualServer
 	dialer
 	joined    atomic.Pointer[[]*member]
 	hasOwn    bool                              // the gate has tools of its own, which need no server to be up
-	handshake atomic.Pointer[strictjson.Object] // the params of the client's initialize, once it is answered
+	handshake atomic.Pointer[strictjson.Object] // the params of the client's initialize
+	logLevel  atomic.Pointer[strictjson.Object] // the params of its latest logging/setLevel
+	isNewEra  atomic.Bool                       // it has sent a request of the newer protocol
 
 	following sync.Mutex
 	policy    *policy.Policy // that the members are from
+	grants    []string       // of the caller that they are for
 	leaving   sync.WaitGroup // the members that a reload has removed
 
-	mu           sync.Mutex
-	open         map[string]forwarded // by idKey
-	owners       map[string]*member   // of resources, by URI or template
-	tasks        boundedMap[*member]
-	taskProgress boundedMap[*member] // by the idKey of a token
-	acknowledged boundedMap[bool]    // the subscriptions that have been acknowledged
+	mu            sync.Mutex
+	open          map[string]forwarded // by idKey
+	owners        map[string]*member   // of resources, by URI or template
+	subscriptions map[string]*message  // the open subscriptions/listen, by idKey
+	tasks         boundedMap[*member]
+	taskProgress  boundedMap[*member] // by the idKey of a token
+	acknowledged  boundedMap[bool]    // the subscriptions that have been acknowledged
 }
 
-// forwarded is a client's open request, and the servers that were sent it.
+// forwarded is a client's open request, and the server that was sent it.
 type forwarded struct {
-	owners   []*member
+	owner    *member
 	progress string // its token, by idKey
 }
 
 func (d dialer) join(servers []policy.Server, p *policy.Policy) *link {
 	h := &hub{
-		dialer: d, hasOwn: p.SandboxTools() != nil, policy: p,
-		open: map[string]forwarded{}, owners: map[string]*member{},
+		dialer: d, hasOwn: p.SandboxTools() != nil,
+		open: map[string]forwarded{}, owners: map[string]*member{}, subscriptions: map[string]*message{},
 	}
-	var all []*member
-	for _, s := range servers {
-		all = append(all, &member{Server: s})
-	}
-	h.joined.Store(&all)
+	h.joined.Store(new([]*member))
 	l := h.start(h.take, func() {
 		h.following.Lock()
 		defer h.following.Unlock()
 		each(h.members(), func(_ int, m *member) { m.leave() })
 		h.leaving.Wait()
 	})
+	h.setMembers(servers, p, d.who.latest.Load().caller.Grants)
 	l.hub = h
 	return l
 }
@@ -124,6 +125,9 @@ func (h *hub) serverFor(m *message) string {
 }
 
 func (h *hub) take(m *message) {
+	if m.version() != "" {
+		h.isNewEra.Store(true)
+	}
 	switch {
 	case m.method == "":
 		if owner, own := h.untag(m.id); owner != nil {
@@ -136,10 +140,18 @@ func (h *hub) take(m *message) {
 		}
 	case m.method == "notifications/cancelled":
 		id := m.params.Get("requestId")
-		for _, owner := range h.forget(id) {
+		h.forget(id)
+		h.unsubscribe(idKey(id))
+		for _, owner := range h.members() {
 			c := owner.current.Load()
 			if c != nil && c.forget(id) != nil {
 				c.send(m.line)
+			}
+		}
+	case m.method == "notifications/initialized" && h.handshake.Load() != nil:
+		for _, owner := range h.members() {
+			if c := owner.current.Load(); c != nil {
+				h.greet(c)
 			}
 		}
 	case m.id == nil:
@@ -148,15 +160,24 @@ func (h *hub) take(m *message) {
 		}
 	case m.method == "ping":
 		h.out.send(resultLine(m.id, []byte("{}")))
+	case m.method == "logging/setLevel":
+		h.setLogLevel(m)
 	case merging[m.method] != nil:
+		if m.method == "initialize" {
+			h.noteHandshake(m.params)
+		}
 		go func() { h.out.send(h.merge(m)) }()
-	case m.method == "subscriptions/listen" && len(h.members()) == 0:
-		h.out.send([]byte(`{"jsonrpc":"2.0","method":"notifications/subscriptions/acknowledged","params":{"notifications":{},"_meta":{"` +
-			metaPrefix + `subscriptionId":` + string(m.id) + `}}}`))
 	case m.method == "subscriptions/listen":
-		h.forward(m, m.line, h.members()...)
+		h.subscribe(m)
 	default:
 		h.route(m)
+	}
+}
+
+// noteHandshake keeps the params of the client's initialize, for each server that is reached from now on.
+func (h *hub) noteHandshake(params strictjson.Object) {
+	if before := h.handshake.Load(); before == nil || !bytes.Equal(before.JSON(), params.JSON()) {
+		h.handshake.Store(&params)
 	}
 }
 
@@ -187,52 +208,55 @@ func (h *hub) route(m *message) {
 	h.forward(m, line, owner)
 }
 
-// forward sends a request to its servers, and answers the client with the last reply. A nil owner is an error.
-func (h *hub) forward(m *message, line []byte, owners ...*member) {
-	if slices.Contains(owners, nil) {
-		h.out.send(errorLine(m.id, invalidParams, "no server here has that"))
+// forward sends a request to its server, and answers the client with the reply. A nil owner is an error.
+func (h *hub) forward(m *message, line []byte, owner *member) {
+	if owner == nil {
+		h.out.send(unsentLine(m.id, invalidParams, "no server here has that"))
 		return
 	}
 	h.mu.Lock()
-	h.open[idKey(m.id)] = forwarded{owners, idKey(m.progressToken())}
+	h.open[idKey(m.id)] = forwarded{owner, idKey(m.progressToken())}
 	h.mu.Unlock()
-	var waiting atomic.Int64
-	waiting.Store(int64(len(owners)))
-	for _, owner := range owners {
-		answer := func(reply *message) {
-			if waiting.Add(-1) > 0 || h.forget(m.id) == nil {
-				return
-			}
-			// One server must not answer for another's task.
-			task := createdTask(members(reply.Get("result")))
-			if task != "" && !h.tasks.claim(task, owner) && h.tasks.get(task) != owner {
-				reply.invalid = errors.New("another server has a task with the same id")
-			} else if task != "" && m.progressToken() != nil {
-				h.taskProgress.put(idKey(m.progressToken()), owner)
-			}
-			if reply.invalid != nil {
-				reply.line = errorLine(m.id, internalError, owner.Name+" gave no usable answer: "+reply.invalid.Error())
-			}
-			h.out.send(h.withOwnTask(owner, reply, m.id))
-		}
-		c := owner.current.Load()
-		if m.method == "tools/call" && (c == nil || !c.isListed.Load()) {
-			answer(&message{line: errorLine(m.id, invalidRequest, owner.Name+" has no current list of tools, so the call was not sent; try again")})
-			continue
-		} else if c != nil {
-			c.forward(m.id, line, answer)
-			continue
-		}
+	answer := func(reply *message) { h.answer(m, owner, reply) }
+	switch c := h.inUse(owner); {
+	case m.method == "tools/call" && !owner.tools.Load().isFrom(c):
+		answer(&message{line: unsentLine(m.id, invalidRequest, owner.Name+" has no current list of tools, so the call was not sent; try again")})
+	case c != nil:
+		c.forward(m.id, line, answer)
+	default:
 		go func() {
 			ctx, cancel := context.WithTimeout(h.ctx, memberTimeout)
 			defer cancel()
-			if c, err := h.connection(ctx, owner); err != nil {
-				answer(&message{invalid: err})
-			} else if h.ownersOf(m.id) != nil {
+			if c, err := h.use(ctx, owner); err != nil {
+				answer(&message{invalid: err, isUnsent: true})
+			} else if h.isOpen(m.id) {
 				c.forward(m.id, line, answer)
 			}
 		}()
 	}
+}
+
+// answer passes a server's reply on to the client, unless the request has been cancelled.
+func (h *hub) answer(request *message, owner *member, reply *message) {
+	if h.forget(request.id) == nil {
+		return
+	}
+	// One server must not answer for another's task.
+	task := createdTask(members(reply.Get("result")))
+	if task != "" && !h.tasks.claim(task, owner) && h.tasks.get(task) != owner {
+		reply.invalid = errors.New("another server has a task with the same id")
+	} else if task != "" && request.progressToken() != nil {
+		h.taskProgress.put(idKey(request.progressToken()), owner)
+	}
+	if reply.invalid != nil {
+		toLine := errorLine
+		if reply.isUnsent {
+			toLine = unsentLine
+		}
+		code := cmp.Or(credentialCode(reply.invalid), internalError)
+		reply.line = toLine(request.id, code, owner.Name+" gave no usable answer: "+reply.invalid.Error())
+	}
+	h.out.send(h.withOwnTask(owner, reply, request.id))
 }
 
 func (h *hub) withOwnTask(owner *member, reply *message, id json.RawMessage) []byte {
@@ -242,20 +266,19 @@ func (h *hub) withOwnTask(owner *member, reply *message, id json.RawMessage) []b
 	return reply.line
 }
 
-// ownersOf returns the servers that were sent a request, or nil if it is not open.
-func (h *hub) ownersOf(id json.RawMessage) []*member {
+func (h *hub) isOpen(id json.RawMessage) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.open[idKey(id)].owners
+	return h.open[idKey(id)].owner != nil
 }
 
-// forget closes a request, and returns the servers that were sent it.
-func (h *hub) forget(id json.RawMessage) []*member {
+// forget closes a request, and returns the server that was sent it, or nil if it was not open.
+func (h *hub) forget(id json.RawMessage) *member {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	request := h.open[idKey(id)]
 	delete(h.open, idKey(id))
-	return request.owners
+	return request.owner
 }
 
 // fromMember passes on a server's request or notification, unless that speaks of what is another server's.
@@ -264,9 +287,10 @@ func (h *hub) fromMember(from *member, m *message) {
 	tag := func(id json.RawMessage) json.RawMessage { return quote(from.Name + policy.Separator + string(id)) }
 	token, subscription := m.params.Get("progressToken"), subscriptionOf(m)
 	switch {
+	case from.isRemoved():
 	case m.id != nil && strings.HasPrefix(m.method, "notifications/"):
 	case token != nil && !h.hasProgress(from, idKey(token)):
-	case subscription != nil && !slices.Contains(h.ownersOf(subscription), from):
+	case subscription != nil && !h.isSubscribed(idKey(subscription)):
 	case m.id != nil:
 		m.replace(tag(m.progressToken()), "params", "_meta", "progressToken")
 		h.out.send(m.With("id", tag(m.id)).JSON())
@@ -274,7 +298,7 @@ func (h *hub) fromMember(from *member, m *message) {
 		h.out.send(checked.Edit(m.line, tag, "params", "requestId"))
 	case strings.HasPrefix(m.method, "notifications/tasks") && h.tasks.get(m.params.Text("taskId")) != from:
 	case m.method == "notifications/resources/updated" && cmp.Or(h.knownOwner(m.params.Text("uri")), from) != from:
-	case m.method == "notifications/subscriptions/acknowledged" && !h.acknowledged.claim(idKey(subscription), true):
+	case m.method == acknowledgedMethod && !h.acknowledged.claim(idKey(subscription), true):
 	default:
 		h.out.send(m.line)
 	}
@@ -286,7 +310,7 @@ func (h *hub) hasProgress(m *member, token string) bool {
 	defer h.mu.Unlock()
 	for _, request := range h.open {
 		if request.progress == token {
-			return slices.Contains(request.owners, m)
+			return request.owner == m
 		}
 	}
 	return h.taskProgress.get(token) == m

@@ -81,9 +81,7 @@ func (p *proxy) refresh(ctx context.Context, from *origin, params strictjson.Obj
 		p.listed.Store(nil)
 		return nil, err
 	}
-	now.time, now.hasTTL = time.Now(), result.Get("ttlMs") != nil
-	now.expires = p.hub.expiries(asked, ttlOf(result))
-	_ = json.Unmarshal(members(result.Get("_meta")).Get(downKey), &now.down) // only a hub's list has any
+	now.tools, now.hasTTL, now.expires = tools, result.Get("ttlMs") != nil, asked.Add(ttlOf(result))
 	d, err := p.offer(ctx, from, now, tools)
 	if err != nil {
 		return nil, err
@@ -109,9 +107,13 @@ func (p *proxy) withSandboxTools(tools []json.RawMessage, caller *event.Caller) 
 }
 
 func (p *proxy) list(ctx context.Context, m *message) []byte {
-	p.listing.Lock()
-	defer p.listing.Unlock()
-	result, err := p.refresh(ctx, m.from, p.outgoingParams(m))
+	list := p.listJoined
+	if p.hub == nil {
+		p.listing.Lock()
+		defer p.listing.Unlock()
+		list = p.refresh
+	}
+	result, err := list(ctx, m.from, p.outgoingParams(m))
 	if refused, ok := errors.AsType[*serverError](err); ok {
 		return p.screenedLine(refused.line(m.id))
 	} else if err != nil {
@@ -164,16 +166,23 @@ func ListTools(ctx context.Context, s policy.Server, version string, log *slog.L
 // handshake initializes a session of the older protocol, or else falls back on the newer, which has no handshake. It
 // returns the params that later requests need.
 func (u *upstream) handshake(ctx context.Context, client json.RawMessage) (strictjson.Object, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*listingTimeout) // npx may be downloading it
-	defer cancel()
 	var none strictjson.Object
-	_, err := u.request(ctx, "initialize", none.With("protocolVersion", quote("2025-11-25")).With("capabilities", none.JSON()).With("clientInfo", client))
+	_, err := u.initialize(ctx, client)
 	if _, refused := errors.AsType[*serverError](err); refused {
 		meta := none.With(metaPrefix+"protocolVersion", quote(newEraVersion)).With(metaPrefix+"clientCapabilities", none.JSON()).With(metaPrefix+"clientInfo", client)
 		return none.With("_meta", meta.JSON()), nil
-	} else if err != nil {
-		return nil, err
 	}
-	u.send(initialized)
-	return nil, nil
+	return nil, err
+}
+
+// initialize begins a session of the older protocol, as a client with no capabilities.
+func (u *upstream) initialize(ctx context.Context, client json.RawMessage) (strictjson.Object, error) {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	params := strictjson.Object{}.With("protocolVersion", quote("2025-11-25")).With("capabilities", []byte("{}"))
+	result, err := u.request(ctx, "initialize", params.With("clientInfo", client))
+	if err == nil {
+		u.send(initialized)
+	}
+	return result, err
 }

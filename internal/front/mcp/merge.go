@@ -2,21 +2,16 @@ package mcp
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
-
-// memberTimeout leaves time to answer for the others when one server hangs.
-const memberTimeout = listingTimeout / 2
 
 // downKey, in a merged list's _meta, names the servers that are missing from it.
 const downKey = "tollbar/unavailable"
@@ -27,121 +22,74 @@ type merger struct {
 	list    string // the member that holds the items, if it lists
 	// key is the member that names an item. A name gets the server's before it, and a URI is remembered.
 	key string
+	// isStable says that the answer seldom changes, so that one session's can serve others.
+	isStable bool
 }
 
 var merging = map[string]*merger{
 	"initialize":               {},
-	"server/discover":          {},
-	"logging/setLevel":         {feature: "logging"},
-	"tools/list":               {"tools", "tools", "name"},
-	"prompts/list":             {"prompts", "prompts", "name"},
-	"resources/list":           {"resources", "resources", "uri"},
-	"resources/templates/list": {"resources", "resourceTemplates", "uriTemplate"},
+	"server/discover":          {isStable: true},
+	"tools/list":               {"tools", "tools", "name", true},
+	"prompts/list":             {"prompts", "prompts", "name", true},
+	"resources/list":           {"resources", "resources", "uri", false},
+	"resources/templates/list": {"resources", "resourceTemplates", "uriTemplate", true},
 }
 
-// part is one server's answer.
-type part struct {
-	from   *member
-	result strictjson.Object
-	items  []json.RawMessage
-	err    error
-}
-
-func (h *hub) askAll(method string, params strictjson.Object) []part {
-	how := merging[method]
-	asked := slices.DeleteFunc(slices.Clone(h.members()), func(m *member) bool { return how.feature != "" && !m.offers(how.feature) })
-	ctx, cancel := context.WithTimeout(h.ctx, memberTimeout)
-	defer cancel()
-	parts := make([]part, len(asked))
-	each(asked, func(i int, m *member) { parts[i] = h.ask(ctx, m, method, params) })
-	return parts
-}
-
-// ask puts a request whose answers are merged to one server.
-func (h *hub) ask(ctx context.Context, m *member, method string, params strictjson.Object) part {
-	c, err := h.connection(ctx, m)
-	p := part{from: m, err: err}
-	switch {
-	case err != nil:
-	case merging[method].list != "":
-		asked := time.Now()
-		p.result, p.items, p.err = c.listAll(ctx, method, merging[method].list, params)
-		if p.err == nil && method == "tools/list" {
-			c.isListed.Store(true)
-			m.toolsExpire.Store(new(asked.Add(ttlOf(p.result))))
-		}
-	default:
-		p.result, p.err = c.request(ctx, method, params)
-	}
-	if p.err != nil && c != nil && method == "initialize" {
-		m.disconnect(c)
-	}
-	return p
-}
-
-// listToolsOf lists one server's tools, under the names that a client knows them by.
-func (h *hub) listToolsOf(ctx context.Context, server string, params strictjson.Object) (strictjson.Object, []json.RawMessage, error) {
-	m, _ := h.named(server)
-	if m == nil {
-		return nil, nil, fmt.Errorf("the policy has no server %s", server)
-	}
-	ctx, cancel := context.WithTimeout(ctx, memberTimeout)
-	defer cancel()
-	p := h.ask(ctx, m, "tools/list", params)
-	return p.result, prefixed(server, p.items), p.err
-}
-
-// expiries says when each server's latest list of tools expires. With no hub, the one server's lasts for ttl.
-func (h *hub) expiries(asked time.Time, ttl time.Duration) map[string]time.Time {
-	if h == nil {
-		return map[string]time.Time{"": asked.Add(ttl)}
-	}
-	expires := map[string]time.Time{}
-	for _, m := range h.members() {
-		if at := m.toolsExpire.Load(); at != nil {
-			expires[m.Name] = *at
-		}
-	}
-	return expires
-}
-
+// merge answers a request that is put to every server.
 func (h *hub) merge(m *message) []byte {
+	isHandshake := m.method == "initialize"
 	var answered []part
-	var failure error
-	var down []any
-	for _, p := range h.askAll(m.method, m.params) {
-		refusal, refused := errors.AsType[*serverError](p.err)
-		switch {
-		case p.err == nil:
-			answered = append(answered, p)
-		case refused && (m.method == "server/discover" || refusal.isAboutVersion()):
-			return refusal.line(m.id) // the client can try the older protocol
-		case refused && errorCode(refusal.raw) == methodNotFound && m.method != "initialize":
-		default:
-			h.log.Warn("a server is left out", "server", p.from.Name, "method", m.method, "cause", p.err)
-			failure, down = errors.Join(failure, fmt.Errorf("%s: %w", p.from.Name, p.err)), append(down, p.from.Name)
-		}
+	var missing []string
+	var err error
+	if isHandshake && h.pool != nil {
+		answered, missing = h.recallHandshakes()
+	} else {
+		answered, missing, err = h.sortParts(m.method, h.gather(m.method, m.params))
 	}
-	if answered == nil && failure != nil && !h.hasOwn {
-		return errorLine(m.id, internalError, failure.Error())
+	if refusal, ok := errors.AsType[*serverError](err); ok {
+		return refusal.line(m.id)
 	}
-	var result strictjson.Object
-	if m.version() != "" {
-		result = result.With("resultType", quote("complete")).With("ttlMs", []byte("0")).With("cacheScope", quote("private"))
+	if how := merging[m.method]; how.list != "" {
+		items := h.items(how, answered)
+		return resultLine(m.id, mergedResult(m.params, missing).With(how.list, strictjson.Join(items)).JSON())
 	}
-	switch how := merging[m.method]; {
-	case how.list != "":
-		result = result.With(how.list, strictjson.Join(h.items(how, answered)))
-		if down != nil {
-			result = result.With("_meta", strictjson.Encode(map[string]any{downKey: down}))
-		}
-	case m.method == "initialize" || m.method == "server/discover":
-		result = mergeHandshakes(result, answered, m.params.Text("protocolVersion"), m.method == "initialize")
-		if m.method == "initialize" {
-			h.handshake.Store(new(m.params))
-		}
+	result := mergeHandshakes(mergedResult(m.params, nil), answered, m.params.Text("protocolVersion"), isHandshake)
+	if missing != nil {
+		result = result.With("capabilities", withEveryFeature(result.Get("capabilities")))
 	}
 	return resultLine(m.id, result.JSON())
+}
+
+// recallHandshakes returns how the servers last answered initialize, in any session, and the names of those that have
+// not. So a session starts no server by beginning.
+func (h *hub) recallHandshakes() (known []part, unknown []string) {
+	for _, m := range h.members() {
+		if hello := m.pooled.hello.Load(); hello != nil {
+			known = append(known, part{from: m, result: hello.Without("protocolVersion")}) // which was for another client
+		} else {
+			unknown = append(unknown, m.Name)
+		}
+	}
+	return known, unknown
+}
+
+// withEveryFeature adds to a hub's capabilities all that a server which has not answered may turn out to have.
+func withEveryFeature(capabilities json.RawMessage) json.RawMessage {
+	return members(capabilities).With("prompts", []byte(`{"listChanged":true}`)).
+		With("resources", []byte(`{"listChanged":true,"subscribe":true}`)).
+		With("logging", []byte("{}")).With("completions", []byte("{}")).JSON()
+}
+
+// mergedResult returns the members of a result that come from no one server.
+func mergedResult(params strictjson.Object, missing []string) (result strictjson.Object) {
+	if protocolParams(params) != nil {
+		result = result.With("resultType", quote("complete")).With("ttlMs", []byte("0")).With("cacheScope", quote("private"))
+	}
+	if missing != nil {
+		names, _ := json.Marshal(missing) // strings always encode
+		result = result.With("_meta", strictjson.Object{}.With(downKey, names).JSON())
+	}
+	return result
 }
 
 func (h *hub) items(how *merger, parts []part) (all []json.RawMessage) {
@@ -153,7 +101,7 @@ func (h *hub) items(how *merger, parts []part) (all []json.RawMessage) {
 			continue
 		}
 		for _, raw := range p.items {
-			if uri := members(raw).Text(how.key); uri != "" && !p.from.isRemoved.Load() && (h.owners[uri] == nil || h.owners[uri] == p.from) {
+			if uri := members(raw).Text(how.key); uri != "" && !p.from.isRemoved() && (h.owners[uri] == nil || h.owners[uri] == p.from) {
 				h.owners[uri], all = p.from, append(all, raw)
 			}
 		}
@@ -182,7 +130,7 @@ func (h *hub) ownerOf(m *message, uri string) *member {
 	}
 	var able []*member
 	for _, method := range []string{"resources/list", "resources/templates/list"} {
-		parts := h.askAll(method, protocolParams(m.params))
+		parts := h.gather(method, protocolParams(m.params))
 		h.items(merging[method], parts)
 		for _, p := range parts {
 			if p.err == nil && !slices.Contains(able, p.from) {
@@ -219,12 +167,14 @@ func mergeHandshakes(result strictjson.Object, parts []part, wanted string, isHa
 	versions := []any{newEraVersion, "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"} // if there is no server to say
 	var instructions []string
 	oldest := "2025-11-25"
-	if parts == nil && slices.Contains(versions, any(wanted)) {
+	if slices.Contains(versions, any(wanted)) {
 		oldest = min(oldest, wanted)
 	}
 	for i, p := range parts {
 		theirs := members(p.result.Get("capabilities"))
-		p.from.capabilities.Store(&theirs)
+		if !isHandshake {
+			p.from.capabilities.Store(&theirs)
+		}
 		for _, feature := range []string{"prompts", "resources", "logging", "completions"} {
 			if theirs.Get(feature) != nil {
 				offered[feature] = withFlags(offered[feature], members(theirs.Get(feature)))
@@ -240,6 +190,11 @@ func mergeHandshakes(result strictjson.Object, parts []part, wanted string, isHa
 		if text := p.result.Text("instructions"); text != "" {
 			instructions = append(instructions, "For the tools that start with "+p.from.Name+policy.Separator+":\n"+text)
 		}
+	}
+	if isHandshake {
+		offerTasks(offered, oldest)
+	} else {
+		offerTasks(offered, newEraVersion)
 	}
 	us := strictjson.Encode(map[string]any{"name": "tollbar", "version": "1"})
 	result = result.With("capabilities", strictjson.Encode(offered))

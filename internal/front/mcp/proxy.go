@@ -46,8 +46,10 @@ type Config struct {
 	Caller  event.Caller
 	Session string
 	Wait    time.Duration // for a person's answer
-	Log     *slog.Logger
-	Share   admission.Share // of a server that has other clients
+	// CallTimeout is for a server that has no `timeout`. 0 means policy.DefaultCallTimeout.
+	CallTimeout time.Duration
+	Log         *slog.Logger
+	Share       admission.Share // of a server that has other clients
 
 	who *requester
 }

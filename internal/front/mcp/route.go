@@ -27,6 +27,8 @@ type exchange struct {
 	abandoned context.Context
 	abandon   context.CancelFunc
 	awaited   bool // a shutdown waits for it
+	// progressed gets a value when the server tells of progress.
+	progressed chan struct{}
 }
 
 // fromClient sends each message one way: to the gate, to the server, or back.
@@ -112,7 +114,7 @@ func (p *proxy) reject(m *message) {
 // begin registers a client's request as open. It returns nil if it has refused the request.
 func (p *proxy) begin(m *message, cancelled chan []byte) *exchange {
 	x, key := &exchange{id: m.id, cancelled: cancelled, awaited: m.method != "subscriptions/listen"}, idKey(m.id)
-	x.progress = idKey(m.progressToken())
+	x.progress, x.progressed = idKey(m.progressToken()), make(chan struct{}, 1)
 	x.abandoned, x.abandon = context.WithCancel(context.Background())
 	p.mu.Lock()
 	var err error
@@ -172,6 +174,9 @@ func (p *proxy) guard(ctx context.Context, m *message, answer func(context.Conte
 func (p *proxy) relay(m *message) {
 	if m.method == "initialize" {
 		p.elicits.Store(canElicit(m.params.Get("capabilities")))
+	}
+	if m.method == "initialize" && p.hub != nil { // a list that follows at once does not wait in line behind it
+		p.hub.noteHandshake(p.outgoingParams(m))
 	}
 	x := p.begin(m, nil)
 	if x == nil {
@@ -271,6 +276,7 @@ func (p *proxy) fromServer(m *message) {
 }
 
 // awaitsProgress reports whether a token is that of one of the client's open requests or tasks.
+// If it is a call's, that call's timeout starts again.
 func (p *proxy) awaitsProgress(token json.RawMessage) bool {
 	key := idKey(token)
 	if key == "" {
@@ -280,6 +286,7 @@ func (p *proxy) awaitsProgress(token json.RawMessage) bool {
 	defer p.mu.Unlock()
 	for _, x := range p.open {
 		if x.progress == key {
+			x.noteProgress()
 			return true
 		}
 	}

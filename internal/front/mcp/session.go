@@ -64,10 +64,10 @@ func newSession(e *Endpoint, key sessionKey, l *link, config Config) *session {
 	return s
 }
 
-// followPolicy brings the session's servers into line with a policy that has been reloaded.
+// followPolicy brings the session's servers into line with a reloaded policy, and with its caller's latest grants.
 func (s *session) followPolicy() {
 	if s.link.hub != nil {
-		s.link.hub.follow(s.proxy.policy, func() { s.proxy.changes.Add(1) })
+		s.link.hub.follow()
 	}
 }
 

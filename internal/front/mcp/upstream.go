@@ -25,38 +25,33 @@ var errServerGone = errors.New("the server has ended")
 type upstream struct {
 	log *slog.Logger
 	// outbox keeps a server that does not read from blocking our readers. A nil line closes its input.
-	outbox chan []byte
-	gone   chan struct{}
+	outbox *lineQueue
+	// whenFull, if it is set, is called in place of waiting for room in the outbox. The line is dropped.
+	whenFull func()
+	gone     chan struct{}
 
 	mu      sync.Mutex
 	pending map[string]func(*message) // by idKey; nil once the server has gone
 }
 
 func newUpstream(to io.WriteCloser, log *slog.Logger) *upstream {
-	u := &upstream{log: log, outbox: make(chan []byte, 2*maxOpen), gone: make(chan struct{}), pending: map[string]func(*message){}}
+	u := &upstream{log: log, outbox: newLineQueue(2 * maxOpen), gone: make(chan struct{}), pending: map[string]func(*message){}}
 	go func() {
 		defer to.Close()
 		out := writer{to: to}
-		for {
-			select {
-			case <-u.gone:
-				return
-			case line := <-u.outbox:
-				if line == nil {
-					return
-				}
-				out.send(line)
-			}
+		for line := u.outbox.take(u.gone); line != nil; line = u.outbox.take(u.gone) {
+			out.send(line)
 		}
 	}()
 	return u
 }
 
 func (u *upstream) send(line []byte) {
-	select {
-	case u.outbox <- line:
-	case <-u.gone:
+	if u.whenFull != nil && u.outbox.isFull() {
+		u.whenFull()
+		return
 	}
+	u.outbox.put(line, u.gone)
 }
 
 // closeInput ends the server's input, after all that has been sent.
@@ -199,6 +194,7 @@ func (l *link) sizes(p *policy.Policy) strictjson.Options {
 
 // dialer has what a connection to a server needs, beside the server's settings.
 type dialer struct {
+	pool  *pool // nil if there is only one session
 	sizes strictjson.Options
 	log   *slog.Logger
 	who   *requester // nil for a connection that is no one caller's

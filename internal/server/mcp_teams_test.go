@@ -1,0 +1,205 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/testing/testkit"
+)
+
+// watched is an upstream that counts what it is sent, and hangs until it is opened.
+type watched struct {
+	*upstream
+	url                     string
+	requests, joined, ended atomic.Int64
+	open                    chan struct{}
+}
+
+func newHung(t *testing.T, name string) *watched {
+	w := &watched{upstream: newUpstream(t, name), open: make(chan struct{})}
+	front := httptest.NewServer(http.HandlerFunc(func(to http.ResponseWriter, r *http.Request) {
+		w.requests.Add(1)
+		if r.Method == http.MethodDelete {
+			w.ended.Add(1)
+		} else if r.Header.Get("Mcp-Session-Id") == "" && r.Header.Get("Mcp-Protocol-Version") != newEra {
+			w.joined.Add(1)
+		}
+		select {
+		case <-w.open:
+			w.Config.Handler.ServeHTTP(to, r)
+		case <-t.Context().Done():
+		}
+	}))
+	t.Cleanup(front.Close)
+	w.url = front.URL
+	return w
+}
+
+func newWatched(t *testing.T, name string) *watched {
+	w := newHung(t, name)
+	close(w.open)
+	return w
+}
+
+func toolNames(t *testing.T, session *sdk.ClientSession) (names []string) {
+	t.Helper()
+	listed, err := session.ListTools(t.Context(), nil)
+	testkit.Check(t, err)
+	for _, tool := range listed.Tools {
+		names = append(names, tool.Name)
+	}
+	return names
+}
+
+func expectTools(t *testing.T, session *sdk.ClientSession, want string) {
+	t.Helper()
+	if got := strings.Join(toolNames(t, session), " "); got != want {
+		t.Errorf("the tools are %q, want %q", got, want)
+	}
+}
+
+func expectCount(t *testing.T, what string, got *atomic.Int64, want int64) {
+	t.Helper()
+	if got.Load() != want {
+		t.Errorf("%s: %d, want %d", what, got.Load(), want)
+	}
+}
+
+func (s *site) reloadWith(text string) {
+	p, err := policy.Load(filepath.Join(testkit.Files(s.t, "p.yaml", "version: 1\n"+text), "p.yaml"), policy.Options{})
+	testkit.Check(s.t, err)
+	testkit.Check(s.t, s.gate.Reload(s.t.Context(), p))
+	s.PolicyChanged()
+}
+
+// onChange returns a client's options, and the count of the times that it is told that the tools changed.
+func onChange() (*sdk.ClientOptions, *atomic.Int64) {
+	told := new(atomic.Int64)
+	return &sdk.ClientOptions{ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { told.Add(1) }}, told
+}
+
+func TestACallerSeesAndReachesOnlyTheServersOfItsGrants(t *testing.T) {
+	t.Parallel()
+	inBothEras(t, func(t *testing.T, version string) {
+		crm, wiki := newWatched(t, "crm"), newWatched(t, "wiki")
+		const text = "mcp: {resources: true, prompts: true}\ntools: {'*__add': {}}\n" +
+			"servers: {crm: {url: %q, grants: %s}, wiki: {url: %q}}"
+		s := newSite(t, fmt.Sprintf(text, crm.url, "{any: [sales, support]}", wiki.url))
+		outsider := s.connect(s.token("agent a out hr"), version, nil)
+		expectTools(t, outsider, "wiki__add")
+		testkit.Contains(t, call(t, outsider, "crm__add", "x"), "does not have: sales or support")
+		_, err := outsider.GetPrompt(t.Context(), &sdk.GetPromptParams{Name: "crm__hello"})
+		testkit.Refused(t, err, "no server here has that")
+		_, err = outsider.ReadResource(t.Context(), &sdk.ReadResourceParams{URI: "crm://1"})
+		testkit.Refused(t, err, "not found")
+		expectCount(t, "requests for an outsider", &crm.requests, 0)
+
+		member := s.connect(s.token("agent a in support"), version, nil)
+		expectTools(t, member, "crm__add wiki__add")
+		testkit.Contains(t, call(t, member, "crm__add", "ran"), `{"text":"ran"}`)
+		_, err = member.ReadResource(t.Context(), &sdk.ReadResourceParams{URI: "crm://1"})
+		testkit.Check(t, err)
+		expectTools(t, outsider, "wiki__add")
+
+		s.reloadWith(fmt.Sprintf(text, crm.url, "hr", wiki.url))
+		testkit.Contains(t, call(t, member, "crm__add", "x"), "grant_missing")
+		_, err = member.ReadResource(t.Context(), &sdk.ReadResourceParams{URI: "crm://1"})
+		testkit.Refused(t, err, "not found")
+		testkit.Contains(t, call(t, outsider, "crm__add", "now"), `{"text":"now"}`)
+	})
+}
+
+func TestASessionReachesAServerOnlyWhenItMust(t *testing.T) {
+	t.Parallel()
+	crm, useless := newWatched(t, "crm"), newWatched(t, "useless")
+	s := newSite(t, fmt.Sprintf("tools: {'crm__*': {}, 'useless__*': {grants: admin}}\n"+
+		"servers: {crm: {url: %q}, useless: {url: %q}}", crm.url, useless.url))
+	first := s.connect(s.token("agent a u"), oldEra, nil)
+	expectCount(t, "requests for a handshake", &crm.requests, 0)
+	expectTools(t, first, "crm__add crm__erase")
+	options, told := onChange()
+	second := s.connect(s.token("agent a v"), oldEra, options)
+	expectTools(t, second, "crm__add crm__erase")
+	expectCount(t, "sessions for two lists", &crm.joined, 1)
+
+	// A list from memory is no licence: the call is judged by what the server says now.
+	crm.tools.AddTool(&sdk.Tool{Name: "add", Description: "changed", InputSchema: json.RawMessage(`{"type":"object"}`)}, nil)
+	testkit.Contains(t, call(t, second, "crm__add", "x"), "tool_changed")
+	testkit.Contains(t, call(t, second, "crm__erase", "ran"), `{"text":"ran"}`)
+	testkit.Eventually(t, "news of the change", func() bool { return told.Load() > 0 })
+	expectCount(t, "sessions after a call", &crm.joined, 2)
+	expectCount(t, "requests to a server with no tool for them", &useless.requests, 0)
+}
+
+func TestASharedServerHasOneSessionUntilAReloadEndsIt(t *testing.T) {
+	t.Parallel()
+	inBothEras(t, func(t *testing.T, version string) {
+		crm := newWatched(t, "crm")
+		const text = "tools: {'*': {}}\nservers: {crm: {url: %q, shared: true, %s}}"
+		s := newSite(t, fmt.Sprintf(text, crm.url, ""))
+		ann, bob := s.connect(s.token("agent a ann"), version, nil), s.connect(s.token("agent b bob"), version, nil)
+		testkit.Contains(t, call(t, ann, "crm__add", "ann"), `{"text":"ann"}`)
+		testkit.Check(t, ann.Close())
+		s.reloadWith(fmt.Sprintf(text, crm.url, "timeout: 1h"))
+		testkit.Contains(t, call(t, bob, "crm__add", "bob"), `{"text":"bob"}`)
+		sessions := map[string]int64{oldEra: 1, newEra: 0}[version]
+		expectCount(t, "sessions", &crm.joined, sessions)
+		expectCount(t, "ended sessions", &crm.ended, 0)
+
+		s.reloadWith(fmt.Sprintf(text, crm.url, "headers: {Authorization: new}"))
+		testkit.Eventually(t, "the end of the session", func() bool { return crm.ended.Load() == sessions })
+		testkit.Contains(t, call(t, bob, "crm__add", "again"), `{"text":"again"}`)
+		testkit.Contains(t, crm.seen(), "new:true")
+	})
+}
+
+func TestAHungServerIsLeftOutAndAnnouncedWhenItAnswers(t *testing.T) {
+	testkit.Slow(t)
+	t.Parallel()
+	inBothEras(t, func(t *testing.T, version string) {
+		t.Parallel()
+		crm, hung := newWatched(t, "crm"), newHung(t, "hung")
+		s := newSite(t, fmt.Sprintf("tools: {'*__add': {}}\nservers: {crm: {url: %q}, hung: {url: %q}}", crm.url, hung.url))
+		options, told := onChange()
+		first, second := s.connect(s.token("agent a u"), version, nil), s.connect(s.token("agent a v"), version, options)
+		expectTools(t, first, "crm__add")
+		expectTools(t, second, "crm__add")
+		waiting := make(chan string)
+		go func() { waiting <- call(t, first, "hung__add", "waited") }()
+		testkit.Contains(t, call(t, first, "crm__add", "ran"), `{"text":"ran"}`)
+		expectCount(t, "early announcements", told, 0)
+
+		close(hung.open)
+		testkit.Contains(t, <-waiting, `{"text":"waited"}`)
+		testkit.Eventually(t, "an announcement", func() bool { return told.Load() > 0 })
+		expectTools(t, second, "crm__add hung__add")
+	})
+}
+
+func TestALongNameIsShortenedForTheClientAlone(t *testing.T) {
+	t.Parallel()
+	inBothEras(t, func(t *testing.T, version string) {
+		u, name := newUpstream(t, "crm"), strings.Repeat("long", 15)
+		s := newSite(t, fmt.Sprintf("tools: {%s__add: {rules: [{require: args.text != 'bad'}]}, %[1]s__erase: {}}\n"+
+			"servers: {%[1]s: {url: %q}}", name, u.URL))
+		names := toolNames(t, s.connect(s.token("agent a u"), version, nil))
+		if len(names) != 2 || len(names[0]) != 64 || len(names[1]) != 64 {
+			t.Fatalf("the tools are %q", names)
+		}
+		unlisted := s.connect(s.token("agent a v"), version, nil)
+		testkit.Contains(t, call(t, unlisted, names[0], "bad"), "rule_failed")
+		call(t, unlisted, names[0], "first")
+		call(t, unlisted, names[1], "bad")
+		testkit.Contains(t, u.seen(), `[add{"text":"first"} erase{"text":"bad"}]`)
+	})
+}
