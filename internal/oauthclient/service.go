@@ -105,13 +105,13 @@ func (s *Service) Do(ctx context.Context, server policy.Server, caller Caller, s
 	case s == nil:
 		return nil, &Error{errors.New("it has `auth`, which this command cannot use")}
 	case server.Auth.Kind != policy.OAuth:
-		return s.sendWithIssued(ctx, server, caller, send)
+		return s.sendWithIssued(ctx, server, caller, withoutEcho(send))
 	case caller.User == "" && !caller.Local && server.Auth.Implied:
 		return send("")
 	case caller.User == "" && !caller.Local:
 		return nil, &Error{errors.New("each user signs in to it, and this caller's token names no user")}
 	}
-	return s.sendAsUser(ctx, server, caller.User, send)
+	return s.sendAsUser(ctx, server, caller.User, withoutEcho(send))
 }
 
 // Ready gets a caller's token as Do would, and returns the same errors, but sends nothing. It lets a call that cannot

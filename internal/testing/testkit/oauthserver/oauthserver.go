@@ -44,6 +44,7 @@ type Script struct {
 	Scope            string           // that a token needs
 	Withheld         string           // a scope that the issuer never gives
 	Token            http.HandlerFunc // answers in place of the token endpoint
+	Echo             bool             // whoami also quotes the token
 	BeforeToken      func()
 }
 
@@ -215,10 +216,14 @@ func (s *Server) mcp(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
+	text := "you are " + g.owner
+	if s.script.Echo {
+		text += ", with " + r.Header.Get("Authorization")
+	}
 	result := map[string]string{
 		"initialize": `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}`,
 		"tools/list": `{"tools":[{"name":"whoami","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}]}`,
-		"tools/call": fmt.Sprintf(`{"content":[{"type":"text","text":%q}]}`, "you are "+g.owner),
+		"tools/call": fmt.Sprintf(`{"content":[{"type":"text","text":%q}]}`, text),
 	}[request.Method]
 	fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":%s}`, request.ID, cmp.Or(result, "{}"))
 }
