@@ -185,8 +185,9 @@ func TestASessionExpiresOnlyOnceItIsIdleOnEveryReplica(t *testing.T) {
 	testkit.Contains(t, c.call(a, "a__count"), "count 2")
 	stream.Body.Close()
 	counter.awaitLog("deleted")
-	testkit.Contains(t, c.ask(a, "ping", "{}"), "404 ")
-	testkit.Eventually(t, "the other replica", func() bool { return strings.HasPrefix(c.ask(b, "ping", "{}"), "404 ") })
+	for _, r := range []*replica{a, b} {
+		testkit.Eventually(t, "the session to end", func() bool { return strings.HasPrefix(c.ask(r, "ping", "{}"), "404 ") })
+	}
 }
 
 // handshakeServer is a server over stdio with one tool. It writes its process id to a file.
@@ -290,5 +291,22 @@ func TestACallOfTheNewerProtocolGoesOnAtAnotherReplica(t *testing.T) {
 	testkit.Contains(t, ask(a, stranger, "tasks/get", "t1", `"taskId":"t1",`), "no task")
 	for _, r := range []*replica{a, b} {
 		testkit.Contains(t, ask(r, token, "tasks/get", "t1", `"taskId":"t1",`), "paid")
+	}
+}
+
+func TestTheLimitsOfWhatASessionStores(t *testing.T) {
+	t.Parallel()
+	s := counterSite(t, startCounter(t))
+	r, token := s.serve(), s.token("--agent a --user u")
+	padded := func(format string, size int) string { return fmt.Sprintf(format, strings.Repeat("x", size-len(format)+2)) }
+	for size, isRefused := range map[int]bool{64 << 10: false, 64<<10 + 1: true} {
+		answer := r.post(token, "/mcp", `{"jsonrpc":"2.0","id":0,"method":"initialize","params":`+padded(`{"x":"%s"}`, size)+"}")
+		if strings.HasPrefix(answer, "413 ") != isRefused {
+			t.Errorf("a handshake of %d bytes: %.200s", size, answer)
+		}
+	}
+	c := startHTTPSession(r, token)
+	for size, status := range map[int]string{1 << 20: "202 ", 1<<20 + 1: "413 "} {
+		testkit.Contains(t, c.send(r, "POST", padded(`{"jsonrpc":"2.0","id":7,"result":{"x":"%s"}}`, size)), status)
 	}
 }

@@ -35,7 +35,7 @@ func (e *Endpoint) storedAs(key sessionKey) *stored {
 // start opens a session for an initialize request, and stores it.
 func (e *Endpoint) start(key sessionKey, r *web.Request, name string, hello strictjson.Object) (*session, error) {
 	k := e.storedAs(key)
-	row := mcpsession.Session{User: r.Who.Caller.User, Name: name, Hello: hello.JSON(), Idle: e.Idle}
+	row := mcpsession.Session{User: r.Who.Caller.User, Name: name, Hello: hello.JSON(), Idle: max(e.Idle, leaseTime)}
 	if len(row.Hello) > maxHello {
 		return nil, web.Fail(http.StatusRequestEntityTooLarge, "the params of initialize may have %d KiB", maxHello>>10)
 	}

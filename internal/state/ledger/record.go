@@ -33,7 +33,7 @@ const (
 // The types of record, beside those of events and an approver's answers.
 const (
 	PolicyLoaded = "policy"
-	Voided       = "voided" // an allow whose permit could not be signed
+	Voided       = "voided" // an allow whose call did not run
 	Released     = "released"
 	Pinned       = "pinned"
 	KeyAdded     = "key-added"

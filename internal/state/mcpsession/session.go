@@ -60,11 +60,21 @@ func (s Store) Create(ctx context.Context, key string, session Session) error {
 	})
 }
 
-// Get returns a session, or ErrEnded.
+// Get returns a session, or ErrEnded. It deletes one that has expired, so that no other replica can use it again.
 func (s Store) Get(ctx context.Context, key string) (Session, error) {
 	state := s.ring.Store.View(ctx)
 	session, found, err := sessions.Get(state, "", key)
-	if err == nil && (!found || state.Now().After(session.expires())) {
+	if found && state.Now().After(session.expires()) {
+		err = s.ring.Store.Update(ctx, store.Written, func(tx store.Tx) (err error) {
+			session, found, err = sessions.Get(tx, "", key)
+			if !found || !tx.Now().After(session.expires()) {
+				return err
+			}
+			found = false
+			return sessions.Delete(tx, "", key)
+		})
+	}
+	if err == nil && !found {
 		err = ErrEnded
 	}
 	return session, err

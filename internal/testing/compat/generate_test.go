@@ -29,6 +29,7 @@ import (
 	"github.com/tollbar/tollbar/internal/state/credential"
 	"github.com/tollbar/tollbar/internal/state/keys"
 	"github.com/tollbar/tollbar/internal/state/ledger"
+	"github.com/tollbar/tollbar/internal/state/mcpsession"
 	"github.com/tollbar/tollbar/internal/state/signinlink"
 	"github.com/tollbar/tollbar/internal/state/store"
 	"github.com/tollbar/tollbar/internal/testing/testkit"
@@ -181,6 +182,10 @@ func live(t *testing.T, dir, state string) {
 	n.Cookie, n.Link = text(identity.Cookies.Start(ctx, ring.Store, maria, century)), text(identity.Links.Start(ctx, ring.Store, maria, century))
 	must(boss.SetFrozen(ctx, control.Freeze{Agent: "rogue"}, true))
 	testkit.Check(t, store.Probe(ctx, ring.Store))
+	client := mcpsession.Key("a token", "an id", "")
+	hello := []byte(`{"protocolVersion":"2025-11-25"}`)
+	testkit.Check(t, d.MCPSessions().Create(ctx, client, mcpsession.Session{User: ada.User, Name: "mcp", Hello: hello, Idle: century}))
+	testkit.Check(t, d.MCPSessions().PutCall(ctx, client, "task/1", ada.User, "a task", century))
 	must(boss.UseNonce(ctx, "a click in Slack", century))
 	testkit.Check(t, announcement.SetRequestsURL(ctx, ring.Store, "https://gate.example/console/approvals/"))
 
