@@ -31,7 +31,8 @@ and refreshes them. Give the same --policy, --state and --user as to tollbar mcp
 		Example: "  tollbar login tracker\n  tollbar login --url https://tracker.example/mcp",
 	}
 	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the link")
-	cmd.Flags().StringArrayVar(&a.serverHeaders, "header", nil, "a `HEADER` that the server of --url also needs (repeatable)")
+	cmd.Flags().StringArrayVar(&a.serverHeaders, "header", nil,
+		"a `HEADER` that the server of --url also needs (repeatable)")
 	return a.withSignInFlags(a.operating(cmd, func(op operation) error {
 		server, err := a.serverToSignIn(op.args)
 		if err != nil {
@@ -58,7 +59,9 @@ and refreshes them. Give the same --policy, --state and --user as to tollbar mcp
 }
 
 func (a *app) logoutCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "logout SERVER | --url URL", Short: "Delete a user's tokens for an MCP server, and revoke them"}
+	cmd := &cobra.Command{
+		Use: "logout SERVER | --url URL", Short: "Delete a user's tokens for an MCP server, and revoke them",
+	}
 	return a.withSignInFlags(a.operating(cmd, func(op operation) error {
 		server, unusable := a.serverToSignIn(op.args)
 		if unusable != nil && len(op.args) == 0 {
@@ -76,7 +79,8 @@ func (a *app) logoutCommand() *cobra.Command {
 		case !out.WasSignedIn:
 			return a.reportSignIn(server, false, "There was no sign-in to %s.")
 		case out.NotRevoked != nil:
-			a.warnf("tollbar: warning: the tokens are deleted, but not revoked: %v; end the gate's access in your account there", out.NotRevoked)
+			a.warnf("tollbar: warning: the tokens are deleted, but not revoked: %v; "+
+				"end the gate's access in your account there", out.NotRevoked)
 		}
 		return a.reportSignIn(server, false, "Signed out of %s.")
 	}))
@@ -95,7 +99,8 @@ func (a *app) withSignInFlags(cmd *cobra.Command) *cobra.Command {
 
 // withUserFlag is for the commands that reach a server with a user's sign-in.
 func (a *app) withUserFlag(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringVar(&a.caller.User, "user", "", "the `ID` of the user whose sign-in it is (default: none, as for tollbar mcp)")
+	cmd.Flags().StringVar(&a.caller.User, "user", "",
+		"the `ID` of the user whose sign-in it is (default: none, as for tollbar mcp)")
 	return cmd
 }
 
@@ -142,7 +147,9 @@ func (a *app) serverToSignIn(args []string) (s policy.Server, err error) {
 func labelOf(s policy.Server) string { return credential.Owner{Server: s.Name, URL: s.URL}.Label() }
 
 // beginSignIn prints the link of a new sign-in, and on a terminal may also open it.
-func (a *app) beginSignIn(ctx context.Context, service *oauthclient.Service, s policy.Server, mayOpen bool) (*oauthclient.LocalSignIn, error) {
+func (a *app) beginSignIn(
+	ctx context.Context, service *oauthclient.Service, s policy.Server, mayOpen bool,
+) (*oauthclient.LocalSignIn, error) {
 	signIn, err := service.BeginLocal(ctx, s, a.caller.User, oauthclient.Challenge{})
 	if err != nil {
 		return nil, fmt.Errorf("cannot sign in to %s: %w", labelOf(s), err)

@@ -14,7 +14,9 @@ import (
 
 // sendAsUser is Do for a server at which each user signs in. For one who has not, it sends no token, since a server
 // may offer some things to anyone, and its refusal says how to sign in.
-func (s *Service) sendAsUser(ctx context.Context, server policy.Server, user string, send Send) (*http.Response, error) {
+func (s *Service) sendAsUser(
+	ctx context.Context, server policy.Server, user string, send Send,
+) (*http.Response, error) {
 	a, err := s.usableAccount(ctx, server, user)
 	if err != nil {
 		return nil, noToken(err)
@@ -95,14 +97,16 @@ func (s *Service) usableAccount(ctx context.Context, server policy.Server, user 
 
 // askForSignIn returns the error for a challenge that no refresh can meet. A user is never asked twice for the same
 // scopes, so a server that always wants more cannot keep them signing in.
-func (s *Service) askForSignIn(ctx context.Context, server policy.Server, user string, a *credential.Account, c Challenge) error {
+func (s *Service) askForSignIn(
+	ctx context.Context, server policy.Server, user string, a *credential.Account, c Challenge,
+) error {
 	if a == nil {
 		return &SignInError{server.Name, c}
 	}
 	wanted := a.Wanted
 	if c.lacksScope {
 		if server.Auth.Scopes != nil {
-			return &Error{errors.New("it wants a scope that the user's token lacks, and the policy's `scopes` allow no other")}
+			return &Error{errors.New("it wants another scope, and the policy's `scopes` allow no other")}
 		}
 		if len(union(a.Tokens.Scopes, c.Scopes)) == len(a.Tokens.Scopes) {
 			return &Error{errors.New("it wants a scope that the user's sign-in asked for, and was not given")}

@@ -38,7 +38,8 @@ func clientAssertion(auth *policy.Auth, audience string) (string, error) {
 	default:
 		return "", errPrivateKey
 	}
-	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: algorithm, Key: jose.JSONWebKey{Key: key, KeyID: auth.KeyID}}, nil)
+	named := jose.JSONWebKey{Key: key, KeyID: auth.KeyID}
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: algorithm, Key: named}, nil)
 	if err != nil {
 		return "", fmt.Errorf("%w: %w", errPrivateKey, err)
 	}

@@ -20,7 +20,9 @@ const nameYourClient = "register the gate there, and give its `client_id` under 
 
 // clientFor returns the client for a sign-in: the policy's, one that a metadata document describes, or one that the
 // gate registers (RFC 7591).
-func (s *Service) clientFor(ctx context.Context, in SignIn, issuer issuerMetadata, a credential.Authorization) (credential.Client, error) {
+func (s *Service) clientFor(
+	ctx context.Context, in SignIn, issuer issuerMetadata, a credential.Authorization,
+) (credential.Client, error) {
 	auth := in.Server.Auth
 	document := cmp.Or(auth.ClientMetadataURL, in.ClientURL)
 	switch {
@@ -30,7 +32,8 @@ func (s *Service) clientFor(ctx context.Context, in SignIn, issuer issuerMetadat
 	case document != "" && issuer.ClientIDMetadataDocumentSupported:
 		return credential.Client{ID: document, AuthMethod: noSecret}, nil
 	case issuer.RegistrationEndpoint == "":
-		return credential.Client{}, fmt.Errorf("the issuer %.200q does not register clients; %s", issuer.Issuer, nameYourClient)
+		return credential.Client{}, fmt.Errorf("the issuer %.200q does not register clients; %s",
+			issuer.Issuer, nameYourClient)
 	}
 	known, err := s.vault.UseClient(ctx, a)
 	if err != nil {
@@ -42,11 +45,13 @@ func (s *Service) clientFor(ctx context.Context, in SignIn, issuer issuerMetadat
 	return s.register(ctx, issuer, a)
 }
 
-func (s *Service) register(ctx context.Context, issuer issuerMetadata, a credential.Authorization) (credential.Client, error) {
+func (s *Service) register(
+	ctx context.Context, issuer issuerMetadata, a credential.Authorization,
+) (credential.Client, error) {
 	metadata := describeClient(a.RedirectURL)
 	metadata.Scope = strings.Join(a.Scopes, " ")
 	if methods := issuer.TokenEndpointAuthMethodsSupported; len(methods) > 0 && !slices.Contains(methods, noSecret) {
-		metadata.TokenEndpointAuthMethod = authMethod("to come", methods)
+		metadata.TokenEndpointAuthMethod = secretMethod(methods)
 	}
 	if types := issuer.GrantTypesSupported; len(types) > 0 && !slices.Contains(types, "refresh_token") {
 		metadata.GrantTypes = []string{"authorization_code"}
@@ -57,13 +62,16 @@ func (s *Service) register(ctx context.Context, issuer issuerMetadata, a credent
 	}
 	if err != nil { // whose text may quote a secret
 		code := ""
-		if refused, ok := errors.AsType[*oauthex.ClientRegistrationError](err); ok && plainCode(refused.ErrorCode) != "" {
+		refused, ok := errors.AsType[*oauthex.ClientRegistrationError](err)
+		if ok && plainCode(refused.ErrorCode) != "" {
 			code = " (" + refused.ErrorCode + ")"
 		}
-		return credential.Client{}, fmt.Errorf("the issuer %.200q did not register the gate%s; %s", issuer.Issuer, code, nameYourClient)
+		return credential.Client{}, fmt.Errorf("the issuer %.200q did not register the gate%s; %s",
+			issuer.Issuer, code, nameYourClient)
 	}
 	a.Client = credential.Client{ID: answer.ClientID, Secret: answer.ClientSecret, Dynamic: true}
-	a.Client.AuthMethod = cmp.Or(answer.TokenEndpointAuthMethod, authMethod(answer.ClientSecret, issuer.TokenEndpointAuthMethodsSupported))
+	usual := authMethod(answer.ClientSecret, issuer.TokenEndpointAuthMethodsSupported)
+	a.Client.AuthMethod = cmp.Or(answer.TokenEndpointAuthMethod, usual)
 	if a.Client.AuthMethod == noSecret {
 		a.Client.Secret = ""
 	}
@@ -87,7 +95,9 @@ func describeClient(redirectURL string) *oauthex.ClientRegistrationMetadata {
 
 // ClientMetadata returns the client ID metadata document that a gate serves at a URL.
 func ClientMetadata(clientURL, redirectURL string) []byte {
-	document := oauthex.ClientRegistrationResponse{ClientID: clientURL, ClientRegistrationMetadata: *describeClient(redirectURL)}
+	document := oauthex.ClientRegistrationResponse{
+		ClientID: clientURL, ClientRegistrationMetadata: *describeClient(redirectURL),
+	}
 	text, _ := json.Marshal(&document) // it holds only texts
 	return text
 }

@@ -34,7 +34,9 @@ type issuerMetadata struct {
 }
 
 func (m issuerMetadata) stored() credential.Issuer {
-	return credential.Issuer{ID: m.Issuer, TokenURL: m.TokenEndpoint, RevocationURL: m.RevocationEndpoint, Network: string(m.network)}
+	return credential.Issuer{
+		ID: m.Issuer, TokenURL: m.TokenEndpoint, RevocationURL: m.RevocationEndpoint, Network: string(m.network),
+	}
 }
 
 // discovered is how to sign in to a server.
@@ -76,7 +78,8 @@ func discover(ctx context.Context, server policy.Server, given Challenge) (d dis
 		d.issuer, err = discoverIssuer(ctx, within, resource.AuthorizationServers[0])
 	}
 	if err == nil && !slices.Contains(d.issuer.CodeChallengeMethodsSupported, "S256") {
-		err = fmt.Errorf("the issuer %.200q does not say that it uses PKCE; if it does, name it as `issuer` under `auth`", d.issuer.Issuer)
+		err = fmt.Errorf("the issuer %.200q does not say that it uses PKCE; if it does, name it as `issuer` under `auth`",
+			d.issuer.Issuer)
 	}
 	return d, err
 }
@@ -115,9 +118,12 @@ func probe(ctx context.Context, server policy.Server) (c Challenge, within netwo
 }
 
 // resourceMetadata returns a server's metadata (RFC 9728), or nil if it has none. Named is the URL in its challenge.
-func resourceMetadata(ctx context.Context, within network, server *url.URL, named string) (*oauthex.ProtectedResourceMetadata, error) {
+func resourceMetadata(
+	ctx context.Context, within network, server *url.URL, named string,
+) (*oauthex.ProtectedResourceMetadata, error) {
 	root := server.Scheme + "://" + server.Host + "/.well-known/oauth-protected-resource"
-	for _, address := range slices.Compact([]string{named, root + strings.TrimSuffix(server.EscapedPath(), "/"), root}) {
+	atPath := root + strings.TrimSuffix(server.EscapedPath(), "/")
+	for _, address := range slices.Compact([]string{named, atPath, root}) {
 		if address == "" {
 			continue
 		}

@@ -23,10 +23,12 @@ func TestATokenIsHiddenHoweverItsAnswerIsCut(t *testing.T) {
 	text := "a" + token + token[:9] + token + " " + token[:17]
 	want := strings.ReplaceAll(text, token, strings.Repeat("*", len(token)))
 	for cut := range len(text) {
-		parts := io.MultiReader(strings.NewReader(text[:cut]), strings.NewReader(text[cut:]))
-		testkit.Check(t, iotest.TestReader(&hidingReader{ReadCloser: io.NopCloser(parts), token: []byte(token)}, []byte(want)))
-		parts = io.MultiReader(strings.NewReader(text[:cut]), strings.NewReader(text[cut:]))
-		if got, _ := io.ReadAll(&hidingReader{ReadCloser: io.NopCloser(parts), token: []byte(token)}); string(got) != want {
+		open := func() io.Reader {
+			parts := io.MultiReader(strings.NewReader(text[:cut]), strings.NewReader(text[cut:]))
+			return &hidingReader{ReadCloser: io.NopCloser(parts), token: []byte(token)}
+		}
+		testkit.Check(t, iotest.TestReader(open(), []byte(want)))
+		if got, _ := io.ReadAll(open()); string(got) != want {
 			t.Errorf("cut at %d: %s", cut, got)
 		}
 	}

@@ -20,8 +20,8 @@ import (
 // server. No person sees them, so a server that could choose would get a token that is good elsewhere.
 
 const (
-	accessTokenType = "urn:ietf:params:oauth:token-type:access_token" //nolint:gosec // a name, and no credential
-	jwtBearerGrant  = "urn:ietf:params:oauth:grant-type:jwt-bearer"   //nolint:gosec // the same
+	accessTokenType = "urn:ietf:params:oauth:token-type:access_token"
+	jwtBearerGrant  = "urn:ietf:params:oauth:grant-type:jwt-bearer"
 )
 
 // ownToken gets a token for the gate itself.
@@ -78,7 +78,8 @@ func crossApp(ctx context.Context, auth *policy.Auth, issuer string, form url.Va
 // issuerOf returns the `iss` of a JWT that the gate has verified or its own user has given, or "".
 func issuerOf(token string) string {
 	parsed, err := jwt.ParseSigned(token, []jose.SignatureAlgorithm{
-		jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
+		jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512,
+		jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
 	})
 	var claims jwt.Claims
 	if err != nil || parsed.UnsafeClaimsWithoutVerification(&claims) != nil {
@@ -107,5 +108,6 @@ func requestAsClient(ctx context.Context, auth *policy.Auth, issuer string, form
 		form.Set("client_assertion", assertion)
 	}
 	method := authMethod(auth.ClientSecret, at.TokenEndpointAuthMethodsSupported)
-	return requestToken(ctx, at.stored(), credential.Client{ID: auth.ClientID, Secret: auth.ClientSecret, AuthMethod: method}, form)
+	client := credential.Client{ID: auth.ClientID, Secret: auth.ClientSecret, AuthMethod: method}
+	return requestToken(ctx, at.stored(), client, form)
 }

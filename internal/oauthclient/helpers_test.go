@@ -68,7 +68,9 @@ func (s *scene) replica() *Service {
 }
 
 func (s *scene) begin(user string) (string, error) {
-	return s.Begin(s.t.Context(), SignIn{Server: s.server, User: user, RedirectURL: "https://gate.example/back", Binding: "cookie"})
+	return s.Begin(s.t.Context(), SignIn{
+		Server: s.server, User: user, RedirectURL: "https://gate.example/back", Binding: "cookie",
+	})
 }
 
 // approved returns the issuer's answer to a new sign-in.

@@ -30,7 +30,9 @@ type issuedToken struct {
 }
 
 // sendWithIssued is Do for a token that needs no sign-in.
-func (s *Service) sendWithIssued(ctx context.Context, server policy.Server, caller Caller, send Send) (*http.Response, error) {
+func (s *Service) sendWithIssued(
+	ctx context.Context, server policy.Server, caller Caller, send Send,
+) (*http.Response, error) {
 	jwt := ""
 	if server.Auth.Kind == policy.Exchange {
 		if caller.JWT == "" {
@@ -55,7 +57,9 @@ func (s *Service) sendWithIssued(ctx context.Context, server policy.Server, call
 }
 
 // issuedToken returns a token other than the refused one. Requests that need the same one share a fetch.
-func (s *Service) issuedToken(ctx context.Context, server policy.Server, jwt string, refused *issuedToken) (*issuedToken, error) {
+func (s *Service) issuedToken(
+	ctx context.Context, server policy.Server, jwt string, refused *issuedToken,
+) (*issuedToken, error) {
 	settings, _ := json.Marshal(server.Auth) // it holds only texts and numbers
 	key := strictjson.Digest([]any{server.URL, string(settings), jwt})
 	s.mu.Lock()

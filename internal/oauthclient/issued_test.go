@@ -40,7 +40,9 @@ func TestAJWTIsExchangedAtItsOwnIssuer(t *testing.T) {
 
 func TestCallersShareTheGatesOwnToken(t *testing.T) {
 	s := newScene(t)
-	s.server.Auth = &policy.Auth{Kind: policy.ClientCredentials, Issuer: s.upstream.URL, ClientID: "gate", ClientSecret: "secret"}
+	s.server.Auth = &policy.Auth{
+		Kind: policy.ClientCredentials, Issuer: s.upstream.URL, ClientID: "gate", ClientSecret: "secret",
+	}
 	for round := range 2 {
 		var all sync.WaitGroup
 		for i := range 8 {

@@ -56,7 +56,8 @@ func revokeOne(ctx context.Context, a credential.Authorization, kind, token stri
 	if a.Client.AuthMethod == secretPost {
 		form.Set("client_secret", a.Client.Secret)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.Issuer.RevocationURL, strings.NewReader(form.Encode()))
+	body := strings.NewReader(form.Encode())
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.Issuer.RevocationURL, body)
 	if err != nil {
 		return errors.New("its issuer's URL cannot be read")
 	}

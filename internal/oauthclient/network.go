@@ -99,10 +99,11 @@ func (n network) RoundTrip(r *http.Request) (*http.Response, error) {
 
 // client follows redirects only for metadata, whose requests hold no secret, and never from https to http.
 func (n network) client() *http.Client {
-	return &http.Client{Transport: n, Timeout: requestTimeout, CheckRedirect: func(r *http.Request, via []*http.Request) error {
+	checkRedirect := func(r *http.Request, via []*http.Request) error {
 		if via[0].Method != http.MethodGet || len(via) > maxRedirects || r.URL.Scheme != via[0].URL.Scheme {
 			return http.ErrUseLastResponse
 		}
 		return nil
-	}}
+	}
+	return &http.Client{Transport: n, Timeout: requestTimeout, CheckRedirect: checkRedirect}
 }

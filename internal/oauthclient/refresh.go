@@ -16,7 +16,9 @@ const leasePoll = 50 * time.Millisecond
 
 // refresh returns an account with newer tokens than old, or nil if its user must sign in again. Of all the requests
 // and processes that want this at once, one asks the issuer, and the others wait for its outcome.
-func (s *Service) refresh(ctx context.Context, server policy.Server, user string, old *credential.Account) (*credential.Account, error) {
+func (s *Service) refresh(
+	ctx context.Context, server policy.Server, user string, old *credential.Account,
+) (*credential.Account, error) {
 	admission.Pause(ctx)
 	owner := ownerOf(server, user)
 	for hasWaited := false; ; {
@@ -52,12 +54,16 @@ func (s *Service) refresh(ctx context.Context, server policy.Server, user string
 }
 
 // refreshLeased asks the issuer, and ends the lease.
-func (s *Service) refreshLeased(ctx context.Context, server policy.Server, user string, a *credential.Account) (*credential.Account, error) {
+func (s *Service) refreshLeased(
+	ctx context.Context, server policy.Server, user string, a *credential.Account,
+) (*credential.Account, error) {
 	owner := ownerOf(server, user)
 	if _, err := s.vault.Ring.Sealer(ctx); err != nil { // the new tokens could not be stored
 		return nil, errors.Join(err, s.vault.Release(ctx, owner, a))
 	}
-	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {a.Tokens.Refresh}, "resource": {a.Tokens.Resource}}
+	form := url.Values{
+		"grant_type": {"refresh_token"}, "refresh_token": {a.Tokens.Refresh}, "resource": {a.Tokens.Resource},
+	}
 	token, err := requestToken(ctx, a.Tokens.Issuer, a.Tokens.Client, form)
 	if err != nil {
 		return nil, s.refreshFailed(ctx, owner, a, err)

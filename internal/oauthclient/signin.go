@@ -88,7 +88,9 @@ func checkSignInPage(issuer issuerMetadata) error {
 }
 
 func authorizationURL(endpoint, state string, p credential.Pending) string {
-	config := oauth2.Config{ClientID: p.Client.ID, Endpoint: oauth2.Endpoint{AuthURL: endpoint}, RedirectURL: p.RedirectURL, Scopes: p.Scopes}
+	config := oauth2.Config{
+		ClientID: p.Client.ID, Endpoint: oauth2.Endpoint{AuthURL: endpoint}, RedirectURL: p.RedirectURL, Scopes: p.Scopes,
+	}
 	options := []oauth2.AuthCodeOption{oauth2.S256ChallengeOption(p.Verifier)}
 	if p.Resource != "" {
 		options = append(options, oauth2.SetAuthURLParam("resource", p.Resource))
@@ -132,7 +134,7 @@ func (s *Service) scopesFor(ctx context.Context, in SignIn, found discovered) ([
 
 func checkScopes(scopes []string) error {
 	if len(strings.Join(scopes, " ")) > maxScopes {
-		return fmt.Errorf("it asks for more than %d bytes of scopes; name those that you need as `scopes` under `auth`", maxScopes)
+		return fmt.Errorf("it asks for more than %d bytes of scopes; name yours as `scopes` under `auth`", maxScopes)
 	}
 	return nil
 }

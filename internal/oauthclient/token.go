@@ -32,12 +32,16 @@ const (
 	maxToken = 64 << 10
 )
 
-// authMethod chooses among the methods that an issuer lists. One that lists none takes Basic (RFC 8414).
 func authMethod(secret string, supported []string) string {
-	switch {
-	case secret == "":
+	if secret == "" {
 		return noSecret
-	case slices.Contains(supported, secretPost):
+	}
+	return secretMethod(supported)
+}
+
+// secretMethod chooses among the methods that an issuer lists. One that lists none takes Basic (RFC 8414).
+func secretMethod(supported []string) string {
+	if slices.Contains(supported, secretPost) {
 		return secretPost
 	}
 	return secretBasic
@@ -45,7 +49,9 @@ func authMethod(secret string, supported []string) string {
 
 // requestToken asks a token endpoint, with the fields of a form that are not empty.
 // It serves for every grant, since the library's own refresh cannot name a resource.
-func requestToken(ctx context.Context, issuer credential.Issuer, client credential.Client, form url.Values) (*oauth2.Token, error) {
+func requestToken(
+	ctx context.Context, issuer credential.Issuer, client credential.Client, form url.Values,
+) (*oauth2.Token, error) {
 	maps.DeleteFunc(form, func(_ string, values []string) bool { return values[0] == "" })
 	config := clientcredentials.Config{
 		ClientID: client.ID, ClientSecret: client.Secret, TokenURL: issuer.TokenURL, EndpointParams: form,

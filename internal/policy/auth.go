@@ -121,7 +121,7 @@ func readClient(kind AuthKind, n *yamldoc.Node) *Auth {
 	case kind == ClientCredentials && (a.ClientID == "" || !hasSecret):
 		n.Fail("this needs a `client_id`, and a `client_secret` or a `private_key`")
 	case hasSecret && kind != Exchange && a.Issuer == "" && a.TokenURL == "":
-		n.Fail("add the `issuer` at which this client is registered, so that the server cannot say where its secret goes")
+		n.Fail("add the `issuer` of this client, so that the server cannot say where its secret goes")
 	case a.ClientID != "" && a.ClientMetadataURL != "":
 		n.Fail("give one of `client_id` and `client_metadata_url`")
 	}

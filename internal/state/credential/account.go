@@ -124,7 +124,8 @@ func (v Vault) SignIn(ctx context.Context, o Owner, tokens Tokens) error {
 // SignOut deletes a user's accounts and unfinished sign-ins at a server, under any URL that it has had.
 // It returns the accounts. One that cannot be decrypted has no tokens.
 func (v Vault) SignOut(ctx context.Context, o Owner) (ended []Account, err error) {
-	if err := pending.DeleteWhere(ctx, v.Ring.Store, func(p pendingRow) bool { return p.Group == o.group() }); err != nil {
+	isTheirs := func(p pendingRow) bool { return p.Group == o.group() }
+	if err := pending.DeleteWhere(ctx, v.Ring.Store, isTheirs); err != nil {
 		return nil, err
 	}
 	found := map[string]Account{}

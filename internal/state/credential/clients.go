@@ -18,7 +18,9 @@ const (
 	MaxUnfinished = 3
 )
 
-var clients = store.Table[clientRow]{Name: "upstream_clients", Expires: func(c clientRow) time.Time { return c.Expires }}
+var clients = store.Table[clientRow]{
+	Name: "upstream_clients", Expires: func(c clientRow) time.Time { return c.Expires },
+}
 
 type clientRow struct {
 	Expires    time.Time       `json:"expires"`
@@ -73,7 +75,8 @@ func (v Vault) KeepClient(ctx context.Context, a Authorization, secretExpires ti
 
 // ConfirmClient notes that a sign-in with a registered client has finished.
 func (v Vault) ConfirmClient(ctx context.Context, a Authorization) error {
-	return clients.ChangeEach(ctx, v.Ring.Store, []string{a.clientID()}, func(tx store.Tx, id string, c clientRow) error {
+	ids := []string{a.clientID()}
+	return clients.ChangeEach(ctx, v.Ring.Store, ids, func(tx store.Tx, id string, c clientRow) error {
 		c.Unfinished = 0
 		return clients.Put(tx, "", id, c)
 	})
@@ -81,5 +84,7 @@ func (v Vault) ConfirmClient(ctx context.Context, a Authorization) error {
 
 // ForgetClient has the next sign-in register another client.
 func (v Vault) ForgetClient(ctx context.Context, a Authorization) error {
-	return v.Ring.Store.Update(ctx, store.Written, func(tx store.Tx) error { return clients.Delete(tx, "", a.clientID()) })
+	return v.Ring.Store.Update(ctx, store.Written, func(tx store.Tx) error {
+		return clients.Delete(tx, "", a.clientID())
+	})
 }

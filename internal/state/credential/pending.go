@@ -11,7 +11,9 @@ import (
 // SignInTime is how long a user has to finish a sign-in.
 const SignInTime = 10 * time.Minute
 
-var pending = store.Table[pendingRow]{Name: "upstream_sign_ins", Expires: func(p pendingRow) time.Time { return p.Expires }}
+var pending = store.Table[pendingRow]{
+	Name: "upstream_sign_ins", Expires: func(p pendingRow) time.Time { return p.Expires },
+}
 
 type pendingRow struct {
 	User    string          `json:"user"`

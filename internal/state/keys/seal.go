@@ -67,8 +67,8 @@ func (r *Ring) sealingCipher(state store.Reader, name string) (cipher.AEAD, erro
 	}
 	signer, err := openFile(r.path(sealingFile))
 	if err != nil {
-		return nil, fmt.Errorf("the key for users' sign-ins cannot be read: %w; every replica needs the same %s, and if "+
-			"it is lost, `openssl genpkey -algorithm ed25519` makes another", err, sealingFile)
+		return nil, fmt.Errorf("the key for users' sign-ins cannot be read: %w; every replica needs the same "+
+			"%s, and if it is lost, `openssl genpkey -algorithm ed25519` makes another", err, sealingFile)
 	}
 	return signer.(local).cipher()
 }
