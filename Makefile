@@ -109,6 +109,7 @@ bench: build
 	go run ./bench/scale
 	go run ./bench/size bin/tollbar
 	go run ./bench/fair bin/tollbar
+	go run ./bench/gateway bin/tollbar
 	cd bench/peers && go run .
 	go run ./bench/serve bin/tollbar $(POSTGRES)
 	go run ./bench/hook bin/tollbar

@@ -22,6 +22,7 @@ slack:
   approvers: {U0123456789: {user: maria, grants: [manager]}}
   api_url: "https://slack.example/api"
 servers:
+  handbook: {url: "https://handbook.example/mcp", grants: [staff, {any: [sales, support]}], shared: true, timeout: 30s}
   tracker: {url: "https://tracker.example/mcp", auth: oauth}
   notes: {url: "https://notes.example/mcp", auth: {oauth: {client_metadata_url: "https://gate.example/client.json"}}}
   chat:
