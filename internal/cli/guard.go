@@ -10,6 +10,7 @@ import (
 	"github.com/tollbar/tollbar/internal/front/lines"
 	"github.com/tollbar/tollbar/internal/front/mcp"
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/oauthclient"
 	"github.com/tollbar/tollbar/internal/policy"
 )
 
@@ -51,7 +52,7 @@ func (a *app) mcpCommand() *cobra.Command {
 				}
 				who := a.decoder(g.Policy)
 				config := mcp.Config{Gate: g.Gate, Caller: who.Caller, Session: who.Session, Wait: a.wait, Log: a.log}
-				config.CallTimeout = a.callTimeout
+				config.CallTimeout, config.Credentials = a.callTimeout, oauthclient.New(g.State(), a.log)
 				return mcp.ServeStdio(ctx, config, a.stdin, a.stdout, servers)
 			})
 		},

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/tollbar/tollbar/internal/authoring/clientconfig"
+	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/front/mcp"
 	"github.com/tollbar/tollbar/internal/policy/tooldef"
 	"github.com/tollbar/tollbar/internal/text/hint"
@@ -35,7 +36,7 @@ func (c *clientRun) listToolsOf(ctx context.Context, s *clientconfig.Server) (pr
 	var said lastOutput
 	server := s.Resolved()
 	server.Inherited, server.Stderr = c.existing.SharedEnvironment(), &said
-	tools, err := mcp.ListTools(ctx, server, version(), slog.New(slog.DiscardHandler))
+	tools, err := mcp.ListTools(ctx, server, nil, event.Caller{}, version(), slog.New(slog.DiscardHandler))
 	var listing tooldef.Listing
 	if err == nil {
 		listing, err = tooldef.ParseListing(strictjson.Join(tools))

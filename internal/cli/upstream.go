@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tollbar/tollbar/internal/authoring/clientconfig"
+	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/front/mcp"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/policy/tooldef"
@@ -124,7 +125,7 @@ func (a *app) listServers(ctx context.Context, servers []policy.Server) (tooldef
 	defer a.noteSlowServer().Stop()
 	var all []json.RawMessage
 	for _, s := range servers {
-		tools, err := mcp.ListTools(ctx, s, version(), a.log)
+		tools, err := mcp.ListTools(ctx, s, nil, event.Caller{}, version(), a.log)
 		if err != nil && s.Name != "" {
 			return nil, fmt.Errorf("the server %s: %w", s.Name, err)
 		} else if err != nil {

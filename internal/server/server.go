@@ -78,6 +78,8 @@ func New(g *gate.Instance, telemetry *Telemetry, config Config) *Server {
 	service.Shed = s.load.shedding.note
 	s.service.Stopping, s.stop = context.WithCancel(context.Background())
 	credentials, links := oauthclient.New(g.State(), config.Log), signinlink.Of(g.State().Store)
+	config.MCP.Credentials, config.MCP.Links = credentials, links
+	config.MCP.LinkURL = func(r *http.Request) string { return s.baseURL(r) + console.ConnectPath }
 	s.mcp = mcp.NewEndpoint(s.service, config.MCP, config.Log)
 	s.routes = slices.Concat(api.Routes(s.service), hook.Routes(s.service), model.Routes(s.service, config.Log), s.mcp.Routes(), s.ownRoutes())
 	s.routes = append(s.routes, slack.Routes(s.service, config.Log)...)

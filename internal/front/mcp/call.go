@@ -18,7 +18,12 @@ import (
 
 // call answers tools/call. It returns nil if there is nothing more to say.
 func (p *proxy) call(ctx context.Context, m *message, x *exchange) []byte {
+	linkAnswer := m.linkAnswer
+	if linkAnswer == "accept" {
+		p.awaitSignIn(ctx, m, x)
+	}
 	m, listingErr := p.withFullName(ctx, m)
+	m.linkAnswer = linkAnswer
 	params := m.params
 	// A client's ids repeat from one process to the next, so the gate gets its own.
 	e := &event.Event{
@@ -42,6 +47,9 @@ func (p *proxy) call(ctx context.Context, m *message, x *exchange) []byte {
 	} else if e.Invalid == nil {
 		if listingErr == nil {
 			listingErr = p.ensureListed(ctx, m)
+		}
+		if answer := p.checkCredentials(ctx, m, e, listingErr); answer != nil {
+			return answer
 		}
 		if listingErr != nil {
 			return p.cannotList(ctx, m, e, listingErr, isNewEra)

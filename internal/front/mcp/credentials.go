@@ -2,61 +2,61 @@ package mcp
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
-	"strings"
-	"sync/atomic"
 
-	"github.com/tollbar/tollbar/internal/event"
-	"github.com/tollbar/tollbar/internal/front/web"
-	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/oauthclient"
 	"github.com/tollbar/tollbar/internal/outside/outbound"
 	"github.com/tollbar/tollbar/internal/policy"
-	"github.com/tollbar/tollbar/internal/server/identity"
 )
-
-// requester is the caller for whom a session reaches its servers.
-type requester struct {
-	gate   *gate.Gate
-	latest atomic.Pointer[presented]
-	stored *stored // nil over stdio
-}
-
-// presented is what a caller's latest request showed. A JWT is renewed during a session.
-type presented struct {
-	caller event.Caller
-	jwt    string // empty for an API token, and over stdio
-}
-
-func newRequester(g *gate.Gate, caller event.Caller) *requester {
-	who := &requester{gate: g}
-	who.latest.Store(&presented{caller: caller})
-	return who
-}
-
-// renew notes the caller and the JWT of a request.
-func (who *requester) renew(r *web.Request) {
-	_, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	bearer = strings.TrimSpace(bearer)
-	if identity.IsToken(bearer) {
-		bearer = ""
-	}
-	who.latest.Store(&presented{caller: r.Who.Caller, jwt: bearer})
-}
 
 // send sends a request to a server, with the policy's headers and the caller's credentials. It may send the request
 // again after a 401 or a 403, so a request with a body needs GetBody. It never returns either status, but a
 // credentialError. The request's URL must be of the server's origin.
 func (d dialer) send(s policy.Server, request *http.Request) (*http.Response, error) {
-	for name, value := range s.Headers {
+	response, err := d.sendAsCaller(s, request)
+	if isAboutCredentials(err) && request.Header.Get("Last-Event-ID") != "" {
+		return nil, errors.New(err.Error()) // it picks up the stream of a request that did run
+	}
+	return response, err
+}
+
+func (d dialer) sendAsCaller(s policy.Server, request *http.Request) (*http.Response, error) {
+	shown := d.who.shown()
+	headers, err := s.HeadersFor(&shown.caller)
+	if err != nil {
+		return nil, &credentialError{code: credentialsRefused, cause: err}
+	}
+	response, err := d.credentials.Do(request.Context(), s, shown.upstream, func(token string) (*http.Response, error) {
+		return sendCopy(request, headers, token)
+	})
+	d.who.note(s, err)
+	if err != nil {
+		return nil, asCredentialError(err)
+	}
+	if status := response.StatusCode; status == http.StatusUnauthorized || status == http.StatusForbidden {
+		_ = response.Body.Close()
+		return nil, &credentialError{code: credentialsRefused, cause: fmt.Errorf("it refuses the gate's credentials (%d)", status)}
+	}
+	return response, nil
+}
+
+func sendCopy(original *http.Request, headers map[string]string, token string) (response *http.Response, err error) {
+	request := original.Clone(original.Context())
+	if original.GetBody != nil {
+		if request.Body, err = original.GetBody(); err != nil {
+			return nil, err
+		}
+	}
+	for name, value := range headers {
 		request.Header.Set(name, value)
 	}
-	response, err := httpClient.Do(request)
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	response, err = httpClient.Do(request)
 	if err != nil {
 		return nil, outbound.WithoutURL(err)
-	}
-	if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
-		_ = response.Body.Close()
-		return nil, &credentialError{code: credentialsRefused, text: "it refuses the gate's credentials (" + response.Status[:3] + ")"}
 	}
 	return response, nil
 }
@@ -69,11 +69,22 @@ const (
 
 // credentialError says that a request did not run for lack of credentials. The server is not down.
 type credentialError struct {
-	code int
-	text string
+	code  int
+	cause error
 }
 
-func (e *credentialError) Error() string { return e.text }
+func (e *credentialError) Error() string { return e.cause.Error() }
+
+// asCredentialError gives the OAuth client's own errors their codes, and returns any other as it is.
+func asCredentialError(err error) error {
+	switch {
+	case errors.As(err, new(*oauthclient.SignInError)):
+		return &credentialError{code: signInNeeded, cause: err}
+	case errors.As(err, new(*oauthclient.Error)):
+		return &credentialError{code: credentialsRefused, cause: err}
+	}
+	return err
+}
 
 // credentialCode returns the code of a credentialError, whether or not it has travelled, or else 0.
 func credentialCode(err error) int {
@@ -82,12 +93,13 @@ func credentialCode(err error) int {
 	}
 	refused, ok := errors.AsType[*serverError](err)
 	if ok && (errorCode(refused.raw) == signInNeeded || errorCode(refused.raw) == credentialsRefused) {
-		return int(errorCode(refused.raw))
+		return errorCode(refused.raw)
 	}
 	return 0
 }
 
-// isAboutCredentials reports whether a request failed for this caller's credentials, which says nothing of the server's health.
+// isAboutCredentials reports whether a request failed for this caller's credentials, which says nothing of the
+// server's health.
 func isAboutCredentials(err error) bool { return credentialCode(err) != 0 }
 
 // needsSignIn reports whether a request failed because the user must first sign in to the server.

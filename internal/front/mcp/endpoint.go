@@ -17,8 +17,10 @@ import (
 	"github.com/tollbar/tollbar/internal/event/wire"
 	"github.com/tollbar/tollbar/internal/front/sse"
 	"github.com/tollbar/tollbar/internal/front/web"
+	"github.com/tollbar/tollbar/internal/oauthclient"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/server/identity"
+	"github.com/tollbar/tollbar/internal/state/signinlink"
 )
 
 // Path is where MCP is served.
@@ -28,6 +30,10 @@ var versionSyntax = regexp.MustCompile(`^(20[2-9][0-9]-[01][0-9]-[0-3][0-9])?$`)
 
 // HTTPConfig says what an Endpoint guards.
 type HTTPConfig struct {
+	Credentials *oauthclient.Service
+	Links       signinlink.Links
+	LinkURL     func(*http.Request) string // that the code of a link follows
+
 	Server      *policy.Server // nil for the policy's servers
 	MaxSessions int
 	CallTimeout time.Duration // see Config
@@ -160,9 +166,9 @@ func (e *Endpoint) open(key sessionKey, r *web.Request, name string, k *stored) 
 	} else if err != nil {
 		return nil, false, err
 	}
-	who := newRequester(e.Gate, r.Who.Caller)
-	who.stored = k
-	l, err := dialer{pool: &e.pool, sizes: p.Sizes, log: e.log, who: who}.connect(servers, p)
+	who := e.requesterOf(r, k)
+	d := dialer{pool: &e.pool, sizes: p.Sizes, log: e.log, credentials: e.config.Credentials, who: who}
+	l, err := d.connect(servers, p)
 	if err != nil {
 		return nil, false, err
 	}

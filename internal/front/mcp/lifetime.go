@@ -84,7 +84,7 @@ func (s *session) endForGood() {
 func (s *session) useWith(r *web.Request) {
 	who := s.proxy.who
 	before := who.latest.Load().caller.Grants
-	who.renew(r)
+	s.endpoint.renew(who, r)
 	header := r.Header.Get("Authorization")
 	s.mu.Lock()
 	if !slices.ContainsFunc(s.tokens, func(t token) bool { return t.header == header }) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/oauthclient"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
@@ -114,6 +115,9 @@ func (p *proxy) list(ctx context.Context, m *message) []byte {
 		list = p.refresh
 	}
 	result, err := list(ctx, m.from, p.outgoingParams(m))
+	if needsSignIn(err) && p.who.wanted("") != nil {
+		return p.signedOutList(m)
+	}
 	if refused, ok := errors.AsType[*serverError](err); ok {
 		return p.screenedLine(refused.line(m.id))
 	} else if err != nil {
@@ -137,8 +141,12 @@ func protocolParams(theirs strictjson.Object) (ours strictjson.Object) {
 }
 
 // ListTools reaches a server, and returns its tools as it wrote them, under the names that a policy gives them.
-func ListTools(ctx context.Context, s policy.Server, version string, log *slog.Logger) (tools []json.RawMessage, err error) {
-	l, err := dialer{sizes: strictjson.Default, log: log}.dial(s)
+// It does so as a local caller. If they must sign in first, the error is an *oauthclient.SignInError.
+func ListTools(
+	ctx context.Context, s policy.Server, credentials *oauthclient.Service, caller event.Caller, version string, log *slog.Logger,
+) (tools []json.RawMessage, err error) {
+	who := localRequester(ctx, Config{Caller: caller, Credentials: credentials})
+	l, err := dialer{sizes: strictjson.Default, log: log, credentials: credentials, who: who}.dial(s)
 	if err != nil {
 		return nil, err
 	}
@@ -154,6 +162,9 @@ func ListTools(ctx context.Context, s policy.Server, version string, log *slog.L
 	if err == nil {
 		_, tools, err = server.listAll(ctx, "tools/list", "tools", params)
 	}
+	if needsSignIn(err) {
+		return nil, &oauthclient.SignInError{Server: s.Name, Challenge: who.challengeOf(s.Name)}
+	}
 	if errors.Is(err, errServerGone) {
 		err = fmt.Errorf("%w (%s); check that it is an MCP server, over stdio for a command", err, l.stop())
 	}
@@ -168,7 +179,7 @@ func ListTools(ctx context.Context, s policy.Server, version string, log *slog.L
 func (u *upstream) handshake(ctx context.Context, client json.RawMessage) (strictjson.Object, error) {
 	var none strictjson.Object
 	_, err := u.initialize(ctx, client)
-	if _, refused := errors.AsType[*serverError](err); refused {
+	if _, refused := errors.AsType[*serverError](err); refused && !isAboutCredentials(err) {
 		meta := none.With(metaPrefix+"protocolVersion", quote(newEraVersion)).With(metaPrefix+"clientCapabilities", none.JSON()).With(metaPrefix+"clientInfo", client)
 		return none.With("_meta", meta.JSON()), nil
 	}

@@ -41,6 +41,8 @@ type message struct {
 	from    *origin // of a client's
 	// isUnsent marks the reply to a request that has certainly not reached its server.
 	isUnsent bool
+	// linkAnswer is the action that a call's user took on being offered a link, if they were.
+	linkAnswer string
 
 	params strictjson.Object // parsed once, since arguments may be large
 }

@@ -64,6 +64,9 @@ func (p *proxy) void(r *running, why string) {
 
 // answerNotRun returns the client's answer to a call that has been voided.
 func (p *proxy) answerNotRun(call, reply *message) []byte {
+	if answer := p.answerSignIn(call, reply); answer != nil {
+		return answer
+	}
 	switch {
 	case reply.isUnsent && reply.invalid != nil:
 		return errorLine(call.id, internalError, "the call was not sent: "+reply.invalid.Error())

@@ -19,6 +19,7 @@ import (
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/event/wire"
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/oauthclient"
 	"github.com/tollbar/tollbar/internal/policy"
 )
 
@@ -50,6 +51,7 @@ type Config struct {
 	CallTimeout time.Duration
 	Log         *slog.Logger
 	Share       admission.Share // of a server that has other clients
+	Credentials *oauthclient.Service
 
 	who *requester
 }
@@ -89,6 +91,7 @@ type proxy struct {
 	changes atomic.Int64                // how often the server has said that its tools changed
 
 	elicits        atomic.Bool // the handshake offered forms
+	opensURLs      atomic.Bool // and URLs
 	questionPrefix string      // a server behind us may be a gate too
 	questions      boundedMap[chan *message]
 
@@ -103,13 +106,15 @@ type proxy struct {
 
 func newProxy(config Config, to client, l *link) *proxy {
 	if config.who == nil {
-		config.who = newRequester(config.Gate, config.Caller)
+		config.who = localRequester(context.Background(), config)
 	}
 	config.Gate = config.Gate.ForServer()
-	return &proxy{
+	p := &proxy{
 		Config: config, client: to, server: newUpstream(l.in, config.Log), hub: l.hub,
 		open: map[string]*exchange{}, questionPrefix: ownPrefix + rand.Text() + "/",
 	}
+	p.who.watch = p.announceSignIn
+	return p
 }
 
 func (p *proxy) policy() *policy.Policy { return p.Gate.Current().Policy }
@@ -117,8 +122,10 @@ func (p *proxy) policy() *policy.Policy { return p.Gate.Current().Policy }
 // ServeStdio reaches the servers and guards them, until the client's input
 // ends, they do, or ctx is cancelled. It leaves no process behind.
 func ServeStdio(ctx context.Context, config Config, in io.Reader, out io.Writer, servers []policy.Server) error {
-	config.who = newRequester(config.Gate, config.Caller)
-	d := dialer{sizes: config.Gate.Policy.Sizes, log: config.Log, who: config.who}
+	ctx, stop := context.WithCancel(ctx) // which closes any port that waits for a sign-in
+	defer stop()
+	config.who = localRequester(ctx, config)
+	d := dialer{sizes: config.Gate.Policy.Sizes, log: config.Log, credentials: config.Credentials, who: config.who}
 	l, err := d.connect(servers, config.Gate.Policy)
 	if err != nil {
 		return err

@@ -137,7 +137,7 @@ func (s *session) repeatHandshake(row mcpsession.Session) {
 	defer close(s.ready)
 	p := s.proxy
 	hello := ownRequest("initialize", members(row.Hello))
-	p.elicits.Store(canElicit(hello.params.Get("capabilities")))
+	p.noteCapabilities(hello)
 	ctx, cancel := context.WithTimeout(s.ctx, resumeTimeout)
 	defer cancel()
 	if _, err := p.server.request(ctx, hello.method, p.outgoingParams(hello)); err != nil && !isAboutCredentials(err) {

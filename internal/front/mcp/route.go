@@ -38,6 +38,7 @@ func (p *proxy) fromClient(ctx context.Context, m *message) {
 	case m.invalid != nil && !isCall:
 		p.reject(m)
 	case isCall:
+		m.takeLinkAnswer()
 		if m.invalid != nil || p.admitInputs(ctx, m) { // an invalid call goes on, to be denied and recorded
 			p.guard(ctx, m, func(ctx context.Context, x *exchange) []byte { return p.call(ctx, m, x) })
 		}
@@ -171,9 +172,15 @@ func (p *proxy) guard(ctx context.Context, m *message, answer func(context.Conte
 	}()
 }
 
+// noteCapabilities notes the kinds of elicitation that a client's initialize offers.
+func (p *proxy) noteCapabilities(hello *message) {
+	p.elicits.Store(canElicit(hello.params.Get("capabilities")))
+	p.opensURLs.Store(canOpenURLs(hello.params.Get("capabilities")))
+}
+
 func (p *proxy) relay(m *message) {
 	if m.method == "initialize" {
-		p.elicits.Store(canElicit(m.params.Get("capabilities")))
+		p.noteCapabilities(m)
 	}
 	if m.method == "initialize" && p.hub != nil { // a list that follows at once does not wait in line behind it
 		p.hub.noteHandshake(p.outgoingParams(m))
@@ -204,6 +211,9 @@ func (p *proxy) relayed(request, reply *message) []byte {
 	}
 	if err != nil {
 		return p.screenedLine(errorLine(request.id, internalError, "no usable answer: "+err.Error()))
+	}
+	if answer := p.answerSignIn(request, reply); answer != nil {
+		return answer
 	}
 	p.hideClosed(request, reply)
 	if strings.HasPrefix(request.method, "tasks/") {

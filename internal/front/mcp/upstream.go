@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/tollbar/tollbar/internal/event/wire"
+	"github.com/tollbar/tollbar/internal/oauthclient"
 	"github.com/tollbar/tollbar/internal/outside/child"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/text/hint"
@@ -194,10 +195,11 @@ func (l *link) sizes(p *policy.Policy) strictjson.Options {
 
 // dialer has what a connection to a server needs, beside the server's settings.
 type dialer struct {
-	pool  *pool // nil if there is only one session
-	sizes strictjson.Options
-	log   *slog.Logger
-	who   *requester // nil for a connection that is no one caller's
+	credentials *oauthclient.Service
+	pool        *pool // nil if there is only one session
+	sizes       strictjson.Options
+	log         *slog.Logger
+	who         *requester // nil for a connection that is no one caller's
 }
 
 // connect reaches one server that has no name, or joins those that have into one.
