@@ -44,7 +44,7 @@ func (p site) readAsking(fields map[string]*yamldoc.Node, e *entry) Asking {
 		approvers = p.Approvers
 	}
 	if a.Quorum > 1 && slices.Equal(approvers, []string{"user"}) {
-		fields["quorum"].Fail("the only approver is `user`, who is one person; add a grant to `approvers`, or remove `quorum`")
+		fields["quorum"].Fail("the only approver is `user`, who is one person; add a grant to `approvers`")
 	}
 	pairs := fields["show"].Pairs()
 	if len(pairs) > maxShown {
@@ -56,7 +56,7 @@ func (p site) readAsking(fields map[string]*yamldoc.Node, e *entry) Asking {
 		}
 		value := p.compile(f.Value, expr.Any)
 		if slices.ContainsFunc(withLets(letsOf(p.applying(e)), value), func(part *expr.Expr) bool { return part.ReadsNow }) {
-			p.warn(f.Value, 0, "this reads `now`, and an approval holds only while what it showed stays the same; show a fixed time")
+			p.warn(f.Value, 0, "this reads `now`, and a value that changes ends an approval; show a fixed time")
 		}
 		a.Show = append(a.Show, NamedValue{f.Name, value})
 	}

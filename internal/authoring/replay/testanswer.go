@@ -27,10 +27,11 @@ type answerStep struct {
 }
 
 func readAnswer(action string, fields map[string]*yamldoc.Node) answerStep {
+	outcomes := []string{string(approval.Approved), string(approval.Pending), string(approval.Denied), refused}
 	s := answerStep{
 		approver: readApprover(action, fields[action]),
 		answer:   approval.Answer{Status: approval.Denied},
-		expect:   fields["expect"].Choice(string(approval.Approved), string(approval.Pending), string(approval.Denied), refused),
+		expect:   fields["expect"].Choice(outcomes...),
 	}
 	if action == "approve" {
 		s.answer.Status = approval.Approved
@@ -86,7 +87,8 @@ func (r *trial) answer(ctx context.Context, s answerStep) error {
 	case isRefused:
 		return fmt.Errorf("the answer of %s was refused: %w", s.approver.Name, err)
 	case err == nil && s.expect != "" && s.expect != string(request.Status):
-		return fmt.Errorf("expected %s, but the answer of %s counted, and the request is %s", s.expect, s.approver.Name, request.Status)
+		return fmt.Errorf("expected %s, but the answer of %s counted, and the request is %s",
+			s.expect, s.approver.Name, request.Status)
 	}
 	return err
 }

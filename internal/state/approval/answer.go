@@ -138,8 +138,9 @@ func (a *Request) checkSecond(v *Vote, answer Answer) error {
 	case a.Status == Approved:
 		return a.answeredError(answer, a.By, "was already approved by "+a.By)
 	case own != nil && own.IsAdministrator && v.IsAdministrator:
-		return a.answeredError(answer, own.By, "was already approved by "+own.By+" on the state itself, which counts as one person "+
-			"under any name; the next must use an approver's token, with --server or in the console")
+		advice := " on the state itself, which counts as one person under any name; " +
+			"the next must use an approver's token, with --server or in the console"
+		return a.answeredError(answer, own.By, "was already approved by "+own.By+advice)
 	case own != nil:
 		return a.answeredError(answer, own.By, "was already approved by you, as "+own.By+", and needs a different person")
 	case v.IsAdministrator && v.Person.MayBe(a.maker()) && slices.ContainsFunc(a.Asks, Ask.needsSeveralOthers):
@@ -168,8 +169,8 @@ func (a *Request) unneededError(answer Answer) error {
 		names = append(names, earlier.By+" (remembered)")
 	}
 	by := strings.Join(names, ", ")
-	what := fmt.Sprintf("was already approved by %s as far as you can, and needs someone else: %s", by, strings.Join(open, "; "))
-	return a.answeredError(answer, by, what)
+	advice := " for your part, and still needs someone else: " + strings.Join(open, "; ")
+	return a.answeredError(answer, by, "was already approved by "+by+advice)
 }
 
 func (a *Request) answeredError(answer Answer, by, what string) error {

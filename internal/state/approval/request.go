@@ -15,8 +15,10 @@ import (
 )
 
 var (
-	approvals      = store.Table[Request]{Name: "approvals", Position: Request.position, Expires: Request.keptUntil} // by id
-	latestApproval = store.Table[string]{Name: "latest_approvals"}                                                   // an id, by the digest of the call
+	// approvals holds the requests, by id.
+	approvals = store.Table[Request]{Name: "approvals", Position: Request.position, Expires: Request.keptUntil}
+	// latestApproval holds an id, by the digest of the call.
+	latestApproval = store.Table[string]{Name: "latest_approvals"}
 )
 
 // Status is where an approval stands.
