@@ -63,7 +63,7 @@ networkPolicy:
         - {protocol: TCP, port: 443}
         - {protocol: TCP, port: 5432}
 
-# The limit should be twice --max-memory, which is 1GiB by default.
+# The limit should be at least half as much again as --max-memory, which is 1GiB by default.
 resources:
   requests: {cpu: 250m, memory: 512Mi}
   limits: {memory: 2Gi}
