@@ -1,16 +1,22 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/tollbar/tollbar/internal/authoring/clientconfig"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/front/mcp"
+	"github.com/tollbar/tollbar/internal/oauthclient"
+	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/policy/tooldef"
+	"github.com/tollbar/tollbar/internal/state/keys"
+	"github.com/tollbar/tollbar/internal/state/store"
 	"github.com/tollbar/tollbar/internal/text/hint"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
@@ -20,9 +26,16 @@ func (c *clientRun) listTools(ctx context.Context) error {
 	ctx, stop := untilSignalled(ctx)
 	defer stop()
 	defer c.noteSlowServer().Stop()
+	// The gate's own state is not made yet, and nobody is signed in, so an empty one stands in for it.
+	empty, err := store.Open(ctx, store.InMemory, time.Now, nil)
+	if err != nil {
+		return err
+	}
+	defer empty.Close()
+	credentials := oauthclient.New(&keys.Ring{Store: empty}, slog.New(slog.DiscardHandler))
 	var all sync.WaitGroup
 	for _, s := range c.taken() {
-		all.Go(func() { s.Problem = c.listToolsOf(ctx, s) })
+		all.Go(func() { s.Problem = c.listToolsOf(ctx, s, credentials) })
 	}
 	all.Wait()
 	if ctx.Err() != nil {
@@ -32,11 +45,21 @@ func (c *clientRun) listTools(ctx context.Context) error {
 }
 
 // listToolsOf sets a server's Tools, or returns why it cannot. What the server says is shown only then, and masked.
-func (c *clientRun) listToolsOf(ctx context.Context, s *clientconfig.Server) (problem string) {
+// A server that asks for a sign-in gets Auth, and has no tools yet.
+func (c *clientRun) listToolsOf(
+	ctx context.Context, s *clientconfig.Server, credentials *oauthclient.Service,
+) (problem string) {
 	var said lastOutput
 	server := s.Resolved()
 	server.Inherited, server.Stderr = c.existing.SharedEnvironment(), &said
-	tools, err := mcp.ListTools(ctx, server, nil, event.Caller{}, version(), slog.New(slog.DiscardHandler))
+	if s.IsRemote() && server.Auth == nil && !server.HasHeader("Authorization") {
+		server.Auth = &policy.Auth{Kind: policy.OAuth, Implied: true}
+	}
+	tools, err := mcp.ListTools(ctx, server, credentials, event.Caller{}, version(), slog.New(slog.DiscardHandler))
+	if _, needsSignIn := errors.AsType[*oauthclient.SignInError](err); needsSignIn && server.Auth != nil {
+		s.Auth = cmp.Or(s.Auth, &policy.Auth{Kind: policy.OAuth})
+		return ""
+	}
 	var listing tooldef.Listing
 	if err == nil {
 		listing, err = tooldef.ParseListing(strictjson.Join(tools))
@@ -58,7 +81,7 @@ func (c *clientRun) listToolsOf(ctx context.Context, s *clientconfig.Server) (pr
 	if missing := s.Missing(); len(missing) > 0 {
 		lines = append(lines, "only its client knows some of its values; for this command, set "+strings.Join(missing, ", "))
 	} else if s.IsRemote() {
-		lines = append(lines, "see that it is up and speaks Streamable HTTP; if the client signs in to it, give it a token in `headers`")
+		lines = append(lines, "see that it is up, and that its `url` and `headers` are right")
 	}
 	return strings.Join(lines, "\n")
 }
