@@ -105,7 +105,7 @@ func (s *Service) askForSignIn(
 	}
 	wanted := a.Wanted
 	if c.lacksScope {
-		if server.Auth.Scopes != nil {
+		if len(server.Auth.Scopes) > 0 {
 			return &Error{errors.New("it wants another scope, and the policy's `scopes` allow no other")}
 		}
 		if len(union(a.Tokens.Scopes, c.Scopes)) == len(a.Tokens.Scopes) {

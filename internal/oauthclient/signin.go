@@ -112,7 +112,7 @@ func resourceFor(auth *policy.Auth, usual string) string {
 // scopesFor returns the policy's scopes, or else those that the server wants, with those that the user has already.
 func (s *Service) scopesFor(ctx context.Context, in SignIn, found discovered) ([]string, error) {
 	scopes := in.Server.Auth.Scopes
-	if scopes == nil {
+	if len(scopes) == 0 {
 		a, err := s.account(ctx, in.Server, in.User)
 		if err != nil {
 			return nil, err

@@ -206,7 +206,10 @@ func (h *hub) connect(m *member) error {
 	}
 	if handshake != nil {
 		hello, err := c.request(ctx, "initialize", *handshake)
-		if err != nil {
+		if isAboutCredentials(err) {
+			m.disconnect(c)
+			return err
+		} else if err != nil {
 			return errors.Join(err, errors.New(m.disconnect(c)))
 		}
 		m.capabilities.Store(new(members(hello.Get("capabilities"))))
