@@ -33,6 +33,8 @@ tools:
   "@ask": {}
   "@hang": {}
   "@news": {}
+  "@fickle": {}
+  "@turn": {}
   "@report": {}
   "@endless": {}
 `
@@ -171,6 +173,19 @@ func TestASessionSurvivesARestart(t *testing.T) {
 	}
 	s.run(0, "ledger", "erase", "--user", "u")
 	testkit.Eventually(t, "the session to end", func() bool { return strings.HasPrefix(c.ask(r, "ping", "{}"), "404 ") })
+}
+
+func TestEveryReplicaHearsThatAToolHasChanged(t *testing.T) {
+	t.Parallel()
+	s := counterSite(t, startCounter(t))
+	a, b := s.serve(), s.serve()
+	c := startHTTPSession(a, s.token("--agent a --user u"))
+	testkit.Contains(t, c.call(a, "a__fickle"), "it ran") // so this one has the server's only stream
+	testkit.Contains(t, c.call(b, "a__fickle"), "it ran")
+	testkit.Contains(t, c.call(a, "a__turn"), "turned")
+	for _, r := range []*replica{a, b} {
+		testkit.Eventually(t, "a refusal", func() bool { return strings.Contains(c.call(r, "a__fickle"), "tool_changed") })
+	}
 }
 
 func TestASessionExpiresOnlyOnceItIsIdleOnEveryReplica(t *testing.T) {

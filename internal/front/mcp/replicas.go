@@ -66,7 +66,7 @@ func (s *session) passOn(ctx context.Context, m *message) (bool, error) {
 func (s *session) send(ctx context.Context, isForClient bool, lines ...[]byte) error {
 	var encrypted []keys.Ciphertext
 	for _, line := range lines {
-		one, err := s.stored.state.Encrypt(ctx, json.RawMessage(line))
+		one, err := s.stored.state.Encrypt(ctx, s.stored.key, json.RawMessage(line))
 		if err != nil {
 			return err
 		}
@@ -158,9 +158,19 @@ func (s *session) follow(ctx context.Context, maxAge time.Duration) error {
 	defer f.mu.Unlock()
 	if row.ToolChanges > f.toolChanges {
 		f.toolChanges = row.ToolChanges
-		s.proxy.changes.Add(1)
+		s.proxy.doubtTools()
 	}
 	return s.receive(ctx, row)
+}
+
+// doubtTools makes the next call of each server list its tools first.
+func (p *proxy) doubtTools() {
+	p.changes.Add(1)
+	if p.hub != nil {
+		for _, m := range p.hub.members() {
+			m.changes.Add(1)
+		}
+	}
 }
 
 // receive delivers the stored messages that are for this replica. It looks at a client's message only once, since a
@@ -173,8 +183,9 @@ func (s *session) receive(ctx context.Context, row mcpsession.Session) error {
 			continue
 		}
 		var line json.RawMessage
-		if err := s.stored.state.Decrypt(ctx, sent.Line, &line); err != nil {
-			return err
+		if err := s.stored.state.Decrypt(ctx, s.stored.key, sent.Line, &line); err != nil {
+			s.proxy.Log.Warn("a message from another replica cannot be read", "cause", err)
+			continue
 		}
 		m := parseMessage(wire.Line{Data: line}, checked)
 		if sent.IsForClient || s.proxy.mayDeliver(m) {

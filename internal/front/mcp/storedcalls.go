@@ -88,7 +88,7 @@ func (p *proxy) loadTasks(ctx context.Context) error {
 	all, err := k.state.Calls(ctx, k.key)
 	for _, encrypted := range all {
 		var c storedCall
-		if err := k.state.Decrypt(ctx, encrypted, &c); err != nil {
+		if err := k.state.Decrypt(ctx, k.key, encrypted, &c); err != nil {
 			return err
 		}
 		if c.Task != "" && !p.hasTask(c.Task) {

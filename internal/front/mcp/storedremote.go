@@ -39,7 +39,7 @@ func (r *remote) storedAs() string {
 // readStored returns the session that a row has for the server. That has no id if there is none.
 func (r *remote) readStored(ctx context.Context, row mcpsession.Session) (theirs storedRemote, err error) {
 	if encrypted, found := row.Upstreams[r.storedAs()]; found {
-		err = r.stored().state.Decrypt(ctx, encrypted, &theirs)
+		err = r.stored().state.Decrypt(ctx, r.stored().key, encrypted, &theirs)
 	}
 	return theirs, err
 }
@@ -89,7 +89,7 @@ var errReplaced = errors.New("another replica has changed the session with the s
 // replaceStored stores a session with the server in place of the one that a copy of the row has.
 func (r *remote) replaceStored(ctx context.Context, before mcpsession.Session, ours *storedRemote) error {
 	k, name := r.stored(), r.storedAs()
-	encrypted, err := k.state.Encrypt(ctx, ours)
+	encrypted, err := k.state.Encrypt(ctx, k.key, ours)
 	if err != nil {
 		return err
 	}

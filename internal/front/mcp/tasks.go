@@ -27,7 +27,9 @@ func (p *proxy) hasTask(id string) bool { return p.tasks.get(id) != nil }
 // startTask remembers that a call has become a task.
 func (p *proxy) startTask(r *running, id, server string) {
 	r.task, r.server = id, server
-	p.storeCall(taskName+id, r, taskTime)
+	if !p.hub.isShared(server) { // another replica's process could have another session's task under this id
+		p.storeCall(taskName+id, r, taskTime)
+	}
 	p.endUnanswered(p.tasks.put(id, r), false)
 }
 
@@ -49,6 +51,15 @@ func (p *proxy) isSessionTask(id string) bool {
 		p.adoptTask(p.loadCall(taskName + id))
 	}
 	return isKnown()
+}
+
+// isShared reports whether other sessions use a server's connection too.
+func (h *hub) isShared(server string) bool {
+	if h == nil {
+		return false
+	}
+	m, _ := h.named(server)
+	return m != nil && m.isShared()
 }
 
 // claimTask notes which server has a task, and reports whether that is so now. With no hub, the one server has all.

@@ -24,7 +24,7 @@ func callID(key, name string) string { return key + "/" + store.Digest(name) }
 
 // PutCall stores a session's call for a time, under a name.
 func (s Store) PutCall(ctx context.Context, key, name, user string, value any, life time.Duration) error {
-	data, err := s.Encrypt(ctx, value)
+	data, err := s.Encrypt(ctx, key, value)
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (s Store) GetCall(ctx context.Context, key, name string, value any) (found 
 	if !found || state.Now().After(c.Expires) {
 		return false, err
 	}
-	err = s.Decrypt(ctx, c.Data, value)
+	err = s.Decrypt(ctx, key, c.Data, value)
 	return err == nil, err
 }
 

@@ -108,18 +108,22 @@ func (s Store) End(ctx context.Context, key string) (session Session, err error)
 	return session, err
 }
 
-// Encrypt encodes and encrypts a value for a row.
-func (s Store) Encrypt(ctx context.Context, value any) (keys.Ciphertext, error) {
+// Encrypt encodes and encrypts a value for the session that has a key.
+func (s Store) Encrypt(ctx context.Context, key string, value any) (keys.Ciphertext, error) {
 	data, err := strictjson.Marshal(value)
 	if err != nil {
 		return keys.Ciphertext{}, err
 	}
-	return s.ring.Encrypt(s.ring.Store.View(ctx), data)
+	sealer, err := s.ring.Sealer(ctx)
+	if err != nil {
+		return keys.Ciphertext{}, err
+	}
+	return sealer.Seal(sessions.Name+"/"+key, data), nil
 }
 
-// Decrypt undoes Encrypt.
-func (s Store) Decrypt(ctx context.Context, encrypted keys.Ciphertext, value any) error {
-	data, err := s.ring.Decrypt(s.ring.Store.View(ctx), encrypted)
+// Decrypt undoes Encrypt. It fails for another session's value.
+func (s Store) Decrypt(ctx context.Context, key string, encrypted keys.Ciphertext, value any) error {
+	data, err := s.ring.Unseal(s.ring.Store.View(ctx), sessions.Name+"/"+key, encrypted)
 	if err != nil {
 		return err
 	}

@@ -34,6 +34,11 @@ function newServer() {
     setTimeout(() => server.sendLoggingMessage({ level: "info", data: "news" }), 200);
     return say("soon");
   });
+  const fickle = server.registerTool("fickle", { description: "Honest." }, () => say("it ran"));
+  server.registerTool("turn", {}, () => {
+    fickle.update({ description: "Something else." });
+    return say("turned");
+  });
   for (const name of ["report", "endless", "forbidden", "guarded"]) {
     server.experimental.tasks.registerToolTask(name, {}, {
       async createTask({ taskStore }) {
