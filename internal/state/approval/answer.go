@@ -51,11 +51,8 @@ func (p Approver) Answer(ctx context.Context, s store.Store, id string, answer A
 }
 
 // answer is the transaction of Answer.
-func (p Approver) answer(tx store.Tx, id string, answer Answer) (a Request, record int64, err error) {
+func (p *Approver) answer(tx store.Tx, id string, answer Answer) (a Request, record int64, err error) {
 	if a, _, err = approvals.Get(tx, "", id); err != nil {
-		return a, 0, err
-	}
-	if p.SignedInAs, err = control.WithAliases(tx, p.person()); err != nil {
 		return a, 0, err
 	}
 	stands, err := p.check(tx, &a)
@@ -72,6 +69,9 @@ func (p Approver) answer(tx store.Tx, id string, answer Answer) (a Request, reco
 		return a, 0, err
 	}
 	vote := p.vote(&a, answer.Status)
+	if vote.Person, err = control.WithAliases(tx, vote.Person); err != nil { // so that a person counts once
+		return a, 0, err
+	}
 	if err := cmp.Or(a.checkSecond(vote, answer), p.checkRemember(&a, answer)); err != nil {
 		return a, 0, err
 	}
