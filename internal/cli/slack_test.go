@@ -72,7 +72,7 @@ func TestTwoPeopleApproveInSlackThroughTwoReplicas(t *testing.T) {
 	headers := slackHeaders(slackSecret, first, time.Now())
 	expectStatus(t, one.fromSlack(first, headers), "200")
 	expectButtons(t, slack.await(id, "approved by maria (1 of 2)"), "approve", "deny")
-	expectStatus(t, other.fromSlack(first, headers), "409")
+	other.expectReplay(first, headers)
 	for _, account := range []string{"U0MARIA", "U0MARIA2"} {
 		slack.press(other, message, "approve", account)
 		slack.expectPrivate(account, "needs a different person")
@@ -153,9 +153,9 @@ func TestAClickCountsOnlyIfSlackSignedItJustNow(t *testing.T) {
 	expectStatus(t, r.fromSlack(form, headers), "200")
 	slack.expectPrivate("U0MARIA", "stopped you")
 	s.run(0, "unfreeze", "--user", "maria")
-	expectStatus(t, r.fromSlack(form, headers), "409")
+	r.expectReplay(form, headers)
 	headers[5] = "v0=" + strings.ToUpper(headers[5][3:])
-	expectStatus(t, r.fromSlack(form, headers), "409")
+	r.expectReplay(form, headers)
 	testkit.Contains(t, r.event(agent, call), `"decision":"ask"`)
 
 	form = padded(256 << 10)
@@ -182,7 +182,7 @@ func TestAClickIsAcknowledgedWhileSlackIsSlow(t *testing.T) {
 func TestTheSlackMessageFollowsAnAnswerFromElsewhere(t *testing.T) {
 	s, slack, agent := newSlackSite(t)
 	r := s.serve()
-	approved, lapsed := approvalIn(r.event(agent, `{"tool":"note"}`)), approvalIn(r.event(agent, `{"tool":"hurry"}`))
+	approved := approvalIn(r.event(agent, `{"tool":"note"}`))
 	expectButtons(t, slack.await(approved), "approve", "deny")
 	s.run(0, "approvals", "approve", approved, "--as", "root", "--note", "it is <!here> fine")
 	v := slack.await("header: Approved", approved, "Approved by root", "it is <!here> fine")
@@ -190,7 +190,13 @@ func TestTheSlackMessageFollowsAnAnswerFromElsewhere(t *testing.T) {
 	if v.markup != nil {
 		t.Errorf("Slack would act on %q", v.markup)
 	}
-	expectButtons(t, slack.await("header: Expired", lapsed))
+
+	testkit.Eventually(t, "a request to be posted before it expires", func() bool {
+		r.event(agent, `{"tool":"hurry"}`)
+		_, isPosted := slack.find("asks to run hurry")
+		return isPosted
+	})
+	expectButtons(t, slack.await("header: Expired", "asks to run hurry"))
 }
 
 func TestSlackShowsTheModelsWordsAsTextAndApprovesOnlyWhatItShows(t *testing.T) {

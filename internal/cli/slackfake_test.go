@@ -211,18 +211,26 @@ func (s *fakeSlack) take(r *http.Request, v slackView) (string, error) {
 	return fmt.Sprintf(`{"ok":true,"channel":%q,"ts":%q,"message":{"type":"message"}}`, m.Channel, v.message.TS), nil
 }
 
-// await returns a message in the channel that has all the texts, once there is one.
-func (s *fakeSlack) await(texts ...string) (found slackView) {
+// find returns a message in the channel that has all the texts.
+func (s *fakeSlack) find(texts ...string) (slackView, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, v := range s.messages {
+		if !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(v.text, text) }) {
+			return v, true
+		}
+	}
+	return slackView{}, false
+}
+
+// await is find, once there is such a message.
+func (s *fakeSlack) await(texts ...string) (v slackView) {
 	s.t.Helper()
-	testkit.Eventually(s.t, fmt.Sprintf("a message with %q", texts), func() bool {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return slices.ContainsFunc(s.messages, func(v slackView) bool {
-			found = v
-			return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(v.text, text) })
-		})
+	testkit.Eventually(s.t, fmt.Sprintf("a message with %q", texts), func() (isFound bool) {
+		v, isFound = s.find(texts...)
+		return isFound
 	})
-	return found
+	return v
 }
 
 // expectPrivate takes the next private message, which must be for a member and have a text.
@@ -287,6 +295,12 @@ func (s *fakeSlack) press(gate *replica, v slackView, action, member string) {
 
 func (r *replica) fromSlack(form string, headers []string) string {
 	return r.post("", "/v1/slack/actions", form, headers...)
+}
+
+// expectReplay sends a click until it is refused as a replay. A gate that is slow acknowledges it before it knows.
+func (r *replica) expectReplay(form string, headers []string) {
+	r.t.Helper()
+	testkit.Eventually(r.t, "409", func() bool { return strings.HasPrefix(r.fromSlack(form, headers), "409") })
 }
 
 func expectStatus(t *testing.T, answer, status string) {

@@ -30,7 +30,7 @@ const (
 var access = map[string]string{
 	"POST /v1/events": callers, "POST /mcp": callers, "GET /mcp": callers, "DELETE /mcp": callers,
 	hookRoute: callers, modelRoute: callers,
-	slackRoute: "", // it goes by Slack's signature, and no token counts
+	slackRoute: anyone, // it goes by Slack's signature, and no token counts
 
 	"GET /v1/approvals":                "approver admin",
 	"GET /v1/approvals/{id}":           "agent host approver admin",
