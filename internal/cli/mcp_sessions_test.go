@@ -313,7 +313,9 @@ func TestTheLimitsOfWhatASessionStores(t *testing.T) {
 	t.Parallel()
 	s := counterSite(t, startCounter(t))
 	r, token := s.serve(), s.token("--agent a --user u")
-	padded := func(format string, size int) string { return fmt.Sprintf(format, strings.Repeat("x", size-len(format)+2)) }
+	padded := func(format string, size int) string {
+		return fmt.Sprintf(format, strings.Repeat("x", size-len(format)+2))
+	}
 	for size, isRefused := range map[int]bool{64 << 10: false, 64<<10 + 1: true} {
 		answer := r.post(token, "/mcp", `{"jsonrpc":"2.0","id":0,"method":"initialize","params":`+padded(`{"x":"%s"}`, size)+"}")
 		if strings.HasPrefix(answer, "413 ") != isRefused {

@@ -97,8 +97,8 @@ func (s *session) useWith(r *web.Request) {
 	}
 }
 
-// recheck stops the session if none of its tokens is valid any more. After a JWT it stays in the state, since its holder
-// may come back with a new one.
+// recheck stops the session if none of its tokens is valid any more. After a JWT it stays in the state, since its
+// holder may come back with a new one.
 func (s *session) recheck() {
 	s.mu.Lock()
 	tokens := s.tokens

@@ -39,8 +39,8 @@ func saysNotRun(failure json.RawMessage) bool {
 
 // whyNotRun returns why a reply means that a call did not run, or "" if the call may have.
 //
-// A server's word is enough, as it could do the work unasked. But a permit that it was sent can still be used, and a call
-// that is being continued has begun.
+// A server's word is enough, as it could do the work unasked. But a permit that it was sent can still be used, and
+// a call that is being continued has begun.
 func (r *running) whyNotRun(reply *message) string {
 	switch {
 	case r.hasBegun:

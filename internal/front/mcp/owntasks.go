@@ -44,8 +44,9 @@ func (p *proxy) ownResult(call *message, result json.RawMessage) []byte {
 		return resultLine(call.id, result)
 	}
 	id, now := "tollbar-"+rand.Text(), quote(time.Now().UTC().Format(time.RFC3339))
+	ttl := strconv.AppendInt(nil, continuationTime.Milliseconds(), 10)
 	status := strictjson.Object{}.With("taskId", quote(id)).With("status", quote("completed")).
-		With("createdAt", now).With("lastUpdatedAt", now).With("ttl", strconv.AppendInt(nil, continuationTime.Milliseconds(), 10))
+		With("createdAt", now).With("lastUpdatedAt", now).With("ttl", ttl)
 	related := strictjson.Object{}.With("taskId", quote(id)).JSON()
 	meta := members(members(result).Get("_meta")).With(metaPrefix+"related-task", related)
 	r := &running{task: id, ownStatus: status.JSON(), final: members(result).With("_meta", meta.JSON()).JSON()}
@@ -75,8 +76,8 @@ func (p *proxy) answerForTasks(ctx context.Context, m *message) bool {
 	return true
 }
 
-// listTasks answers tasks/list for several servers. It asks for each of the session's tasks, so it starts no server, and
-// sees nobody else's tasks on one that is shared.
+// listTasks answers tasks/list for several servers. It asks for each of the session's tasks, so it starts no server,
+// and sees nobody else's tasks on one that is shared.
 func (p *proxy) listTasks(ctx context.Context, m *message) []byte {
 	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
@@ -101,10 +102,11 @@ func (p *proxy) listTasks(ctx context.Context, m *message) []byte {
 	return p.screenedLine(resultLine(m.id, strictjson.Object{}.With("tasks", p.withOwnTasks(statuses)).JSON()))
 }
 
-// statusOnly returns a task's status without its result or its requests, which are guarded when the client asks for them.
+// statusOnly returns a task's status without its result or its requests, which only tasks/get has guarded.
 func statusOnly(status strictjson.Object) json.RawMessage {
 	kept := []string{
-		"taskId", "status", "statusMessage", "createdAt", "lastUpdatedAt", "ttl", "ttlMs", "pollInterval", "pollIntervalMs",
+		"taskId", "status", "statusMessage", "createdAt", "lastUpdatedAt",
+		"ttl", "ttlMs", "pollInterval", "pollIntervalMs",
 	}
 	return slices.DeleteFunc(status, func(m strictjson.Member) bool { return !slices.Contains(kept, m.Name) }).JSON()
 }

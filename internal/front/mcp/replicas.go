@@ -56,8 +56,9 @@ func (s *session) passOn(ctx context.Context, m *message) (bool, error) {
 		return false, nil
 	}
 	if len(m.line) > mcpsession.MaxMessageBytes {
-		return false, web.Fail(http.StatusRequestEntityTooLarge, "this replica does not have the request, and can pass on "+
-			"only %d MiB; route requests by the header Authorization", mcpsession.MaxMessageBytes>>20)
+		const format = "this replica does not have the request, and can pass on only %d MiB; " +
+			"route requests by the header Authorization"
+		return false, web.Fail(http.StatusRequestEntityTooLarge, format, mcpsession.MaxMessageBytes>>20)
 	}
 	return true, withStatus(s.send(ctx, false, m.line))
 }
