@@ -194,8 +194,8 @@ func TestASessionExpiresOnlyOnceItIsIdleOnEveryReplica(t *testing.T) {
 	s := counterSite(t, counter)
 	a, b := s.serve("--idle", "3s"), s.serve("--idle", "3s")
 	c := startHTTPSession(a, s.token("--agent a --user u"))
-	testkit.Contains(t, c.call(a, "a__count"), "count 1")
 	stream := c.open(b, "GET", "")
+	testkit.Contains(t, c.call(a, "a__count"), "count 1")
 	time.Sleep(4 * time.Second)
 	testkit.Contains(t, c.call(a, "a__count"), "count 2")
 	stream.Body.Close()
@@ -253,7 +253,7 @@ func TestAnExpiredJWTEndsItsCallsAndANewOneKeepsTheSession(t *testing.T) {
 	r.cmd.Wait()
 	r = issuer.serve(s)
 
-	c.token = jwt("tollbar-agent", 5*time.Second)
+	c.token = jwt("tollbar-agent", 9*time.Second)
 	testkit.Contains(t, c.call(r, "a__count"), "grant_missing")
 	stream := c.open(r, "GET", "")
 	defer stream.Body.Close()
