@@ -39,7 +39,7 @@ func (l *loader) readLaunch(s *Server, fields map[string]*yamldoc.Node) {
 		l.named = append(l.named, from(s.Dir, path))
 	}
 	s.Client = l.path(fields["client"])
-	if s.Client == "" {
+	if s.Client == "" || len(s.Command) == 0 {
 		return
 	}
 	dir, base := filepath.Split(s.Client)
@@ -75,7 +75,7 @@ func (s Server) Prepared() (Server, error) {
 	} else if s.Client != "" {
 		s.Dir = "" // where the client started the gate
 	}
-	if s.Client == "" {
+	if s.Client == "" || len(s.Command) == 0 {
 		return s, nil
 	}
 	folders := slices.Concat(filepath.SplitList(os.Getenv("PATH")), filepath.SplitList(os.Getenv(ClientPath)))
