@@ -17,6 +17,7 @@ import (
 	"github.com/tollbar/tollbar/internal/front/hook/hostconfig"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/isolate/sandbox"
+	"github.com/tollbar/tollbar/internal/oauthclient"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/state/control"
 	"github.com/tollbar/tollbar/internal/state/keys"
@@ -39,7 +40,7 @@ type doctorRun struct {
 }
 
 func (a *app) doctorCommand() *cobra.Command {
-	return a.withJSONFlag(&cobra.Command{
+	return a.withUserFlag(a.withJSONFlag(&cobra.Command{
 		Use:   "doctor",
 		Short: "Say what works here, and how to mend what does not",
 		Args:  takes(0, 0),
@@ -51,7 +52,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			c.checkHooks()
 			return c.print()
 		},
-	})
+	}))
 }
 
 // note records a check: as failed if there is an error, and else as ok with the message.
@@ -96,10 +97,25 @@ func (c *doctorRun) checkPolicy() *policy.Policy {
 	}
 	c.note("variables", errors.Join(err, noDestination, cmp.Or(noWebhook, noSlack), noModel, noServer), "each one that the policy names is set")
 	for _, s := range servers {
-		tools, err := c.listServers(c.ctx, []policy.Server{s})
-		c.note("server "+s.Name, err, "it lists %s", count(len(tools), "tool"))
+		c.checkServer(s)
 	}
 	return p
+}
+
+// checkServer lists a server's tools. It only warns of one that needs a user's credentials, since those of whoever
+// runs this say nothing about the gate.
+func (c *doctorRun) checkServer(s policy.Server) {
+	id := "server " + s.Name
+	if s.Auth != nil && s.Auth.Kind == policy.Exchange && os.Getenv(oauthclient.JWTVariable) == "" {
+		c.warn(id, "it was not tried, since it needs a caller's JWT; give one in %s", oauthclient.JWTVariable)
+		return
+	}
+	tools, err := c.listServers(c.ctx, []policy.Server{s}, false)
+	if errors.Is(err, errNotSignedIn) {
+		c.warn(id, "%v", err)
+		return
+	}
+	c.note(id, err, "it lists %s", count(len(tools), "tool"))
 }
 
 func (c *doctorRun) checkState(p *policy.Policy) {

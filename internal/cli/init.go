@@ -41,7 +41,7 @@ With --preset, it writes a ready-made policy instead, which needs no server.`,
 		RunE: func(cmd *cobra.Command, server []string) error { return a.init(cmd.Context(), preset, server) },
 	}
 	cmd.Flags().StringVar(&preset, "preset", "", "write the ready-made policy `NAME`: "+strings.Join(starter.Presets(), ", "))
-	return a.withClientFlags(a.withServerFlags(cmd))
+	return a.withUserFlag(a.withClientFlags(a.withServerFlags(cmd)))
 }
 
 // codingPreset is the preset that guards a host's own tools, where the others guard a server's.
@@ -76,6 +76,7 @@ func (a *app) init(ctx context.Context, preset string, server []string) error {
 	if err != nil {
 		return err
 	}
+	a.settings.Gate.State = state // for a sign-in, which comes before the policy that names the state
 	var files []newFile
 	if preset == "" || hasTools {
 		if files, err = a.findTools(ctx, &s, filepath.Dir(absolute), server); err != nil {
@@ -155,7 +156,7 @@ func (a *app) findTools(ctx context.Context, s *starter.Starter, dir string, ser
 	switch {
 	case err != nil:
 	case servers != nil:
-		s.Tools, err = a.listServers(ctx, servers)
+		s.Tools, err = a.listServers(ctx, servers, true)
 	case given != "":
 		s.Tools, err = tooldef.ReadFile(given)
 	default:

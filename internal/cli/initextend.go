@@ -33,7 +33,7 @@ func (a *app) extend(ctx context.Context, s starter.Starter, server []string) er
 	}
 	switch {
 	case isNamed || len(servers) > 0 && given == "":
-		s.Tools, err = a.listServers(ctx, servers)
+		s.Tools, err = a.listServers(ctx, servers, true)
 	case cmp.Or(given, p.DefinitionsFile) != "":
 		s.Tools, err = tooldef.ReadFile(cmp.Or(given, p.DefinitionsFile))
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -157,7 +158,8 @@ func (a *app) beginSignIn(
 	if a.json {
 		err = a.printJSON(map[string]any{"id": labelOf(s), "url": signIn.URL})
 	} else {
-		a.printf("Open this link to sign in to %s:\n\n  %s\n", labelOf(s), hint.Printable(signIn.URL))
+		a.printf("To sign in to %s, open this link:", cmp.Or(s.Name, "the server"))
+		a.printf("  %s", signIn.URL)
 	}
 	if mayOpen && isTerminal(a.stdin) {
 		go openBrowser(signIn.URL)

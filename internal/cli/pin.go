@@ -49,7 +49,7 @@ asks first; elsewhere it accepts nothing without --yes.`,
 		}
 		return a.pin(op, flags)
 	})
-	return a.withServerFlags(withAsFlag(cmd))
+	return a.withUserFlag(a.withServerFlags(withAsFlag(cmd)))
 }
 
 func (a *app) pin(op operation, flags pinFlags) error {
@@ -137,7 +137,7 @@ func (a *app) startReview(op operation, agent *string) (*pinreview.Review, error
 		return r, err
 	}
 	r.IsOneServer = servers[0].Name == ""
-	r.Served, err = a.listServers(op.ctx, servers)
+	r.Served, err = a.listServers(op.ctx, servers, true)
 	return r, err
 }
 

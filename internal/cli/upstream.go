@@ -12,8 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tollbar/tollbar/internal/authoring/clientconfig"
-	"github.com/tollbar/tollbar/internal/event"
-	"github.com/tollbar/tollbar/internal/front/mcp"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/policy/tooldef"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
@@ -119,13 +117,13 @@ func (a *app) noteSlowServer() *time.Timer {
 	})
 }
 
-func (a *app) listServers(ctx context.Context, servers []policy.Server) (tooldef.Set, error) {
+// listServers returns the tools of some servers. With mayAsk, a user at a terminal is offered any sign-in they need.
+func (a *app) listServers(ctx context.Context, servers []policy.Server, mayAsk bool) (tooldef.Set, error) {
 	ctx, stop := untilSignalled(ctx)
 	defer stop()
-	defer a.noteSlowServer().Stop()
 	var all []json.RawMessage
 	for _, s := range servers {
-		tools, err := mcp.ListTools(ctx, s, nil, event.Caller{}, version(), a.log)
+		tools, err := a.toolsOfServer(ctx, s, mayAsk && isTerminal(a.stdin) && !a.json)
 		if err != nil && s.Name != "" {
 			return nil, fmt.Errorf("the server %s: %w", s.Name, err)
 		} else if err != nil {
