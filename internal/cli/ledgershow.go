@@ -124,6 +124,7 @@ func summarize(r *ledger.Record) string {
 	add(r.Erases != nil, "records %s", hint.Clip(spaced(r.Erases), 60))
 	add(r.Prunes != nil, "records %s", r.Prunes)
 	add(r.Token != "", "%s", r.Token)
+	add(r.Type == ledger.SignedIn || r.Type == ledger.SignedOut, "%s", r.Message)
 	add(r.About != 0, "for record %d", r.About)
 	add(r.Operator != "", "by %s", r.Operator)
 	for _, answer := range r.Remembered {
