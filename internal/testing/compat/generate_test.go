@@ -213,6 +213,10 @@ func signInUpstream(t *testing.T, vault credential.Vault) {
 	testkit.Check(t, vault.KeepClient(t.Context(), asked, time.Time{}))
 	testkit.Check(t, vault.SignIn(t.Context(), owner, credential.Tokens{Authorization: asked, Access: "a", Refresh: "r"}))
 	testkit.Check(t, vault.Await(t.Context(), "state", "", credential.Pending{Owner: owner, Authorization: asked}))
+
+	// Only a state whose ledger's key was once in a device has this row, and these files must open with no device.
+	made := func(tx store.Tx) error { return store.Single[bool]("sealing-file").Put(tx, true) }
+	testkit.Check(t, vault.Ring.Store.Update(t.Context(), store.Written, made))
 }
 
 // archiveAll prunes the records so far.
