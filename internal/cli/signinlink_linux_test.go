@@ -86,11 +86,11 @@ tools:
 
 func TestPeopleSignInToAServerThroughTwoReplicas(t *testing.T) {
 	t.Parallel()
-	// Every sign-in starts at one replica and ends at the other, and the agents' replica sees none end.
+	// A sign-in starts at one replica and ends at the other. An agent calls at one, and listens at the other.
 	var first, second atomic.Pointer[url.URL]
 	balancer := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(second.Load())
-		if r.In.URL.Path == "/mcp" || r.In.URL.Path == "/console/oidc/callback" {
+		if r.In.URL.Path == "/mcp" && r.In.Method != http.MethodGet || r.In.URL.Path == "/console/oidc/callback" {
 			r.SetURL(first.Load())
 		}
 	}, ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }}

@@ -38,6 +38,7 @@ type requester struct {
 	mu      sync.Mutex
 	servers map[string]policy.Server // those with `auth` that it has reached, by name
 	waiting map[string]*wantedSignIn
+	asked   map[string]bool // the servers that have ever waited
 }
 
 // presented is what a caller's latest request showed. A JWT is renewed during a session.
@@ -121,6 +122,7 @@ func (who *requester) note(s policy.Server, err error) {
 	defer who.mu.Unlock()
 	if who.servers == nil {
 		who.servers, who.waiting = map[string]policy.Server{}, map[string]*wantedSignIn{}
+		who.asked = map[string]bool{}
 	}
 	who.servers[s.Name] = s
 	refused, ok := errors.AsType[*oauthclient.SignInError](err)
@@ -130,7 +132,7 @@ func (who *requester) note(s policy.Server, err error) {
 	w := who.waiting[s.Name]
 	if w == nil {
 		w = &wantedSignIn{server: s.Name, hurried: make(chan struct{}, 1), announced: make(chan struct{})}
-		who.waiting[s.Name] = w
+		who.waiting[s.Name], who.asked[s.Name] = w, true
 		if who.watch != nil {
 			go who.watch(w)
 		}
@@ -163,6 +165,13 @@ func (who *requester) wanted(server string) *wantedSignIn {
 	who.mu.Lock()
 	defer who.mu.Unlock()
 	return who.waiting[server]
+}
+
+// hasAsked reports whether a server has wanted a sign-in during this session.
+func (who *requester) hasAsked(server string) bool {
+	who.mu.Lock()
+	defer who.mu.Unlock()
+	return who.asked[server]
 }
 
 // prepare gets the token that a request to a server will need, and returns a credentialError if there is none.

@@ -32,10 +32,10 @@ func signInToolOf(server string) string {
 
 func titleOf(server string) string { return cmp.Or(server, "the server") }
 
-// signInTools returns a tool for each of the servers that waits for the user to sign in.
+// signInTools returns a tool for each server that has wanted a sign-in, and is still not listed.
 func (p *proxy) signInTools(unlisted []string) (tools []json.RawMessage) {
 	for _, server := range unlisted {
-		if p.who.wanted(server) == nil {
+		if !p.who.hasAsked(server) {
 			continue
 		}
 		tools = append(tools, strictjson.Encode(map[string]any{
@@ -74,6 +74,11 @@ func (p *proxy) checkCredentials(ctx context.Context, m *message, e *event.Event
 	case err == nil && p.isSignInTool(m, e.Tool):
 		text := "The user is signed in to " + titleOf(server) + ". List the tools again to see its own."
 		return resultLine(m.id, toolResult(text, false, isNewEra))
+	case isNewEra && listErr != nil && !isAboutCredentials(err) && p.who.hasAsked(server):
+		// The client chose its protocol before the server could say which it speaks.
+		d := p.Gate.Unavailable(ctx, e, "The tools of "+titleOf(server)+" cannot be listed. It may speak only an older "+
+			"protocol, so if the user has just signed in to it, ask them to connect this client again.")
+		return p.refuseCall(m, &d, isNewEra)
 	case !isAboutCredentials(err) || p.Gate.IsFrozen(ctx, &e.Caller):
 		return nil
 	case needsSignIn(err) && p.who.wanted(server) != nil:

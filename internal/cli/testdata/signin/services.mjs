@@ -67,7 +67,7 @@ export function startCompany(gate) {
 export async function startTracker() {
   const { server, url } = await listen();
   const resource = `${url}/mcp`;
-  const tracker = { url: resource, ran: [], refreshes: 0, latest: {} };
+  const tracker = { url: resource, ran: [], refreshes: 0, latest: {}, isOld: false };
   const isBrief = (ctx, token) => token.accountId === 'brief' && ctx.oidc.params.grant_type === 'authorization_code';
   const issuer = await startIssuer({ scope: 'read write' }, {
     resource,
@@ -104,7 +104,7 @@ export async function startTracker() {
     const body = await request.clone().json().catch(() => null);
     const requiredScopes = body?.params?.name === 'close' ? ['read', 'write'] : ['read'];
     const authInfo = await sdk.requireBearerAuth({ verifier, requiredScopes, resourceMetadataUrl })(request);
-    return authInfo instanceof Response ? authInfo : mcp(request, { authInfo });
+    return authInfo instanceof Response ? authInfo : mcp(request, { authInfo }, tracker.isOld);
   });
   return tracker;
 }
@@ -135,8 +135,8 @@ function mcpHandler(tools, run) {
   };
   const modern = sdk.createMcpHandler(build, { legacy: 'reject' });
   const sessions = new Map();
-  return async (request, options) => {
-    if (!(await sdk.isLegacyRequest(request.clone()))) return modern.fetch(request, options);
+  return async (request, options, isOld) => {
+    if (!isOld && !(await sdk.isLegacyRequest(request.clone()))) return modern.fetch(request, options);
     let transport = sessions.get(request.headers.get('Mcp-Session-Id'));
     if (!transport) {
       transport = new sdk.WebStandardStreamableHTTPServerTransport({

@@ -30,4 +30,11 @@ for (const [user, prefix, isNewEra] of [['ann', 'tracker__', false], ['bob', '',
   assert.equal(await later.call(`${prefix}whoami`), `${user} whoami`);
   await later.close();
 }
+
+// A client of the newer protocol is told what to do if the tracker turns out to be older.
+tracker.isOld = true;
+const transport = new StdioClientTransport({ command: 'tollbar', args: ['mcp', '--user', 'dave'], env });
+const dave = await connect(transport, { isNewEra: true });
+await new Browser('dave').open(linkIn(await dave.call('tracker__sign_in')));
+assert.match(await dave.call('tracker__whoami'), /connect this client again/);
 process.exit();

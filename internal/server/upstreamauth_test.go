@@ -1,0 +1,111 @@
+package server
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/tollbar/tollbar/internal/server/identity"
+	"github.com/tollbar/tollbar/internal/testing/testkit"
+)
+
+func startIssuer(t *testing.T) (*issuer, *identity.OIDC) {
+	i := new(issuer)
+	i.Server = httptest.NewServer(i)
+	t.Cleanup(i.Close)
+	i.key.Store(newKey())
+	return i, &identity.OIDC{Issuer: i.URL, Audience: "gate", UserClaim: "sub", AgentClaim: "azp", GrantsClaim: "scope"}
+}
+
+func TestClientsAreToldWhichScopesToAskFor(t *testing.T) {
+	t.Parallel()
+	i, oidc := startIssuer(t)
+	challenge := func(s *site, method, path, token string) string {
+		request, err := http.NewRequest(method, s.url+path, nil)
+		testkit.Check(t, err)
+		request.Header.Set("Authorization", "Bearer "+token)
+		response, err := http.DefaultClient.Do(request)
+		testkit.Check(t, err)
+		defer response.Body.Close()
+		return response.Header.Get("WWW-Authenticate")
+	}
+	s := newSite(t, "", func(c *Config) { c.OIDC, c.AgentScopes = oidc, []string{"api://gate/tollbar-agent", "pay"} })
+	rest := `resource_metadata="` + s.url + `/.well-known/oauth-protected-resource/mcp", scope="api://gate/tollbar-agent pay"`
+	testkit.Contains(t, challenge(s, "POST", "/mcp", "x"), `error="invalid_token", `+rest)
+	testkit.Contains(t, challenge(s, "POST", "/mcp", i.sign(i.key.Load(), nil)), `error="insufficient_scope", `+rest)
+	s.expect(`200|"scopes_supported":["api://gate/tollbar-agent","pay"]`, "", "GET /.well-known/oauth-protected-resource/mcp", "")
+
+	// That scope would take an approver's role away, and means nothing without an issuer.
+	noIssuer := newSite(t, "", func(c *Config) { c.AgentScopes = []string{"pay"} })
+	for _, got := range []string{challenge(s, "GET", "/v1/approvals", "x"), challenge(noIssuer, "POST", "/mcp", "x")} {
+		if strings.Contains(got, "scope=") {
+			t.Errorf("the challenge is %s", got)
+		}
+	}
+}
+
+// renewable sends the token that it has at the moment.
+type renewable struct{ atomic.Pointer[string] }
+
+func (b *renewable) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer "+*b.Load())
+	return http.DefaultTransport.RoundTrip(r)
+}
+
+func TestAServerGetsATokenForTheCallersLatestJWT(t *testing.T) {
+	t.Parallel()
+	i, oidc := startIssuer(t)
+	tokenFor := func(subject string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(subject))) }
+	var seen atomic.Value
+	tools := sdk.NewServer(&sdk.Implementation{Name: "upstream", Version: "1"}, nil)
+	sdk.AddTool(tools, &sdk.Tool{Name: "look"}, func(_ context.Context, r *sdk.CallToolRequest, _ struct{}) (*sdk.CallToolResult, any, error) {
+		seen.Store(r.Extra.Header.Get("Authorization"))
+		return nil, nil, nil
+	})
+	mux := http.NewServeMux()
+	mux.Handle("/mcp", sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return tools }, nil))
+	mux.HandleFunc("/token", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"access_token":%q,"token_type":"Bearer","expires_in":3600}`, tokenFor(r.FormValue("subject_token")))
+	})
+	upstream := httptest.NewServer(mux)
+	t.Cleanup(upstream.Close)
+	s := newSite(t, fmt.Sprintf(`
+servers:
+  crm: {url: "%[1]s/mcp", auth: {exchange: {audience: crm, token_url: "%[1]s/token"}}}
+  billing: {url: "%[1]s/mcp", shared: true, auth: {client_credentials: {client_id: gate, client_secret: s, token_url: "%[1]s/token"}}}
+tools: {"*": {}}`, upstream.URL), func(c *Config) { c.OIDC = oidc })
+
+	bearer := new(renewable)
+	var session *sdk.ClientSession
+	for _, id := range []string{"first", "renewed"} {
+		jwt := i.sign(i.key.Load(), claims{"scope": "tollbar-agent", "jti": id})
+		bearer.Store(&jwt)
+		if session == nil {
+			var err error
+			transport := &sdk.StreamableClientTransport{Endpoint: s.url + "/mcp", HTTPClient: &http.Client{Transport: bearer}}
+			client := sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, nil)
+			session, err = client.Connect(t.Context(), transport, &sdk.ClientSessionOptions{ProtocolVersion: oldEra})
+			testkit.Check(t, err)
+			defer session.Close()
+		}
+		for tool, subject := range map[string]string{"crm__look": jwt, "billing__look": ""} {
+			result, err := session.CallTool(t.Context(), &sdk.CallToolParams{Name: tool})
+			if err != nil || result.IsError || seen.Load() != "Bearer "+tokenFor(subject) {
+				t.Errorf("%s with the %s JWT: %+v, %v; the server saw %v", tool, id, result, err, seen.Load())
+			}
+		}
+	}
+
+	result, err := s.connect(s.token("agent a u"), oldEra, nil).CallTool(t.Context(), &sdk.CallToolParams{Name: "crm__look"})
+	testkit.Check(t, err)
+	testkit.Contains(t, result.Content[0].(*sdk.TextContent).Text, "JWT")
+}
