@@ -1,6 +1,8 @@
 package oauthclient
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"slices"
 	"testing"
@@ -76,4 +78,18 @@ func TestAPublicServersMetadataDoesNotReachThisMachine(t *testing.T) {
 	testkit.Check(t, checkSignInPage(issuer))
 	issuer.network = publicNetwork
 	testkit.Refused(t, checkSignInPage(issuer), "not in the server's own network")
+}
+
+func TestMetadataMayBeRedirectedOnlyAFewTimes(t *testing.T) {
+	s := newScene(t)
+	address := s.upstream.URL + "/.well-known/oauth-protected-resource"
+	for hops := 1; hops <= maxRedirects+1; hops++ {
+		hop := httptest.NewServer(http.RedirectHandler(address, http.StatusFound))
+		t.Cleanup(hop.Close)
+		address = hop.URL
+		document, err := getJSON[map[string]any](t.Context(), thisMachine, address)
+		if err != nil || (document != nil) != (hops <= maxRedirects) {
+			t.Errorf("after %d redirects: %v, %v", hops, document, err)
+		}
+	}
 }
