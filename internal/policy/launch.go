@@ -39,7 +39,7 @@ func (l *loader) readLaunch(s *Server, fields map[string]*yamldoc.Node) {
 		l.named = append(l.named, from(s.Dir, path))
 	}
 	s.Client = l.path(fields["client"])
-	if s.Client == "" || len(s.Command) == 0 {
+	if s.Client == "" {
 		return
 	}
 	dir, base := filepath.Split(s.Client)

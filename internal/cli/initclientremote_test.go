@@ -1,0 +1,73 @@
+//go:build unix
+
+package cli
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/tollbar/tollbar/internal/testing/testkit"
+	"github.com/tollbar/tollbar/internal/testing/testkit/oauthserver"
+)
+
+func TestInitClientGuardsAServerOverSSE(t *testing.T) {
+	t.Parallel()
+	notes := mcp.NewServer(&mcp.Implementation{Name: "old", Version: "1"}, nil)
+	notes.AddTool(&mcp.Tool{Name: "get_note", InputSchema: map[string]any{"type": "object"}}, nil)
+	old := httptest.NewServer(mcp.NewSSEHandler(func(*http.Request) *mcp.Server { return notes }, nil))
+	t.Cleanup(old.Close)
+	s := newClientSite(t, `"old": {"type": "sse", "url": "`+old.URL+`/sse"}`)
+	hasParts(t, s.run(0, "init", "--client", "mcp.json", "--yes"), "Guarded old: 1 tool", "!login")
+	hasParts(t, s.read("tollbar.yaml"), old.URL+"/sse", "!auth:")
+	hasParts(t, toolNames(t, s.connectAsClient()), "old__get_note")
+}
+
+func TestInitClientGuardsAServerThatNeedsASignIn(t *testing.T) {
+	t.Parallel()
+	server := oauthserver.New(t)
+	s := newClientSite(t, `"crm": {"type": "http", "url": "`+server.URL+`/mcp?tenant=s3cret"}`)
+	out := s.run(0, "init", "--client", "mcp.json", "--yes")
+	hasParts(t, s.read("tollbar.yaml"), "auth: oauth\n", "!s3cret")
+	hasParts(t, s.read("mcp.json"), "--only=crm", `!"type": "http"`)
+	s.run(0, "test")
+
+	// The user runs the commands as they are printed.
+	printed := func(command string) []string {
+		line := regexp.MustCompile(`(?m)^  tollbar ` + command + ` (.*)$`).FindStringSubmatch(out)
+		if line == nil {
+			t.Fatalf("no step runs %s:\n%s", command, out)
+		}
+		return strings.Fields(strings.ReplaceAll(line[1], `"`, ""))
+	}
+	s.login(server, "ann", false, printed("login")...)
+	s.run(0, append([]string{"init"}, printed("init")...)...)
+	result, err := s.connectAsClient().CallTool(t.Context(), &mcp.CallToolParams{Name: "crm__whoami"})
+	testkit.Check(t, err)
+	text, _ := json.Marshal(result)
+	hasParts(t, string(text), "you are ann")
+}
+
+func TestInitClientKeepsAnOAuthClientsSettings(t *testing.T) {
+	t.Parallel()
+	server := oauthserver.New(t)
+	keyed := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	t.Cleanup(keyed.Close)
+	url := `"url": "` + server.URL + `/mcp"`
+	s := newClientSite(t, `"a": {`+url+`, "oauth": {"clientId": "one", "callbackPort": 8123, "scopes": "read write"}},
+"b": {`+url+`, "auth": {"CLIENT_ID": "two", "scopes": ["read"]}},
+"stale": {`+url+`, "headers": {"Authorization": "Bearer stale"}},
+"keyed": {"url": "`+keyed.URL+`"}`)
+	hasParts(t, s.run(1, "init", "--client", "mcp.json", "--yes"),
+		"tollbar login a ", "tollbar login b ", "must allow a redirect", "NOT GUARDED: stale", "NOT GUARDED: keyed")
+	hasParts(t, s.read("tollbar.yaml"), "auth: {oauth: {client_id: one, scopes: [read, write], redirect_port: 8123}}",
+		"auth: {oauth: {client_id: two, scopes: [read]}}")
+	hasParts(t, s.run(0, "lint"), "is sound")
+}
