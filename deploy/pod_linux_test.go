@@ -38,7 +38,8 @@ type pod struct {
 	port      string
 }
 
-// newPod prepares the chart's pod, in a cluster that has some ConfigMaps and Secrets. Mounts are more flags of bubblewrap.
+// newPod prepares the chart's pod, in a cluster that has some ConfigMaps and Secrets.
+// Mounts are more flags of bubblewrap.
 func newPod(t *testing.T, i image, spec podSpec, cluster map[string]files, mounts ...string) *pod {
 	p := &pod{t: t, container: spec.Containers[0], volumes: map[string]string{}}
 	user := spec.SecurityContext

@@ -72,7 +72,8 @@ func indexOf(programs []string) (v1.ImageIndex, error) {
 		if err != nil {
 			return nil, err
 		}
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: platform}})
+		entry := mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: platform}}
+		index = mutate.AppendManifests(index, entry)
 	}
 	return index, nil
 }

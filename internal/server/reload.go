@@ -24,8 +24,8 @@ type reloader struct {
 	certificateStamp string // of the files that were last tried
 }
 
-// FollowPolicy reloads the policy and the certificate until ctx ends: on a hangup, and when their files change. A policy's
-// files must first stay the same for a while, since half of a policy may well load, and lack its rules.
+// FollowPolicy reloads the policy and the certificate until ctx ends: on a hangup, and when their files change.
+// A policy's files must first stay the same for a while, since half of a policy may well load, and lack its rules.
 func (s *Server) FollowPolicy(ctx context.Context, hangups <-chan os.Signal, load func() (*policy.Policy, error)) {
 	r := &reloader{Server: s, load: load}
 	var loaded, seen string // empty at first, to catch a change since the gate opened

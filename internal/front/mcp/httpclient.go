@@ -34,7 +34,7 @@ func (t sendOnce) RoundTrip(request *http.Request) (*http.Response, error) {
 	var wasConnected atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { wasConnected.Store(true) }}
 	once := request.WithContext(httptrace.WithClientTrace(request.Context(), trace))
-	// With GetBody, net/http repeats a POST that has an Idempotency-Key, or whose HTTP/2 stream ends in a protocol error.
+	// With GetBody, net/http repeats a POST that has an Idempotency-Key, or that gets an HTTP/2 protocol error.
 	once.GetBody = nil
 	response, err := t.next.RoundTrip(once)
 	if err != nil && !wasConnected.Load() {

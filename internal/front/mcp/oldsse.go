@@ -110,7 +110,7 @@ func endpointAt(stream *url.URL, named string) (string, error) {
 		return "", errors.New("the endpoint that it names is no URL")
 	}
 	if originOf(endpoint) != originOf(stream) {
-		return "", fmt.Errorf("it names an endpoint of another origin, %s; if you trust that origin, give it in the server's url",
+		return "", fmt.Errorf("it names an endpoint of another origin, %s; if you trust it, use it in the server's url",
 			withoutSecrets(endpoint))
 	}
 	return endpoint.String(), nil

@@ -16,8 +16,8 @@ import (
 
 const noticeTimeout = 10 * time.Second
 
-// remote translates between lines of JSON-RPC and a server that is reached over HTTP. Every header is made here, from the
-// policy and the judged body: none is a client's. If the server forgets its session, remote starts another.
+// remote translates between lines of JSON-RPC and a server that is reached over HTTP. Every header is made here,
+// from the policy and the judged body: none is a client's. If the server forgets its session, remote starts another.
 type remote struct {
 	virtualServer
 	dialer

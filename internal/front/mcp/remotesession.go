@@ -19,8 +19,8 @@ import (
 type remoteSession struct {
 	id, version string
 	old         *oldStream // nil unless the server speaks HTTP+SSE
-	// tag starts the ids of the server's requests, in each session but the first. A new session uses the same ids again,
-	// and the client's late answer to one question must not pass for its answer to another.
+	// tag starts the ids of the server's requests, in each session but the first. A new session uses the same ids
+	// again, and the client's late answer to one question must not pass for its answer to another.
 	tag string
 
 	ctx     context.Context // of its stream of the server's messages

@@ -49,7 +49,9 @@ func answerIn(request *message, err error) ([]byte, error) {
 }
 
 // do sends one HTTP request in a session.
-func (r *remote) do(ctx context.Context, s *remoteSession, method string, m *message, lastEvent string) (*http.Response, error) {
+func (r *remote) do(
+	ctx context.Context, s *remoteSession, method string, m *message, lastEvent string,
+) (*http.Response, error) {
 	address := r.server.URL
 	if s.old != nil {
 		address = s.old.endpoint
@@ -191,9 +193,10 @@ func (r *remote) readStreams(ctx context.Context, s *remoteSession, m *message, 
 }
 
 // readAnswer reads and closes one stream. It returns a request's response, or nil if the stream ends without it.
-func (r *remote) readAnswer(s *remoteSession, m *message, place *sse.Place, body *largeReader) (answer []byte, err error) {
+func (r *remote) readAnswer(s *remoteSession, m *message, place *sse.Place, body *largeReader) ([]byte, error) {
 	defer body.Close()
-	err = place.Read(body, r.limit, func(kind string, data []byte) bool {
+	var answer []byte
+	err := place.Read(body, r.limit, func(kind string, data []byte) bool {
 		found := strictjson.Skim(data)
 		switch {
 		case !isMessageEvent(kind):
