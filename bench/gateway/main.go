@@ -7,6 +7,7 @@ package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log"
 	"net/http"
@@ -29,17 +30,20 @@ const (
 )
 
 func main() {
-	if len(os.Args) == 4 && os.Args[1] == "server" {
-		serveStdio(os.Args[2], os.Args[3])
+	only := flag.Int("row", 0, "measure only this row, counted from 1")
+	flag.Parse()
+	if flag.Arg(0) == "server" {
+		serveStdio(flag.Arg(1), flag.Arg(2))
 		return
 	}
-	binary := kit.Must(filepath.Abs(os.Args[1]))
+	binary := kit.Must(filepath.Abs(flag.Arg(0)))
 	fmt.Println("| Sessions begin | Hangs | The very first list | Median first list | Slowest of the others |" +
 		" Peak MB, listed | Peak MB, called | Processes started |")
 	fmt.Println("|---|---|---|---|---|---|---|---|")
-	for _, atOnce := range []bool{false, true} {
-		for _, hung := range []string{"", "url0", "own0"} {
-			measure(binary, hung, atOnce)
+	hung := []string{"", "url0", "own0"}
+	for row := range 2 * len(hung) {
+		if *only == 0 || *only == row+1 {
+			measure(binary, hung[row%len(hung)], row >= len(hung))
 		}
 	}
 }

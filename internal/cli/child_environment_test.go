@@ -20,7 +20,7 @@ func TestAProgramGetsOnlyTheEnvironmentThatIsMeantForIt(t *testing.T) {
 name: n
 # A comment names nothing: ${PGPASSWORD}
 servers: {s: {command: [sh, -c, "` + dump + `"], env: {OWN: "${NAMED}"}}}
-tools: {pay: {schema: true, rules: [{hook: [sh, -c, "` + dump + `"], env: {OWN: "${NAMED}"}}]}}`
+tools: {s__a: {}, pay: {schema: true, rules: [{hook: [sh, -c, "` + dump + `"], env: {OWN: "${NAMED}"}}]}}`
 	feed := func(input string, args ...string) func(*site) {
 		return func(s *site) {
 			cmd := s.command(args...)
@@ -60,7 +60,7 @@ tools: {pay: {schema: true, rules: [{hook: [sh, -c, "` + dump + `"], env: {OWN: 
 func TestWhatAProgramWritesToTheGatesLogIsMasked(t *testing.T) {
 	t.Parallel()
 	const says = `[sh, -c, "printf 'paid with 4242 4242' >&2; printf ' 4242 4242 at noon\\nlast words' >&2"]`
-	s := newSite(t, "version: 1\nname: n\nservers: {s: {command: "+says+"}}\ntools: {pay: {schema: true, rules: [{hook: "+says+"}]}}")
+	s := newSite(t, "version: 1\nname: n\nservers: {s: {command: "+says+"}}\ntools: {s__a: {}, pay: {schema: true, rules: [{hook: "+says+"}]}}")
 	for args, input := range map[string]string{
 		"mcp": `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, "check": `{"tool":"pay"}`, "pin --check": "",
 	} {

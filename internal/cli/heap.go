@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"strings"
 	"sync"
 
@@ -22,6 +23,31 @@ const (
 	// tightGCPercent is how far the heap may grow between collections while a large event is decided.
 	tightGCPercent = 25
 )
+
+// How far serve's heap may grow between collections. One of a few megabytes would be collected constantly, so it spends
+// memory on speed. One that holds many sessions would triple.
+const (
+	largeHeap        = 32 << 20
+	smallHeapPercent = 200
+	largeHeapPercent = 75
+)
+
+// adaptCollection sets the collector to suit the memory that is in use, now and after each collection.
+func adaptCollection() {
+	inUse := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	metrics.Read(inUse)
+	percent := smallHeapPercent
+	if inUse[0].Value.Uint64()+inUse[1].Value.Uint64() > largeHeap {
+		percent = largeHeapPercent
+	}
+	largeEvents.Lock()
+	defer largeEvents.Unlock()
+	if largeEvents.open == 0 && largeEvents.usualPercent != percent { // setting it stops the world
+		debug.SetGCPercent(percent)
+	}
+	largeEvents.usualPercent = percent
+	runtime.AddCleanup(new(*byte), func(struct{}) { adaptCollection() }, struct{}{})
+}
 
 // observer is a gate's Config.Observe.
 type observer = func(context.Context, *event.Event) func(*event.Decision)

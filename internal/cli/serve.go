@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -25,9 +24,6 @@ import (
 	"github.com/tollbar/tollbar/internal/text/lazy"
 	"github.com/tollbar/tollbar/internal/text/yamldoc"
 )
-
-// gcPercent spends some memory on speed: the heap is a few megabytes, and would be collected constantly.
-const gcPercent = 200
 
 // clientSecretVariable has no flag, since anyone on a machine can read its command lines.
 const clientSecretVariable = "TOLLBAR_OIDC_CLIENT_SECRET"
@@ -125,7 +121,7 @@ func (s *serveRun) run(ctx context.Context, command []string) error {
 		s.settings.Gate.RequestsURL = strings.TrimSuffix(s.config.PublicURL, "/") + console.Path + "/approvals/"
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		adaptCollection()
 	}
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)

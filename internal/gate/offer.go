@@ -1,8 +1,10 @@
 package gate
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,6 +32,9 @@ func (g *Gate) offer(ctx context.Context, e *event.Event) (event.Decision, error
 	if err != nil {
 		return g.refuse(ctx, e, event.RequestInvalid, invalidMessage(fmt.Errorf("in the tools, %w", err)))
 	}
+	if g.offers.IsWhole { // elsewhere, Forget tells one listing from another by its definitions' addresses
+		g.intern(listing.Tools)
+	}
 	tools := listing.Set()
 	for _, name := range listing.Doubtful {
 		tools[name] = nil
@@ -54,6 +59,20 @@ func (g *Gate) offer(ctx context.Context, e *event.Event) (event.Decision, error
 	}
 	err = g.show(ctx, e, listing, &d)
 	return d, err
+}
+
+// intern replaces each definition by the one that was parsed from the same bytes before. Every session keeps its list,
+// and many sessions have the same one.
+func (g *Gate) intern(tools []*tooldef.Definition) {
+	for i, d := range tools {
+		key := fmt.Sprintf("as written %x", sha256.Sum256(d.Raw))
+		if known, ok := g.definitions.Get(key); ok {
+			tools[i] = known
+			continue
+		}
+		d.Raw = bytes.Clone(d.Raw) // or it would keep the whole list in memory
+		g.definitions.Add(key, d)
+	}
 }
 
 // show puts the tools that the caller could use into the answer. A dry run hides none.

@@ -17,6 +17,10 @@ import (
 // that it counts as cut off, since its sender may be waiting for an answer.
 const patience = time.Second
 
+// A stream is read through a small buffer, since a gateway has thousands of streams, until it has a line as long as the
+// large one.
+const smallBuffer, largeBuffer = 1 << 10, 64 << 10
+
 // Line is one message of a stream.
 type Line struct {
 	Number int    // where it starts
@@ -38,7 +42,7 @@ type Lines struct {
 
 // NewLines returns a reader of strictly one message a line.
 func NewLines(r io.Reader, limit int) *Lines {
-	return &Lines{Limit: limit, in: bufio.NewReaderSize(r, 8<<10)} // a gateway has thousands of these
+	return &Lines{Limit: limit, in: bufio.NewReaderSize(r, smallBuffer)}
 }
 
 // Next returns the next message, or io.EOF. It skips blank lines.
@@ -78,6 +82,9 @@ func (l *Lines) readLine(m *message) error {
 		m.add(part)
 		if !errors.Is(err, bufio.ErrBufferFull) {
 			return err
+		}
+		if len(m.data) >= largeBuffer {
+			l.in = bufio.NewReaderSize(l.in, largeBuffer) // it returns a reader that is large already
 		}
 	}
 }

@@ -268,7 +268,9 @@ func (m *member) endIfUnused(c *connection) {
 
 // readFrom passes on what a connection says, and ends it when the server does, or the member is removed.
 func (h *hub) readFrom(m *member, c *connection) {
-	go c.link.stopWhenEnded()
+	if m.URL == "" && !m.isShared() {
+		go c.link.stopWhenEnded()
+	}
 	defer context.AfterFunc(m.ctx, func() { c.link.stop() })()
 	c.listen(c.link.out, h.sizes, func(said *message) {
 		if said.method == toolsChangedMethod {

@@ -251,8 +251,9 @@ func (s *virtualServer) start(take func(*message), finish func()) *link {
 		}
 		s.end(errors.New("its input ended"))
 	}()
-	ended := inBackground(func() {
-		<-s.ctx.Done()
+	ended := make(chan struct{})
+	context.AfterFunc(s.ctx, func() {
+		defer close(ended)
 		_, _ = fromGate.Close(), toGate.Close() // closing a pipe never fails
 		finish()
 	})
