@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"encoding/pem"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -62,7 +63,8 @@ func (s *site) checkNoTokenLeaks(texts map[string]string) {
 	}
 	for _, token := range tokens {
 		encoded := base64.RawStdEncoding.EncodeToString([]byte(token))[:40]
-		for _, form := range []string{token, encoded, hex.EncodeToString([]byte(token)), hex.EncodeToString([]byte(encoded))} {
+		inHex, encodedInHex := hex.EncodeToString([]byte(token)), hex.EncodeToString([]byte(encoded))
+		for _, form := range []string{token, encoded, inHex, encodedInHex} {
 			for where, text := range texts {
 				if strings.Contains(text, form) {
 					s.t.Errorf("a token is in %s", where)
@@ -89,6 +91,12 @@ func TestPeopleSignInToAServerThroughTwoReplicas(t *testing.T) {
 	// A sign-in starts at one replica and ends at the other. An agent calls at one, and listens at the other.
 	var first, second atomic.Pointer[url.URL]
 	balancer := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		// Otherwise an early answer closes the body while the proxy still reads it, which breaks the answer's stream.
+		body, _ := io.ReadAll(r.In.Body)
+		r.Out.Body = io.NopCloser(bytes.NewReader(body))
+		if len(body) == 0 {
+			r.Out.Body = nil
+		}
 		r.SetURL(second.Load())
 		if r.In.URL.Path == "/mcp" && r.In.Method != http.MethodGet || r.In.URL.Path == "/console/oidc/callback" {
 			r.SetURL(first.Load())
@@ -147,7 +155,8 @@ func TestAPersonSignsInToAServerOverStdio(t *testing.T) {
 	t.Parallel()
 	donor := httptest.NewTLSServer(nil)
 	donor.Close()
-	s := newSignInSite(t, `{version: 1, name: n, servers: {tracker: {url: "${TRACKER}", auth: oauth}}, tools: {"*": {}}}`, donor)
+	const policy = `{version: 1, name: n, servers: {tracker: {url: "${TRACKER}", auth: oauth}}, tools: {"*": {}}}`
+	s := newSignInSite(t, policy, donor)
 	s.env = append(s.env, "TOLLBAR_STATE="+s.dir+"/state")
 	logs, err := s.node("stdio.mjs").CombinedOutput()
 	if err != nil {

@@ -12,10 +12,11 @@ import (
 
 func TestHeadersFromTheCaller(t *testing.T) {
 	t.Setenv("PREFIX", "${caller.agent}")
-	caller := &event.Caller{User: "José ${PREFIX}", Agent: "bot", Grants: []string{"pay", "x,admin"}, Claims: map[string]any{
+	caller := &event.Caller{User: "José ${PREFIX}", Agent: "bot", Grants: []string{"pay", "x,admin"}}
+	caller.Claims = map[string]any{
 		"org": map[string]any{"id": json.Number("7")}, "https://a.example/vip": true, "none": []any{},
 		"lines": "a\r\nX-Admin: 1", "padded": []any{" admin"}, "empty": "",
-	}}
+	}
 	for _, c := range []struct{ written, want, refusal string }{
 		{written: "${caller.user}", want: "José ${PREFIX}"},
 		{written: "${PREFIX}", want: "${caller.agent}"},
@@ -56,5 +57,6 @@ func TestOnlyAServersHeadersSpeakOfTheCaller(t *testing.T) {
 
 func loadText(t *testing.T, text string) (*Policy, error) {
 	t.Helper()
-	return Load(filepath.Join(testkit.Files(t, "tollbar.yaml", "version: 1\nname: p\n"+text), "tollbar.yaml"), Options{})
+	dir := testkit.Files(t, "tollbar.yaml", "version: 1\nname: p\n"+text)
+	return Load(filepath.Join(dir, "tollbar.yaml"), Options{})
 }

@@ -18,6 +18,8 @@ const people = "admin approver"
 var pageAccess = map[string]string{
 	"GET /{$}": anyone, "GET /console/static/{name}": anyone, "GET /console/sign-in": anyone, "POST /console/sign-in": anyone,
 	"GET /console/link": anyone, "GET /console/oidc": anyone, "GET /console/oidc/callback": anyone,
+	"GET /console/connect/{code}": anyone, "POST /console/connect/{code}": anyone,
+	"GET /console/connect/callback": anyone, "GET /console/connect/client.json": anyone,
 
 	"GET /console": people, "GET /console/": people, "POST /console/sign-out": people,
 	"GET /console/approvals": people, "GET /console/approvals/{id}": people,

@@ -37,10 +37,12 @@ func TestClientsAreToldWhichScopesToAskFor(t *testing.T) {
 		return response.Header.Get("WWW-Authenticate")
 	}
 	s := newSite(t, "", func(c *Config) { c.OIDC, c.AgentScopes = oidc, []string{"api://gate/tollbar-agent", "pay"} })
-	rest := `resource_metadata="` + s.url + `/.well-known/oauth-protected-resource/mcp", scope="api://gate/tollbar-agent pay"`
+	rest := `resource_metadata="` + s.url + `/.well-known/oauth-protected-resource/mcp", ` +
+		`scope="api://gate/tollbar-agent pay"`
 	testkit.Contains(t, challenge(s, "POST", "/mcp", "x"), `error="invalid_token", `+rest)
 	testkit.Contains(t, challenge(s, "POST", "/mcp", i.sign(i.key.Load(), nil)), `error="insufficient_scope", `+rest)
-	s.expect(`200|"scopes_supported":["api://gate/tollbar-agent","pay"]`, "", "GET /.well-known/oauth-protected-resource/mcp", "")
+	s.expect(`200|"scopes_supported":["api://gate/tollbar-agent","pay"]`, "",
+		"GET /.well-known/oauth-protected-resource/mcp", "")
 
 	// That scope would take an approver's role away, and means nothing without an issuer.
 	noIssuer := newSite(t, "", func(c *Config) { c.AgentScopes = []string{"pay"} })
@@ -66,7 +68,9 @@ func TestAServerGetsATokenForTheCallersLatestJWT(t *testing.T) {
 	tokenFor := func(subject string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(subject))) }
 	var seen atomic.Value
 	tools := sdk.NewServer(&sdk.Implementation{Name: "upstream", Version: "1"}, nil)
-	sdk.AddTool(tools, &sdk.Tool{Name: "look"}, func(_ context.Context, r *sdk.CallToolRequest, _ struct{}) (*sdk.CallToolResult, any, error) {
+	sdk.AddTool(tools, &sdk.Tool{Name: "look"}, func(
+		_ context.Context, r *sdk.CallToolRequest, _ struct{},
+	) (*sdk.CallToolResult, any, error) {
 		seen.Store(r.Extra.Header.Get("Authorization"))
 		return nil, nil, nil
 	})
@@ -74,14 +78,18 @@ func TestAServerGetsATokenForTheCallersLatestJWT(t *testing.T) {
 	mux.Handle("/mcp", sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return tools }, nil))
 	mux.HandleFunc("/token", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"access_token":%q,"token_type":"Bearer","expires_in":3600}`, tokenFor(r.FormValue("subject_token")))
+		token := tokenFor(r.FormValue("subject_token"))
+		fmt.Fprintf(w, `{"access_token":%q,"token_type":"Bearer","expires_in":3600}`, token)
 	})
 	upstream := httptest.NewServer(mux)
 	t.Cleanup(upstream.Close)
 	s := newSite(t, fmt.Sprintf(`
 servers:
   crm: {url: "%[1]s/mcp", auth: {exchange: {audience: crm, token_url: "%[1]s/token"}}}
-  billing: {url: "%[1]s/mcp", shared: true, auth: {client_credentials: {client_id: gate, client_secret: s, token_url: "%[1]s/token"}}}
+  billing:
+    url: "%[1]s/mcp"
+    shared: true
+    auth: {client_credentials: {client_id: gate, client_secret: s, token_url: "%[1]s/token"}}
 tools: {"*": {}}`, upstream.URL), func(c *Config) { c.OIDC = oidc })
 
 	bearer := new(renewable)
@@ -91,7 +99,8 @@ tools: {"*": {}}`, upstream.URL), func(c *Config) { c.OIDC = oidc })
 		bearer.Store(&jwt)
 		if session == nil {
 			var err error
-			transport := &sdk.StreamableClientTransport{Endpoint: s.url + "/mcp", HTTPClient: &http.Client{Transport: bearer}}
+			transport := &sdk.StreamableClientTransport{Endpoint: s.url + "/mcp"}
+			transport.HTTPClient = &http.Client{Transport: bearer}
 			client := sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, nil)
 			session, err = client.Connect(t.Context(), transport, &sdk.ClientSessionOptions{ProtocolVersion: oldEra})
 			testkit.Check(t, err)
@@ -105,7 +114,8 @@ tools: {"*": {}}`, upstream.URL), func(c *Config) { c.OIDC = oidc })
 		}
 	}
 
-	result, err := s.connect(s.token("agent a u"), oldEra, nil).CallTool(t.Context(), &sdk.CallToolParams{Name: "crm__look"})
+	withAPIToken := s.connect(s.token("agent a u"), oldEra, nil)
+	result, err := withAPIToken.CallTool(t.Context(), &sdk.CallToolParams{Name: "crm__look"})
 	testkit.Check(t, err)
 	testkit.Contains(t, result.Content[0].(*sdk.TextContent).Text, "JWT")
 }

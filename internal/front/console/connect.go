@@ -66,10 +66,13 @@ func (c *console) openLink(w http.ResponseWriter, r *web.Request) error {
 	return c.askForToken(w, r, http.StatusOK, link, "")
 }
 
-func (c *console) askForToken(w http.ResponseWriter, r *web.Request, status int, link signinlink.Link, problem string) error {
+func (c *console) askForToken(
+	w http.ResponseWriter, r *web.Request, status int, link signinlink.Link, problem string,
+) error {
 	// A browser holds each redirect after a form to form-action, and this form leads on to the server's issuer.
 	w.Header().Set("Content-Security-Policy", strings.Replace(contentPolicy, "form-action 'self'; ", "", 1))
-	page := connectPage{Server: link.Server, User: link.User, Problem: problem, Form: ConnectPath + link.Code, HasOIDC: c.hasOIDC()}
+	page := connectPage{Server: link.Server, User: link.User, Problem: problem, HasOIDC: c.hasOIDC()}
+	page.Form = ConnectPath + link.Code
 	return c.render(w, r, status, "connect", page)
 }
 

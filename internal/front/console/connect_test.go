@@ -29,8 +29,9 @@ func siteWithTracker(t *testing.T, changes ...func(*server.Config)) *site {
 			fmt.Fprint(w, body)
 		})
 	}
-	answer("/.well-known/oauth-authorization-server", fmt.Sprintf(`{"issuer":%q,"authorization_endpoint":"%[1]s/authorize",
-		"token_endpoint":"%[1]s/token","registration_endpoint":"%[1]s/register","code_challenge_methods_supported":["S256"],
+	answer("/.well-known/oauth-authorization-server", fmt.Sprintf(`{"issuer":%q,
+		"authorization_endpoint":"%[1]s/authorize","token_endpoint":"%[1]s/token",
+		"registration_endpoint":"%[1]s/register","code_challenge_methods_supported":["S256"],
 		"client_id_metadata_document_supported":true}`, tracker.URL))
 	answer("/register", `{"client_id":"registered"}`)
 	answer("/token", `{"access_token":"secret","token_type":"bearer"}`)
@@ -38,7 +39,8 @@ func siteWithTracker(t *testing.T, changes ...func(*server.Config)) *site {
 		fmt.Fprintf(w, `<!doctype html><a href="%s?code=c&state=%s">Allow %s</a>`,
 			r.FormValue("redirect_uri"), r.FormValue("state"), r.FormValue("client_id"))
 	})
-	return newSite(t, fmt.Sprintf("{version: 1, name: n, servers: {tracker: {url: %q, auth: oauth}}}", tracker.URL+"/mcp"), changes...)
+	text := fmt.Sprintf("{version: 1, name: n, servers: {tracker: {url: %q, auth: oauth}}}", tracker.URL+"/mcp")
+	return newSite(t, text, changes...)
 }
 
 func (s *site) linkFor(user string) string {
@@ -49,7 +51,8 @@ func (s *site) linkFor(user string) string {
 }
 
 func (s *site) followLink(path, token string) string {
-	return testkit.Request(http.DefaultClient, "POST", s.url+path, "", "token="+token, "Content-Type", "application/x-www-form-urlencoded")
+	return testkit.Request(http.DefaultClient, "POST", s.url+path, "", "token="+token,
+		"Content-Type", "application/x-www-form-urlencoded")
 }
 
 func TestALinkInChromium(t *testing.T) {

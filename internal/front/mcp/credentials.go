@@ -36,7 +36,8 @@ func (d dialer) sendAsCaller(s policy.Server, request *http.Request) (*http.Resp
 	}
 	if status := response.StatusCode; status == http.StatusUnauthorized || status == http.StatusForbidden {
 		_ = response.Body.Close()
-		return nil, &credentialError{code: credentialsRefused, cause: fmt.Errorf("it refuses the gate's credentials (%d)", status)}
+		cause := fmt.Errorf("it refuses the gate's credentials (%d)", status)
+		return nil, &credentialError{code: credentialsRefused, cause: cause}
 	}
 	return response, nil
 }

@@ -76,8 +76,8 @@ func (p *proxy) checkCredentials(ctx context.Context, m *message, e *event.Event
 		return resultLine(m.id, toolResult(text, false, isNewEra))
 	case isNewEra && listErr != nil && !isAboutCredentials(err) && p.who.hasAsked(server):
 		// The client chose its protocol before the server could say which it speaks.
-		d := p.Gate.Unavailable(ctx, e, "The tools of "+titleOf(server)+" cannot be listed. It may speak only an older "+
-			"protocol, so if the user has just signed in to it, ask them to connect this client again.")
+		d := p.Gate.Unavailable(ctx, e, "The tools of "+titleOf(server)+" cannot be listed. It may speak only an "+
+			"older protocol, so if the user has just signed in to it, ask them to connect this client again.")
 		return p.refuseCall(m, &d, isNewEra)
 	case !isAboutCredentials(err) || p.Gate.IsFrozen(ctx, &e.Caller):
 		return nil
@@ -121,14 +121,16 @@ func (p *proxy) offerLink(ctx context.Context, m *message, d *event.Decision) []
 		p.Log.Warn("a sign-in to a server cannot start", "server", server, "cause", err)
 		return p.screenedLine(errorLine(m.id, internalError, d.Message+" That cannot start: "+err.Error()))
 	}
-	d.Message += " Nothing has run. Give them this link to open in their own browser, and try again once they have: " + link
+	d.Message += " Nothing has run. Give them this link to open in their own browser, " +
+		"and try again once they have: " + link
 	question := strictjson.Object{}.With("mode", quote("url")).With("url", quote(link)).
 		With("message", quote("Sign in to "+titleOf(server)+", so that your agent can use it as you."))
 	switch {
 	case isNewEra && isCall && m.linkAnswer == "" && canOpenURLs(m.meta().Get(metaPrefix+"clientCapabilities")):
 		request := strictjson.Object{}.With("method", quote("elicitation/create")).With("params", question.JSON())
-		result := strictjson.Object{}.With("resultType", quote("input_required")).With("requestState", quote(signInState))
-		return resultLine(m.id, result.With("inputRequests", strictjson.Object{}.With(signInTool, request.JSON()).JSON()).JSON())
+		requests := strictjson.Object{}.With(signInTool, request.JSON())
+		result := strictjson.Object{}.With("resultType", quote("input_required")).With("inputRequests", requests.JSON())
+		return resultLine(m.id, result.With("requestState", quote(signInState)).JSON())
 	case !isNewEra && p.opensURLs.Load():
 		question = question.With("elicitationId", quote(p.who.elicitation(server, rand.Text())))
 		data := strictjson.Object{}.With("elicitations", strictjson.Join([]json.RawMessage{question.JSON()}))

@@ -96,7 +96,8 @@ const signInWithToken = async (link) => {
   }
   assert.match((await carasBrowser.open(link, { form: { token: caraToken } })).text, signedIn);
 };
-const cara = await connect(overHTTP(gate, caraToken), { isNewEra: true, onLink: (link) => { signingIn = signInWithToken(link); } });
+const onLink = (link) => { signingIn = signInWithToken(link); };
+const cara = await connect(overHTTP(gate, caraToken), { isNewEra: true, onLink });
 assert.deepEqual(await cara.tools(), ['tracker__sign_in', 'wiki__whoami']);
 changes = cara.changes;
 assert.equal(await cara.call('tracker__whoami'), 'cara@tracker whoami');

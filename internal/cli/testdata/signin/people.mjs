@@ -1,4 +1,4 @@
-// A person's browser and their agent, which is the official client. All that they are shown is added to the file `seen`.
+// A person's browser and their agent, which is the official client. All that they are shown goes into the file `seen`.
 import assert from 'node:assert/strict';
 import { appendFileSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
@@ -41,7 +41,8 @@ export class Browser {
     }
     const text = await response.text();
     appendFileSync('seen', `${url}\n${[...response.headers]}\n${text}\n`);
-    if (response.headers.has('location')) return this.open(new URL(response.headers.get('location'), url).href, { until });
+    const location = response.headers.get('location');
+    if (location) return this.open(new URL(location, url).href, { until });
     const prompt = text.match(/name="prompt" value="(\w+)"/)?.[1];
     if (!prompt) return { url, status: response.status, text };
     return this.open(url, { form: { prompt, login: this.others[origin] ?? this.name, password: 'any' }, until });
@@ -80,7 +81,8 @@ export async function signInToGate(gate, browser) {
 
 /** @param {string} gate @param {string} token */
 export function overHTTP(gate, token) {
-  return new StreamableHTTPClientTransport(new URL(`${gate}/mcp`), { requestInit: { headers: { Authorization: `Bearer ${token}` } } });
+  const headers = { Authorization: `Bearer ${token}` };
+  return new StreamableHTTPClientTransport(new URL(`${gate}/mcp`), { requestInit: { headers } });
 }
 
 /**
@@ -100,7 +102,9 @@ export async function connect(transport, { isNewEra, onLink } = {}) {
       onLink(params.url);
       return { action: 'accept' };
     });
-    client.setNotificationHandler('notifications/elicitation/complete', ({ params }) => agent.completed.push(params.elicitationId));
+    client.setNotificationHandler('notifications/elicitation/complete', ({ params }) => {
+      agent.completed.push(params.elicitationId);
+    });
   }
   await client.connect(transport);
   const deliver = transport.onmessage;

@@ -53,10 +53,15 @@ async function startIssuer(api, { resource, ...settings }) {
 export function startCompany(gate) {
   return startIssuer({ scope: 'tollbar-agent', accessTokenFormat: 'jwt' }, {
     resource: `${gate}/mcp`,
-    clients: [{ client_id: 'console', client_secret: 'console-secret', redirect_uris: [`${gate}/console/oidc/callback`] }],
+    clients: [
+      { client_id: 'console', client_secret: 'console-secret', redirect_uris: [`${gate}/console/oidc/callback`] },
+    ],
     claims: { openid: ['sub', 'roles'] },
     conformIdTokenClaims: false,
-    findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, roles: sub === 'boss' ? ['tollbar-approver'] : [] }) }),
+    findAccount: (_, sub) => ({
+      accountId: sub,
+      claims: () => ({ sub, roles: sub === 'boss' ? ['tollbar-approver'] : [] }),
+    }),
   });
 }
 
@@ -88,8 +93,11 @@ export async function startTracker() {
   const verifier = {
     async verifyAccessToken(token) {
       const found = await issuer.AccessToken.find(token);
-      if (found?.aud !== resource || found.isExpired) throw new sdk.OAuthError(sdk.OAuthErrorCode.InvalidToken, 'unknown');
-      return { token, clientId: found.clientId, scopes: [...found.scopes], expiresAt: found.exp, extra: { account: found.accountId } };
+      if (found?.aud !== resource || found.isExpired) {
+        throw new sdk.OAuthError(sdk.OAuthErrorCode.InvalidToken, 'unknown');
+      }
+      const extra = { account: found.accountId };
+      return { token, clientId: found.clientId, scopes: [...found.scopes], expiresAt: found.exp, extra };
     },
   };
   const resourceMetadataUrl = sdk.getOAuthProtectedResourceMetadataUrl(new URL(resource));
