@@ -220,7 +220,8 @@ func (h *hub) forward(m *message, line []byte, owner *member) {
 	answer := func(reply *message) { h.answer(m, owner, reply) }
 	switch c := h.inUse(owner); {
 	case m.method == "tools/call" && !owner.tools.Load().isFrom(c):
-		answer(&message{line: unsentLine(m.id, invalidRequest, owner.Name+" has no current list of tools, so the call was not sent; try again")})
+		why := owner.Name + " has no current list of tools, so the call was not sent; try again"
+		answer(&message{line: unsentLine(m.id, invalidRequest, why)})
 	case c != nil:
 		c.forward(m.id, line, answer)
 	default:
