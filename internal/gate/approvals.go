@@ -44,6 +44,7 @@ func (c *call) settleApproval(tx store.Tx) (*approval.Bound, error) {
 	}
 	asks := c.asks()
 	covered, unread := c.isCoveredBy(tx, &r.Request, asks)
+	unchecked := c.unreadShown()
 	switch {
 	case err != nil || unread != nil:
 		return nil, cmp.Or(err, unread)
@@ -60,6 +61,11 @@ func (c *call) settleApproval(tx store.Tx) (*approval.Bound, error) {
 		return nil, nil
 	case isRefused:
 		c.answerWith(event.Deny, r)
+	case stands && !covered && unchecked != nil: // the value may not have changed, so the answers are kept
+		if r.Status == approval.Approved {
+			c.object(*unchecked)
+			return nil, nil
+		}
 	case c.mayDelegateToHost(asks):
 		c.delegatedToHost = true
 		if !stands {

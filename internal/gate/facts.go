@@ -39,6 +39,11 @@ type factError struct {
 func (e *factError) Error() string { return e.advice }
 func (e *factError) Unwrap() error { return e.cause }
 
+// noEntryError is a source's answer that it has no such key. Unlike an outage, it is news about the fact.
+type noEntryError struct{ *factError }
+
+func (e noEntryError) Unwrap() error { return e.factError }
+
 func sourceError(name string, cause error) error {
 	return &factError{"the fact " + name + " is not available just now", cause}
 }
@@ -201,7 +206,7 @@ func (w *evalInputs) Missing(name, key string) error {
 	subject := w.subjectOf(fact, key)
 	switch {
 	case fact.From == nil:
-		return &factError{advice: "there is no " + name + subject}
+		return noEntryError{&factError{advice: "there is no " + name + subject}}
 	case w.looked[factKey{name, key}].expired:
 		return &factError{advice: fmt.Sprintf("the last answer is too old; call %s%s again", lookupFor(w.policy, fact), subject)}
 	}

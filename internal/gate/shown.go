@@ -6,6 +6,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/check/expr"
 	"github.com/tollbar/tollbar/internal/check/mask"
+	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/lazymap"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/state/approval"
@@ -25,6 +26,7 @@ var errShowsSecret = errors.New("it reads a value from the environment, which is
 type shownValues struct {
 	values []approval.Shown
 	digest string // of the values before they are masked or cut
+	advice string // for the model, if a value needs a fact that cannot be read just now
 }
 
 // evaluateShown evaluates `show` for each rule that asks. Whether a limit asks is known only in the transaction, which
@@ -53,6 +55,7 @@ func (c *call) evaluateShownOf(check *policy.Check) {
 	}
 	var values []approval.Shown
 	var exact []any
+	var advice string
 	for _, show := range check.Show {
 		value, err := show.Value.JSON(&c.scope)
 		if show.Value.ReadsSecret(&c.scope) {
@@ -62,9 +65,12 @@ func (c *call) evaluateShownOf(check *policy.Check) {
 		if err != nil {
 			shown.Value, shown.Unavailable = err.Error(), true
 		}
+		if unknown, ok := errors.AsType[*factError](err); ok && !errors.As(err, new(noEntryError)) {
+			advice = unknown.advice
+		}
 		values, exact = append(values, shown), append(exact, show.Name, shown.Unavailable, value)
 	}
-	lazymap.Set(&c.shown, check.ID, shownValues{values, store.Digest(exact)})
+	lazymap.Set(&c.shown, check.ID, shownValues{values, store.Digest(exact), advice})
 }
 
 // textOf returns a text as it is, and any other value as JSON. An empty text is quoted, so that it can be seen.
@@ -88,4 +94,19 @@ func (c *call) lacksShown() bool {
 	return slices.ContainsFunc(c.objections, func(o objection) bool {
 		return o.isAsk() && len(o.check.Show) > 0 && c.shown[o.check.ID].digest == ""
 	})
+}
+
+// unreadShown returns a denial if an ask shows a value that cannot be read just now, or else nil.
+func (c *call) unreadShown() *objection {
+	for _, o := range c.objections {
+		if !o.isAsk() || c.shown[o.check.ID].advice == "" {
+			continue
+		}
+		advice := c.shown[o.check.ID].advice
+		return &objection{
+			verdict: event.Deny, reason: event.RuleError, check: o.check, rationale: advice,
+			message: "The approval still stands, but what its approvers saw could not be checked: " + advice + ".",
+		}
+	}
+	return nil
 }

@@ -3,8 +3,12 @@ package gate_test
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/state/approval"
@@ -88,4 +92,42 @@ tools: {pay: {schema: true, ask: true, show: {word: vars.word, plain: vars.plain
 	got := fmt.Sprint(f.request(f.send(pay)).Asks[0].Shown)
 	testkit.Contains(t, got, "word is unavailable: it reads a value from the environment")
 	testkit.Contains(t, got, "plain: [1.5,true]")
+}
+
+func TestARequestOutlastsAValueThatCannotBeReadForAWhile(t *testing.T) {
+	var status atomic.Int64
+	erp := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(int(status.Load()))
+		fmt.Fprint(w, `{"name":"Acme"}`)
+	}))
+	defer erp.Close()
+	f := newFixture(t, `
+facts: {payee: {http: "`+erp.URL+`/{key}"}}
+tools: {pay: {schema: true, ask: true, show: {payee: "facts.payee[args.to].name"}}}`)
+	sendWhen := func(code int, want string) event.Decision {
+		t.Helper()
+		status.Store(int64(code))
+		f.advance(10 * time.Minute) // past the time for which an answer is kept
+		return f.expect(want, pay)
+	}
+	d := sendWhen(http.StatusOK, asks)
+	if sendWhen(http.StatusBadGateway, asks).Approval != d.Approval {
+		t.Error("the pending request was replaced")
+	}
+	f.answer(d, approval.Approved)
+	testkit.Contains(t, sendWhen(http.StatusBadGateway, "deny rule_error ask").Message, "payee is not available just now")
+	sendWhen(http.StatusOK, "allow")
+
+	f.answer(sendWhen(http.StatusOK, asks), approval.Approved)
+	f.expectShown("[payee is unavailable: there is no payee for acct-a]", sendWhen(http.StatusNotFound, asks))
+}
+
+func TestAnApprovalWaitsForANewSessionToLookItsValuesUp(t *testing.T) {
+	f := newFixture(t, showing)
+	f.learnPayee("Acme")
+	f.answer(f.send(pay), approval.Approved)
+	later := f.event(pay)
+	later.Session = "later"
+	testkit.Contains(t, f.Handle(t.Context(), later).Message, "call look_up for acct-a first")
+	f.expect("allow", pay)
 }
