@@ -23,7 +23,8 @@ type card struct {
 }
 
 func cardOf(r *web.Request, request approval.Request) card {
-	c := card{Request: request, Key: formKey(r.Header), IsAdmin: r.Who.Has(identity.Admin), IsApprover: r.Who.Has(identity.Approver)}
+	c := card{Request: r.Shown(request), Key: formKey(r.Header)}
+	c.IsAdmin, c.IsApprover = r.Who.Has(identity.Admin), r.Who.Has(identity.Approver)
 	if c.IsApprover && request.Status == approval.Pending {
 		c.MayDeny, c.MayApprove = r.Approver(&request).CanAnswer(&request)
 		c.MayRemember = r.Approver(&request).CanRemember(&request)

@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/tollbar/tollbar/internal/testing/testkit"
@@ -20,4 +21,15 @@ func TestARequestShowsItsValuesAndWhoHasAnswered(t *testing.T) {
 	expect(t, second.post(page+"/approve"), atInbox, "is approved")
 	expect(t, third.post(page+"/deny", "note", "No."), "409", "already approved by maria, lee", "note was not recorded")
 	testkit.Contains(t, s.send(agent, pay), allowed)
+}
+
+func TestTheInboxShowsValuesOnlyToThoseWhoMayAnswer(t *testing.T) {
+	s := newSite(t, `{version: 1, name: n, vars: {payee: Acme},
+  tools: {pay: {schema: true, ask: true, show: {payee: vars.payee}}}}`)
+	id := approvalIn(s.send(s.token("agent", "ann"), `{"tool":"pay","arguments":{}}`))
+	expect(t, s.signIn(s.token("approver", "maria")).get("/console/approvals"), "200", "payee: Acme")
+	own := s.signIn(s.token("approver", "ann")).get("/console/approvals")
+	if strings.Contains(own, "Acme") || !strings.Contains(own, "it is your own") {
+		t.Errorf("the inbox should list %s without its values: %s", id, own)
+	}
 }
