@@ -71,7 +71,8 @@ func TestHowApprovalsAreCounted(t *testing.T) {
 		"spellings of a name":    {[]string{two}, "ana finance=pending; ANA finance=after ana; ａｎａ finance=after ana; anna finance=approved"},
 		"the caller's own user":  {[]string{two}, "u finance=not yours; U finance=not yours; #u=not yours; ana finance=pending"},
 		"the user, if named":     {[]string{"approvers: [user, finance], quorum: 2"}, "u finance=pending; u=after u; ana finance=approved"},
-		"the administrator":      {[]string{two}, "#ana=pending; #ana=after ana; #bo=after ana; ana finance=after ana; bo finance=approved"},
+		"the administrator":      {[]string{two}, "#ana=pending; #ANA=after ana; ana finance=after ana; bo finance=approved"},
+		"two administrators":     {[]string{two}, "#ana=pending; #ana=after ana; #bo=approved; #cy=after ana, bo"},
 		"an approver as root":    {[]string{two}, "ana finance=pending; #ana=after ana; #root=approved"},
 		"any two":                {[]string{"quorum: 2"}, "ana=pending; ana audit=after ana; bo=approved; cy=after ana, bo"},
 		"two grants":             {[]string{finance, audit}, "ana finance audit=pending; ana finance audit=after ana; bo audit=approved"},
@@ -130,6 +131,45 @@ func TestOnePersonUnderTwoIDsCountsOnce(t *testing.T) {
 			t.Errorf("%d: got %q, not %q", i, got, c.want)
 		}
 	}
+}
+
+func TestAnAdministratorWithABlankNameCountsOnce(t *testing.T) {
+	f := newFixture(t, twoPeople)
+	d := f.send(pay)
+	for _, name := range []string{" ", " ", "\t"} {
+		f.outcomeOf(d, approval.Approver{Name: name, Authority: approval.AsAdministrator}, yes)
+	}
+	f.expect(asks, pay)
+}
+
+func TestNobodyApprovesTheirOwnRequestUnderALinkedID(t *testing.T) {
+	f := newFixture(t, twoPeople)
+	claimsOf := func(sub string) map[string]any { return map[string]any{"sub": sub, "tid": "t", "oid": "o"} }
+	signedIn := event.Caller{User: "s2", Claims: claimsOf("s2")}
+	testkit.Check(t, control.LinkIDs(t.Context(), f.Store(), signedIn.Person()))
+	e := f.event(pay)
+	e.Caller.User, e.Caller.Claims = "s1", claimsOf("s1")
+	d := f.Handle(t.Context(), e)
+	f.expectAnswer("not yours", d, "s2 finance", yes) // with no claims, as from Slack
+	f.expectAnswer("pending", d, "s3 finance", yes)
+}
+
+func TestWhatAFrozenApproverHadRememberedDoesNotCount(t *testing.T) {
+	f := newFixture(t, asking)
+	rememberFor := func(text string) approval.Answer {
+		term, err := approval.ParseTerm(text)
+		testkit.Check(t, err)
+		return approval.Answer{Status: approval.Approved, Remember: term}
+	}
+	f.expectAnswer("approved", f.send(pay), "ana lead", rememberFor("30d"))
+	for _, step := range []struct{ frozen, want string }{{"cy", "allow"}, {"ana", asks}} {
+		_, err := f.Operator("root").SetFrozen(t.Context(), control.Freeze{User: step.frozen}, true)
+		testkit.Check(t, err)
+		f.expect(step.want, pay)
+	}
+	f.expectAnswer("approved", f.send(pay), "bo lead", rememberFor("1h"))
+	f.expect("allow", pay)
+	f.expect("allow", pay)
 }
 
 func TestAFrozenApproverDoesNotCount(t *testing.T) {

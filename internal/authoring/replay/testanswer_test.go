@@ -15,7 +15,7 @@ func TestStepsAboutARequest(t *testing.T) {
 	const ana, bo = "{user: ana, grants: [finance]}", "{user: bo, grants: [finance]}"
 	for steps, want := range map[string]string{
 		"{approve: " + ana + "}, {approve: " + bo + ", expect: approved}, {call: pay}": "<nil>",
-		"{approve: true}, {approve: true}":                                             "counts as one person",
+		"{approve: true}, {approve: true}":                                             "needs a different person",
 		"{approve: " + ana + "}, {call: pay}":                                          "ask needs 2 people of finance, and has 1",
 		"{approve: " + ana + ", expect: approved}":                                     "the request is pending",
 		"{approve: " + ana + ", expect: refused}":                                      "the answer of ana counted",

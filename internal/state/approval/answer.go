@@ -91,13 +91,16 @@ func (p *Approver) answer(tx store.Tx, id string, answer Answer) (a Request, rec
 func (p *Approver) check(r store.Reader, a *Request) (stands bool, err error) {
 	frozen, err := control.IsFrozen(r, &p.Caller)
 	stands, unknown := a.Refresh(r)
+	isLinked, unread := p.isLinkedToMaker(r, a)
 	switch {
-	case err != nil || unknown != nil:
-		return false, cmp.Or(err, unknown)
+	case err != nil || unknown != nil || unread != nil:
+		return false, cmp.Or(err, unknown, unread)
 	case a.ID == "" || p.Authority == AsCaller && !p.made(a):
 		return false, ErrNoRequest
 	case frozen:
 		return false, fmt.Errorf("%w: an operator has stopped you", ErrNotYours)
+	case isLinked:
+		return false, fmt.Errorf("%w: it is your own, under another id that your issuer gives you", ErrNotYours)
 	case p.MayAnswer(a):
 		return stands, nil
 	case p.made(a):
@@ -106,6 +109,17 @@ func (p *Approver) check(r store.Reader, a *Request) (stands bool, err error) {
 		return false, fmt.Errorf("%w: it may be your own, since its user has your name or address", ErrNotYours)
 	}
 	return false, fmt.Errorf("%w: it needs a grant that you do not have", ErrNotYours)
+}
+
+// isLinkedToMaker reports whether only the ids that earlier tokens have linked show a request to be p's own. An answer
+// from Slack or with a gate's token has no claims to show it. Such a link is reason to refuse, and never to allow.
+func (p *Approver) isLinkedToMaker(r store.Reader, a *Request) (bool, error) {
+	if p.Authority != AsApprover || p.mayHaveMade(a) {
+		return false, nil
+	}
+	approver, err := control.WithAliases(r, p.person())
+	maker, unread := control.WithAliases(r, a.maker())
+	return approver.Is(maker), cmp.Or(err, unread)
 }
 
 // closedError refuses an answer to a request that no longer stands.
@@ -137,10 +151,6 @@ func (a *Request) checkSecond(v *Vote, answer Answer) error {
 		return nil
 	case a.Status == Approved:
 		return a.answeredError(answer, a.By, "was already approved by "+a.By)
-	case own != nil && own.IsAdministrator && v.IsAdministrator:
-		advice := " on the state itself, which counts as one person under any name; " +
-			"the next must use an approver's token, with --server or in the console"
-		return a.answeredError(answer, own.By, "was already approved by "+own.By+advice)
 	case own != nil:
 		return a.answeredError(answer, own.By, "was already approved by you, as "+own.By+", and needs a different person")
 	case v.IsAdministrator && v.Person.MayBe(a.maker()) && slices.ContainsFunc(a.Asks, Ask.needsSeveralOthers):

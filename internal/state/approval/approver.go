@@ -3,6 +3,7 @@ package approval
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/text/spelling"
@@ -50,7 +51,7 @@ func (p *Approver) mayHaveMade(a *Request) bool {
 // cannot be told apart, so they are one person.
 func (p *Approver) person() event.Person {
 	if p.Authority == AsAdministrator {
-		return namedAs(p.Name)
+		return namedAs(cmp.Or(strings.TrimSpace(p.Name), "no name"))
 	}
 	return p.Person().Join(p.SignedInAs).Join(namedAs(cmp.Or(p.User, "no user")))
 }

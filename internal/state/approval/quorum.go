@@ -25,7 +25,7 @@ type Vote struct {
 	Time   time.Time `json:"time"`
 	// IsVoid marks an answer that no longer counts: a later one has replaced it, or its approver was frozen.
 	IsVoid bool `json:"void,omitempty"`
-	// IsAdministrator marks an answer given on the state itself. It counts for every ask, and all such are one person's.
+	// IsAdministrator marks an answer given on the state itself. It counts for every ask, under the name it gives.
 	IsAdministrator bool `json:"administrator,omitempty"`
 
 	Person event.Person       `json:"person,omitzero"`
@@ -49,9 +49,7 @@ func (v Vote) String() string {
 func (v *Vote) counts() bool { return v.Status == Approved && !v.IsVoid }
 
 // isBySamePerson reports whether anything suggests that one person gave both answers.
-func (v *Vote) isBySamePerson(other *Vote) bool {
-	return v.IsAdministrator && other.IsAdministrator || v.Person.MayBe(other.Person)
-}
+func (v *Vote) isBySamePerson(other *Vote) bool { return v.Person.MayBe(other.Person) }
 
 // serves reports whether the approval counts for an ask, if it is given in a role.
 func (v *Vote) serves(role string, ask Ask) bool {

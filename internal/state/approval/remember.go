@@ -11,6 +11,7 @@ import (
 	"github.com/tollbar/tollbar/internal/check/provenance"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/state/clock"
+	"github.com/tollbar/tollbar/internal/state/control"
 	"github.com/tollbar/tollbar/internal/state/ledger"
 	"github.com/tollbar/tollbar/internal/state/session"
 	"github.com/tollbar/tollbar/internal/state/store"
@@ -71,7 +72,7 @@ func Recall(r store.Reader, e *event.Event, subject string) (*Memory, error) {
 	for _, session := range []string{e.Session, ""} {
 		m, found, err := memories.Get(r, "", memoryID(e.Caller.Agent, e.Caller.User, session, subject))
 		if found {
-			found, err = m.holds(r)
+			found, err = m.counts(r)
 		}
 		if err != nil {
 			return nil, err
@@ -80,6 +81,23 @@ func Recall(r store.Reader, e *event.Event, subject string) (*Memory, error) {
 		}
 	}
 	return nil, nil
+}
+
+// counts reports whether the answer holds, and none of those who approved its request is frozen.
+func (m *Memory) counts(r store.Reader) (bool, error) {
+	holds, err := m.holds(r)
+	freezes, unread := control.Freezes(r)
+	if err != nil || unread != nil {
+		return false, cmp.Or(err, unread)
+	} else if !holds || len(freezes) == 0 {
+		return holds, nil
+	}
+	a, _, err := approvals.Get(r, "", m.Approval)
+	if err != nil {
+		return false, err
+	}
+	isFrozen, err := a.HasFrozenApprover(r)
+	return err == nil && !isFrozen, err
 }
 
 // holds reports whether the answer's time, or its session, has not ended. A clock that goes back does not revive it.
@@ -134,7 +152,7 @@ func (a *Request) storeMemories(tx store.Tx, record int64, sessionExpiry time.Du
 	for id, m := range a.memoriesOf() {
 		old, isHeld, err := memories.Get(tx, "", id)
 		if isHeld {
-			isHeld, err = old.holds(tx)
+			isHeld, err = old.counts(tx)
 		}
 		if err != nil {
 			return err
