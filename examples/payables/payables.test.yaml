@@ -1,3 +1,4 @@
+policy: tollbar.yaml
 caller: {agent: payables, user: clerk}
 tests:
   - name: an invoice is paid as it is written, to the account on file, and once
