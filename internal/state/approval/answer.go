@@ -154,7 +154,8 @@ func (a *Request) checkSecond(v *Vote, answer Answer) error {
 	case own != nil:
 		return a.answeredError(answer, own.By, "was already approved by you, as "+own.By+", and needs a different person")
 	case v.IsAdministrator && v.Person.MayBe(a.maker()) && slices.ContainsFunc(a.Asks, Ask.needsSeveralOthers):
-		return fmt.Errorf("%w: its user has your name, and does not count towards its quorum", ErrNotYours)
+		reason := store.Refusal("its user has your name, and does not count towards its quorum")
+		return fmt.Errorf("%w: %w", ErrNotYours, reason)
 	case a.Status == Pending && !a.isHelpedBy(v):
 		return a.unneededError(answer)
 	}
