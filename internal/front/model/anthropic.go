@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tollbar/tollbar/internal/event/history"
 	"github.com/tollbar/tollbar/internal/text/glob"
 	"github.com/tollbar/tollbar/internal/text/lazy"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
@@ -47,52 +48,11 @@ func (anthropic) choose(request object, l *listing) object {
 	return request
 }
 
-func (anthropic) history(request object, visit func(*piece)) object {
-	return edit(request, "messages", func(message object) object {
-		if message.Text("role") == "assistant" {
-			visit(&piece{kind: modelTurn, message: message})
-		}
-		message = edit(message, "content", func(block object) object {
-			switch block.Text("type") {
-			case "tool_use":
-				return visitValue(block, "input", piece{kind: modelCall, tool: qualifiedName(block)}, visit)
-			case "tool_result":
-				return visitValue(block, "content", piece{kind: toolResult, id: block.Text("tool_use_id"), outcome: outcomeOf(block)}, visit)
-			}
-			return block
-		})
-		if message.Text("role") == "user" {
-			return edit(visitPrompt(message, "content", visit), "content", func(block object) object { return visitDocument(block, visit) })
-		}
-		return message
-	})
-}
-
-// qualifiedName returns a call's tool name, after that of its toolset if it has one. A function may have the same name.
-func qualifiedName(call object) string {
-	if toolset := call.Text("toolset_name"); toolset != "" {
-		return toolset + "." + call.Text("name")
-	}
-	return call.Text("name")
-}
-
-func visitDocument(block object, visit func(*piece)) object {
-	if kind := block.Text("type"); kind != "document" && kind != "search_result" {
-		return block
-	}
-	p := piece{kind: attachment, value: strictjson.Join([]raw{block.JSON()})}
-	visit(&p)
-	if blocks := items(p.value); len(blocks) > 0 {
-		return open(blocks[0])
-	}
-	return textBlock(p.value) // why it is withheld
-}
-
-func textBlock(text any) object { return open(encode(fields{"type": "text", "text": text})) }
-
 func isEmptyText(block raw) bool {
 	return open(block).Text("type") == "text" && open(block).Text("text") == ""
 }
+
+func (anthropic) walker() history.Walker { return history.Anthropic }
 
 // repairHistory drops the texts that screening has emptied, which the API refuses. It also moves a notice
 // ahead of the calls that passed, since nothing may stand between them and their results.
@@ -238,15 +198,15 @@ func (s *anthropicStream) judgeBlock(content object, input raw, isCutShort bool)
 	var notice string
 	switch {
 	case kind != "tool_use":
-		return textBlock(s.refuseKind(kind))
+		return history.TextBlock(s.refuseKind(kind))
 	case isCutShort:
-		_, notice = s.judge(id, qualifiedName(content), input, errCutShort)
+		_, notice = s.judge(id, history.QualifiedName(content), input, errCutShort)
 	case toolset == "":
 		judged, notice = s.judge(id, content.Text("name"), input, nil)
 	case s.listing.offers(toolset+"_toolset") && json.Valid(input):
 		judged = input
 	default:
-		_, notice = s.judge(id, qualifiedName(content), nil, errInToolset)
+		_, notice = s.judge(id, history.QualifiedName(content), nil, errInToolset)
 	}
 	if judged != nil {
 		s.hasCalls = true
@@ -257,7 +217,7 @@ func (s *anthropicStream) judgeBlock(content object, input raw, isCutShort bool)
 		result["toolset_name"] = toolset
 	}
 	s.unsentResults = append(s.unsentResults, encode(result))
-	return textBlock(notice)
+	return history.TextBlock(notice)
 }
 
 var errInToolset = errors.New("the member of a toolset cannot be judged; to let it pass, name the toolset under `unchecked`")

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tollbar/tollbar/internal/event/history"
 	"github.com/tollbar/tollbar/internal/front/web"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
@@ -31,7 +32,7 @@ func (openAI) tools(list raw, visit func(string, raw) raw) raw {
 		namespace := open(tool)
 		members := byType(namespace.Get("tools"), isFunction, func(kind string, member raw) raw {
 			name := open(member).Text("name")
-			shown := visit(kind, with(open(member), "name", fullName(namespace.Text("name"), name)).JSON())
+			shown := visit(kind, with(open(member), "name", history.FullName(namespace.Text("name"), name)).JSON())
 			if shown == nil {
 				return nil
 			}
@@ -82,27 +83,9 @@ func (chat) admit(t *turn, request object) (object, error) {
 
 func (chat) historyTools(request object, _ toolFilter) object { return request }
 
-func (chat) repairHistory(_ *turn, request object) (object, error) { return request, nil }
+func (chat) walker() history.Walker { return history.Chat }
 
-func (chat) history(request object, visit func(*piece)) object {
-	return edit(request, "messages", func(message object) object {
-		switch message.Text("role") {
-		case "user":
-			return visitPrompt(message, "content", visit)
-		case "tool", "function":
-			return visitValue(message, "content", piece{kind: toolResult, id: message.Text("tool_call_id"), outcome: outcomeOf(message)}, visit)
-		case "assistant":
-			visit(&piece{kind: modelTurn, message: message})
-			return edit(message, "tool_calls", func(call object) object {
-				if function := open(call.Get("function")); function != nil {
-					return with(call, "function", visitQuotedCall(function, visit))
-				}
-				return call
-			})
-		}
-		return message
-	})
-}
+func (chat) repairHistory(_ *turn, request object) (object, error) { return request, nil }
 
 func (chat) whole(t *turn, response object) object {
 	return edit(response, "choices", func(choice object) object {

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/tollbar/tollbar/internal/event/history"
 	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
@@ -15,8 +16,8 @@ type format interface {
 
 	// admit refuses what the gate could not follow, and takes out tools that are not in the list of tools.
 	admit(t *turn, request object) (object, error)
-	// history visits a request's pieces in order, and writes back what visit changes.
-	history(request object, visit func(*piece)) object
+	// walker returns what reads a history in this format.
+	walker() history.Walker
 	// repairHistory makes a history in which calls were refused one that the provider takes.
 	repairHistory(t *turn, request object) (object, error)
 	// tools visits each declaration, with its kind or "" for a function. Visit gives nil to hide it.
@@ -40,73 +41,11 @@ type relay interface {
 	end(done bool) bool
 }
 
-// piece is a part of a history that the gate cares about.
+// piece is a piece of a history, with what the session knows of it.
 type piece struct {
-	kind     pieceKind
-	id, tool string
-	text     string // a prompt's
-	mark     string // a prompt's, if it is to be reported
-	isKnown  bool   // the session has had this prompt
-	value    raw    // a call's arguments, or a result
-	message  object // the whole of a turn of the model
-	outcome  outcome
-	link     string // an id that only the client vouches for, which pairs a result with its call
-	answers  raw    // the arguments of the call that a result with no id belongs to
-}
-
-type pieceKind int
-
-const (
-	userPrompt pieceKind = iota
-	toolResult
-	attachment // what is screened as a result, and answers no call
-	modelTurn
-	modelCall
-)
-
-// visitPrompt visits the text in a member of a message, if it has any.
-func visitPrompt(message object, name string, visit func(*piece)) object {
-	text := textOf(message.Get(name))
-	p := piece{kind: userPrompt, text: text}
-	if text != "" {
-		visit(&p)
-	}
-	if p.text == text {
-		return message
-	}
-	return message.With(name, withText(message.Get(name), p.text))
-}
-
-// visitValue visits a call or a result that stands in a member.
-func visitValue(o object, name string, p piece, visit func(*piece)) object {
-	p.value = o.Get(name)
-	visit(&p)
-	if p.value == nil {
-		return o
-	}
-	return o.With(name, p.value)
-}
-
-// defaultNamespace is where OpenAI puts the functions that are declared in none.
-const defaultNamespace = "functions"
-
-// fullName returns a function's name after that of its namespace, since one outside it may have the same name.
-func fullName(namespace, name string) string {
-	if namespace == "" || namespace == defaultNamespace {
-		return name
-	}
-	return namespace + "." + name
-}
-
-// visitQuotedCall visits a call in OpenAI's formats, whose arguments are JSON in a string.
-func visitQuotedCall(call object, visit func(*piece)) object {
-	arguments := call.Text("arguments")
-	p := piece{kind: modelCall, tool: fullName(call.Text("namespace"), call.Text("name")), value: raw(arguments)}
-	visit(&p)
-	if string(p.value) == arguments {
-		return call
-	}
-	return with(call, "arguments", string(p.value))
+	history.Piece
+	mark    string // a prompt's, if it is to be reported
+	isKnown bool   // the session has had this prompt
 }
 
 var geminiPath = lazy.Regexp(`^(v1|v1beta|v1alpha)/(models|tunedModels)/[\w.-]+:(generateContent|streamGenerateContent)$`)
@@ -124,47 +63,4 @@ func endpoint(path string) (format, string) {
 		return gemini{}, path
 	}
 	return nil, ""
-}
-
-// outcome is what a client says of a call, beside its result.
-type outcome int
-
-const (
-	succeeded outcome = iota
-	failed
-	running // more results will come
-	unclear
-)
-
-var statuses = map[string]outcome{
-	`"completed"`: succeeded, `"success"`: succeeded, `"failed"`: failed, `"error"`: failed,
-	`"running"`: running, `"in_progress"`: running,
-}
-
-// outcomeOf reads a result's block, item or message. Whatever is not a clear success or failure is unclear.
-func outcomeOf(result object) outcome {
-	status, isKnown := statuses[string(result.Get("status"))]
-	isError := string(result.Get("is_error"))
-	switch {
-	case has(result, "status") && !isKnown:
-		return unclear
-	case result.Text("toolset_name") != "": // not the function that was judged
-		return unclear
-	case status == running, string(result.Get("willContinue")) == "true":
-		return running
-	case isError == "true":
-		return failed
-	case isError != "false" && has(result, "is_error"):
-		return unclear
-	}
-	return status
-}
-
-// outcomeOfGemini reads a functionResponse, which has its error inside. An MCP tool's comes as `isError`.
-func outcomeOfGemini(result object) outcome {
-	response, stated := open(result.Get("response")), outcomeOf(camel(result))
-	if stated == succeeded && (has(response, "error") || string(response.Get("isError")) == "true") {
-		return failed
-	}
-	return stated
 }

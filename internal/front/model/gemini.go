@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tollbar/tollbar/internal/event/history"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -50,30 +51,9 @@ func (gemini) admit(t *turn, request object) (object, error) {
 
 func (gemini) historyTools(request object, _ toolFilter) object { return request }
 
+func (gemini) walker() history.Walker { return history.Gemini }
+
 func (gemini) repairHistory(_ *turn, request object) (object, error) { return request, nil }
-
-// camel returns an object with the keys that the gate reads in camel case. The API takes snake case too.
-func camel(o object) (respelt object) {
-	respelt = object{}
-	for _, m := range o {
-		words := strings.Split(m.Name, "_")
-		for i := 1; i < len(words) && words[0] != ""; i++ {
-			words[i] = strings.ToUpper(words[i][:min(len(words[i]), 1)]) + words[i][min(len(words[i]), 1):]
-		}
-		if name := strings.Join(words, ""); slices.Contains(respeltKeys, name) {
-			m.Name = name
-		}
-		if !strictjson.IsAbsent(m.Value) || !slices.Contains(respeltKeys, m.Name) {
-			respelt = respelt.With(m.Name, m.Value)
-		}
-	}
-	return respelt
-}
-
-var respeltKeys = slices.Concat(hostedParts, []string{
-	"functionCall", "functionResponse", "functionDeclarations", "parametersJsonSchema", signatureKey, "googleSearch", "codeExecution", "urlContext",
-	"functionCallingConfig", "allowedFunctionNames", "willContinue", "inlineData", "mimeType", tokenKey, transcriptKey,
-})
 
 func (gemini) tools(list raw, visit func(string, raw) raw) raw {
 	return editEach(items(list), func(tool object) (kept object) {
@@ -104,36 +84,6 @@ func (gemini) choose(request object, l *listing) object {
 		request = with(request, name, with(config, "functionCallingConfig", calling))
 	}
 	return request
-}
-
-func (gemini) history(request object, visit func(*piece)) object {
-	return edit(request, "contents", func(content object) object {
-		byModel := strings.EqualFold(content.Text("role"), "model")
-		if byModel {
-			visit(&piece{kind: modelTurn, message: content})
-		}
-		content = edit(content, "parts", func(part object) object {
-			part = camel(part)
-			if call := open(part.Get("functionCall")); call != nil {
-				part = with(part, "functionCall", visitValue(call, "args", piece{kind: modelCall, tool: call.Text("name"), link: call.Text("id")}, visit))
-			}
-			if result := open(part.Get("functionResponse")); result != nil {
-				p := piece{kind: toolResult, tool: result.Text("name"), link: result.Text("id"), outcome: outcomeOfGemini(result)}
-				result = visitValue(result, "response", p, visit)
-				if text, isWithheld := strictjson.String(result.Get("response")); isWithheld {
-					result = with(result, "response", fields{"error": text})
-				}
-				part = with(part, "functionResponse", edit(result, "parts", func(attached object) object {
-					return visitValue(attached, "text", piece{kind: attachment}, visit)
-				}))
-			}
-			return part
-		})
-		if byModel {
-			return content
-		}
-		return visitPrompt(content, "parts", visit)
-	})
 }
 
 func (gemini) whole(t *turn, response object) object {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/event/history"
 	"github.com/tollbar/tollbar/internal/front/web"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/policy"
@@ -29,9 +30,9 @@ func TestTheLimitOfEarlierMessages(t *testing.T) {
 	for count, want := range map[int]bool{64: true, 65: false} {
 		var pieces []piece
 		for i := range count {
-			pieces = append(pieces, piece{kind: userPrompt, text: fmt.Sprint(i)}, piece{kind: modelTurn})
+			pieces = append(pieces, piece{Piece: history.Piece{Kind: history.Prompt, Text: fmt.Sprint(i)}}, piece{Piece: history.Piece{Kind: history.Turn}})
 		}
-		pieces = append(pieces, piece{kind: userPrompt, text: "the latest"})
+		pieces = append(pieces, piece{Piece: history.Piece{Kind: history.Prompt, Text: "the latest"}})
 		testkit.Check(t, newTurn(t).markPrompts(pieces))
 		if isReported := pieces[0].mark != ""; isReported != want || pieces[2].mark == "" {
 			t.Errorf("of %d earlier messages, the first two have the marks %q and %q", count, pieces[0].mark, pieces[2].mark)
@@ -47,7 +48,7 @@ func TestTheLimitOfLateResults(t *testing.T) {
 	for count, want := range map[int]bool{64: true, 65: false} {
 		var pieces []piece
 		for i := range count {
-			pieces = append(pieces, piece{kind: toolResult, id: fmt.Sprint(i), tool: "look"})
+			pieces = append(pieces, piece{Piece: history.Piece{Kind: history.Result, ID: fmt.Sprint(i), Tool: "look"}})
 		}
 		if late, err := turn.lateResults(pieces, count); err != nil || late[0] != want {
 			t.Errorf("the first of %d results is reported: %v, %v", count, late[0], err)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/event/history"
 	"github.com/tollbar/tollbar/internal/text/lazy"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
@@ -134,12 +135,12 @@ func (t *turn) noteHistory(pieces []piece) error {
 	}
 	written := modelText{skipCalls: true}
 	for _, p := range pieces {
-		switch p.kind {
-		case modelTurn:
-			written.take(p.message.JSON())
+		switch p.Kind {
+		case history.Turn:
+			written.take(p.Message.JSON())
 			written.add(written.drain()) // so that the next turn's text is not joined to it
-		case modelCall:
-			written.add(string(t.withoutBound(p.tool, p.value)))
+		case history.Call:
+			written.add(string(t.withoutBound(p.Tool, p.Value)))
 		}
 	}
 	return t.gate.NoteModelText(t.r.Context(), t.event(event.Reply, ""), noticeLine().ReplaceAllString(written.drain(), ""))

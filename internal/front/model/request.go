@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/event/history"
 	"github.com/tollbar/tollbar/internal/front/web"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
@@ -44,7 +45,6 @@ func (t *turn) guardRequest(request object) (object, error) {
 	if t.toolsInHistory { // then the history has been filtered
 		pieces = t.piecesOf(request)
 	}
-	pairResults(pieces)
 	if err := t.markPrompts(pieces); err != nil {
 		return nil, err
 	}
@@ -54,9 +54,9 @@ func (t *turn) guardRequest(request object) (object, error) {
 	}
 	if len(changes) > 0 {
 		n := 0
-		request = t.history(request, func(p *piece) {
+		request = t.walker()(request, func(p *history.Piece) {
 			if changed, is := changes[n]; is {
-				*p = changed
+				*p = changed.Piece
 			}
 			n++
 		})
@@ -65,7 +65,11 @@ func (t *turn) guardRequest(request object) (object, error) {
 }
 
 func (t *turn) piecesOf(request object) (pieces []piece) {
-	t.history(request, func(p *piece) { pieces = append(pieces, *p) })
+	found := t.walker().Pieces(request)
+	history.PairResults(found)
+	for _, p := range found {
+		pieces = append(pieces, piece{Piece: p})
+	}
 	return pieces
 }
 
@@ -77,42 +81,15 @@ func (t *turn) unavailable(cause error) error {
 // derivedSession names a session after a conversation's first prompt, which is all that its turns are sure to share.
 func derivedSession(pieces []piece) string {
 	first := ""
-	if i := slices.IndexFunc(pieces, func(p piece) bool { return p.kind == userPrompt }); i >= 0 {
-		first = pieces[i].text
+	if i := slices.IndexFunc(pieces, func(p piece) bool { return p.Kind == history.Prompt }); i >= 0 {
+		first = pieces[i].Text
 	}
 	return "model-" + strictjson.Digest(first)[:24]
 }
 
-// pairResults gives a result that has no id the arguments of the call that it answers.
-func pairResults(pieces []piece) {
-	waiting := map[string][]piece{}
-	for i, p := range pieces {
-		switch calls := waiting[p.tool]; {
-		case p.kind == userPrompt && i+1 < len(pieces) && pieces[i+1].kind == modelTurn:
-			for tool, unanswered := range waiting { // only a call that is still running outlasts a prompt
-				waiting[tool] = slices.DeleteFunc(unanswered, func(call piece) bool { return call.outcome != running })
-			}
-		case p.kind == modelCall:
-			waiting[p.tool] = append(calls, p)
-		case p.kind == toolResult && p.id == "" && len(calls) > 0:
-			n := max(slices.IndexFunc(calls, func(call piece) bool { return call.link == p.link }), 0)
-			pieces[i].answers = calls[n].value
-			if strictjson.IsAbsent(calls[n].value) { // some clients leave out empty arguments
-				pieces[i].answers = raw("{}")
-			}
-			if p.outcome == running {
-				calls[n].outcome = running
-				continue
-			}
-			copy(calls[1:], calls[:n])
-			waiting[p.tool] = calls[1:]
-		}
-	}
-}
-
 // newPieces returns the pieces that follow the model's last turn.
 func newPieces(pieces []piece) (from, to int) {
-	byModel := func(i int) bool { return pieces[i].kind == modelTurn || pieces[i].kind == modelCall }
+	byModel := func(i int) bool { return pieces[i].Kind == history.Turn || pieces[i].Kind == history.Call }
 	for to = len(pieces); to > 0 && byModel(to-1); { // a client may start the model's answer for it
 		to--
 	}
@@ -131,7 +108,7 @@ func (t *turn) markPrompts(pieces []piece) error {
 	}
 	var prompts []int
 	for i, p := range pieces {
-		if p.kind == userPrompt {
+		if p.Kind == history.Prompt {
 			prompts = append(prompts, i)
 		}
 	}
@@ -140,11 +117,11 @@ func (t *turn) markPrompts(pieces []piece) error {
 	equal, anyMarked := map[string]int{}, false
 	for n, i := range prompts {
 		p := &pieces[i]
-		equal[p.text]++
+		equal[p.Text]++
 		if n < old-maxOldPrompts {
 			continue
 		}
-		mark := strictjson.Digest([]any{t.continues, p.text, strconv.Itoa(equal[p.text])})[:20]
+		mark := strictjson.Digest([]any{t.continues, p.Text, strconv.Itoa(equal[p.Text])})[:20]
 		at := slices.Index(known, mark)
 		p.isKnown = at >= 0
 		// The latest must end as the session's prompt, even if another has come since it was first sent.
@@ -159,9 +136,9 @@ func (t *turn) markPrompts(pieces []piece) error {
 // decider says how a piece is decided. What has been reported before is only screened again.
 func (t *turn) decider(p *piece, isNew bool) func(context.Context, *event.Event) event.Decision {
 	switch {
-	case p.mark != "", isNew && p.kind == toolResult:
+	case p.mark != "", isNew && p.Kind == history.Result:
 		return t.gate.Handle
-	case isNew && p.kind == attachment:
+	case isNew && p.Kind == history.Attachment:
 		return t.gate.Pass
 	}
 	return t.gate.Rescreen
@@ -172,20 +149,20 @@ func (t *turn) decider(p *piece, isNew bool) func(context.Context, *event.Event)
 func (t *turn) lateResults(pieces []piece, from int) (map[int]bool, error) {
 	late, seen := map[int]bool{}, map[string]bool{}
 	for i, p := range slices.Backward(pieces) {
-		if p.kind != toolResult {
+		if p.Kind != history.Result {
 			continue
 		}
-		key := p.id + " " + p.tool + " " + string(p.answers)
+		key := p.ID + " " + p.Tool + " " + string(p.Answers)
 		isLatest := !seen[key]
 		seen[key] = true
 		if len(seen) > maxLateResults {
 			break
 		}
-		if i >= from || !isLatest || p.outcome == running {
+		if i >= from || !isLatest || p.Outcome == history.Running {
 			continue
 		}
-		e := t.event(event.Result, p.id)
-		e.Tool, e.Arguments = p.tool, p.answers
+		e := t.event(event.Result, p.ID)
+		e.Tool, e.Arguments = p.Tool, p.Answers
 		isAwaited, err := t.gate.Awaits(t.r.Context(), e)
 		if err != nil {
 			return nil, err
@@ -199,7 +176,7 @@ func (t *turn) lateResults(pieces []piece, from int) (map[int]bool, error) {
 func (t *turn) review(pieces []piece) (map[int]piece, error) {
 	changes := map[int]piece{}
 	from, to := newPieces(pieces)
-	for to > from && pieces[to-1].kind == attachment {
+	for to > from && pieces[to-1].Kind == history.Attachment {
 		to--
 	}
 	late, err := t.lateResults(pieces, from)
@@ -212,7 +189,7 @@ func (t *turn) review(pieces []piece) (map[int]piece, error) {
 			return nil, err
 		}
 		if late[i] {
-			was.outcome = unclear
+			was.Outcome = history.Unclear
 		}
 		if was.mark != "" && !was.isKnown {
 			if err := t.noteHistory(pieces[afterPrompt:i]); err != nil {
@@ -224,31 +201,31 @@ func (t *turn) review(pieces []piece) (map[int]piece, error) {
 		}
 		p, decide := was, t.decider(&was, i >= from || late[i])
 		var d event.Decision
-		switch p.kind {
-		case userPrompt:
+		switch p.Kind {
+		case history.Prompt:
 			e := t.event(event.Prompt, "")
-			e.Text, e.Host.Mark, p.text = p.text, p.mark, removedPrompt
+			e.Text, e.Host.Mark, p.Text = p.Text, p.mark, removedPrompt
 			d = decide(t.r.Context(), e)
 			if d.Allowed() {
-				p.text = *d.Text
+				p.Text = *d.Text
 			} else if i == to-1 && d.Reason != event.Unavailable { // an earlier one must not bar the conversation for good
 				return nil, web.Fail(http.StatusForbidden, "%s", d.Explain())
 			}
-		case toolResult, attachment:
+		case history.Result, history.Attachment:
 			e, withMedia := t.resultEvent(&p)
 			d = decide(t.r.Context(), e)
 			if !d.Allowed() {
-				p.value = encode(d.Explain())
+				p.Value = encode(d.Explain())
 			} else if !bytes.Equal(d.Whole, e.Whole) {
-				p.value = withMedia(d.Whole)
+				p.Value = withMedia(d.Whole)
 			}
-		case modelCall:
-			p.value = t.withoutBound(p.tool, p.value)
+		case history.Call:
+			p.Value = t.withoutBound(p.Tool, p.Value)
 		}
 		if d.Reason == event.Unavailable {
 			return nil, web.Fail(http.StatusServiceUnavailable, "%s", d.Message)
 		}
-		if p.text != was.text || !bytes.Equal(p.value, was.value) {
+		if p.Text != was.Text || !bytes.Equal(p.Value, was.Value) {
 			changes[i] = p
 		}
 	}
@@ -256,27 +233,16 @@ func (t *turn) review(pieces []piece) (map[int]piece, error) {
 }
 
 func (t *turn) resultEvent(p *piece) (e *event.Event, withMedia func(raw) raw) {
-	e = t.event(event.Result, p.id)
-	e.Tool, e.Arguments, e.Unpack = p.tool, p.answers, unpack
-	e.Whole, withMedia = splitMedia(p.value)
+	e = t.event(event.Result, p.ID)
+	e.Tool, e.Arguments, e.Unpack = p.Tool, p.Answers, history.Unpack
+	e.Whole, withMedia = history.SplitMedia(p.Value)
 	if e.Whole == nil {
 		e.Whole = raw(`""`)
 	}
-	e.Result, e.Text = unpack(e.Whole)
-	e.Failed, e.Host.Interim = p.outcome == failed, p.outcome == running
-	e.Timeout = e.Host.Interim || p.outcome == unclear
+	e.Result, e.Text = history.Unpack(e.Whole)
+	e.Failed, e.Host.Interim = p.Outcome == history.Failed, p.Outcome == history.Running
+	e.Timeout = e.Host.Interim || p.Outcome == history.Unclear
 	return e, withMedia
-}
-
-// unpack takes a tool's own answer out of its blocks, or out of the one member that Gemini's clients put it in.
-func unpack(content raw) (result raw, text string) {
-	wrapper := open(content)
-	if len(wrapper) == 1 && slices.Contains([]string{"output", "result"}, wrapper[0].Name) {
-		return wrapper[0].Value, ""
-	} else if wrapper != nil {
-		return content, ""
-	}
-	return nil, textOf(content)
 }
 
 // withoutBound removes from an earlier call's arguments those that the gate bound, which the model must not see.

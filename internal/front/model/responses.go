@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tollbar/tollbar/internal/event/history"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -24,41 +25,7 @@ type refusal struct {
 	Result raw `json:"result"`
 }
 
-func isFromModel(item object) bool {
-	kind := item.Text("type")
-	if slices.Contains(clientItems, kind) {
-		return false
-	}
-	return item.Text("role") == "assistant" || !has(item, "role") && !strings.HasSuffix(kind, "_output") && !strings.HasSuffix(kind, "_response")
-}
-
-func (responses) history(request object, visit func(*piece)) object {
-	if _, isText := strictjson.String(request.Get("input")); isText {
-		return visitPrompt(request, "input", visit)
-	}
-	return edit(request, "input", func(item object) object {
-		switch kind := item.Text("type"); {
-		case kind == "function_call":
-			return visitQuotedCall(item, visit)
-		case kind == "computer_call_output", kind == "tool_search_output": // a screenshot, and a list of tools
-		case strings.HasSuffix(kind, "_output"):
-			return visitOutput(item, visit)
-		case item.Text("role") == "user":
-			return visitPrompt(item, "content", visit)
-		case isFromModel(item):
-			visit(&piece{kind: modelTurn, message: item})
-		}
-		return item
-	})
-}
-
-func visitOutput(item object, visit func(*piece)) object {
-	item = visitValue(item, "output", piece{kind: toolResult, id: item.Text("call_id"), outcome: outcomeOf(item)}, visit)
-	if text, isWithheld := strictjson.String(item.Get("output")); isWithheld && item.Text("type") == "shell_call_output" {
-		return with(item, "output", []fields{{"stdout": "", "stderr": text, "outcome": fields{"type": "exit", "exit_code": 1}}})
-	}
-	return item
-}
+func (responses) walker() history.Walker { return history.Responses }
 
 // repairHistory puts each refused call back, and answers it where the model's turn ends.
 func (responses) repairHistory(t *turn, request object) (object, error) {
@@ -78,7 +45,7 @@ func (responses) repairHistory(t *turn, request object) (object, error) {
 	var input []raw
 	for _, text := range given {
 		item := open(text)
-		if !isFromModel(item) {
+		if !history.IsFromModel(item) {
 			input, unsentResults = append(input, unsentResults...), nil
 		}
 		if strings.HasPrefix(item.Text("id"), noticePrefix) {
@@ -126,7 +93,7 @@ func (t *turn) judgeItem(item object) object {
 	var notice string
 	kind := item.Text("type")
 	namespace := item.Text("namespace")
-	name := fullName(namespace, item.Text("name"))
+	name := history.FullName(namespace, item.Text("name"))
 	switch {
 	case kind != "function_call":
 		notice = t.refuseKind(kind)

@@ -6,14 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tollbar/tollbar/internal/event/history"
 	"github.com/tollbar/tollbar/internal/front/web"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
 // The types of item in a history of Responses.
 var (
-	// clientItems are the client's own settings, and no turn of the model.
-	clientItems = []string{"additional_tools", "configuration_update", "compaction_trigger"}
 	// toolItems declare tools, or make the provider run one.
 	toolItems = []string{
 		"additional_tools", "configuration_update", "tool_search_output",
@@ -76,7 +75,7 @@ func (responses) checkItem(t *turn, item object) error {
 		}
 	case slices.Contains(toolItems, kind):
 		t.toolsInHistory, known = true, []string{"tools"}
-	case kind == "item_reference", slices.Contains(plainItems, kind), slices.Contains(clientItems, kind):
+	case kind == "item_reference", slices.Contains(plainItems, kind), slices.Contains(history.ClientItems, kind):
 	case !slices.Contains(pastCalls, strings.TrimSuffix(kind, "_output")) && !t.isUncheckedItem(kind):
 		return errCannotJudge("item", kind)
 	}
@@ -114,7 +113,7 @@ func (f responses) filterUpdate(item object, filter toolFilter) object {
 		if kind := reference.Text("type"); kind != "function" {
 			return filter.keeps(kind, reference.Text("name"))
 		}
-		return filter.keeps("", fullName(reference.Text("namespace"), reference.Text("name")))
+		return filter.keeps("", history.FullName(reference.Text("namespace"), reference.Text("name")))
 	}
 	filterEntry := func(entry object) object {
 		if reference := open(entry.Get("reference")); reference != nil {

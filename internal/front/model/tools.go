@@ -11,6 +11,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/cache"
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/event/history"
 	"github.com/tollbar/tollbar/internal/front/web"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/policy/tooldef"
@@ -121,7 +122,7 @@ func newListings() *cache.Cache[string, *listing] {
 func (t *turn) keepsReference(kind, name string) bool {
 	l := t.listing
 	if kind == "namespace" {
-		return slices.ContainsFunc(l.offered, func(tool string) bool { return strings.HasPrefix(tool, fullName(name, "")) })
+		return slices.ContainsFunc(l.offered, func(tool string) bool { return strings.HasPrefix(tool, history.FullName(name, "")) })
 	}
 	if kind != "" {
 		return t.isUnchecked(kind)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tollbar/tollbar/internal/event/history"
 	"github.com/tollbar/tollbar/internal/front/web"
 	"github.com/tollbar/tollbar/internal/text/lazy"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
@@ -78,7 +79,7 @@ func (t *turn) checkMembers(item object, known ...string) error {
 // Such an item is held to the rules for a request's fields.
 func isConfiguration(item object) bool {
 	role := item.Text("role")
-	return role == "system" || role == "developer" || slices.Contains(clientItems, item.Text("type"))
+	return role == "system" || role == "developer" || slices.Contains(history.ClientItems, item.Text("type"))
 }
 
 // checkContent refuses a message of OpenAI's formats if a part of its content may declare tools.
