@@ -25,7 +25,7 @@ func FuzzVerdicts(f *testing.F) {
 			return
 		}
 		var theirs struct{ A, B struct{ Verdict string } }
-		testkit.Check(t, json.Unmarshal([]byte(content), &theirs))
+		testkit.Check(t, json.Unmarshal([]byte(withoutFence(content)), &theirs))
 		for i, want := range []string{theirs.A.Verdict, theirs.B.Verdict} {
 			if all[i].Verdict != want || want != "allow" && want != "deny" {
 				t.Fatalf("we read %v, and encoding/json reads %v", all, theirs)

@@ -7,15 +7,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/outside/outbound"
 	"github.com/tollbar/tollbar/internal/text/hint"
-	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
 const (
@@ -39,6 +38,8 @@ type Judge struct {
 	Settings
 	client *http.Client
 	slots  chan struct{}
+	// accepted replaces Options, once the server has refused those and taken these.
+	accepted atomic.Pointer[options]
 }
 
 // Ruling is the answer about one call. It has Verdicts only if all of it is valid.
@@ -51,7 +52,7 @@ type Ruling struct {
 
 // New returns a judge. It makes no request yet.
 func New(s Settings) *Judge {
-	return &Judge{s, outbound.NewClient(), make(chan struct{}, s.Concurrency)}
+	return &Judge{Settings: s, client: outbound.NewClient(), slots: make(chan struct{}, s.Concurrency)}
 }
 
 // Close drops the idle connections.
@@ -77,9 +78,7 @@ func (j *Judge) Ask(ctx context.Context, constraints []Constraint, evidence json
 }
 
 func (j *Judge) complete(ctx context.Context, q question) (c completion, err error) {
-	body := q.request(j.Model)
-	maps.Copy(body, j.Options)
-	text, err := j.send(ctx, strictjson.Encode(body))
+	text, err := j.sendWithOptions(ctx, q)
 	if err == nil && json.Unmarshal(text, &c) != nil {
 		err = errors.New("its answer is no chat completion; check the judge's url")
 	}
@@ -135,8 +134,16 @@ func (j *Judge) post(ctx context.Context, body []byte, pause time.Duration) (tex
 	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status >= 500:
 		again = max(pause, retryAfter(response.Header.Get("Retry-After")))
 	}
-	return nil, again, fmt.Errorf("it answered %d: %s", response.StatusCode, j.quote(string(text)))
+	return nil, again, &statusError{response.StatusCode, j.quote(string(text))}
 }
+
+// statusError is an answer other than 200, with the start of its body.
+type statusError struct {
+	status int
+	text   string
+}
+
+func (e *statusError) Error() string { return fmt.Sprintf("it answered %d: %s", e.status, e.text) }
 
 // quote shortens an error's body for the record, and takes out the key and any header that may be one.
 func (j *Judge) quote(text string) string {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/text/hint"
+	"github.com/tollbar/tollbar/internal/text/lazy"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -105,6 +106,17 @@ type completion struct {
 	}
 }
 
+// fenced matches a text that is one code fence, bare or marked as JSON, with only white space around it.
+var fenced = lazy.Regexp("(?is)^\\s*```(?:json)?[ \\t]*\\r?\\n(.*)```\\s*$")
+
+// withoutFence returns what is inside the fence, or else the whole text. Two fences leave what is no JSON.
+func withoutFence(content string) string {
+	if match := fenced().FindStringSubmatch(content); match != nil {
+		return match[1]
+	}
+	return content
+}
+
 // verdicts reads one verdict for each constraint. It checks every part, since an endpoint may ignore the schema.
 func (c *completion) verdicts(constraints []Constraint) (all []Verdict, err error) {
 	if len(c.Choices) != 1 {
@@ -113,10 +125,13 @@ func (c *completion) verdicts(constraints []Constraint) (all []Verdict, err erro
 	switch choice := c.Choices[0]; {
 	case choice.Message.Refusal != "":
 		return nil, errors.New("it refused to answer")
+	case choice.Finish == "length":
+		return nil, errors.New("its answer was cut off at the limit of tokens, which a model's reasoning also uses; " +
+			"raise max_tokens or max_completion_tokens in the judge's options")
 	case choice.Finish != "stop":
 		return nil, fmt.Errorf("its answer was cut off (finish_reason %.30q)", choice.Finish)
 	}
-	members, err := strictjson.Default.Object([]byte(c.Choices[0].Message.Content))
+	members, err := strictjson.Default.Object([]byte(withoutFence(c.Choices[0].Message.Content)))
 	if err != nil {
 		return nil, fmt.Errorf("its answer is not the JSON that was asked for: %w", err)
 	}
