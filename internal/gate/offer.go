@@ -25,12 +25,9 @@ const listingTimeLimit = 5 * time.Second
 
 // offer pins a complete list of definitions, and answers with what the model may see.
 func (g *Gate) offer(ctx context.Context, e *event.Event) (event.Decision, error) {
-	listing, err := tooldef.ParseListing(e.Tools)
-	if count := len(listing.Tools) + len(listing.LeftOut); count > maxOffered {
-		err = fmt.Errorf("there are %d, and a list may have %d; offer fewer", count, maxOffered)
-	}
+	listing, err := parseOffer(e)
 	if err != nil {
-		return g.refuse(ctx, e, event.RequestInvalid, invalidMessage(fmt.Errorf("in the tools, %w", err)))
+		return g.refuse(ctx, e, event.RequestInvalid, invalidMessage(err))
 	}
 	if g.offers.IsWhole { // elsewhere, Forget tells one listing from another by its definitions' addresses
 		g.intern(listing.Tools)
@@ -57,8 +54,36 @@ func (g *Gate) offer(ctx context.Context, e *event.Event) (event.Decision, error
 	if g.config.Remote && !g.offers.IsWhole { // replicas must agree, so they go by the state
 		g.offers.Forget(e, tools)
 	}
-	err = g.show(ctx, e, listing, &d)
+	var compared []control.Comparison
+	err = g.store.View(ctx).ReadTogether(func(r store.Reader) (err error) {
+		compared, err = g.compareAll(r, e, listing)
+		return err
+	})
+	if err != nil {
+		return d, err
+	}
+	err = g.show(ctx, e, listing, compared, &d)
 	return d, err
+}
+
+func parseOffer(e *event.Event) (tooldef.Listing, error) {
+	listing, err := tooldef.ParseListing(e.Tools)
+	if count := len(listing.Tools) + len(listing.LeftOut); count > maxOffered {
+		err = fmt.Errorf("there are %d, and a list may have %d; offer fewer", count, maxOffered)
+	}
+	if err != nil {
+		return listing, fmt.Errorf("in the tools, %w", err)
+	}
+	return listing, nil
+}
+
+// compareAll compares each listed tool with its pin. It goes on after an error, so that all its reads can be batched.
+func (g *Gate) compareAll(r store.Reader, e *event.Event, listing tooldef.Listing) (compared []control.Comparison, all error) {
+	for _, offered := range listing.Tools {
+		c, err := g.catalog().Compare(r, e.Caller.Agent, offered.Name, offered)
+		compared, all = append(compared, c), cmp.Or(all, err)
+	}
+	return compared, all
 }
 
 // intern replaces each definition by the one that was parsed from the same bytes before. Every session keeps its list,
@@ -76,19 +101,9 @@ func (g *Gate) intern(tools []*tooldef.Definition) {
 }
 
 // show puts the tools that the caller could use into the answer. A dry run hides none.
-func (g *Gate) show(ctx context.Context, e *event.Event, listing tooldef.Listing, d *event.Decision) error {
-	compared := make([]control.Comparison, len(listing.Tools))
-	err := g.store.View(ctx).ReadTogether(func(r store.Reader) (all error) {
-		for i, offered := range listing.Tools {
-			var err error
-			compared[i], err = g.catalog().Compare(r, e.Caller.Agent, offered.Name, offered)
-			all = cmp.Or(all, err)
-		}
-		return all
-	})
-	if err != nil {
-		return err
-	}
+func (g *Gate) show(
+	ctx context.Context, e *event.Event, listing tooldef.Listing, compared []control.Comparison, d *event.Decision,
+) error {
 	dry := g.isDry("")
 	note := func(reason event.Reason, why string) {
 		d.Evaluations = append(d.Evaluations, event.Evaluation{Rule: string(reason), Verdict: event.Deny, Rationale: why, DryRun: dry})

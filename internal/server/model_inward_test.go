@@ -150,8 +150,8 @@ func TestWhatTheGateCannotFollowDoesNotPass(t *testing.T) {
 	a := agentFor(scripted.Responses, false)
 	a.meet(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("the provider got %s", r.URL) }), "")
 	for _, c := range [][3]string{
-		{"404", "POST /models/other/responses", "{}"}, {"404", "GET /models/m/responses", ""}, {"404", "GET /models/m/v1/models", ""},
-		{"404", "POST /models/m/embeddings", "{}"}, {"404", "POST /models/m/responses/resp_1/cancel", "{}"}, {"404", "POST /models/m/v1/messages/batches", "{}"},
+		{"404", "POST /models/other/responses", "{}"}, {"404", "GET /models/m/responses", ""}, {"404", "DELETE /models/m/v1/models/g", ""},
+		{"404", "POST /models/m/completions", "{}"}, {"404", "POST /models/m/responses/resp_1/cancel", "{}"}, {"404", "POST /models/m/v1/messages/batches", "{}"},
 		{"404", "POST /models/m/v1beta/models/g:streamGenerateContent", "{}"}, {"404", "POST /models/m/v1beta/models/..%2Ffiles:generateContent", "{}"},
 		{"400", "POST /models/m/chat/completions", `{"functions":[{"name":"a"}]}`},
 		{"400", "POST /models/m/chat/completions", `{"messages":[{"role":"system","role":"user"}]}`},

@@ -2,10 +2,8 @@ package model
 
 import (
 	"net/http"
-	"strings"
 
 	"github.com/tollbar/tollbar/internal/event/history"
-	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
 // format is one provider's way of writing a conversation.
@@ -46,21 +44,4 @@ type piece struct {
 	history.Piece
 	mark    string // a prompt's, if it is to be reported
 	isKnown bool   // the session has had this prompt
-}
-
-var geminiPath = lazy.Regexp(`^(v1|v1beta|v1alpha)/(models|tunedModels)/[\w.-]+:(generateContent|streamGenerateContent)$`)
-
-// endpoint returns the format of a path, and the path as it follows the provider's base URL.
-func endpoint(path string) (format, string) {
-	switch plain := strings.TrimPrefix(path, "v1/"); {
-	case plain == "chat/completions":
-		return chat{}, plain
-	case plain == "responses":
-		return responses{}, plain
-	case plain == "messages":
-		return anthropic{}, "v1/messages"
-	case geminiPath().MatchString(path):
-		return gemini{}, path
-	}
-	return nil, ""
 }

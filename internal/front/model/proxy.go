@@ -31,7 +31,10 @@ const callerHeader = "Tollbar-Caller"
 var (
 	requestHeaders  = []string{"Anthropic-Version", "Anthropic-Beta", "Openai-Beta", "User-Agent", "X-Goog-Api-Client"}
 	responseHeaders = []string{"Retry-After", "Retry-After-Ms", "Request-Id", "X-Request-Id", "X-Should-Retry"}
-	queryKeys       = []string{"alt", "beta"}
+	queryKeys       = []string{
+		"alt", "beta", "api-version",
+		"limit", "after", "after_id", "before_id", "pageSize", "pageToken", "client_version", // for a list of models
+	}
 )
 
 type proxy struct {
@@ -47,12 +50,12 @@ func Routes(s *web.Service, log *slog.Logger) []web.Route {
 	p.listings = newListings()
 	return []web.Route{{
 		Pattern: "/models/{name}/{path...}", Roles: identity.Callers,
-		KeyHeaders: []string{"X-Api-Key", "X-Goog-Api-Key"}, Handle: p.handle, Refuse: refuse,
+		KeyHeaders: []string{"X-Api-Key", "X-Goog-Api-Key", "Api-Key"}, Handle: p.handle, Refuse: refuse,
 	}}
 }
 
 func refuse(w http.ResponseWriter, r *http.Request, failure *web.Failure) {
-	f, _ := endpoint(r.PathValue("path"))
+	f := endpointOf(r).format
 	_ = web.JSON(w, failure.Status, cmp.Or[format](f, chat{}).failure(failure.Status, "Tollbar: "+failure.Message)) // it always encodes
 }
 
@@ -61,13 +64,12 @@ func (p *proxy) handle(w http.ResponseWriter, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	body, err := r.Body(w, t.sizes.Bytes)
+	if t.endpoint.action != generating {
+		return t.handleOrdinary()
+	}
+	request, err := t.readRequest()
 	if err != nil {
 		return err
-	}
-	request, err := t.sizes.Object(body)
-	if err != nil {
-		return web.Fail(http.StatusBadRequest, "the body cannot be read: %v", err)
 	}
 	if request, err = t.guardRequest(request); err != nil {
 		return err
@@ -77,16 +79,32 @@ func (p *proxy) handle(w http.ResponseWriter, r *web.Request) error {
 		return t.badGateway(fmt.Errorf("it cannot be reached: %w", outbound.WithoutURL(err)))
 	}
 	defer response.Body.Close()
-	for _, name := range responseHeaders {
-		if value := response.Header.Get(name); value != "" {
-			w.Header().Set(name, value)
-		}
-	}
+	t.copyHeaders(response)
 	if sse.IsStream(response) && response.StatusCode == http.StatusOK {
 		t.relayStream(response)
 		return nil
 	}
 	return t.relayWhole(response)
+}
+
+func (t *turn) readRequest() (object, error) {
+	body, err := t.r.Body(t.w, t.sizes.Bytes)
+	if err != nil {
+		return nil, err
+	}
+	request, err := t.sizes.Object(body)
+	if err != nil {
+		return nil, web.Fail(http.StatusBadRequest, "the body cannot be read: %v", err)
+	}
+	return request, nil
+}
+
+func (t *turn) copyHeaders(response *http.Response) {
+	for _, name := range responseHeaders {
+		if value := response.Header.Get(name); value != "" {
+			t.w.Header().Set(name, value)
+		}
+	}
 }
 
 func (p *proxy) begin(w http.ResponseWriter, r *web.Request) (t *turn, path string, err error) {
@@ -100,10 +118,12 @@ func (p *proxy) begin(w http.ResponseWriter, r *web.Request) (t *turn, path stri
 	if t.provider.URL == "" {
 		return nil, "", web.Fail(http.StatusNotFound, "the policy has no %.60q under `models`", r.PathValue("name"))
 	}
-	t.format, path = endpoint(r.PathValue("path"))
-	if t.format == nil || r.Method != http.MethodPost || strings.HasSuffix(path, ":streamGenerateContent") && r.URL.Query().Get("alt") != "sse" {
-		return nil, "", web.Fail(http.StatusNotFound, "only POST to chat/completions, responses, v1/messages, :generateContent and :streamGenerateContent?alt=sse is guarded, and nothing else passes")
+	t.endpoint = endpointOf(r.Request)
+	if !t.endpoint.serves(r.Request) {
+		return nil, "", web.Fail(http.StatusNotFound, "only these pass: POST to chat/completions, responses, v1/messages, "+
+			":generateContent and :streamGenerateContent?alt=sse; counts of tokens, embeddings and compaction; and GET of models")
 	}
+	t.format, path = t.endpoint.format, t.endpoint.path
 	if claim := r.Header.Get(callerHeader); claim != "" {
 		var claimed event.Caller
 		if claimed, err = wire.DecodeCaller(raw(claim), g.Policy.Sizes); err == nil {
@@ -121,25 +141,23 @@ func (t *turn) forward(path string, body []byte) (*http.Response, error) {
 	address, _ := url.Parse(t.provider.URL) // the policy has checked it
 	query := address.Query()
 	for name, values := range t.r.URL.Query() {
-		if slices.Contains(queryKeys, name) {
+		if slices.Contains(queryKeys, name) && !query.Has(name) {
 			query[name] = values
 		}
 	}
-	if version, rest, _ := strings.Cut(path, "/"); strings.HasSuffix(strings.TrimSuffix(address.Path, "/"), "/"+version) {
-		path = rest // the base URL has it already
-	}
 	address.RawQuery = query.Encode()
-	request, err := outbound.NewPost(t.r.Context(), address.JoinPath(path).String(), t.provider.Headers, body)
+	request, err := outbound.NewPost(t.r.Context(), joinPath(address, path).String(), t.provider.Headers, body)
 	if err != nil {
 		return nil, err
 	}
+	request.Method = t.endpoint.method()
 	for _, name := range requestHeaders {
 		if values := t.r.Header[name]; values != nil && request.Header[name] == nil {
 			request.Header[name] = values
 		}
 	}
 	if t.provider.Key != "" {
-		t.authorize(request.Header, t.provider.Key)
+		authorizeFor(t.format, request, t.provider.Key)
 	}
 	admission.Release(t.r.Context())
 	return t.client.Do(request)
@@ -207,8 +225,7 @@ func (t *turn) relayWhole(response *http.Response) error {
 		if err != nil {
 			return t.badGateway(fmt.Errorf("its answer cannot be read: %w", err))
 		}
-		t.collectAnswer(body)
-		body = t.whole(t, answer).JSON()
+		body = t.guardAnswer(answer).JSON()
 		t.noteAnswer()
 		t.storeNotes()
 		if t.broken != nil {

@@ -102,6 +102,9 @@ func newPieces(pieces []piece) (from, to int) {
 // markPrompts marks those that the session has not had. One is known by its text, by how many equal
 // ones precede it, and by the stored response that the history continues.
 func (t *turn) markPrompts(pieces []piece) error {
+	if t.endpoint.action == counting {
+		return nil
+	}
 	known, err := t.gate.SeenPrompts(t.r.Context(), t.event(event.Prompt, ""))
 	if err != nil {
 		return t.unavailable(err)
@@ -136,6 +139,8 @@ func (t *turn) markPrompts(pieces []piece) error {
 // decider says how a piece is decided. What has been reported before is only screened again.
 func (t *turn) decider(p *piece, isNew bool) func(context.Context, *event.Event) event.Decision {
 	switch {
+	case t.endpoint.action == counting:
+		return t.gate.Preview
 	case p.mark != "", isNew && p.Kind == history.Result:
 		return t.gate.Handle
 	case isNew && p.Kind == history.Attachment:
@@ -224,6 +229,9 @@ func (t *turn) review(pieces []piece) (map[int]piece, error) {
 		}
 		if d.Reason == event.Unavailable {
 			return nil, web.Fail(http.StatusServiceUnavailable, "%s", d.Message)
+		}
+		if p.mark != "" {
+			t.newPrompts = append(t.newPrompts, p.Text)
 		}
 		if p.Text != was.Text || !bytes.Equal(p.Value, was.Value) {
 			changes[i] = p

@@ -73,6 +73,10 @@ func (responses) checkItem(t *turn, item object) error {
 		if err := t.checkNotReserved("the id of a reasoning item", id); err != nil {
 			return err
 		}
+	case has(item, "encrypted_content") && kind == "compaction":
+		if err := t.continueCompacted(item); err != nil {
+			return err
+		}
 	case slices.Contains(toolItems, kind):
 		t.toolsInHistory, known = true, []string{"tools"}
 	case kind == "item_reference", slices.Contains(plainItems, kind), slices.Contains(history.ClientItems, kind):

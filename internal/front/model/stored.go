@@ -79,6 +79,9 @@ func (t *turn) noteThread(name string) {
 		next.Tools = "tools " + strictjson.Digest(string(encode(lasting))) // one copy serves every turn
 		t.note(next.Tools, lasting)
 	}
+	for _, text := range t.newPrompts { // a compaction may bring them back
+		t.grant(promptID(text))
+	}
 	t.note(name, next)
 }
 

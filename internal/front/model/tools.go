@@ -96,8 +96,8 @@ func (t *turn) listingFor(tools raw, inline []declaration) (*listing, error) {
 		return &listing{gate: t.gate.ForServer(), shown: raw("[]")}, nil
 	}
 	declared := encode([][]declaration{t.inherited, inline})
-	key := fmt.Sprintf("%s %s %T %q %q %x %x", t.gate.Policy.Digest, t.provider.Name, t.format, t.caller.Agent,
-		t.caller.Grants, sha256.Sum256(tools), sha256.Sum256(declared))
+	key := fmt.Sprintf("%s %s %T %d %q %q %x %x", t.gate.Policy.Digest, t.provider.Name, t.format, t.endpoint.action,
+		t.caller.Agent, t.caller.Grants, sha256.Sum256(tools), sha256.Sum256(declared))
 	l, known := t.listings.Get(key)
 	if known && time.Since(l.made) <= listingTime {
 		return l, nil
@@ -275,7 +275,11 @@ func (t *turn) show(g *gate.Gate, functions []raw) (map[string]raw, error) {
 	}
 	e := t.event(event.Tools, "")
 	e.Tools = strictjson.Join(functions)
-	d := g.Handle(t.r.Context(), e)
+	decide := g.Handle
+	if t.endpoint.action == counting {
+		decide = g.Preview
+	}
+	d := decide(t.r.Context(), e)
 	if d.Reason == event.Unavailable {
 		return nil, web.Fail(http.StatusServiceUnavailable, "%s", d.Message)
 	} else if !d.Allowed() {

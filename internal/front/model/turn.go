@@ -24,6 +24,7 @@ const maxOpen = 1024
 type turn struct {
 	*proxy
 	format
+	endpoint endpoint
 	provider policy.Model
 	gate     *gate.Gate
 	sizes    strictjson.Options
@@ -44,6 +45,9 @@ type turn struct {
 	unsentResults []raw         // the results of refused calls, which the provider waits for
 	resumed       *pausedReply  // the text that the answer goes on with
 	notes         []gate.Note   // those that are not stored yet
+
+	newPrompts []string // those that the request reported, as the provider gets them
+	compacted  object   // the request of a compaction, likewise
 
 	written modelText
 
