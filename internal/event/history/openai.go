@@ -38,6 +38,7 @@ func Responses(request object, visit func(*Piece)) object {
 		case kind == "function_call":
 			return visitQuotedCall(item.Text("call_id"), item, visit)
 		case kind == "computer_call_output", kind == "tool_search_output": // a screenshot, and a list of tools
+		case kind == "current_time_reminder", kind == "reasoning_deadline": // these may stand among a turn's results
 		case strings.HasSuffix(kind, "_output"):
 			return visitOutput(item, visit)
 		case item.Text("role") == "user":

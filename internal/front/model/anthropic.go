@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/event/history"
-	"github.com/tollbar/tollbar/internal/text/glob"
 	"github.com/tollbar/tollbar/internal/text/lazy"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
@@ -117,10 +116,6 @@ type block struct {
 	arguments   strings.Builder
 }
 
-func (s *anthropicStream) passes(kind string) bool {
-	return slices.Contains(plainBlocks, kind) || len(s.provider.Unchecked) > 0 && glob.MatchAny(hostedBlocks, kind)
-}
-
 func (s *anthropicStream) message(message object) object {
 	rest, shown := objects(message.Get("content")), ""
 	isText := func(block object) bool { return block.Text("type") == "text" }
@@ -138,7 +133,7 @@ func (s *anthropicStream) message(message object) object {
 	message = s.fixStopReason(edit(message, "content", func(content object) object {
 		if kind := content.Text("type"); kind != "text" {
 			rest = rest[1:]
-			if s.passes(kind) {
+			if s.passesBlock(kind) {
 				return content
 			}
 			isCutShort := len(rest) == 0 && isEmptyCall(content) && slices.Contains(cutShort, message.Text("stop_reason"))
@@ -310,7 +305,7 @@ func (s *anthropicStream) start(index string, event object) object {
 	case content.Text("type") == "text":
 		b.isText = true
 		return with(event, "content_block", with(content, "text", s.text.write(content.Text("text"))))
-	case s.passes(content.Text("type")):
+	case s.passesBlock(content.Text("type")):
 		return event
 	}
 	s.hold(len(event.Get("content_block")))

@@ -61,11 +61,15 @@ func (anthropic) checkMessage(t *turn, message object) error {
 			if err := t.checkParts(block.Get("content"), "tool_reference"); err != nil {
 				return err
 			}
+		case kind == "tool_search_tool_result":
+			t.toolsInHistory = true
 		case kind == "compaction":
 			t.toolsInHistory = t.toolsInHistory || has(block, "tool_changes")
 			block = block.Without("tool_changes")
 		case slices.Contains(inputBlocks, kind), slices.Contains(plainBlocks, kind), glob.MatchAny(hostedBlocks, kind):
-		case !t.isUnchecked(kind):
+		case t.isUnchecked(kind):
+			continue
+		default:
 			return cmp.Or(t.checkMembers(block), errCannotJudge("block", kind))
 		}
 		if err := t.checkMembers(block); err != nil {
@@ -124,6 +128,10 @@ func (f anthropic) historyTools(request object, filter toolFilter) object {
 			return edit(block, "tool_changes", func(change object) object { return f.filterChange(change, filter) })
 		case "tool_result":
 			return edit(block, "content", filterBlock)
+		case "tool_search_tool_result":
+			if found := open(block.Get("content")); has(found, "tool_references") {
+				return with(block, "content", edit(found, "tool_references", filterBlock))
+			}
 		case "tool_reference":
 			if !filter.keeps("", block.Text("tool_name")) {
 				return nil
@@ -137,7 +145,9 @@ func (f anthropic) historyTools(request object, filter toolFilter) object {
 	}
 	return edit(request, "messages", func(message object) object {
 		hadBlocks := len(items(message.Get("content"))) > 0
-		message = edit(message, "content", filterBlock)
+		if hadBlocks {
+			message = message.With("content", editCached(items(message.Get("content")), filterBlock))
+		}
 		if hadBlocks && string(message.Get("content")) == "[]" && !has(message, "output_config") {
 			return nil
 		}

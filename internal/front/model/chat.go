@@ -138,6 +138,13 @@ func judgeChatCalls(t *turn, asked []object, unknownKind, reason string) (calls 
 		var arguments raw
 		var notice string
 		function, kind := open(call.Get("function")), cmp.Or(call.Text("type"), "function")
+		if t.passesChatCall(call) {
+			if has(call, "index") {
+				call = with(call, "index", len(calls))
+			}
+			calls = append(calls, call.Without("function").JSON()) // a client that ignores the type would run that
+			continue
+		}
 		if kind == "function" {
 			arguments, notice = t.judgeQuoted(call.Text("id"), function, reason == "length" || reason == "content_filter")
 		} else {
@@ -253,6 +260,8 @@ func (s *chatStream) screenDelta(v *chatScreeners, delta object) object {
 type chatCall struct {
 	call, function object
 	arguments      strings.Builder
+	custom         object
+	input          strings.Builder // of a custom tool
 }
 
 func (s *chatStream) take(kind string, chunk object) {
@@ -312,6 +321,9 @@ func (c *chatChoice) add(fragment object) {
 	if name, more := to.function.Text("name"), function.Text("name"); more != name {
 		function = with(function, "name", name+more)
 	}
+	custom := open(fragment.Get("custom"))
+	to.input.WriteString(custom.Text("input"))
+	to.custom = merged(to.custom, custom)
 	to.call, to.function = merged(to.call, fragment), merged(to.function, function)
 }
 
@@ -354,6 +366,9 @@ func (s *chatStream) finish(index string, delta object, reason string) (hasCalls
 	}
 	var asked []object
 	for _, held := range c.calls {
+		if held.custom != nil {
+			held.call = with(held.call, "custom", with(held.custom, "input", held.input.String()))
+		}
 		asked = append(asked, with(with(held.call, "index", 0), "function", with(held.function, "arguments", held.arguments.String())))
 	}
 	calls, notices := judgeChatCalls(s.turn, asked, c.unknownKind, reason)

@@ -252,12 +252,7 @@ func (c *candidate) takePart(part object, isLast bool) {
 	if !isThought(part) {
 		c.endThought()
 	}
-	unknown := slices.IndexFunc(part, func(m strictjson.Member) bool {
-		if slices.Contains(hostedParts, m.Name) {
-			return len(c.provider.Unchecked) == 0
-		}
-		return m.Name != "functionCall" && toolWords().MatchString(m.Name) && !strictjson.IsAbsent(m.Value)
-	})
+	unknown := slices.IndexFunc(part, c.isUnknownCall)
 	if unknown >= 0 {
 		c.refuse(part, c.refuseKind(part[unknown].Name))
 		return
@@ -288,6 +283,10 @@ func (c *candidate) takePart(part object, isLast bool) {
 
 func (c *candidate) takeCall(part object) {
 	call := open(part.Get("functionCall"))
+	if c.isScreenAction(call.Text("name")) {
+		c.passCall(part)
+		return
+	}
 	var invalid error
 	if has(call, "partialArgs") || string(call.Get("willContinue")) == "true" {
 		invalid = errors.New("its arguments come in parts; turn off streamFunctionCallArguments")
@@ -297,10 +296,14 @@ func (c *candidate) takeCall(part object) {
 		c.refuse(part, notice)
 		return
 	}
+	c.passCall(with(part, "functionCall", call.With("args", arguments)))
+}
+
+func (c *candidate) passCall(part object) {
 	if !c.hasCalls && c.signature != nil && !has(part, signatureKey) {
 		part = part.With(signatureKey, c.signature)
 	}
-	c.hasCalls, c.parts = true, append(c.parts, with(part, "functionCall", call.With("args", arguments)).JSON())
+	c.hasCalls, c.parts = true, append(c.parts, part.JSON())
 }
 
 func (c *candidate) refuse(part object, notice string) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -64,27 +63,6 @@ func (responses) repairHistory(t *turn, request object) (object, error) {
 		input = append(input, text)
 	}
 	return request.With("input", strictjson.Join(append(input, unsentResults...))), nil
-}
-
-// itemTools names the hosted tool behind each type of item that is not named for it.
-var itemTools = map[string]string{
-	"mcp_list_tools": "mcp", "mcp_approval_request": "mcp", "program": "programmatic_tool_calling",
-	"agent_message": "multi_agent", "video_metadata_call": "video_read", "custom_tool_call": "custom",
-}
-
-// isUncheckedItem reports whether an item of this type belongs to a hosted tool that may pass.
-func (t *turn) isUncheckedItem(kind string) bool {
-	call := strings.TrimSuffix(kind, "_output")
-	tool := cmp.Or(itemTools[call], strings.TrimSuffix(call, "_call"))
-	return call != "function_call" && (t.isUnchecked(tool) || t.isUnchecked(tool+"_preview") || t.isUnchecked(tool+"_use_preview"))
-}
-
-// passesItem reports whether an item of an answer passes without being judged.
-func (t *turn) passesItem(item object) bool {
-	if slices.Contains(plainItems, item.Text("type")) {
-		return t.unknownMember(item) == "" && t.unknownPart(item.Get("content")) == ""
-	}
-	return t.isUncheckedItem(item.Text("type"))
 }
 
 // judgeItem returns the call to pass on, or a message in its place.

@@ -80,7 +80,10 @@ func (responses) checkItem(t *turn, item object) error {
 	case slices.Contains(toolItems, kind):
 		t.toolsInHistory, known = true, []string{"tools"}
 	case kind == "item_reference", slices.Contains(plainItems, kind), slices.Contains(history.ClientItems, kind):
-	case !slices.Contains(pastCalls, strings.TrimSuffix(kind, "_output")) && !t.isUncheckedItem(kind):
+	case slices.Contains(pastCalls, strings.TrimSuffix(kind, "_output")):
+	case t.isUncheckedItem(kind):
+		return nil
+	default:
 		return errCannotJudge("item", kind)
 	}
 	return cmp.Or(t.checkMembers(item, known...), t.checkContent(item), t.checkParts(item.Get("output")))

@@ -182,7 +182,7 @@ func (t *turn) list(tools raw, inline []declaration) (*listing, error) {
 		return nil, err
 	}
 	filter := func(kind string, tool raw) raw { return t.filter(l, shown, kind, tool) }
-	l.shown = t.tools(tools, filter)
+	l.shown = t.filterList(l, tools, filter)
 	for _, d := range slices.Concat(t.inherited, inline) {
 		passed := filter(d.Kind, d.Tool)
 		l.inline[string(d.Tool)] = passed
@@ -304,7 +304,7 @@ func nameOf(tool raw) string {
 
 // byType visits each declaration in a list in which each has a type, and returns those that visit keeps.
 func byType(list raw, isFunction func(kind string) bool, visit func(kind string, tool raw) raw) raw {
-	return editEach(items(list), func(tool object) object {
+	return editCached(items(list), func(tool object) object {
 		kind := tool.Text("type")
 		if isFunction(kind) {
 			kind = ""
