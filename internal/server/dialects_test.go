@@ -64,6 +64,7 @@ type agent struct {
 	dialect
 	*site
 	streams bool
+	retries int // none by default, so that each request plays one turn
 	model   *scripted.Model
 
 	key     string
@@ -92,7 +93,8 @@ var anyArguments = regexp.MustCompile(`(\w+):\s+\{?schema: true`)
 func (a *agent) meet(t *testing.T, provider http.Handler, policy string, changes ...func(*Config)) {
 	listening := httptest.NewServer(provider)
 	t.Cleanup(listening.Close)
-	a.site = newSite(t, fmt.Sprintf("models:\n  m:\n    url: %s\n    key: %s\n%s", listening.URL, providerKey, policy), changes...)
+	a.site = newSite(t, fmt.Sprintf("models:\n  m:\n    url: %s\n    key: %s\n    retries: %d\n%s",
+		listening.URL, providerKey, a.retries, policy), changes...)
 	a.key = a.token("agent a u")
 	for _, match := range anyArguments.FindAllStringSubmatch(policy, -1) {
 		a.offer(match[1], `{"type":"object","additionalProperties":true}`)

@@ -212,6 +212,7 @@ func (s *anthropicStream) judgeBlock(content object, input raw, isCutShort bool)
 		result["toolset_name"] = toolset
 	}
 	s.unsentResults = append(s.unsentResults, encode(result))
+	s.round.addRefused(content.With("input", asObject(input)), result, notice)
 	return history.TextBlock(notice)
 }
 
@@ -351,7 +352,7 @@ func (s *anthropicStream) settle(textFollows bool, stopReason string) {
 	unsentResults := s.unsentResults
 	content = s.judgeBlock(content, input, b.isLeftOut() || slices.Contains(cutShort, stopReason))
 	if b.isLeftOut() { // so the provider waits for no result
-		s.unsentResults = unsentResults
+		s.unsentResults, s.round.isLast = unsentResults, true
 	}
 	if content.Text("type") == "text" {
 		s.send("content_block_start", with(b.start, "content_block", with(content, "text", "")))

@@ -93,7 +93,8 @@ func (chat) whole(t *turn, response object) object {
 		asked := objects(message.Get("tool_calls"))
 		message, unknown := t.withoutUnknownCalls(message)
 		message = t.screenTexts(message, reasoningKeys...)
-		text := t.screenWhole(textOf(message.Get("content")))
+		screener := t.firstScreener()
+		text := screener.end(textOf(message.Get("content")))
 		message = t.screenTexts(message, "refusal")
 		audio := open(message.Get("audio"))
 		t.reserve(audio.Text("id"))
@@ -147,6 +148,9 @@ func judgeChatCalls(t *turn, asked []object, unknownKind, reason string) (calls 
 		}
 		if kind == "function" {
 			arguments, notice = t.judgeQuoted(call.Text("id"), function, reason == "length" || reason == "content_filter")
+			if arguments == nil {
+				t.round.refuseChatCall(call, notice)
+			}
 		} else {
 			notice = t.refuseKind(kind)
 		}
@@ -221,7 +225,7 @@ func (s *chatStream) screenersOf(index string) *chatScreeners {
 		for _, key := range reasoningKeys {
 			reasoning[key] = &textScreener{turn: s.turn}
 		}
-		s.screeners[index] = &chatScreeners{textScreener{turn: s.turn}, textScreener{turn: s.turn}, newAudioScreener(s.turn), reasoning}
+		s.screeners[index] = &chatScreeners{s.firstScreener(), textScreener{turn: s.turn}, newAudioScreener(s.turn), reasoning}
 	}
 	return s.screeners[index]
 }

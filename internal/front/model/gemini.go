@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/event/history"
+	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -226,6 +227,7 @@ func (c *candidate) take(o object, isLast bool) object {
 		c.endThought()
 	}
 	if token != "" || pauses {
+		c.addText(c.text.feed(c.text.afterEarlier("", true), (*gate.Reply).Write)) // a position cannot hold that
 		c.notePaused(c.token, &c.text)
 	}
 	if pauses {
@@ -294,6 +296,7 @@ func (c *candidate) takeCall(part object) {
 	arguments, notice := c.judge("", call.Text("name"), call.Get("args"), invalid)
 	if arguments == nil {
 		c.refuse(part, notice)
+		c.round.refusePart(part, notice)
 		return
 	}
 	c.passCall(with(part, "functionCall", call.With("args", arguments)))

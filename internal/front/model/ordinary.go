@@ -76,7 +76,7 @@ func (t *turn) guardAnswer(answer object) object {
 	switch t.endpoint.action {
 	case generating:
 		t.collectAnswer(answer.JSON())
-		return t.whole(t, answer)
+		return t.judgeWhole(answer)
 	case compacting:
 		return t.guardCompaction(answer)
 	}

@@ -74,7 +74,8 @@ func (p *proxy) handle(w http.ResponseWriter, r *web.Request) error {
 	if request, err = t.guardRequest(request); err != nil {
 		return err
 	}
-	response, err := t.forward(path, request.JSON())
+	t.sent = request.JSON()
+	response, err := t.forward(path, t.sent)
 	if err != nil {
 		return t.badGateway(fmt.Errorf("it cannot be reached: %w", outbound.WithoutURL(err)))
 	}
@@ -236,9 +237,9 @@ func (t *turn) relayWhole(response *http.Response) error {
 	return nil
 }
 
-func (t *turn) relayStream(response *http.Response) {
-	t.broken = sse.Start(t.w)
-	relay, done := t.stream(t), false
+// relayRound relays one stream of the provider's, and reports whether it ended in [DONE].
+func (t *turn) relayRound(response *http.Response) (done bool) {
+	relay := t.stream(t)
 	delayed := lookahead{turn: t, relay: relay}
 	err := new(sse.Place).Read(response.Body, t.sizes.Bytes, func(kind string, data []byte) bool {
 		done = string(data) == "[DONE]"
@@ -265,6 +266,12 @@ func (t *turn) relayStream(response *http.Response) {
 	if t.broken == nil && !relay.end(done) {
 		t.fail(errors.New("its stream was cut off"))
 	}
+	return done
+}
+
+func (t *turn) relayStream(response *http.Response) {
+	t.broken = sse.Start(t.w)
+	done := t.relayRounds(response)
 	if t.broken != nil {
 		failure := t.badGateway(t.broken)
 		kind, data := "", encode(t.failure(failure.Status, "Tollbar: "+failure.Message))

@@ -61,6 +61,9 @@ func (t *turn) guardRequest(request object) (object, error) {
 			n++
 		})
 	}
+	if request, err = t.recallRounds(request); err != nil {
+		return nil, err
+	}
 	return t.repairHistory(t, request)
 }
 

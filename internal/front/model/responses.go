@@ -85,7 +85,9 @@ func (t *turn) judgeItem(item object) object {
 	}
 	id := noticePrefix + strings.ToLower(rand.Text())
 	if kind == "function_call" {
-		result := encode(fields{"type": "function_call_output", "call_id": item.Text("call_id"), "output": strings.TrimSpace(notice)})
+		output := fields{"type": "function_call_output", "call_id": item.Text("call_id"), "output": strings.TrimSpace(notice)}
+		t.round.addRefused(item, output, notice)
+		result := encode(output)
 		t.unsentResults = append(t.unsentResults, result)
 		t.note(id, refusal{item.With("arguments", t.gate.Masked(item.Get("arguments"))).JSON(), result})
 	}
@@ -94,7 +96,7 @@ func (t *turn) judgeItem(item object) object {
 }
 
 func (responses) whole(t *turn, response object) object {
-	v := textScreener{turn: t}
+	v := t.firstScreener()
 	if t.screens {
 		response = t.screenReasoningItems(response, newPartTexts(t))
 		t.eachText(response, func(_, text string) string { return v.expect(text) })

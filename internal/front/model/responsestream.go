@@ -6,9 +6,11 @@ import (
 )
 
 func (responses) stream(t *turn) relay {
+	texts := newPartTexts(t)
+	texts.textScreener = t.firstScreener()
 	return &responseStream{
 		turn: t, passing: map[string]bool{}, judged: map[string][]object{},
-		texts: newPartTexts(t), reasoning: newPartTexts(t), audioScreener: newAudioScreener(t),
+		texts: texts, reasoning: newPartTexts(t), audioScreener: newAudioScreener(t),
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 
+	"github.com/tollbar/tollbar/internal/check/screen"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/gate"
 )
@@ -15,11 +16,17 @@ type textScreener struct {
 	reply  *gate.Reply // the text that is being written
 	ahead  []byte      // text that the provider has sent, and that is still to be written
 	denied bool
+
+	// In a later round, the first text waits until there is enough to tell whether a match spans the rounds.
+	earlier, waiting string
 }
 
 // firstScreener returns the screener for the answer's own text, which may go on from an earlier request's.
 func (t *turn) firstScreener() textScreener {
 	v := textScreener{turn: t}
+	if t.screens {
+		v.earlier = t.earlierText()
+	}
 	if t.resumed != nil {
 		v.start()
 		v.reply.Resume(t.resumed.Position)
@@ -42,11 +49,41 @@ func (v *textScreener) expect(piece string) string {
 }
 
 // write returns what may be shown now.
-func (v *textScreener) write(piece string) string { return v.feed(piece, (*gate.Reply).Write) }
+func (v *textScreener) write(piece string) string {
+	return v.feed(v.afterEarlier(piece, false), (*gate.Reply).Write)
+}
+
+// afterEarlier returns what can be screened now of a later round's first text. If a match spans the rounds, the text
+// is screened as the rest of the earlier one, whose own end has been shown.
+func (v *textScreener) afterEarlier(piece string, isEnd bool) string {
+	if v.earlier == "" {
+		return piece
+	}
+	v.waiting += piece
+	next := []byte(v.waiting)
+	if len(v.ahead) > len(next) {
+		next = v.ahead
+	}
+	if _, isEnough := screen.Lookahead(next); v.waiting == "" || !isEnough && !isEnd {
+		return ""
+	}
+	for _, earlier := range []string{v.earlier, v.earlier + roundSeparator} {
+		probe := v.turn.gate.StartReply(v.turn.r.Context(), v.turn.event(event.Reply, ""))
+		probe.Resume(screen.Position{Held: []byte(earlier)})
+		if probe.Continues(next) {
+			v.start()
+			v.reply.Resume(screen.Position{Context: []byte(earlier)})
+			break
+		}
+	}
+	piece, v.earlier, v.waiting = v.waiting, "", ""
+	return piece
+}
 
 // end returns the rest of a text. The next piece begins another, unless a match spans the two.
 func (v *textScreener) end(piece string) string {
 	shown := ""
+	piece = v.afterEarlier(piece, true)
 	if len(v.ahead) > len(piece) {
 		shown, piece = v.write(piece), ""
 		if v.reply != nil && v.reply.Continues(v.ahead) {
@@ -82,6 +119,7 @@ func (v *textScreener) feed(piece string, screen func(*gate.Reply, string) strin
 	}
 	shown := screen(v.reply, piece)
 	v.denied = v.reply.Denied()
+	v.turn.round.isLast = v.turn.round.isLast || v.denied
 	return shown
 }
 

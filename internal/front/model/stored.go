@@ -25,6 +25,7 @@ type thread struct {
 	Session       string `json:"session"`
 	UnsentResults []raw  `json:"owed,omitempty"`   // the results of refused calls, which the provider waits for
 	Tools         string `json:"tools,omitempty"`  // names the note with the tools that the stored history declares
+	StoredAs      string `json:"as,omitempty"`     // the id of its last round, if the client has that of the first
 	Sealed        []byte `json:"sealed,omitempty"` // a pausedReply
 }
 
@@ -64,7 +65,7 @@ func (t *turn) continueThread(field, name string) (previous thread, err error) {
 	if !found {
 		return previous, errNotTheCallers(field)
 	}
-	t.session = cmp.Or(t.session, previous.Session)
+	t.session, t.storedAs = cmp.Or(t.session, previous.Session), cmp.Or(t.storedAs, previous.StoredAs)
 	t.unsentResults = append(t.unsentResults, previous.UnsentResults...)
 	if previous.Tools != "" {
 		_, err = t.loadNote(previous.Tools, &t.inherited)
@@ -73,8 +74,17 @@ func (t *turn) continueThread(field, name string) (previous thread, err error) {
 }
 
 // noteThread notes what a later request needs to continue from this answer.
-func (t *turn) noteThread(name string) {
-	next := thread{Session: t.session, UnsentResults: t.unsentResults}
+func (t *turn) noteThread(name string) { t.noteThreadAs(name, "") }
+
+// noteJoinedThread notes that a stream of several rounds, which has the first one's id, continues from the last.
+func (t *turn) noteJoinedThread(prefix string) {
+	if t.earlier != nil {
+		t.noteThreadAs(prefix+t.earlier[0].id, t.round.id)
+	}
+}
+
+func (t *turn) noteThreadAs(name, storedAs string) {
+	next := thread{Session: t.session, UnsentResults: t.unsentResults, StoredAs: storedAs}
 	if lasting := t.listing.lasting; lasting != nil {
 		next.Tools = "tools " + strictjson.Digest(string(encode(lasting))) // one copy serves every turn
 		t.note(next.Tools, lasting)

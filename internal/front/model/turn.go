@@ -50,6 +50,7 @@ type turn struct {
 	compacted  object   // the request of a compaction, likewise
 
 	written modelText
+	rounds
 
 	held, opened int
 	// broken ends the answer. No call is judged after it, since none would arrive.
@@ -74,6 +75,7 @@ func (t *turn) judge(id, tool string, arguments raw, invalid error) (judged raw,
 	e.Tool, e.Arguments, e.Invalid = tool, arguments, invalid
 	admission.Expect(t.r.Context(), arguments)
 	d := t.Decide(t.r, t.gate, e, t.Wait)
+	t.noteDecision(&d)
 	if d.Allowed() {
 		return d.Arguments, ""
 	}
@@ -106,9 +108,9 @@ func (t *turn) hold(bytes int) {
 	}
 }
 
-func (t *turn) send(kind string, event any) {
+func (t *turn) write(kind string, data raw) {
 	t.storeNotes()
 	if t.broken == nil {
-		t.broken = sse.Write(t.w, kind, encode(event))
+		t.broken = sse.Write(t.w, kind, data)
 	}
 }

@@ -48,7 +48,7 @@ servers:
   crm: {url: "https://crm.example/mcp", headers: {X-Team: support}}
   files: {command: [./files-server, inbox], env: {LEVEL: quiet}, cwd: ., env_file: files.env, client: mcp.json, preset: filesystem}
 models:
-  openai: {url: "https://models.example/v1", key: "${MODEL_KEY}", headers: {X-Team: support}, unchecked: "web_search*"}
+  openai: {url: "https://models.example/v1", key: "${MODEL_KEY}", headers: {X-Team: support}, unchecked: "web_search*", retries: 1}
 judge:
   url: "https://judge.example/v1"
   model: small

@@ -1,0 +1,167 @@
+package model
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+)
+
+// leastBudget is the lowest budget for thinking that Anthropic takes.
+const leastBudget = 1024
+
+// asObject returns a call's arguments as a history can hold them.
+func asObject(arguments raw) raw {
+	if !json.Valid(arguments) || open(arguments) == nil {
+		return raw("{}")
+	}
+	return arguments
+}
+
+func (anthropic) historyKey() string { return "messages" }
+
+func (anthropic) readRound(t *turn, message object) {
+	r := &t.round
+	r.id, r.usage = message.Text("id"), open(message.Get("usage"))
+	r.readEnding(message)
+	for _, block := range objects(message.Get("content")) {
+		r.addBlock(block)
+	}
+}
+
+// readEnding reads a message, or the delta that ends one.
+func (r *round) readEnding(ending object) {
+	r.isFinished = ending.Text("stop_reason") == "end_turn"
+	r.container = cmp.Or(open(ending.Get("container")).Text("id"), r.container)
+}
+
+func (r *round) addBlock(block object) {
+	r.add(block)
+	if block.Text("type") == "tool_use" {
+		r.passCall()
+	}
+}
+
+func (f anthropic) recordEvent(t *turn, event object) {
+	r, index, delta := &t.round, string(event.Get("index")), open(event.Get("delta"))
+	switch event.Text("type") {
+	case "message_start":
+		f.readRound(t, open(event.Get("message")))
+		r.isLast = r.isLast || r.parts != nil
+	case "content_block_start":
+		r.addBlock(open(event.Get("content_block")))
+		if r.byIndex == nil {
+			r.byIndex = map[string]*growing{}
+		}
+		r.byIndex[index] = r.parts[len(r.parts)-1]
+	case "content_block_delta":
+		for _, m := range delta {
+			if block := r.byIndex[index]; block != nil && m.Name != "type" {
+				r.grow(block, m.Name, delta.Text(m.Name))
+			}
+		}
+	case "message_delta":
+		r.readEnding(delta)
+		r.usage = merged(r.usage, open(event.Get("usage")))
+	case "error":
+		r.isLast = true
+	}
+}
+
+func (r *round) isNoticeBlock(block object) bool {
+	text := block.Text("text")
+	return slices.ContainsFunc(r.refused, func(refused refusedCall) bool { return refused.notice == text })
+}
+
+func (anthropic) split(r *round) (shown, made []object) {
+	shown, made = r.replaceNotices(r.isNoticeBlock)
+	made = slices.DeleteFunc(made, func(block object) bool { return isEmptyText(block.JSON()) })
+	for i, block := range made {
+		if has(block, "partial_json") { // a hosted tool's call
+			made[i] = block.Without("partial_json").With("input", asObject(raw(block.Text("partial_json"))))
+		}
+	}
+	return shown, made
+}
+
+func messageOf(role string, blocks []object) object {
+	return with(nil, "role", role).With("content", list(blocks))
+}
+
+func (anthropic) entries(blocks []object) []object { return []object{messageOf("assistant", blocks)} }
+
+func (anthropic) nextRequest(t *turn, request object, made []object) object {
+	r := &t.round
+	if has(request, "resumption") { // the start of the turn is with the provider alone
+		return nil
+	}
+	results := messageOf("user", r.results())
+	if t.isThread {
+		thread := with(with(open(request.Get("thread")), "type", "continue"), "previous_message_id", r.id)
+		request = with(request, "thread", thread).With("messages", list([]object{results}))
+	} else {
+		request = appendTo(request, "messages", messageOf("assistant", made), results)
+	}
+	if r.container != "" && !has(request, "container") {
+		request = with(request, "container", r.container)
+	}
+	request = spend(request, number(r.usage, "output_tokens"), "max_tokens")
+	thinking, limit := open(request.Get("thinking")), number(request, "max_tokens")
+	switch {
+	case limit == 0 || number(thinking, "budget_tokens") < limit:
+		return request
+	case limit <= leastBudget:
+		return nil
+	}
+	return with(request, "thinking", with(thinking, "budget_tokens", limit-1))
+}
+
+func (anthropic) joinWhole(t *turn, message object) object {
+	if t.earlier != nil {
+		message = message.With("content", list(append(t.shownEarlier(), objects(message.Get("content"))...)))
+	}
+	return t.withOutcome(t.withUsage(message, "usage", t.round.usage))
+}
+
+var errStartsWithContent = errors.New("a later round of its stream starts with content")
+
+func (anthropic) joinEvent(t *turn, event object) object {
+	r, kind := &t.round, event.Text("type")
+	if block := r.byIndex[string(event.Get("index"))]; r.isHidden && block != nil && r.isNoticeBlock(block.object()) {
+		return nil
+	}
+	switch {
+	case kind == "message_start" && t.earlier == nil:
+		t.keepID(open(event.Get("message")), "id")
+	case kind == "message_start":
+		if r.parts != nil && !r.isHidden {
+			t.fail(errStartsWithContent)
+		}
+		return nil
+	case strings.HasPrefix(kind, "message_") && r.isHidden:
+		return nil
+	case kind == "message_delta":
+		t.rememberRounds()
+		return t.withOutcome(t.withUsage(event, "usage", r.usage))
+	case kind == "message_stop" && t.isThread:
+		t.noteJoinedThread("message ")
+	}
+	return t.renumber(event, "index")
+}
+
+// restore parts the turn into the messages that the provider wrote, each followed by its refusals.
+func (anthropic) restore(entries []object, rounds []pastRound) (restored []object) {
+	first := entries[0]
+	rest := objects(first.Get("content"))
+	for _, r := range rounds {
+		var own []object
+		own, rest = r.takeOwn(rest)
+		made := messageOf("assistant", append(own, objects(encode(r.Calls))...))
+		restored = append(restored, made, messageOf("user", objects(encode(r.Results))))
+	}
+	if rest != nil {
+		first = first.With("content", list(rest))
+	}
+	return slices.Concat(restored, []object{first}, entries[1:])
+}
