@@ -27,19 +27,18 @@ type notRunError struct {
 
 func (e *notRunError) Unwrap() error { return e.error }
 
-// sendOnce is a transport that tells whether a failed request had a connection, and does not send a body again.
+// sendOnce is a transport that tells whether a failed request may have run, and repeats none that may have.
 type sendOnce struct{ next http.RoundTripper }
 
 func (t sendOnce) RoundTrip(request *http.Request) (*http.Response, error) {
-	var wasConnected atomic.Bool
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { wasConnected.Store(true) }}
-	once := request.WithContext(httptrace.WithClientTrace(request.Context(), trace))
-	// With GetBody, net/http repeats a POST that has an Idempotency-Key, or that gets an HTTP/2 protocol error.
-	once.GetBody = nil
-	response, err := t.next.RoundTrip(once)
-	if err != nil && !wasConnected.Load() {
-		return nil, &notRunError{error: err, wasSent: request.Response != nil} // it has a Response after a redirect
-	} else if err != nil {
+	wasSent := request.Response != nil // it has a Response after a redirect
+	response, err := t.try(request, wasSent)
+	if isTurnedAway(err) && request.GetBody != nil {
+		again := request.Clone(request.Context())
+		again.Body, _ = request.GetBody() // it is in memory
+		response, err = t.try(again, true)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if response.StatusCode == http.StatusMovedPermanently {
@@ -48,6 +47,29 @@ func (t sendOnce) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
+// try makes one attempt at a request. WasSent says whether the server has seen it before.
+func (t sendOnce) try(request *http.Request, wasSent bool) (*http.Response, error) {
+	var wasConnected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { wasConnected.Store(true) }}
+	once := request.WithContext(httptrace.WithClientTrace(request.Context(), trace))
+	// With GetBody, net/http repeats a POST that has an Idempotency-Key, or that gets an HTTP/2 protocol error.
+	once.GetBody = nil
+	response, err := t.next.RoundTrip(once)
+	switch {
+	case isTurnedAway(err):
+		return nil, &notRunError{error: err, wasSent: true}
+	case err != nil && !wasConnected.Load():
+		return nil, &notRunError{error: err, wasSent: wasSent}
+	}
+	return response, err
+}
+
+// turnedAway matches the errors for a request that an HTTP/2 server has not begun (RFC 9113, section 8.7), as when a
+// proxy retires a connection. They have no type of their own in net/http.
+var turnedAway = lazy.Regexp(`^http2: Transport: cannot retry err \[.*(graceful shutdown GOAWAY|; REFUSED_STREAM)`)
+
+func isTurnedAway(err error) bool { return err != nil && turnedAway().MatchString(err.Error()) }
+
 // checkRedirect lets a request follow a redirect within its origin, if that keeps its method.
 func checkRedirect(next *http.Request, via []*http.Request) error {
 	const advice = "if you trust that address, give it as the server's url"
@@ -55,6 +77,9 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 	mayHaveRun := next.Method != via[0].Method
 	var err error
 	switch {
+	case via[0].URL.Scheme == "https" && next.URL.Scheme == "http":
+		err = fmt.Errorf("it redirects out of TLS, to %s; if you trust it, try that address with https as the server's url",
+			withoutSecrets(next.URL))
 	case originOf(next.URL) != originOf(via[0].URL):
 		err = fmt.Errorf("it redirects to another origin, %s; %s", withoutSecrets(next.URL), advice)
 	case mayHaveRun:

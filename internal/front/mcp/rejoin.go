@@ -22,24 +22,33 @@ const (
 	maxRestoredURI = 8 << 10
 )
 
-// isForgotten reports whether a server has turned a request away, without running it, because it does not know the
-// session.
+// checkSession finds out whether a server has refused a request because it does not know the session, and if so marks
+// that as lost. It reports whether the request was turned away for that, and so can be sent again.
 //
-// The specification's answer for that is 404, and many servers give 400. But a server may give either for a tool that
-// ran and failed. So unless it is a 404 that does not name the request, a ping must be refused in the same way.
-func (r *remote) isForgotten(ctx context.Context, s *remoteSession, m *message, refused *statusError) bool {
-	switch {
-	case s.id == "" && s.old == nil, !isSessionStatus(refused.status):
+// The specification's answer to an unknown session is 404, and many servers give 400. But a server may give either for
+// a tool that ran and failed. So a call is sent again only if a ping is refused in the same way.
+func (r *remote) checkSession(ctx context.Context, s *remoteSession, m *message, refused *statusError) bool {
+	if s.id == "" && s.old == nil || !isSessionStatus(refused.status) {
 		return false
-	case refused.status == http.StatusNotFound && idKey(refused.id) != idKey(m.id):
+	}
+	isCall := m.method == "tools/call"
+	isAsSpecified := refused.status == http.StatusNotFound && idKey(refused.id) != idKey(m.id)
+	if isAsSpecified && !isCall {
+		s.lose()
 		return true
 	}
 	ctx, cancel := context.WithTimeout(ctx, noticeTimeout)
 	defer cancel()
 	_, err := r.ask(ctx, s, "ping", nil)
 	again, ok := errors.AsType[*statusError](err)
-	return ok && again.status == refused.status &&
-		members(again.failure).Text("message") == members(refused.failure).Text("message")
+	if !ok {
+		return isAsSpecified && s.isLost.Load() // an HTTP+SSE stream that has ended takes the ping with it
+	}
+	if again.status != refused.status || errorCode(again.failure) == methodNotFound {
+		return false
+	}
+	s.lose()
+	return !isCall || members(again.failure).Text("message") == members(refused.failure).Text("message")
 }
 
 // isSessionStatus reports whether servers give a status for a session that they do not know.

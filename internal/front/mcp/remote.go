@@ -139,8 +139,7 @@ func (r *remote) deliver(ctx context.Context, m *message, body *largeReader) ([]
 			r.startListening(s)
 		}
 		answer, err := r.exchange(ctx, s, m, body)
-		if refused, ok := errors.AsType[*statusError](err); ok && r.isForgotten(ctx, s, m, refused) {
-			s.lose()
+		if refused, ok := errors.AsType[*statusError](err); ok && r.checkSession(ctx, s, m, refused) {
 			body.release()
 			if wasSent {
 				return nil, &notRunError{error: errors.New("it forgets each new session at once"), wasSent: true}

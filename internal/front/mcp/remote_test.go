@@ -272,6 +272,8 @@ func TestACallThatMayHaveRunIsNotRepeated(t *testing.T) {
 	for name, answer := range map[string]func(http.ResponseWriter){
 		"400 in a live session": failure(400),
 		"404 in a live session": failure(404),
+		"a bare 404":            func(w http.ResponseWriter) { w.WriteHeader(http.StatusNotFound) },
+		"a bare 400":            func(w http.ResponseWriter) { w.WriteHeader(http.StatusBadRequest) },
 		"500":                   failure(500),
 		"302":                   redirect(302),
 		"303":                   redirect(303),
@@ -311,13 +313,33 @@ func TestAServerThatForgetsEverySessionIsJoinedOnceForACall(t *testing.T) {
 	u := newRestartable(t, false)
 	c := joinedTo(t, oneCall, policy.Server{URL: u.URL})
 	u.setIntercept(func(w http.ResponseWriter, r *http.Request, method string) bool {
-		if method == "tools/call" {
+		isRefused := method == "tools/call" || method == "ping"
+		if isRefused {
 			http.NotFound(w, r)
 		}
-		return method == "tools/call"
+		return isRefused
 	})
 	c.pays("forgets each new session")
 	u.wantRuns(t, "initialize", 2)
+}
+
+func TestASessionIsJoinedAgainIfEachRefusalDiffers(t *testing.T) {
+	for _, status := range []int{400, 404} {
+		u := newRestartable(t, false)
+		c := joinedTo(t, anyTool, policy.Server{URL: u.URL})
+		u.restart("Pays.")
+		u.setIntercept(func(w http.ResponseWriter, r *http.Request, method string) bool {
+			isRefused := method != "initialize" && u.count("initialize") == 0
+			if isRefused {
+				w.WriteHeader(status)
+				fmt.Fprintf(w, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"No session for %s"}}`, method)
+			}
+			return isRefused
+		})
+		c.pays("No session") // which could be the tool's own failure
+		c.pays("paid")
+		u.wantRuns(t, "tools/call", 1)
+	}
 }
 
 func TestAnAnswerToTheOldSessionDoesNotReachTheNewOne(t *testing.T) {
