@@ -52,7 +52,13 @@ type object struct {
 	Spec     struct {
 		Replicas int
 		Ingress  []any
-		Template struct{ Spec podSpec }
+		Strategy struct {
+			RollingUpdate map[string]int `yaml:"rollingUpdate"`
+		}
+		Template struct {
+			Metadata struct{ Labels map[string]string }
+			Spec     podSpec
+		}
 	}
 }
 
@@ -151,6 +157,7 @@ func TestTheChartRefusesValuesThatWouldNotWork(t *testing.T) {
 		"policy: {files: {tollbar.yaml: null}}": "there is no policy",
 		"env: {TOLLBAR_STATE: /tmp/state}":      "the chart sets --state",
 		"args: [--rate=5, --state=/tmp/state]":  "the chart sets --state",
+		"env: {TOLLBAR_ALLOW_HOST: gate}":       "put --allow-host=NAME in args",
 		"replicaCount: 2":                       "replicaCount",
 		"publicURL: gate.example":               "publicURL",
 	} {
@@ -165,5 +172,20 @@ func TestAnEmptyListOfCallersAdmitsNobody(t *testing.T) {
 	}
 	if rules := render(t, "")["NetworkPolicy"].Spec.Ingress; len(rules) != 1 {
 		t.Errorf("by default the rules are %v", rules)
+	}
+}
+
+func TestAPodsLabelsCannotTakeItOutOfTheNetworkPolicy(t *testing.T) {
+	deployment := render(t, "podLabels: {team: a, app.kubernetes.io/name: other}")["Deployment"]
+	labels := deployment.Spec.Template.Metadata.Labels
+	if labels["team"] != "a" || labels["app.kubernetes.io/name"] != "tollbar" {
+		t.Errorf("the labels are %v", labels)
+	}
+}
+
+// If Kubernetes fills that field in, it refuses a rollback to one replica on a volume.
+func TestTheChartStatesItsRollingUpdate(t *testing.T) {
+	if update := render(t, replicated)["Deployment"].Spec.Strategy.RollingUpdate; update["maxSurge"] != 1 {
+		t.Errorf("it is %v", update)
 	}
 }

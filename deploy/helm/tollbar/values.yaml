@@ -73,7 +73,9 @@ volumes: []
 volumeMounts: []
 
 serviceAccountName: ""
+podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []
 affinity: {}
+topologySpreadConstraints: []

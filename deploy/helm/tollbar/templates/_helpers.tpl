@@ -33,6 +33,9 @@ labels:
 {{- if not (or .Values.policy.configMap (hasKey .Values.policy.files "tollbar.yaml")) }}
   {{- fail "there is no policy; set policy.configMap, or give policy.files the key tollbar.yaml" }}
 {{- end }}
+{{- if hasKey .Values.env "TOLLBAR_ALLOW_HOST" }}
+  {{- fail "the chart's own --allow-host would hide TOLLBAR_ALLOW_HOST; put --allow-host=NAME in args" }}
+{{- end }}
 {{- range $flag := list "state" "key-dir" "policy" "listen" "tls-cert" "tls-key" "public-url" }}
   {{- $variable := printf "TOLLBAR_%s" ($flag | upper | replace "-" "_") }}
   {{- $isFlag := regexMatch (printf "(?m)^--%s(=|$)" $flag) (join "\n" $.Values.args) }}

@@ -7,7 +7,10 @@ metadata:
   {{- include "tollbar.metadata" . | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
-  {{- if not .Values.state.secret }}
+  {{- if .Values.state.secret }}
+  {{- /* Helm removes only the fields that it has set, and Kubernetes refuses Recreate beside a rollingUpdate. */}}
+  strategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 0, maxSurge: 1}}
+  {{- else }}
   strategy: {type: Recreate} # one pod at a time has the volume
   {{- end }}
   selector:
@@ -16,7 +19,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "tollbar.selector" . | nindent 8 }}
+        {{- merge (include "tollbar.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
       serviceAccountName: {{ .Values.serviceAccountName | default "default" | quote }}
@@ -39,6 +42,7 @@ spec:
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
       affinity: {{ toJson .Values.affinity }}
+      topologySpreadConstraints: {{ toJson .Values.topologySpreadConstraints }}
       containers:
         - name: tollbar
           {{- if .Values.image.digest }}
@@ -98,6 +102,7 @@ spec:
           lifecycle:
             preStop:
               sleep: {seconds: 5} # until the Service sends it no new connections
+          terminationMessagePolicy: FallbackToLogsOnError # so that `kubectl describe` says why it did not start
           resources: {{ toJson .Values.resources }}
           securityContext:
             readOnlyRootFilesystem: true
