@@ -250,7 +250,11 @@ func (c *clientRun) printSignIns(taken []*clientconfig.Server, gate clientconfig
 	c.printf("")
 	c.printf("The gate does not have the client's sign-ins. Before you restart the client, sign in and add the tools:")
 	for _, s := range waiting {
-		if s.Auth.ClientID != "" {
+		if s.Auth.Issuer != "" {
+			c.printf("  # Signing in sends the client secret of %s to %q, which the server names as its issuer.",
+				s.Prefix, s.Auth.Issuer)
+		}
+		if s.Written().Auth.ClientID != "" {
 			c.printf("  # The OAuth client of %s must allow a redirect to http://127.0.0.1:PORT/callback.", s.Prefix)
 		}
 		c.printf("  tollbar login %s%s", s.Prefix, flags)

@@ -55,6 +55,14 @@ func (c *clientRun) listToolsOf(
 	if s.IsRemote() && server.Auth == nil && !server.HasHeader("Authorization") {
 		server.Auth = &policy.Auth{Kind: policy.OAuth, Implied: true}
 	}
+	if server.Auth != nil && server.Auth.ClientSecret != "" {
+		// A policy gives a secret only to an issuer that it names, so today's is pinned, as the tools are.
+		issuer, err := oauthclient.IssuerOf(ctx, server)
+		if err != nil {
+			return "the issuer of its client secret cannot be found: " + s.Mask(err.Error())
+		}
+		s.Auth.Issuer, server.Auth.Issuer = issuer, issuer
+	}
 	tools, err := mcp.ListTools(ctx, server, credentials, event.Caller{}, version(), slog.New(slog.DiscardHandler))
 	if _, needsSignIn := errors.AsType[*oauthclient.SignInError](err); needsSignIn && server.Auth != nil {
 		s.Auth = cmp.Or(s.Auth, &policy.Auth{Kind: policy.OAuth})

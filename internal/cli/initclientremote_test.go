@@ -3,7 +3,9 @@
 package cli
 
 import (
+	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -37,16 +39,8 @@ func TestInitClientGuardsAServerThatNeedsASignIn(t *testing.T) {
 	hasParts(t, s.read("mcp.json"), "--only=crm", `!"type": "http"`)
 	s.run(0, "test")
 
-	// The user runs the commands as they are printed.
-	printed := func(command string) []string {
-		line := regexp.MustCompile(`(?m)^  tollbar ` + command + ` (.*)$`).FindStringSubmatch(out)
-		if line == nil {
-			t.Fatalf("no step runs %s:\n%s", command, out)
-		}
-		return strings.Fields(strings.ReplaceAll(line[1], `"`, ""))
-	}
-	s.login(server, "ann", false, printed("login")...)
-	s.run(0, append([]string{"init"}, printed("init")...)...)
+	s.login(server, "ann", false, printedArgs(t, out, "login")...)
+	s.run(0, append([]string{"init"}, printedArgs(t, out, "init")...)...)
 	result, err := s.connectAsClient().CallTool(t.Context(), &mcp.CallToolParams{Name: "crm__whoami"})
 	testkit.Check(t, err)
 	text, _ := json.Marshal(result)
@@ -70,4 +64,40 @@ func TestInitClientKeepsAnOAuthClientsSettings(t *testing.T) {
 	hasParts(t, s.read("tollbar.yaml"), "auth: {oauth: {client_id: one, scopes: [read, write], redirect_port: 8123}}",
 		"auth: {oauth: {client_id: two, scopes: [read]}}")
 	hasParts(t, s.run(0, "lint"), "is sound")
+}
+
+func TestInitClientKeepsAClientSecretOutOfThePolicy(t *testing.T) {
+	t.Parallel()
+	server := oauthserver.New(t)
+	s := newClientSite(t,
+		`"crm": {"url": "`+server.URL+`/mcp", "auth": {"CLIENT_ID": "one", "CLIENT_SECRET": "hush-hush"}}`)
+	before := s.read("mcp.json")
+	out := s.run(0, "init", "--client", "mcp.json", "--yes")
+	hasParts(t, out, `client secret of crm to "`+server.URL, "!hush-hush")
+	hasParts(t, s.read("tollbar.yaml"), "issuer: ", server.URL, "client_secret: ", "!hush-hush")
+	if seen := fmt.Sprint(server.Seen("")); strings.Contains(seen, "hush-hush") || len(server.Seen("/token")) > 0 {
+		t.Errorf("before the sign-in, the server saw %s", seen)
+	}
+
+	s.login(server, "ann", false, printedArgs(t, out, "login")...)
+	basic := base64.StdEncoding.EncodeToString([]byte("one:hush-hush"))
+	if seen := fmt.Sprint(server.Seen("/token")); !strings.Contains(seen, basic) && !strings.Contains(seen, "hush-hush") {
+		t.Errorf("the issuer did not get the secret: %s", seen)
+	}
+	s.run(0, append([]string{"init"}, printedArgs(t, out, "init")...)...)
+	hasParts(t, toolNames(t, s.connectAsClient()), "crm__whoami")
+
+	s.run(0, "init", "--client", "mcp.json", "--undo", "--yes")
+	if after := s.read("mcp.json"); after != before {
+		t.Errorf("undoing left %s", after)
+	}
+}
+
+// printedArgs returns the arguments of a command that init tells the user to run.
+func printedArgs(t *testing.T, out, command string) []string {
+	line := regexp.MustCompile(`(?m)^  tollbar ` + command + ` (.*)$`).FindStringSubmatch(out)
+	if line == nil {
+		t.Fatalf("no step runs %s:\n%s", command, out)
+	}
+	return strings.Fields(strings.ReplaceAll(line[1], `"`, ""))
 }

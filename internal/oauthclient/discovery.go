@@ -84,6 +84,15 @@ func discover(ctx context.Context, server policy.Server, given Challenge) (d dis
 	return d, err
 }
 
+// IssuerOf returns the issuer at which a server's users sign in. It sends no secret of the server's `auth`.
+func IssuerOf(ctx context.Context, server policy.Server) (string, error) {
+	d, err := discover(ctx, server, Challenge{})
+	if err != nil {
+		return "", err
+	}
+	return d.issuer.Issuer, nil
+}
+
 // canonical returns a server's URL as a resource, without the parts that may hold a secret.
 func canonical(address string) *url.URL {
 	u, _ := url.Parse(address) // the policy has checked it

@@ -53,6 +53,12 @@ func (s *Server) values() (all []value) {
 	if s.IsRemote() {
 		add("url", "", "URL", s.get("url"), plainURL().MatchString(s.text("url")))
 		addMembers("headers")
+		if id := s.signInText(clientIDKeys); id != nil {
+			add("client_id", "", "CLIENT_ID", id, true)
+		}
+		if secret := s.signInText(clientSecretKeys); secret != nil {
+			add("client_secret", "", "CLIENT_SECRET", secret, false)
+		}
 		return all
 	}
 	command := s.text("command")
@@ -105,7 +111,11 @@ func (s *Server) isPath(arg string) bool {
 // build returns the server as a policy has it, with each value as text gives it.
 func (s *Server) build(text func(value) string) policy.Server {
 	built := policy.Server{Name: s.Prefix, Client: s.file.Path, Headers: map[string]string{}, Env: map[string]string{}}
-	built.Auth = s.Auth
+	var auth policy.Auth
+	if s.Auth != nil {
+		auth = *s.Auth
+		built.Auth = &auth
+	}
 	if !s.IsRemote() {
 		built.Cwd = strings.ReplaceAll(s.folder(), "${", "$${")
 	}
@@ -121,6 +131,10 @@ func (s *Server) build(text func(value) string) policy.Server {
 			built.URL = text(v)
 		case "headers":
 			built.Headers[v.name] = text(v)
+		case "client_id":
+			auth.ClientID = text(v)
+		case "client_secret":
+			auth.ClientSecret = text(v)
 		case "command", "args":
 			built.Command = append(built.Command, text(v))
 		case "env":
