@@ -28,11 +28,19 @@ type oldRequest struct {
 	done   <-chan struct{} // closed once the answer has been passed on, or is not wanted
 }
 
-var errNoOldStream = errors.New("it does not speak HTTP+SSE")
+var (
+	errNoOldStream = errors.New("it does not speak HTTP+SSE")
+	errOldStream   = errors.New("it answers a POST with a stream of HTTP+SSE")
+)
 
-// mayBeOldServer reports whether a refusal of initialize calls for a try of HTTP+SSE, as the specification says.
-// A server of the newer protocol refuses it too, but with an error that says so.
-func (e *statusError) mayBeOldServer() bool {
+// mayBeOldServer reports whether a failure of initialize calls for a try of HTTP+SSE. Most such servers refuse it, as
+// the specification says, and some open their stream for any method. A server of the newer protocol refuses it too,
+// but with an error that says so.
+func mayBeOldServer(err error) bool {
+	e, isRefusal := errors.AsType[*statusError](err)
+	if !isRefusal {
+		return errors.Is(err, errOldStream)
+	}
 	isNewer := errorCode(e.failure) == methodNotFound || (&serverError{e.failure}).isAboutVersion()
 	return !isNewer && (isSessionStatus(e.status) || e.status == http.StatusMethodNotAllowed)
 }

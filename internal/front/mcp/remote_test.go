@@ -412,3 +412,15 @@ func TestAServerOfNeitherTransportIsReportedByItsFirstAnswer(t *testing.T) {
 	defer neither.Close()
 	newRemoteClient(t, anyTool, policy.Server{URL: neither.URL}).next("it answered 404")
 }
+
+func TestAnOldServerThatStreamsForAnyMethodIsReached(t *testing.T) {
+	u := newRestartable(t, true)
+	u.setIntercept(func(_ http.ResponseWriter, r *http.Request, _ string) bool {
+		if r.URL.RawQuery == "" {
+			r.Method = http.MethodGet
+		}
+		return false
+	})
+	joinedTo(t, anyTool, policy.Server{URL: u.URL}).pays("paid")
+	u.wantRuns(t, "tools/call", 1)
+}

@@ -101,7 +101,7 @@ func (r *remote) greet(ctx context.Context, m *message, body *largeReader) ([]by
 // session s gets its version.
 func (r *remote) initialize(ctx context.Context, s *remoteSession, m *message, body *largeReader) ([]byte, error) {
 	answer, err := r.exchange(ctx, s, m, body)
-	if refused, ok := errors.AsType[*statusError](err); ok && refused.mayBeOldServer() {
+	if mayBeOldServer(err) {
 		failure := r.openOldStream(ctx, s)
 		if failure == nil {
 			answer, err = r.exchange(ctx, s, m, body)

@@ -173,6 +173,8 @@ func (r *remote) readStreams(ctx context.Context, s *remoteSession, m *message, 
 			return answer, nil
 		case errors.Is(err, bufio.ErrTooLong):
 			return nil, r.tooLarge()
+		case errors.Is(err, errOldStream):
+			return nil, err
 		case place.LastID == "" || m.version() != "":
 			return nil, cmp.Or(err, errors.New("its stream ended early"))
 		case requests == maxResumes:
@@ -196,9 +198,13 @@ func (r *remote) readStreams(ctx context.Context, s *remoteSession, m *message, 
 func (r *remote) readAnswer(s *remoteSession, m *message, place *sse.Place, body *largeReader) ([]byte, error) {
 	defer body.Close()
 	var answer []byte
+	var failure error
 	err := place.Read(body, r.limit, func(kind string, data []byte) bool {
 		found := strictjson.Skim(data)
 		switch {
+		case kind == "endpoint" && m.method == "initialize":
+			failure = errOldStream
+			return false
 		case !isMessageEvent(kind):
 		case isResponseTo(m, found):
 			answer = sse.OneLine(data)
@@ -209,7 +215,7 @@ func (r *remote) readAnswer(s *remoteSession, m *message, place *sse.Place, body
 		body.release()
 		return true
 	})
-	return answer, err
+	return answer, cmp.Or(failure, err)
 }
 
 // startListening opens a session's stream of the server's own messages. It waits a little for that, or what the server
