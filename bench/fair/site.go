@@ -27,8 +27,9 @@ const capKiB = 1_500_000_000 / 1024
 const policy = `
 version: 1
 screen: {arguments: {secrets: deny}, result: {secrets: redact, cards: redact}}
-servers: {crm: {url: %q}}
+servers: {crm: {url: %q, headers: {User: "${caller.user}"}}} # the header gives each session a connection of its own
 tools:
+  "crm__*": {}
   small: {schema: true, rules: [{name: low, require: args.amount < 100}]}
   save: {schema: {type: object, properties: {v: {}}}}
   total: {schema: true, rules: [{name: low, require: "sum(args.x.map(v, 1 / v)) < 100"}]}
