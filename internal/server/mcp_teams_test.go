@@ -1,12 +1,15 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -125,7 +128,6 @@ func TestASessionReachesAServerOnlyWhenItMust(t *testing.T) {
 	s := newSite(t, fmt.Sprintf("tools: {'crm__*': {}, 'useless__*': {grants: admin}}\n"+
 		"servers: {crm: {url: %q}, useless: {url: %q}}", crm.url, useless.url))
 	first := s.connect(s.token("agent a u"), oldEra, nil)
-	expectCount(t, "requests for a handshake", &crm.requests, 0)
 	expectTools(t, first, "crm__add crm__erase")
 	options, told := onChange()
 	second := s.connect(s.token("agent a v"), oldEra, options)
@@ -201,5 +203,63 @@ func TestALongNameIsShortenedForTheClientAlone(t *testing.T) {
 		call(t, unlisted, names[0], "first")
 		call(t, unlisted, names[1], "bad")
 		testkit.Contains(t, u.seen(), `[add{"text":"first"} erase{"text":"bad"}]`)
+	})
+}
+
+// newInstructing returns the URL of a server whose instructions name the header User, and the count of its sessions.
+func newInstructing(t *testing.T, name string) (url string, joined *atomic.Int64) {
+	joined = new(atomic.Int64)
+	server := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(r *http.Request) *sdk.Server {
+		if r.Header.Get("Mcp-Session-Id") == "" {
+			joined.Add(1)
+		}
+		options := &sdk.ServerOptions{Instructions: fmt.Sprintf("<%s:%s>", name, r.Header.Get("User"))}
+		return sdk.NewServer(&sdk.Implementation{Name: name, Version: "1"}, options)
+	}, nil))
+	t.Cleanup(server.Close)
+	return server.URL, joined
+}
+
+func TestEverySessionGetsTheInstructionsOfItsOwnServers(t *testing.T) {
+	t.Parallel()
+	crm, crmJoined := newInstructing(t, "crm")
+	mail, _ := newInstructing(t, "mail")
+	down := newUpstream(t, "down")
+	down.down.Store(true)
+	s := newSite(t, fmt.Sprintf("tools: {'*': {}}\nservers: {crm: {url: %q, grants: sales}, down: {url: %q}, "+
+		"mail: {url: %q, headers: {User: '${caller.user}'}}}", crm, down.URL, mail))
+	var afterFirst int64
+	for _, c := range []struct{ caller, want string }{
+		{"ann sales", "[<crm:> <mail:ann>]"}, {"bob sales", "[<crm:> <mail:bob>]"}, {"eve hr", "[<mail:eve>]"},
+	} {
+		text := s.connect(s.token("agent a "+c.caller), oldEra, nil).InitializeResult().Instructions
+		if got := fmt.Sprint(regexp.MustCompile(`<.*>`).FindAllString(text, -1)); got != c.want {
+			t.Errorf("%s is told %s, want %s", c.caller, got, c.want)
+		}
+		afterFirst = cmp.Or(afterFirst, crmJoined.Load())
+	}
+	expectCount(t, "sessions after the first handshake", crmJoined, afterFirst)
+}
+
+func TestAReloadAnnouncesThePromptsAndResourcesOfANewServer(t *testing.T) {
+	t.Parallel()
+	inBothEras(t, func(t *testing.T, version string) {
+		const text = "mcp: {resources: true, prompts: true}\nservers: {crm: {url: %[1]q}, wiki: {url: %[1]q, grants: %s}}"
+		u := newUpstream(t, "crm")
+		s := newSite(t, fmt.Sprintf(text, u.URL, "admin"))
+		var prompts, resources atomic.Bool
+		session := s.connect(s.token("agent a u staff"), version, &sdk.ClientOptions{
+			PromptListChangedHandler:   func(context.Context, *sdk.PromptListChangedRequest) { prompts.Store(true) },
+			ResourceListChangedHandler: func(context.Context, *sdk.ResourceListChangedRequest) { resources.Store(true) },
+		})
+		toolNames(t, session)
+		prompts.Store(false)
+		resources.Store(false)
+		grants := []string{"staff", "admin"}
+		testkit.Eventually(t, "announcements", func() bool { // the client may not be listening yet
+			s.reloadWith(fmt.Sprintf(text, u.URL, grants[0]))
+			slices.Reverse(grants)
+			return prompts.Load() && resources.Load()
+		})
 	})
 }

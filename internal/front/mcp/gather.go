@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -53,7 +55,8 @@ func sameItems(a, b []json.RawMessage) bool {
 // attempt is a request to one server, which goes on whether or not anyone waits for it.
 type attempt struct {
 	from        *member
-	silentSince time.Time // no later than its start
+	askedSince  time.Time // when this session's oldest open request to the server began
+	silentSince time.Time // the same, or earlier if the server had left another session unanswered
 	done        chan struct{}
 	answer      part
 }
@@ -73,6 +76,15 @@ func (a *attempt) isDone() bool {
 	default:
 		return false
 	}
+}
+
+// lateAt returns when an attempt is late. Other sessions' waits count only until the server has answered one of them.
+func (a *attempt) lateAt(patience time.Duration) time.Time {
+	since := a.silentSince
+	if p := a.from.pooled; p != nil && p.hasAnsweredAfter(since) {
+		since = a.askedSince
+	}
+	return since.Add(max(graceOf(a.from.Server), patience))
 }
 
 // gather asks every server at once, and returns without those that are late. They are watched, and so are those that
@@ -124,16 +136,17 @@ func (h *hub) awaitEnough(attempts []*attempt) {
 	for waiting := slices.Clone(attempts); len(waiting) > 0; {
 		var longest time.Duration
 		for _, a := range waiting {
-			longest = max(longest, time.Until(a.silentSince.Add(max(a.from.grace(), patience))))
+			longest = max(longest, time.Until(a.lateAt(patience)))
 		}
 		select {
 		case a := <-ended:
 			waiting = slices.DeleteFunc(waiting, func(other *attempt) bool { return other == a })
-			if a.answer.err == nil {
+			if a.answer.err == nil || needsSignIn(a.answer.err) { // its link is worth having soon
 				patience = 2 * time.Since(began)
 			}
 		case <-time.After(longest):
-			if !slices.ContainsFunc(waiting, (*attempt).isDone) {
+			isAwaited := func(a *attempt) bool { return a.isDone() || time.Now().Before(a.lateAt(patience)) }
+			if !slices.ContainsFunc(waiting, isAwaited) {
 				return
 			}
 		case <-ctx.Done():
@@ -142,8 +155,8 @@ func (h *hub) awaitEnough(attempts []*attempt) {
 	}
 }
 
-func (m *member) grace() time.Duration {
-	if m.URL != "" {
+func graceOf(s policy.Server) time.Duration {
+	if s.URL != "" {
 		return urlGrace
 	}
 	return commandGrace
@@ -158,8 +171,10 @@ func (h *hub) begin(m *member, method string, params strictjson.Object, failedSi
 	if a := m.attempts[key]; a != nil {
 		return a
 	}
-	a := &attempt{from: m, silentSince: time.Now(), done: make(chan struct{})}
+	now := time.Now()
+	a := &attempt{from: m, askedSince: now, silentSince: now, done: make(chan struct{})}
 	for _, earlier := range m.attempts {
+		a.askedSince = earliest(a.askedSince, earlier.askedSince)
 		a.silentSince = earliest(a.silentSince, earlier.silentSince)
 	}
 	if m.pooled != nil && !m.isUsed() { // one that is used may be busy with this session's call
@@ -214,7 +229,16 @@ func (h *hub) fetch(m *member, method string, params strictjson.Object, failedSi
 
 // isSameForAll reports whether a server would say the same to another caller's client that has these params.
 func (h *hub) isSameForAll(m *member, params strictjson.Object) bool {
-	return m.pooled != nil && !m.DependsOnCaller() && members(capabilitiesIn(params)).Get("roots") == nil
+	hasRoots := members(capabilitiesIn(params)).Get("roots") != nil
+	return m.pooled != nil && !m.DependsOnCaller() && !hasRoots && !hasOwnMeta(params)
+}
+
+// hasOwnMeta reports whether a request's _meta has a key that is not the protocol's, such as a tenant or a language.
+func hasOwnMeta(params strictjson.Object) bool {
+	standard := []string{"progressToken", "traceparent", "tracestate", "baggage"}
+	return slices.ContainsFunc(members(params.Get("_meta")), func(m strictjson.Member) bool {
+		return !strings.HasPrefix(m.Name, metaPrefix) && !slices.Contains(standard, m.Name)
+	})
 }
 
 // capabilitiesIn returns the client's capabilities, from a request of the newer protocol or from initialize.
@@ -235,8 +259,8 @@ func (h *hub) memoryKey(m *member, method string, params strictjson.Object) stri
 		}
 		client, version = *handshake, "initialize "+handshake.Text("protocolVersion")
 	}
-	isPlain := len(params.Without("_meta").Without("cursor")) == 0
-	if !merging[method].isStable || !isPlain || !h.isSameForAll(m, client) {
+	isPlain := method == "initialize" || len(params.Without("_meta").Without("cursor")) == 0
+	if !merging[method].isStable || !isPlain || hasOwnMeta(params) || !h.isSameForAll(m, client) {
 		return ""
 	}
 	capabilities, _ := checked.Parse(capabilitiesIn(client)) // none count as null

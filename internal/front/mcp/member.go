@@ -58,7 +58,8 @@ type connection struct {
 	// handshake is the client's initialize, once the server has answered it with hello.
 	handshake atomic.Pointer[strictjson.Object]
 	hello     atomic.Pointer[strictjson.Object]
-	// isUsed is set before it gets anything but a list. From then on the server may hold state of this session's.
+	// isUsed is set before it gets anything but a list, or asks the user or the model anything. From then on the server
+	// may hold state of this session's.
 	isUsed atomic.Bool
 
 	greeting   sync.Once
@@ -276,6 +277,9 @@ func (h *hub) readFrom(m *member, c *connection) {
 		if said.method == toolsChangedMethod {
 			h.noteChange(m, c)
 		}
+		if said.id != nil && said.method != "ping" && said.method != "roots/list" {
+			c.isUsed.Store(true)
+		}
 		h.fromMember(m, said)
 	})
 	wasInUse := m.current.Load() == c && !m.isRemoved()
@@ -318,7 +322,12 @@ func (h *hub) follow() {
 	if err != nil {
 		h.log.Error("a session is left with no server", "cause", err)
 	}
+	before := h.members()
 	h.setMembers(servers, p, grants)
+	if !slices.Equal(before, h.members()) { // tools are announced at every reload, since the policy shapes them too
+		go h.announce("prompts")
+		go h.announce("resources")
+	}
 }
 
 // setMembers keeps the servers that a caller may use.

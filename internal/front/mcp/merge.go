@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
@@ -27,7 +28,7 @@ type merger struct {
 }
 
 var merging = map[string]*merger{
-	"initialize":               {},
+	"initialize":               {isStable: true},
 	"server/discover":          {isStable: true},
 	"tools/list":               {"tools", "tools", "name", true},
 	"prompts/list":             {"prompts", "prompts", "name", true},
@@ -42,7 +43,7 @@ func (h *hub) merge(m *message) []byte {
 	var missing []string
 	var err error
 	if isHandshake && h.pool != nil {
-		answered, missing = h.recallHandshakes()
+		answered, missing = h.handshakes(m.params)
 	} else {
 		answered, missing, err = h.sortParts(m.method, h.gather(m.method, m.params))
 	}
@@ -60,17 +61,40 @@ func (h *hub) merge(m *message) []byte {
 	return resultLine(m.id, result.JSON())
 }
 
-// recallHandshakes returns how the servers last answered initialize, in any session, and the names of those that have
-// not. So a session starts no server by beginning.
-func (h *hub) recallHandshakes() (known []part, unknown []string) {
+// handshakes returns the servers' answers to initialize under serve, and the names of those that have given none.
+// A server that is down fails no handshake.
+func (h *hub) handshakes(params strictjson.Object) (known []part, unknown []string) {
+	var attempts []*attempt
 	for _, m := range h.members() {
-		if hello := m.pooled.hello.Load(); hello != nil {
-			known = append(known, part{from: m, result: hello.Without("protocolVersion")}) // which was for another client
+		attempts = append(attempts, h.beginHandshake(m, params))
+	}
+	h.awaitEnough(attempts)
+	for _, a := range attempts {
+		if a.isDone() && a.answer.err == nil {
+			// Its version may have been for another client.
+			known = append(known, part{from: a.from, result: a.answer.result.Without("protocolVersion")})
 		} else {
-			unknown = append(unknown, m.Name)
+			unknown = append(unknown, a.from.Name)
 		}
 	}
 	return known, unknown
+}
+
+// beginHandshake asks a server only if no session has its answer, since a client can hear its instructions at no other
+// time. The client of a resumed session has heard them.
+func (h *hub) beginHandshake(m *member, params strictjson.Object) *attempt {
+	a := &attempt{from: m, done: make(chan struct{})}
+	row, _ := h.who.stored.latest()
+	switch hello := m.pooled.hello.Load(); {
+	case hello != nil:
+		a.answer.result = *hello
+	case row.IsResumed:
+		a.answer.err = errLate
+	default:
+		return h.begin(m, "initialize", params, time.Now().Add(-maxRetryPause))
+	}
+	close(a.done)
+	return a
 }
 
 // withEveryFeature adds to a hub's capabilities all that a server which has not answered may turn out to have.

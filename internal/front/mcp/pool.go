@@ -38,6 +38,7 @@ type pooled struct {
 	mu          sync.Mutex
 	silentSince time.Time // of the first request since its last answer
 	lastWaited  time.Time
+	lastAnswer  time.Time
 	answers     boundedMap[*remembered]
 	asking      map[string]chan struct{} // closed once the session that asks for all has finished
 	shared      map[bool]*sharedServer   // by whether it speaks the newer protocol
@@ -103,14 +104,24 @@ func (p *pooled) noteAsked() time.Time {
 	return p.silentSince
 }
 
-// noteOutcome notes how a request ended. Even a refusal shows that the server does not hang.
+// noteOutcome notes how a request ended. Even a refusal shows that the server does not hang. A session that leaves
+// before the server is late shows nothing.
 func (p *pooled) noteOutcome(err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.lastWaited = time.Now()
-	if !isUnanswered(err) {
+	switch {
+	case !isUnanswered(err):
+		p.silentSince, p.lastAnswer = time.Time{}, time.Now()
+	case time.Since(p.silentSince) < graceOf(p.Server):
 		p.silentSince = time.Time{}
 	}
+}
+
+func (p *pooled) hasAnsweredAfter(t time.Time) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.lastAnswer.After(t)
 }
 
 // recall returns an answer that is recent enough, where a failure must be from after failedSince. If there is none, it
