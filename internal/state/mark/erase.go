@@ -20,7 +20,7 @@ func Sweep(ctx context.Context, s store.Store, grace time.Duration) error {
 		return err
 	}
 	before := reading.WithoutLeap().Add(-grace)
-	return marks.ChangeDue(ctx, s, before, func(tx store.Tx, digest string, m Mark) error {
+	return marks.ChangeDue(ctx, s, before, func(tx store.Tx, digest string, m row) error {
 		if m.Until.After(before) {
 			return nil
 		}
@@ -30,22 +30,31 @@ func Sweep(ctx context.Context, s store.Store, grace time.Duration) error {
 
 // EraseUser empties the marks that a user's calls set, and those whose keys name the user.
 func EraseUser(ctx context.Context, s store.Store, user string) error {
-	return eraseWhere(ctx, s, func(m Mark) bool { return m.User == user || namesUser(m.Per, user) })
+	return eraseWhere(ctx, s, func(key []any, by setting) bool { return by.User == user || namesUser(key, user) })
 }
 
 // EraseBefore empties the marks that were set before a time.
 func EraseBefore(ctx context.Context, s store.Store, t time.Time) error {
-	return eraseWhere(ctx, s, func(m Mark) bool { return m.Set.Before(t) })
+	return eraseWhere(ctx, s, func(_ []any, by setting) bool { return by.Set.Before(t) })
 }
 
-// eraseWhere takes the key and the user out of the chosen marks. They still stand, or an erasure would lift a rule.
-func eraseWhere(ctx context.Context, s store.Store, chosen func(Mark) bool) error {
-	digests, err := marks.IDsWhere(s.View(ctx), func(_ string, m Mark) bool { return !m.Erased && chosen(m) })
+// eraseWhere takes the user out of the chosen settings, and the key out of a mark that stands by one of them.
+// They still stand, or an erasure would lift a rule.
+func eraseWhere(ctx context.Context, s store.Store, chosen func(key []any, by setting) bool) error {
+	digests, err := marks.IDsWhere(s.View(ctx), func(_ string, m row) bool {
+		return slices.ContainsFunc(m.settings(), func(by setting) bool { return !by.Erased && chosen(m.Per, by) })
+	})
 	if err != nil {
 		return err
 	}
-	return marks.ChangeEach(ctx, s, digests, func(tx store.Tx, digest string, m Mark) error {
-		m.Per, m.User, m.Erased = []any{}, "", true
+	return marks.ChangeEach(ctx, s, digests, func(tx store.Tx, digest string, m row) error {
+		all := m.settings()
+		for i, by := range all {
+			if chosen(m.Per, by) {
+				all[i].User, all[i].Erased = "", true
+			}
+		}
+		m.standBy(all)
 		return marks.Put(tx, "", digest, m)
 	})
 }

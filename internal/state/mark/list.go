@@ -10,9 +10,9 @@ import (
 
 // List returns the marks that stand, oldest first.
 func List(r store.Reader) (all []Mark, err error) {
-	err = marks.Each(r, "", "", func(_ string, m Mark) bool {
+	err = marks.Each(r, "", "", func(_ string, m row) bool {
 		if r.Now().Before(m.Until) {
-			all = append(all, m)
+			all = append(all, m.Mark)
 		}
 		return true
 	})
@@ -25,7 +25,7 @@ func Find(r store.Reader, idOrName string, key []any) (digest string, err error)
 	if len(key) > 0 {
 		return Digest(idOrName, key), nil
 	}
-	found, err := marks.IDsWhere(r, func(_ string, m Mark) bool { return strings.EqualFold(m.ID, strings.TrimSpace(idOrName)) })
+	found, err := marks.IDsWhere(r, func(_ string, m row) bool { return strings.EqualFold(m.ID, strings.TrimSpace(idOrName)) })
 	if len(found) == 0 {
 		return Digest(idOrName, []any{}), err
 	}

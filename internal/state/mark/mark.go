@@ -7,6 +7,7 @@ package mark
 import (
 	"crypto/rand"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 )
 
 // marks is by Digest.
-var marks = store.Table[Mark]{Name: "marks", Expires: func(m Mark) time.Time { return m.Until }}
+var marks = store.Table[row]{Name: "marks", Expires: func(m row) time.Time { return m.Until }}
 
 // Mark is one name and key, as the call that makes it last longest has set it.
 type Mark struct {
@@ -29,15 +30,6 @@ type Mark struct {
 	Record int64     `json:"record"`
 	Set    time.Time `json:"set"`
 	Until  time.Time `json:"until"`
-	// Otherwise is how the mark would stand without the call of Record, in case that call does not run.
-	Otherwise setting `json:"otherwise,omitzero"`
-}
-
-// setting is one call's part in a mark.
-type setting struct {
-	Record int64     `json:"record"`
-	Set    time.Time `json:"set"`
-	Until  time.Time `json:"until"`
 }
 
 // Digest returns what a mark is stored under. All spellings of a key share it.
@@ -45,8 +37,8 @@ func Digest(name string, key []any) string { return store.Digest([]any{name, spe
 
 // Standing returns the mark that has a digest, and whether it stands now.
 func Standing(r store.Reader, digest string) (m Mark, stands bool, err error) {
-	m, _, err = marks.Get(r, "", digest)
-	return m, r.Now().Before(m.Until), err
+	stored, _, err := marks.Get(r, "", digest)
+	return stored.Mark, r.Now().Before(stored.Until), err
 }
 
 // Change is a mark that a call sets if it runs.
@@ -80,37 +72,40 @@ func (c *Change) Recorded(now time.Time) ledger.Mark {
 
 // Apply sets the mark for the call that has this record. It does not shorten one that stands longer.
 func (c *Change) Apply(tx store.Tx, user string, record int64) error {
-	old, _, err := marks.Get(tx, "", c.digest)
-	now := tx.Now().UTC()
-	until := now.Add(c.length)
-	if err != nil || old.Otherwise.Until.After(until) {
+	m, found, err := marks.Get(tx, "", c.digest)
+	if err != nil {
 		return err
 	}
-	if old.Until.After(until) {
-		old.Otherwise = setting{record, now, until}
-		return marks.Put(tx, "", c.digest, old)
+	var all []setting
+	if found {
+		all = m.settings()
+	} else {
+		m.ID, m.Name = "mk_"+strings.ToLower(rand.Text()[:12]), c.name
 	}
-	id := old.ID
-	if id == "" {
-		id = "mk_" + strings.ToLower(rand.Text()[:12])
+	now := tx.Now().UTC()
+	all = withSetting(all, setting{User: user, Record: record, Set: now, Until: now.Add(c.length)})
+	if all[0].Record == record {
+		m.Per, m.Masked = c.shown, c.isMasked
 	}
-	return marks.Put(tx, "", c.digest, Mark{
-		ID: id, Name: c.name, Per: c.shown, Masked: c.isMasked, User: user, Record: record, Set: now, Until: until,
-		Otherwise: setting{old.Record, old.Set, old.Until},
-	})
+	m.standBy(all)
+	return marks.Put(tx, "", c.digest, m)
 }
 
-// Undo takes back the part that the call with this record had in the mark. It never ends a mark that another
-// call set, so of several calls that are open at once and then undone, one may keep its mark.
+// Undo takes back the part that the call with this record had in the mark. The mark stands as long as the other calls
+// have set it.
 func (c *Change) Undo(tx store.Tx, record int64) error {
-	m, _, err := marks.Get(tx, "", c.digest)
-	if err != nil || m.Record != record || m.Otherwise.Record == record {
+	m, found, err := marks.Get(tx, "", c.digest)
+	if !found {
 		return err
 	}
-	if m.Otherwise.Until.IsZero() {
+	left := slices.DeleteFunc(m.settings(), func(s setting) bool { return s.Record == record && !s.IsFixed })
+	if len(left) == 0 {
 		return Delete(tx, c.digest)
 	}
-	m.Record, m.Set, m.Until = m.Otherwise.Record, m.Otherwise.Set, m.Otherwise.Until
+	if m.Erased { // its key has gone
+		left[0].User, left[0].Erased = "", true
+	}
+	m.standBy(left)
 	return marks.Put(tx, "", c.digest, m)
 }
 
