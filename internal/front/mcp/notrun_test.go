@@ -112,3 +112,62 @@ func TestAServerThatHasAPermitCannotUndoItsCall(t *testing.T) {
 	s.client.say(call(2, "pay", `{}`))
 	s.client.hears(refused, "limit_exceeded")
 }
+
+func TestCallsThatWereOpenAtOnceAndDidNotRunLeaveNoMark(t *testing.T) {
+	s := listed(t, `tools:
+  pay: {schema: true, marks: {paid: {for: 1h}}}
+  erase: {schema: true, rules: [{name: wait, require: "!marked('paid')"}]}`)
+	for id := range 3 {
+		s.client.say(call(id, "pay", `{}`))
+		s.server.hears(`"pay"`)
+	}
+	for id := range 3 {
+		s.client.say(call(10+id, "erase", `{}`))
+		s.client.hears(refused)
+		s.server.say(failing(id, openLink))
+		s.client.hears("-32042")
+	}
+	s.client.say(call(20, "erase", `{}`))
+	s.server.hears(`"erase"`)
+	s.replaysAlike(t)
+}
+
+func TestACallThatDidNotRunBringsBackNoForgottenAnswer(t *testing.T) {
+	s := listed(t, "tools: {pay: {ask: true}}")
+	s.client.say(call(1, "pay", `{}`))
+	s.client.hears(refused)
+	operator := admin.Of(s.gate, "")
+	pending, err := operator.Approvals(t.Context(), false)
+	testkit.Check(t, err)
+	id := pending[0].ID
+	term, err := approval.ParseTerm("8h")
+	testkit.Check(t, err)
+	_, err = operator.AnswerWith(t.Context(), id, approval.Answer{Status: approval.Approved, Remember: term})
+	testkit.Check(t, err)
+	s.client.say(call(2, "pay", `{}`))
+	s.server.hears(`"id":2`)
+	_, err = operator.Forget(t.Context(), id, "")
+	testkit.Check(t, err)
+	s.server.say(failing(2, openLink))
+	s.client.hears("-32042")
+	request, err := approval.Get(s.gate.View(t.Context()), id)
+	testkit.Check(t, err)
+	if request.Status != approval.Approved || request.Asks[0].Remembered != nil {
+		t.Errorf("the request is %+v", request)
+	}
+}
+
+func TestACallThatDidNotRunLeavesTheCountOfALaterSession(t *testing.T) {
+	s := listed(t, `tools: {pay: {}, erase: {rules: [{name: first, require: "session.called('pay') == 0"}]}}`)
+	s.client.say(call(1, "pay", `{}`))
+	s.server.hears(`"id":1`)
+	_, err := admin.Of(s.gate, "").EraseUser(t.Context(), "u", "")
+	testkit.Check(t, err)
+	s.client.say(call(2, "pay", `{}`))
+	s.server.answers(done, `"id":2`)
+	s.client.hears("done")
+	s.server.say(failing(1, openLink))
+	s.client.hears("-32042")
+	s.client.say(call(3, "erase", `{}`))
+	s.client.hears(refused)
+}

@@ -65,13 +65,18 @@ func (r *Bound) Save(tx store.Tx, record int64) error {
 	return r.put(tx)
 }
 
-// GiveBack lets an approval be used again, since its call did not run.
+// GiveBack lets an approval be used again, since its call did not run. It reads the request anew, which an operator
+// may have changed or erased meanwhile.
 func (r *Bound) GiveBack(tx store.Tx) error {
 	if r == nil || r.Status != Used {
 		return nil
 	}
+	used, _, err := approvals.Get(tx, "", r.ID)
+	if err != nil || used.Status != Used {
+		return err
+	}
 	id, found, err := latestApproval.Get(tx, "", r.call)
-	if !found { // its user has been erased
+	if !found { // a later request has been erased
 		return err
 	}
 	if id != r.ID {
@@ -84,6 +89,6 @@ func (r *Bound) GiveBack(tx store.Tx) error {
 			return err
 		}
 	}
-	r.Status = Approved
-	return r.put(tx)
+	used.Status = Approved
+	return used.put(tx)
 }

@@ -78,7 +78,7 @@ func FindCall(r store.Reader, e Pairing) (o OpenCall, found bool, err error) {
 // Unopen takes a call out of its session again, since it will not run after all.
 func Unopen(tx store.Tx, e Pairing, record int64) error {
 	s, err := Load(tx, e.Event)
-	if err == nil && s.Calls > 0 {
+	if err == nil && s.Made(OpenCall{Record: record}) {
 		s.CloseChanges(record)
 		s.Voided++
 		err = errors.Join(s.countCall(tx, e.Tool, -1), s.Save(tx, e.Event))
