@@ -4,10 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/state/mcpsession"
 )
 
 // taskTime is how long another replica can take over a task.
@@ -129,6 +131,9 @@ func (p *proxy) claimEnding(r *running, result string) bool {
 	defer cancel()
 	k := p.who.stored
 	earlier, err := k.state.EndCall(ctx, k.key, r.storedAs, result)
+	if r.task != "" && errors.Is(err, mcpsession.ErrNoCall) { // it has outlasted taskTime, and goes on here
+		return true
+	}
 	if err != nil {
 		p.Log.Error("the end of a call cannot be stored", "tool", r.call.Tool, "cause", err)
 	}

@@ -3,6 +3,7 @@ package mcpsession
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/state/keys"
@@ -11,6 +12,12 @@ import (
 
 // calls is by the key of a session, a slash, and the digest of a name.
 var calls = store.Table[call]{Name: "mcp_calls", Expires: func(c call) time.Time { return c.Expires }}
+
+// maxCallsRead bounds what one request can make a replica read and decrypt.
+const maxCallsRead = 2048
+
+// ErrNoCall says that a call is not in the state any more.
+var ErrNoCall = errors.New("the call has expired or been erased")
 
 // call is a task, or a call that waits for input.
 type call struct {
@@ -44,14 +51,17 @@ func (s Store) GetCall(ctx context.Context, key, name string, value any) (found 
 	return err == nil, err
 }
 
-// Calls returns all of a session's calls, for Decrypt.
+// Calls returns a session's calls, for Decrypt. It leaves out those beyond maxCallsRead.
 func (s Store) Calls(ctx context.Context, key string) (all []keys.Ciphertext, err error) {
 	state := s.ring.Store.View(ctx)
 	now := state.Now()
-	err = calls.EachUnder(state, "", key, func(_ string, c call) {
-		if now.Before(c.Expires) {
+	prefix := key + "/"
+	err = calls.Each(state, "", prefix, func(id string, c call) bool {
+		isOurs := strings.HasPrefix(id, prefix)
+		if isOurs && now.Before(c.Expires) {
 			all = append(all, c.Data)
 		}
+		return isOurs && len(all) < maxCallsRead
 	})
 	return all, err
 }
@@ -66,7 +76,7 @@ func (s Store) EndCall(ctx context.Context, key, name, ending string) (earlier s
 		case err != nil, earlier != "":
 			return err
 		case !found:
-			return errors.New("the call has expired or been erased")
+			return ErrNoCall
 		}
 		c.Ending = ending
 		return calls.Put(tx, "", id, c)
