@@ -19,7 +19,7 @@ import (
 // This file keeps in step the replicas that serve one session. Each reads the session's row from time to time, and
 // finds there the messages that were given to another replica but that only it can deliver.
 
-// How often a replica reads the row of a session that has open requests, and of one that has none.
+// The shortest and the longest time between two reads of a session's row. See pollEvery.
 const (
 	pollBusy = 200 * time.Millisecond
 	pollIdle = 3 * time.Second
@@ -85,12 +85,6 @@ func (s *session) send(ctx context.Context, isForClient bool, lines ...[]byte) e
 // keepInStep tells the other replicas what has happened here, and acts on what has happened there.
 func (s *session) keepInStep() error {
 	row, _ := s.stored.latest()
-	maxAge := pollIdle
-	if s.proxy.isBusy() {
-		maxAge = pollBusy
-	} else if row.IsResumed {
-		maxAge = leaseTime / 2
-	}
 	if err := s.touch(); err != nil {
 		return err
 	}
@@ -99,7 +93,19 @@ func (s *session) keepInStep() error {
 			return err
 		}
 	}
-	return s.follow(s.ctx, min(maxAge, s.endpoint.Idle/10))
+	return s.follow(s.ctx, min(pollEvery(s.proxy.isBusy(), row.IsResumed), s.endpoint.Idle/10))
+}
+
+// pollEvery returns how often to read a session's row. Messages are likely only while it has open requests, and once
+// another process has served it.
+func pollEvery(isBusy, isResumed bool) time.Duration {
+	switch {
+	case isBusy && isResumed:
+		return pollBusy
+	case isBusy || isResumed:
+		return leaseTime
+	}
+	return pollIdle
 }
 
 // touch keeps a session that is in use here from expiring.
