@@ -48,6 +48,8 @@ type Endpoint struct {
 	replica string // names this process in the state
 	pool    pool
 
+	unloaded unloadedSessions
+
 	mu       sync.Mutex
 	sessions map[sessionKey]*session
 	running  sync.WaitGroup
@@ -179,13 +181,25 @@ func (e *Endpoint) open(key sessionKey, r *web.Request, name string, k *stored) 
 	e.sessions[key] = s
 	e.running.Go(func() {
 		s.run()
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		if e.sessions[key] == s {
-			delete(e.sessions, key)
-		}
+		e.remove(s)
 	})
 	return s, true, nil
+}
+
+// remove forgets a session that has stopped.
+func (e *Endpoint) remove(s *session) {
+	e.mu.Lock()
+	if e.sessions[s.key] == s {
+		delete(e.sessions, s.key)
+	}
+	_, isResumed := e.sessions[s.key]
+	e.mu.Unlock()
+	if isResumed {
+		return
+	}
+	if err := e.noteUnloaded(s); err != nil {
+		e.log.Warn("an unused session stays in the state until it expires", "cause", err)
+	}
 }
 
 // makeRoom frees a place for an owner's new session, or fails. It stops an idle session if it must, since many clients

@@ -108,6 +108,16 @@ func (s Store) End(ctx context.Context, key string) (session Session, err error)
 	return session, err
 }
 
+// EndUnused deletes a session, unless it has been used since its Seen was this.
+func (s Store) EndUnused(ctx context.Context, key string, seen time.Time) error {
+	return sessions.ChangeEach(ctx, s.ring.Store, []string{key}, func(tx store.Tx, _ string, session Session) error {
+		if !session.Seen.Equal(seen) {
+			return nil
+		}
+		return sessions.Delete(tx, "", key)
+	})
+}
+
 // Encrypt encodes and encrypts a value for the session that has a key.
 func (s Store) Encrypt(ctx context.Context, key string, value any) (keys.Ciphertext, error) {
 	data, err := strictjson.Marshal(value)
