@@ -263,3 +263,22 @@ func TestAReloadAnnouncesThePromptsAndResourcesOfANewServer(t *testing.T) {
 		})
 	})
 }
+
+func TestAJWTWithFewerGrantsCannotListenToAServer(t *testing.T) {
+	t.Parallel()
+	i, oidc := startIssuer(t)
+	crm := newWatched(t, "crm")
+	text := fmt.Sprintf("tools: {'*': {}}\nservers: {crm: {url: %q, grants: sales}}", crm.url)
+	s := newSite(t, text, func(c *Config) { c.OIDC = oidc })
+	session := s.connect(i.sign(i.key.Load(), claims{"scope": "tollbar-agent sales"}), oldEra, nil)
+	testkit.Contains(t, call(t, session, "crm__add", "ran"), `{"text":"ran"}`)
+	expectCount(t, "ended sessions", &crm.ended, 0)
+
+	listen, err := http.NewRequestWithContext(t.Context(), http.MethodGet, s.url+"/mcp", nil)
+	testkit.Check(t, err)
+	listen.Header.Set("Mcp-Session-Id", session.ID())
+	response, err := bearer(i.sign(i.key.Load(), claims{"scope": "tollbar-agent"})).RoundTrip(listen)
+	testkit.Check(t, err)
+	defer response.Body.Close()
+	testkit.Eventually(t, "the end of the server's session", func() bool { return crm.ended.Load() == 1 })
+}

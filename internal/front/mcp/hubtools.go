@@ -105,7 +105,7 @@ func (p *proxy) listJoined(ctx context.Context, from *origin, params strictjson.
 	}
 	isOwn := func(tool json.RawMessage) bool { return p.policy().Sandbox(members(tool).Text("name")) != nil }
 	shown := p.withSandboxTools(withClientNames(slices.DeleteFunc(d.Tools, isOwn)), &from.caller)
-	shown = append(shown, p.signInTools(missing)...)
+	shown = append(shown, withClientNames(p.signInTools(missing))...)
 	return mergedResult(params, missing).With("tools", strictjson.Join(shown)).JSON(), nil
 }
 

@@ -68,6 +68,9 @@ func (p *proxy) withFullName(ctx context.Context, call *message) (*message, erro
 
 // fullName returns the member's tool that a client knows by a shortened name, or "".
 func (m *member) fullName(short string) string {
+	if name := signInToolOf(m.Name); clientName(name) == short {
+		return name
+	}
 	if l := m.tools.Load(); l != nil {
 		for _, raw := range l.items {
 			if name := m.Name + policy.Separator + members(raw).Text("name"); clientName(name) == short {

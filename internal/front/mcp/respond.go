@@ -145,6 +145,7 @@ func (s *session) listening(ctx context.Context, stop func()) (done func()) {
 
 // listen sends what belongs to no request.
 func (s *session) listen(ctx context.Context, w http.ResponseWriter) {
+	s.followPolicy()
 	t, _ := s.attach(nil, false)
 	defer s.detach(t)
 	for err := sse.Start(w); err == nil; {

@@ -58,8 +58,14 @@ func (p *proxy) signedOutList(request *message) []byte {
 // isSignInTool reports whether a call is to a stand-in that its server's own tools have replaced.
 func (p *proxy) isSignInTool(call *message, tool string) bool {
 	server, listed := p.hub.serverFor(call), p.listed.Load()
-	return tool == signInToolOf(server) && listed != nil && p.who.signsInTo(server) &&
-		!slices.ContainsFunc(listed.tools, func(raw json.RawMessage) bool { return members(raw).Text("name") == tool })
+	if tool != signInToolOf(server) || listed == nil || !p.who.signsInTo(server) {
+		return false
+	}
+	own := listed.tools
+	if l := listed.lists[server]; l != nil {
+		own = l.items
+	}
+	return !slices.ContainsFunc(own, func(raw json.RawMessage) bool { return members(raw).Text("name") == signInTool })
 }
 
 // checkCredentials answers a call that cannot run for lack of credentials, and otherwise returns nil. It comes before
