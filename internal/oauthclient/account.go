@@ -49,14 +49,14 @@ func (s *Service) sendAsUser(
 	}
 }
 
-// account returns a user's account, or nil if they have none that the policy's client and issuer gave.
+// account returns a user's account, or nil if they have none that the policy allows.
 func (s *Service) account(ctx context.Context, server policy.Server, user string) (*credential.Account, error) {
 	a, err := s.vault.Account(ctx, ownerOf(server, user))
 	if errors.Is(err, credential.ErrUnreadable) {
 		s.log.Warn("a user must sign in again", "server", server.Name, "cause", err)
 		return nil, nil
 	}
-	if a == nil || !fits(server.Auth, &a.Tokens) {
+	if a == nil || !fits(server.Auth, &a.Tokens) || hasUnlistedScope(server.Auth, a.Tokens) {
 		return nil, err
 	}
 	return a, nil
@@ -75,6 +75,11 @@ func fits(auth *policy.Auth, tokens *credential.Tokens) bool {
 	}
 	tokens.Client.Secret = cmp.Or(auth.ClientSecret, tokens.Client.Secret)
 	return true
+}
+
+// hasUnlistedScope reports whether tokens have a scope that the policy's `scopes` leave out, as after an edit of those.
+func hasUnlistedScope(auth *policy.Auth, tokens credential.Tokens) bool {
+	return len(auth.Scopes) > 0 && !hasAll(union(auth.Scopes, []string{"offline_access"}), tokens.Scopes)
 }
 
 func isSameIssuer(a, b string) bool { return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") }
@@ -104,13 +109,14 @@ func (s *Service) askForSignIn(
 		return &SignInError{server.Name, c}
 	}
 	wanted := a.Wanted
-	if c.lacksScope {
-		if len(server.Auth.Scopes) > 0 {
-			return &Error{errors.New("it wants another scope, and the policy's `scopes` allow no other")}
-		}
-		if len(union(a.Tokens.Scopes, c.Scopes)) == len(a.Tokens.Scopes) {
-			return &Error{errors.New("it wants a scope that the user's sign-in asked for, and was not given")}
-		}
+	switch {
+	case !c.lacksScope:
+	case !hasAll(a.Tokens.Scopes, server.Auth.Scopes): // the policy has gained one since the sign-in
+	case len(server.Auth.Scopes) > 0:
+		return &Error{errors.New("it wants another scope, and the policy's `scopes` allow no other")}
+	case hasAll(a.Tokens.Scopes, c.Scopes):
+		return &Error{errors.New("it wants a scope that the user's sign-in asked for, and was not given")}
+	default:
 		wanted = union(wanted, c.Scopes)
 		if err := checkScopes(wanted); err != nil {
 			return &Error{err}
@@ -128,6 +134,9 @@ func union(lists ...[]string) []string {
 	slices.Sort(all)
 	return slices.Compact(all)
 }
+
+// hasAll reports whether some scopes include all the wanted ones.
+func hasAll(scopes, wanted []string) bool { return len(union(scopes, wanted)) == len(union(scopes)) }
 
 // IsSignedIn reports whether a user has signed in to a server since it last asked for that.
 func (s *Service) IsSignedIn(ctx context.Context, server policy.Server, user string) (bool, error) {

@@ -63,7 +63,7 @@ func (s *Service) BeginLocal(ctx context.Context, server policy.Server, user str
 		scopes = union(scopes, a.Wanted)
 	}
 	if open := slot.open; open != nil {
-		if open.ended.Err() == nil && len(union(open.scopes, scopes)) == len(open.scopes) {
+		if open.ended.Err() == nil && hasAll(open.scopes, scopes) {
 			return open, nil
 		}
 		open.end(errReplaced)

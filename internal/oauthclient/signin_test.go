@@ -184,3 +184,23 @@ func TestTheLimitsOfASignIn(t *testing.T) {
 		testkit.Refused(t, err, want)
 	}
 }
+
+func TestASignInFollowsThePolicysScopes(t *testing.T) {
+	s := newScene(t)
+	s.upstream.Set(func(script *oauthserver.Script) {
+		script.Issuer = map[string]any{"scopes_supported": []string{"offline_access"}}
+	})
+	s.server.Auth.Scopes = []string{"read"}
+	s.signIn("ann")
+	s.server.Auth.Scopes = []string{"read", "write"}
+	s.expect("ann", "you are ann") // nobody signs in for a scope that is not needed yet
+	s.upstream.Set(func(script *oauthserver.Script) { script.Scope = "write" })
+	s.expect("ann", mustSignIn)
+	s.signIn("ann")
+	s.expect("ann", "you are ann")
+
+	s.server.Auth.Scopes = []string{"read"}
+	s.expect("ann", mustSignIn)
+	s.signIn("ann")
+	s.expect("ann", "allow no other")
+}
