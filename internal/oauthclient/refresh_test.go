@@ -52,7 +52,7 @@ func TestAnIssuerThatIsDownHasRevokedNothing(t *testing.T) {
 		s.upstream.Expire()
 		for status, body := range map[int]string{
 			503: "%s", 429: `{"error":"invalid_grant"}`, 403: "<html>%s", 200: "%s",
-			400: `{"error":"temporarily_unavailable","error_description":"%s"}`, 401: `{"error":"%s"}`,
+			400: `{"error":"temporarily_unavailable","error_description":"%s"}`, 404: `{"error":"%s"}`,
 		} {
 			s.answerTokens(status, body)
 			s.expect("ann", "its issuer")
@@ -100,4 +100,18 @@ func TestALogoutDuringARefreshStands(t *testing.T) {
 	})
 	s.expect("ann", mustSignIn)
 	s.expect("ann", mustSignIn)
+}
+
+func TestARefreshThatIsRefusedInOtherWordsOffersASignIn(t *testing.T) {
+	for status, body := range map[int]string{
+		200: `{"error":"bad_refresh_token"}`, 400: `{"error":"Expired: %s"}`, 401: `{"message":"%s"}`,
+	} {
+		s := newScene(t)
+		s.signIn("ann")
+		s.upstream.Expire()
+		s.answerTokens(status, body)
+		s.expect("ann", mustSignIn)
+		s.upstream.Set(func(script *oauthserver.Script) { script.Token = nil })
+		s.expect("ann", "you are ann") // the tokens were kept
+	}
 }

@@ -103,6 +103,9 @@ func refusalCode(err error) string {
 	if slices.Contains([]string{"server_error", "temporarily_unavailable", "slow_down"}, e.code) {
 		return ""
 	}
+	if e.code == "" && (e.status == http.StatusBadRequest || e.status == http.StatusUnauthorized) {
+		return "invalid_request" // it has refused in words of its own
+	}
 	return e.code
 }
 
