@@ -15,13 +15,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/tollbar/tollbar/internal/outside/outbound"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/state/credential"
-	"github.com/tollbar/tollbar/internal/text/hint"
 )
 
 // maxMetadata bounds a metadata document, in bytes.
@@ -169,16 +167,41 @@ func isSameOrigin(a, b *url.URL) bool {
 }
 
 // discoverIssuer returns an issuer's metadata (RFC 8414, or OpenID Connect's), which must be about that issuer.
+// The SDK's own function refuses every private address, and stops at a site that has a page for every path.
 func discoverIssuer(ctx context.Context, within network, issuer string) (issuerMetadata, error) {
-	metadata, err := auth.GetAuthServerMetadata(ctx, issuer, within.client())
-	if err != nil {
-		cause := hint.Printable(hint.Clip(err.Error(), 500))
-		return issuerMetadata{}, fmt.Errorf("the metadata of the issuer %.200q cannot be used: %s", issuer, cause)
+	fail := func(cause error) (issuerMetadata, error) {
+		return issuerMetadata{}, fmt.Errorf("the metadata of the issuer %.200q cannot be used: %w", issuer, cause)
 	}
-	if metadata == nil || metadata.TokenEndpoint == "" {
-		return issuerMetadata{}, fmt.Errorf("the issuer %.200q has no metadata that names a token endpoint", issuer)
+	if err := policy.CheckSecureURL(issuer); err != nil {
+		return fail(err)
 	}
-	return issuerMetadata{metadata, within}, nil
+	for _, address := range issuerMetadataURLs(issuer) {
+		metadata, err := getJSON[oauthex.AuthServerMeta](ctx, within, address)
+		switch {
+		case err != nil:
+			return fail(err)
+		case metadata == nil || metadata.TokenEndpoint == "":
+			continue
+		case !isSameIssuer(metadata.Issuer, issuer):
+			return fail(fmt.Errorf("it is for %.200q, which does not match", metadata.Issuer))
+		}
+		if err := policy.CheckSecureURL(metadata.TokenEndpoint); err != nil {
+			return fail(fmt.Errorf("its token endpoint: %w", err))
+		}
+		return issuerMetadata{metadata, within}, nil
+	}
+	return issuerMetadata{}, fmt.Errorf("the issuer %.200q has no metadata that names a token endpoint", issuer)
+}
+
+// issuerMetadataURLs returns where an issuer's metadata may be, in the order that the MCP specification gives.
+func issuerMetadataURLs(issuer string) []string {
+	u := canonical(issuer)
+	origin, tenant := u.Scheme+"://"+u.Host, strings.TrimSuffix(u.EscapedPath(), "/")
+	return slices.Compact([]string{
+		origin + "/.well-known/oauth-authorization-server" + tenant,
+		origin + "/.well-known/openid-configuration" + tenant,
+		origin + tenant + "/.well-known/openid-configuration",
+	})
 }
 
 // serverAsIssuer returns the issuer of a server that follows the specification of 2025-03-26. That is the server

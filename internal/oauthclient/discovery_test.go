@@ -1,6 +1,7 @@
 package oauthclient
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -27,6 +28,8 @@ func TestMetadataIsChecked(t *testing.T) {
 		{issuer: document{"issuer": other.URL}, want: "does not match"},
 		{issuer: document{"code_challenge_methods_supported": []string{"plain"}}, want: "PKCE"},
 		{issuer: document{"authorization_endpoint": "file://localhost/page"}, want: "https://"},
+		{issuer: document{"token_endpoint": "file://localhost/token"}, want: "its token endpoint"},
+		{resource: document{"authorization_servers": []string{"file://localhost"}}, want: "https://"},
 		{issuer: document{"registration_endpoint": ""}, want: "`client_id`"},
 	} {
 		s.upstream.Set(func(script *oauthserver.Script) { script.Resource, script.Issuer = c.resource, c.issuer })
@@ -90,6 +93,29 @@ func TestMetadataMayBeRedirectedOnlyAFewTimes(t *testing.T) {
 		document, err := getJSON[map[string]any](t.Context(), thisMachine, address)
 		if err != nil || (document != nil) != (hops <= maxRedirects) {
 			t.Errorf("after %d redirects: %v, %v", hops, document, err)
+		}
+	}
+}
+
+func TestAnIssuersMetadataIsFoundAtEachUsualPlace(t *testing.T) {
+	for _, c := range []struct{ issuer, place string }{
+		{"", "/.well-known/oauth-authorization-server"},
+		{"/", "/.well-known/openid-configuration"},
+		{"/acme", "/.well-known/oauth-authorization-server/acme"},
+		{"/acme", "/.well-known/openid-configuration/acme"},
+		{"/acme/", "/acme/.well-known/openid-configuration"},
+	} {
+		site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != c.place {
+				fmt.Fprint(w, "<!doctype html>A page for every path")
+				return
+			}
+			// This address is only read, and never reached.
+			fmt.Fprintf(w, `{"issuer":"http://%s%s","token_endpoint":"https://10.1.2.3/token"}`, r.Host, c.issuer)
+		}))
+		t.Cleanup(site.Close)
+		if _, err := discoverIssuer(t.Context(), anyNetwork, site.URL+c.issuer); err != nil {
+			t.Errorf("at %s: %v", c.place, err)
 		}
 	}
 }
