@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tollbar/tollbar/internal/admin"
+	"github.com/tollbar/tollbar/internal/oauthclient"
 )
 
 func (a *app) eraseCommand() *cobra.Command {
@@ -34,7 +35,7 @@ func (a *app) eraseCommand() *cobra.Command {
 		if user == "" {
 			erased, err = op.EraseBefore(op.ctx, before, note)
 		} else {
-			erased, err = op.EraseUser(op.ctx, user, note)
+			erased, err = a.eraseUser(op, user, note)
 		}
 		if erased.MissingArchives > 0 {
 			a.warnf("tollbar: warning: nothing was erased from %s that could not be found, and `tollbar ledger verify` says where "+
@@ -49,6 +50,17 @@ func (a *app) eraseCommand() *cobra.Command {
 	flags.BoolVar(&noVacuum, "no-vacuum", false, "do not rewrite the state's file, which holds up decisions; erased text may then stay in it")
 	flags.BoolVarP(&yes, "yes", "y", false, "erase without asking")
 	return withoutVariables(withAsFlag(cmd), "before", "user")
+}
+
+// eraseUser first ends the user's sign-ins to servers, since nothing could revoke those after the erasure.
+func (a *app) eraseUser(op operation, user, note string) (admin.Erased, error) {
+	out, failure := oauthclient.New(op.ring, a.log).EraseUser(op.ctx, user)
+	if out.NotRevoked != nil {
+		a.warnf("tollbar: warning: the user's tokens for servers are deleted, but not all are revoked: %v; "+
+			"end the gate's access in their accounts there", out.NotRevoked)
+	}
+	erased, err := op.EraseUser(op.ctx, user, note)
+	return erased, errors.Join(failure, err)
 }
 
 // finishErasure runs even if nothing was found, to complete an erasure that was interrupted.

@@ -85,7 +85,11 @@ func TestALoginLastsUntilLogoutOrErasure(t *testing.T) {
 	s.whoami("", "crm__whoami", "!you are")
 	hasParts(t, s.run(0, "ledger", "show", "--json"), "signed-in", "signed-out", "!"+oauthserver.SecretMark)
 	hasParts(t, s.run(0, "ledger", "show", "--type", "signed-in"), "crm")
-	s.run(0, "ledger", "erase", "--user", "ann", "--yes")
+	revoked := len(server.Seen("/revoke"))
+	hasParts(t, s.run(0, "ledger", "erase", "--user", "ann", "--yes"), "!warning")
+	if len(server.Seen("/revoke")) == revoked {
+		t.Error("the erasure left the tokens good at their issuer")
+	}
 	s.whoami("--user ann", "crm__whoami", "!you are")
 }
 
@@ -104,6 +108,28 @@ func TestALoginSurvivesANewKeyABackupAndAMove(t *testing.T) {
 	s.run(0, "state", "move", database, "--state", "second")
 	server.Expire()
 	s.whoami("--state "+database, "crm__whoami", "you are me")
+}
+
+func TestAServerOfTheCommandLineOffersALinkInTheNewerProtocol(t *testing.T) {
+	t.Parallel()
+	s, server := siteWithOAuth(t)
+	cmd := s.command("mcp", "--url", server.URL+"/mcp")
+	in, _ := cmd.StdinPipe()
+	out, _ := cmd.StdoutPipe()
+	testkit.Check(t, cmd.Start())
+	defer cmd.Wait()
+	defer in.Close()
+	const meta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",` +
+		`"io.modelcontextprotocol/clientCapabilities":{}}`
+	client := newMCPPeer(t, out, in)
+	client.asks("1", "tools/list", "{"+meta+"}")
+	client.hears(`"sign_in"`)
+	client.asks("2", "tools/call", `{"name":"sign_in","arguments":{},`+meta+"}")
+	client.hears("must sign in", "/start/")
+	s.login(server, "me", false, "--url", server.URL+"/mcp")
+	client.hears("tools/list_changed")
+	client.asks("3", "tools/call", `{"name":"whoami","arguments":{},`+meta+"}")
+	client.hears("you are me")
 }
 
 func TestAServerOfTheCommandLineCanWantALogin(t *testing.T) {

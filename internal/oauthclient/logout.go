@@ -30,6 +30,18 @@ func (s *Service) Logout(ctx context.Context, server policy.Server, user string)
 	return out, err
 }
 
+// EraseUser deletes a user's tokens for every server, and then asks their issuers to revoke them.
+func (s *Service) EraseUser(ctx context.Context, user string) (LoggedOut, error) {
+	ended, err := s.vault.TakeAccounts(ctx, user)
+	out := LoggedOut{WasSignedIn: len(ended) > 0}
+	for _, a := range ended {
+		if cause := revoke(ctx, a.Tokens); cause != nil {
+			out.NotRevoked = errors.Join(out.NotRevoked, fmt.Errorf("at %.200q: %w", a.Tokens.Issuer.ID, cause))
+		}
+	}
+	return out, err
+}
+
 // revoke asks an issuer to void tokens (RFC 7009). An issuer need not be able to void an access token, so that one
 // counts only if there is no refresh token.
 func revoke(ctx context.Context, tokens credential.Tokens) error {

@@ -100,3 +100,18 @@ func TestUnfinishedSignInsAreSwept(t *testing.T) {
 	}
 	s.expect("ann", "you are ann")
 }
+
+func TestAnErasureRevokesOnlyThatUsersTokens(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, s *scene) {
+		s.signIn("ann")
+		s.signIn("bob")
+		held, err := s.account(t.Context(), s.server, "ann")
+		testkit.Check(t, err)
+		out, err := s.EraseUser(t.Context(), "ann")
+		testkit.Check(t, errors.Join(err, out.NotRevoked))
+		s.expect("ann", mustSignIn)
+		s.expect("bob", "you are bob")
+		testkit.Check(t, s.vault.SignIn(t.Context(), ownerOf(s.server, "ann"), held.Tokens)) // as from a backup
+		s.expect("ann", mustSignIn)
+	})
+}

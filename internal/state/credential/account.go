@@ -123,13 +123,13 @@ func (v Vault) SignIn(ctx context.Context, o Owner, tokens Tokens) error {
 
 // SignOut deletes a user's accounts and unfinished sign-ins at a server, under any URL that it has had.
 // It returns the accounts. One that cannot be decrypted has no tokens.
-func (v Vault) SignOut(ctx context.Context, o Owner) (ended []Account, err error) {
+func (v Vault) SignOut(ctx context.Context, o Owner) ([]Account, error) {
 	isTheirs := func(p pendingRow) bool { return p.Group == o.group() }
 	if err := pending.DeleteWhere(ctx, v.Ring.Store, isTheirs); err != nil {
 		return nil, err
 	}
 	found := map[string]Account{}
-	err = v.Ring.Store.Update(ctx, store.Synced, func(tx store.Tx) error {
+	err := v.Ring.Store.Update(ctx, store.Synced, func(tx store.Tx) error {
 		clear(found)
 		err := accounts.EachUnder(tx, "", o.group(), func(id string, a Account) { found[id] = a })
 		for id := range found {
@@ -143,11 +143,16 @@ func (v Vault) SignOut(ctx context.Context, o Owner) (ended []Account, err error
 	if err != nil {
 		return nil, err
 	}
-	for id, a := range found {
+	return v.withTokens(ctx, found), nil
+}
+
+// withTokens returns accounts that have been deleted, each with its tokens if those can be decrypted.
+func (v Vault) withTokens(ctx context.Context, byID map[string]Account) (all []Account) {
+	for id, a := range byID {
 		_ = v.unseal(ctx, id, a.Sealed, &a.Tokens) // it is gone either way
-		ended = append(ended, a)
+		all = append(all, a)
 	}
-	return ended, nil
+	return all
 }
 
 // NoteRefused notes that an account's tokens were not enough, and which scopes the next sign-in should add.

@@ -19,3 +19,17 @@ func EraseUser(ctx context.Context, s store.Store, user string) error {
 		accounts.DeleteWhere(ctx, s, func(a Account) bool { return a.User == user }),
 	)
 }
+
+// TakeAccounts deletes a user's accounts at every server, and returns them. One that cannot be decrypted has no tokens.
+func (v Vault) TakeAccounts(ctx context.Context, user string) ([]Account, error) {
+	ids, err := accounts.IDsWhere(v.Ring.Store.View(ctx), func(_ string, a Account) bool { return a.User == user })
+	if err != nil {
+		return nil, err
+	}
+	taken := map[string]Account{}
+	err = accounts.ChangeEach(ctx, v.Ring.Store, ids, func(tx store.Tx, id string, a Account) error {
+		taken[id] = a
+		return accounts.Delete(tx, "", id)
+	})
+	return v.withTokens(ctx, taken), err
+}
