@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/testing/testkit"
@@ -70,4 +72,48 @@ func TestATokenRequestFollowsNoRedirect(t *testing.T) {
 	if seen := other.Seen(""); len(seen) > 0 {
 		t.Errorf("the other server saw %v", seen)
 	}
+}
+
+func TestOnlyTheMostRecentTokensAreKept(t *testing.T) {
+	s := newScene(t)
+	s.server.Auth = &policy.Auth{Kind: policy.Exchange, TokenURL: s.upstream.URL + "/token"}
+	use := func(caller int) {
+		testkit.Check(t, s.Ready(t.Context(), s.server, Caller{JWT: fmt.Sprint(caller)}))
+	}
+	for caller := range maxIssued {
+		use(caller)
+	}
+	use(0)
+	s.expectRequests("/token", maxIssued)
+	use(maxIssued)
+	use(1)
+	s.expectRequests("/token", maxIssued+2)
+}
+
+// slowIssuer answers after a time, unless the request ends first.
+type slowIssuer time.Duration
+
+func (d slowIssuer) RoundTrip(r *http.Request) (*http.Response, error) {
+	select {
+	case <-r.Context().Done():
+		return nil, r.Context().Err()
+	case <-time.After(time.Duration(d)):
+		return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+	}
+}
+
+func TestAnIssuerHasALimitedTimeToAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for delay, isInTime := range map[time.Duration]bool{14 * time.Second: true, 16 * time.Second: false} {
+			client := thisMachine.client()
+			client.Transport = slowIssuer(delay)
+			response, err := client.Get("http://127.0.0.1/token")
+			if err == nil {
+				response.Body.Close()
+			}
+			if (err == nil) != isInTime {
+				t.Errorf("after %v: %v", delay, err)
+			}
+		}
+	})
 }
