@@ -60,11 +60,15 @@ func (c *console) openLink(w http.ResponseWriter, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	if link.HasJWT && c.hasOIDC() {
+	if c.needsIssuer(link) {
 		return c.startAtIssuer(w, r, ConnectPath+link.Code)
 	}
 	return c.askForToken(w, r, http.StatusOK, link, "")
 }
+
+// needsIssuer reports whether only the issuer may say who opens a link. A token will then not do, since the agent has
+// one, and could connect an account of its own choice.
+func (c *console) needsIssuer(link signinlink.Link) bool { return link.HasJWT && c.hasOIDC() }
 
 func (c *console) askForToken(
 	w http.ResponseWriter, r *web.Request, status int, link signinlink.Link, problem string,
@@ -80,6 +84,9 @@ func (c *console) connectWithToken(w http.ResponseWriter, r *web.Request) error 
 	link, err := c.Links.Find(r.Context(), r.PathValue("code"))
 	if err != nil {
 		return err
+	}
+	if c.needsIssuer(link) {
+		return c.startAtIssuer(w, r, ConnectPath+link.Code)
 	}
 	var who *identity.Principal
 	token := strings.TrimSpace(field(r, "token"))
