@@ -60,12 +60,22 @@ type Auth struct {
 
 // DependsOnCaller reports whether requests to a server say who the caller is. Callers can then share nothing of it.
 func (s Server) DependsOnCaller() bool {
+	return s.hasCallerHeaders() || s.Auth != nil && s.Auth.Kind != ClientCredentials
+}
+
+// DependsOnClaims reports whether two JWTs of one agent and user may reach a server with other headers or tokens.
+func (s Server) DependsOnClaims() bool {
+	return s.hasCallerHeaders() || s.Auth != nil && s.Auth.Kind == Exchange
+}
+
+// hasCallerHeaders reports whether a header speaks of the caller, whether or not the server has been expanded.
+func (s Server) hasCallerHeaders() bool {
 	for _, value := range s.Headers {
 		if strings.Contains(value, "${caller.") {
 			return true
 		}
 	}
-	return s.CallerHeaders != nil || s.Auth != nil && s.Auth.Kind != ClientCredentials
+	return s.CallerHeaders != nil
 }
 
 // HasHeader reports whether a server is sent a header, however its name is spelt.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/server/identity"
 	"github.com/tollbar/tollbar/internal/testing/testkit"
+	"github.com/tollbar/tollbar/internal/testing/testkit/oauthserver"
 )
 
 func startIssuer(t *testing.T) (*issuer, *identity.OIDC) {
@@ -118,4 +119,66 @@ tools: {"*": {}}`, upstream.URL), func(c *Config) { c.OIDC = oidc })
 	result, err := withAPIToken.CallTool(t.Context(), &sdk.CallToolParams{Name: "crm__look"})
 	testkit.Check(t, err)
 	testkit.Contains(t, result.Content[0].(*sdk.TextContent).Text, "JWT")
+}
+
+// The call is decided under one JWT, and sent only after another of the same agent and user has been shown.
+func TestACallIsSentWithItsOwnClaims(t *testing.T) {
+	t.Parallel()
+	i, oidc := startIssuer(t)
+	tools := sdk.NewServer(&sdk.Implementation{Name: "upstream", Version: "1"}, nil)
+	sdk.AddTool(tools, &sdk.Tool{Name: "look"}, func(
+		_ context.Context, r *sdk.CallToolRequest, _ map[string]any,
+	) (*sdk.CallToolResult, any, error) {
+		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: r.Extra.Header.Get("X-Org")}}}, nil, nil
+	})
+	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return tools },
+		&sdk.StreamableHTTPOptions{Stateless: true})
+	var meanwhile atomic.Pointer[func()]
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Mcp-Method") == "tools/list" {
+			if run := meanwhile.Swap(nil); run != nil {
+				(*run)()
+			}
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	t.Cleanup(upstream.Close)
+	s := newSite(t, `
+servers: {crm: {url: "`+upstream.URL+`", headers: {X-Org: "${caller.claims.org}"}}}
+tools: {"*": {}}`, func(c *Config) { c.OIDC = oidc })
+	connect := func(org, id string) *sdk.ClientSession {
+		return s.connect(i.sign(i.key.Load(), claims{"scope": "tollbar-agent", "org": org, "jti": id}), newEra, nil)
+	}
+
+	first := connect("acme", "1")
+	var second *sdk.ClientSession
+	connectSecond := func() { second = connect("globex", "2") }
+	meanwhile.Store(&connectSecond)
+	testkit.Contains(t, call(t, first, "crm__look", ""), "acme")
+	testkit.Contains(t, call(t, second, "crm__look", ""), "globex")
+	connect("acme", "renewed")
+	s.expect("200|tollbar_mcp_sessions 2", s.token("monitor - -"), "GET /metrics", "")
+}
+
+func TestAnAgentsOwnJWTDoesNotFinishItsLink(t *testing.T) {
+	t.Parallel()
+	i, oidc := startIssuer(t)
+	tracker := oauthserver.New(t)
+	jwt := i.sign(i.key.Load(), claims{"scope": "tollbar-agent"})
+	for client, wantsSignIn := range map[string]bool{"console": false, "": true} {
+		s := newSite(t, `
+servers: {tracker: {url: "`+tracker.URL+`/mcp", auth: oauth}}
+tools: {"*": {}}`, func(c *Config) {
+			c.OIDC, c.OIDCClient.ID = oidc, client
+		})
+		words := strings.Fields(call(t, s.connect(jwt, oldEra, nil), "tracker__sign_in", ""))
+		link := words[len(words)-1]
+		testkit.Contains(t, link, "/console/connect/")
+		before := len(tracker.Seen("/register"))
+		page := testkit.Request(http.DefaultClient, "POST", link, "", "token="+jwt,
+			"Content-Type", "application/x-www-form-urlencoded")
+		if hasBegun := len(tracker.Seen("/register")) > before; hasBegun != wantsSignIn {
+			t.Errorf("with the client %q, a sign-in began: %t; the page is %s", client, hasBegun, page)
+		}
+	}
 }

@@ -57,7 +57,8 @@ type Endpoint struct {
 
 // sessionKey identifies a token's session by the id from the older protocol's handshake, or else by the gate's session.
 // Without a handshake, JWTs of one owner with other grants get other sessions, since they may use other servers.
-type sessionKey struct{ owner, id, shared, grants string }
+// So do those with other claims, if a server's headers or tokens are made from the JWT that a session last saw.
+type sessionKey struct{ owner, id, shared, grants, claims string }
 
 // NewEndpoint returns an Endpoint. It starts no server until a client needs it.
 func NewEndpoint(s *web.Service, config HTTPConfig, log *slog.Logger) *Endpoint {
@@ -130,6 +131,7 @@ func (e *Endpoint) sessionFor(r *web.Request, m *message) (*session, error) {
 		return nil, err
 	}
 	key := sessionKey{owner: r.Who.ID, shared: name, grants: e.decidingGrants(r.Who.Caller.Grants)}
+	key.claims = e.decidingClaims(r.Who)
 	s, isNew, err := e.open(key, r, name, e.storedAs(key))
 	if isNew {
 		close(s.ready)

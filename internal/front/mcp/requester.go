@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,7 @@ import (
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/server/identity"
 	"github.com/tollbar/tollbar/internal/state/signinlink"
+	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
 // How often a session reads whether its user has signed in: while a link that it gave out is open, and otherwise.
@@ -103,6 +105,21 @@ func (e *Endpoint) renew(who *requester, r *web.Request) {
 	}
 	upstream := oauthclient.Caller{User: r.Who.Caller.User, JWT: bearer}
 	who.latest.Store(&presented{caller: r.Who.Caller, upstream: upstream, linkURL: e.config.LinkURL(r.Request)})
+}
+
+// decidingClaims returns a caller's claims as a key, or "" if they change nothing that a server is sent.
+func (e *Endpoint) decidingClaims(who *identity.Principal) string {
+	if who.Caller.Claims == nil {
+		return ""
+	}
+	servers := e.Gate.Current().Policy.WrittenServers()
+	if e.config.Server != nil {
+		servers = []policy.Server{*e.config.Server}
+	}
+	if !slices.ContainsFunc(servers, policy.Server.DependsOnClaims) {
+		return ""
+	}
+	return strictjson.Digest(who.LastingClaims())
 }
 
 // shown returns what the caller last showed. A nil requester has shown nothing.
