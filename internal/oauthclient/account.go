@@ -27,8 +27,14 @@ func (s *Service) sendAsUser(
 			token = a.Tokens.Access
 		}
 		response, err := send(token)
-		if err != nil || response.StatusCode != http.StatusUnauthorized && response.StatusCode != http.StatusForbidden {
-			return response, err
+		if err != nil {
+			return nil, err
+		}
+		if response.StatusCode != http.StatusUnauthorized && response.StatusCode != http.StatusForbidden {
+			if a != nil {
+				s.endAtSignOut(ctx, server, user, response)
+			}
+			return response, nil
 		}
 		c := challengeOf(response)
 		isForbidden := response.StatusCode == http.StatusForbidden

@@ -1,0 +1,46 @@
+package oauthclient
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/tollbar/tollbar/internal/policy"
+)
+
+var errSignedOut = errors.New("its user has signed out")
+
+// endAtSignOut has a stream of a server's own messages pass nothing on once its user has signed out. Servers check a
+// token only when such a stream opens. Any other response is left alone, so that a call which has run gets its result.
+func (s *Service) endAtSignOut(ctx context.Context, server policy.Server, user string, response *http.Response) {
+	r := response.Request
+	if r == nil || r.Method != http.MethodGet && r.Header.Get("Mcp-Method") != "subscriptions/listen" {
+		return
+	}
+	response.Body = &checkedReader{ReadCloser: response.Body, check: func() error {
+		a, err := s.account(ctx, server, user)
+		if a == nil {
+			return cmp.Or(err, errSignedOut)
+		}
+		return nil
+	}}
+}
+
+// checkedReader passes on what has arrived only if a check then holds.
+type checkedReader struct {
+	io.ReadCloser
+	check func() error
+}
+
+func (r *checkedReader) Read(p []byte) (int, error) {
+	n, err := r.ReadCloser.Read(p)
+	if n == 0 {
+		return 0, err
+	}
+	if failure := r.check(); failure != nil {
+		return 0, failure
+	}
+	return n, err
+}
