@@ -204,3 +204,16 @@ func TestASignInFollowsThePolicysScopes(t *testing.T) {
 	s.signIn("ann")
 	s.expect("ann", "allow no other")
 }
+
+func TestServersOfOneIssuerDoNotShareARegisteredClient(t *testing.T) {
+	s, other := newScene(t), oauthserver.New(t)
+	s.signIn("ann")
+	s.signIn("bob")
+	s.expectRequests("/register", 1)
+	other.Set(func(script *oauthserver.Script) {
+		script.Resource = map[string]any{"authorization_servers": []string{s.upstream.URL}}
+	})
+	s.server.Name, s.server.URL = "wiki", other.URL+"/mcp"
+	s.approved("ann")
+	s.expectRequests("/register", 2)
+}

@@ -29,8 +29,9 @@ type clientRow struct {
 }
 
 // clientID keeps a client to the endpoint that its secret may go to. Some issuers also hold it to its first scopes.
+// Each resource has its own, or a server that names another's issuer would inherit the user's consent to that one.
 func (a Authorization) clientID() string {
-	return store.Digest([]any{a.Issuer.ID, a.Issuer.TokenURL, a.RedirectURL, strings.Join(a.Scopes, " ")})
+	return store.Digest([]any{a.Issuer.ID, a.Issuer.TokenURL, a.RedirectURL, a.Resource, strings.Join(a.Scopes, " ")})
 }
 
 // UseClient returns the client that is registered for a new sign-in, or nil if one must be registered.
