@@ -76,8 +76,8 @@ func discover(ctx context.Context, server policy.Server, given Challenge) (d dis
 		d.issuer, err = discoverIssuer(ctx, within, resource.AuthorizationServers[0])
 	}
 	if err == nil && !slices.Contains(d.issuer.CodeChallengeMethodsSupported, "S256") {
-		err = fmt.Errorf("the issuer %.200q does not say that it uses PKCE; if it does, name it as `issuer` under `auth`",
-			d.issuer.Issuer)
+		err = fmt.Errorf("the issuer %.200q does not say that it uses PKCE; "+
+			"if it does, name it as `issuer` under `auth`", d.issuer.Issuer)
 	}
 	return d, err
 }

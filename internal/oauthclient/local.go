@@ -46,7 +46,9 @@ var (
 
 // BeginLocal starts a sign-in, or returns the one that is open for the same user, server and scopes.
 // It listens until that ends, its time is over, or ctx ends.
-func (s *Service) BeginLocal(ctx context.Context, server policy.Server, user string, c Challenge) (*LocalSignIn, error) {
+func (s *Service) BeginLocal(
+	ctx context.Context, server policy.Server, user string, c Challenge,
+) (*LocalSignIn, error) {
 	if server.Auth == nil {
 		return nil, errNoSignIn
 	}
@@ -80,7 +82,9 @@ func (s *Service) BeginLocal(ctx context.Context, server policy.Server, user str
 		return nil, errors.Join(err, listener.Close())
 	}
 	parsed, _ := url.Parse(link) // Begin has checked it
-	l := &LocalSignIn{URL: link, service: s, scopes: scopes, state: parsed.Query().Get("state"), closed: make(chan struct{})}
+	l := &LocalSignIn{
+		URL: link, service: s, scopes: scopes, state: parsed.Query().Get("state"), closed: make(chan struct{}),
+	}
 	start := "/start/" + rand.Text()
 	l.Link, l.browser = "http://"+listener.Addr().String()+start, rand.Text()
 	l.ended, l.end = context.WithCancelCause(ctx)

@@ -89,7 +89,8 @@ func checkSignInPage(issuer issuerMetadata) error {
 
 func authorizationURL(endpoint, state string, p credential.Pending) string {
 	config := oauth2.Config{
-		ClientID: p.Client.ID, Endpoint: oauth2.Endpoint{AuthURL: endpoint}, RedirectURL: p.RedirectURL, Scopes: p.Scopes,
+		ClientID: p.Client.ID, Endpoint: oauth2.Endpoint{AuthURL: endpoint},
+		RedirectURL: p.RedirectURL, Scopes: p.Scopes,
 	}
 	options := []oauth2.AuthCodeOption{oauth2.S256ChallengeOption(p.Verifier)}
 	if p.Resource != "" {

@@ -129,7 +129,8 @@ func TestACallIsSentWithItsOwnClaims(t *testing.T) {
 	sdk.AddTool(tools, &sdk.Tool{Name: "look"}, func(
 		_ context.Context, r *sdk.CallToolRequest, _ map[string]any,
 	) (*sdk.CallToolResult, any, error) {
-		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: r.Extra.Header.Get("X-Org")}}}, nil, nil
+		org := &sdk.TextContent{Text: r.Extra.Header.Get("X-Org")}
+		return &sdk.CallToolResult{Content: []sdk.Content{org}}, nil, nil
 	})
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return tools },
 		&sdk.StreamableHTTPOptions{Stateless: true})
