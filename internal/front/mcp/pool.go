@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"sync"
@@ -51,6 +52,12 @@ type remembered struct {
 	// outdated is done once the server has answered otherwise.
 	outdated context.Context
 	outdate  context.CancelFunc
+}
+
+func (r *remembered) isSameAnswer(other part) bool {
+	isSame := func(a, b strictjson.Member) bool { return a.Name == b.Name && bytes.Equal(a.Value, b.Value) }
+	return r.err == nil && other.err == nil && sameItems(r.items, other.items) &&
+		slices.EqualFunc(r.result, other.result, isSame)
 }
 
 // of returns the entry for a server's settings, or nil if there is no pool.
@@ -160,9 +167,16 @@ func (p *pooled) recall(ctx context.Context, key string, failedSince time.Time) 
 	return nil, nil
 }
 
-// remember keeps an answer for other sessions.
+// remember keeps an answer for other sessions. Equal answers share one copy, since a client can make up any number of
+// capabilities, and so of keys.
 func (p *pooled) remember(key string, answer part) {
 	answer.from = nil
+	for _, known := range p.answers.all() {
+		if known.isSameAnswer(answer) {
+			answer = known.part
+			break
+		}
+	}
 	now := &remembered{part: answer, time: time.Now()}
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"log/slog"
 	"testing"
@@ -139,5 +140,16 @@ func TestAListIsRememberedOnlyIfNothingOfItsCallersShapedIt(t *testing.T) {
 	h.noteHandshake(strictjson.Object{}.With("_meta", []byte(`{"tenant":"acme"}`)))
 	if h.memoryKey(m, "tools/list", nil) != "" {
 		t.Error("a list is remembered after a handshake that names a tenant")
+	}
+}
+
+func TestClientsThatAreListedTheSameShareOneCopy(t *testing.T) {
+	p := new(pool).of(policy.Server{})
+	for key, tool := range map[string]string{"a": "1", "b": "1", "c": "2"} {
+		p.remember(key, part{items: []json.RawMessage{[]byte(tool)}})
+	}
+	first := func(key string) *byte { return &p.answers.get(key).items[0][0] }
+	if first("a") != first("b") || *first("a") != '1' || *first("c") != '2' {
+		t.Error("equal lists are kept twice, or others are mixed up")
 	}
 }
