@@ -48,6 +48,8 @@ type Endpoint struct {
 	replica string // names this process in the state
 	pool    pool
 
+	unloaded unloadedSessions
+
 	mu       sync.Mutex
 	sessions map[sessionKey]*session
 	running  sync.WaitGroup
@@ -55,7 +57,8 @@ type Endpoint struct {
 
 // sessionKey identifies a token's session by the id from the older protocol's handshake, or else by the gate's session.
 // Without a handshake, JWTs of one owner with other grants get other sessions, since they may use other servers.
-type sessionKey struct{ owner, id, shared, grants string }
+// So do those with other claims, if a server's headers or tokens are made from the JWT that a session last saw.
+type sessionKey struct{ owner, id, shared, grants, claims string }
 
 // NewEndpoint returns an Endpoint. It starts no server until a client needs it.
 func NewEndpoint(s *web.Service, config HTTPConfig, log *slog.Logger) *Endpoint {
@@ -128,6 +131,7 @@ func (e *Endpoint) sessionFor(r *web.Request, m *message) (*session, error) {
 		return nil, err
 	}
 	key := sessionKey{owner: r.Who.ID, shared: name, grants: e.decidingGrants(r.Who.Caller.Grants)}
+	key.claims = e.decidingClaims(r.Who)
 	s, isNew, err := e.open(key, r, name, e.storedAs(key))
 	if isNew {
 		close(s.ready)
@@ -179,13 +183,25 @@ func (e *Endpoint) open(key sessionKey, r *web.Request, name string, k *stored) 
 	e.sessions[key] = s
 	e.running.Go(func() {
 		s.run()
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		if e.sessions[key] == s {
-			delete(e.sessions, key)
-		}
+		e.remove(s)
 	})
 	return s, true, nil
+}
+
+// remove forgets a session that has stopped.
+func (e *Endpoint) remove(s *session) {
+	e.mu.Lock()
+	if e.sessions[s.key] == s {
+		delete(e.sessions, s.key)
+	}
+	_, isResumed := e.sessions[s.key]
+	e.mu.Unlock()
+	if isResumed {
+		return
+	}
+	if err := e.noteUnloaded(s); err != nil {
+		e.log.Warn("an unused session stays in the state until it expires", "cause", err)
+	}
 }
 
 // makeRoom frees a place for an owner's new session, or fails. It stops an idle session if it must, since many clients

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"sync"
@@ -38,6 +39,7 @@ type pooled struct {
 	mu          sync.Mutex
 	silentSince time.Time // of the first request since its last answer
 	lastWaited  time.Time
+	lastAnswer  time.Time
 	answers     boundedMap[*remembered]
 	asking      map[string]chan struct{} // closed once the session that asks for all has finished
 	shared      map[bool]*sharedServer   // by whether it speaks the newer protocol
@@ -50,6 +52,12 @@ type remembered struct {
 	// outdated is done once the server has answered otherwise.
 	outdated context.Context
 	outdate  context.CancelFunc
+}
+
+func (r *remembered) isSameAnswer(other part) bool {
+	isSame := func(a, b strictjson.Member) bool { return a.Name == b.Name && bytes.Equal(a.Value, b.Value) }
+	return r.err == nil && other.err == nil && sameItems(r.items, other.items) &&
+		slices.EqualFunc(r.result, other.result, isSame)
 }
 
 // of returns the entry for a server's settings, or nil if there is no pool.
@@ -103,14 +111,24 @@ func (p *pooled) noteAsked() time.Time {
 	return p.silentSince
 }
 
-// noteOutcome notes how a request ended. Even a refusal shows that the server does not hang.
+// noteOutcome notes how a request ended. Even a refusal shows that the server does not hang. A session that leaves
+// before the server is late shows nothing.
 func (p *pooled) noteOutcome(err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.lastWaited = time.Now()
-	if !isUnanswered(err) {
+	switch {
+	case !isUnanswered(err):
+		p.silentSince, p.lastAnswer = time.Time{}, time.Now()
+	case time.Since(p.silentSince) < graceOf(p.Server):
 		p.silentSince = time.Time{}
 	}
+}
+
+func (p *pooled) hasAnsweredAfter(t time.Time) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.lastAnswer.After(t)
 }
 
 // recall returns an answer that is recent enough, where a failure must be from after failedSince. If there is none, it
@@ -149,9 +167,16 @@ func (p *pooled) recall(ctx context.Context, key string, failedSince time.Time) 
 	return nil, nil
 }
 
-// remember keeps an answer for other sessions.
+// remember keeps an answer for other sessions. Equal answers share one copy, since a client can make up any number of
+// capabilities, and so of keys.
 func (p *pooled) remember(key string, answer part) {
 	answer.from = nil
+	for _, known := range p.answers.all() {
+		if known.isSameAnswer(answer) {
+			answer = known.part
+			break
+		}
+	}
 	now := &remembered{part: answer, time: time.Now()}
 	p.mu.Lock()
 	defer p.mu.Unlock()
