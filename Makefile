@@ -5,14 +5,19 @@ REFERENCE := @modelcontextprotocol/server-everything@2026.8.31
 CONFORMANCE := @modelcontextprotocol/conformance@0.1.16
 OAUTH_PEERS := oidc-provider@9.16.1 @modelcontextprotocol/sdk@1.32.3 @modelcontextprotocol/client@2.3.1 @modelcontextprotocol/server@2.3.1
 AGENTS := @google/gemini-cli@0.72.0 @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @github/copilot@1.0.102 opencode-ai@1.19.5
+AI_SDK := ai@7.1.5 @ai-sdk/openai@4.0.133 @ai-sdk/anthropic@4.0.119 @ai-sdk/google@4.0.137 zod@4.6.7
 EVERYTHING := github.com/modelcontextprotocol/go-sdk/conformance/everything-server@v1.8.0
 PEERS := .tools/node_modules/.installed
 VENV := .tools/venv/.installed
+MODULES := clients/typescript/node_modules/.installed
+
+# The TypeScript client is tested from its source, which takes Node.js 22.18 or later. .ci/run installs that here.
+NODE = PATH="$(CURDIR)/.tools/node22/bin:$$PATH" node
 
 # The race detector needs a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build cross tools test test-go test-python lint lint-go lint-python fuzz faults soak bench judge
+.PHONY: build cross tools test test-go test-python test-typescript lint lint-go lint-python lint-typescript fuzz faults soak bench judge
 
 build:
 	go build -o bin/tollbar ./cmd/tollbar
@@ -34,6 +39,7 @@ image:
 
 release-check:
 	deploy/release-check.sh $(FILESYSTEM)
+	$(NODE) --test clients/typescript/test/git-install.ts
 
 # The packages that do the most at once. Under the race detector, the rest would take minutes more.
 RACED := [0-9]/tollbar$$|/internal/(gate|state/store|server|front/mcp|check/judge)$$
@@ -43,21 +49,34 @@ test: export TEST_SKIP_LOG = $(CURDIR)/.tools/skipped
 test:
 	@mkdir -p .tools && : > "$$TEST_SKIP_LOG"
 	$(if $(RACE),,@echo "The race detector needs a C compiler" >> "$$TEST_SKIP_LOG")
-	@$(MAKE) --no-print-directory -j2 --output-sync=line test-go test-python
+	@$(MAKE) --no-print-directory -j2 --output-sync=line test-go test-python test-typescript
 	@sed 's/^/skipped: /' "$$TEST_SKIP_LOG"
 
-test-go: $(PEERS)
+test-go: $(PEERS) $(MODULES)
 	go test $(RACE) -vet=off -count=1 -timeout 30m $$(go list ./... | grep -E '$(RACED)')
 	go test -vet=off -count=1 -timeout 30m $$(go list ./... | grep -Ev '$(RACED)')
 
 test-python: lint-python
 	.tools/venv/bin/pytest -q clients/python
 
-tools: $(PEERS) $(VENV)
+test-typescript: build $(MODULES)
+	@if $(NODE) -e 'process.exit(process.features.typescript ? 0 : 1)'; then \
+		$(NODE) --test --test-reporter=spec clients/typescript/test/*.test.ts && \
+		$(NODE) --import ./clients/typescript/test/ai6.ts --test --test-reporter=spec clients/typescript/test/ai.test.ts; \
+	else \
+		echo "The TypeScript client's tests need Node.js 22.18 or later" >> "$${TEST_SKIP_LOG:-/dev/stderr}"; \
+		test -z "$$TEST_NO_SKIPS"; \
+	fi
+
+tools: $(PEERS) $(VENV) $(MODULES)
+
+$(MODULES): clients/typescript/package-lock.json
+	cd clients/typescript && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+	@touch $@
 
 $(PEERS): Makefile
 	@mkdir -p .tools
-	@npm install --prefix .tools --ignore-scripts --no-audit --no-fund --no-package-lock --loglevel=error $(INSPECTOR) $(FILESYSTEM) $(MEMORY) $(REFERENCE) $(CONFORMANCE) $(OAUTH_PEERS) $(AGENTS) \
+	@npm install --prefix .tools --ignore-scripts --no-audit --no-fund --no-package-lock --loglevel=error $(INSPECTOR) $(FILESYSTEM) $(MEMORY) $(REFERENCE) $(CONFORMANCE) $(OAUTH_PEERS) $(AGENTS) $(AI_SDK) \
 		&& GOBIN=$(CURDIR)/.tools/node_modules/.bin go install $(EVERYTHING) && touch $@ \
 		|| echo "The peers could not be installed, so the tests that need them will skip."
 
@@ -71,7 +90,12 @@ lint-python: $(VENV)
 	.tools/venv/bin/ruff format --no-cache --check .
 	.tools/venv/bin/mypy
 
-lint: lint-go lint-python
+lint-typescript: $(MODULES)
+	cd clients/typescript && $(NODE) node_modules/.bin/tsc --strict
+	cd clients/typescript && $(NODE) node_modules/.bin/eslint --max-warnings 0
+	cd clients/typescript && $(NODE) node_modules/.bin/prettier --check '**/*.{js,ts}' '!dist'
+
+lint: lint-go lint-python lint-typescript
 
 # The linter's cache holds absolute paths. Shared between checkouts, it reports the findings of a deleted one.
 lint-go: export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
@@ -92,7 +116,7 @@ fuzz:
 		done; test -z "$$failed" || { echo "failed:$$failed"; exit 1; }; }
 
 .PHONY: parity
-parity:
+parity: $(MODULES)
 	go test ./internal/testing/parity -count=1 -timeout 1h -v -seed $(or $(SEED),1) -calls 5000
 
 # Without SEED each test picks a seed, and prints it.
@@ -103,7 +127,7 @@ soak:
 	go test ./internal/testing/faults -count=1 -timeout 30m -v -run Soak -soak 10m
 
 # Give POSTGRES the URL of an empty database to have that measured too.
-bench: build
+bench: build $(MODULES)
 	python3 bench/mcp/latency.py bin/tollbar
 	python3 -B bench/mcp/origins.py bin/tollbar
 	go run ./bench/scale
@@ -116,6 +140,7 @@ bench: build
 	go test ./internal/cli -run '^$$' -bench RunStart -benchtime 30x
 	go test ./bench/coding -count=1 -v
 	PYTHONPATH=clients/python/src python3 bench/python/overhead.py bin/tollbar
+	$(NODE) clients/typescript/bench/overhead.ts bin/tollbar
 	go run ./bench/model bin/tollbar
 	go run ./bench/watch
 	go run ./bench/sandbox

@@ -2,6 +2,9 @@ module github.com/tollbar/tollbar
 
 go 1.26.8
 
+// Some npm packages hold Go files.
+ignore node_modules
+
 require (
 	cel.dev/cel-go v0.33.4
 	cloud.google.com/go/kms v1.37.0
