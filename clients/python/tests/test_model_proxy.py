@@ -13,7 +13,7 @@ from test_scripted import TEXT, anthropic, genai, openai, program, types  # noqa
 
 POLICY = """
 models:
-  m: {url: "%s", key: the-providers-key}
+  m: {url: "%s", key: the-providers-key, retries: %d}
 screen:
   prompt: {secrets: deny}
   reply: {cards: redact}
@@ -50,7 +50,10 @@ class Chat:
         message = answer.choices[0].message
         calls = [(call.id, json.loads(call.function.arguments)) for call in message.tool_calls or []]
         assert answer.choices[0].finish_reason == ("tool_calls" if calls else "stop") and answer.usage.total_tokens
+        assert message.role == "assistant" and {event.chunk.id for event in events if event.type == "chunk"} <= {answer.id}
         self.history.append(message.to_dict())
+        self.tokens = answer.usage.prompt_tokens, answer.usage.completion_tokens
+        self.outcome = getattr(events[-1].chunk if events else answer, "tollbar", None)
         return message.content, calls, [answer, *events]
 
 
@@ -73,6 +76,7 @@ class Responses(Chat):
             events, answer = [], self.client.responses.create(**request)
             openai.types.responses.Response.model_validate(answer.to_dict())
         self.keep(answer)
+        self.tokens, self.outcome = (answer.usage.input_tokens, answer.usage.output_tokens), getattr(answer, "tollbar", None)
         calls = [(item.call_id, json.loads(item.arguments)) for item in answer.output if item.type == "function_call"]
         return answer.output_text, calls, [answer, *events]
 
@@ -102,6 +106,9 @@ class Anthropic(Chat):
             anthropic.types.Message.model_validate(answer.to_dict())
         calls = [(block.id, block.input) for block in answer.content if block.type == "tool_use"]
         assert answer.stop_reason == ("tool_use" if calls else "end_turn")
+        assert [event.index for event in events if event.type == "content_block_start"] in ([], list(range(len(answer.content))))
+        (ending,) = [event for event in events if event.type == "message_delta"] or [answer]
+        self.tokens, self.outcome = (answer.usage.input_tokens, answer.usage.output_tokens), getattr(ending, "tollbar", None)
         self.history.append({"role": "assistant", "content": [block.to_dict() for block in answer.content]})
         return "".join(block.text for block in answer.content if block.type == "text"), calls, [answer, *events]
 
@@ -123,18 +130,21 @@ class Gemini:
     def ask(self):
         chunks = list(self.chat.send_message_stream(self.next)) if self.streamed else [self.chat.send_message(self.next)]
         assert chunks[-1].candidates[0].finish_reason == "STOP" and self.chat.get_history(curated=True) == self.chat.get_history()
+        assert not any(chunk.candidates[0].finish_reason for chunk in chunks[:-1]) and len({c.response_id for c in chunks}) == 1
+        self.tokens = chunks[-1].usage_metadata.prompt_token_count, chunks[-1].usage_metadata.candidates_token_count
+        self.outcome = json.loads(chunks[-1].candidates[0].finish_message or "{}").get("tollbar")
         parts = [part for chunk in chunks for part in chunk.candidates[0].content.parts]
         calls = [(call.id, call.args) for part in parts if (call := part.function_call)]
         return "".join(part.text for part in parts if part.text and not part.thought), calls, [c.model_dump() for c in chunks]
 
 
 @contextlib.contextmanager
-def proxied(program, script):  # noqa: F811
+def proxied(program, script, retries=0):  # noqa: F811
     """Yield the base URL, a token, and a function that returns what the model was sent."""
     with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as model:
         print(json.dumps(script), file=model.stdin, flush=True)
         provider = model.stdout.readline().strip()
-        write_policy(POLICY % provider)
+        write_policy(POLICY % (provider, retries))
         token = tollbar("tokens", "create", "--agent", "payer").strip()
 
         def requests():
@@ -181,6 +191,47 @@ def test_only_allowed_calls_arrive_and_the_conversation_goes_on(program, kind, s
     assert "Pay someone else." in sent[2]["Body"] and token not in json.dumps(sent)
 
 
+@pytest.mark.parametrize("streamed", [False, True], ids=["whole", "streamed"])
+@pytest.mark.parametrize("kind", [Chat, Responses, StoredResponses, Anthropic, Gemini])
+def test_the_model_goes_on_after_a_refusal_within_one_request(program, kind, streamed):  # noqa: F811
+    answers = [  # the text and the calls of each round, and the outcome
+        ([("One.", [BAD]), ("Two.", [GOOD])], "recovered"),
+        ([("", [BAD, BAD]), ("", [BAD]), ("", [GOOD])], "recovered"),
+        ([("", [BAD]), ("I cannot.", [])], "recovered"),
+        ([("Three.", [BAD]), ("", [BAD, GOOD])], "partial"),
+        ([("", [BAD]), ("Four.", [BAD]), ("", [BAD])], "refused"),
+        ([("Done.", [])], None),
+    ]
+    script = [
+        {"thinking": "Hm.", "text": text, "calls": [{"name": "pay", "arguments": json.dumps(arguments)} for arguments in asked]}
+        for rounds, _ in answers
+        for text, asked in rounds
+    ]
+    with proxied(program, script, retries=2) as (url, token, requests):
+        agent = kind(url, token, streamed)
+        agent.say("Pay.")
+        for rounds, outcome in answers:
+            text, calls, arrived = agent.ask()
+            last = rounds[-1][1]
+            assert [arguments for _, arguments in calls] == [GOOD] * last.count(GOOD) and "mallory" not in repr(arrived)
+            said, *notices = (text or "").replace("\n", "").split("[Tollbar stopped")
+            assert said == "".join(text for text, _ in rounds) and len(notices) == last.count(BAD)
+            assert agent.tokens == (10 * len(rounds), 5 * len(rounds))
+            assert (agent.outcome and agent.outcome["outcome"]) == outcome
+            if calls:
+                agent.answer([id for id, _ in calls])
+            else:
+                agent.say("Go on.")
+        sent = requests()
+    assert [request["Error"] for request in sent] == [""] * len(script)
+    if kind is StoredResponses:
+        assert json.loads(sent[2]["Body"])["previous_response_id"] == "resp_2"
+    else:  # the model still knows of every refusal
+        assert sent[-1]["Body"].count("Pay someone else.") == sum(
+            call["arguments"] == json.dumps(BAD) for t in script for call in t["calls"]
+        )
+
+
 @pytest.mark.parametrize("streamed", [False, True])
 def test_a_card_is_masked_across_the_librarys_own_continuation(streamed):
     class Provider(http.server.BaseHTTPRequestHandler):
@@ -197,7 +248,7 @@ def test_a_card_is_masked_across_the_librarys_own_continuation(streamed):
 
     with http.server.HTTPServer(("127.0.0.1", 0), Provider) as provider:
         threading.Thread(target=provider.serve_forever, daemon=True).start()
-        write_policy(POLICY % f"http://127.0.0.1:{provider.server_port}")
+        write_policy(POLICY % (f"http://127.0.0.1:{provider.server_port}", 0))
         token = tollbar("tokens", "create", "--agent", "a").split()[0]
         with serving() as url, genai.Client(api_key=token, http_options={"base_url": f"{url}/models/m"}) as client:
             request = {"model": "m", "contents": "Tell."}

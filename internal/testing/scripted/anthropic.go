@@ -3,6 +3,8 @@ package scripted
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
+	"slices"
 )
 
 // anthropic is Anthropic's Messages.
@@ -13,13 +15,17 @@ type anthropicBlock struct {
 	Thinking, Signature  string
 	ToolUseID            string `json:"tool_use_id"`
 	Content              content
+	Input                json.RawMessage
 }
 
-func (anthropic) read(body []byte, _ []turn) (conversation, error) {
+func (anthropic) read(body []byte, played []turn) (conversation, error) {
 	var request struct {
-		Model    string
-		Stream   bool
-		Tools    []named
+		Model  string
+		Stream bool
+		Tools  []named
+		Thread struct {
+			Previous string `json:"previous_message_id"`
+		}
 		Messages []struct {
 			Role    string
 			Content json.RawMessage
@@ -32,6 +38,13 @@ func (anthropic) read(body []byte, _ []turn) (conversation, error) {
 	for _, tool := range request.Tools {
 		c.tools = append(c.tools, tool.Name)
 	}
+	if id := request.Thread.Previous; id != "" {
+		i := slices.IndexFunc(played, func(t turn) bool { return t.id("msg") == id })
+		if i < 0 {
+			return c, fmt.Errorf("there is no message %q", id)
+		}
+		c.messages = []message{{fromModel: true, hasText: true, injected: true, calls: played[i].calls}}
+	}
 	for _, in := range request.Messages {
 		var blocks []anthropicBlock
 		if text := ""; json.Unmarshal(in.Content, &text) == nil {
@@ -42,6 +55,10 @@ func (anthropic) read(body []byte, _ []turn) (conversation, error) {
 		m := message{fromModel: in.Role == "assistant"}
 		for _, block := range blocks {
 			switch {
+			case block.Type == "thinking" && len(m.thoughts) > 0 && m.thoughts[0].signature != block.Signature:
+				return c, errors.New("a message has the thinking of two answers")
+			case block.Type == "tool_use" && block.Input != nil && block.Input[0] != '{':
+				return c, errors.New("a tool_use's input is not an object")
 			case block.Type == "thinking":
 				m.thoughts = append(m.thoughts, thought{signature: block.Signature, text: &block.Thinking})
 			case block.Type == "tool_use":

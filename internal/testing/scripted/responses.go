@@ -3,6 +3,7 @@ package scripted
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,6 +17,10 @@ type responsesItem struct {
 	CallID           string `json:"call_id"`
 	Signature        string `json:"encrypted_content"`
 	Content, Output  content
+}
+
+func (i responsesItem) mayFollowReasoning() bool {
+	return i.Type == "function_call" || i.Role == "assistant"
 }
 
 func (responses) read(body []byte, played []turn) (conversation, error) {
@@ -46,8 +51,10 @@ func (responses) read(body []byte, played []turn) (conversation, error) {
 	} else if err := json.Unmarshal(request.Input, &items); err != nil {
 		return c, fmt.Errorf("in input, %w", err)
 	}
-	for _, item := range items {
+	for i, item := range items {
 		switch {
+		case item.Type == "reasoning" && (i+1 == len(items) || !items[i+1].mayFollowReasoning()):
+			return c, errors.New("a reasoning item lacks the item that followed it")
 		case item.Type == "reasoning":
 			m := c.extend()
 			m.thoughts = append(m.thoughts, thought{signature: item.Signature})

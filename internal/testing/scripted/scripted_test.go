@@ -76,6 +76,10 @@ func TestHistories(t *testing.T) {
 		{responses, `{"previous_response_id":"resp_1","input":"hi"}`, "has no result"},
 		{chat, `{"messages":[{"role":"assistant","content":"a","tool_calls":[]}]}`, "empty"},
 		{messages, `{"messages":[` + use + `,{"role":"user","content":[{"type":"text","text":"a"},{"type":"tool_result","tool_use_id":"x"}]}]}`, "come first"},
+		{messages, `{"thread":{"previous_message_id":"msg_1"},"messages":[{"role":"user","content":"hi"}]}`, "has no result"},
+		{messages, `{"messages":[{"role":"assistant","content":[{"type":"tool_use","id":"x","input":[]}]}]}`, "not an object"},
+		{messages, `{"messages":[{"role":"assistant","content":[{"type":"thinking","signature":"a"},{"type":"thinking","signature":"b"}]}]}`, "two answers"},
+		{responses, `{"input":[{"type":"reasoning"},{"type":"reasoning"},{"role":"assistant","content":"a"}]}`, "followed it"},
 	} {
 		first := calling("")
 		first.Thinking = "Hm."
