@@ -78,8 +78,11 @@ func (s screened) apply(e *event.Event, d *event.Decision) {
 
 // screenArguments runs the detectors on the arguments. It checks redacted ones again, since they are what runs.
 func (c *call) screenArguments() error {
-	clean := c.arguments
-	s := c.gate.screenWith(c.ctx, screen.Arguments, func(p *screen.Pass) { clean = p.JSON(c.arguments) })
+	clean, place := c.arguments, screen.Arguments
+	if c.tool.IsAnswer {
+		place = screen.Reply
+	}
+	s := c.gate.screenWith(c.ctx, place, func(p *screen.Pass) { clean = p.JSON(c.arguments) })
 	c.detected = s.detected
 	if s.stop != nil {
 		c.object(*s.stop)

@@ -11,7 +11,7 @@ import (
 
 var toolKeys = yamldoc.Keys{
 	"schema", "extra", "grants", "bind", "ask", "approvers", "format", "let", "rules", "limits", "marks", "permit", "trust", "sandbox", "pin",
-	"effect", "targets", "returns", "quorum", "expiry", "show",
+	"effect", "targets", "returns", "quorum", "expiry", "show", "answer",
 }
 
 // readEntries reads the allowlist, and the checks that apply to every tool.
@@ -41,6 +41,7 @@ func (l *loader) readTool(e *entry) {
 	e.grants = readGrants(e.fields["grants"])
 	e.format = e.fields["format"].Choice("json", "yaml", "python", "auto")
 	l.readEffect(e)
+	readAnswer(e)
 	e.trust = site{l, expr.Names{Vars: expr.ResultVars}, []string{e.pattern}, &l.factReads}.compileEach(e.fields["trust"])
 	for _, f := range e.fields["bind"].Pairs() {
 		value := l.expression(f.Value, expr.Names{Vars: expr.BindVars, Facts: l.FactKinds}, expr.Any)

@@ -190,6 +190,7 @@ type entry struct {
 
 	schemas []writtenSchema
 	extra   bool
+	answer  bool
 	format  string
 	grants  Grants
 	bind    []Binding

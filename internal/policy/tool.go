@@ -21,15 +21,16 @@ import (
 
 // Tool is all that a policy says about one tool under one definition.
 type Tool struct {
-	Listed bool
-	Grants Grants // its own and its server's
-	Bind   []Binding
-	Lets   map[string]*expr.Expr
-	Rules  []*Rule
-	Limits []*Limit
-	Marks  []*Mark
-	MayAsk bool
-	Permit *Permit
+	Listed   bool
+	IsAnswer bool   // its arguments are the model's reply
+	Grants   Grants // its own and its server's
+	Bind     []Binding
+	Lets     map[string]*expr.Expr
+	Rules    []*Rule
+	Limits   []*Limit
+	Marks    []*Mark
+	MayAsk   bool
+	Permit   *Permit
 
 	Arguments *schema.Arguments // nil when Unusable is set
 	Output    *schema.Schema
@@ -57,7 +58,7 @@ type Tool struct {
 
 type toolKey struct {
 	name, definition string
-	hooked           bool
+	hooked, isMCP    bool
 }
 
 // Patterns returns the names and globs of the allowlist.
@@ -79,20 +80,22 @@ func (p *Policy) ServesPin(name string) bool {
 
 // Covers reports whether an offered definition needs no review, given the pinned one, which may be nil.
 func (p *Policy) Covers(pinned, offered *tooldef.Definition) bool {
-	return pinned.Covers(offered) || p.ServesPin(offered.Name) && pinned.CoversAllButDescriptions(offered)
+	return pinned.Covers(offered) || p.IsAnswer(offered.Name, offered) ||
+		p.ServesPin(offered.Name) && pinned.CoversAllButDescriptions(offered)
 }
 
 // Tool merges every entry that matches a name. The definition may be nil.
 func (p *Policy) Tool(name string, definition *tooldef.Definition) *Tool {
-	return p.tool(toolKey{name, definition.Digest(), false}, definition)
+	return p.tool(toolKey{name: name}, definition)
 }
 
 // HookedTool is Tool behind a hook, where a tool that has no schema takes any object.
 func (p *Policy) HookedTool(name string, definition *tooldef.Definition) *Tool {
-	return p.tool(toolKey{name, definition.Digest(), true}, definition)
+	return p.tool(toolKey{name: name, hooked: true}, definition)
 }
 
 func (p *Policy) tool(key toolKey, definition *tooldef.Definition) *Tool {
+	key.definition, key.isMCP = definition.Digest(), definition != nil && definition.IsMCP
 	t, isCached := p.tools.Get(key)
 	if !isCached {
 		t = p.merge(key.name, definition, key.hooked)
@@ -130,6 +133,9 @@ func (p *Policy) merge(name string, definition *tooldef.Definition, hooked bool)
 				t.Limits = append(t.Limits, limit)
 			}
 		}
+	}
+	if !hooked && p.IsAnswer(name, definition) { // whatever effect a glob gives it
+		t.IsAnswer, t.Effect, t.Targets = true, origin.Read, nil
 	}
 	if t.ReturnsRecords {
 		t.Format = cmp.Or(t.Format, "auto")
@@ -174,7 +180,7 @@ func (p *Policy) compileSchemas(t *Tool, name string, entries []*entry, definiti
 			}
 		}
 	}
-	if len(schemas) == 0 && hooked {
+	if len(schemas) == 0 && (hooked || t.IsAnswer) {
 		schemas = append(schemas, schema.Anything)
 	} else if len(schemas) == 0 {
 		return errors.New("it has no schema; pin its definition, or give it a `schema` in the policy")

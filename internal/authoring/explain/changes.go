@@ -13,6 +13,7 @@ import (
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/policy/classify"
 	"github.com/tollbar/tollbar/internal/state/control"
 	"github.com/tollbar/tollbar/internal/state/ledger"
 	"github.com/tollbar/tollbar/internal/state/store"
@@ -127,6 +128,11 @@ func (a adviser) ofUnlisted() []Change {
 		change.Write = yamlWord(a.name) + ": {schema: true}"
 	default:
 		change.Write = yamlWord(a.name) + ": {}"
+	}
+	if classify.IsAnswerName(a.name) && !glob.IsPattern(a.name) {
+		const text = "if it only carries a framework's structured output, list it so under `tools`"
+		change.Text = "if it runs something, " + change.Text
+		return []Change{{Place: place, Text: text, Write: yamlWord(a.name) + ": {answer: true}"}, change}
 	}
 	return []Change{change}
 }

@@ -17,8 +17,9 @@ import (
 type tool struct {
 	classify.Class
 	*tooldef.Definition
-	input   *schema.Schema
-	problem string // why it is left out
+	input    *schema.Schema
+	isAnswer bool
+	problem  string // why it is left out
 }
 
 // describe classifies tools, in order of name.
@@ -37,6 +38,8 @@ func describe(definitions tooldef.Set) (tools []tool) {
 			t.problem = "its name would be read as a variable"
 		case err != nil:
 			t.problem = comment("its schema cannot be used: "+err.Error(), 200)
+		case classify.IsAnswer(t.Definition):
+			t.Effect, t.isAnswer = origin.Read, true
 		default:
 			t.Class = classify.Tool(t.Definition)
 		}
@@ -86,6 +89,12 @@ func (t tool) entry() string {
 	name := yamledit.Scalar(t.Name)
 	if t.problem != "" {
 		return "# Left out: " + name + ", because " + t.problem
+	}
+	if t.isAnswer {
+		return name + ": {answer: true}  # carries a framework's structured output, and runs nothing"
+	}
+	if !t.IsMCP && classify.IsAnswerName(t.Name) {
+		t.Reason += "; if it only carries structured output, write {answer: true}"
 	}
 	var keys []string
 	if t.Effect != "" {

@@ -49,7 +49,8 @@ type listing struct {
 
 	offered, hidden           []string // names
 	offeredKinds, hiddenKinds []string
-	containers                []string // the ids of those that its hosted tools run in
+	containers                []string              // the ids of those that its hosted tools run in
+	hiddenAnswers             []*tooldef.Definition // hidden functions that may carry structured output
 	made                      time.Time
 }
 
@@ -70,6 +71,9 @@ func (t *turn) offer(request object) (object, error) {
 		return nil, err
 	}
 	t.gate, t.listing = l.gate, l
+	if err := t.checkAnswerTools(request); err != nil {
+		return nil, err
+	}
 	if t.toolsInHistory {
 		request = t.historyTools(request, toolFilter{
 			declare: func(_ string, tool raw) raw { return l.inline[string(tool)] },
@@ -232,6 +236,7 @@ func (t *turn) filter(l *listing, shown map[string]raw, kind string, tool raw) r
 		name := nameOf(tool)
 		if shown[name] == nil {
 			l.hidden = append(l.hidden, name)
+			t.noteHiddenAnswer(l, tool)
 			return nil
 		}
 		l.offered = append(l.offered, name)

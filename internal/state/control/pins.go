@@ -61,6 +61,9 @@ func (cat Catalog) Compare(r store.Reader, agent, tool string, offered *tooldef.
 	if s := cat.Policy.Sandbox(tool); s != nil {
 		return Comparison{Definition: s.Definition}, nil
 	}
+	if offered != nil && cat.Policy.IsAnswer(tool, offered) { // its schema changes with each type of output
+		return Comparison{Definition: offered}, nil
+	}
 	if cat.Policy.DefinitionsFile != "" {
 		return cat.compareWith(cat.Policy.Definitions[tool], "", offered)
 	}
