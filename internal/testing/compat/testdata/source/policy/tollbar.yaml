@@ -90,6 +90,7 @@ limits:
      release: on-error, else: ask, approvers: [manager], message: That is over the day's total., mode: enforce}
 tools:
   get_order: {format: yaml, pin: serve, trust: result.email}
+  final_result: {answer: true}
   refund:
     schema: {type: object, properties: {sku: {type: string}, amount: {type: number}, customer: {type: string}}}
     extra: allow
