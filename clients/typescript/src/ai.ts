@@ -94,10 +94,11 @@ class Guard<TOOLS extends ToolSet> {
 
   /** Reports the messages that a run starts with, and any that steer it. What a later step adds is not the user's. */
   async #screenPrompts(step: Step<TOOLS>, caller: Caller): Promise<Prompts> {
-    const prompts: Prompts = this.#prompts.get(step.steps) ?? new Map<string, string>();
+    const isFirstStep = !this.#prompts.has(step.steps);
+    const prompts = this.#prompts.get(step.steps) ?? new Map<string, string>();
     this.#prompts.set(step.steps, prompts);
     if (this.#options.prompts === false || isInsideTool()) return prompts;
-    const messages = step.stepNumber === 0 ? step.messages : (step.experimental_steeringMessages ?? []);
+    const messages = isFirstStep ? step.messages : (step.experimental_steeringMessages ?? []);
     await screenPrompts(messages, prompts, (text) => this.#gate.prompt(text, { caller }));
     return prompts;
   }
@@ -110,9 +111,10 @@ class Guard<TOOLS extends ToolSet> {
       ...tool,
       // The tool's own schema needs the bound arguments, so it is applied after the gate has added them.
       inputSchema: jsonSchema(() => asSchema(tool.inputSchema).jsonSchema, { validate: requireObject }),
+      // eslint-disable-next-line @typescript-eslint/no-deprecated -- version 6 has no `toolApproval`
       needsApproval: (input: object, options: CallOptions) => this.#needsApproval(name, tool, input, options),
       execute: (input: object, options: CallOptions) => this.#execute(name, tool, input, options),
-    } as Tool;
+    };
   }
 
   async #needsApproval(name: string, tool: Tool, input: object, options: CallOptions): Promise<boolean> {

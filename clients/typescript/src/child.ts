@@ -3,6 +3,7 @@
 import { spawn, spawnSync, type ChildProcessByStdio } from "node:child_process";
 import { existsSync } from "node:fs";
 import type { Socket } from "node:net";
+import type { Readable, Writable } from "node:stream";
 import { fileURLToPath } from "node:url";
 
 import { StartError } from "./errors.ts";
@@ -89,7 +90,7 @@ interface Waiter {
 /** One process. Neither it nor its pipes keep Node running: only the timers of unanswered events do. */
 class Process {
   hasEnded = false;
-  readonly #child: ChildProcessByStdio<Socket, Socket, null>;
+  readonly #child: ChildProcessByStdio<Writable, Readable, null>;
   readonly #exited: Promise<void>;
   /** The unanswered events by id. One that timed out stays, so that its late answer is expected. */
   readonly #unanswered = new Map<string, Waiter[]>();
@@ -106,7 +107,7 @@ class Process {
       detached: true,
       windowsHide: true,
     });
-    this.#child = child as ChildProcessByStdio<Socket, Socket, null>;
+    this.#child = child;
     this.#exited = new Promise((resolve) => child.on("exit", resolve).on("error", resolve)).then(() => undefined);
     const end = () => {
       this.#end("the gate's process has ended");
@@ -115,7 +116,8 @@ class Process {
     child.stdin.on("error", end);
     child.stdout.on("error", end).on("close", end);
     child.stdout.setEncoding("utf8").on("data", this.#read.bind(this));
-    for (const handle of [child, this.#child.stdin, this.#child.stdout]) handle.unref();
+    child.unref();
+    for (const pipe of [child.stdin, child.stdout]) (pipe as typeof pipe & Pick<Socket, "unref">).unref();
   }
 
   send(id: string, event: string, timeoutMs: number): Promise<Json> {

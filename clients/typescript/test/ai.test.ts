@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test, type TestContext } from "node:test";
+import { setImmediate } from "node:timers/promises";
 
 import { generateText, simulateReadableStream, stepCountIs, streamText, tool, ToolLoopAgent } from "ai";
 import type { ModelMessage, ToolSet } from "ai";
@@ -16,6 +17,13 @@ const usage = {
   inputTokens: { total: 1, noCache: 1, cacheRead: 0, cacheWrite: 0 },
   outputTokens: { total: 1, text: 1, reasoning: 0 },
 };
+
+/** More parts than a stream buffers, so that what follows them waits for the reader. */
+const thinking = [
+  { type: "reasoning-start", id: "r" } as const,
+  ...Array.from({ length: 100 }, () => ({ type: "reasoning-delta", id: "r", delta: "Hm." }) as const),
+  { type: "reasoning-end", id: "r" } as const,
+];
 
 /** A model that says each text, and calls `refund` with each text that is JSON. All its calls have one id. */
 function scripted(...turns: string[]): MockLanguageModelV3 {
@@ -36,8 +44,8 @@ function scripted(...turns: string[]): MockLanguageModelV3 {
       const parts = call
         ? [call]
         : [{ type: "text-start", id: "t" } as const, ...deltas, { type: "text-end", id: "t" } as const];
-      const chunks = [...parts, { type: "finish", finishReason, usage } as const];
-      return Promise.resolve({ stream: simulateReadableStream({ chunks }) });
+      const chunks = [...thinking, ...parts, { type: "finish", finishReason, usage } as const];
+      return Promise.resolve({ stream: simulateReadableStream({ chunks, initialDelayInMs: null, chunkDelayInMs: null }) });
     },
   });
 }
@@ -71,13 +79,10 @@ class Shop extends Site {
   async chat(how: string, model: MockLanguageModelV3, messages: ModelMessage[]): Promise<ModelMessage[]> {
     const settings = { model, messages, ...this.guarded() };
     const result = how === "whole" ? await generateText(settings) : streamText(settings);
-    const added = await ("responseMessages" in result ? result.responseMessages : versionSix(result));
+    // Version 6 has them in the response.
+    const added = (await (result as Partial<typeof result>).responseMessages) ?? (await result.response).messages;
     return JSON.parse(JSON.stringify([...messages, ...added])) as ModelMessage[];
   }
-}
-
-async function versionSix(result: { response: PromiseLike<{ messages: ModelMessage[] }> }): Promise<ModelMessage[]> {
-  return (await result.response).messages;
 }
 
 const opening: ModelMessage[] = [{ role: "user", content: "Refund me." }];
@@ -182,7 +187,7 @@ test("a denied prompt does not reach the model, and what prepareStep adds is no 
   assert.deepEqual([shop.paid.length, shop.verdicts("prompt")], [1, ["deny", "allow"]]);
 });
 
-test("one agent streams for several callers at once", async (t) => {
+test("one agent streams for several callers at once, whoever reads the streams", async (t) => {
   const shop = new Shop(t);
   const settings = shop.guarded();
   const start = (user: string, amount: number) => {
@@ -193,7 +198,11 @@ test("one agent streams for several callers at once", async (t) => {
     return actingAs({ user, session: user }, () => agent.stream({ prompt: "Refund me." }));
   };
   const streams = await Promise.all([start("bob", 1), start("eve", 2)]);
-  await Promise.all(streams.map((stream) => stream.toUIMessageStreamResponse().text()));
+  await actingAs({ user: "reader" }, async () => {
+    for (const stream of streams) {
+      await stream.toUIMessageStream().pipeTo(new WritableStream({ write: () => setImmediate() }));
+    }
+  });
   assert.deepEqual(
     new Set(shop.paid),
     new Set([
@@ -218,7 +227,7 @@ test("what would go round the gate is an error", async (t) => {
 
   const settings = { model: scripted('{"amount": 1}'), prompt: "Refund me.", ...shop.guarded() };
   await assert.rejects(
-    generateText({ ...settings, tools: { ...settings.tools, inBrowser } as ToolSet }),
+    generateText({ ...settings, tools: { ...settings.tools, inBrowser } }),
     /is not guarded/,
   );
   await assert.rejects(generateText({ ...settings, prepareStep: () => undefined }), /has replaced/);

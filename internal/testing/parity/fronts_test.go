@@ -34,6 +34,7 @@ type front func(*site) (begin func(conversation) (perform func(call) effect, end
 var fronts = map[string]front{
 	"library": library, "check": check, "http": eventsOverHTTP, "mcp": mcpOverStdio, "hook": claudeHook,
 	"model-chat": modelProxy(chat{}), "model-anthropic": modelProxy(anthropic{}),
+	"typescript": typeScript,
 }
 
 func library(s *site) func(conversation) (func(call) effect, func()) {

@@ -122,7 +122,7 @@ func TestEveryFrontDecidesAlike(t *testing.T) {
 			got := all[i]
 			// A front that carries the arguments inside its own JSON finds their faults first, and names their place in its own words.
 			isToldAlike := strings.Contains(got.told, want.told) || want.recorded.Reason == "request_invalid" && strings.Contains(got.told, "Refused (request_invalid)")
-			if got.call != want.call || got.recorded != want.recorded || got.ran != want.ran || !isToldAlike {
+			if got.call != want.call || got.recorded != want.recorded || !ranAlike(where.front, got.ran, want.ran) || !isToldAlike {
 				t.Errorf("%.200v\nlibrary: %v %.200q %q\n%s: %v %.200q %q", want.call, want.recorded, want.ran, want.told, where, got.recorded, got.ran, got.told)
 				break // the states differ from here on
 			}
