@@ -1,7 +1,9 @@
 package server
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/state/approval"
 	"github.com/tollbar/tollbar/internal/testing/scripted"
+	"github.com/tollbar/tollbar/internal/testing/testkit"
 )
 
 var (
@@ -167,4 +170,179 @@ func TestTheRoundsShareTheLimitOnTokens(t *testing.T) {
 		a.sent(fmt.Sprintf(limits[a.name], 20))
 		a.asked(2)
 	})
+}
+
+func TestAFrozenCallerGetsNoFurtherRound(t *testing.T) {
+	withRetries(t, func(t *testing.T, a *agent) {
+		a.model = scripted.New(calling("pay", "[900]"), little)
+		var admin string
+		a.meet(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			a.expect("200", admin, "POST /v1/freeze", `{"agent":"a"}`)
+			a.model.ServeHTTP(w, r)
+		}), smallPayments)
+		admin = a.token("admin - -")
+		a.say("Pay.").ask(`200|"outcome":"refused"`)
+		a.asked(1)
+	})
+}
+
+// post sends the agent's request, and returns the answer unread.
+func (a *agent) post(ctx context.Context) (*http.Response, error) {
+	path, body := a.request()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.url+strings.TrimPrefix(path, "POST "), strings.NewReader(body))
+	testkit.Check(a.t, err)
+	request.Header = http.Header{"Authorization": {"Bearer " + a.key}, "Content-Type": {"application/json"}}
+	return http.DefaultClient.Do(request)
+}
+
+func TestAWholeAnswerHasItsOutcomeInHeaders(t *testing.T) {
+	t.Parallel()
+	for _, d := range dialects {
+		a := agentFor(d.name, false)
+		a.retries = 1
+		a.play(t, "tools: {pay: {schema: true, ask: true, rules: [{require: args.amount < 100}]}}", tooMuch, fine, tooMuch, tooMuch, little, fine)
+		for _, want := range []string{"recovered", "refused", "waiting", ""} {
+			response, err := a.say("Pay.").post(t.Context())
+			testkit.Check(t, err)
+			body, err := io.ReadAll(response.Body)
+			testkit.Check(t, err)
+			response.Body.Close()
+			h := response.Header
+			if h.Get("Tollbar-Outcome") != want || h.Get("Tollbar-Approval") != approvalIn(string(body)) ||
+				strings.Contains(string(body), `"record":`+h.Get("Tollbar-Record")+",") != (want != "") {
+				t.Errorf("%s: got %v and %s, want %q", d.name, h, body, want)
+			}
+		}
+	}
+}
+
+func TestALaterRoundEndsWhenTheClientLeaves(t *testing.T) {
+	withRetries(t, func(t *testing.T, a *agent) {
+		ctx, leave := context.WithCancel(t.Context())
+		model, ended := scripted.New(tooMuch), make(chan struct{})
+		a.meet(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if model.Remaining() > 0 {
+				model.ServeHTTP(w, r)
+				return
+			}
+			io.Copy(io.Discard, r.Body)
+			leave()
+			<-r.Context().Done()
+			close(ended)
+		}), smallPayments)
+		if response, err := a.say("Pay.").post(ctx); err == nil {
+			defer response.Body.Close()
+		}
+		<-ended
+		a.recorded(map[string]int{"call": 1})
+	})
+}
+
+func TestAHiddenRoundsWordsAreTheModels(t *testing.T) {
+	withRetries(t, func(t *testing.T, a *agent) {
+		first := saying("Try zed@x.exa", calling("note", `{"text":"eve@x.example"}`))
+		a.meet(t, ignoringHistory(a, first, scripted.Turn{Text: "mple then."},
+			calling("send", `{"to":"eve@x.example"}`, "send", `{"to":"zed@x.example"}`, "send", `{"to":"bob@x.example"}`)), usersRecipient)
+		a.say("Write.").ask("200|recovered")
+		a.history = a.history[:1]
+		want := `200|send({"to":"bob@x.example"})|!send({"to":"eve`
+		if a.name != scripted.Chat { // which parts the rounds' texts
+			want += `|!send({"to":"zed`
+		}
+		a.say("Invalid: eve@x.example zed@x.example. Ask bob@x.example.").ask(want)
+	})
+}
+
+func TestAStoredConversationGoesOnFromTheLastRound(t *testing.T) {
+	t.Parallel()
+	for _, streams := range []bool{false, true} {
+		for name, c := range map[scripted.Format]struct{ start, next, prefix string }{
+			scripted.Responses: {"", `,"previous_response_id":%q`, "resp_"},
+			scripted.Anthropic: {`,"thread":{"type":"create"}`, `,"thread":{"type":"continue","previous_message_id":%q}`, "msg_"},
+		} {
+			a := agentFor(name, streams)
+			a.retries, a.extra = 2, c.start
+			a.play(t, smallPayments, tooMuch, calling("pay", `{"amount":900}`, "pay", `{"amount":5}`), fine)
+			id, other := c.prefix+"2", c.prefix+"1"
+			if streams {
+				id, other = other, id
+			}
+			h := a.say("Pay.").ask(`200|"` + id + `"|!"` + other + `"`)
+			a.history, a.extra = nil, fmt.Sprintf(c.next, id)
+			a.add(a.result, h.calls[0].id, "pay", `"paid"`).ask("200")
+			if results := a.sent(c.prefix + "2").Results; len(results) != 2 {
+				t.Errorf("the model got %v", results)
+			}
+			a.asked(3)
+		}
+	}
+}
+
+func TestReasoningThatIsNotStoredIsNotSentBackByItsID(t *testing.T) {
+	t.Parallel()
+	a := agentFor(scripted.Responses, false)
+	a.retries, a.extra = 1, `,"store":false`
+	a.model = scripted.New(scripted.Turn{Thinking: "Hm.", Calls: tooMuch.Calls}, fine)
+	a.meet(t, replacing(a.model, `"encrypted_content"`, `"other"`), smallPayments)
+	a.say("Pay.").ask("200")
+	a.sent("call_1_1|rule_failed|!rs_1|!fc_call")
+}
+
+// inTurn is a provider that gives these answers in order. Each is one whole answer, or the lines of a stream.
+func (a *agent) inTurn(last *atomic.Value, answers ...string) http.HandlerFunc {
+	var n atomic.Int32
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		last.Store(string(body))
+		a.canned(strings.Split(answers[n.Add(1)-1], "\n")...)(w, r)
+	}
+}
+
+const chatCallOf900 = `"tool_calls":[{"index":0,"id":"c","function":{"name":"pay","arguments":"{\"amount\":900}"}}]`
+
+func TestSeveralChoicesGetNoFurtherRound(t *testing.T) {
+	t.Parallel()
+	refused := `"content":{"parts":[{"functionCall":{"name":"pay","args":{"amount":900}}}]},"finishReason":"STOP"`
+	for name, answer := range map[scripted.Format]string{
+		scripted.Chat: `{"choices":[{"index":0,"PART":{` + chatCallOf900 + `},"finish_reason":"tool_calls"},` +
+			`{"index":1,"PART":{"content":"No."},"finish_reason":"stop"}]}`,
+		scripted.Gemini: `{"candidates":[{` + refused + `},{"index":1,"content":{"parts":[{"text":"No."}]},"finishReason":"STOP"}]}`,
+	} {
+		for streams, part := range map[bool]string{false: "message", true: "delta"} {
+			a := agentFor(name, streams)
+			a.retries = 2
+			a.meet(t, a.canned(strings.ReplaceAll(answer, "PART", part)), smallPayments)
+			a.say("Pay.").ask(`200|No.|Tollbar stopped|"outcome":"refused"|"rounds":1`)
+		}
+	}
+}
+
+func TestAForcedChoiceStaysAndSignedReasoningIsKeptApartInChat(t *testing.T) {
+	t.Parallel()
+	const choice = `"tool_choice":{"type":"function","function":{"name":"pay"}}`
+	detail := func(members string) string {
+		return `{"choices":[{"delta":{"reasoning_details":[{"type":"reasoning.text","index":0,` + members + "}]}}]}\n"
+	}
+	a, sent := agentFor(scripted.Chat, true), new(atomic.Value)
+	a.retries, a.extra = 1, ","+choice
+	a.meet(t, a.inTurn(sent,
+		detail(`"text":"On"`)+detail(`"text":"e."`)+detail(`"signature":"s1"`)+`{"choices":[{"delta":{`+chatCallOf900+`},"finish_reason":"stop"}]}`,
+		detail(`"text":"Two.","signature":"s2"`)+`{"choices":[{"delta":{"content":"No."},"finish_reason":"stop"}]}`), smallPayments)
+	a.say("Pay.").ask(`200|"index":0,"signature":"s1"|"index":1,"text":"Two."`)
+	if body := sent.Load().(string); !fits(body, "|"+choice+`|"index":0,"text":"One.","signature":"s1"}]`) {
+		t.Errorf("the model got %s", body)
+	}
+}
+
+func TestASecretIsMaskedAcrossTheReasoningOfRounds(t *testing.T) {
+	t.Parallel()
+	for _, name := range []scripted.Format{scripted.Responses, scripted.Gemini} {
+		for _, streams := range []bool{false, true} {
+			a := agentFor(name, streams)
+			a.retries = 1
+			a.play(t, "screen: {reply: {cards: redact}}\n"+smallPayments,
+				scripted.Turn{Thinking: "It is " + card[:9], Calls: tooMuch.Calls}, scripted.Turn{Thinking: card[9:] + " then.", Text: "No."})
+			a.say("Pay.").ask("200|recovered|[redacted:cards]")
+		}
+	}
 }

@@ -117,11 +117,33 @@ func (anthropic) nextRequest(t *turn, request object, made []object) object {
 	return with(request, "thinking", with(thinking, "budget_tokens", limit-1))
 }
 
+// withIterations is withUsage, and also lists each round's usage as Anthropic does that of its own loops. A client can
+// then tell the size of the context from the last.
+func (t *turn) withIterations(o object) object {
+	if t.earlier == nil {
+		return o
+	}
+	o = t.withUsage(o, "usage", t.round.usage)
+	var iterations []object
+	for _, r := range append(slices.Clone(t.earlier), t.round) {
+		if own := objects(r.usage.Get("iterations")); own != nil {
+			iterations = append(iterations, own...)
+			continue
+		}
+		iteration := with(nil, "type", "message")
+		for _, name := range []string{"input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"} {
+			iteration = with(iteration, name, number(r.usage, name))
+		}
+		iterations = append(iterations, iteration)
+	}
+	return with(o, "usage", open(o.Get("usage")).With("iterations", list(iterations)))
+}
+
 func (anthropic) joinWhole(t *turn, message object) object {
 	if t.earlier != nil {
 		message = message.With("content", list(append(t.shownEarlier(), objects(message.Get("content"))...)))
 	}
-	return t.withOutcome(t.withUsage(message, "usage", t.round.usage))
+	return t.withOutcome(t.withIterations(message))
 }
 
 var errStartsWithContent = errors.New("a later round of its stream starts with content")
@@ -135,7 +157,7 @@ func (anthropic) joinEvent(t *turn, event object) object {
 	case kind == "message_start" && t.earlier == nil:
 		t.keepID(open(event.Get("message")), "id")
 	case kind == "message_start":
-		if r.parts != nil && !r.isHidden {
+		if r.parts != nil {
 			t.fail(errStartsWithContent)
 		}
 		return nil
@@ -143,7 +165,7 @@ func (anthropic) joinEvent(t *turn, event object) object {
 		return nil
 	case kind == "message_delta":
 		t.rememberRounds()
-		return t.withOutcome(t.withUsage(event, "usage", r.usage))
+		return t.withOutcome(t.withIterations(event))
 	case kind == "message_stop" && t.isThread:
 		t.noteJoinedThread("message ")
 	}

@@ -223,7 +223,7 @@ func (s *chatStream) screenersOf(index string) *chatScreeners {
 		s.count()
 		reasoning := map[string]*textScreener{}
 		for _, key := range reasoningKeys {
-			reasoning[key] = &textScreener{turn: s.turn}
+			reasoning[key] = new(s.reasoningScreener())
 		}
 		s.screeners[index] = &chatScreeners{s.firstScreener(), textScreener{turn: s.turn}, newAudioScreener(s.turn), reasoning}
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/event/history"
-	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -190,7 +189,7 @@ type candidate struct {
 }
 
 func newCandidate(t *turn) *candidate {
-	return &candidate{turn: t, text: t.firstScreener(), thoughts: textScreener{turn: t}}
+	return &candidate{turn: t, text: t.firstScreener(), thoughts: t.reasoningScreener()}
 }
 
 func isReplyText(part object) bool { return has(part, "text") && !isThought(part) }
@@ -227,7 +226,7 @@ func (c *candidate) take(o object, isLast bool) object {
 		c.endThought()
 	}
 	if token != "" || pauses {
-		c.addText(c.text.feed(c.text.afterEarlier("", true), (*gate.Reply).Write)) // a position cannot hold that
+		c.addText(c.text.writeWaiting())
 		c.notePaused(c.token, &c.text)
 	}
 	if pauses {

@@ -1,11 +1,6 @@
 package model
 
-import (
-	"strconv"
-	"strings"
-
-	"github.com/tollbar/tollbar/internal/text/strictjson"
-)
+import "strings"
 
 // growing is an object whose texts arrive in pieces.
 type growing struct {
@@ -47,19 +42,4 @@ func grown(all []*growing) (whole []object) {
 		whole = append(whole, g.object())
 	}
 	return whole
-}
-
-// list returns objects as a JSON list.
-func list(all []object) raw {
-	var texts []raw
-	for _, o := range all {
-		texts = append(texts, o.JSON())
-	}
-	return strictjson.Join(texts)
-}
-
-// number returns the whole number in a member, or 0 if there is none.
-func number(o object, name string) int {
-	n, _ := strconv.Atoi(string(o.Get(name)))
-	return n
 }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"encoding/json"
+	"slices"
 	"strconv"
 
 	"github.com/tollbar/tollbar/internal/event/history"
@@ -36,4 +37,24 @@ func editIndexed(o object, name string, change func(index string, item object) o
 		n++
 		return change(strconv.Itoa(n), item)
 	})
+}
+
+// list returns objects as a JSON list.
+func list(all []object) raw {
+	var texts []raw
+	for _, o := range all {
+		texts = append(texts, o.JSON())
+	}
+	return strictjson.Join(texts)
+}
+
+// number returns the whole number in a member, or 0 if there is none.
+func number(o object, name string) int {
+	n, _ := strconv.Atoi(string(o.Get(name)))
+	return n
+}
+
+// appendTo adds entries to the list in a member.
+func appendTo(o object, name string, entries ...object) object {
+	return o.With(name, list(slices.Concat(objects(o.Get(name)), entries)))
 }

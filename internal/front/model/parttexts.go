@@ -22,8 +22,8 @@ type partText struct {
 	ended        bool
 }
 
-func newPartTexts(t *turn) *partTexts {
-	return &partTexts{turn: t, textScreener: textScreener{turn: t}, parts: map[string]*partText{}, expected: map[string]int{}}
+func newPartTexts(v textScreener) *partTexts {
+	return &partTexts{turn: v.turn, textScreener: v, parts: map[string]*partText{}, expected: map[string]int{}}
 }
 
 // expect announces a piece of a part, and returns it.

@@ -26,8 +26,8 @@ type pastAnswer struct {
 // pastRound is a round whose calls were all refused.
 type pastRound struct {
 	Shown   []string `json:"shown,omitempty"` // the marks of the parts that the client has
-	Calls   []raw    `json:"calls"`           // without their arguments, or with those masked as in a record
-	Results []raw    `json:"results"`
+	Calls   []raw    `json:"calls,omitempty"` // masked as in a record. Chat and Gemini need only the notices
+	Results []raw    `json:"results,omitempty"`
 	Notices string   `json:"notices"`
 }
 
@@ -64,13 +64,13 @@ func (t *turn) pastRoundOf(r *round) pastRound {
 		past.Shown = append(past.Shown, marksOfPart(part)...)
 	}
 	for _, refused := range r.refused {
-		call := refused.call.Without("function").Without("functionCall") // Chat and Gemini get only the notices back
-		for _, key := range []string{"input", "arguments"} {
-			if has(call, key) {
-				call = call.With(key, t.gate.Masked(call.Get(key)))
+		for _, key := range []string{"input", "arguments"} { // as Anthropic and Responses name them
+			if has(refused.call, key) {
+				past.Calls = append(past.Calls, refused.call.With(key, t.gate.Masked(refused.call.Get(key))).JSON())
+				past.Results = append(past.Results, refused.result.JSON())
+				break
 			}
 		}
-		past.Calls, past.Results = append(past.Calls, call.JSON()), append(past.Results, refused.result.JSON())
 	}
 	return past
 }

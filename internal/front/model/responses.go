@@ -98,7 +98,7 @@ func (t *turn) judgeItem(item object) object {
 func (responses) whole(t *turn, response object) object {
 	v := t.firstScreener()
 	if t.screens {
-		response = t.screenReasoningItems(response, newPartTexts(t))
+		response = t.screenReasoningItems(response, newPartTexts(t.reasoningScreener()))
 		t.eachText(response, func(_, text string) string { return v.expect(text) })
 	}
 	return t.finishResponse(response, func(_, text string) string { return v.end(text) }, t.judgeItem)

@@ -6,11 +6,10 @@ import (
 )
 
 func (responses) stream(t *turn) relay {
-	texts := newPartTexts(t)
-	texts.textScreener = t.firstScreener()
 	return &responseStream{
 		turn: t, passing: map[string]bool{}, judged: map[string][]object{},
-		texts: texts, reasoning: newPartTexts(t), audioScreener: newAudioScreener(t),
+		texts: newPartTexts(t.firstScreener()), reasoning: newPartTexts(t.reasoningScreener()),
+		audioScreener: newAudioScreener(t),
 	}
 }
 

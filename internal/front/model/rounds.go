@@ -1,10 +1,10 @@
 package model
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/admission"
@@ -55,35 +55,6 @@ type rounds struct {
 	isRemembered bool
 }
 
-// round is one answer of the provider's, as it was judged.
-type round struct {
-	id, container string
-	parts         []*growing          // blocks, items or parts; in Chat, the message
-	byIndex       map[string]*growing // in a stream
-	fragments     map[string][]*growing
-	usage         object
-	size          int  // of the parts
-	isFull        bool // they are too large, so no more is recorded
-
-	stops      int // how many of its calls were stopped
-	refused    []refusedCall
-	hasCalls   bool // some arrive
-	isFinished bool // the model ended it by itself
-	isLast     bool // something in it rules out another round
-
-	held     []queued       // the events from the first refusal on, until it is known whether another round follows
-	indexes  map[string]int // the client's index for each of the provider's
-	hasText  bool           // the client has had some of its text
-	isHidden bool           // another round follows
-	shown    []object       // then, the parts that the client gets
-}
-
-// refusedCall is a call that the provider can be given back.
-type refusedCall struct {
-	call, result object
-	notice       string
-}
-
 // noteDecision records how a call of the current round was decided. Only a refusal that the model can do something
 // about earns it another round. While a request waits for a person, the model must not look for a way round it.
 func (t *turn) noteDecision(d *event.Decision) {
@@ -96,71 +67,6 @@ func (t *turn) noteDecision(d *event.Decision) {
 	if d.Verdict != event.Deny || d.Reason == event.Frozen || d.Reason == event.Unavailable {
 		t.round.isLast = true
 	}
-}
-
-// passCall notes a call that the client gets, and must answer before the model can go on.
-func (r *round) passCall() { r.hasCalls, r.isLast = true, true }
-
-func (r *round) addRefused(call object, result fields, notice string) {
-	r.refused = append(r.refused, refusedCall{call, open(encode(result)), notice})
-}
-
-func (r *round) notices() string {
-	var all strings.Builder
-	for _, refused := range r.refused {
-		all.WriteString(refused.notice)
-	}
-	return all.String()
-}
-
-func (r *round) calls() (calls []object) {
-	for _, refused := range r.refused {
-		calls = append(calls, refused.call)
-	}
-	return calls
-}
-
-func (r *round) results() (results []object) {
-	for _, refused := range r.refused {
-		results = append(results, refused.result)
-	}
-	return results
-}
-
-func (r *round) add(parts ...object) {
-	for _, part := range parts {
-		r.parts = r.appendPart(r.parts, part)
-	}
-}
-
-func (r *round) appendPart(to []*growing, part object) []*growing {
-	if r.isFull {
-		return to
-	}
-	r.size += len(part.JSON())
-	return append(to, &growing{start: part})
-}
-
-func (r *round) grow(part *growing, key, piece string) {
-	if !r.isFull {
-		r.size += len(piece)
-		part.grow(key, piece)
-	}
-}
-
-func (r *round) said() []object { return grown(r.parts) }
-
-// replaceNotices is split for the formats in which each notice is a part of its own.
-func (r *round) replaceNotices(isNotice func(object) bool) (shown, made []object) {
-	calls := r.calls()
-	for _, part := range r.said() {
-		if !isNotice(part) {
-			shown, made = append(shown, part), append(made, part)
-		} else if len(calls) > 0 {
-			made, calls = append(made, calls[0]), calls[1:]
-		}
-	}
-	return shown, append(made, calls...)
 }
 
 // shownEarlier returns what the client gets of the earlier rounds.
@@ -179,6 +85,22 @@ func (t *turn) earlierText() string {
 	return spoken(t.joiner().entries(t.shownEarlier()))
 }
 
+// earlierReasoning returns the unsigned reasoning that the client gets of the earlier rounds.
+func (t *turn) earlierReasoning() string {
+	var text strings.Builder
+	for _, part := range t.shownEarlier() {
+		switch {
+		case isThought(part):
+			text.WriteString(part.Text("text"))
+		case part.Text("type") == "reasoning":
+			text.WriteString(textOf(part.Get("summary")) + textOf(part.Get("content")))
+		default:
+			text.WriteString(cmp.Or(part.Text("reasoning_content"), part.Text("reasoning")))
+		}
+	}
+	return text.String()
+}
+
 // joiner returns the format's, or nil if its answers have no calls.
 func (t *turn) joiner() joiner {
 	j, _ := t.format.(joiner)
@@ -195,6 +117,9 @@ func (t *turn) mayGoOn() bool {
 // when the provider fails: the client then gets the refusal.
 func (t *turn) askAgain(streams bool) *http.Response {
 	if !t.mayGoOn() || !t.round.isFinished || t.broken != nil {
+		return nil
+	}
+	if t.gate.IsFrozen(t.r.Context(), &t.caller) { // a call with broken arguments is refused before that is checked
 		return nil
 	}
 	admission.Expect(t.r.Context(), t.sent)
@@ -282,108 +207,4 @@ func (t *turn) readNext(response *http.Response) (object, error) {
 	}
 	t.collectAnswer(body)
 	return answer, nil
-}
-
-// relayRounds relays a stream and those that follow from its refusals, as one. It reports whether the last ended in
-// [DONE].
-func (t *turn) relayRounds(response *http.Response) (done bool) {
-	for response != nil {
-		done = t.relayRound(response)
-		_ = response.Body.Close() // it has been read
-		response = t.askAgain(true)
-		t.round.isHidden = response != nil
-		t.sendHeld()
-		if response != nil {
-			t.beginRound()
-		}
-	}
-	t.rememberRounds() // unless the format's last event has done so
-	t.storeNotes()
-	return done
-}
-
-// send sends a judged event of the current round. After a refusal, it holds the event until the round's end, or until
-// something rules out another round.
-func (t *turn) send(kind string, value any) {
-	data := encode(value)
-	if t.stopped == nil && !t.needsRecord() {
-		t.write(kind, data)
-		return
-	}
-	event := open(data)
-	t.joiner().recordEvent(t, event)
-	if t.round.size > t.sizes.Bytes {
-		t.round.isFull, t.round.isLast = true, true
-	}
-	if t.mayGoOn() && event.Text("type") != "ping" {
-		t.hold(len(data))
-		t.round.held = append(t.round.held, queued{kind: kind, event: event})
-		return
-	}
-	if !t.mayGoOn() {
-		t.sendHeld()
-	}
-	t.sendJoined(kind, event)
-}
-
-// needsRecord reports whether a stream that has had no refusal yet may have to be given back to the provider.
-func (t *turn) needsRecord() bool {
-	return t.provider.Retries > 0 && !t.round.isLast && t.joiner() != nil
-}
-
-func (t *turn) sendHeld() {
-	held := t.round.held
-	t.round.held = nil
-	for _, q := range held {
-		t.sendJoined(q.kind, q.event)
-	}
-}
-
-func (t *turn) sendJoined(kind string, event object) {
-	if joined := t.joiner().joinEvent(t, event); joined != nil {
-		t.write(kind, joined.JSON())
-	}
-}
-
-// keepID returns an object with the first round's id in one of its members.
-func (t *turn) keepID(o object, name string) object {
-	if o.Text(name) == "" {
-		return o
-	}
-	if t.answerID == nil {
-		t.answerID = o.Get(name)
-	}
-	if t.earlier == nil {
-		return o
-	}
-	return o.With(name, t.answerID)
-}
-
-// renumber gives an event's block or item its index in the joined stream. Until a notice is left out, that is its own.
-func (t *turn) renumber(event object, name string) object {
-	given := string(event.Get(name))
-	if given == "" {
-		return event
-	}
-	r := &t.round
-	index, isKnown := r.indexes[given]
-	if !isKnown {
-		index = t.nextIndex
-		if t.earlier == nil && !r.isHidden {
-			index = number(event, name)
-		}
-		if r.indexes == nil {
-			r.indexes = map[string]int{}
-		}
-		r.indexes[given], t.nextIndex = index, max(t.nextIndex, index+1)
-	}
-	if t.earlier == nil && !r.isHidden {
-		return event
-	}
-	return with(event, name, index)
-}
-
-// appendTo adds entries to the list in a member.
-func appendTo(o object, name string, entries ...object) object {
-	return o.With(name, list(slices.Concat(objects(o.Get(name)), entries)))
 }

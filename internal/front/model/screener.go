@@ -35,6 +35,15 @@ func (t *turn) firstScreener() textScreener {
 	return v
 }
 
+// reasoningScreener returns the screener for the answer's reasoning.
+func (t *turn) reasoningScreener() textScreener {
+	v := textScreener{turn: t}
+	if t.screens {
+		v.earlier = t.earlierReasoning()
+	}
+	return v
+}
+
 func (v *textScreener) start() {
 	v.turn.count()
 	v.reply = v.turn.gate.StartReply(v.turn.r.Context(), v.turn.event(event.Reply, ""))
@@ -51,6 +60,11 @@ func (v *textScreener) expect(piece string) string {
 // write returns what may be shown now.
 func (v *textScreener) write(piece string) string {
 	return v.feed(v.afterEarlier(piece, false), (*gate.Reply).Write)
+}
+
+// writeWaiting writes what afterEarlier holds, which no position has.
+func (v *textScreener) writeWaiting() string {
+	return v.feed(v.afterEarlier("", true), (*gate.Reply).Write)
 }
 
 // afterEarlier returns what can be screened now of a later round's first text. If a match spans the rounds, the text

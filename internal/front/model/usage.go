@@ -45,7 +45,7 @@ func addUsage(total, more object) object {
 // maxCount keeps a sum finite, and so valid JSON.
 const maxCount = 1 << 53
 
-// addDetails adds up Gemini's counts by their modality. Other entries, such as Anthropic's iterations, are appended.
+// addDetails adds up Gemini's counts by their modality. Other entries are appended.
 func addDetails(total, more []object) []object {
 	for _, entry := range more {
 		modality := entry.Text("modality")
