@@ -228,6 +228,8 @@ func (t *turn) relayWhole(response *http.Response) error {
 		}
 		body = t.guardAnswer(answer).JSON()
 		t.noteAnswer()
+		t.give(open(body))
+		t.noteGiven()
 		t.storeNotes()
 		if t.broken != nil {
 			return t.broken
@@ -272,6 +274,7 @@ func (t *turn) relayRound(response *http.Response) (done bool) {
 func (t *turn) relayStream(response *http.Response) {
 	t.broken = sse.Start(t.w)
 	done := t.relayRounds(response)
+	t.noteGiven()
 	if t.broken != nil {
 		failure := t.badGateway(t.broken)
 		kind, data := "", encode(t.failure(failure.Status, "Tollbar: "+failure.Message))

@@ -2,8 +2,8 @@ package model
 
 import (
 	"bytes"
-	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strconv"
@@ -38,7 +38,9 @@ func (t *turn) guardRequest(request object) (object, error) {
 		return nil, err
 	}
 	pieces := t.piecesOf(request)
-	t.session = cmp.Or(t.session, derivedSession(pieces))
+	if err := t.findSession(pieces); err != nil {
+		return nil, t.unavailable(err)
+	}
 	if request, err = t.offer(request); err != nil {
 		return nil, err
 	}
@@ -81,15 +83,6 @@ func (t *turn) unavailable(cause error) error {
 	return web.Fail(http.StatusServiceUnavailable, "The gate cannot decide just now.")
 }
 
-// derivedSession names a session after a conversation's first prompt, which is all that its turns are sure to share.
-func derivedSession(pieces []piece) string {
-	first := ""
-	if i := slices.IndexFunc(pieces, func(p piece) bool { return p.Kind == history.Prompt }); i >= 0 {
-		first = pieces[i].Text
-	}
-	return "model-" + strictjson.Digest(first)[:24]
-}
-
 // newPieces returns the pieces that follow the model's last turn.
 func newPieces(pieces []piece) (from, to int) {
 	byModel := func(i int) bool { return pieces[i].Kind == history.Turn || pieces[i].Kind == history.Call }
@@ -108,7 +101,7 @@ func (t *turn) markPrompts(pieces []piece) error {
 	if t.endpoint.action == counting {
 		return nil
 	}
-	known, err := t.gate.SeenPrompts(t.r.Context(), t.event(event.Prompt, ""))
+	known, err := t.seenPrompts()
 	if err != nil {
 		return t.unavailable(err)
 	}
@@ -130,6 +123,9 @@ func (t *turn) markPrompts(pieces []piece) error {
 		mark := strictjson.Digest([]any{t.continues, p.Text, strconv.Itoa(equal[p.Text])})[:20]
 		at := slices.Index(known, mark)
 		p.isKnown = at >= 0
+		if !p.isKnown && len(known) > 0 && n < t.conversation.earlierPrompts {
+			continue
+		}
 		// The latest must end as the session's prompt, even if another has come since it was first sent.
 		isOvertaken := n == len(prompts)-1 && (anyMarked || i >= from && at < len(known)-1)
 		if at < 0 || isOvertaken {
@@ -137,6 +133,13 @@ func (t *turn) markPrompts(pieces []piece) error {
 		}
 	}
 	return nil
+}
+
+func (t *turn) seenPrompts() ([]string, error) {
+	if t.conversation.isNew {
+		return nil, nil
+	}
+	return t.gate.SeenPrompts(t.r.Context(), t.event(event.Prompt, ""))
 }
 
 // decider says how a piece is decided. What has been reported before is only screened again.
@@ -200,7 +203,7 @@ func (t *turn) review(pieces []piece) (map[int]piece, error) {
 			was.Outcome = history.Unclear
 		}
 		if was.mark != "" && !was.isKnown {
-			if err := t.noteHistory(pieces[afterPrompt:i]); err != nil {
+			if err := errors.Join(t.noteHistory(pieces[afterPrompt:i]), t.noteSummary(was.Text)); err != nil {
 				return nil, t.unavailable(err)
 			}
 		}

@@ -49,7 +49,8 @@ type turn struct {
 	newPrompts []string // those that the request reported, as the provider gets them
 	compacted  object   // the request of a compaction, likewise
 
-	written modelText
+	written      modelText
+	conversation conversation
 	rounds
 
 	held, opened int
@@ -109,6 +110,7 @@ func (t *turn) hold(bytes int) {
 }
 
 func (t *turn) write(kind string, data raw) {
+	t.give(open(data))
 	t.storeNotes()
 	if t.broken == nil {
 		t.broken = sse.Write(t.w, kind, data)

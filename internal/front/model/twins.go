@@ -1,0 +1,146 @@
+package model
+
+import (
+	"slices"
+
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/text/strictjson"
+)
+
+// Two conversations may be the same so far, answers and ids included, so that no key tells them apart. Their sessions
+// are then the same too, and it matters only that each conversation gets one to itself. So the gate lists the sessions
+// that answered each history, and a request that goes on from there claims one.
+
+const (
+	// maxTwins bounds the sessions that are listed for one history, and maxTwinKeys the keys of each.
+	maxTwins, maxTwinKeys = 128, 32
+	// maxAdded is how many messages may stand in the place of an answer that a client has left out.
+	maxAdded = 3
+)
+
+// twin is a session that has answered some history.
+type twin struct {
+	Session string   `json:"session"`
+	Keys    []string `json:"keys,omitempty"` // of the answer
+	Tools   string   `json:"tools"`          // that it called
+	Next    string   `json:"next,omitempty"` // a digest of the request that went on from it
+}
+
+func twinOf(session string, answer *turnParts) twin {
+	keys := slices.Concat(answer.keys())
+	return twin{Session: session, Keys: keys[:min(len(keys), maxTwinKeys)], Tools: answer.tools()}
+}
+
+// gave reports whether a turn in a history may be the twin's answer, of which a client can drop parts.
+func (w twin) gave(turn twin) bool {
+	return len(turn.Keys) > 0 && !slices.ContainsFunc(turn.Keys, func(key string) bool { return !slices.Contains(w.Keys, key) })
+}
+
+// reviseTwins changes the list for a history. Change returns nil to leave it as it is.
+func reviseTwins(answered []piece, change func([]twin) []twin) gate.Revision {
+	return gate.Revision{Name: "twins " + digestOf(answered), Change: func(old raw) raw {
+		var twins []twin
+		_ = strictjson.Unmarshal(old, &twins) // there may be no list yet
+		twins = change(twins)
+		if twins == nil {
+			return nil
+		}
+		return encode(twins[max(len(twins)-maxTwins, 0):])
+	}}
+}
+
+// previousStep returns the history that the model last answered, and that answer with this request as its Next. It
+// reports whether the model has answered at all.
+func (t *turn) previousStep() (answered []piece, answer twin, found bool) {
+	pieces := t.conversation.pieces
+	from, to := newPieces(pieces)
+	turns := pastTurns(pieces[:from])
+	if turns == nil {
+		return nil, twin{}, false
+	}
+	answer = twinOf(t.session, partsOf(pieces[turns[0].from:from]))
+	answer.Next = digestOf(pieces[:to])
+	return pieces[:turns[0].from], answer, true
+}
+
+// claimTwin returns the session that answered the start of the history, or "". That answer is the history's last turn,
+// or one that the client has left out, as a framework does when it quotes an answer in a retry.
+func (t *turn) claimTwin(isAnswerKnown bool) (session string, err error) {
+	pieces := t.conversation.pieces
+	from, to := newPieces(pieces)
+	var claims []gate.Revision
+	if to-from > 1 {
+		next := digestOf(pieces[:to])
+		for end := to - 1; end > max(from, to-1-maxAdded); end-- {
+			claims = append(claims, claim(pieces[:end], next, &session, isWaiting, wentOnBy(next)))
+		}
+	}
+	if answered, answer, found := t.previousStep(); found {
+		gaveIt := func(w twin) bool { return isWaiting(w) && w.gave(answer) }
+		// If no session gave that answer, the client has rewritten it.
+		gaveItsLike := func(w twin) bool { return isWaiting(w) && !isAnswerKnown && w.Tools == answer.Tools }
+		claims = append(claims, claim(answered, answer.Next, &session, gaveIt, wentOnBy(answer.Next), gaveItsLike))
+	}
+	var names []string
+	for _, c := range claims {
+		names = append(names, c.Name)
+	}
+	lists, err := t.gate.KeptTogether(t.r.Context(), &t.caller, names)
+	if err != nil {
+		return "", err
+	}
+	for i, c := range claims {
+		if c.Change(lists[i]) == nil {
+			continue
+		}
+		if t.endpoint.action != counting {
+			err = t.gate.Revise(t.r.Context(), &t.caller, c) // which chooses again, under the lock
+		}
+		break
+	}
+	return session, err
+}
+
+func isWaiting(w twin) bool { return w.Next == "" }
+
+// wentOnBy chooses the twin in which a request went on before, so that a retry stays there.
+func wentOnBy(next string) func(twin) bool { return func(w twin) bool { return w.Next == next } }
+
+// claim sets session to a twin's, by the first of the choices that any fits, and notes the request that goes on from it.
+func claim(answered []piece, next string, session *string, choices ...func(twin) bool) gate.Revision {
+	return reviseTwins(answered, func(twins []twin) []twin {
+		*session = ""
+		for _, fits := range choices {
+			// The latest comes first, since an earlier one may be going on at this moment, by a key that was its alone.
+			for i, w := range slices.Backward(twins) {
+				if fits(w) {
+					*session, twins[i].Next = w.Session, next
+					return twins
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// twinRevisions notes that the session has gone on from its last answer, and lists it for the history that it answers.
+func (t *turn) twinRevisions() (revisions []gate.Revision) {
+	c := &t.conversation
+	if answered, answer, found := t.previousStep(); found && !c.isNew {
+		revisions = append(revisions, reviseTwins(answered, func(twins []twin) []twin {
+			return append(t.otherTwins(twins), answer)
+		}))
+	}
+	_, to := newPieces(c.pieces)
+	return append(revisions, reviseTwins(c.pieces[:to], func(twins []twin) []twin {
+		twins = t.otherTwins(twins)
+		for _, parts := range c.given {
+			twins = append(twins, twinOf(t.session, parts))
+		}
+		return twins
+	}))
+}
+
+func (t *turn) otherTwins(twins []twin) []twin {
+	return slices.DeleteFunc(twins, func(w twin) bool { return w.Session == t.session })
+}
