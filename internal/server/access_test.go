@@ -29,7 +29,7 @@ const (
 // access says who may use each route. It is written apart from the routes, so that a change to either shows.
 var access = map[string]string{
 	"POST /v1/events": callers, "POST /mcp": callers, "GET /mcp": callers, "DELETE /mcp": callers,
-	hookRoute: callers, modelRoute: callers,
+	hookRoute: callers, modelRoute: callers, "GET /models/{name}/{path}": callers,
 	slackRoute: anyone, // it goes by Slack's signature, and no token counts
 
 	"GET /v1/approvals":                "approver admin",
@@ -63,11 +63,11 @@ func TestEveryRouteRefusesEveryoneElse(t *testing.T) {
 	for _, role := range identity.Roles {
 		tokens[role] = s.token(string(role) + " a u")
 	}
-	if len(s.routes) != len(access) {
+	if len(s.routes) != len(access)-1 { // one route serves both methods of the model proxy
 		t.Errorf("there are %d routes, and %d in this test", len(s.routes), len(access))
 	}
 	for _, route := range s.routes {
-		if route.Pattern == "/models/{name}/{path...}" { // it takes any method, to say why only POST passes
+		if route.Pattern == "/models/{name}/{path...}" { // it takes any method, to say which ones pass
 			route.Pattern = modelRoute
 		}
 		request, roles := strings.Replace(route.Pattern, "{id}", "1", 1), strings.Fields(access[route.Pattern])

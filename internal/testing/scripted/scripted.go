@@ -125,7 +125,7 @@ func route(r *http.Request) (Format, format) {
 		return Chat, chat{}
 	case ends("/responses"):
 		return Responses, responses{}
-	case ends("/messages"):
+	case ends("/messages"), ends(":rawPredict"), ends(":streamRawPredict"):
 		return Anthropic, anthropic{}
 	case ends(":generateContent"):
 		return Gemini, gemini{}
