@@ -60,19 +60,19 @@ test-python: lint-python
 	.tools/venv/bin/pytest -q clients/python
 
 test-typescript: build $(MODULES)
-	@if $(NODE) -e 'process.exit(process.features.typescript ? 0 : 1)'; then \
+	@if test -e $(MODULES) && $(NODE) -e 'process.exit(process.features.typescript ? 0 : 1)'; then \
 		$(NODE) --test --test-reporter=spec clients/typescript/test/*.test.ts && \
 		$(NODE) --import ./clients/typescript/test/ai6.ts --test --test-reporter=spec clients/typescript/test/ai.test.ts; \
 	else \
-		echo "The TypeScript client's tests need Node.js 22.18 or later" >> "$${TEST_SKIP_LOG:-/dev/stderr}"; \
+		echo "The TypeScript client's tests need its packages, and Node.js 22.18 or later" >> "$${TEST_SKIP_LOG:-/dev/stderr}"; \
 		test -z "$$TEST_NO_SKIPS"; \
 	fi
 
 tools: $(PEERS) $(VENV) $(MODULES)
 
 $(MODULES): clients/typescript/package-lock.json
-	cd clients/typescript && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
-	@touch $@
+	cd clients/typescript && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error && touch $(CURDIR)/$@ \
+		|| echo "The TypeScript client's packages could not be installed, so the tests that need them will skip."
 
 $(PEERS): Makefile
 	@mkdir -p .tools

@@ -27,7 +27,9 @@ const folder = mkdtempSync(join(tmpdir(), "tollbar-"));
 const policy = join(folder, "tollbar.yaml");
 writeFileSync(policy, POLICY);
 const gate = new Gate(policy, { state: join(folder, "client"), caller: { user: "ann" } });
-const pipe = spawn(program, ["check", `--policy=${policy}`, `--state=${join(folder, "bare")}`]);
+const pipe = spawn(program, ["check", `--policy=${policy}`, `--state=${join(folder, "bare")}`], {
+  stdio: ["pipe", "pipe", "inherit"],
+});
 
 /** Each way to make a call returns whether it was allowed. */
 const bare = {

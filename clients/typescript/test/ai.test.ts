@@ -45,7 +45,9 @@ function scripted(...turns: string[]): MockLanguageModelV3 {
         ? [call]
         : [{ type: "text-start", id: "t" } as const, ...deltas, { type: "text-end", id: "t" } as const];
       const chunks = [...thinking, ...parts, { type: "finish", finishReason, usage } as const];
-      return Promise.resolve({ stream: simulateReadableStream({ chunks, initialDelayInMs: null, chunkDelayInMs: null }) });
+      return Promise.resolve({
+        stream: simulateReadableStream({ chunks, initialDelayInMs: null, chunkDelayInMs: null }),
+      });
     },
   });
 }
@@ -226,10 +228,7 @@ test("what would go round the gate is an error", async (t) => {
   assert.throws(() => guardTools(shop.gate(), { inBrowser }), StartError);
 
   const settings = { model: scripted('{"amount": 1}'), prompt: "Refund me.", ...shop.guarded() };
-  await assert.rejects(
-    generateText({ ...settings, tools: { ...settings.tools, inBrowser } }),
-    /is not guarded/,
-  );
+  await assert.rejects(generateText({ ...settings, tools: { ...settings.tools, inBrowser } }), /is not guarded/);
   await assert.rejects(generateText({ ...settings, prepareStep: () => undefined }), /has replaced/);
   assert.deepEqual(shop.paid, []);
 });

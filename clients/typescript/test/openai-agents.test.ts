@@ -116,6 +116,25 @@ test("the user's yes does not stand in for a manager's", async (t) => {
   assert.deepEqual(shop.amounts, [600]);
 });
 
+test("a yes does not answer a later call that has the same id", async (t) => {
+  const shop = new Shop(t);
+  const call = (amount: number) => [functionCall("refund", JSON.stringify({ amount, note: "" }), { callId: "same" })];
+  for (const later of [200, 300]) {
+    const paused = await shop.play(shop.agent(new ScriptedModel([call(200)])), "Refund me.");
+    const model = new ScriptedModel([call(later), [assistantMessage("Done.")]]);
+    await Promise.allSettled([shop.resume(shop.agent(model), paused, "yes")]);
+  }
+  assert.deepEqual(shop.amounts, [200, 200]);
+});
+
+test("a run can go on after a call of a hidden tool", async (t) => {
+  const shop = new Shop(t);
+  const model = new ScriptedModel([calling("erase", {}), [assistantMessage("Done.")]]);
+  const result = await runner.run(shop.agent(model), "Erase it.", { toolNotFoundBehavior: "return_error_to_model" });
+  assert.equal(result.finalOutput, "Done.");
+  assert.doesNotMatch(lastRequest(model), /erased/);
+});
+
 test("alwaysApprove answers no ask", async (t) => {
   const shop = new Shop(t);
   await shop.resume(shop.agent(scripted(300, 20)), await shop.play(shop.agent(scripted(200)), "Refund me."), "always");
