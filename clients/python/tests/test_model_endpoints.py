@@ -10,9 +10,15 @@ from typing import Any
 import pytest
 from google.oauth2.credentials import Credentials
 from kit import serving, tollbar, write_policy
-from test_model_proxy import BAD, GOOD, POLICY, Anthropic, Chat, Gemini, Responses, proxied
+from test_model_proxy import BAD, GOOD, Anthropic, Chat, Gemini, Responses, proxied
 from test_scripted import anthropic, genai, openai, program, types  # noqa: F401
 
+POLICY = """
+models:
+  m: {url: "http://127.0.0.1:%d"}
+screen:
+  prompt: {secrets: deny}
+"""
 KEY, PLACE = "the-providers-key", "projects/p/locations/l"
 BEARER = {"Authorization": ["Bearer " + KEY]}
 
@@ -104,7 +110,7 @@ class Provider(http.server.BaseHTTPRequestHandler):
 def ordinary() -> Iterator[tuple[str, str]]:
     with http.server.HTTPServer(("127.0.0.1", 0), Provider) as provider:
         threading.Thread(target=provider.serve_forever, daemon=True).start()
-        write_policy(POLICY % f"http://127.0.0.1:{provider.server_port}")
+        write_policy(POLICY % provider.server_port)
         token = tollbar("tokens", "create", "--agent", "a").split()[0]
         with serving() as url:
             yield url + "/models/m", token
