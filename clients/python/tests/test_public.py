@@ -8,7 +8,7 @@ from kit import missing
 from tollbar import Gate
 
 
-@pytest.mark.parametrize("suffix", ["", ".permit", ".adk", ".testing", ".langchain", ".openai_agents"])
+@pytest.mark.parametrize("suffix", ["", ".permit", ".adk", ".testing", ".langchain", ".openai_agents", ".pydantic_ai"])
 def test_each_public_name_is_documented(suffix):
     try:
         module = importlib.import_module("tollbar" + suffix)

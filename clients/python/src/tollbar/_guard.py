@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from tollbar._caller import holding, permit
 from tollbar._decision import Decision, Refused
+from tollbar._frameworks import for_model, is_context, is_for_model
 from tollbar._gate import Gate, Unscreenable, error_text
 
 R = TypeVar("R")
@@ -22,7 +23,7 @@ def guard(
     """Check each call of a function, and report its result. A refusal raises `Refused`.
 
     The tool has the function's name, unless `name` gives another. The gate does not
-    see the parameters in `ignore`, and fills in those that the policy binds.
+    see a framework's context or the parameters in `ignore`, and fills in those that the policy binds.
     """
     if not isinstance(gate, Gate):
         raise TypeError("write @guard(gate)")
@@ -37,7 +38,7 @@ def guard(
             decision = allowed(gate.check(tool, arguments))
             try:
                 with holding(permit, decision.permit):
-                    result = _whole(parameters.apply(ignored | decision.arguments))
+                    result = whole(parameters.apply(ignored | decision.arguments))
             except BaseException as error:
                 check_error(gate.report(decision, error), error)
                 raise
@@ -48,7 +49,7 @@ def guard(
             decision = allowed(await gate.acheck(tool, arguments))
             try:
                 with holding(permit, decision.permit):
-                    result = _whole(await parameters.apply(ignored | decision.arguments))
+                    result = whole(await parameters.apply(ignored | decision.arguments))
             except BaseException as error:
                 check_error(await gate.areport(decision, error), error)
                 raise
@@ -62,19 +63,19 @@ def guard(
 
 def allowed(decision: Decision) -> Decision:
     if not decision:
-        raise Refused(decision)
+        raise for_model(Refused(decision))
     return decision
 
 
 def check_error(report: Decision, error: BaseException) -> None:
     """Raise in place of an error whose text may not reach the model. A cancellation goes on."""
-    if isinstance(error, Exception) and not report:
-        raise Refused(report) from None
-    if isinstance(error, Exception) and report.result != error_text(error):
-        raise ToolError(report.result) from None
+    if not isinstance(error, Exception) or report and report.result == error_text(error):
+        return
+    stand_in = ToolError(report.result) if report else Refused(report)
+    raise (for_model(stand_in) if is_for_model(error) else stand_in) from None
 
 
-def _whole(result: Any) -> Any:
+def whole(result: Any) -> Any:
     if inspect.iscoroutine(result):
         result.close()
     if inspect.isawaitable(result) or isinstance(result, (Iterator, AsyncIterator)):
@@ -95,7 +96,8 @@ class _Parameters:
         rest = given.pop(self._rest, {}) if self._rest else {}
         if clash := rest.keys() & self._signature.parameters.keys() - {self._rest}:
             raise TypeError(f"{min(clash)} cannot be given by name")
-        ignored = {name: given.pop(name) for name in self._ignore if name in given}
+        contexts = {name for name, value in given.items() if is_context(self._signature.parameters[name], value)}
+        ignored = {name: given.pop(name) for name in self._ignore | contexts if name in given}
         return given | rest, ignored
 
     def apply(self, arguments: dict[str, Any]) -> Any:

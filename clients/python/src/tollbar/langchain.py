@@ -198,7 +198,10 @@ class GuardedToolNode(ToolNode):
 
 def _check_last(handler: object) -> None:
     if getattr(handler, "__name__", None) not in _LAST_HANDLERS:
-        raise StartError("list TollbarMiddleware last: a middleware after it could change or repeat what has been judged")
+        raise StartError(
+            "list TollbarMiddleware last: a middleware after it could change or repeat what has been judged. "
+            "If it is last, install a version of LangChain that the extra `langchain` allows"
+        )
 
 
 def _check_request(request: ModelRequest[Any]) -> None:

@@ -22,19 +22,24 @@ from agents import (
     ToolOutputImage,
     ToolOutputText,
 )
-from agents.run_internal import run_loop
 from agents.sandbox import SandboxAgent
-from agents.tool import maybe_invoke_function_tool_failure_error_function, set_function_tool_failure_error_function
 from agents.tool_context import ToolContext
 
 from tollbar import _json
 from tollbar._adapter import Definitions, Toolbox, Who, refusal
 from tollbar._caller import Caller, holding, is_inside_tool, permit
 from tollbar._decision import Decision
+from tollbar._frameworks import require
 from tollbar._gate import Gate
 from tollbar._guard import ToolError, check_error
 from tollbar._openai_turns import GuardedModel, Replies, check_model_settings
 from tollbar._transport import StartError
+
+try:
+    from agents.run_internal import run_loop
+    from agents.tool import maybe_invoke_function_tool_failure_error_function, set_function_tool_failure_error_function
+except ImportError as error:
+    raise ImportError(f"tollbar.openai_agents needs a version that the extra `openai-agents` allows: {error}") from error
 
 __all__ = ["guard_agent"]
 
@@ -78,8 +83,16 @@ def guard_agent(
     guarded and pinned along with it. Set `prompts=False` if the input is not its user's own words.
     `stream=True` lets a streamed run's text through as it comes, unscreened.
     """
+    _check_private_names()
     _Guard(gate, caller, prompts, stream, [agent, *other_agents]).adopt()
     return agent
+
+
+def _check_private_names() -> None:
+    """The SDK has no public way to wrap a RunConfig's model, or to tell what a tool or a handoff runs."""
+    require("openai-agents", run_loop, "get_model")
+    require("openai-agents", FunctionTool, "_agent_instance", "_is_codex_tool", "_output_type_adapter")
+    require("openai-agents", Handoff, "_agent_ref")
 
 
 class _Guard:
@@ -200,7 +213,7 @@ def _reach(roots: Iterable[Agent[Any]]) -> list[Agent[Any]]:
             _check(agent)
             found[id(agent)] = agent
             waiting += [_target(each) if isinstance(each, Handoff) else each for each in agent.handoffs]
-            waiting += [inner for tool in agent.tools if (inner := getattr(tool, "_agent_instance", None))]
+            waiting += [tool._agent_instance for tool in agent.tools if isinstance(tool, FunctionTool) and tool._agent_instance]
     return [*found.values()]
 
 

@@ -31,6 +31,7 @@ def _unguarded(what: str, why: str) -> StartError:
 
 
 def check_run(plugin: BasePlugin, run: InvocationContext) -> None:
+    _internals.check_private_names()
     first = run.plugin_manager.plugins[0]
     if first is not plugin:
         raise _unguarded(f"an app whose first plugin is {first.name}", "that could answer in its place. Put TollbarPlugin first")
@@ -52,7 +53,7 @@ def check_agent(agent: BaseAgent) -> None:
 
 def _check_model(model: object) -> None:
     """Check the fields with which ADK's LiteLLM and OpenAI classes add to a request."""
-    check_settings(getattr(model, "_additional_args", None))
+    check_settings(_internals.litellm_arguments(model))
     check_settings(getattr(model, "extra_request_args", None))
     for fallback in getattr(model, "models", ()):
         _check_model(fallback)

@@ -8,8 +8,8 @@ from google.adk.agents import LlmAgent
 from google.adk.agents.context import Context
 from google.adk.agents.llm.task._finish_task_tool import FinishTaskTool
 from google.adk.flows.llm_flows.context._fencing import fence_schema_descriptions, fence_tool_description
+from google.adk.tools import request_input
 from google.adk.tools._node_tool import NodeTool
-from google.adk.tools._request_input_tool import request_input
 from google.adk.tools.agent_tool import AgentTool, _SingleTurnAgentTool, _TaskAgentTool
 from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.exit_loop_tool import exit_loop
@@ -17,7 +17,7 @@ from google.adk.tools.function_tool import FunctionTool
 from google.adk.tools.get_user_choice_tool import get_user_choice
 from google.adk.tools.set_model_response_tool import SetModelResponseTool
 from google.adk.tools.transfer_to_agent_tool import TransferToAgentTool, transfer_to_agent
-from google.adk.utils._callback_pipeline import _run_callbacks, _stop_on_non_none
+from google.adk.utils._callback_pipeline import _run_callbacks
 from google.adk.workflow import BaseNode, Workflow
 from google.adk.workflow._parallel_worker import _ParallelWorker
 from google.adk.workflow._tool_node import _ToolNode
@@ -25,8 +25,21 @@ from google.adk.workflow.utils._workflow_hitl_utils import confirmation_interrup
 from google.genai import types
 
 from tollbar._caller import current_permit
+from tollbar._frameworks import require
 
 NODE_CONFIRMATION_PREFIX = confirmation_interrupt_id("")
+
+
+def check_private_names() -> None:
+    require("adk", BaseTool, "_get_declaration")
+    require("adk", FunctionTool, "_detect_error_in_response")
+
+
+def litellm_arguments(model: object) -> object:
+    """The arguments that a LiteLlm adds to each request. Any other model has none."""
+    if any(kind.__module__ == "google.adk.models.lite_llm" for kind in type(model).__mro__):  # to import it needs `litellm`
+        require("adk", model, "_additional_args")
+    return getattr(model, "_additional_args", None)
 
 
 def is_plumbing(tool: BaseTool) -> bool:
@@ -37,7 +50,10 @@ def is_plumbing(tool: BaseTool) -> bool:
 
 
 def is_generator(tool: BaseTool) -> bool:
-    return isinstance(tool, FunctionTool) and tool._spec.is_generator
+    if not isinstance(tool, FunctionTool):
+        return False
+    require("adk", tool, "_spec")
+    return tool._spec.is_generator
 
 
 def is_failure(tool: BaseTool, result: object) -> bool:
@@ -70,6 +86,7 @@ def inside(part: BaseNode | BaseTool) -> list[BaseNode | BaseTool]:
     if isinstance(part, _ToolNode):
         return [part.tool]
     if isinstance(part, _ParallelWorker):
+        require("adk", part, "_node")
         return [part._node]
     if isinstance(part, Workflow):
         return list(part.graph.nodes) if part.graph else []
@@ -81,7 +98,7 @@ async def run_agents_after_tool(context: Context, **arguments: Any) -> Any:
     if not isinstance(agent, LlmAgent) or isinstance(context.node, _ToolNode):
         return None
     callbacks: list[Any] = agent.canonical_after_tool_callbacks
-    return await _run_callbacks(callbacks, _stop_on_non_none, tool_context=context, **arguments)
+    return await _run_callbacks(callbacks, lambda answer: answer is not None, tool_context=context, **arguments)
 
 
 def fence(tool: BaseTool, shown: types.FunctionDeclaration) -> None:
@@ -96,6 +113,7 @@ def send_permits(tool: BaseTool) -> None:
     """Make an MCP tool put the running call's permit in `_meta`."""
     if _is_mcp(tool):
         kind: Any = type(tool)
+        require("adk", kind, "_create_session")
         vars(tool)["_create_session"] = functools.partial(_session_with_permits, kind._create_session, tool)
 
 
