@@ -304,7 +304,7 @@ def test_the_tools_own_validators_get_the_judged_arguments(gate):
 
 def test_guard_lets_the_run_go_on():
     paid = []
-    policy = "tools: {pay: {schema: {type: object}, rules: [{require: args.amount <= 100}]}}"
+    policy = "tools: {pay: {schema: {type: object, properties: {amount: {}}}, rules: [{require: args.amount <= 100}]}}"
     with Gate(write_policy(policy), state="memory") as gate:
 
         @guard(gate, name="pay")

@@ -37,7 +37,8 @@ def for_model(error: E) -> E:
     failed = getattr(sys.modules.get("pydantic_ai.exceptions"), "ToolFailed", None)
     if failed is None:
         return error
-    both: E = Exception.__new__(_joined(type(error), failed), *error.args)
+    own: Any = type(error)
+    both: E = Exception.__new__(_joined(own, failed), *error.args)
     vars(both).update(vars(error), message=str(error))
     return both
 
