@@ -96,7 +96,7 @@ func (p *pod) environment(i image, cluster map[string]files) map[string]string {
 func project(t *testing.T, volume string, content files, mode fs.FileMode) {
 	data := filepath.Join(volume, "..data")
 	old, _ := os.Readlink(data)
-	folder, err := os.MkdirTemp(volume, "..")
+	folder, err := os.MkdirTemp(volume, "..") //nolint:usetesting // it must be inside the volume
 	testkit.Check(t, err)
 	for name, text := range content {
 		testkit.Check(t, os.WriteFile(filepath.Join(folder, name), []byte(text), mode))

@@ -43,7 +43,8 @@ func withClientNames(tools []json.RawMessage) (renamed []json.RawMessage) {
 func (p *proxy) withFullName(ctx context.Context, call *message) (*message, error) {
 	short := call.params.Text("name")
 	match := shortened().FindStringSubmatch(short)
-	if p.hub == nil || match == nil || call.invalid != nil || p.policy().Sandbox(short) != nil {
+	isReadable := call.invalid == nil // any other call goes on, to be denied and recorded
+	if p.hub == nil || match == nil || !isReadable || p.policy().Sandbox(short) != nil {
 		return call, nil
 	}
 	var failure error

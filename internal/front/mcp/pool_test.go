@@ -77,7 +77,7 @@ func TestACommandEndsAfterAMinuteUnlessItMayHoldTheSessionsState(t *testing.T) {
 			if p.ended.Err() != nil {
 				t.Errorf("%s: it ended early", name)
 			}
-			time.Sleep(2)
+			time.Sleep(2 * time.Nanosecond)
 			synctest.Wait()
 			if isEnded := p.ended.Err() != nil; isEnded != c.isEnded {
 				t.Errorf("%s: it has ended: %t", name, isEnded)

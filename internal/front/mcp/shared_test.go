@@ -148,7 +148,7 @@ func TestASharedServerEndsOnlyWhenNoSessionHasItForAWhile(t *testing.T) {
 		if s.ctx.Err() != nil {
 			t.Error("it ended early")
 		}
-		time.Sleep(2)
+		time.Sleep(2 * time.Nanosecond)
 		if s.ctx.Err() == nil {
 			t.Error("it outlasted the limit")
 		}

@@ -83,7 +83,7 @@ var client = http.Client{
 func Post(ctx context.Context, address string, headers map[string]string, body []byte) error {
 	response, err := post(ctx, address, headers, body)
 	if err == nil {
-		response.Body.Close()
+		_ = response.Body.Close() // only the status matters
 	}
 	return err
 }
@@ -99,7 +99,7 @@ func post(ctx context.Context, address string, headers map[string]string, body [
 		return nil, fmt.Errorf("%s: %w", request.URL.Host, outbound.WithoutURL(err))
 	}
 	if response.StatusCode/100 != 2 {
-		response.Body.Close()
+		_ = response.Body.Close() // only the status matters
 		return nil, fmt.Errorf("%s answered %d", request.URL.Host, response.StatusCode)
 	}
 	return response, nil
