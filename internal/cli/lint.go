@@ -43,7 +43,7 @@ func (a *app) printPolicy(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	text, err := policy.Print(a.policyFile, a.settings.Policy)
+	text, hidden, err := policy.Print(a.policyFile, a.settings.Policy)
 	if err != nil {
 		return err
 	}
@@ -53,6 +53,9 @@ func (a *app) printPolicy(ctx context.Context) error {
 		_, err = a.stdout.Write(text)
 	}
 	a.printNotes(p)
+	for _, note := range hidden {
+		a.warnf("note: %s", note)
+	}
 	if err != nil || len(problems) == 0 {
 		return err
 	}

@@ -47,7 +47,7 @@ func TestAClientsSecretReachesOnlyItsServersSettings(t *testing.T) {
 	servers, err := p.Servers()
 	testkit.Check(t, err)
 	testkit.Contains(t, servers[0].Auth.Redeem.ClientSecret, "hush")
-	printed, err := Print(path, Options{})
+	printed, _, err := Print(path, Options{})
 	testkit.Check(t, err)
 	if shown := string(printed) + strings.Join(p.SharedEnvironment(), " "); strings.Contains(shown, "hush") {
 		t.Error("the secret is printed, or given to other programs")

@@ -231,18 +231,20 @@ func (c *composer) contribution(s *source) *yamldoc.Node {
 }
 
 // Print returns a policy that Load accepts as one file, with a comment that says where each part is written. It
-// expands no ${VAR}, so it shows no secret that the files do not.
-func Print(path string, options Options) ([]byte, error) {
+// expands no ${VAR}, and puts one in place of each secret that the files spell out. A note names each of those.
+func Print(path string, options Options) (text []byte, notes []string, err error) {
 	c, root, err := compose(path, options)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if err := c.err(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	notes = hideSecrets(root)
 	pairs := slices.Clone(root.Pairs())
 	slices.SortStableFunc(pairs, func(a, b yamldoc.Field) int {
 		return slices.Index(policyKeys, a.Name) - slices.Index(policyKeys, b.Name)
 	})
-	return root.NewMap(pairs...).Print()
+	text, err = root.NewMap(pairs...).Print()
+	return text, notes, err
 }

@@ -38,7 +38,7 @@ func printed(t *testing.T, path string) string {
 	mustLoad(t, path)
 	var forms []string
 	for range 2 {
-		text, err := Print(path, Options{})
+		text, _, err := Print(path, Options{})
 		testkit.Check(t, err)
 		value, err := yamldoc.ParseData("printed", text)
 		testkit.Check(t, err)
@@ -92,9 +92,9 @@ func TestHowEachKeyMerges(t *testing.T) {
 			`screen: {result: {secrets: deny, urls: deny, pii: flag}, urls: {block: [a.example, b.example]}}`, false},
 		"watch: true keeps the tuning": {`watch: {repeat: {response: ask}}`, `watch: true`, `watch: {repeat: {response: ask}}`, false},
 		"watch: false":                 {`watch: {repeat: {response: ask}}`, `watch: false`, `watch: false`, true},
-		"webhooks and copies add up": {"webhooks: {url: 'http://a.example', secret: s}\nledger: {copy_to: a}",
-			"webhooks: {url: 'http://b.example', secret: s}\nledger: {copy_to: b}",
-			"webhooks: [{url: 'http://a.example', secret: s}, {url: 'http://b.example', secret: s}]\nledger: {copy_to: [a, b]}", false},
+		"webhooks and copies add up": {"webhooks: {url: '${A}', secret: '${S}'}\nledger: {copy_to: a}",
+			"webhooks: {url: '${B}', secret: '${S}'}\nledger: {copy_to: b}",
+			"webhooks: [{url: '${A}', secret: '${S}'}, {url: '${B}', secret: '${S}'}]\nledger: {copy_to: [a, b]}", false},
 		"texts stay as they are": {`vars: {a: ["1", 1, 007, "true", no, "", "a: b", "$${X}", "x\n y \n", 1e400, null, {}, []]}`, "",
 			`vars: {a: ["1", 1, "007", "true", "no", "", "a: b", "$${X}", "x\n y \n", 1e400, null, {}, []]}`, false},
 	} {
