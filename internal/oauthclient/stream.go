@@ -10,10 +10,12 @@ import (
 	"github.com/tollbar/tollbar/internal/policy"
 )
 
-var errSignedOut = errors.New("its user has signed out")
+// ErrSignedOut ends the stream of a server whose user has signed out.
+var ErrSignedOut = errors.New("its user has signed out")
 
 // endAtSignOut has a stream of a server's own messages pass nothing on once its user has signed out. Servers check a
 // token only when such a stream opens. Any other response is left alone, so that a call which has run gets its result.
+// Over HTTP+SSE results come on that stream too, and are lost with it.
 func (s *Service) endAtSignOut(ctx context.Context, server policy.Server, user string, response *http.Response) {
 	r := response.Request
 	if r == nil || r.Method != http.MethodGet && r.Header.Get("Mcp-Method") != "subscriptions/listen" {
@@ -22,7 +24,7 @@ func (s *Service) endAtSignOut(ctx context.Context, server policy.Server, user s
 	response.Body = &checkedReader{ReadCloser: response.Body, check: func() error {
 		a, err := s.account(ctx, server, user)
 		if a == nil {
-			return cmp.Or(err, errSignedOut)
+			return cmp.Or(err, ErrSignedOut)
 		}
 		return nil
 	}}

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/tollbar/tollbar/internal/front/sse"
+	"github.com/tollbar/tollbar/internal/oauthclient"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -104,8 +105,11 @@ func (r *remote) readOldStream(s *remoteSession, stream *oldStream, opened chan<
 		close(opened)
 		return true
 	})
-	if errors.Is(err, bufio.ErrTooLong) {
+	switch {
+	case errors.Is(err, bufio.ErrTooLong):
 		return r.tooLarge()
+	case errors.Is(err, oauthclient.ErrSignedOut):
+		return err
 	}
 	return cause
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/oauthclient"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/state/store"
 	"github.com/tollbar/tollbar/internal/testing/testkit"
@@ -127,13 +128,23 @@ const anyTool = "tools: {'*': {}}\nmcp: {resources: true}"
 const oneCall = "tools: {pay: {limits: [{name: once, max: 1}]}}"
 
 func newRemoteClient(t *testing.T, text string, server policy.Server) remoteClient {
+	return clientOfGate(t, gateInMemory(t, text), server)
+}
+
+func gateInMemory(t *testing.T, text string) *gate.Instance {
 	p, err := policy.Load(filepath.Join(testkit.Files(t, "p.yaml", "version: 1\n"+text), "p.yaml"), policy.Options{})
 	testkit.Check(t, err)
 	g, err := gate.Open(t.Context(), p, gate.Config{State: store.InMemory})
 	testkit.Check(t, err)
 	t.Cleanup(func() { g.Close() })
+	return g
+}
+
+// clientOfGate returns a client that has sent initialize, for the user u.
+func clientOfGate(t *testing.T, g *gate.Instance, server policy.Server) remoteClient {
 	client, in, out := newSide(t)
 	config := Config{Gate: g.Gate, Caller: event.Caller{User: "u"}, Session: "s", Log: slog.New(slog.DiscardHandler)}
+	config.Credentials = oauthclient.New(g.State(), config.Log)
 	ended := inBackground(func() { ServeStdio(t.Context(), config, in, out, []policy.Server{server}) })
 	t.Cleanup(func() { <-ended })
 	client.say(request("0", "initialize",
