@@ -127,6 +127,7 @@ func summarize(r *ledger.Record) string {
 	add(r.Type == ledger.SignedIn || r.Type == ledger.SignedOut, "%s", r.Message)
 	add(r.About != 0, "for record %d", r.About)
 	add(r.Operator != "", "by %s", r.Operator)
+	add(r.OperatorUnchecked, "(name not checked)")
 	for _, answer := range r.Remembered {
 		add(true, "(%s remembered %s)", answer.Rule, answer.Span())
 	}

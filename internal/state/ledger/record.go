@@ -146,6 +146,8 @@ type Body struct {
 	Roles       []string           `json:"roles,omitempty"`
 	Source      string             `json:"source,omitempty"` // a policy's file, a key's URI, or the server of a sign-in
 	Operator    string             `json:"operator,omitempty"`
+	// OperatorUnchecked marks an answer that was given on the state itself, under a name that its giver chose.
+	OperatorUnchecked bool `json:"operatorUnchecked,omitempty"`
 }
 
 // Read is what a call's rules read beyond the call itself.
