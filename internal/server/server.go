@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -45,7 +46,7 @@ type Config struct {
 	Memory       int64 // the bytes that requests share; 0 for DefaultMemory
 	Idle, Wait   time.Duration
 	MCP          mcp.HTTPConfig
-	Certificate  *Certificate // for FollowPolicy to reload
+	Certificate  *Certificate // with which the listener speaks TLS, and which FollowPolicy reloads
 	Log          *slog.Logger
 }
 
@@ -83,9 +84,11 @@ func New(g *gate.Instance, telemetry *Telemetry, config Config) *Server {
 	s.mcp = mcp.NewEndpoint(s.service, config.MCP, config.Log)
 	s.routes = slices.Concat(api.Routes(s.service), hook.Routes(s.service), model.Routes(s.service, config.Log), s.mcp.Routes(), s.ownRoutes())
 	s.routes = append(s.routes, slack.Routes(s.service, config.Log)...)
+	hasTLS := config.Certificate != nil && config.Certificate.CertFile != ""
 	s.pages = console.Routes(s.service, console.Config{
 		OIDC: config.OIDC, Client: config.OIDCClient, BaseURL: s.baseURL, Log: config.Log,
 		Credentials: credentials, Links: links, Server: config.MCP.Server, HasPublicURL: config.PublicURL != "",
+		IsHTTPS: hasTLS || strings.HasPrefix(config.PublicURL, "https:"),
 	})
 	for _, route := range slices.Concat(s.routes, s.pages) {
 		s.mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, &route) })

@@ -22,14 +22,14 @@ type card struct {
 	Key                                                   string
 }
 
-func cardOf(r *web.Request, request approval.Request) card {
-	c := card{Request: r.Shown(request), Key: formKey(r.Header)}
-	c.IsAdmin, c.IsApprover = r.Who.Has(identity.Admin), r.Who.Has(identity.Approver)
-	if c.IsApprover && request.Status == approval.Pending {
-		c.MayDeny, c.MayApprove = r.Approver(&request).CanAnswer(&request)
-		c.MayRemember = r.Approver(&request).CanRemember(&request)
+func (c *console) cardOf(r *web.Request, request approval.Request) card {
+	out := card{Request: r.Shown(request), Key: c.formKey(r.Header)}
+	out.IsAdmin, out.IsApprover = r.Who.Has(identity.Admin), r.Who.Has(identity.Approver)
+	if out.IsApprover && request.Status == approval.Pending {
+		out.MayDeny, out.MayApprove = r.Approver(&request).CanAnswer(&request)
+		out.MayRemember = r.Approver(&request).CanRemember(&request)
 	}
-	return c
+	return out
 }
 
 type inboxPage struct {
@@ -47,7 +47,7 @@ func (c *console) inbox(w http.ResponseWriter, r *web.Request) error {
 	}
 	p := inboxPage{Searched: waiting.Searched}
 	for _, request := range waiting.Items {
-		p.Cards = append(p.Cards, cardOf(r, request))
+		p.Cards = append(p.Cards, c.cardOf(r, request))
 	}
 	if waiting.Next != "" {
 		p.More = Path + "/approvals?after=" + url.QueryEscape(waiting.Next)
@@ -67,7 +67,7 @@ func (c *console) showing(find func(*web.Request, string) (approval.Request, err
 		if err != nil {
 			return err
 		}
-		return c.show(w, r, "approval", cardOf(r, request))
+		return c.show(w, r, "approval", c.cardOf(r, request))
 	}
 }
 

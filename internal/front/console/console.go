@@ -25,6 +25,7 @@ type Config struct {
 	Client  Client
 	BaseURL func(*http.Request) string
 	Log     *slog.Logger
+	IsHTTPS bool // browsers reach it under TLS, its own or a proxy's
 
 	// For users' sign-ins to servers.
 	Credentials  *oauthclient.Service
@@ -96,7 +97,7 @@ func (c *console) route(pattern string, handle handler, roles ...identity.Role) 
 		Handle: func(w http.ResponseWriter, r *web.Request) error {
 			protect(w)
 			if r.Method == http.MethodPost {
-				if err := readForm(w, r); err != nil {
+				if err := c.readForm(w, r); err != nil {
 					return err
 				}
 			} else if c.isUnchanged(r) {

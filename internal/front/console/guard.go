@@ -32,12 +32,12 @@ func protect(w http.ResponseWriter) {
 }
 
 // formKey returns the CSRF token that each form must send back. Only who has the cookie can work it out.
-func formKey(header http.Header) string {
-	sum := sha256.Sum256([]byte("form " + cookieIn(header, loginCookie)))
+func (c *console) formKey(header http.Header) string {
+	sum := sha256.Sum256([]byte("form " + c.cookieIn(header, loginCookie)))
 	return hex.EncodeToString(sum[:])
 }
 
-func readForm(w http.ResponseWriter, r *web.Request) error {
+func (c *console) readForm(w http.ResponseWriter, r *web.Request) error {
 	limit := int64(maxForm)
 	if r.Who == nil {
 		limit = maxSignIn
@@ -54,7 +54,7 @@ func readForm(w http.ResponseWriter, r *web.Request) error {
 	case err != nil:
 		return web.Fail(http.StatusBadRequest, "the form cannot be read")
 	case site == "cross-site" || site == "same-site",
-		r.Who != nil && subtle.ConstantTimeCompare([]byte(r.PostFormValue("key")), []byte(formKey(r.Header))) != 1:
+		r.Who != nil && subtle.ConstantTimeCompare([]byte(r.PostFormValue("key")), []byte(c.formKey(r.Header))) != 1:
 		return web.Fail(http.StatusForbidden, "that form did not come from this sign-in, so nothing was changed; load its page again")
 	case len([]rune(r.PostFormValue("note"))) > maxNote:
 		return web.Fail(http.StatusBadRequest, "a note may have at most %d characters", maxNote)

@@ -45,7 +45,9 @@ func newSite(t *testing.T, text string, changes ...func(*server.Config)) *site {
 	return serve(t, p, t.TempDir(), changes...)
 }
 
-func (s *site) replica() *site { return serve(s.t, s.gate.Policy, s.state) }
+func (s *site) replica(changes ...func(*server.Config)) *site {
+	return serve(s.t, s.gate.Policy, s.state, changes...)
+}
 
 func serve(t *testing.T, p *policy.Policy, state string, changes ...func(*server.Config)) *site {
 	telemetry, err := server.NewTelemetry(t.Context())

@@ -108,7 +108,7 @@ func (c *console) show(w http.ResponseWriter, r *web.Request, name string, page 
 func (c *console) render(w http.ResponseWriter, r *web.Request, status int, name string, page any) error {
 	f := frame{activity: c.readActivity(r), Page: page, Name: name, Version: staticVersion()}
 	if p := c.Gate.Current().Policy; r.Who != nil {
-		f.Who, f.Key, f.Policy, f.DryRun = r.Who.Name(), formKey(r.Header), p.Name, p.DryRun
+		f.Who, f.Key, f.Policy, f.DryRun = r.Who.Name(), c.formKey(r.Header), p.Name, p.DryRun
 		f.IsAdmin, f.IsApprover = r.Who.Has(identity.Admin), r.Who.Has(identity.Approver)
 	}
 	var out bytes.Buffer

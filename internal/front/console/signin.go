@@ -39,25 +39,8 @@ func Link(ctx context.Context, s store.Store, token string) (string, error) {
 
 func maySignIn(who *identity.Principal) bool { return who.Has(identity.Admin, identity.Approver) }
 
-func cookieIn(header http.Header, name string) string {
-	cookie, err := (&http.Request{Header: header}).Cookie(name)
-	if err != nil {
-		return ""
-	}
-	return cookie.Value
-}
-
-// setCookie sets a cookie for the console. It is Lax, so that a link in a message opens its page. No GET changes
-// anything.
-func (c *console) setCookie(w http.ResponseWriter, r *web.Request, name, value string, life time.Duration) {
-	http.SetCookie(w, &http.Cookie{
-		Name: name, Value: value, Path: Path, MaxAge: int(life / time.Second), HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		Secure: r.TLS != nil || strings.HasPrefix(c.BaseURL(r.Request), "https:"),
-	})
-}
-
 func (c *console) identify(ctx context.Context, header http.Header) (*identity.Principal, error) {
-	who, err := identity.Cookies.Check(c.Gate.View(ctx), cookieIn(header, loginCookie))
+	who, err := identity.Cookies.Check(c.Gate.View(ctx), c.cookieIn(header, loginCookie))
 	if errors.Is(err, identity.ErrUnknown) {
 		return nil, web.Fail(http.StatusUnauthorized, "sign in")
 	}
@@ -115,7 +98,7 @@ func (c *console) finishSignIn(w http.ResponseWriter, r *web.Request, who *ident
 		return err
 	}
 	c.Log.Info("signed in to the console", "who", who.ID)
-	c.setCookie(w, r, loginCookie, secret, life)
+	c.setCookie(w, loginCookie, secret, life)
 	return redirect(w, r, ownPage(next))
 }
 
@@ -133,9 +116,10 @@ func ownPage(address string) string {
 }
 
 func (c *console) signOut(w http.ResponseWriter, r *web.Request) error {
-	if err := c.SignIns.End(r.Context(), cookieIn(r.Header, loginCookie)); err != nil && !errors.Is(err, identity.ErrUnknown) {
+	err := c.SignIns.End(r.Context(), c.cookieIn(r.Header, loginCookie))
+	if err != nil && !errors.Is(err, identity.ErrUnknown) {
 		return err
 	}
-	c.setCookie(w, r, loginCookie, "", -time.Second)
+	c.setCookie(w, loginCookie, "", -time.Second)
 	return redirect(w, r, "/sign-in")
 }

@@ -51,13 +51,14 @@ func TestSignInLeadsOnlyToTheConsole(t *testing.T) {
 }
 
 func TestTheCookie(t *testing.T) {
-	s := newSite(t, shop, func(c *server.Config) { c.PublicURL = "https://gate.example" })
+	behindTLS := func(c *server.Config) { c.PublicURL = "https://gate.example" }
+	s := newSite(t, shop, behindTLS)
 	token := s.token("admin", "")
 	v := s.stranger()
 	v.client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	v.post("/console/sign-in", "token", token)
 	cookie, attributes, _ := strings.Cut(v.header.Get("Set-Cookie"), "; ")
-	if attributes != "Path=/console; Max-Age=43200; HttpOnly; Secure; SameSite=Lax" || strings.Contains(cookie, token[:15]) {
+	if attributes != "Path=/; Max-Age=43200; HttpOnly; Secure; SameSite=Lax" || strings.Contains(cookie, token[:15]) {
 		t.Errorf("got %s; %s", cookie, attributes)
 	}
 	_, secret, _ := strings.Cut(cookie, "=")
@@ -66,10 +67,11 @@ func TestTheCookie(t *testing.T) {
 		expect(t, v.do(request[0], request[1], nil, "Authorization", "Bearer "+secret), "401")
 	}
 	expect(t, v.do("GET", "/console/ledger", nil, "Authorization", "Bearer "+token), "303")
-	expect(t, v.do("GET", "/console/ledger", nil, "Cookie", "tollbar_console="+token), "303")
-	expect(t, v.do("GET", "/console/ledger", nil, "Cookie", "tollbar_console=f"+secret[1:]), "303")
+	expect(t, v.do("GET", "/console/ledger", nil, "Cookie", "__Host-tollbar_console="+token), "303")
+	expect(t, v.do("GET", "/console/ledger", nil, "Cookie", "tollbar_console="+secret), "303") // any host could set it
+	expect(t, v.do("GET", "/console/ledger", nil, "Cookie", "__Host-tollbar_console=f"+secret[1:]), "303")
 
-	v.site = s.replica()
+	v.site = s.replica(behindTLS)
 	expect(t, v.do("GET", "/console/ledger", nil, "Cookie", cookie), "200")
 	_, err := identity.RevokeToken(t.Context(), s.gate.State().Store, token, "")
 	testkit.Check(t, err)
