@@ -119,6 +119,17 @@ def test_allow_deny_and_ask(run, own_approval):
     assert [*script.tools["pay"].parameters_json_schema["properties"]] == ["amount"]
 
 
+def test_a_toolsets_own_approval_is_charged_once():
+    (paid, pay), script = till(), Script(paying(5), paying(50))
+    toolset = FunctionToolset([pay]).approval_required(lambda ctx, tool, arguments: arguments["amount"] > 10)
+    with Gate(write_policy(ASKING % "user"), state="memory") as gate:
+        agent = guarded(gate, script, toolsets=[toolset.prefixed("till").renamed({"pay": "till_pay"})], **PAUSING)
+        paused = whole(agent, "Pay.")
+        assert paid == [("ann", 5)]
+        approve(agent, paused)
+    assert paid == [("ann", 5), ("ann", 50)]
+
+
 @pytest.mark.parametrize("answer", [False, ToolApproved(override_args={"amount": 5000})])
 def test_a_no_or_changed_arguments_run_nothing(answer):
     paid, pay = till()

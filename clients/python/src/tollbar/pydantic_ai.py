@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any, get_args
@@ -22,7 +23,15 @@ from pydantic_ai import (
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, HandleDeferredToolCalls, WrapModelRequestHandler
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextContent, ToolReturnPart, UserPromptPart
 from pydantic_ai.models import Model, ModelRequestContext
-from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
+from pydantic_ai.toolsets import (
+    AbstractToolset,
+    ApprovalRequiredToolset,
+    CombinedToolset,
+    PrefixedToolset,
+    RenamedToolset,
+    ToolsetTool,
+    WrapperToolset,
+)
 
 from tollbar import _json
 from tollbar._adapter import Toolbox, Who, refusal
@@ -36,7 +45,7 @@ from tollbar._transport import StartError
 __all__ = ["TollbarCapability"]
 
 # Stands in for a tool's own validator until the gate has added the bound arguments.
-_ANY_OBJECT = TypeAdapter(dict[str, Any]).validator
+_ANY_OBJECT: Any = TypeAdapter(dict[str, Any]).validator
 # The key, in a definition's metadata, that keeps the tool from the model.
 _HIDDEN = "tollbar/hidden"
 
@@ -137,6 +146,8 @@ class _GuardedToolset(WrapperToolset[Any]):
         return {name: _guarded(tool, seen.get(name)) for name, tool in tools.items()}
 
     async def call_tool(self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]) -> Any:
+        if not ctx.tool_call_approved and await _wants_approval(self.wrapped, name, tool_args, ctx):
+            raise ApprovalRequired  # now, or the call would be charged both before and after the answer
         call = await self._judge(name, tool_args, ctx)
         if not call:
             return ToolDenied(refusal(call))
@@ -210,6 +221,23 @@ def _guarded(tool: ToolsetTool[Any], seen: dict[str, Any] | None) -> _GuardedToo
     return _GuardedTool(
         toolset=tool.toolset, tool_def=shown, max_retries=tool.max_retries, args_validator=_ANY_OBJECT, original=tool
     )
+
+
+async def _wants_approval(toolset: AbstractToolset[Any], name: str, arguments: dict[str, Any], ctx: RunContext[Any]) -> bool:
+    """Whether an `approval_required()` toolset, at any depth, would defer a call."""
+    if isinstance(toolset, CombinedToolset):
+        return any([await _wants_approval(each, name, arguments, ctx) for each in toolset.toolsets])
+    if isinstance(toolset, PrefixedToolset):
+        inner = name.removeprefix(toolset.prefix + "_")
+        return inner != name and await _wants_approval(toolset.wrapped, inner, arguments, ctx)
+    if isinstance(toolset, RenamedToolset):
+        name = toolset.name_map.get(name, name)
+    if isinstance(toolset, ApprovalRequiredToolset):
+        tool = (await toolset.get_tools(ctx)).get(name)
+        with suppress(Exception):  # the arguments are not checked yet; the toolset asks again once they are
+            if tool is not None and toolset.approval_required_func(ctx, tool.tool_def, arguments):
+                return True
+    return isinstance(toolset, WrapperToolset) and await _wants_approval(toolset.wrapped, name, arguments, ctx)
 
 
 def _takes_deferred_calls(ctx: RunContext[Any]) -> bool:

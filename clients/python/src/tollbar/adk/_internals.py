@@ -8,7 +8,7 @@ from google.adk.agents import LlmAgent
 from google.adk.agents.context import Context
 from google.adk.agents.llm.task._finish_task_tool import FinishTaskTool
 from google.adk.flows.llm_flows.context._fencing import fence_schema_descriptions, fence_tool_description
-from google.adk.tools import request_input
+from google.adk.tools import request_input  # type: ignore[attr-defined]  # ADK exports it lazily
 from google.adk.tools._node_tool import NodeTool
 from google.adk.tools.agent_tool import AgentTool, _SingleTurnAgentTool, _TaskAgentTool
 from google.adk.tools.base_tool import BaseTool
