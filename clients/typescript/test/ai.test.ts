@@ -228,7 +228,8 @@ test("what would go round the gate is an error", async (t) => {
   assert.throws(() => guardTools(shop.gate(), { inBrowser }), StartError);
 
   const settings = { model: scripted('{"amount": 1}'), prompt: "Refund me.", ...shop.guarded() };
-  await assert.rejects(generateText({ ...settings, tools: { ...settings.tools, inBrowser } }), /is not guarded/);
+  const tools: ToolSet = { ...settings.tools, inBrowser };
+  await assert.rejects(generateText({ ...settings, tools }), /is not guarded/);
   await assert.rejects(generateText({ ...settings, prepareStep: () => undefined }), /has replaced/);
   assert.deepEqual(shop.paid, []);
 });
