@@ -86,19 +86,20 @@ ANSWER = {
     "input_tokens": 7,
     "totalTokens": 7,
     "embeddings": [{"values": [0.5]}],
-    "embedding": {"values": [0.5]},
     "predictions": [{"embeddings": {"values": [0.5]}}],
 }
 
 
 class Provider(http.server.BaseHTTPRequestHandler):
-    """It gives one answer that fits every ordinary endpoint, but a compaction."""
+    """It answers each ordinary endpoint, most of them with one answer that fits them all."""
 
     def do_GET(self) -> None:
         request = self.rfile.read(int(self.headers["Content-Length"] or 0))
         answer: dict[str, Any] = ANSWER
         if self.path.endswith("/compact"):
             answer = {"output": [*json.loads(request)["input"], {"type": "compaction", "encrypted_content": "sealed"}]}
+        elif self.path.endswith(":embedContent"):
+            answer = {"embedding": {"values": [0.5]}}
         self.send_response(200)
         self.end_headers()
         self.wfile.write(json.dumps(answer).encode())
