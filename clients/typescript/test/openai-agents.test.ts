@@ -78,8 +78,9 @@ class Shop extends Site {
   }
 }
 
-for (const stream of [false, true]) {
-  test(`a deny goes back to the model, an allow runs, and an ask waits for its user; stream: ${String(stream)}`, async (t) => {
+for (const how of ["whole", "streamed"]) {
+  const stream = how === "streamed";
+  test(`a deny goes back to the model, an allow runs, and an ask waits for its user, ${how}`, async (t) => {
     const shop = new Shop(t);
     const model = scripted(2000, 20, 200);
     const paused = await shop.play(shop.agent(model), "Refund me.", stream);

@@ -11,11 +11,17 @@ const CLIENT = join(ROOT, "clients/typescript");
 /** The `model` of each framework's sample. It asks for 500, then for 80, and then says that it is done. */
 const AI_MODEL = `
 import { MockLanguageModelV4 } from "ai/test";
-const usage = { inputTokens: { total: 1, noCache: 1, cacheRead: 0, cacheWrite: 0 }, outputTokens: { total: 1, text: 1, reasoning: 0 } };
-const turn = <Part>(part: Part, unified: "stop" | "tool-calls") => ({ content: [part], finishReason: { unified, raw: "" }, usage, warnings: [] });
+const usage = {
+  inputTokens: { total: 1, noCache: 1, cacheRead: 0, cacheWrite: 0 },
+  outputTokens: { total: 1, text: 1, reasoning: 0 },
+};
+const turn = <Part>(part: Part, unified: "stop" | "tool-calls") =>
+  ({ content: [part], finishReason: { unified, raw: "" }, usage, warnings: [] });
+const call = { type: "tool-call", toolName: "pay" } as const;
 const paying = (amount: number) =>
-  turn({ type: "tool-call", toolCallId: "c" + amount, toolName: "pay", input: JSON.stringify({ amount }) } as const, "tool-calls");
-const model = new MockLanguageModelV4({ doGenerate: [paying(500), paying(80), turn({ type: "text", text: "Done." } as const, "stop")] });
+  turn({ ...call, toolCallId: "c" + amount, input: JSON.stringify({ amount }) }, "tool-calls");
+const done = turn({ type: "text", text: "Done." } as const, "stop");
+const model = new MockLanguageModelV4({ doGenerate: [paying(500), paying(80), done] });
 `;
 const AGENTS_MODEL = `
 import { setTracingDisabled } from "@openai/agents";
