@@ -94,9 +94,12 @@ func (a *app) recordings(files []string) learn.Recordings {
 			if err != nil {
 				return err
 			}
-			if err := errors.Join(r.Replay(ctx, name, in), in.Close()); err != nil {
+			if err := errors.Join(r.Read(ctx, name, in), in.Close()); err != nil {
 				return err
 			}
+		}
+		if err := r.Finish(ctx); err != nil {
+			return err
 		}
 		if isFirst && unreadable > 0 {
 			bar.clear()

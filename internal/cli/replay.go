@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tollbar/tollbar/internal/authoring/recording"
 	"github.com/tollbar/tollbar/internal/authoring/replay"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/findings/watch"
@@ -29,9 +30,16 @@ func (a *app) replayCommand() *cobra.Command {
 		Short: "Show what a policy would have done to recorded calls",
 		Long: `Show what a policy would have done to recorded calls. It changes no state.
 
-Each FILE (or - for standard input) holds JSON lines, gzipped or not: events, or
-whole conversations in OpenAI Chat form. With --ledger, the calls are those in the
-state's ledger, and only the ones that would end otherwise are shown.`,
+Each FILE (or - for standard input) holds JSON or JSON lines, gzipped or not:
+  - Tollbar's events
+  - messages, requests or responses of OpenAI (Chat or Responses), Anthropic,
+    Gemini or Bedrock Converse
+  - the Vercel AI SDK's model messages or UI messages
+  - OpenTelemetry GenAI traces or logs, as OTLP JSON
+  - Claude Code's transcripts
+
+With --ledger, the calls are those in the state's ledger, and only the ones that
+would end otherwise are shown.`,
 		RunE: func(cmd *cobra.Command, files []string) error {
 			if fromLedger == (len(files) > 0) || fromLedger && now != "" {
 				return usageError(cmd, "give either files, or --ledger, whose records have their own times")
@@ -74,7 +82,7 @@ func (a *app) replay(ctx context.Context, r *replay.Replayer, files []string) er
 	defer bar.clear()
 	unreadable, unknownForms := 0, 0
 	r.Unreadable = func(place string, err error) {
-		if errors.Is(err, replay.ErrUnknownForm) {
+		if errors.Is(err, recording.ErrUnknownForm) {
 			unknownForms++
 		}
 		unreadable++
@@ -97,16 +105,19 @@ func (a *app) replay(ctx context.Context, r *replay.Replayer, files []string) er
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(r.Replay(ctx, name, in), in.Close()); err != nil {
+		if err := errors.Join(r.Read(ctx, name, in), in.Close()); err != nil {
 			return err
 		}
 	}
+	if err := r.Finish(ctx); err != nil {
+		return err
+	}
 	bar.clear()
 	if unreadable > maxListed {
-		a.warnf("and %d more lines cannot be read", unreadable-maxListed)
+		a.warnf("and %d more cannot be read", unreadable-maxListed)
 	}
 	if unreadable > 0 && r.Readable == 0 {
-		return errors.New("nothing could be read; give JSON lines, each an event or a conversation")
+		return errors.New("nothing could be read; `tollbar replay --help` lists the forms")
 	}
 	if !a.json {
 		if err := total.print(a, r.Runs); err != nil {
@@ -114,7 +125,7 @@ func (a *app) replay(ctx context.Context, r *replay.Replayer, files []string) er
 		}
 	}
 	if unknownForms > 0 {
-		return fmt.Errorf("the replay is incomplete: it left out %s in a form that it does not read", count(unknownForms, "line"))
+		return fmt.Errorf("the replay is incomplete: it could not read %s", count(unknownForms, "part"))
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/testing/testkit"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 	"github.com/tollbar/tollbar/internal/text/yamldoc"
@@ -21,44 +20,6 @@ func field(value any, name string) any {
 func list(value any, name string) []any {
 	items, _ := field(value, name).([]any)
 	return items
-}
-
-// A conversation gives each of the assistant's calls, in order, with its arguments decoded once.
-func FuzzConversation(f *testing.F) {
-	f.Add([]byte(`{"tools":[],"messages":[{"role":"system"},{"role":"user","content":[{"text":"hi"}]},{"role":"assistant","content":"So","tool_calls":[` +
-		`{"id":"c","function":{"name":"a","arguments":"{\"n\":\"{}\"}"}},7]},{"role":"tool","tool_call_id":"c","content":{}}]}`))
-	f.Add([]byte(`{"messages":[{"role":"assistant","function_call":{"name":"b","arguments":{"n":1.50}}},{"role":"user","tool_calls":[{}]}]}`))
-	f.Add([]byte("{\"messages\":[{\"role\":\"assistant\",\"function_call\":{\"name\":\"\xc2\xc2\"}}]}"))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		recorded, _ := recording.Object(data)
-		events, err := eventsOf(recorded)
-		var whole any
-		if err != nil || strictjson.Unmarshal(data, &whole) != nil {
-			return
-		}
-		var functions []any
-		for _, message := range list(whole, "messages") {
-			if field(message, "role") != "assistant" {
-				continue
-			} else if legacy := field(message, "function_call"); legacy != nil {
-				functions = append(functions, legacy)
-			}
-			for _, call := range list(message, "tool_calls") {
-				functions = append(functions, field(call, "function"))
-			}
-		}
-		calls := slices.DeleteFunc(events, func(e *event.Event) bool { return e.Type != event.Call })
-		if len(calls) != len(functions) {
-			t.Fatalf("%d calls became %d", len(functions), len(calls))
-		}
-		for i, call := range calls {
-			name, _ := field(functions[i], "name").(string)
-			arguments, _ := field(functions[i], "arguments").(string)
-			if call.Tool != name || arguments != "" && string(call.Arguments) != arguments {
-				t.Fatalf("%v became %s %s", functions[i], call.Tool, call.Arguments)
-			}
-		}
-	})
 }
 
 // A test file that is accepted loses no step and no digit, and each of its tests expects something.

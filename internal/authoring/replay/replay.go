@@ -3,6 +3,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"io"
 	"strconv"
 
+	"github.com/tollbar/tollbar/internal/authoring/recording"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/event/wire"
 	"github.com/tollbar/tollbar/internal/findings/watch"
@@ -19,9 +21,6 @@ import (
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 	"github.com/tollbar/tollbar/internal/text/textfile"
 )
-
-// recording bounds one line, which may be a whole conversation.
-var recording = strictjson.Options{Bytes: 256 << 20, Depth: 1000, Digits: 10_000, Exponent: 10_000, LooseText: true}
 
 // Call is what the policy would have decided about one recorded call.
 type Call struct {
@@ -46,22 +45,31 @@ type Replayer struct {
 	Runs     int // how many have been replayed
 	Readable int // how many events could be read
 
-	entries int // how many messages and lines of events the current file has had
+	reader recording.Reader
 }
 
-// Replay reads JSON lines, gzipped or not.
-func (r *Replayer) Replay(ctx context.Context, name string, in io.Reader) (err error) {
+// Replay replays one file on its own.
+func (r *Replayer) Replay(ctx context.Context, name string, in io.Reader) error {
+	if err := r.Read(ctx, name, in); err != nil {
+		return err
+	}
+	return r.Finish(ctx)
+}
+
+// Read replays a file of JSON, gzipped or not. A conversation that may go on in another file waits for Finish.
+func (r *Replayer) Read(ctx context.Context, name string, in io.Reader) (err error) {
 	if in, err = textfile.Unpack(in); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	lines := wire.NewLines(in, recording.Bytes)
+	lines := wire.NewLines(in, recording.Limits.Bytes)
 	lines.Pretty = true
-	r.entries = 0
+	r.reader.StartFile(name)
+	messagesBefore := r.reader.Messages
 	loose := &run{Replayer: r, name: name}
 	defer func() { err = errors.Join(err, loose.close(ctx)) }()
 	for ctx.Err() == nil {
 		line, err := lines.Next()
-		if errors.Is(err, io.EOF) && r.entries == 0 {
+		if errors.Is(err, io.EOF) && loose.gate == nil && r.reader.Messages == messagesBefore {
 			return fmt.Errorf("%s has no events and no messages to replay", name)
 		} else if errors.Is(err, io.EOF) {
 			return nil
@@ -69,20 +77,51 @@ func (r *Replayer) Replay(ctx context.Context, name string, in io.Reader) (err e
 			return fmt.Errorf("%s is cut off or damaged: %w", name, err)
 		}
 		place := name + ":" + strconv.Itoa(line.Number)
-		if members, _ := recording.Object(line.Data); members.Get("messages") != nil {
-			err = r.conversation(ctx, place, members)
+		if whole, isKnown := r.reader.Read(place, line.Data); isKnown {
+			err = r.replayEach(ctx, whole)
 		} else {
 			if loose.gate == nil {
 				r.Runs++
 			}
-			r.entries++
-			err = loose.handle(ctx, place, r.decode(line))
+			err = loose.handle(ctx, recording.Entry{Event: r.decode(line), Place: place})
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return ctx.Err()
+}
+
+// Finish replays the conversations that Read has held back.
+func (r *Replayer) Finish(ctx context.Context) error { return r.replayEach(ctx, r.reader.Rest()) }
+
+func (r *Replayer) replayEach(ctx context.Context, conversations []*recording.Conversation) error {
+	for _, c := range conversations {
+		if err := r.replayConversation(ctx, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Replayer) replayConversation(ctx context.Context, c *recording.Conversation) (err error) {
+	one := &run{Replayer: r, name: c.Name}
+	defer func() { err = errors.Join(err, one.close(ctx)) }()
+	r.Runs++
+	caller, entries := r.Decoder.Caller, c.Entries()
+	caller.Agent = cmp.Or(caller.Agent, c.Host)
+	if !strictjson.IsAbsent(c.Caller) {
+		if caller, err = wire.DecodeCaller(c.Caller, r.Policy.Sizes); err != nil {
+			entries = []recording.Entry{{Event: &event.Event{Type: event.Call, Invalid: err}, Place: c.Place}}
+		}
+	}
+	for _, e := range entries {
+		e.Caller, e.Session = caller, r.Decoder.Session
+		if err := one.handle(ctx, e); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // decode reads a line that is no conversation. It tells JSON of another form from an event with a mistake in it.
@@ -94,7 +133,7 @@ func (r *Replayer) decode(line wire.Line) *event.Event {
 	members := strictjson.Skim(line.Data)
 	isCall := members.Get("type") == nil && members.Text("tool") != ""
 	if !isCall && !wire.IsEventType(members.Text("type")) {
-		e.Invalid = fmt.Errorf(`it is neither an event nor an object with "messages" (%w); %w`, e.Invalid, ErrUnknownForm)
+		e.Invalid = fmt.Errorf("it is neither an event nor a conversation (%w); %w", e.Invalid, recording.ErrUnknownForm)
 	}
 	return e
 }
@@ -106,7 +145,8 @@ type run struct {
 	gate *gate.Instance
 }
 
-func (r *run) handle(ctx context.Context, place string, e *event.Event) (err error) {
+func (r *run) handle(ctx context.Context, entry recording.Entry) (err error) {
+	e, place := entry.Event, entry.Place
 	if r.gate == nil {
 		if r.gate, err = gate.OpenAsRun(ctx, r.Policy, r.Config); err != nil {
 			return err
@@ -116,6 +156,9 @@ func (r *run) handle(ctx context.Context, place string, e *event.Event) (err err
 		r.Unreadable(place, e.Invalid)
 	} else {
 		r.Readable++
+	}
+	if entry.IsAttachment {
+		return r.gate.NoteRead(ctx, e)
 	}
 	d := r.gate.Handle(ctx, e)
 	if e.Type != event.Call || r.Decided == nil || ctx.Err() != nil {

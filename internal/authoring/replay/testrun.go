@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tollbar/tollbar/internal/authoring/recording"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/outside"
@@ -200,7 +201,7 @@ func (r *trial) send(ctx context.Context, s step) *Failure {
 }
 
 func mismatches(expect map[string]any, d event.Decision) (wrong []string) {
-	arguments, _ := recording.Parse(d.Arguments) // nil unless the call is allowed
+	arguments, _ := recording.Limits.Parse(d.Arguments) // nil unless the call is allowed
 	got := map[string]any{
 		"decision": string(d.Verdict), "reason": string(d.Reason), "rule": d.Rule, "message": d.Message,
 		"dryRun": cmp.Or(string(d.DryRun), "none"), "argumentsValid": d.ArgumentsValid, "toolAllowed": d.ToolAllowed, "arguments": arguments,
