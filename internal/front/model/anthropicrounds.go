@@ -6,10 +6,17 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/tollbar/tollbar/internal/event/history"
 )
 
 // leastBudget is the lowest budget for thinking that Anthropic takes.
 const leastBudget = 1024
+
+// iterationCounts are those that each entry of a usage's iterations must have.
+var iterationCounts = []string{
+	"input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens",
+}
 
 // asObject returns a call's arguments as a history can hold them.
 func asObject(arguments raw) raw {
@@ -131,7 +138,7 @@ func (t *turn) withIterations(o object) object {
 			continue
 		}
 		iteration := with(nil, "type", "message")
-		for _, name := range []string{"input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"} {
+		for _, name := range iterationCounts {
 			iteration = with(iteration, name, number(r.usage, name))
 		}
 		iterations = append(iterations, iteration)
@@ -174,16 +181,18 @@ func (anthropic) joinEvent(t *turn, event object) object {
 
 // restore parts the turn into the messages that the provider wrote, each followed by its refusals.
 func (anthropic) restore(entries []object, rounds []pastRound) (restored []object) {
-	first := entries[0]
-	rest := objects(first.Get("content"))
+	var rest []object
+	for _, message := range entries {
+		if text := message.Text("content"); text != "" {
+			rest = append(rest, history.TextBlock(text))
+		}
+		rest = append(rest, objects(message.Get("content"))...)
+	}
 	for _, r := range rounds {
 		var own []object
 		own, rest = r.takeOwn(rest)
 		made := messageOf("assistant", append(own, objects(encode(r.Calls))...))
 		restored = append(restored, made, messageOf("user", objects(encode(r.Results))))
 	}
-	if rest != nil {
-		first = first.With("content", list(rest))
-	}
-	return slices.Concat(restored, []object{first}, entries[1:])
+	return append(restored, entries[len(entries)-1].With("content", list(rest)))
 }

@@ -119,12 +119,13 @@ func (f gemini) joinEvent(t *turn, chunk object) object {
 	if has(chunk, "usageMetadata") {
 		chunk = t.withUsage(chunk, "usageMetadata", open(chunk.Get("usageMetadata")))
 	}
+	isEnding := func(c object) bool { return has(c, "finishReason") }
 	if r.isHidden {
 		chunk = edit(chunk, "candidates", r.withoutEnding)
 		if len(items(chunk.Get("candidates"))) == 0 {
 			return nil
 		}
-	} else if slices.ContainsFunc(objects(chunk.Get("candidates")), func(c object) bool { return has(c, "finishReason") }) {
+	} else if slices.ContainsFunc(objects(chunk.Get("candidates")), isEnding) {
 		return f.withOutcome(t, chunk)
 	}
 	return chunk
