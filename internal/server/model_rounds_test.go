@@ -346,3 +346,16 @@ func TestASecretIsMaskedAcrossTheReasoningOfRounds(t *testing.T) {
 		}
 	}
 }
+
+func TestAStreamedRoundIsKeptUpToALimit(t *testing.T) {
+	t.Parallel()
+	const limit = 2 << 20
+	for size, want := range map[int]string{limit - 1000: `"rounds":2`, limit + 1: `"rounds":1`} {
+		a := agentFor(scripted.Chat, true)
+		a.retries = 1
+		a.meet(t, a.canned(`{"choices":[{"delta":{"content":"`+strings.Repeat("a", size)+`"}}]}`,
+			`{"choices":[{"delta":{`+chatCallOf900+`},"finish_reason":"tool_calls"}]}`), smallPayments)
+		request, body := a.say("Pay.").request()
+		a.expect(`200|"outcome":"refused"|`+want, a.key, request, body)
+	}
+}

@@ -4,6 +4,9 @@ import "net/http"
 
 // This file joins the rounds of a stream.
 
+// maxRoundBytes bounds what is kept of a streamed round, in case it must be given back.
+const maxRoundBytes = 2 << 20
+
 // relayRounds relays a stream and those that follow from its refusals, as one. It reports whether the last ended in
 // [DONE].
 func (t *turn) relayRounds(response *http.Response) (done bool) {
@@ -35,7 +38,7 @@ func (t *turn) send(kind string, value any) {
 	if t.mayGoOn() {
 		t.round.size += len(data)
 	}
-	if t.round.size > t.sizes.Bytes {
+	if t.round.size > maxRoundBytes {
 		t.round.isFull, t.round.isLast = true, true
 	}
 	if t.mayGoOn() && event.Text("type") != "ping" {
