@@ -45,9 +45,9 @@ func (t *turn) checkAnswerTools(request object) error {
 		if !isNeeded && !classify.IsAnswer(d) && d.Name != "StructuredOutput" {
 			continue
 		}
-		const format = "the tool %[1]q is hidden from the model, and it seems to carry your framework's structured output. " +
-			"If it runs nothing, give it this line under `tools` in the policy: `%[1]s: {answer: true}`. " +
-			"Otherwise list and pin it as any tool, or leave it out of the request"
+		const format = "the tool %[1]q is hidden from the model, and it seems to carry your framework's " +
+			"structured output. If it runs nothing, give it this line under `tools` in the policy: " +
+			"`%[1]s: {answer: true}`. Otherwise list and pin it as any tool, or leave it out of the request"
 		return web.Fail(http.StatusBadRequest, format, d.Name)
 	}
 	return nil

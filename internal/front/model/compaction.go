@@ -39,7 +39,8 @@ func (t *turn) guardCompaction(answer object) object {
 		}
 		if item.Text("role") == "assistant" {
 			t.collectAnswer(item.JSON())
-			item = t.screenItem(with(item, "type", "message"), "", func(_, text string) string { return t.screenWhole(text) })
+			screenText := func(_, text string) string { return t.screenWhole(text) }
+			item = t.screenItem(with(item, "type", "message"), "", screenText)
 			item = t.screenTexts(item, "content")
 		}
 		t.grant(item.Text("id"))

@@ -50,7 +50,8 @@ func (t *turn) filterList(l *listing, tools raw, filter func(kind string, tool r
 		return tool
 	})
 	hidden, isSearch := slices.Concat(l.hidden, l.hiddenKinds), toolSearch().MatchString
-	lostSearch := slices.ContainsFunc(hidden, isSearch) && !slices.ContainsFunc(slices.Concat(l.offered, l.offeredKinds), isSearch)
+	lostSearch := slices.ContainsFunc(hidden, isSearch) &&
+		!slices.ContainsFunc(slices.Concat(l.offered, l.offeredKinds), isSearch)
 	if len(hidden) == 0 || anyLoaded && !lostSearch {
 		return shown
 	}
