@@ -175,7 +175,7 @@ func resultOf(content raw) raw {
 	}
 	parts := objects(content)
 	isData := func(part object) bool { return !isText(part) && !isInert(part) }
-	if content[0] != '[' || len(parts) == 0 || slices.ContainsFunc(parts, isData) {
+	if content[0] != '[' || !slices.ContainsFunc(parts, isText) || slices.ContainsFunc(parts, isData) {
 		return content
 	}
 	return encode(history.TextOf(content))

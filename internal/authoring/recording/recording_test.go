@@ -98,3 +98,10 @@ func FuzzRecording(f *testing.F) {
 		}
 	})
 }
+
+func TestAListOfFilesIsNotTakenForMedia(t *testing.T) {
+	const listing = `[{"type":"file","name":"a.txt"}]`
+	if got := resultOf(raw(listing)); string(got) != listing {
+		t.Errorf("got %s", got)
+	}
+}
