@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -246,6 +247,15 @@ func TestASessionThatIsNamedForItsFirstPromptGoesOn(t *testing.T) {
 		c.with(earlier).says("Go on.").trusts("ann")
 		c.opening("Hello.").trusts()
 	})
+}
+
+func TestAStandInForASignatureJoinsNoSessions(t *testing.T) {
+	t.Parallel()
+	c := startConversations(t, agentFor(scripted.Gemini, false))
+	c.called = strings.Replace(c.called, `}}]}`, `},"thoughtSignature":"skip_thought_signature_validator"}]}`, 1)
+	for range 2 {
+		c.opening("Hello.").runs("look", "{}", `{"email":"ann@x.example"}`).runs("once", "{}", "done")
+	}
 }
 
 func TestAReferenceToAnItemKeepsItsSession(t *testing.T) {

@@ -58,7 +58,11 @@ func (t *turn) previousStep() (answered []piece, answer twin, found bool) {
 	if turns == nil {
 		return nil, twin{}, false
 	}
-	answer = twinOf(t.session, partsOf(pieces[turns[0].from:from]))
+	parts := partsOf(pieces[turns[0].from:from])
+	if parts.calls != nil || parts.size > 0 { // a client may add ids of its own, such as a stand-in for a signature
+		parts.ids = nil
+	}
+	answer = twinOf(t.session, parts)
 	answer.Next = digestOf(pieces[:to])
 	return pieces[:turns[0].from], answer, true
 }

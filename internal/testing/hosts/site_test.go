@@ -67,9 +67,13 @@ type step struct {
 
 // isolated runs a test again in a network namespace of its own, where it gets a site.
 func isolated(t *testing.T, name string, test func(*site)) {
-	t.Parallel()
 	a := agents[name]
-	program := testkit.Peer(t, filepath.Join("..", a.program))
+	isolatedProgram(t, a, testkit.Peer(t, filepath.Join("..", a.program)), test)
+}
+
+// isolatedProgram is isolated for an agent that is not in the table.
+func isolatedProgram(t *testing.T, a agent, program string, test func(*site)) {
+	t.Parallel()
 	if os.Getenv(sharedVariable) != "" {
 		test(newSite(t, a, program))
 		return

@@ -3,13 +3,9 @@
 package parity
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/tollbar/tollbar"
@@ -26,6 +22,8 @@ type effect struct {
 	ran     string   // the arguments that the tool got, or "" if it did not run
 	told    string   // what the model read instead
 	verdict *verdict // nil where the front has no place for one
+	// isUnreadable says that the arguments broke the whole answer of a model, so the gate saw no call.
+	isUnreadable bool
 }
 
 // A front sets itself up on a site, and then holds conversations. It runs each call that it is allowed to, and reports the result.
@@ -34,7 +32,8 @@ type front func(*site) (begin func(conversation) (perform func(call) effect, end
 var fronts = map[string]front{
 	"library": library, "check": check, "http": eventsOverHTTP, "mcp": mcpOverStdio, "hook": claudeHook,
 	"model-chat": modelProxy(chat{}), "model-anthropic": modelProxy(anthropic{}),
-	"typescript": typeScript,
+	"model-responses": modelProxy(responses{}), "model-gemini": modelProxy(gemini{}),
+	"mcp-http": mcpOverHTTP, "typescript": typeScript,
 }
 
 func library(s *site) func(conversation) (func(call) effect, func()) {
@@ -99,39 +98,6 @@ func eventsOverHTTP(s *site) func(conversation) (func(call) effect, func()) {
 	return func(in conversation) (func(call) effect, func()) {
 		token := s.token(in)
 		return s.performEvents(func(body string) []byte { return s.post(url, token, body) }), func() {}
-	}
-}
-
-func mcpOverStdio(s *site) func(conversation) (func(call) effect, func()) {
-	received := filepath.Join(testkit.Files(s, "received", ""), "received")
-	takeReceived := func() string {
-		text, err := os.ReadFile(received)
-		testkit.Check(s, cmp.Or(err, os.Truncate(received, 0)))
-		return string(bytes.TrimSpace(text))
-	}
-	return func(in conversation) (func(call) effect, func()) {
-		process := s.start(append(append([]string{"mcp"}, in.flags()...), "--", "shop-server", received)...)
-		process.ask(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"agent","version":"1"}}}`)
-		fmt.Fprintln(process.in, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
-		perform := func(c call) effect {
-			answer := decode[struct {
-				Result struct {
-					Content []struct{ Text string }
-					Meta    map[string]*verdict `json:"_meta"`
-				}
-			}](s, process.ask(fmt.Sprintf(`{"jsonrpc":"2.0","id":%q,"method":"tools/call","params":{"name":%s%s}}`, c.id, quote(c.tool), c.member("arguments"))))
-			e := effect{ran: takeReceived(), verdict: answer.Result.Meta["tollbar/decision"]}
-			if e.verdict != nil {
-				e.told = answer.Result.Content[0].Text
-			}
-			return e
-		}
-		return perform, func() {
-			process.end()
-			if late := takeReceived(); late != "" {
-				s.Errorf("the server also got %s", late)
-			}
-		}
 	}
 }
 

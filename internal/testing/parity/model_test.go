@@ -6,38 +6,86 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 
 	"github.com/tollbar/tollbar/internal/testing/scripted"
+	"github.com/tollbar/tollbar/internal/testing/testkit"
 )
 
 // sdk is an agent's side of one wire format.
 type sdk interface {
 	path() string
-	request(history string) string
+	// request has a prompt, and then the exchange if there is one.
+	request(exchange ...string) string
 	// read returns the call that survived in an answer, or else the answer's text.
 	read(s *site, answer []byte) (survivor call, text string)
 	// exchange is the history of a call and its result.
 	exchange(c call) string
 }
 
+const userPrompt = `{"role":"user","content":"Help me."}`
+
+func historyOf(prompt string, exchange []string) string {
+	return strings.Join(append([]string{prompt}, exchange...), ",")
+}
+
+// provider is a model whose script can be replaced.
+type provider struct {
+	url    string
+	answer atomic.Pointer[http.HandlerFunc]
+}
+
+func (s *site) startProvider() *provider {
+	p := new(provider)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*p.answer.Load())(w, r) }))
+	s.Cleanup(server.Close)
+	p.url = server.URL
+	return p
+}
+
+// willCall makes the model answer with a call, and then with a text.
+func (p *provider) willCall(format sdk, c call) {
+	const standIn = `{"stand-in":0}`
+	_, isInline := format.(gemini) // its arguments are a part of the answer's own JSON, which a broken text cannot be
+	made := scripted.Call{Name: c.tool, Arguments: c.arguments}
+	if isInline && c.arguments != "" {
+		made.Arguments = standIn
+	}
+	model := scripted.New(scripted.Turn{Calls: []scripted.Call{made}}, scripted.Turn{Text: "Done."})
+	answer := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		recorded := httptest.NewRecorder()
+		model.ServeHTTP(recorded, r)
+		maps.Copy(w.Header(), recorded.Header())
+		w.WriteHeader(recorded.Code)
+		fmt.Fprint(w, strings.Replace(recorded.Body.String(), standIn, c.arguments, 1))
+	})
+	p.answer.Store(&answer)
+}
+
 func modelProxy(format sdk) front {
-	const prompt = `{"role":"user","content":"Help me."}`
 	return func(s *site) func(conversation) (func(call) effect, func()) {
-		var model atomic.Pointer[scripted.Model]
-		provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { model.Load().ServeHTTP(w, r) }))
-		s.Cleanup(provider.Close)
-		url := s.serve(provider.URL) + "/models/scripted/" + format.path()
+		model := s.startProvider()
+		url := s.serve(model.url) + "/models/scripted/" + format.path()
+		_, isInline := format.(gemini)
 		return func(in conversation) (func(call) effect, func()) {
 			token := s.token(in)
 			return func(c call) effect {
-				model.Store(scripted.New(scripted.Turn{Calls: []scripted.Call{{Name: c.tool, Arguments: c.arguments}}}, scripted.Turn{Text: "Done."}))
-				survivor, text := format.read(s, s.post(url, token, format.request(prompt)))
-				if survivor.id != "" {
-					s.post(url, token, format.request(prompt+","+format.exchange(survivor)))
+				model.willCall(format, c)
+				answer := testkit.Request(http.DefaultClient, http.MethodPost, url, token, format.request())
+				if isInline && strings.HasPrefix(answer, "502 ") {
+					return effect{told: answer, isUnreadable: true}
+				}
+				body, isOK := strings.CutPrefix(answer, "200 ")
+				if !isOK {
+					s.Fatalf("%.200v got %s", c, answer)
+				}
+				survivor, text := format.read(s, []byte(body))
+				if survivor.tool != "" {
+					s.post(url, token, format.request(format.exchange(survivor)))
 				}
 				return effect{ran: survivor.arguments, told: text}
 			}, func() {}
@@ -61,7 +109,8 @@ type chat struct{}
 
 func (chat) path() string { return "chat/completions" }
 
-func (chat) request(history string) string {
+func (chat) request(exchange ...string) string {
+	history := historyOf(userPrompt, exchange)
 	return fmt.Sprintf(`{"model":"m","tools":[%s],"messages":[%s]}`, offered(`{"type":"function","function":{"name":%s,"parameters":%s}}`), history)
 }
 
@@ -93,7 +142,8 @@ type anthropic struct{}
 
 func (anthropic) path() string { return "v1/messages" }
 
-func (anthropic) request(history string) string {
+func (anthropic) request(exchange ...string) string {
+	history := historyOf(userPrompt, exchange)
 	return fmt.Sprintf(`{"model":"m","max_tokens":99,"stream":true,"tools":[%s],"messages":[%s]}`, offered(`{"name":%s,"input_schema":%s}`), history)
 }
 
@@ -116,4 +166,77 @@ func (anthropic) read(s *site, answer []byte) (survivor call, text string) {
 func (anthropic) exchange(c call) string {
 	return fmt.Sprintf(`{"role":"assistant","content":[{"type":"tool_use","id":%q,"name":%q,"input":%s}]},{"role":"user","content":[{"type":"tool_result","tool_use_id":%[1]q,"content":%[4]q}]}`,
 		c.id, c.tool, c.arguments, result([]byte(c.arguments)))
+}
+
+// responses gets streams.
+type responses struct{}
+
+func (responses) path() string { return "v1/responses" }
+
+func (responses) request(exchange ...string) string {
+	return fmt.Sprintf(`{"model":"m","stream":true,"tools":[%s],"input":[%s]}`,
+		offered(`{"type":"function","name":%s,"parameters":%s}`), historyOf(userPrompt, exchange))
+}
+
+func (responses) read(s *site, answer []byte) (survivor call, text string) {
+	for line := range bytes.Lines(answer) {
+		data, isData := bytes.CutPrefix(line, []byte("data: "))
+		if !isData {
+			continue
+		}
+		e := decode[struct {
+			Type, Delta string
+			Item        struct {
+				Name, Arguments string
+				ID              string `json:"call_id"`
+			}
+		}](s, data)
+		switch e.Type {
+		case "response.output_text.delta":
+			text += e.Delta
+		case "response.output_item.done":
+			survivor = call{id: e.Item.ID, tool: e.Item.Name, arguments: e.Item.Arguments}
+		}
+	}
+	return survivor, text
+}
+
+func (responses) exchange(c call) string {
+	return fmt.Sprintf(`{"type":"function_call","call_id":%q,"name":%q,"arguments":%s},
+		{"type":"function_call_output","call_id":%[1]q,"output":%[4]q}`,
+		c.id, c.tool, quote(c.arguments), result([]byte(c.arguments)))
+}
+
+// gemini gets whole answers, and keeps no ids.
+type gemini struct{}
+
+func (gemini) path() string { return "v1beta/models/m:generateContent" }
+
+func (gemini) request(exchange ...string) string {
+	return fmt.Sprintf(`{"tools":[{"functionDeclarations":[%s]}],"contents":[%s]}`,
+		offered(`{"name":%s,"parametersJsonSchema":%s}`), historyOf(`{"role":"user","parts":[{"text":"Help me."}]}`, exchange))
+}
+
+func (gemini) read(s *site, answer []byte) (survivor call, text string) {
+	type part struct {
+		Text         string
+		FunctionCall *struct {
+			Name string
+			Args json.RawMessage
+		}
+	}
+	type candidate struct{ Content struct{ Parts []part } }
+	for _, p := range decode[struct{ Candidates []candidate }](s, answer).Candidates[0].Content.Parts {
+		text += p.Text
+		if p.FunctionCall != nil {
+			survivor = call{tool: p.FunctionCall.Name, arguments: string(p.FunctionCall.Args)}
+		}
+	}
+	return survivor, text
+}
+
+func (gemini) exchange(c call) string {
+	return fmt.Sprintf(`{"role":"model","parts":[{"functionCall":{"name":%q,"args":%s}}]},
+		{"role":"user","parts":[{"functionResponse":{"name":%[1]q,"response":%[3]s}}]}`,
+		c.tool, c.arguments, result([]byte(c.arguments)))
 }

@@ -60,6 +60,11 @@ func (s *site) addRecords(all []outcome) {
 			records = append(records, decode[verdict](s, header))
 		}
 	}
+	for i, o := range all {
+		if o.isUnreadable && i <= len(records) {
+			records = slices.Insert(records, i, verdict{Decision: "deny", Reason: "request_invalid"})
+		}
+	}
 	if len(records) != len(all) {
 		s.Fatalf("%d calls have %d records", len(all), len(records))
 	}
@@ -121,7 +126,8 @@ func TestEveryFrontDecidesAlike(t *testing.T) {
 		for i, want := range played[reference] {
 			got := all[i]
 			// A front that carries the arguments inside its own JSON finds their faults first, and names their place in its own words.
-			isToldAlike := strings.Contains(got.told, want.told) || want.recorded.Reason == "request_invalid" && strings.Contains(got.told, "Refused (request_invalid)")
+			isToldAlike := strings.Contains(got.told, want.told) || want.recorded.Reason == "request_invalid" &&
+				(got.isUnreadable || strings.Contains(got.told, "Refused (request_invalid)"))
 			if got.call != want.call || got.recorded != want.recorded || !ranAlike(where.front, got.ran, want.ran) || !isToldAlike {
 				t.Errorf("%.200v\nlibrary: %v %.200q %q\n%s: %v %.200q %q", want.call, want.recorded, want.ran, want.told, where, got.recorded, got.ran, got.told)
 				break // the states differ from here on
@@ -186,9 +192,9 @@ func TestWhereFrontsDifferByDesign(t *testing.T) {
 		{"a host always sends its own tools' arguments, so an event without them is broken", call{tool: "save_note"}, "allow ok",
 			map[string]string{"hook": "deny request_invalid"}},
 		{"a hook's host sends no schemas, and a proxy knows that the tool is not on offer", call{tool: "undefined", arguments: "{}"}, "deny schema_missing",
-			map[string]string{"hook": "allow ok", "mcp": changed, "model-chat": changed, "model-anthropic": changed}},
+			map[string]string{"hook": "allow ok", "mcp": changed, "model": changed}},
 		{"a proxy knows that the tool is not on offer", call{tool: "unoffered", arguments: "{}"}, "allow ok",
-			map[string]string{"mcp": changed, "model-chat": changed, "model-anthropic": changed}},
+			map[string]string{"mcp": changed, "model": changed}},
 		{"an ask is one everywhere, though a hook hands it to its host", call{tool: "close_account", arguments: "{}"}, "ask rule_failed ask", nil},
 	}
 	in := conversation{session: "s", user: "ann", grant: "refund"}
@@ -198,7 +204,8 @@ func TestWhereFrontsDifferByDesign(t *testing.T) {
 	}
 	for where, all := range playEverywhere(t, []conversation{in}) {
 		for i, c := range cases {
-			want, differs := c.others[where.front]
+			kind, _, _ := strings.Cut(where.front, "-")
+			want, differs := c.others[kind]
 			if !differs {
 				want = c.most
 			}

@@ -143,8 +143,8 @@ func (s *stream) end() {
 var listening = regexp.MustCompile(`listening on (http://[0-9.:]+)`)
 
 // serve returns the server's URL.
-func (s *site) serve(modelURL string) string {
-	cmd := s.command("serve", "--listen", "127.0.0.1:0")
+func (s *site) serve(modelURL string, more ...string) string {
+	cmd := s.command(append([]string{"serve", "--listen", "127.0.0.1:0"}, more...)...)
 	cmd.Env = append(cmd.Env, "MODEL_URL="+modelURL)
 	logged, _ := cmd.StderrPipe()
 	testkit.Check(s, cmd.Start())

@@ -2,7 +2,7 @@ version: 1
 name: parity
 definitions: tools.json
 models:
-  scripted: {url: "${MODEL_URL}"}
+  scripted: {url: "${MODEL_URL}", retries: 0} # so that each request has one call
 screen:
   arguments: {secrets: deny, cards: redact}
 facts:
