@@ -52,7 +52,7 @@ test:
 	@$(MAKE) --no-print-directory -j2 --output-sync=line test-go test-python test-typescript
 	@sed 's/^/skipped: /' "$$TEST_SKIP_LOG"
 
-test-go: $(PEERS) $(MODULES)
+test-go: $(PEERS) $(VENV) $(MODULES)
 	go test $(RACE) -vet=off -count=1 -timeout 30m $$(go list ./... | grep -E '$(RACED)')
 	go test -vet=off -count=1 -timeout 30m $$(go list ./... | grep -Ev '$(RACED)')
 

@@ -75,6 +75,9 @@ func textsOf(list any) (texts []string) {
 
 // isShellCall reports whether the call of a tool that may run a shell's line does.
 func isShellCall(c Call) bool {
+	if shell, isNamed := c.Args["shell"].(string); isNamed && c.Tool == "exec_command" { // it may name any program
+		return among(shell, "bash sh /bin/bash /bin/sh /usr/bin/bash /usr/bin/sh")
+	}
 	language, _ := c.Args["language"].(string)
 	return !(c.Tool == "code_execution" && !among(language, "bash sh shell")) && !(c.Tool == "Monitor" && c.Args["ws"] != nil)
 }
@@ -87,7 +90,7 @@ func (r *review) folderArgument() string {
 		return "dir_path"
 	case r.Tool == "Shell":
 		return "working_directory"
-	case r.Tool == "bash" && (r.Hook == "opencode" || r.Hook == ""):
+	case r.Tool == "exec_command", r.Tool == "bash" && (r.Hook == "opencode" || r.Hook == ""):
 		return "workdir"
 	}
 	return ""
@@ -96,8 +99,11 @@ func (r *review) folderArgument() string {
 // readShellCall checks each command of a line, and notes the files that it uses.
 func (r *review) readShellCall() {
 	text, isText := r.Args["command"].(string)
-	if r.Tool == "code_execution" {
+	switch r.Tool {
+	case "code_execution":
 		text, isText = r.Args["code"].(string)
+	case "exec_command": // Codex's own name for it, which the model proxy sees
+		text, isText = r.Args["cmd"].(string)
 	}
 	if !isText {
 		r.err = errors.New("the call has no command line as text")

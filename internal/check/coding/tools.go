@@ -51,7 +51,7 @@ var hosts = []host{
 	{
 		name: "codex",
 		tools: map[toolKind]string{
-			runsShell: "Bash", appliesPatch: "apply_patch", readsFiles: "view_image",
+			runsShell: "Bash exec_command", appliesPatch: "apply_patch", readsFiles: "view_image",
 			harmless: `update_plan request_user_input tool_search web_search list_agent_models get_goal create_goal update_goal
 				spawn_agent send_input wait_agent resume_agent close_agent list_mcp_resources list_mcp_resource_templates
 				read_mcp_resource collaborationspawn_agent collaborationsend_message collaborationfollowup_task

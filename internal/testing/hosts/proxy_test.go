@@ -91,6 +91,21 @@ func TestACodingAgentRecoversBehindTheProxy(t *testing.T) {
 	}
 }
 
+func TestCodexNeedsApprovalToRunALineWithAnotherProgram(t *testing.T) {
+	isolated(t, "codex", func(s *site) {
+		s.putGateBefore(policy, "codex")
+		touch := func(file, shell string) scripted.Turn {
+			arguments := `{"cmd":"touch ` + file + `","shell":"` + shell + `"}`
+			return scripted.Turn{Calls: []scripted.Call{{Name: s.shellTool, Arguments: arguments}}}
+		}
+		s.mu.Lock()
+		s.model, s.steps = scripted.New(touch("allowed", "/bin/bash"), touch("asked", "/bin/dash")), make([]step, 1)
+		s.mu.Unlock()
+		testkit.Contains(s, s.run(s.project, s.start()...), "it runs no shell's line here")
+		s.wantFiles(s.project, map[string]int{"allowed": 1, "asked": 0})
+	})
+}
+
 func TestTheVercelAISDKRecoversBehindTheProxy(t *testing.T) {
 	modules := filepath.Dir(testkit.Peer(t, "../ai"))
 	isolatedProgram(t, framework, testkit.Node22(t), func(s *site) {
