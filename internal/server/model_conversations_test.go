@@ -267,3 +267,28 @@ func TestAReferenceToAnItemKeepsItsSession(t *testing.T) {
 	a.history = nil
 	a.add(`{"type":"item_reference","id":"fc_1"}`).add(a.result, "c", "", `"done"`).ask("200|limit_exceeded|!once(")
 }
+
+func TestOnlySoManyTurnsAreSearchedForASession(t *testing.T) {
+	t.Parallel()
+	c := startConversations(t, agentFor(scripted.Chat, false))
+	for later, want := range map[int]string{63: "200|limit_exceeded", 64: "200|once("} {
+		own := c.opening("Hello.").runs("once", fmt.Sprintf(`{"n":%d}`, later), "done")
+		for range later {
+			own.add(c.said, `"Not the gate's."`).say("Go on.")
+		}
+		own.gets(calling("once", "{}"), want)
+	}
+}
+
+func TestOnlySoManyEqualConversationsAreKept(t *testing.T) {
+	t.Parallel()
+	c := startConversations(t, agentFor(scripted.Chat, false))
+	var all []conversations
+	for range 129 {
+		all = append(all, c.opening("Hello.").runs("once", "{}", "done"))
+	}
+	for i, own := range all[:128] {
+		own.says(fmt.Sprint(i)).isAtItsLimit()
+	}
+	all[128].says("Again.").runs("once", "{}", "done")
+}

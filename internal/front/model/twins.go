@@ -33,7 +33,8 @@ func twinOf(session string, answer *turnParts) twin {
 
 // gave reports whether a turn in a history may be the twin's answer, of which a client can drop parts.
 func (w twin) gave(turn twin) bool {
-	return len(turn.Keys) > 0 && !slices.ContainsFunc(turn.Keys, func(key string) bool { return !slices.Contains(w.Keys, key) })
+	isOther := func(key string) bool { return !slices.Contains(w.Keys, key) }
+	return len(turn.Keys) > 0 && !slices.ContainsFunc(turn.Keys, isOther)
 }
 
 // reviseTwins changes the list for a history. Change returns nil to leave it as it is.
@@ -110,7 +111,7 @@ func isWaiting(w twin) bool { return w.Next == "" }
 // wentOnBy chooses the twin in which a request went on before, so that a retry stays there.
 func wentOnBy(next string) func(twin) bool { return func(w twin) bool { return w.Next == next } }
 
-// claim sets session to a twin's, by the first of the choices that any fits, and notes the request that goes on from it.
+// claim sets session to a twin's, by the first choice that any fits, and notes the request that goes on from it.
 func claim(answered []piece, next string, session *string, choices ...func(twin) bool) gate.Revision {
 	return reviseTwins(answered, func(twins []twin) []twin {
 		*session = ""
