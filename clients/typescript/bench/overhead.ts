@@ -8,8 +8,7 @@ import { join, resolve } from "node:path";
 
 import { Gate } from "../src/index.ts";
 
-const ROUNDS = 30;
-const CALLS = 100;
+const CALLS = 3000;
 const MOST_ADDED_MS = 1;
 const POLICY = `
 version: 1
@@ -47,23 +46,14 @@ const client = {
   call: async () => (await gate.check("pay", ARGUMENTS)).allowed,
 };
 
-// They take turns, so that the machine's load falls on each alike.
-for (let round = 0; round < ROUNDS; round++) {
+// They take turns at each call, so that the machine's load falls on each alike.
+for (let id = 0; id < CALLS; id++) {
+  const line = JSON.stringify({ id, session: "s", caller: { user: "ann" }, tool: "pay", arguments: ARGUMENTS }) + "\n";
   for (const way of [bare, client]) {
-    for (let call = 0; call < CALLS; call++) {
-      const event = {
-        id: round * CALLS + call,
-        session: "s",
-        caller: { user: "ann" },
-        tool: "pay",
-        arguments: ARGUMENTS,
-      };
-      const line = JSON.stringify(event) + "\n";
-      const start = performance.now();
-      const isAllowed = await way.call(line);
-      way.times.push(performance.now() - start);
-      if (!isAllowed) throw new Error(`${way.name} refused a call, which may be quicker`);
-    }
+    const start = performance.now();
+    const isAllowed = await way.call(line);
+    way.times.push(performance.now() - start);
+    if (!isAllowed) throw new Error(`${way.name} refused a call, which may be quicker`);
   }
 }
 pipe.stdin.end();
