@@ -183,7 +183,7 @@ import json, sys
 schema = {"type": "object", "properties": {"customer": {"type": "string"}, "amount": {"type": "integer"}}}
 for request in map(json.loads, sys.stdin):
     if request["method"] == "tools/call":
-        print(json.dumps(request["params"]["arguments"]), file=open("paid", "a"), flush=True)
+        print(json.dumps(request["params"]), file=open("paid", "a"), flush=True)
     result = {
         "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": dict(name="s", version="1")},
         "tools/list": {"tools": [{"name": "pay", "inputSchema": schema}]},
@@ -196,7 +196,8 @@ for request in map(json.loads, sys.stdin):
     script = Script(paying(500), paying(5))
     server = MCPToolset(StdioTransport(sys.executable, ["server.py"], keep_alive=False))
     whole(guarded(gate, script, toolsets=[server]), "Pay.")
-    assert json.loads(Path("paid").read_text()) == {"customer": "ann", "amount": 5}
+    sent = json.loads(Path("paid").read_text())
+    assert sent["arguments"] == {"customer": "ann", "amount": 5} and sent["_meta"]["tollbar/permit"].count(".") == 2
     assert "Paid with" in script.results[1] and CARD not in script.results[1]
 
 

@@ -1,0 +1,146 @@
+"""Stands between Pydantic AI and a guarded agent's toolsets."""
+
+import functools
+import inspect
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_ai import ApprovalRequired, ModelRetry, RunContext, ToolDefinition
+from pydantic_ai.toolsets import (
+    AbstractToolset,
+    ApprovalRequiredToolset,
+    CombinedToolset,
+    PrefixedToolset,
+    RenamedToolset,
+    ToolsetTool,
+    WrapperToolset,
+)
+
+from tollbar import _json
+from tollbar._caller import current_permit
+from tollbar._pydantic_calls import Calls
+from tollbar._transport import StartError
+
+# Stands in for a tool's own validator until the gate has added the bound arguments.
+_ANY_OBJECT: Any = TypeAdapter(dict[str, Any]).validator
+# The key, in a definition's metadata, that marks a tool of GuardedToolset. Its value says whether the model may see the tool.
+_SHOWN = "tollbar/shown"
+
+
+@dataclass(kw_only=True)
+class _GuardedTool(ToolsetTool[Any]):
+    original: ToolsetTool[Any]
+
+
+@dataclass
+class GuardedToolset(WrapperToolset[Any]):
+    """Lists the tools inside it to the gate, and runs only their allowed calls."""
+
+    calls: Calls
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        tools = await self.wrapped.get_tools(ctx)
+        self.wrapped.apply(_send_permits)
+        self.calls.toolbox.add({name: define(tool.tool_def) for name, tool in tools.items()})
+        seen = await self.calls.toolbox.avisible(self.calls.caller) or {}
+        return {name: _guarded(tool, seen.get(name)) for name, tool in tools.items()}
+
+    async def call_tool(self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]) -> Any:
+        if not ctx.tool_call_approved and await _wants_approval(self.wrapped, name, tool_args, ctx):
+            raise ApprovalRequired  # now, or the call would be charged both before and after the answer
+        return await self.calls.make(name, tool_args, ctx, lambda judged: self._run(name, judged, ctx, tool))
+
+    async def _run(self, name: str, judged: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]) -> Any:
+        """Give the judged arguments to the tool's own validators, and then to the tool."""
+        original = tool.original if isinstance(tool, _GuardedTool) else (await self.wrapped.get_tools(ctx))[name]
+        try:
+            arguments = original.args_validator.validate_json(_json.dumps(_json.plain(judged)), context=ctx.validation_context)
+        except ValidationError as error:
+            raise ModelRetry(error.json(include_url=False, include_input=False)) from error  # the input has bound values
+        if original.args_validator_func is not None:
+            checked = original.args_validator_func(ctx, **arguments)
+            if inspect.isawaitable(checked):
+                await checked
+        return await self.wrapped.call_tool(name, arguments, ctx, original)
+
+
+def is_added(tool: ToolDefinition, ctx: RunContext[Any]) -> bool:
+    """Whether another capability's wrapper added a tool outside GuardedToolset.
+
+    Pydantic AI's own additions do not count, since they only find or call the guarded tools.
+    """
+    if _SHOWN in (tool.metadata or {}) or tool.tool_kind in ("tool-search", "capability-load"):
+        return False
+    managed = (ctx.tool_manager.tools or {}).get(tool.name) if ctx.tool_manager else None
+    return managed is None or type(managed.toolset).__name__ != "DefinitionGate"
+
+
+def is_hidden(tool: ToolDefinition) -> bool:
+    return (tool.metadata or {}).get(_SHOWN) is False
+
+
+def define(tool: ToolDefinition) -> dict[str, Any]:
+    if tool.kind == "external":
+        raise StartError(f"cannot guard the tool {tool.name!r}: it runs outside the agent; make it a function tool")
+    is_mcp = "annotations" in (tool.metadata or {})  # such a schema is the server's, and is pinned as it is
+    schema = tool.parameters_json_schema if is_mcp else _with_closed_models(tool.parameters_json_schema)
+    return {"name": tool.name, "description": tool.description or "", "inputSchema": schema}
+
+
+def _with_closed_models(schema: dict[str, Any]) -> dict[str, Any]:
+    """Refuse the keys that a nested model does not declare. Pydantic may read one as an alias of a field that a rule checks."""
+    if "$defs" not in schema:
+        return schema
+    models = {name: each for name, each in schema["$defs"].items() if isinstance(each, dict) and "properties" in each}
+    closed = {name: {"additionalProperties": False, **model} for name, model in models.items()}
+    return {**schema, "$defs": schema["$defs"] | closed}
+
+
+def _guarded(tool: ToolsetTool[Any], seen: dict[str, Any] | None) -> _GuardedTool:
+    """Give a tool the definition that the model may see. A hidden one stays, since an unknown tool's call uses up a retry."""
+    own = tool.tool_def
+    if seen is None:
+        shown = replace(own, metadata={**(own.metadata or {}), _SHOWN: False}, defer_loading=False)
+    else:
+        marked = replace(own, metadata={**(own.metadata or {}), _SHOWN: True})
+        shown = replace(marked, description=seen.get("description") or None, parameters_json_schema=seen["inputSchema"])
+    return _GuardedTool(
+        toolset=tool.toolset, tool_def=shown, max_retries=tool.max_retries, args_validator=_ANY_OBJECT, original=tool
+    )
+
+
+async def _wants_approval(toolset: AbstractToolset[Any], name: str, arguments: dict[str, Any], ctx: RunContext[Any]) -> bool:
+    """Whether an `approval_required()` toolset, at any depth, would defer a call."""
+    if isinstance(toolset, CombinedToolset):
+        return any([await _wants_approval(each, name, arguments, ctx) for each in toolset.toolsets])
+    if isinstance(toolset, PrefixedToolset):
+        inner = name.removeprefix(toolset.prefix + "_")
+        return inner != name and await _wants_approval(toolset.wrapped, inner, arguments, ctx)
+    if isinstance(toolset, RenamedToolset):
+        name = toolset.name_map.get(name, name)
+    if isinstance(toolset, ApprovalRequiredToolset):
+        tool = (await toolset.get_tools(ctx)).get(name)
+        with suppress(Exception):  # the arguments are not checked yet; the toolset asks again once they are
+            if tool is not None and toolset.approval_required_func(ctx, tool.tool_def, arguments):
+                return True
+    return isinstance(toolset, WrapperToolset) and await _wants_approval(toolset.wrapped, name, arguments, ctx)
+
+
+def _send_permits(toolset: Any) -> None:
+    """Make an MCP toolset put the running call's permit in `_meta`. Its own `process_tool_call` still runs."""
+    mcp = sys.modules.get("pydantic_ai.mcp")  # which needs an extra
+    if mcp is None or not isinstance(toolset, mcp.MCPToolset):
+        return
+    if getattr(toolset.process_tool_call, "func", None) is not _call_with_permit:
+        toolset.process_tool_call = functools.partial(_call_with_permit, toolset.process_tool_call)
+
+
+async def _call_with_permit(own_hook: Any, ctx: RunContext[Any], call_tool: Any, name: str, arguments: dict[str, Any]) -> Any:
+    async def send(name: str, args: dict[str, Any], *, metadata: dict[str, Any] | None = None) -> Any:
+        permit = current_permit()
+        return await call_tool(name, args, metadata={**(metadata or {}), "tollbar/permit": permit} if permit else metadata)
+
+    return await (send(name, arguments) if own_hook is None else own_hook(ctx, send, name, arguments))
