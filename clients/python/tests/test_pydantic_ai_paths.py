@@ -6,7 +6,7 @@ import pytest
 from kit import write_policy
 from shop import ANN, CARD, gate  # noqa: F401
 from test_pydantic_ai import ASKING, PAUSING, Script, approve, both_ways, guarded, paying, till, whole
-from tollbar import Gate, StartError
+from tollbar import Gate, StartError, guard
 
 # isort: split
 # The import of test_pydantic_ai skips this file if the framework is missing.
@@ -248,3 +248,19 @@ def test_pydantic_reads_no_other_value_than_was_judged(options, expected):
     with Gate(write_policy(policy), state="memory") as gate:
         whole(guarded(gate, Script(("push", {"branch": "main", "options": options})), [push]), "Push.")
     assert forced == expected
+
+
+def test_guard_screens_the_inputs_in_a_validation_error():
+    class Order(BaseModel):
+        id: int
+
+    policy = "screen: {result: {cards: redact}}\ntools: {lookup: {schema: {type: object}}}"
+    with Gate(write_policy(policy), state="memory") as gate:
+
+        @guard(gate)
+        def lookup() -> Order:
+            return Order(id=f"{'It is long. ' * 9} {CARD} {'It is long. ' * 9}")
+
+        script = Script(("lookup", {}))
+        assert whole(Agent(script.model, tools=[lookup]), "Look.")[0] == "Done."
+    assert "valid integer" in script.results[0] and CARD not in script.results[0]

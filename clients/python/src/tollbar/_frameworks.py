@@ -43,6 +43,19 @@ def for_model(error: E) -> E:
     return both
 
 
+def as_told(error: BaseException) -> BaseException:
+    """Return an error with all that a model would read of it.
+
+    Pydantic AI gives the model a ValidationError's whole inputs, which the error's own text cuts short.
+    """
+    exceptions = sys.modules.get("pydantic_ai.exceptions")
+    if exceptions is None or not isinstance(error, sys.modules["pydantic"].ValidationError):
+        return error
+    told: BaseException = exceptions.ModelRetry(error.json(include_url=False))
+    told.__cause__ = error
+    return told
+
+
 def is_for_model(error: BaseException) -> bool:
     """Whether a tool raised this for Pydantic AI to give to the model."""
     names = {kind.__name__ for kind in type(error).__mro__ if kind.__module__ == "pydantic_ai.exceptions"}

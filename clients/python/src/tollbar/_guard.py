@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from tollbar._caller import holding, permit
 from tollbar._decision import Decision, Refused
-from tollbar._frameworks import for_model, is_context, is_for_model
+from tollbar._frameworks import as_told, for_model, is_context, is_for_model
 from tollbar._gate import Gate, Unscreenable, error_text
 
 R = TypeVar("R")
@@ -40,7 +40,8 @@ def guard(
                 with holding(permit, decision.permit):
                     result = whole(parameters.apply(ignored | decision.arguments))
             except BaseException as error:
-                check_error(gate.report(decision, error), error)
+                told = as_told(error)
+                check_error(gate.report(decision, told), told)
                 raise
             return allowed(gate.report(decision, result)).result
 
@@ -51,7 +52,8 @@ def guard(
                 with holding(permit, decision.permit):
                     result = whole(await parameters.apply(ignored | decision.arguments))
             except BaseException as error:
-                check_error(await gate.areport(decision, error), error)
+                told = as_told(error)
+                check_error(await gate.areport(decision, told), told)
                 raise
             return allowed(await gate.areport(decision, result)).result
 

@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic import ValidationError
 from pydantic_ai import (
     ApprovalRequired,
     CallDeferred,
@@ -23,6 +22,7 @@ from pydantic_ai.messages import ModelResponse, RetryPromptPart
 from tollbar._adapter import Toolbox, refusal
 from tollbar._caller import Caller, holding, permit
 from tollbar._decision import Decision
+from tollbar._frameworks import as_told
 from tollbar._gate import Gate
 from tollbar._guard import check_error, whole
 from tollbar._pydantic_history import last_response, note, note_of, output_members
@@ -61,12 +61,9 @@ class Calls:
         except ApprovalRequired:  # it will run again from the start, so `release: on-error` may give this charge back
             await self.gate.areport(call, "", error=True)
             raise
-        except ValidationError as error:  # the model would get whole inputs, which the error's own text cuts short
-            retry = ModelRetry(error.json(include_url=False))
-            check_error(await self.gate.areport(call, retry), retry)
-            raise retry from error
         except BaseException as error:
-            check_error(await self.gate.areport(call, error), error)
+            told = as_told(error)
+            check_error(await self.gate.areport(call, told), told)
             raise
 
     async def _judge(self, name: str, arguments: dict[str, Any], ctx: RunContext[Any]) -> Decision:
