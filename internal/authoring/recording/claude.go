@@ -2,6 +2,7 @@ package recording
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -61,6 +62,9 @@ func (all *claudeSessions) add(file, place string, line object) error {
 		return nil
 	}
 	s.seen[id] = id != ""
+	if open(message).Get("content") == nil {
+		return errors.New(`it looks like a line of Claude Code's, but has no "message" with a "content"`)
+	}
 	steps, err := readMessage(message)
 	if err != nil {
 		return err

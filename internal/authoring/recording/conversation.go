@@ -23,6 +23,7 @@ type Conversation struct {
 	steps    []step
 	messages int
 	err      error // why none of it can be replayed
+	isSaved  bool  // its history ends with the model's turn, as that of a request does not
 	// suspicion is the first sign of a call in another form. It counts only if no call was read.
 	suspicion error
 }

@@ -17,7 +17,7 @@ var (
 	// messageEvent matches the events in which the older conventions have one message each.
 	messageEvent = lazy.Regexp(`^gen_ai\.(?:(user|assistant|tool)\.message|choice)$`)
 	// callAttribute matches the attributes in which other conventions have a call.
-	callAttribute = lazy.Regexp(`tool_calls\.\d|^ai\.toolCall\.|^tool\.name$`)
+	callAttribute = lazy.Regexp(`tool_calls\.\d|^ai\.toolCall\.|^(gen_ai\.)?tool\.name$`)
 )
 
 // span is what a span and its events say of a conversation.
@@ -188,7 +188,11 @@ func (s *span) addEvent(record object) {
 		message = open(unquoted(attributes.Get("gen_ai.event.content")))
 	}
 	if match[1] == "" {
-		s.output = append(s.output, readEach(name, with(open(message.Get("message")), "role", "assistant").JSON())...)
+		answer := with(open(message.Get("message")), "role", "assistant")
+		if calls := first(message, "tool_calls"); calls != nil { // the conventions have them in both places
+			answer = answer.With("tool_calls", calls)
+		}
+		s.output = append(s.output, readEach(name, answer.JSON())...)
 		return
 	}
 	if has(message, "id") {

@@ -20,6 +20,8 @@ var (
 		`tool_reference|compaction|fallback|container_upload)$`)
 	// inertMembers are such parts in Bedrock, where a part has one member and no type.
 	inertMembers = []string{"image", "video", "audio", "cachePoint", "reasoningContent", "citationsContent"}
+	// outputTypes are those in which the Vercel AI SDK wraps a result.
+	outputTypes  = []string{"text", "json", "content", "error-text", "error-json", "execution-denied"}
 	hostedCall   = lazy.Regexp(`^(server|mcp)_tool_(use|call)$`)
 	hostedResult = lazy.Regexp(`_tool_result$|^server_tool_call_response$`)
 )
@@ -91,6 +93,9 @@ func (b *blocks) add(text raw) error {
 	case kind == "document", kind == "search_result":
 		rest, _ := history.SplitMedia(strictjson.Join([]raw{text}))
 		b.steps = append(b.steps, attachment(string(rest)))
+	case has(part, "state") && (kind == "dynamic-tool" || strings.HasPrefix(kind, "tool-")):
+		// The type has the tool's name in it, so it may look like any of those below.
+		b.addInvocation(part, strings.TrimPrefix(kind, "tool-"))
 	case isInert(part):
 	case hostedCall().MatchString(kind), kind == "tool-call" && isByProvider(part):
 		b.steps = append(b.steps, step{unread: errHosted(kind)})
@@ -179,13 +184,11 @@ func (b *blocks) addVercel(part object) error {
 		return err
 	case kind == "tool-invocation" && has(part, "toolInvocation"):
 		b.addInvocation(open(part.Get("toolInvocation")), "")
-	case has(part, "state") && (kind == "dynamic-tool" || strings.HasPrefix(kind, "tool-")):
-		b.addInvocation(part, strings.TrimPrefix(kind, "tool-"))
 	case kind == "tool-call":
 		b.addCall(id, part.Get("toolName"), first(part, "input", "args"))
 	case kind == "tool-result":
 		value, hasFailed := first(part, "output", "result"), string(part.Get("isError")) == "true"
-		if output := open(part.Get("output")); has(output, "type") {
+		if output := open(part.Get("output")); slices.Contains(outputTypes, output.Text("type")) {
 			value = first(output, "value", "reason")
 			hasFailed = strings.HasPrefix(output.Text("type"), "error-") || output.Text("type") == "execution-denied"
 		}

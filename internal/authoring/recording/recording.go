@@ -136,6 +136,9 @@ func (r *Reader) readLoose(place string, line object) {
 		answer = []raw{line.JSON()}
 	}
 	c.addMessages(place, answer)
+	if c == r.log.unanswered {
+		r.log.index(c)
+	}
 	r.log.noteAnswer(c, line.Text("id"))
 }
 

@@ -11,9 +11,8 @@ import (
 	"github.com/tollbar/tollbar/internal/testing/testkit"
 )
 
-func entriesOf(files ...[]byte) (entries []Entry) {
+func conversationsOf(files ...[]byte) (all []*Conversation) {
 	var r Reader
-	var all []*Conversation
 	for i, file := range files {
 		r.StartFile(string(rune('a' + i)))
 		for line := range bytes.Lines(file) {
@@ -21,7 +20,11 @@ func entriesOf(files ...[]byte) (entries []Entry) {
 			all = append(all, whole...)
 		}
 	}
-	for _, c := range append(all, r.Rest()...) {
+	return append(all, r.Rest()...)
+}
+
+func entriesOf(files ...[]byte) (entries []Entry) {
+	for _, c := range conversationsOf(files...) {
 		entries = append(entries, c.Entries()...)
 	}
 	return entries

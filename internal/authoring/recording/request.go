@@ -36,9 +36,15 @@ func requestIn(line object) object {
 	return nil
 }
 
-// isSentRequest tells the body of a request to a model from a whole conversation that someone has saved.
+// isSentRequest tells the body of a request to a model from a whole conversation that someone has saved. An id beside
+// the messages names a conversation, and one beside a wrapped body names only that request.
 func isSentRequest(request object) bool {
-	return !has(request, "id") && first(request, "model", "modelId", "contents", "input", "toolConfig") != nil
+	body := request
+	if wrapped := open(first(request, "request", "body", "params")); requestIn(wrapped) != nil {
+		body = wrapped
+	}
+	settings := first(request, "model", "modelId", "contents", "input", "toolConfig", "inferenceConfig", "anthropic_version")
+	return settings != nil && !has(body, "id")
 }
 
 // answerIn returns the model's messages in a response, or in an object that has one beside its request.
@@ -86,6 +92,7 @@ func (c *Conversation) addRequest(request object) {
 		return
 	}
 	c.addMessages(c.Place, list)
+	c.isSaved = c.endsWithModel()
 	// An answer beside a history that ends with the model's turn only repeats that.
 	if answer := answerIn(request); !c.endsWithModel() && answer != nil {
 		c.addMessages(c.Place, answer)
@@ -129,100 +136,4 @@ func withoutNulls(value any) any {
 	members, _ := value.(map[string]any)
 	maps.DeleteFunc(members, func(_ string, member any) bool { return withoutNulls(member) == nil })
 	return value
-}
-
-// requestLog joins requests and responses into conversations. Each request repeats the history before it, so it takes
-// the place of the conversation that it continues.
-type requestLog struct {
-	all        []*Conversation
-	byHistory  map[string][]*Conversation // by the last of their digests
-	byResponse map[string]*Conversation   // by the id of their last response
-	digests    map[*Conversation]string
-	unanswered *Conversation // that of the latest request
-}
-
-// start returns the conversation that ended with a stored response, or else a new one.
-func (l *requestLog) start(name, place, previous string) *Conversation {
-	if l.digests == nil {
-		l.byHistory, l.byResponse = map[string][]*Conversation{}, map[string]*Conversation{}
-		l.digests = map[*Conversation]string{}
-	}
-	if c := l.byResponse[previous]; c != nil {
-		return c
-	}
-	c := &Conversation{Name: name, Place: place}
-	l.all = append(l.all, c)
-	return c
-}
-
-func (l *requestLog) add(read *Conversation, request object) {
-	c := l.repeatedBy(read)
-	if c != nil {
-		c.steps, c.messages = nil, 0
-	} else {
-		c = l.start(read.Name, read.Place, request.Text("previous_response_id"))
-	}
-	c.steps, c.messages = append(c.steps, read.steps...), c.messages+read.messages
-	c.Caller, c.suspicion = read.Caller, read.suspicion
-	l.noteAnswer(c, open(request.Get("response")).Text("id"))
-	l.index(c)
-	if !c.endsWithModel() {
-		l.unanswered = c
-	}
-}
-
-// noteAnswer notes that a conversation has grown, by a response that may have an id.
-func (l *requestLog) noteAnswer(c *Conversation, id string) {
-	l.unanswered = nil
-	if id != "" {
-		l.byResponse[id] = c
-	}
-}
-
-// index files a conversation under the digest of its latest request.
-func (l *requestLog) index(c *Conversation) {
-	if digests := c.digestEachStep(); len(digests) > 0 {
-		last := digests[len(digests)-1]
-		l.digests[c], l.byHistory[last] = last, append(l.byHistory[last], c)
-	}
-}
-
-// repeatedBy returns the conversation whose latest request is the longest start of a history, or nil.
-func (l *requestLog) repeatedBy(read *Conversation) *Conversation {
-	digests := read.digestEachStep()
-	for n := len(digests) - 2; n >= 0; n-- {
-		for _, c := range l.byHistory[digests[n]] {
-			if l.digests[c] != digests[n] {
-				continue
-			}
-			// Two conversations may open alike, and have been answered differently.
-			own := c.digestEachStep()
-			if len(own) <= len(digests) && own[len(own)-1] == digests[len(own)-1] {
-				return c
-			}
-		}
-	}
-	return nil
-}
-
-// digestEachStep returns a digest of the conversation up to each prompt, call and result. It leaves out what clients
-// rewrite or shorten in a history.
-func (c *Conversation) digestEachStep() (digests []string) {
-	last := string(c.Caller)
-	for _, s := range c.steps {
-		if s.is(history.Prompt) || s.is(history.Call) || s.is(history.Result) {
-			last = strictjson.Digest([]any{last, s.identity()})
-			digests = append(digests, last)
-		}
-	}
-	return digests
-}
-
-// identity returns what a step has in common with its copy in a later history.
-func (s step) identity() string {
-	var arguments any
-	if s.Kind == history.Call && len(s.Value) > 0 {
-		arguments, _ = Limits.Parse(s.Value) // broken ones are all alike
-	}
-	return strictjson.Digest([]any{fmt.Sprint(s.Kind, s.unread), s.ID, s.Tool, s.Text, arguments})
 }

@@ -28,7 +28,7 @@ func (t *traces) conversations() (found []*Conversation) {
 	var all []*timeline
 	byName := map[string]*timeline{}
 	for _, s := range t.spans {
-		isDelegated := t.isUnderTool(s)
+		isDelegated := t.isDelegated(s)
 		name := cmp.Or(names[s.trace], s.trace)
 		if !isDelegated {
 			name = cmp.Or(s.conversation, name)
@@ -52,14 +52,17 @@ func (t *traces) conversations() (found []*Conversation) {
 	return found
 }
 
-// isUnderTool reports whether a tool started a span. Its prompts are then a model's or a program's, and not the user's.
-func (t *traces) isUnderTool(s *span) bool {
+// isDelegated reports whether a span is part of a tool's run, or of an agent's that another agent started. Its prompts
+// are then a model's or a program's, and not the user's.
+func (t *traces) isDelegated(s *span) bool {
+	isInAgent := false
 	for range maxNesting {
+		isInAgent = isInAgent || s.operation == "invoke_agent"
 		s = t.byID[[2]string{s.trace, s.parent}]
 		if s == nil {
 			return false
 		}
-		if s.call != nil {
+		if s.call != nil || isInAgent && s.operation == "invoke_agent" {
 			return true
 		}
 	}
@@ -145,7 +148,7 @@ func (l *timeline) addHistory(steps []step, isDelegated bool) {
 		case isSeen, isDelegated && s.is(history.Prompt):
 		case s.is(history.Call):
 			call = l.findOrOpen(s, func(c *tracedCall) bool { return !c.isInHistory })
-			call.isInHistory = true
+			call.isInHistory, call.ID = true, cmp.Or(s.ID, call.ID) // its result has the history's id
 			l.seen[key] = call
 		default:
 			l.seen[key] = nil
@@ -175,7 +178,10 @@ func (l *timeline) findOrOpen(s step, isFree func(*tracedCall) bool) *tracedCall
 	l.waiting = slices.DeleteFunc(l.waiting, func(c *tracedCall) bool { return c.isAnswered && c.isExecuted && c.isInHistory })
 	hasSameID := func(c *tracedCall) bool { return s.ID != "" && c.ID == s.ID }
 	hasSameArguments := func(c *tracedCall) bool { // some frameworks give a span an id of their own, or none
-		return (s.ID == "" || c.ID == "") && (s.Value == nil || c.withoutID().identity() == s.withoutID().identity())
+		if s.Value == nil {
+			return s.ID == "" || c.ID == ""
+		}
+		return c.withoutID().identity() == s.withoutID().identity()
 	}
 	for _, isSame := range []func(*tracedCall) bool{hasSameID, hasSameArguments} {
 		i := slices.IndexFunc(l.waiting, func(c *tracedCall) bool { return isFree(c) && c.Tool == s.Tool && isSame(c) })

@@ -10,14 +10,20 @@ import (
 
 // This file finds the text that agents put into a user's message. A value in it must not be trusted as the user's.
 
+const (
+	claudeCodeTags = `local-command-[a-z]+|bash-(?:stdout|stderr|exit-code)|ide_[a-z_]+|[a-z-]+-hook|system-note|` +
+		`(?:teammate|agent|cross-session)-message|channel|webhook-payload|mcp-resource|new-diagnostics`
+	codexTags = `environment_context|user_instructions|user_shell_command|user_action|skill|hook_prompt|turn_aborted|` +
+		`codex_[a-z_]+|recommended_plugins`
+)
+
 var (
 	// wrapperTag matches the start of a reminder, a command's output, a notice, or a tool's result that is given as text.
-	wrapperTag = lazy.Regexp(`<(system[-_]reminder|local-command-[a-z]+|bash-std(?:out|err)|ide_[a-z_]+|[a-z-]+-hook|` +
-		`[a-z]+[-_]notification|teammate-message|environment_context|user_instructions|user_shell_command|` +
-		`tool_response|tool_result|function_results)[\s>]`)
-	// addedStart matches the first words of a text that is all the agent's: a summary, or a project's instructions.
+	wrapperTag = lazy.Regexp(`<(` + claudeCodeTags + `|` + codexTags + `|` +
+		`system[-_]reminder|[a-z_]+[-_]notification|tool[-_](?:response|result)|function_results)[\s>]`)
+	// addedStart matches the first words of a text that is all the agent's: a summary, instructions or a hook's output.
 	addedStart = lazy.Regexp(`^\s*(This session is being continued from|Another language model started to solve|` +
-		`# AGENTS\.md instructions|\[Request interrupted by user|Caveat: The messages below were generated)`)
+		`# AGENTS\.md instructions|\[Request interrupted by user|Base directory for this skill|[A-Za-z]+ hook feedback:)`)
 )
 
 func attachment(text string) step {
@@ -39,7 +45,9 @@ func splitUsersWords(message object) (own object, attachments []step) {
 		message = split(message, name)
 		var parts []raw
 		for _, part := range items(message.Get(name)) {
-			if kind := open(part).Text("type"); part[0] == '{' && (kind == "" || isTextType(kind)) {
+			if part[0] == '"' {
+				part = split(object{}.With("text", part), "text").Get("text")
+			} else if kind := open(part).Text("type"); part[0] == '{' && (kind == "" || isTextType(kind)) {
 				part = split(split(open(part), "text"), "content").JSON()
 			}
 			parts = append(parts, part)
