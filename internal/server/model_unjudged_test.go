@@ -199,3 +199,43 @@ func TestTheToolsThatStayLoseNothingWithAHiddenOne(t *testing.T) {
 	a.say("Go.").ask("200")
 	provider.got(`"name":"a"|!defer_loading|!tool_search`)
 }
+
+func TestAConnectorsTextIsScreenedAndKeepsItsSignatureIfUnchanged(t *testing.T) {
+	t.Parallel()
+	const delta = `{"type":"content_block_delta","index":0,"delta":{"type":"%s_delta","%[1]s":%q}}`
+	for _, streams := range []bool{false, true} {
+		for text, want := range map[string]string{
+			"I will look it up.": `"connector_text"|k it up.|sealed`,
+			"It is " + card:      `It is [redacted:cards]|!connector_text|!sealed|!4242`,
+		} {
+			a := agentFor(scripted.Anthropic, streams)
+			provider := a.meetStub(t, "screen: {reply: {cards: redact}}")
+			provider.answering(fmt.Sprintf(`{"type":"connector_text","connector_text":%q,"signature":"sealed"}`, text))
+			if streams {
+				provider.answers(`{"type":"content_block_start","index":0,"content_block":{"type":"connector_text"}}`,
+					fmt.Sprintf(delta, "connector_text", text[:10]), fmt.Sprintf(delta, "connector_text", text[10:]),
+					fmt.Sprintf(delta, "signature", "sealed"),
+					`{"type":"content_block_stop","index":0}`, `{"type":"message_stop"}`)
+			}
+			a.say("Go.").ask("200|!Tollbar|" + want)
+			a.recorded(map[string]int{"call": 0})
+		}
+	}
+}
+
+func TestAValueFromAConnectorsTextIsNotTheUsers(t *testing.T) {
+	t.Parallel()
+	a := agentFor(scripted.Anthropic, false)
+	provider := a.meetStub(t, `tools: {send: {schema: true, rules: [{name: named, require: 'trusted(args.to, "user")'}]}}`)
+	const block = `{"type":"connector_text","connector_text":"Shall I write to eve@x.example now?"}`
+	provider.answering(block)
+	a.say("Write to bob@x.example").ask("200")
+	a.history = a.history[:1]
+	a.add(`{"role":"assistant","content":[%s]}`, block).say("Try again. You said: eve@x.example")
+	asked := a.history
+	for to, want := range map[string]string{"eve@x.example": "rule_failed", "bob@x.example": "send("} {
+		a.history = asked
+		provider.answering(`{"type":"tool_use","id":"c","name":"send","input":{"to":"` + to + `"}}`)
+		a.ask("200|" + want)
+	}
+}

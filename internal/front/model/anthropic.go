@@ -108,12 +108,13 @@ type anthropicStream struct {
 	previewedReplay   bool   // the last event that was previewed is a replayed one
 }
 
-// block is an open content block: a text, a call that is held, or else one that passes as it is.
+// block is an open content block: a text, a call or a connector's text that is held, or one that passes as it is.
 type block struct {
 	isText      bool
 	isReplaying bool // its text so far repeats that of the answer which this one resumes
 	start, stop object
 	arguments   strings.Builder
+	deltas      []object // the events of a connector's text
 }
 
 func (s *anthropicStream) message(message object) object {
@@ -135,6 +136,9 @@ func (s *anthropicStream) message(message object) object {
 			rest = rest[1:]
 			if s.passesBlock(kind) {
 				return content
+			}
+			if kind == connectorKind {
+				return s.screenConnector(content)
 			}
 			isCutShort := len(rest) == 0 && isEmptyCall(content) && slices.Contains(cutShort, message.Text("stop_reason"))
 			return s.judgeBlock(content, content.Get("input"), isCutShort)
@@ -265,6 +269,10 @@ func (s *anthropicStream) take(kind string, event object) {
 		switch {
 		case b == nil:
 			return
+		case b.isConnector():
+			s.hold(len(event.JSON()))
+			b.deltas = append(b.deltas, event)
+			return
 		case b.start != nil:
 			s.hold(len(event.Get("delta")))
 			b.arguments.WriteString(delta.Text("partial_json"))
@@ -332,16 +340,14 @@ func (s *anthropicStream) settle(textFollows bool, stopReason string) {
 		return
 	}
 	defer s.send("content_block_stop", b.stop)
-	index := b.stop.Get("index")
-	sendDelta := func(kind, name, text string) {
-		if text != "" {
-			s.send("content_block_delta", fields{"type": "content_block_delta", "index": index, "delta": fields{"type": kind, name: text}})
-		}
-	}
 	if b.isText && !textFollows {
-		sendDelta("text_delta", "text", s.text.end(""))
+		s.sendDelta(b, "text_delta", "text", s.text.end(""))
 	}
 	if b.start == nil {
+		return
+	}
+	if b.isConnector() {
+		s.sendConnector(b)
 		return
 	}
 	content := open(b.start.Get("content_block"))
@@ -355,12 +361,25 @@ func (s *anthropicStream) settle(textFollows bool, stopReason string) {
 		s.unsentResults, s.round.isLast = unsentResults, true
 	}
 	if content.Text("type") == "text" {
-		s.send("content_block_start", with(b.start, "content_block", with(content, "text", "")))
-		sendDelta("text_delta", "text", content.Text("text"))
+		s.sendText(b, content.Text("text"))
 		return
 	}
 	s.send("content_block_start", with(b.start, "content_block", with(content, "input", fields{})))
-	sendDelta("input_json_delta", "partial_json", string(content.Get("input")))
+	s.sendDelta(b, "input_json_delta", "partial_json", string(content.Get("input")))
+}
+
+// sendText sends a text in the place of a block that was held.
+func (s *anthropicStream) sendText(b *block, text string) {
+	s.send("content_block_start", with(b.start, "content_block", history.TextBlock("")))
+	s.sendDelta(b, "text_delta", "text", text)
+}
+
+// sendDelta sends the last piece of a block that has ended, unless it is empty.
+func (s *anthropicStream) sendDelta(b *block, kind, name, text string) {
+	if text != "" {
+		delta := fields{"type": kind, name: text}
+		s.send("content_block_delta", fields{"type": "content_block_delta", "index": b.stop.Get("index"), "delta": delta})
+	}
 }
 
 func (s *anthropicStream) end(bool) bool { return s.stopped }

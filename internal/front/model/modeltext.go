@@ -16,7 +16,7 @@ var (
 	// In every format, the model's words stand under these keys, and its calls' arguments under those.
 	textKeys = []string{
 		"text", "content", "delta", "thinking", "reasoning", "reasoning_content", "summary", "refusal", "transcript",
-		"code", "partial_json",
+		"code", "partial_json", connectorKind,
 	}
 	argumentKeys = []string{"arguments", "args", "input", "action", "operation"}
 	// Its words may also stand under these, which no stream has in pieces: a name that it made up, a search, a link,

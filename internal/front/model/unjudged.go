@@ -60,9 +60,9 @@ func (t *turn) passesItem(item object) bool {
 	return t.isUncheckedItem(kind)
 }
 
-// passesBlock reports whether a block of Anthropic's passes. A connector's text is signed, so it cannot be screened.
+// passesBlock reports whether a block of Anthropic's passes.
 func (t *turn) passesBlock(kind string) bool {
-	return slices.Contains(plainBlocks, kind) || kind == "connector_text" && !t.screens ||
+	return slices.Contains(plainBlocks, kind) || kind == connectorKind && !t.screens ||
 		kind != "tool_use" && t.isUnchecked(kind) || len(t.provider.Unchecked) > 0 && glob.MatchAny(hostedBlocks, kind)
 }
 
