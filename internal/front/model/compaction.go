@@ -12,24 +12,49 @@ import (
 // A compaction answers with a shorter history, which the client sends in place of its own. Its calls are past ones, so
 // they are not judged again.
 
+// compaction is the request for one, as the client gave it and as the provider was sent it.
+type compaction struct{ given, sent object }
+
+// fromClient returns the ids of the client's messages and calls, as they were sent. It leaves out the refused calls
+// that the gate put back.
+func (c compaction) fromClient() map[string]bool {
+	ids, givenCalls := map[string]bool{instructionID(c.sent.Text("instructions")): true}, map[string]bool{}
+	for _, item := range objects(c.given.Get("input")) {
+		if item.Text("type") == "function_call" {
+			givenCalls[item.Text("call_id")+" "+item.Text("name")] = true
+		}
+	}
+	for _, item := range objects(c.sent.Get("input")) {
+		switch {
+		case isInstruction(item):
+			ids[instructionID(textOf(item.Get("content")))] = true
+		case item.Text("type") == "function_call" && givenCalls[item.Text("call_id")+" "+item.Text("name")]:
+			ids[callID(item)] = true
+		}
+	}
+	for _, p := range history.Walker(history.Responses).Pieces(c.sent) {
+		if p.Kind == history.Prompt {
+			ids[promptID(p.Text)] = true
+		}
+	}
+	return ids
+}
+
+func isInstruction(item object) bool {
+	return itemType(item) == "message" && isConfiguration(item)
+}
+
 // guardCompaction returns a compacted history that the next request may have, and that vouches for nothing new.
 func (t *turn) guardCompaction(answer object) object {
-	sent := map[string]bool{}
-	history.Responses(t.compacted, func(p *history.Piece) {
-		switch p.Kind {
-		case history.Prompt:
-			sent[promptID(p.Text)] = true
-		case history.Call:
-			sent[callID(p)] = true
-		}
-	})
+	sent := t.compaction.fromClient()
 	var dropped []string // the ids of calls
 	answer = edit(answer.Without("output_text"), "output", func(item object) object {
-		kind := itemType(item)
+		kind, text := itemType(item), textOf(item.Get("content"))
 		switch {
-		case item.Text("role") == "user" && !t.wasSent(sent, promptID(textOf(item.Get("content"))), item):
+		case item.Text("role") == "user" && !t.wasSent(sent, promptID(text), item),
+			isInstruction(item) && !sent[instructionID(text)] && t.continues == "": // the gate keeps none that are stored
 			item = asModels(item)
-		case kind == "function_call" && !t.wasSent(sent, callIDOf(item), item), !t.mayBeInHistory(item):
+		case kind == "function_call" && !t.wasSent(sent, callID(item), item), !t.mayBeInHistory(item):
 			dropped = append(dropped, item.Text("call_id"))
 			return nil
 		case strings.HasSuffix(kind, "_output") && slices.Contains(dropped, item.Text("call_id")):
@@ -69,12 +94,12 @@ func (t *turn) wasSent(sent map[string]bool, id string, item object) bool {
 func (t *turn) mayBeInHistory(item object) bool {
 	kind := itemType(item)
 	return kind == "function_call" || kind == "message" && t.checkContent(item) == nil || t.passesItem(item) ||
-		slices.ContainsFunc(objects(t.compacted.Get("input")), func(given object) bool {
+		slices.ContainsFunc(objects(t.compaction.sent.Get("input")), func(given object) bool {
 			return has(item, "call_id") && given.Text("call_id") == item.Text("call_id") && itemType(given) == kind
 		})
 }
 
-// asModels turns a user's message that the user never sent into the model's. It is a summary, and may hold what tools
+// asModels turns a message that the client never sent into the model's. It is a summary, and may hold what tools
 // returned.
 func asModels(message object) object {
 	part := fields{"type": "output_text", "text": textOf(message.Get("content")), "annotations": []raw{}}
@@ -83,13 +108,11 @@ func asModels(message object) object {
 
 func promptID(text string) string { return "prompt " + strictjson.Digest(text) }
 
-func callID(p *history.Piece) string {
-	return "call " + strictjson.Digest([]any{p.ID, p.Tool, string(p.Value)})
-}
+func instructionID(text string) string { return "instruction " + strictjson.Digest(text) }
 
-func callIDOf(item object) (id string) {
-	history.Responses(object{}.With("input", item.JSON()), func(p *history.Piece) { id = callID(p) })
-	return id
+func callID(call object) string {
+	name := history.FullName(call.Text("namespace"), call.Text("name"))
+	return "call " + strictjson.Digest([]any{call.Text("call_id"), name, call.Text("arguments")})
 }
 
 func compactionNote(item object) string {

@@ -15,8 +15,10 @@ import (
 // embeddingsPiece is how much of an answer with embeddings is held at once.
 const embeddingsPiece = 64 << 10
 
-// untextKeys are the members of a request for embeddings that hold a model's name, or the data or address of media.
-var untextKeys = []string{"model", "inlineData", "inline_data", "fileData", "file_data", "bytesBase64Encoded", "gcsUri"}
+// untextKeys are the members of a request for embeddings that name a model or a user, or hold or locate media.
+var untextKeys = []string{
+	"model", "user", "inlineData", "inline_data", "fileData", "file_data", "bytesBase64Encoded", "gcsUri",
+}
 
 // guardEmbedding screens all the texts of a request for embeddings, as prompts are screened.
 func (t *turn) guardEmbedding(request object) (object, error) {

@@ -153,6 +153,8 @@ func authorizeFor(f format, r *http.Request, key string) {
 		r.Header.Set("Authorization", "Bearer "+key)
 	case !isChat && !isResponses:
 		f.authorize(r.Header, key)
+	case strings.HasPrefix(key, "eyJ"): // a JWT, such as Microsoft Entra's access token, is no API key
+		f.authorize(r.Header, key)
 	case strings.Contains(path, "/openai/v1/"): // Azure takes either here, and Groq, with the same path, only the second
 		r.Header.Set("Api-Key", key)
 		f.authorize(r.Header, key)

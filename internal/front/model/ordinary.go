@@ -52,8 +52,9 @@ func (t *turn) guardOrdinary() ([]byte, error) {
 	case embedding:
 		request, err = t.guardEmbedding(request)
 	case compacting:
+		t.compaction.given = request
 		request, err = t.guardRequest(request)
-		t.compacted = request
+		t.compaction.sent = request
 	default:
 		request, err = t.guardCount(request)
 	}

@@ -47,7 +47,7 @@ type turn struct {
 	notes         []gate.Note   // those that are not stored yet
 
 	newPrompts []string // those that the request reported, as the provider gets them
-	compacted  object   // the request of a compaction, likewise
+	compaction compaction
 
 	written      modelText
 	conversation conversation
