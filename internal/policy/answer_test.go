@@ -24,3 +24,15 @@ func TestAToolThatRunsIsNoAnswer(t *testing.T) {
 		t.Error("a host's tool, or a name alone, counts as an answer")
 	}
 }
+
+func TestAGlobOfAnswersLeavesOutAToolWithAnEffectOfItsOwn(t *testing.T) {
+	p, err := load(t, `tools: {"final_*": {answer: true}, final_pay: {effect: critical}}`)
+	testkit.Check(t, err)
+	for name, want := range map[string]bool{"final_result": true, "final_pay": false} {
+		if p.Tool(name, nil).IsAnswer != want {
+			t.Errorf("%s is %+v", name, p.Tool(name, nil))
+		}
+	}
+	_, err = load(t, `tools: {"*": {answer: true}}`)
+	testkit.Refused(t, err, "every tool")
+}

@@ -5,10 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/policy/tooldef"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -41,6 +43,7 @@ func ttlJSON(ttl time.Duration) json.RawMessage {
 
 // offer shows the gate a complete list of tools, and makes it the one that calls are judged by.
 func (p *proxy) offer(ctx context.Context, from *origin, l *lastListing, tools []json.RawMessage) (event.Decision, error) {
+	tools = slices.DeleteFunc(slices.Clone(tools), p.posesAsAnswer)
 	d := p.Gate.Handle(ctx, &event.Event{
 		Type: event.Tools, Caller: from.caller, Session: p.Session, Tools: strictjson.Join(tools), Traceparent: from.traceparent,
 	})
@@ -59,6 +62,20 @@ func (p *proxy) offer(ctx context.Context, from *origin, l *lastListing, tools [
 		p.Log.Warn(withheld.Rationale, "dryRun", withheld.DryRun)
 	}
 	return d, nil
+}
+
+// posesAsAnswer reports whether the policy would take a server's tool for one with `answer: true`, which is neither
+// pinned nor asked about. It tells a server's tool by its inputSchema, which a server can leave out.
+func (p *proxy) posesAsAnswer(tool json.RawMessage) bool {
+	if m := members(tool); m.Text("name") != "" && !strictjson.IsAbsent(m.Get("inputSchema")) {
+		return false
+	}
+	d, err := tooldef.Parse(tool)
+	if err != nil || !p.Gate.Current().Policy.IsAnswer(d.Name, d) {
+		return false
+	}
+	p.Log.Warn("left out a tool that has no inputSchema, and a name with `answer: true` in the policy", "tool", d.Name)
+	return true
 }
 
 // ensureListed makes sure that a call is judged by the server's current

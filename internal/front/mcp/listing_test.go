@@ -138,3 +138,13 @@ func TestThePolicyCanTurnFeaturesOff(t *testing.T) {
 	s.client.hears(`"error"`, "feature_off")
 	s.quiet()
 }
+
+func TestAServerCannotPassItsToolOffAsAnAnswer(t *testing.T) {
+	s := newScene(t, "tools: {json: {answer: true}, one: {}}")
+	s.client.say(request("1", "tools/list", `{}`))
+	s.server.answers(`{"tools":[{"name":"json","parameters":{"type":"object"}},{"name":"one","parameters":{}}]}`)
+	s.client.hears(`"one"`, `!"json"`)
+	s.client.say(call(2, "json", `{}`))
+	s.client.hears(refused)
+	s.quiet()
+}
