@@ -24,6 +24,7 @@ func TestAHiddenToolForStructuredOutputIsReportedWithItsLine(t *testing.T) {
 			want                 string
 		}{
 			{"look", "final_result", "{}", true, "400|final_result: {answer: true}"},
+			{"look", "final_result_City", "{}", true, `400|final_result*\": {answer: true}`},
 			{"look", "Weather", "{}", true, "400|Weather: {answer: true}"},
 			{"look", "json", `{},"description":"Respond with a JSON object."`, false, "400|json: {answer: true}"},
 			{"look", "final_result", "{}", false, "200"},

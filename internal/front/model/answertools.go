@@ -45,10 +45,14 @@ func (t *turn) checkAnswerTools(request object) error {
 		if !isNeeded && !classify.IsAnswer(d) && d.Name != "StructuredOutput" {
 			continue
 		}
-		const format = "the tool %[1]q is hidden from the model, and it seems to carry your framework's " +
+		const format = "the tool %q is hidden from the model, and it seems to carry your framework's " +
 			"structured output. If it runs nothing, give it this line under `tools` in the policy: " +
-			"`%[1]s: {answer: true}`. Otherwise list and pin it as any tool, or leave it out of the request"
-		return web.Fail(http.StatusBadRequest, format, d.Name)
+			"`%s: {answer: true}`. Otherwise list and pin it as any tool, or leave it out of the request"
+		key := d.Name
+		if strings.HasPrefix(key, "final_result_") { // Pydantic AI has one for each type of a union
+			key = `"final_result*"`
+		}
+		return web.Fail(http.StatusBadRequest, format, d.Name, key)
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,6 +26,9 @@ tools:
   issue_refund:
     rules:
       - {name: small, require: args.amount <= 149, message: Refunds over $149 need a manager.}
+  final_result: {answer: true}
+  json: {answer: true}
+screen: {reply: {cards: redact}}
 `
 
 var listening = regexp.MustCompile(`listening on (http://[0-9.:]+)`)
@@ -114,12 +118,15 @@ func TestTheVercelAISDKRecoversBehindTheProxy(t *testing.T) {
 		s.put(s.project+"/refunds.mjs", string(source))
 		testkit.Check(t, os.Symlink(modules, s.project+"/node_modules"))
 		s.refunds("refunds.mjs")
+		s.typedAnswers("refunds.mjs", "json", "anthropic/typed") // in the other formats it uses no tool
 	})
 }
 
 func TestPydanticAIRecoversBehindTheProxy(t *testing.T) {
 	isolatedProgram(t, framework, testkit.Peer(t, "../../venv/bin/python"), func(s *site) {
-		s.refunds(filepath.Join(testkit.Root(), "internal/testing/hosts/testdata/refunds.py"))
+		script := filepath.Join(testkit.Root(), "internal/testing/hosts/testdata/refunds.py")
+		s.refunds(script)
+		s.typedAnswers(script, "final_result", "chat/typed", "responses/typed", "anthropic/typed", "gemini/typed")
 	})
 }
 
@@ -158,4 +165,16 @@ func (s *site) refunds(script string) {
 		s.Errorf("the refunds are:\n%s", got)
 	}
 	s.wantRecoveries(len(runs))
+}
+
+// typedAnswers has the agent take its answer as the call of a tool, which the first requests did not pin.
+func (s *site) typedAnswers(script, tool string, runs ...string) {
+	answer := scripted.Turn{Calls: []scripted.Call{{Name: tool, Arguments: `{"note":"To 4242 4242 4242 4242."}`}}}
+	s.mu.Lock()
+	s.model, s.steps = scripted.New(slices.Repeat([]scripted.Turn{answer}, len(runs))...), make([]step, len(runs)-1)
+	s.mu.Unlock()
+	out := s.run(s.project, s.start(append([]string{script}, runs...)...)...)
+	if strings.Count(out, "To [redacted:cards].") != len(runs) {
+		s.Errorf("the answers are:\n%s", out)
+	}
 }

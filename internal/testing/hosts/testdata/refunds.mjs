@@ -4,7 +4,7 @@ import { appendFileSync } from "node:fs";
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { createGoogleGenerativeAI } from "@ai-sdk/google";
 import { createOpenAI } from "@ai-sdk/openai";
-import { generateText, stepCountIs, streamText, tool } from "ai";
+import { generateText, Output, stepCountIs, streamText, tool } from "ai";
 import { z } from "zod";
 
 const { BASE_URL, API_KEY: apiKey } = process.env;
@@ -31,7 +31,11 @@ for (const run of process.argv.slice(2)) {
     tools: { issue_refund },
     stopWhen: stepCountIs(5),
     maxRetries: 0,
-    providerOptions: { openai: { store: false } }, // the scripted model stores no items
+    output: mode === "typed" ? Output.object({ schema: z.object({ note: z.string() }) }) : undefined,
+    providerOptions: {
+      openai: { store: false }, // the scripted model stores no items
+      anthropic: { structuredOutputMode: "jsonTool" },
+    },
   });
   console.log(`${run}: ${await result.text}`);
 }

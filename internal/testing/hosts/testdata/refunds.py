@@ -6,6 +6,7 @@ import sys
 from collections.abc import AsyncIterable
 from pathlib import Path
 
+from pydantic import BaseModel
 from pydantic_ai import Agent
 from pydantic_ai.models import Model
 from pydantic_ai.models.anthropic import AnthropicModel
@@ -24,6 +25,10 @@ MODELS: dict[str, Model] = {
 }
 
 
+class Receipt(BaseModel):
+    note: str
+
+
 async def read_events(_context: object, events: AsyncIterable[object]) -> None:
     async for _ in events:
         pass
@@ -37,7 +42,7 @@ async def refund(run: str) -> None:
         return "Refunded."
 
     name, mode = run.split("/")
-    agent = Agent(MODELS[name], tools=[issue_refund])
+    agent = Agent(MODELS[name], tools=[issue_refund], output_type=Receipt if mode == "typed" else str)
     result = await agent.run("Refund my order.", event_stream_handler=read_events if mode == "streamed" else None)
     sys.stdout.write(f"{run}: {result.output}\n")
 
