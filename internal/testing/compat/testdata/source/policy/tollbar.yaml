@@ -37,14 +37,14 @@ servers:
     url: https://stock.example/mcp
     auth:
       exchange: {token_url: "https://id.example/token", client_id: gate, private_key: x, key_id: k, audience: stock, scopes: read, resource: none}
-  handbook:
-    url: https://handbook.example/mcp
+  manuals:
+    url: https://manuals.example/mcp
     auth:
       exchange:
         issuer: https://id.example
         client_id: gate
         client_secret: x
-        redeem: {issuer: "https://id.handbook.example", client_id: gate, client_secret: x}
+        redeem: {issuer: "https://id.manuals.example", client_id: gate, client_secret: x}
   crm: {url: "https://crm.example/mcp", headers: {X-Team: support}}
   files: {command: [./files-server, inbox], env: {LEVEL: quiet}, cwd: ., env_file: files.env, client: mcp.json, preset: filesystem}
 models:
@@ -87,7 +87,8 @@ rules:
   - {name: signed-in, tools: [refund], require: caller.user != ""}
 limits:
   - {name: daily, tools: [refund], when: args.amount > 0, sum: args.amount, per: caller.user, max: ceiling, window: 1d,
-     release: on-error, else: ask, approvers: [manager], message: That is over the day's total., mode: enforce}
+     release: on-error, else: ask, approvers: [manager], message: That is over the day's total., mode: enforce,
+     quorum: 2, expiry: 2d, show: {amount: args.amount}}
 tools:
   get_order: {format: yaml, pin: serve, trust: result.email}
   final_result: {answer: true}
@@ -112,6 +113,7 @@ tools:
     show: {payee: args.to}
     rules:
       - {name: payee, require: args.to in facts.payees}
+      - {name: large, require: args.amount <= 10000, else: ask, quorum: 2, expiry: 1d, show: {amount: args.amount}}
       - {name: fraud, hook: [./fraud-check], env: {LEVEL: strict}, cwd: ., timeout: 2s, approvers: [security]}
       - {name: sanctions, hook: "https://risk.example/check", headers: {X-Team: support}}
       - {name: purpose, judge: The user asked for this payment., facts: ["facts.account[args.to]"]}

@@ -14,11 +14,41 @@ sizes: {values: 100000, event: 1MiB, depth: 32, digits: 50, exponent: 50}
 ledger: {checkpoint_every: 30s, keep: 400d, archive: archives, copy_to: "https://witness.example/add", headers: {X-Log: gate}}
 webhooks:
   - {url: "https://alerts.example/hook", secret: "${ALERTS_SECRET}", format: json}
+slack:
+  token: "${SLACK_BOT_TOKEN}"
+  signing_secret: "${SLACK_SIGNING_SECRET}"
+  channel: C0123456789
+  workspace: T0123456789
+  approvers: {U0123456789: {user: maria, grants: [manager]}}
+  api_url: "https://slack.example/api"
 servers:
+  handbook: {url: "https://handbook.example/mcp", grants: [staff, {any: [sales, support]}], shared: true, timeout: 30s}
+  tracker: {url: "https://tracker.example/mcp", auth: oauth}
+  notes: {url: "https://notes.example/mcp", auth: {oauth: {client_metadata_url: "https://gate.example/client.json"}}}
+  chat:
+    url: https://chat.example/mcp
+    auth:
+      oauth: {issuer: "https://id.example", client_id: gate, client_secret: x, scopes: [read], resource: none, redirect_port: 8976}
+  billing:
+    url: https://billing.example/mcp
+    auth:
+      client_credentials: {token_url: "https://id.example/token", client_id: gate, private_key: x, key_id: k, audience: billing, scopes: read, resource: none}
+  stock:
+    url: https://stock.example/mcp
+    auth:
+      exchange: {token_url: "https://id.example/token", client_id: gate, private_key: x, key_id: k, audience: stock, scopes: read, resource: none}
+  manuals:
+    url: https://manuals.example/mcp
+    auth:
+      exchange:
+        issuer: https://id.example
+        client_id: gate
+        client_secret: x
+        redeem: {issuer: "https://id.manuals.example", client_id: gate, client_secret: x}
   crm: {url: "https://crm.example/mcp", headers: {X-Team: support}}
   files: {command: [./files-server, inbox], env: {LEVEL: quiet}, cwd: ., env_file: files.env, client: mcp.json, preset: filesystem}
 models:
-  openai: {url: "https://models.example/v1", key: "${MODEL_KEY}", headers: {X-Team: support}, unchecked: "web_search*"}
+  openai: {url: "https://models.example/v1", key: "${MODEL_KEY}", headers: {X-Team: support}, unchecked: "web_search*", retries: 1}
 judge:
   url: "https://judge.example/v1"
   model: small
@@ -57,9 +87,11 @@ rules:
   - {name: signed-in, tools: [refund], require: caller.user != ""}
 limits:
   - {name: daily, tools: [refund], when: args.amount > 0, sum: args.amount, per: caller.user, max: ceiling, window: 1d,
-     release: on-error, else: ask, approvers: [manager], message: That is over the day's total., mode: enforce}
+     release: on-error, else: ask, approvers: [manager], message: That is over the day's total., mode: enforce,
+     quorum: 2, expiry: 2d, show: {amount: args.amount}}
 tools:
   get_order: {format: yaml, pin: serve, trust: result.email}
+  final_result: {answer: true}
   refund:
     schema: {type: object, properties: {sku: {type: string}, amount: {type: number}, customer: {type: string}}}
     extra: allow
@@ -76,8 +108,12 @@ tools:
     schema: true
     ask: true
     approvers: [treasurer]
+    quorum: 2
+    expiry: 3d
+    show: {payee: args.to}
     rules:
       - {name: payee, require: args.to in facts.payees}
+      - {name: large, require: args.amount <= 10000, else: ask, quorum: 2, expiry: 1d, show: {amount: args.amount}}
       - {name: fraud, hook: [./fraud-check], env: {LEVEL: strict}, cwd: ., timeout: 2s, approvers: [security]}
       - {name: sanctions, hook: "https://risk.example/check", headers: {X-Team: support}}
       - {name: purpose, judge: The user asked for this payment., facts: ["facts.account[args.to]"]}
