@@ -104,3 +104,10 @@ func TestBedrocksAndGeminisDefinitionsAreRead(t *testing.T) {
 		testkit.Contains(t, string(encode(listing.Tools[0].Input())), "9007199254740993")
 	}
 }
+
+func TestACallInAResponseThatIsLoggedAsTextIsNotPassedOver(t *testing.T) {
+	const call = `{"content":[{"type":"tool_use","id":"a","name":"a","input":{}}]}`
+	for response, want := range map[string]string{call: "unread", "event: x\ndata: " + call + "\n\n": "unread", "Hello.": "hi"} {
+		wantStory(t, want, fmt.Sprintf(`{"request":`+requestBody+`,"response":%q}`, hi, response))
+	}
+}

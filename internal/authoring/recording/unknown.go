@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tollbar/tollbar/internal/text/lazy"
 )
@@ -16,7 +17,7 @@ var ErrUnknownForm = errors.New("convert it to a form that `tollbar replay --hel
 
 var (
 	// answerKeys are where a log of requests keeps the model's answer, beside the messages.
-	answerKeys = []string{"choices", "response", "completion", "output", "candidates"}
+	answerKeys = []string{"choices", "response", "response_body", "responseBody", "completion", "output", "candidates"}
 	// callListKeys are where frameworks list a run's calls, beside messages that have only its text.
 	callListKeys = []string{"tool_calls", "toolCalls", "function_calls", "steps", "intermediate_steps", "actions"}
 
@@ -34,11 +35,19 @@ var (
 func checkBeside(recorded object, keys []string) error {
 	for _, key := range keys {
 		value, _ := Limits.Parse(recorded.Get(key)) // nil if there is none
-		if holdsCall(value) {
+		if holdsCall(value) || quotesCall(recorded.Text(key)) {
 			return fmt.Errorf("%q holds a call that is not among the messages", key)
 		}
 	}
 	return nil
+}
+
+// quotesCall reports whether a response that was logged as text, whole or as a stream's events, holds a call.
+func quotesCall(text string) bool {
+	return slices.ContainsFunc(append(strings.Split(text, "\n"), text), func(line string) bool {
+		value, _ := Limits.Parse([]byte(strings.TrimPrefix(line, "data:"))) // nil for prose
+		return holdsCall(value)
+	})
 }
 
 // checkMembers fails if a member of a message, other than those that are read, may hold a call.
