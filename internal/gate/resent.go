@@ -124,6 +124,8 @@ type Note struct {
 	Caller event.Caller
 	Name   string
 	Value  json.RawMessage
+	// Amend, if set, makes the value from the one that is kept, or from nil. No other write comes in between.
+	Amend func(kept json.RawMessage) json.RawMessage
 }
 
 // Keep stores notes in one transaction, for as long as an idle session lasts.
@@ -131,6 +133,13 @@ func (g *Gate) Keep(ctx context.Context, notes ...Note) error {
 	expiry := g.Current().Policy.SessionExpiry
 	return g.store.Update(ctx, store.Written, func(tx store.Tx) error {
 		for _, n := range notes {
+			if n.Amend != nil {
+				kept, err := session.Memo(tx, &n.Caller, n.Name)
+				if err != nil {
+					return err
+				}
+				n.Value = n.Amend(kept)
+			}
 			err := session.KeepMemo(tx, &n.Caller, n.Name, n.Value, expiry)
 			if err != nil {
 				return err

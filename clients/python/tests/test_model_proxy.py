@@ -54,7 +54,12 @@ class Chat:
         self.history.append(message.to_dict())
         self.tokens = answer.usage.prompt_tokens, answer.usage.completion_tokens
         self.outcome = getattr(events[-1].chunk if events else answer, "tollbar", None)
+        assert getattr(message, "tollbar", None) == self.kept_outcome()
         return message.content, calls, [answer, *events]
+
+    def kept_outcome(self):
+        """Returns the outcome that the final message of a stream must have."""
+        return self.outcome if self.streamed and self.outcome and self.outcome["outcome"] == "refused" else None
 
 
 class Responses(Chat):
@@ -109,6 +114,8 @@ class Anthropic(Chat):
         assert [event.index for event in events if event.type == "content_block_start"] in ([], list(range(len(answer.content))))
         (ending,) = [event for event in events if event.type == "message_delta"] or [answer]
         self.tokens, self.outcome = (answer.usage.input_tokens, answer.usage.output_tokens), getattr(ending, "tollbar", None)
+        kept = self.kept_outcome()
+        assert answer.to_dict(warnings=False).get("stop_details") == (kept and {**kept, "type": "tollbar"})
         self.history.append({"role": "assistant", "content": [block.to_dict() for block in answer.content]})
         return "".join(block.text for block in answer.content if block.type == "text"), calls, [answer, *events]
 

@@ -251,6 +251,10 @@ func (s *anthropicStream) take(kind string, event object) {
 	}
 	switch event.Text("type") {
 	case "message_start":
+		if s.earlier != nil {
+			s.takeUnpacked(kind, event)
+			return
+		}
 		event = with(event, "message", s.message(open(event.Get("message"))))
 	case "message_delta":
 		s.settle(false, delta.Text("stop_reason"))

@@ -3,11 +3,11 @@ package model
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/event/history"
+	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
 // leastBudget is the lowest budget for thinking that Anthropic takes.
@@ -153,7 +153,34 @@ func (anthropic) joinWhole(t *turn, message object) object {
 	return t.withOutcome(t.withIterations(message))
 }
 
-var errStartsWithContent = errors.New("a later round of its stream starts with content")
+// takeUnpacked relays a later round's message_start. The client has had its one, so any content and ending in this go
+// as the events that usually carry them.
+func (s *anthropicStream) takeUnpacked(kind string, event object) {
+	message := open(event.Get("message"))
+	s.send(kind, with(event, "message", s.message(message.With("content", raw("[]")).Without("stop_reason"))))
+	take := func(kind string, members fields) { s.take(kind, with(open(encode(members)), "type", kind)) }
+	for index, block := range items(message.Get("content")) {
+		take("content_block_start", fields{"index": index, "content_block": block})
+		take("content_block_stop", fields{"index": index})
+	}
+	if !has(message, "stop_reason") {
+		return
+	}
+	delta := slices.DeleteFunc(slices.Clone(message), func(m strictjson.Member) bool {
+		return !strings.HasPrefix(m.Name, "stop_") && m.Name != "container"
+	})
+	take("message_delta", fields{"delta": delta.JSON()})
+}
+
+// withEnding adds the outcome to a message_delta. Anthropic's libraries copy only the members that they know from that
+// to the final message, so the outcome of a stopped answer is also given as the details of why it stopped.
+func (t *turn) withEnding(event object) object {
+	if delta := open(event.Get("delta")); t.endsStopped() && !has(delta, "stop_details") {
+		details := with(open(encode(t.outcome())), "type", outcomeKey)
+		event = with(event, "delta", with(delta, "stop_details", details))
+	}
+	return t.withOutcome(event)
+}
 
 func (anthropic) joinEvent(t *turn, event object) object {
 	r, kind := &t.round, event.Text("type")
@@ -162,17 +189,15 @@ func (anthropic) joinEvent(t *turn, event object) object {
 	}
 	switch {
 	case kind == "message_start" && t.earlier == nil:
-		t.keepID(open(event.Get("message")), "id")
-	case kind == "message_start":
-		if r.parts != nil {
-			t.fail(errStartsWithContent)
+		message := t.keepID(open(event.Get("message")), "id")
+		if has(message, "stop_reason") { // no message_delta need follow
+			return with(event, "message", t.withOutcome(message))
 		}
-		return nil
-	case strings.HasPrefix(kind, "message_") && r.isHidden:
+	case kind == "message_start", strings.HasPrefix(kind, "message_") && r.isHidden:
 		return nil
 	case kind == "message_delta":
 		t.rememberRounds()
-		return t.withOutcome(t.withIterations(event))
+		return t.withEnding(t.withIterations(event))
 	case kind == "message_stop" && t.isThread:
 		t.noteJoinedThread("message ")
 	}
@@ -193,6 +218,9 @@ func (anthropic) restore(entries []object, rounds []pastRound) (restored []objec
 		own, rest = r.takeOwn(rest)
 		made := messageOf("assistant", append(own, objects(encode(r.Calls))...))
 		restored = append(restored, made, messageOf("user", objects(encode(r.Results))))
+	}
+	if len(rest) == 0 { // the last round said nothing, and the API refuses an empty message
+		return restored
 	}
 	return append(restored, entries[len(entries)-1].With("content", list(rest)))
 }

@@ -71,6 +71,7 @@ func (chat) admit(t *turn, request object) (object, error) {
 	if err := t.checkFields(request, "messages", "tools", "web_search_options"); err != nil {
 		return nil, err
 	}
+	request = withoutOutcomes(request)
 	for _, message := range objects(request.Get("messages")) {
 		err := cmp.Or(t.checkMembers(message), t.checkContent(message),
 			t.checkNotReserved("the id of a message's audio", open(message.Get("audio")).Text("id")))

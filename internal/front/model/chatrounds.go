@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -153,10 +154,14 @@ func (chat) joinEvent(t *turn, chunk object) object {
 		if isEnd && r.isHidden {
 			return nil
 		}
-		if t.earlier == nil {
-			return choice
+		if t.earlier != nil {
+			delta = t.continueDelta(delta)
 		}
-		return with(choice, "delta", t.continueDelta(delta))
+		// OpenAI's Python library keeps only the deltas for the final message, and would join two copies.
+		if choice.Text("finish_reason") != "" && !r.hasOutcome && t.endsStopped() {
+			delta, r.hasOutcome = t.withOutcome(delta), true
+		}
+		return with(choice, "delta", delta)
 	})
 	hasChoices := len(items(chunk.Get("choices"))) > 0
 	if r.isHidden && !hasChoices {
@@ -169,6 +174,15 @@ func (chat) joinEvent(t *turn, chunk object) object {
 		return t.withOutcome(chunk)
 	}
 	return chunk
+}
+
+// withoutOutcomes takes the outcome out of the messages that a client has kept from streams, since a provider may
+// refuse a member that it does not know.
+func withoutOutcomes(request object) object {
+	if !bytes.Contains(request.Get("messages"), []byte(`"`+outcomeKey+`"`)) {
+		return request
+	}
+	return edit(request, "messages", func(message object) object { return message.Without(outcomeKey) })
 }
 
 // continueDelta makes a delta of a later round go on with the message. Clients join every text in a delta to what they

@@ -123,8 +123,10 @@ func (s *geminiStream) preview(chunk object) (text string, mayEnd bool) {
 	return text, mayEnd
 }
 
+func isBlocked(chunk object) bool { return has(open(chunk.Get("promptFeedback")), "blockReason") }
+
 func (s *geminiStream) take(kind string, chunk object) {
-	s.isBlocked = s.isBlocked || has(open(chunk.Get("promptFeedback")), "blockReason")
+	s.isBlocked = s.isBlocked || isBlocked(chunk)
 	if len(items(chunk.Get("candidates"))) == 0 {
 		s.send(kind, chunk)
 		return

@@ -125,7 +125,7 @@ func (f gemini) joinEvent(t *turn, chunk object) object {
 		if len(items(chunk.Get("candidates"))) == 0 {
 			return nil
 		}
-	} else if slices.ContainsFunc(objects(chunk.Get("candidates")), isEnding) {
+	} else if slices.ContainsFunc(objects(chunk.Get("candidates")), isEnding) || isBlocked(chunk) {
 		return f.withOutcome(t, chunk)
 	}
 	return chunk

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tollbar/tollbar/internal/event"
 )
@@ -44,12 +45,23 @@ func (t *turn) outcome() outcome {
 		}
 	}
 	o.Record = t.stopped[len(t.stopped)-1].Record
-	if t.round.stops == 0 {
+	if t.round.stops == 0 && !t.isSilent() {
 		o.Outcome = "recovered"
 	} else if t.round.hasCalls {
 		o.Outcome = "partial"
 	}
 	return o
+}
+
+// isSilent reports whether the current round has neither a call nor text.
+func (t *turn) isSilent() bool {
+	r := &t.round
+	return !r.hasCalls && !r.isFull && strings.TrimSpace(spoken(t.joiner().entries(r.said()))) == ""
+}
+
+// endsStopped reports whether the answer ends refused or waiting.
+func (t *turn) endsStopped() bool {
+	return t.stopped != nil && slices.Contains([]string{"refused", "waiting"}, t.outcome().Outcome)
 }
 
 // withOutcome adds the outcome to an answer or its last event, if a call was stopped.

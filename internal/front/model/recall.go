@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/event/history"
+	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -12,8 +13,9 @@ import (
 // session and puts them back, so that the model remembers them, and its signed reasoning stands where it was written.
 
 const (
-	maxPastAnswers = 64
-	maxPastBytes   = 1 << 20
+	maxPastAnswers   = 64
+	maxPastBytes     = 1 << 20
+	maxPastArguments = 64 << 10 // of one call
 )
 
 // pastAnswer is an answer that took several rounds.
@@ -48,14 +50,21 @@ func (t *turn) rememberRounds() {
 	for _, r := range t.earlier {
 		answer.Rounds = append(answer.Rounds, t.pastRoundOf(&r))
 	}
-	var past []raw
-	_, err := t.loadNote(t.pastNote(), &past)
-	t.fail(err)
-	past = append(past, encode(answer))
-	for len(past) > maxPastAnswers || len(strictjson.Join(past)) > maxPastBytes {
-		past = past[1:]
+	latest := encode(answer)
+	if len(latest) < maxPastBytes { // or it would displace all others, and then itself
+		add := func(kept raw) raw { return appendPast(items(kept), latest) }
+		t.notes = append(t.notes, gate.Note{Caller: t.caller, Name: t.pastNote(), Amend: add})
 	}
-	t.note(t.pastNote(), past)
+}
+
+// appendPast adds an answer to those that a session keeps, and drops the oldest ones that are past the limits.
+func appendPast(past []raw, latest raw) raw {
+	from, size := len(past), len(latest)
+	for from > 0 && len(past)-from+1 < maxPastAnswers && size+len(past[from-1]) <= maxPastBytes {
+		from--
+		size += len(past[from])
+	}
+	return strictjson.Join(append(past[from:], latest))
 }
 
 func (t *turn) pastRoundOf(r *round) pastRound {
@@ -64,15 +73,30 @@ func (t *turn) pastRoundOf(r *round) pastRound {
 		past.Shown = append(past.Shown, marksOfPart(part)...)
 	}
 	for _, refused := range r.refused {
-		for _, key := range []string{"input", "arguments"} { // as Anthropic and Responses name them
-			if has(refused.call, key) {
-				past.Calls = append(past.Calls, refused.call.With(key, t.gate.Masked(refused.call.Get(key))).JSON())
-				past.Results = append(past.Results, refused.result.JSON())
-				break
-			}
+		if call := t.keptCall(refused.call); call != nil {
+			past.Calls, past.Results = append(past.Calls, call), append(past.Results, refused.result.JSON())
 		}
 	}
 	return past
+}
+
+// keptCall returns a refused call of Anthropic's or of Responses as the state may hold it, and nil for any other.
+// Its arguments are masked, or left out if they are large.
+func (t *turn) keptCall(call object) raw {
+	var key string
+	var none raw
+	switch call.Text("type") {
+	case "tool_use":
+		key, none = "input", raw(`{}`)
+	case "function_call":
+		key, none = "arguments", raw(`"{}"`)
+	default:
+		return nil
+	}
+	if !has(call, key) || len(call.Get(key)) > maxPastArguments {
+		return call.With(key, none).JSON()
+	}
+	return call.With(key, t.gate.Masked(call.Get(key))).JSON()
 }
 
 // recallRounds puts the session's refused calls back into a request's history.
@@ -172,6 +196,7 @@ func spoken(entries []object) string {
 }
 
 // marksOfTurn returns what clients keep of a turn: its first call or else its text, or the id of its last item.
+// A turn with none of these has only reasoning, and is known by that.
 func (t *turn) marksOfTurn(entries []object) []string {
 	if len(entries) == 0 {
 		return nil
@@ -181,13 +206,19 @@ func (t *turn) marksOfTurn(entries []object) []string {
 	if i := slices.IndexFunc(pieces, func(p history.Piece) bool { return p.Kind == history.Call }); i >= 0 {
 		content = "call " + pieces[i].ID + " " + pieces[i].Tool
 	}
-	return marksOf(content, entries[len(entries)-1].Text("id"))
+	last := entries[len(entries)-1]
+	marks := marksOf(content, last.Text("id"))
+	if blocks := objects(last.Get("content")); marks == nil && blocks != nil {
+		return marksOfPart(blocks[0])
+	}
+	return marks
 }
 
 // marksOfPart returns what clients keep of a block or an item.
 func marksOfPart(part object) []string {
-	return marksOf(part.Text("id"), part.Text("tool_use_id"), part.Text("signature"), part.Text("data"),
-		part.Text("encrypted_content"), part.Text("text"), textOf(part.Get("content")), textOf(part.Get("summary")))
+	return marksOf(part.Text("id"), part.Text("call_id"), part.Text("tool_use_id"),
+		part.Text("signature"), part.Text("data"), part.Text("encrypted_content"),
+		part.Text("text"), textOf(part.Get("content")), textOf(part.Get("summary")))
 }
 
 // marksOf returns a digest of each text that is not blank. It ignores spaces, since clients join parts in many ways.
@@ -204,10 +235,10 @@ func overlap(a, b []string) bool {
 	return slices.ContainsFunc(a, func(mark string) bool { return slices.Contains(b, mark) })
 }
 
-// takeOwn cuts the round's own parts from the start of a turn's. It leaves one at least, for the last round.
+// takeOwn cuts the round's own parts from the start of a turn's.
 func (r pastRound) takeOwn(parts []object) (own, rest []object) {
 	unused, n := slices.Clone(r.Shown), 0
-	for ; n < len(parts)-1; n++ {
+	for ; n < len(parts); n++ {
 		marks := marksOfPart(parts[n])
 		if marks != nil && !overlap(marks, unused) {
 			break

@@ -89,7 +89,7 @@ func (t *turn) judgeItem(item object) object {
 		t.round.addRefused(item, output, notice)
 		result := encode(output)
 		t.unsentResults = append(t.unsentResults, result)
-		t.note(id, refusal{item.With("arguments", t.gate.Masked(item.Get("arguments"))).JSON(), result})
+		t.note(id, refusal{t.keptCall(item), result})
 	}
 	part := fields{"type": "output_text", "text": notice, "annotations": []raw{}}
 	return open(encode(fields{"type": "message", "id": id, "role": "assistant", "status": "completed", "content": []fields{part}}))

@@ -18,11 +18,12 @@ type round struct {
 	isFinished bool // the model ended it by itself
 	isLast     bool // something in it rules out another round
 
-	held     []queued       // the events from the first refusal on, until it is known whether another round follows
-	indexes  map[string]int // the client's index for each of the provider's
-	hasText  bool           // the client has had some of its text
-	isHidden bool           // another round follows
-	shown    []object       // then, the parts that the client gets
+	held       []queued       // the events from the first refusal on, until it is known whether another round follows
+	indexes    map[string]int // the client's index for each of the provider's
+	hasText    bool           // the client has had some of its text
+	hasOutcome bool           // in Chat, a delta has had the outcome
+	isHidden   bool           // another round follows
+	shown      []object       // then, the parts that the client gets
 }
 
 // refusedCall is a call that the provider can be given back.
