@@ -15,8 +15,8 @@ import (
 // hook would have sent.
 
 // slashCommand matches how a transcript writes a command that the user typed.
-var slashCommand = lazy.Regexp(`(?s)^\s*(?:<command-message>.*?</command-message>\s*)?<command-name>(.*?)</command-name>` +
-	`(?:.*?<command-args>(.*)</command-args>)?`)
+var slashCommand = lazy.Regexp(`(?s)^\s*(?:<command-message>.*?</command-message>\s*)?` +
+	`<command-name>(.*?)</command-name>(?:.*?<command-args>(.*)</command-args>)?`)
 
 func isClaudeLine(line object) bool {
 	hasID := first(line, "sessionId", "leafUuid", "snapshot") != nil || has(line, "session_id") && has(line, "uuid")
@@ -98,7 +98,8 @@ func claudeMessage(line object) raw {
 
 // isTyped reports whether a line's prompt came from the user, and not from Claude Code, a subagent's parent or a peer.
 func isTyped(line object) bool {
-	for _, flag := range []string{"isMeta", "isSynthetic", "isSidechain", "isCompactSummary", "isVisibleInTranscriptOnly"} {
+	flags := []string{"isMeta", "isSynthetic", "isSidechain", "isCompactSummary", "isVisibleInTranscriptOnly"}
+	for _, flag := range flags {
 		if string(line.Get(flag)) == "true" {
 			return false
 		}

@@ -88,7 +88,8 @@ func (c *Conversation) missedCall() error {
 	return c.suspicion
 }
 
-// Entries returns the conversation's events, which lack their caller and session. What cannot be read is an invalid call.
+// Entries returns the conversation's events, which lack their caller and session. What cannot be read is an invalid
+// call.
 func (c *Conversation) Entries() (entries []Entry) {
 	if err := cmp.Or(c.err, c.missedCall()); err != nil {
 		return []Entry{{Event: invalid(err), Place: c.Place}}

@@ -39,8 +39,10 @@ func TestLargeNumbersKeepTheirDigits(t *testing.T) {
 	for _, messages := range []string{
 		`{"role":"assistant","content":[{"type":"tool_use","id":"c","name":"a","input":V}]},` +
 			`{"role":"user","content":[{"type":"tool_result","tool_use_id":"c","content":V}]}`,
-		`{"type":"function_call","call_id":"c","name":"a","arguments":V},{"type":"function_call_output","call_id":"c","output":V}`,
-		`{"role":"model","parts":[{"functionCall":{"name":"a","args":V}}]},{"parts":[{"functionResponse":{"name":"a","response":V}}]}`,
+		`{"type":"function_call","call_id":"c","name":"a","arguments":V},` +
+			`{"type":"function_call_output","call_id":"c","output":V}`,
+		`{"role":"model","parts":[{"functionCall":{"name":"a","args":V}}]},` +
+			`{"parts":[{"functionResponse":{"name":"a","response":V}}]}`,
 		`{"role":"assistant","content":[{"toolUse":{"toolUseId":"c","name":"a","input":V}}]},` +
 			`{"role":"user","content":[{"toolResult":{"toolUseId":"c","content":[{"json":V}]}}]}`,
 		`{"role":"assistant","parts":[{"type":"tool-a","toolCallId":"c","state":"output-available","input":V,"output":V}]}`,
@@ -83,7 +85,8 @@ func TestClaudeCodesStreamIsRead(t *testing.T) {
 		`"type":"stream_event","event":{"content_block":{"type":"tool_use","id":"c","name":"Agent","input":{}}}`,
 		`"type":"assistant","message":{"content":[{"type":"tool_use","id":"c","name":"Agent","input":{}}]}`,
 		`"type":"user","parent_tool_use_id":"c","message":` + says("user", "eve"),
-		`"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"c","content":"x"}]},"tool_use_result":{"n":1}`,
+		`"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"c","content":"x"}]},` +
+			`"tool_use_result":{"n":1}`,
 		`"type":"user","isSynthetic":true,"message":` + says("user", "eve"),
 		`"type":"result","subtype":"success","result":"Done."`,
 	} {

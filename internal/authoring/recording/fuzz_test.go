@@ -53,13 +53,14 @@ func chatFunctions(messages []any) (functions []any, isChat bool) {
 func FuzzConversation(f *testing.F) {
 	f.Add([]byte(`[{"role":"system"},{"role":"user","content":[{"text":"hi"}]},{"role":"assistant","content":"So",` +
 		`"tool_calls":[{"id":"c","function":{"name":"a","arguments":"{\"n\":\"{}\"}"}}]},{"role":"tool","content":{}}]`))
-	f.Add([]byte(`[{"role":"assistant","function_call":{"name":"b","arguments":{"n":1.50}}},{"role":"user","tool_calls":[{}]}]`))
+	f.Add([]byte(`[{"role":"assistant","function_call":{"name":"b","arguments":{"n":1.50}}},` +
+		`{"role":"user","tool_calls":[{}]}]`))
 	f.Add([]byte("[{\"role\":\"assistant\",\"function_call\":{\"name\":\"\xc2\xc2\"}}]"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		parsed, _ := Limits.Parse(data) // nil if it is no JSON
+		parsed, err := Limits.Parse(data)
 		messages, _ := parsed.([]any)
 		functions, isChat := chatFunctions(messages)
-		if !isChat || len(messages) == 0 {
+		if err != nil || !isChat || len(messages) == 0 {
 			return
 		}
 		calls := callsIn(strings.ReplaceAll(string(data), "\n", " "))

@@ -85,7 +85,7 @@ func readByForm(message object) ([]step, error) {
 	return readContent(message)
 }
 
-// readContent reads a message of the user or the assistant, with the calls that Chat Completions has beside its content.
+// readContent reads a message of the user or the assistant, with the calls that Chat Completions has beside it.
 func readContent(message object) ([]step, error) {
 	role, content := message.Text("role"), message.Get("content")
 	parts := items(content)

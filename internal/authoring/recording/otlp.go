@@ -45,7 +45,8 @@ func (t *traces) add(place string, export object) (found int) {
 	if t.byID == nil {
 		t.byID, t.seen = map[[2]string]*span{}, map[string]bool{}
 	}
-	for _, path := range [][3]string{{"resourceSpans", "scopeSpans", "spans"}, {"resourceLogs", "scopeLogs", "logRecords"}} {
+	paths := [][3]string{{"resourceSpans", "scopeSpans", "spans"}, {"resourceLogs", "scopeLogs", "logRecords"}}
+	for _, path := range paths {
 		for _, resource := range objects(export.Get(path[0])) {
 			for _, scope := range objects(resource.Get(path[1])) {
 				for _, record := range objects(scope.Get(path[2])) {

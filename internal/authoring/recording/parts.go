@@ -11,7 +11,7 @@ import (
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
-// This file rewrites the parts of Bedrock, the Vercel AI SDK and OpenTelemetry as Anthropic's blocks, which say the same.
+// This file rewrites the parts of Bedrock, the Vercel AI SDK and OpenTelemetry as Anthropic's blocks.
 
 var (
 	// inertType matches the parts that hold no call, and no words of the user.
@@ -151,7 +151,8 @@ func (b *blocks) addBedrock(part object) error {
 	case has(part, "guardContent"):
 		b.addGuarded(open(open(part.Get("guardContent")).Get("text")))
 	case has(part, "document"):
-		b.steps = append(b.steps, attachment(string(first(open(open(part.Get("document")).Get("source")), "text", "content"))))
+		source := open(open(part.Get("document")).Get("source"))
+		b.steps = append(b.steps, attachment(string(first(source, "text", "content"))))
 	case has(part, "searchResult"):
 		b.steps = append(b.steps, attachment(string(part.Get("searchResult"))))
 	case len(part) > 0:

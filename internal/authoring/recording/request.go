@@ -43,8 +43,8 @@ func isSentRequest(request object) bool {
 	if wrapped := open(first(request, "request", "body", "params")); requestIn(wrapped) != nil {
 		body = wrapped
 	}
-	settings := first(request, "model", "modelId", "contents", "input", "toolConfig", "inferenceConfig", "anthropic_version")
-	return settings != nil && !has(body, "id")
+	settings := []string{"model", "modelId", "contents", "input", "toolConfig", "inferenceConfig", "anthropic_version"}
+	return first(request, settings...) != nil && !has(body, "id")
 }
 
 // answerIn returns the model's messages in a response, or in an object that has one beside its request.

@@ -67,7 +67,8 @@ func TestConversationsThatBeginAlikeStayApart(t *testing.T) {
 			[]string{hi}, []string{hi, ran("a", "2")}, []string{hi, ran("a", "2"), ran("b", "3")})...)
 	})
 	t.Run("named", func(t *testing.T) {
-		wantStory(t, `hi | hi a{} "1"`, logOf(`{"id":1,"model":"m","messages":[%s]}`, []string{hi}, []string{hi, ran("a", "1")})...)
+		wantStory(t, `hi | hi a{} "1"`,
+			logOf(`{"id":1,"model":"m","messages":[%s]}`, []string{hi}, []string{hi, ran("a", "1")})...)
 	})
 }
 
@@ -107,7 +108,8 @@ func TestBedrocksAndGeminisDefinitionsAreRead(t *testing.T) {
 
 func TestACallInAResponseThatIsLoggedAsTextIsNotPassedOver(t *testing.T) {
 	const call = `{"content":[{"type":"tool_use","id":"a","name":"a","input":{}}]}`
-	for response, want := range map[string]string{call: "unread", "event: x\ndata: " + call + "\n\n": "unread", "Hello.": "hi"} {
+	wants := map[string]string{call: "unread", "event: x\ndata: " + call + "\n\n": "unread", "Hello.": "hi"}
+	for response, want := range wants {
 		wantStory(t, want, fmt.Sprintf(`{"request":`+requestBody+`,"response":%q}`, hi, response))
 	}
 }

@@ -175,7 +175,8 @@ func (l *timeline) addResult(calls []*tracedCall, result step) []*tracedCall {
 
 // findOrOpen returns the call that a step tells of again, among those that isFree accepts, or else adds it.
 func (l *timeline) findOrOpen(s step, isFree func(*tracedCall) bool) *tracedCall {
-	l.waiting = slices.DeleteFunc(l.waiting, func(c *tracedCall) bool { return c.isAnswered && c.isExecuted && c.isInHistory })
+	isDone := func(c *tracedCall) bool { return c.isAnswered && c.isExecuted && c.isInHistory }
+	l.waiting = slices.DeleteFunc(l.waiting, isDone)
 	hasSameID := func(c *tracedCall) bool { return s.ID != "" && c.ID == s.ID }
 	hasSameArguments := func(c *tracedCall) bool { // some frameworks give a span an id of their own, or none
 		if s.Value == nil {
