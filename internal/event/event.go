@@ -42,7 +42,8 @@ type Event struct {
 	Tool      string
 	Arguments json.RawMessage // empty when the call has none
 	Cwd       string
-	Run       bool // the gate is to run it in the tool's sandbox, and answer with the result
+	Nonce     string // of one caller's calls that have it, only one is allowed
+	Run       bool   // the gate is to run it in the tool's sandbox, and answer with the result
 
 	// A result. It has Result, Text or both.
 	Result  json.RawMessage

@@ -9,6 +9,7 @@ import (
 	"github.com/tollbar/tollbar/internal/state/approval"
 	"github.com/tollbar/tollbar/internal/state/ledger"
 	"github.com/tollbar/tollbar/internal/state/limit"
+	"github.com/tollbar/tollbar/internal/state/repeat"
 	"github.com/tollbar/tollbar/internal/state/session"
 	"github.com/tollbar/tollbar/internal/state/store"
 )
@@ -99,6 +100,9 @@ func (c *call) checkState(tx store.Tx, current *session.Session) (err error) {
 
 // persist records a decision. If the call runs, it also charges it and awaits its result.
 func (c *call) persist(tx store.Tx, current *session.Session, d *event.Decision, permit *ledger.Permit, runs bool) (err error) {
+	if err := repeat.UseNonce(tx, c.event, runs); err != nil {
+		return err
+	}
 	lastsLonger := current.KeepFor(c.policy.SessionExpiry)
 	c.record.header.Permit, c.record.body.Tags = permit, c.tags
 	c.record.body.Remembered = c.remembered

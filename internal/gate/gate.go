@@ -55,7 +55,7 @@ func (g *Gate) dispatch(ctx context.Context, e *event.Event) (event.Decision, er
 	case e.Type == event.Call && e.Run:
 		return g.run(ctx, e)
 	case e.Type == event.Call:
-		return g.decide(ctx, e)
+		return g.decideUnlessReplayed(ctx, e)
 	case e.Type == event.Result:
 		return g.report(ctx, e)
 	case e.Type == event.Prompt, e.Type == event.Reply:

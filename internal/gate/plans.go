@@ -37,6 +37,7 @@ func (g *Gate) planEvent(e *event.Event) store.Plan {
 // plan makes the reads of a call's commit, beyond those of planEvent.
 func (c *call) plan(tx store.Tx) {
 	c.sent.Plan(tx)
+	_ = repeat.UseNonce(tx, c.event, false)
 	c.running.Plan(tx)
 	if current, err := session.Load(tx, c.event); err == nil {
 		_ = c.inputs.checkFresh(tx, current)

@@ -71,6 +71,15 @@ func (g *Gate) answerAgain(ctx context.Context, e *event.Event, r repeat.Entry) 
 	return r.Decision, err
 }
 
+// decideUnlessReplayed decides a call, or refuses it if an allowed call has had its nonce.
+func (g *Gate) decideUnlessReplayed(ctx context.Context, e *event.Event) (event.Decision, error) {
+	d, err := g.decide(ctx, e)
+	if errors.Is(err, repeat.ErrNonceUsed) {
+		return g.refuse(ctx, e, event.RequestInvalid, "This very call has been allowed once already, so it is not run again.")
+	}
+	return d, err
+}
+
 // keepAnswer stores a decision for repeats of its event. A run's answer is its result, which comes later.
 func keepAnswer(tx store.Tx, e *event.Event, d *event.Decision, claims *permits.Claims) error {
 	switch {

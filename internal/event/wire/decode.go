@@ -19,7 +19,7 @@ const MaxName = 1000
 var (
 	commonKeys = []string{"type", "id", "session", "caller"}
 	typeKeys   = map[event.Type][]string{
-		event.Call:    {"tool", "arguments", "cwd"},
+		event.Call:    {"tool", "arguments", "cwd", "nonce"},
 		event.Run:     {"tool", "arguments", "cwd"},
 		event.Result:  {"result", "text", "error", "timeout", "tool"},
 		event.Prompt:  {"text"},
@@ -162,6 +162,8 @@ func (d *Decoder) field(e *event.Event, key string, raw json.RawMessage) (err er
 		return text(&e.Tool, key, raw)
 	case "cwd":
 		return text(&e.Cwd, key, raw)
+	case "nonce":
+		return name(&e.Nonce, key, raw)
 	case "text":
 		return text(&e.Text, key, raw)
 	case "approval":

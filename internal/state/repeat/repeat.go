@@ -1,4 +1,5 @@
 // Package repeat keeps the answers to events that have an idempotency key, so that a retry gets the same one.
+// It also keeps the nonces of allowed calls, so that a replay is refused.
 package repeat
 
 import (
@@ -18,8 +19,15 @@ import (
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
-// repeats holds the answers to events that have an idempotency key, by repeatKey.
-var repeats = store.Table[Entry]{Name: "repeats", Expires: func(r Entry) time.Time { return r.Time.Add(repeatTime) }}
+// repeats holds the answers to events that have an idempotency key, by repeatKey, and the nonces that are used.
+var repeats = store.Table[Entry]{Name: "repeats", Expires: expiryOf}
+
+func expiryOf(r Entry) time.Time {
+	if r.IsNonce {
+		return r.Time.Add(nonceTime)
+	}
+	return r.Time.Add(repeatTime)
+}
 
 // repeatTime is how long such a key is remembered, at least.
 const repeatTime = 24 * time.Hour
@@ -46,6 +54,8 @@ type Entry struct {
 	Answer
 	// Given says that a repeat may have signed the permit, so the call cannot be taken back.
 	Given bool `json:"given,omitempty"`
+	// IsNonce says that the entry stands for a used nonce, and has no answer.
+	IsNonce bool `json:"isNonce,omitempty"`
 }
 
 // derive returns a value for one purpose that cannot be worked out without the event and its key.
