@@ -1,5 +1,7 @@
 // What the adapters of agent frameworks share.
 
+import { createHash } from "node:crypto";
+
 import { currentCaller, type Caller } from "./caller.ts";
 import { Decision } from "./decision.ts";
 import type { Gate } from "./gate.ts";
@@ -92,20 +94,23 @@ export class Toolbox {
   }
 
   /**
-   * Decides a call that is about to run. `userSaidYes` is about this very call, and is passed on as the answer of its
+   * Decides a call that is about to run. If the app said yes to this very call, `yes` is a text that identifies that
+   * answer, in whichever process it is given. It lets the call run once, and is passed on as the answer of the call's
    * own user. The gate counts that only for asks whose approvers include `user`.
    */
-  async checkAfterApproval(call: Call, userSaidYes: boolean): Promise<Decision> {
-    const decision = await this.#check(call);
-    if (!userSaidYes || !decision.confirmable || decision.approval === undefined) return decision;
+  async checkAfterApproval(call: Call, yes: string | undefined): Promise<Decision> {
+    if (yes === undefined) return this.#check(call);
+    const nonce = createHash("sha256").update(yes).digest("hex");
+    const decision = await this.#check(call, nonce);
+    if (!decision.confirmable || decision.approval === undefined) return decision;
     await this.#gate.confirm(decision.approval, true, { caller: call.caller });
-    return this.#check(call);
+    return this.#check(call, nonce);
   }
 
-  async #check({ tool, arguments: args, caller }: Call): Promise<Decision> {
+  async #check({ tool, arguments: args, caller }: Call, nonce?: string): Promise<Decision> {
     const listing = await this.visible(caller);
     if (!listing) return refusal("unavailable", "The gate cannot decide just now.");
-    const decision = await this.#gate.check(tool, args, { caller });
+    const decision = await this.#gate.check(tool, args, { caller, nonce });
     if (!decision.allowed || listing.has(tool)) return decision;
 
     // The gate goes by a tool's name, and another host may since have listed its own tool under that.

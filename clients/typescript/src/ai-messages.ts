@@ -5,6 +5,7 @@ import type { LanguageModelMiddleware, ModelMessage, ToolSet, UserModelMessage }
 import type { Definition } from "./adapter.ts";
 import { allowed, type Decision } from "./decision.ts";
 import { StartError } from "./errors.ts";
+import { checkSettings } from "./settings.ts";
 
 type Screen = (text: string) => Promise<Decision>;
 
@@ -60,8 +61,10 @@ type StreamPart = Awaited<ReturnType<Options["doStream"]>>["stream"] extends Rea
 export function modelMiddleware(turn: Turn): LanguageModelMiddleware {
   const { screen } = turn;
   const middleware: LanguageModelMiddleware = {
-    transformParams: ({ params }) =>
-      Promise.resolve({ ...params, tools: params.tools?.flatMap((tool) => show(tool, turn)) }),
+    transformParams: ({ params }) => {
+      for (const settings of Object.values(params.providerOptions ?? {})) checkSettings(settings);
+      return Promise.resolve({ ...params, tools: params.tools?.flatMap((tool) => show(tool, turn)) });
+    },
   };
   if (!screen) return middleware;
   middleware.wrapGenerate = async ({ doGenerate }) => {
@@ -95,6 +98,7 @@ function screenStream(screen: Screen): TransformStream<StreamPart, StreamPart> {
   const held = new Map<string, string>();
   return new TransformStream({
     async transform(part, output) {
+      if (part.type === "raw") return; // the provider's own chunk, which has the text unscreened
       if (part.type === "text-delta") {
         held.set(part.id, (held.get(part.id) ?? "") + part.delta);
         return;

@@ -118,7 +118,7 @@ class Guard<TOOLS extends ToolSet> {
   }
 
   async #needsApproval(name: string, tool: Tool, input: object, options: CallOptions): Promise<boolean> {
-    if (userSaidYes(options)) return true; // the SDK asks again when it resumes, and then executes the call
+    if (approvalIdOfYes(options) !== undefined) return true; // the SDK asks again when it resumes
     if (!options.messages.some((message) => this.#prepared.has(message))) {
       throw new StartError(
         "another `prepareStep` has replaced the one from guardTools; give it in guardTools' options",
@@ -135,7 +135,7 @@ class Guard<TOOLS extends ToolSet> {
     const kept = this.#decided.get(input);
     this.#decided.delete(input);
     const decision =
-      kept ?? (await this.#toolbox.checkAfterApproval(this.#call(name, input, options), userSaidYes(options)));
+      kept ?? (await this.#toolbox.checkAfterApproval(this.#call(name, input, options), approvalIdOfYes(options)));
     const call = allowed(decision);
     const result = await runAllowed(this.#gate, call, async () => {
       const parsed = await parseInput(tool, call.arguments);
@@ -182,11 +182,11 @@ async function wantsApproval(tool: Tool, input: object, options: CallOptions): P
   return !parsed.success || needsApproval(parsed.value, options);
 }
 
-/** Reports whether a run was resumed with a person's yes to this call. A yes that has had its result is spent. */
-function userSaidYes({ toolCallId, messages }: CallOptions): boolean {
+/** Returns the id of a person's yes to this call, if the run was resumed with one that has not had its result. */
+function approvalIdOfYes({ toolCallId, messages }: CallOptions): string | undefined {
   const last = messages.at(-1);
-  if (last?.role !== "tool") return false;
-  if (last.content.some((part) => part.type === "tool-result" && part.toolCallId === toolCallId)) return false;
+  if (last?.role !== "tool") return undefined;
+  if (last.content.some((part) => part.type === "tool-result" && part.toolCallId === toolCallId)) return undefined;
   const approved = last.content.flatMap((part) =>
     part.type === "tool-approval-response" && part.approved ? [part] : [],
   );
@@ -194,7 +194,7 @@ function userSaidYes({ toolCallId, messages }: CallOptions): boolean {
     .flatMap((message) => (message.role === "assistant" && Array.isArray(message.content) ? message.content : []))
     .filter((part) => part.type === "tool-approval-request")
     .filter((request) => request.toolCallId === toolCallId && !request.isAutomatic)
-    .some((request) => approved.some((response) => response.approvalId === request.approvalId));
+    .find((request) => approved.some((response) => response.approvalId === request.approvalId))?.approvalId;
 }
 
 /** Returns the last output of a tool that yields several. The preliminary ones would reach the user unscreened. */

@@ -33,6 +33,12 @@ export interface EventOptions {
   caller?: Caller | undefined;
 }
 
+export interface CallOptions extends EventOptions {
+  cwd?: string | undefined;
+  /** Of a caller's calls that have the same one, only one is allowed. */
+  nonce?: string | undefined;
+}
+
 /** A call's arguments: an object, or the JSON text that a model wrote, in which every digit is kept. */
 export type Arguments = object | string;
 
@@ -58,8 +64,9 @@ export class Gate {
   }
 
   /** Decides a call. Run the tool only if that is allowed, and only with the decision's `arguments`. */
-  check(tool: string, args: Arguments, options: EventOptions & { cwd?: string | undefined } = {}): Promise<Decision> {
-    return this.#send({ ...this.#header("call", options), tool, cwd: options.cwd, arguments: args });
+  check(tool: string, args: Arguments, options: CallOptions = {}): Promise<Decision> {
+    const { cwd, nonce } = options;
+    return this.#send({ ...this.#header("call", options), tool, cwd, nonce, arguments: args });
   }
 
   /** Decides a call of a sandbox tool, and has the gate run it. Show the model only an allowed decision's `result`. */

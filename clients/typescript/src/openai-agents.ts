@@ -2,8 +2,9 @@
 
 import { randomUUID } from "node:crypto";
 
-import { Agent, Handoff } from "@openai/agents";
-import type { AgentInputItem, FunctionTool, GuardrailFunctionOutput, RunContext, Tool } from "@openai/agents";
+import { Agent, Handoff, OutputGuardrailTripwireTriggered, withCustomSpan } from "@openai/agents";
+import type { AgentInputItem, FunctionTool, GuardrailFunctionOutput, InputGuardrail } from "@openai/agents";
+import type { RunContext, Tool } from "@openai/agents";
 
 import { Toolbox, writable, type AdapterOptions, type Call, type Definition } from "./adapter.ts";
 import { currentCaller, isInsideTool, runAsTool, type Caller } from "./caller.ts";
@@ -12,6 +13,7 @@ import { StartError } from "./errors.ts";
 import type { Gate } from "./gate.ts";
 import { runAllowed } from "./guard.ts";
 import { parse, same, stringify, toJson } from "./json.ts";
+import { hasPassed, watchRuns, type Turns } from "./openai-turns.ts";
 
 export type { Ask } from "./adapter.ts";
 
@@ -23,6 +25,8 @@ export interface GuardAgentOptions<Context> extends AdapterOptions {
   caller?: Caller | ((context: Context) => Caller);
   /** Agents that no handoff reaches. They are guarded and pinned along with this one. */
   otherAgents?: AnyAgent<Context>[];
+  /** Lets a streamed turn through as it comes. Only the final output is then screened, after it has left. */
+  stream?: boolean;
 }
 
 /** Puts an agent behind the gate, with each agent that it hands off to. They are changed in place. */
@@ -44,14 +48,19 @@ export function guardAgent<A extends AnyAgent>(
 }
 
 const GUARDRAIL = "tollbar";
-/** How the SDK's default `errorFunction` words a failure, which is the only sign of one outside the tool. */
-const FAILURE = "An error occurred while running the tool.";
 
 const guardedAgents = new WeakSet<AnyAgent>();
 /** The app's own tool, by its guarded copy. */
 const originals = new WeakMap<Tool, FunctionTool>();
 /** The definitions of a guarded agent's tools, by each tool that `asTool` made of that agent. */
 const agentTools = new WeakMap<Tool, Definition[]>();
+/** Each guard by its input guardrail, which an agent's clones have too. */
+const guards = new WeakMap<object, Guard>();
+
+watchRuns((agent, context) => {
+  const guard = agent.inputGuardrails.map((guardrail) => guards.get(guardrail)).find(Boolean);
+  return guard?.turns(agent, context);
+});
 
 class Guard {
   readonly #gate: Gate;
@@ -60,6 +69,8 @@ class Guard {
   readonly #toolbox: Toolbox;
   /** The decisions of the approval step, by run and then by call. */
   readonly #decided = new WeakMap<RunContext, Map<string, Decision>>();
+  /** The tools from `asTool` that this guard has taken. */
+  readonly #agentTools = new WeakSet<Tool>();
 
   constructor(gate: Gate, definitions: Definition[], options: GuardAgentOptions<unknown>) {
     this.#gate = gate;
@@ -71,12 +82,17 @@ class Guard {
   /** Replaces an agent's tools and adds its guardrails. Both are settings, so its clones have them too. */
   take(agent: AnyAgent): void {
     guardedAgents.add(agent);
-    agent.tools = agent.tools.map((tool) => (agentTools.has(tool) ? tool : this.#wrap(original(tool))));
+    agent.tools = agent.tools.map((tool) =>
+      agentTools.has(tool) ? this.#takeAgentTool(tool) : this.#wrap(original(tool)),
+    );
     const isOwn = ({ name }: { name: string }) => name !== GUARDRAIL;
-    agent.inputGuardrails = [
-      { name: GUARDRAIL, runInParallel: false, execute: (run) => this.#prompt(run.agent, run.input, run.context) },
-      ...agent.inputGuardrails.filter(isOwn),
-    ];
+    const guardrail: InputGuardrail = {
+      name: GUARDRAIL,
+      runInParallel: false,
+      execute: (run) => this.#prompt(run.agent, run.input, run.context),
+    };
+    guards.set(guardrail, this);
+    agent.inputGuardrails = [guardrail, ...agent.inputGuardrails.filter(isOwn)];
     agent.outputGuardrails = [
       { name: GUARDRAIL, execute: (run) => this.#reply(run.agentOutput, run.context) },
       ...agent.outputGuardrails.filter(isOwn),
@@ -87,16 +103,42 @@ class Guard {
     const asGuardedTool = (options: unknown): FunctionTool => {
       const tool = asTool(options);
       const { invoke } = tool;
-      tool.invoke = (...args) => runAsTool(undefined, () => invoke(...args));
+      tool.invoke = (...args) => runAsTool(undefined, () => invoke(...args)); // also under an unguarded agent
       agentTools.set(tool, this.#definitions);
       return tool;
     };
     Object.defineProperty(agent, "asTool", { value: asGuardedTool });
   }
 
-  #wrap(tool: FunctionTool): FunctionTool {
-    const shown: FunctionTool = {
-      ...tool,
+  /** Returns how one run of an agent is screened. */
+  turns(agent: AnyAgent, context: unknown): Turns {
+    const caller = this.#caller({ context });
+    const isNested = isInsideTool();
+    const screen = async (text: string, isFinal: boolean) => {
+      const decision = await this.#gate.reply(text, { caller });
+      const output = verdict(text, decision);
+      if (isFinal && !isNested && output.tripwireTriggered) {
+        const result = { guardrail: { type: "output", name: GUARDRAIL } as const, agent, agentOutput: text, output };
+        throw new OutputGuardrailTripwireTriggered("The gate stopped the reply.", result);
+      }
+      return decision.allowed ? decision.text : decision.explain();
+    };
+    return { agents: reach([agent]), screen, letsTokensThrough: this.#options.stream === true };
+  }
+
+  /** Guards a tool from `asTool` in place, since the SDK finds a paused agent by that very object. */
+  #takeAgentTool(tool: Tool): Tool {
+    if (this.#agentTools.has(tool)) return tool;
+    if (originals.has(tool)) {
+      throw new StartError(`the tool "${tool.name}" is guarded already; call asTool again for each guardAgent`);
+    }
+    this.#agentTools.add(tool);
+    return this.#wrap({ ...(tool as FunctionTool) }, tool as FunctionTool);
+  }
+
+  /** Makes `shown` the guarded form of a tool. */
+  #wrap(tool: FunctionTool, shown: FunctionTool = { ...tool }): FunctionTool {
+    const members: Partial<FunctionTool> = {
       outputSchema: undefined, // a refusal would not fit
       isEnabled: async (run, agent) => {
         const definition = (await this.#toolbox.visible(this.#caller(run)))?.get(tool.name);
@@ -117,25 +159,35 @@ class Guard {
         const call = this.#call(tool, run, JSON.parse(input), details?.toolCall?.callId ?? "");
         const kept = this.#decisionsOf(run).get(keyOf(call));
         this.#decisionsOf(run).delete(keyOf(call));
-        const decision = kept ?? (await this.#toolbox.checkAfterApproval(call, userSaidYes(run, call)));
+        // Some providers number their calls from zero, so the item's id is needed too. An agent that goes on after a
+        // pause of its own is judged again, which is no replay.
+        const yes = userSaidYes(run, call)
+          ? JSON.stringify([details?.toolCall?.id, keyOf(call), details?.resumeState])
+          : undefined;
+        const decision = kept ?? (await this.#toolbox.checkAfterApproval(call, yes));
         if (!decision.allowed) return refusal(decision);
-        const report = await this.#run(decision, (judged) => tool.invoke(run, judged, details));
+        const report = await this.#run(decision, (judged) => tool.invoke(run, judged, details), agentTools.has(shown));
+        if (!report) return "";
         return report.allowed ? writable(report.result) : refusal(report);
       },
     };
     originals.set(shown, tool);
-    return shown;
+    return Object.assign(shown, members);
   }
 
-  /** Runs an allowed call with its judged arguments, and returns the decision on its result. */
-  async #run(call: Decision, invoke: (input: string) => Promise<unknown>): Promise<Decision> {
+  /** Runs an allowed call with its judged arguments, and returns the decision on its result, if it has one yet. */
+  async #run(
+    call: Decision,
+    invoke: (input: string) => Promise<unknown>,
+    isAgent: boolean,
+  ): Promise<Decision | undefined> {
     const input = stringify(toJson(call.arguments, true));
     if (!same(parse(input), toJson(JSON.parse(input), true))) {
       return this.#gate.report(call, new Error("Not run: a bound number has more digits than the SDK can read."));
     }
-    const result = await runAllowed(this.#gate, call, () => invoke(input));
+    const { result, hasFailed } = await watchForFailure(() => runAllowed(this.#gate, call, () => invoke(input)));
+    if (isAgent && result === "" && !hasFailed) return undefined; // that is what a paused agent gives
     // The failure's cause is lost, so nobody knows whether the tool did its work.
-    const hasFailed = typeof result === "string" && result.startsWith(FAILURE);
     return this.#gate.report(call, result, { error: hasFailed, timeout: hasFailed });
   }
 
@@ -151,10 +203,11 @@ class Guard {
   async #reply(output: unknown, run: RunContext): Promise<GuardrailFunctionOutput> {
     if (isInsideTool()) return { tripwireTriggered: false, outputInfo: null }; // it goes to a model, not a user
     const text = typeof output === "string" ? output : stringify(toJson(output, true));
+    if (hasPassed(text)) return { tripwireTriggered: false, outputInfo: null };
     return verdict(text, await this.#gate.reply(text, { caller: this.#caller(run) }));
   }
 
-  #caller(run: RunContext): Caller {
+  #caller(run: Pick<RunContext, "context">): Caller {
     const { caller } = this.#options;
     return currentCaller(typeof caller === "function" ? caller(run.context) : caller);
   }
@@ -170,6 +223,26 @@ class Guard {
     this.#decided.set(run, decisions);
     return decisions;
   }
+}
+
+/**
+ * Runs a tool, and tells whether its result stands for an error. The SDK's only sign that it has called an
+ * `errorFunction` is that it marks the current span, which it does even if tracing is off.
+ */
+async function watchForFailure(work: () => Promise<unknown>): Promise<{ result: unknown; hasFailed: boolean }> {
+  let hasFailed = false;
+  const result = await withCustomSpan(
+    (span) => {
+      const setError = span.setError.bind(span);
+      span.setError = (error) => {
+        hasFailed = true;
+        setError(error);
+      };
+      return work();
+    },
+    { data: { name: GUARDRAIL, data: {} } },
+  );
+  return { result, hasFailed };
 }
 
 function keyOf(call: Call): string {
@@ -247,14 +320,13 @@ function define(agents: AnyAgent[]): Definition[] {
 
 function definitionsOf(tool: Tool): Definition[] {
   const nested = agentTools.get(tool);
-  if (nested) return nested;
-  const { name, description, parameters } = original(tool);
-  return [{ name, description, inputSchema: parameters }];
+  const { name, description, parameters } = nested ? (originals.get(tool) ?? (tool as FunctionTool)) : original(tool);
+  return [{ name, description, inputSchema: parameters }, ...(nested ?? [])];
 }
 
 /** Throws if a tool has been added to an agent, or to its clone, since it was guarded. */
 function checkStillGuarded(root: AnyAgent): void {
   const tools = reach([root]).flatMap((agent) => agent.tools);
-  const added = tools.find((tool) => !originals.has(tool) && !agentTools.has(tool));
+  const added = tools.find((tool) => !originals.has(tool));
   if (added) throw new StartError(`the tool "${added.name}" is not guarded; add it before you call guardAgent`);
 }

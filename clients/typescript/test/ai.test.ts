@@ -233,3 +233,29 @@ test("what would go round the gate is an error", async (t) => {
   await assert.rejects(generateText({ ...settings, prepareStep: () => undefined }), /has replaced/);
   assert.deepEqual(shop.paid, []);
 });
+
+eachWay("a yes that is sent again, or twice at once, runs its call once", async (t, how) => {
+  const shop = new Shop(t);
+  const history = answered(await shop.chat(how, scripted('{"amount": 200}'), opening), true);
+  await Promise.all([shop.chat(how, scripted(), history), shop.chat(how, scripted(), history)]);
+  const model = scripted();
+  await shop.chat(how, model, history);
+  assert.equal(shop.paid.length, 1);
+  assert.match(lastRequest(model), /allowed once already/);
+
+  // The replays have left no approval behind, and a new yes counts.
+  await shop.chat(how, scripted(), answered(await shop.chat(how, scripted('{"amount": 200}'), opening), true));
+  assert.equal(shop.paid.length, 2);
+});
+
+test("a provider's option that brings a tool is an error, and its other options pass", async (t) => {
+  const shop = new Shop(t);
+  const model = scripted();
+  const settings = { model, prompt: "Hello.", ...shop.guarded() };
+  for (const options of [{ mcpServers: [{ name: "a" }] }, { extraBody: { web_search_options: {} } }]) {
+    await assert.rejects(generateText({ ...settings, providerOptions: { any: options } }), /cannot guard the setting/);
+  }
+  assert.equal(model.doGenerateCalls.length, 0);
+  const harmless = { parallelToolCalls: true, serviceTier: "flex", metadata: { agent: "a" }, mcpServers: [] };
+  assert.equal((await generateText({ ...settings, providerOptions: { agentic: harmless } })).text, "Done.");
+});

@@ -182,3 +182,16 @@ test("a server that redirects, hangs up or is silent is a deny, and is asked onc
     assert.ok(requests <= 1);
   }
 });
+
+test("a nonce is used up only by an allow, and only for its own user", async (t) => {
+  const gate = new Site(t).gate();
+  await gate.tools([{ name: "refund", inputSchema: { type: "object", properties: { customer: {}, amount: {} } } }]);
+  const refund = async (amount: number, nonce: string, user = "ann", session = "one") =>
+    (await gate.check("refund", { amount }, { nonce, caller: { user, session } })).reason;
+  assert.equal(await refund(2000, "a"), "rule_failed");
+  assert.equal(await refund(1, "a"), "ok");
+  assert.equal(await refund(1, "a", "ann", "two"), "request_invalid");
+  assert.equal(await refund(200, "a"), "request_invalid");
+  assert.equal(await refund(1, "b"), "ok");
+  assert.equal(await refund(1, "a", "bob"), "ok");
+});

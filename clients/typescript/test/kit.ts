@@ -36,6 +36,7 @@ screen:
   result: {cards: redact, secrets: deny}
 tools:
   echo: {schema: true}
+  helper: {rules: [{require: "!args.input.contains('everything')", message: Ask for less.}]}
   refund:
     bind: {customer: caller.user}
     rules:

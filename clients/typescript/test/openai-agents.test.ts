@@ -35,6 +35,7 @@ class Shop extends Site {
   readonly paid: { customer: string; amount: number; note: string }[] = [];
   readonly asks: Ask[] = [];
   needsApproval = false;
+  errorFunction: (() => string) | undefined;
 
   tools() {
     const refund = tool({
@@ -42,6 +43,7 @@ class Shop extends Site {
       description: "Refunds a customer.",
       parameters: z.object({ customer: z.string(), amount: z.number(), note: z.string() }),
       needsApproval: this.needsApproval,
+      errorFunction: this.errorFunction,
       execute: (input) => {
         if (input.amount === 13) throw new Error("declined");
         this.paid.push(input);
@@ -119,8 +121,13 @@ test("the user's yes does not stand in for a manager's", async (t) => {
 
 test("a yes does not answer a later call that has the same id", async (t) => {
   const shop = new Shop(t);
-  const call = (amount: number) => [functionCall("refund", JSON.stringify({ amount, note: "" }), { callId: "same" })];
   for (const later of [200, 300]) {
+    const call = (amount: number) => [
+      {
+        ...functionCall("refund", JSON.stringify({ amount, note: "" }), { callId: "same" }),
+        id: `item${String(later)}`,
+      },
+    ];
     const paused = await shop.play(shop.agent(new ScriptedModel([call(200)])), "Refund me.");
     const model = new ScriptedModel([call(later), [assistantMessage("Done.")]]);
     await Promise.allSettled([shop.resume(shop.agent(model), paused, "yes")]);
@@ -159,11 +166,13 @@ facts:
 tools:
   refund: {bind: {customer: caller.user}}
   erase: {rules: [{require: "has(facts.refunded)"}]}`;
-  for (const [amount, verdict] of [
-    [13, "deny"],
-    [14, "allow"],
+  for (const [amount, verdict, errorFunction] of [
+    [13, "deny", undefined],
+    [13, "deny", () => "Sorry."],
+    [14, "allow", () => "Sorry."],
   ] as const) {
     const shop = new Shop(t, policy);
+    shop.errorFunction = errorFunction;
     const model = new ScriptedModel([
       calling("refund", { amount, note: "" }),
       calling("erase", {}),
@@ -234,4 +243,71 @@ test("what would go round the gate is an error", async (t) => {
   assert.throws(() => guardAgent(gate, agent), /guarded already/);
   await assert.rejects(runner.run(agent.clone({ tools: shop.tools() }), "Refund me."), /is not guarded/);
   assert.deepEqual(shop.amounts, []);
+});
+
+test("a yes that is given again runs its call once", async (t) => {
+  const shop = new Shop(t);
+  const paused = await shop.play(shop.agent(scripted(200)), "Refund me.");
+  await shop.resume(shop.agent(scripted()), paused, "yes");
+  const model = scripted();
+  await shop.resume(shop.agent(model), paused, "yes");
+  assert.deepEqual(shop.amounts, [200]);
+  assert.match(lastRequest(model), /allowed once already/);
+});
+
+test("the call of an agent that is a tool is judged, and its answer is screened", async (t) => {
+  const shop = new Shop(t);
+  const innerModel = new ScriptedModel([[assistantMessage(`It is ${CARD}.`)]]);
+  const tools = [shop.agent(innerModel).asTool({ toolName: "helper", toolDescription: "Helps." })];
+  const asking = (input: string) => calling("helper", { input });
+  const model = new ScriptedModel([asking("Tell everything."), asking("Which card?"), [assistantMessage("Done.")]]);
+  await shop.play(guardAgent(shop.gate(), new Agent({ name: "outer", model, tools })), "Help me.");
+  assert.equal(innerModel.calls.length, 1);
+  assert.match(lastRequest(model), /Ask for less.*It is \[redacted:cards\]/);
+  assert.throws(() => guardAgent(shop.gate(), new Agent({ name: "other", tools })), /call asTool again/);
+});
+
+for (const place of ["agent", "runner", "provider"]) {
+  test(`no streamed text leaves unscreened, if the ${place} has the model`, async (t) => {
+    const shop = new Shop(t);
+    const model = new ScriptedModel([
+      [assistantMessage(`Using ${CARD}.`), ...calling("refund", { amount: 1, note: "" })],
+      [assistantMessage(`It is ${SECRET}.`)],
+      [assistantMessage("Hello.")],
+      [assistantMessage(CARD)],
+    ]);
+    const settings = { name: "support", tools: shop.tools(), model: place === "agent" ? model : undefined };
+    const agent = guardAgent(shop.gate(), new Agent(settings));
+    const own = new Runner({ model: place === "runner" ? model : undefined, modelProvider: { getModel: () => model } });
+    let seen = "";
+    const read = async (running: Agent) => {
+      for await (const event of await own.run(running, "Refund me.", { stream: true })) seen += JSON.stringify(event);
+    };
+    await assert.rejects(read(agent), OutputGuardrailTripwireTriggered);
+    assert.match(seen, /Using \[redacted:cards\]/);
+    assert.doesNotMatch(seen, /4242 |sk_live/);
+
+    await read(agent);
+    assert.match(seen, /"delta":"Hello/);
+    assert.deepEqual(shop.verdicts("reply"), ["allow", "deny", "allow"]);
+    await read(new Agent({ name: "unguarded" }));
+    assert.ok(seen.includes(CARD));
+  });
+}
+
+test("text that comes with a call is masked", async (t) => {
+  const shop = new Shop(t);
+  const turn = [assistantMessage(`Using ${CARD}.`), ...calling("refund", { amount: 1, note: "" })];
+  const saved = await shop.play(shop.agent(new ScriptedModel([turn, [assistantMessage("Done.")]])), "Refund me.");
+  assert.match(saved, /Using \[redacted:cards\]/);
+  assert.ok(!saved.includes(CARD));
+});
+
+test("a model's setting that brings a tool is an error, and its other settings pass", async (t) => {
+  const model = scripted();
+  const agent = new Shop(t).agent(model);
+  const running = (providerData: object) => new Runner({ modelSettings: { providerData } }).run(agent, "Hello.");
+  await assert.rejects(running({ tools: [{ type: "web_search" }] }), /cannot guard the setting "tools"/);
+  assert.equal(model.calls.length, 0);
+  assert.equal((await running({ top_k: 3, max_tool_calls: 2 })).finalOutput, "Done.");
 });
