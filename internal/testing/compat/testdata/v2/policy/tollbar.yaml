@@ -88,7 +88,7 @@ rules:
 limits:
   - {name: daily, tools: [refund], when: args.amount > 0, sum: args.amount, per: caller.user, max: ceiling, window: 1d,
      release: on-error, else: ask, approvers: [manager], message: That is over the day's total., mode: enforce,
-     quorum: 2, expiry: 2d, show: {amount: args.amount}}
+     quorum: 1, expiry: 2d, show: {amount: args.amount}}
 tools:
   get_order: {format: yaml, pin: serve, trust: result.email}
   final_result: {answer: true}
@@ -113,7 +113,7 @@ tools:
     show: {payee: args.to}
     rules:
       - {name: payee, require: args.to in facts.payees}
-      - {name: large, require: args.amount <= 10000, else: ask, quorum: 2, expiry: 1d, show: {amount: args.amount}}
+      - {name: large, require: "!has(args.amount) || args.amount <= 10000", else: ask, quorum: 2, expiry: 1d, show: {to: args.to}}
       - {name: fraud, hook: [./fraud-check], env: {LEVEL: strict}, cwd: ., timeout: 2s, approvers: [security]}
       - {name: sanctions, hook: "https://risk.example/check", headers: {X-Team: support}}
       - {name: purpose, judge: The user asked for this payment., facts: ["facts.account[args.to]"]}
