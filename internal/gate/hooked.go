@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/event"
@@ -57,12 +56,7 @@ func (c *call) mayDelegateToHost(asks []approval.Ask) bool {
 
 // delegateToHost leaves the decision to the host's prompt, as one question for all the asks.
 func (c *call) delegateToHost(d *event.Decision) {
-	var messages []string
-	for _, ask := range c.asks() {
-		messages = append(messages, ask.Message)
-	}
-	d.DelegatedToHost, d.Arguments, d.Message = true, c.arguments, strings.Join(messages, " ")
-	d.Question = c.question()
+	d.DelegatedToHost, d.Arguments, d.Question = true, c.arguments, c.question()
 }
 
 // digestOfDelivery returns what a second delivery of the call would have in common with it, or "" if none can be told.

@@ -14,6 +14,7 @@ import (
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/outside"
 	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/state/approval"
 	"github.com/tollbar/tollbar/internal/state/limit"
 	"github.com/tollbar/tollbar/internal/text/hint"
 )
@@ -158,6 +159,9 @@ func (c *call) decision() event.Decision {
 	if o := c.worst(false); o != nil {
 		d.Verdict, d.Reason, d.Rule, d.Message = o.verdict, o.reason, o.rule(), o.message
 		d.RetryAfter = int64(o.retryAfter / time.Second)
+		if o.verdict == event.Ask {
+			d.Message = c.messageOfAsks()
+		}
 		return d
 	}
 	d.Verdict, d.Arguments = event.Allow, c.arguments
@@ -165,6 +169,28 @@ func (c *call) decision() event.Decision {
 		d.DryRun, d.Rule = o.verdict, o.rule()
 	}
 	return d
+}
+
+// messageOfAsks joins the messages of all that asks, since a host may show only this, and one yes answers them all.
+// A waiting request may hold an ask that the call no longer raises, and the yes answers that too.
+func (c *call) messageOfAsks() string {
+	var messages []string
+	add := func(message string) {
+		if !slices.Contains(messages, message) {
+			messages = append(messages, message)
+		}
+	}
+	for _, o := range c.objections {
+		if o.isAsk() {
+			add(o.message)
+		}
+	}
+	if c.request != nil && c.request.Status == approval.Pending {
+		for _, ask := range c.request.Asks {
+			add(ask.Message)
+		}
+	}
+	return strings.Join(messages, " ")
 }
 
 func (o *objection) rule() string {
