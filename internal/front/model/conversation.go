@@ -184,7 +184,7 @@ func (t *turn) noteGiven() {
 		keys := append(parts.keysAfter(input), weak...)
 		// An answer to a first request may sum up another conversation, all of which is the user's words in this one.
 		if !c.isNew && parts.calls == nil {
-			keys = append(keys, lineKeys(string(parts.end), notedLines)...)
+			keys = slices.Concat(keys, openingKeys(string(parts.end)), lineKeys(string(parts.end), notedLines))
 		}
 		for _, key := range keys {
 			revisions = append(revisions, ownKey(key, t.session))

@@ -71,6 +71,7 @@ func (p *proxy) handle(w http.ResponseWriter, r *web.Request) error {
 	if err != nil {
 		return err
 	}
+	defer t.noteFailure()
 	if request, err = t.guardRequest(request); err != nil {
 		return err
 	}

@@ -52,6 +52,57 @@ func lineKeys(text string, most int) (keys []string) {
 	return keys
 }
 
+// openingKeys returns the key of a text's first line that is not short, if it has one.
+func openingKeys(text string) []string {
+	for line := range strings.Lines(text) {
+		if line = withoutSpace(line); len(line) >= minTextBytes {
+			return []string{shortDigest("opening", line)}
+		}
+	}
+	return nil
+}
+
+// quoteIn returns the part of a message that repeats an answer which the gate gave the caller, or "". It runs from the
+// answer's first line to its last, or from the message's start if the client has changed that first line.
+func (t *turn) quoteIn(prompt string) (string, error) {
+	lines := strings.Split(prompt, "\n")
+	var keys []string // two for each line: as an answer's first, and as one of its last
+	var places []int  // of those lines, the latest first
+	for i := len(lines) - 1; i >= 0 && len(places) < maxSummaryLines; i-- {
+		if opening := openingKeys(lines[i]); opening != nil {
+			keys, places = append(keys, opening[0], lineKeys(lines[i], 1)[0]), append(places, i)
+		}
+	}
+	found, err := t.ownersOf(keys)
+	if err != nil {
+		return "", err
+	}
+	from, to := 0, 0
+	for n, i := range places {
+		if to == 0 && found[2*n+1] != nil {
+			to = i + 1
+		}
+		if to > 0 && found[2*n] != nil {
+			from = i
+		}
+	}
+	return strings.Join(lines[from:to], "\n"), nil
+}
+
+// otherSummary returns a summary in a prompt, unless it was written in this session. One with no known introduction
+// starts a new session, where it is known as a quote.
+func (t *turn) otherSummary(prompt string) (string, error) {
+	summary := summaryIn(prompt)
+	if summary == "" && t.conversation.isNew {
+		return t.quoteIn(prompt)
+	}
+	author, err := t.authorOf(summary)
+	if author == t.session {
+		return "", err
+	}
+	return summary, err
+}
+
 // authorOf returns the session in which the gate gave the caller a summary, or "".
 func (t *turn) authorOf(summary string) (string, error) {
 	owners, err := t.ownersOf(lineKeys(summary, maxSummaryLines))
@@ -74,12 +125,8 @@ func (t *turn) noteSummary(prompt string) error {
 	if !t.gate.Policy.TracesValues() {
 		return nil
 	}
-	summary := summaryIn(prompt)
-	if summary == "" {
-		return nil
-	}
-	author, err := t.authorOf(summary)
-	if err != nil || author == t.session {
+	summary, err := t.otherSummary(prompt)
+	if err != nil || summary == "" {
 		return err
 	}
 	read := t.event(event.Result, "")

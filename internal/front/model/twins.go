@@ -1,6 +1,7 @@
 package model
 
 import (
+	"context"
 	"slices"
 
 	"github.com/tollbar/tollbar/internal/gate"
@@ -21,9 +22,10 @@ const (
 // twin is a session that has answered some history.
 type twin struct {
 	Session string   `json:"session"`
-	Keys    []string `json:"keys,omitempty"` // of the answer
-	Tools   string   `json:"tools"`          // that it called
-	Next    string   `json:"next,omitempty"` // a digest of the request that went on from it
+	Keys    []string `json:"keys,omitempty"`   // of the answer
+	Tools   string   `json:"tools"`            // that it called
+	Next    string   `json:"next,omitempty"`   // a digest of the request that went on from it
+	Failed  bool     `json:"failed,omitempty"` // that request got no whole answer, so its client may send it again
 }
 
 func twinOf(session string, answer *turnParts) twin {
@@ -84,7 +86,9 @@ func (t *turn) claimTwin(isAnswerKnown bool) (session string, err error) {
 		gaveIt := func(w twin) bool { return isWaiting(w) && w.gave(answer) }
 		// If no session gave that answer, the client has rewritten it.
 		gaveItsLike := func(w twin) bool { return isWaiting(w) && !isAnswerKnown && w.Tools == answer.Tools }
-		claims = append(claims, claim(answered, answer.Next, &session, gaveIt, wentOnBy(answer.Next), gaveItsLike))
+		isRetried := func(w twin) bool { return w.Failed && w.Next == answer.Next }
+		choices := []func(twin) bool{isRetried, gaveIt, wentOnBy(answer.Next), gaveItsLike}
+		claims = append(claims, claim(answered, answer.Next, &session, choices...))
 	}
 	var names []string
 	for _, c := range claims {
@@ -119,7 +123,7 @@ func claim(answered []piece, next string, session *string, choices ...func(twin)
 			// The latest comes first, since an earlier one may be going on at this moment, by a key that was its alone.
 			for i, w := range slices.Backward(twins) {
 				if fits(w) {
-					*session, twins[i].Next = w.Session, next
+					*session, twins[i].Next, twins[i].Failed = w.Session, next, false
 					return twins
 				}
 			}
@@ -129,21 +133,43 @@ func claim(answered []piece, next string, session *string, choices ...func(twin)
 }
 
 // twinRevisions notes that the session has gone on from its last answer, and lists it for the history that it answers.
-func (t *turn) twinRevisions() (revisions []gate.Revision) {
+func (t *turn) twinRevisions() []gate.Revision {
 	c := &t.conversation
-	if answered, answer, found := t.previousStep(); found && !c.isNew {
-		revisions = append(revisions, reviseTwins(answered, func(twins []twin) []twin {
-			return append(t.otherTwins(twins), answer)
-		}))
-	}
 	_, to := newPieces(c.pieces)
-	return append(revisions, reviseTwins(c.pieces[:to], func(twins []twin) []twin {
+	return append(t.wentOn(false), reviseTwins(c.pieces[:to], func(twins []twin) []twin {
 		twins = t.otherTwins(twins)
 		for _, parts := range c.given {
 			twins = append(twins, twinOf(t.session, parts))
 		}
 		return twins
 	}))
+}
+
+// wentOn notes that the session has gone on from its last answer, if it has one, and whether this request failed.
+func (t *turn) wentOn(failed bool) []gate.Revision {
+	answered, answer, found := t.previousStep()
+	if !found || t.conversation.isNew {
+		return nil
+	}
+	answer.Failed = failed
+	change := func(twins []twin) []twin { return append(t.otherTwins(twins), answer) }
+	return []gate.Revision{reviseTwins(answered, change)}
+}
+
+// noteFailure keeps the session for a retry, if the request got no whole answer. The retry would otherwise look like
+// the next request of an equal conversation, and take its session.
+func (t *turn) noteFailure() {
+	c := &t.conversation
+	if c.isNamed || t.session == "" || c.notedSize > 0 && t.broken == nil {
+		return
+	}
+	revisions := t.wentOn(true)
+	if revisions == nil {
+		return
+	}
+	if err := t.gate.Revise(context.WithoutCancel(t.r.Context()), &t.caller, revisions...); err != nil {
+		t.log.Warn("a failed request cannot be noted", "cause", err)
+	}
 }
 
 func (t *turn) otherTwins(twins []twin) []twin {
