@@ -255,7 +255,7 @@ func TestARetryTakesNoOtherConversationsSession(t *testing.T) {
 		for range 2 {
 			twins[0].ask("503")
 		}
-		twins[0].trusts("ann")
+		twins[0].isAtItsLimit()
 		twins[1].says("Go on.").isAtItsLimit()
 		twins[1].trusts()
 	})
