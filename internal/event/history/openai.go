@@ -37,6 +37,8 @@ func Responses(request object, visit func(*Piece)) object {
 		switch kind := item.Text("type"); {
 		case kind == "function_call":
 			return visitQuotedCall(item.Text("call_id"), item, visit)
+		case IsPatchCall(item):
+			visit(&Piece{Kind: Call, ID: item.Text("call_id"), Tool: PatchTool, Value: PatchArguments(item)})
 		case kind == "computer_call_output", kind == "tool_search_output": // a screenshot, and a list of tools
 		case kind == "current_time_reminder", kind == "reasoning_deadline": // these may stand among a turn's results
 		case strings.HasSuffix(kind, "_output"):
@@ -49,6 +51,17 @@ func Responses(request object, visit func(*Piece)) object {
 		return item
 	})
 }
+
+// PatchTool is the one `custom` tool whose calls are read as a function's.
+const PatchTool = "apply_patch"
+
+// IsPatchCall reports whether an item of Responses is a call of PatchTool.
+func IsPatchCall(item object) bool {
+	return item.Text("type") == "custom_tool_call" && FullName(item.Text("namespace"), item.Text("name")) == PatchTool
+}
+
+// PatchArguments returns the text of such a call, as a function's arguments.
+func PatchArguments(item object) raw { return with(nil, "input", item.Text("input")).JSON() }
 
 // ClientItems are the types of item in Responses that hold the client's own settings, and no turn of the model.
 var ClientItems = []string{"additional_tools", "configuration_update", "compaction_trigger"}

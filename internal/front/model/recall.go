@@ -90,6 +90,8 @@ func (t *turn) keptCall(call object) raw {
 		key, none = "input", raw(`{}`)
 	case "function_call":
 		key, none = "arguments", raw(`"{}"`)
+	case "custom_tool_call":
+		key, none = "input", raw(`""`)
 	default:
 		return nil
 	}

@@ -73,8 +73,10 @@ func (t *turn) judgeItem(item object) object {
 	namespace := item.Text("namespace")
 	name := history.FullName(namespace, item.Text("name"))
 	switch {
+	case history.IsPatchCall(item) && t.listing.offersPatch:
+		return t.judgePatch(item)
 	case kind != "function_call":
-		notice = t.refuseKind(kind)
+		return noticeItem(t.refuseKind(kind))
 	case has(item, "namespace") && string(item.Get("namespace")) != `""` && (namespace == "" || !t.listing.declares(name)):
 		_, notice = t.judge(item.Text("call_id"), name, nil, errors.New("no such function was offered in a namespace"))
 	default:
@@ -83,14 +85,23 @@ func (t *turn) judgeItem(item object) object {
 	if arguments != nil {
 		return with(item, "arguments", string(arguments))
 	}
-	id := noticePrefix + strings.ToLower(rand.Text())
-	if kind == "function_call" {
-		output := fields{"type": "function_call_output", "call_id": item.Text("call_id"), "output": strings.TrimSpace(notice)}
-		t.round.addRefused(item, output, notice)
-		result := encode(output)
-		t.unsentResults = append(t.unsentResults, result)
-		t.note(id, refusal{t.keptCall(item), result})
+	return t.refuseCall(item, notice)
+}
+
+// refuseCall returns the notice for a call, and keeps the call and its refusal for the provider.
+func (t *turn) refuseCall(call object, notice string) object {
+	output := fields{
+		"type": call.Text("type") + "_output", "call_id": call.Text("call_id"), "output": strings.TrimSpace(notice),
 	}
+	t.round.addRefused(call, output, notice)
+	result, message := encode(output), noticeItem(notice)
+	t.unsentResults = append(t.unsentResults, result)
+	t.note(message.Text("id"), refusal{t.keptCall(call), result})
+	return message
+}
+
+func noticeItem(notice string) object {
+	id := noticePrefix + strings.ToLower(rand.Text())
 	part := fields{"type": "output_text", "text": notice, "annotations": []raw{}}
 	return open(encode(fields{"type": "message", "id": id, "role": "assistant", "status": "completed", "content": []fields{part}}))
 }

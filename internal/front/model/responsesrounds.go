@@ -72,7 +72,7 @@ func withoutLookups(made []object) []object {
 		return made
 	}
 	for i, item := range kept {
-		if kind := item.Text("type"); kind == "function_call" || kind == "message" {
+		if kind := item.Text("type"); kind == "function_call" || kind == "custom_tool_call" || kind == "message" {
 			kept[i] = item.Without("id")
 		}
 	}

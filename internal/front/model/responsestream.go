@@ -3,6 +3,8 @@ package model
 import (
 	"cmp"
 	"strings"
+
+	"github.com/tollbar/tollbar/internal/event/history"
 )
 
 func (responses) stream(t *turn) relay {
@@ -188,6 +190,10 @@ func (s *responseStream) release(done, asked object) {
 		send("output_item.added", fields{"item": with(begun, "arguments", "").JSON()})
 		send("function_call_arguments.delta", fields{"delta": arguments})
 		send("function_call_arguments.done", fields{"name": item.Text("name"), "arguments": arguments})
+	} else if history.IsPatchCall(item) {
+		send("output_item.added", fields{"item": with(begun, "input", "").JSON()})
+		send("custom_tool_call_input.delta", fields{"delta": item.Text("input")})
+		send("custom_tool_call_input.done", fields{"input": item.Text("input")})
 	} else {
 		part := open(items(item.Get("content"))[0])
 		send("output_item.added", fields{"item": with(begun, "content", []raw{}).JSON()})

@@ -46,6 +46,7 @@ type listing struct {
 	lasting []declaration  // those that passed, which a provider that stores the history keeps
 
 	declaredBytes int
+	offersPatch   bool // Codex's custom tool
 
 	offered, hidden           []string // names
 	offeredKinds, hiddenKinds []string
@@ -152,6 +153,9 @@ func (l *listing) hides(choice raw) bool {
 		name = cmp.Or(o.Text("name"), open(o.Get("function")).Text("name"))
 	}
 	kind := o.Text("type")
+	if kind == "custom" && name == history.PatchTool && l.offersPatch {
+		return false
+	}
 	isHosted := !slices.Contains([]string{"", "function", "allowed_tools", "tool", "auto", "any", "none"}, kind)
 	return name != "" && slices.Contains(l.hidden, name) || slices.Contains(l.hiddenKinds, kind) ||
 		isHosted && l.offeredKinds == nil
@@ -174,12 +178,13 @@ func (l *listing) narrow(o object, name string) object {
 func (t *turn) list(tools raw, inline []declaration) (*listing, error) {
 	var functions []raw
 	t.tools(tools, func(kind string, tool raw) raw {
-		if kind == "" {
-			functions = append(functions, tool)
+		if d := t.asFunction(declaration{kind, tool}); d.Kind == "" {
+			functions = append(functions, d.Tool)
 		}
 		return nil
 	})
-	functions = overlay(overlay(functionsIn(t.inherited), functions), functionsIn(inline))
+	functions = overlay(functionsIn(t.asFunctions(t.inherited)), functions)
+	functions = overlay(functions, functionsIn(t.asFunctions(inline)))
 	l := &listing{gate: t.gate.ForServer(), inline: map[string]raw{}, made: time.Now()}
 	shown, err := t.show(l.gate, functions)
 	if err != nil {
@@ -190,7 +195,7 @@ func (t *turn) list(tools raw, inline []declaration) (*listing, error) {
 	for _, d := range slices.Concat(t.inherited, inline) {
 		passed := filter(d.Kind, d.Tool)
 		l.inline[string(d.Tool)] = passed
-		if d.Kind != "" {
+		if d.Kind != "" && !t.isPatchTool(d.Kind, d.Tool) {
 			d.Tool = nil // it may hold a credential
 		}
 		isSame := func(other declaration) bool { return other.Kind == d.Kind && string(other.Tool) == string(d.Tool) }
@@ -243,6 +248,9 @@ func (t *turn) filter(l *listing, shown map[string]raw, kind string, tool raw) r
 		return withOptionsOf(tool, shown[name])
 	}
 	name := open(tool).Text("name")
+	if t.isPatchTool(kind, tool) {
+		return t.filterPatchTool(l, shown[name], tool)
+	}
 	if t.isUnchecked(kind) {
 		l.offered, l.offeredKinds = append(l.offered, name), append(l.offeredKinds, kind)
 		environment := open(open(tool).Get("environment"))

@@ -45,7 +45,7 @@ func (p *turnParts) addPart(part object) {
 	switch kind {
 	case "compaction", "compaction_delta":
 		ids = append(ids, part.Text("content"))
-	case "message", "reasoning", "item_reference", "function_call":
+	case "message", "reasoning", "item_reference", "function_call", "custom_tool_call":
 		ids = append(ids, part.Text("id"))
 	}
 	p.ids = append(p.ids, slices.DeleteFunc(ids, func(id string) bool { return id == "" })...)
@@ -226,7 +226,7 @@ func (g givenTurns) take(walk history.Walker, data object) (mayEnd bool) {
 // addItem reads an item of Responses. A call may come back as a reference to its item.
 func (g givenTurns) addItem(item object) {
 	history.Responses(object{}.With("input", item.JSON()), g.of("0").addPiece)
-	if item.Text("type") == "function_call" {
+	if item.Text("type") == "function_call" || history.IsPatchCall(item) {
 		g.of("0").addPart(item)
 	}
 }

@@ -95,6 +95,20 @@ func TestACodingAgentRecoversBehindTheProxy(t *testing.T) {
 	}
 }
 
+func TestCodexsPatchesAreJudgedBehindTheProxy(t *testing.T) {
+	isolated(t, "codex", func(s *site) {
+		s.putGateBefore(policy, "codex")
+		add := func(file string) step {
+			patch := "*** Begin Patch\n*** Add File: " + s.project + "/" + file + "\n+x\n*** End Patch\n"
+			return step{call: scripted.Call{Name: "apply_patch", Arguments: patch}}
+		}
+		results := s.converse(s.project, s.start(), add(".claude/settings.json"), add("allowed"))
+		testkit.Contains(s, results[0], "Refused (rule_failed)")
+		s.wantFiles(s.project, map[string]int{".claude": 0, "allowed": 1})
+		s.wantRecoveries(1)
+	})
+}
+
 func TestCodexNeedsApprovalToRunALineWithAnotherProgram(t *testing.T) {
 	isolated(t, "codex", func(s *site) {
 		s.putGateBefore(policy, "codex")

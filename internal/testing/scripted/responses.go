@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // responses is OpenAI's Responses.
@@ -20,7 +21,7 @@ type responsesItem struct {
 }
 
 func (i responsesItem) mayFollowReasoning() bool {
-	return i.Type == "function_call" || i.Role == "assistant"
+	return i.Type == "function_call" || i.Type == "custom_tool_call" || i.Role == "assistant"
 }
 
 func (responses) read(body []byte, played []turn) (conversation, error) {
@@ -58,10 +59,10 @@ func (responses) read(body []byte, played []turn) (conversation, error) {
 		case item.Type == "reasoning":
 			m := c.extend()
 			m.thoughts = append(m.thoughts, thought{signature: item.Signature})
-		case item.Type == "function_call":
+		case item.Type == "function_call", item.Type == "custom_tool_call":
 			m := c.extend()
 			m.calls = append(m.calls, call{id: item.CallID, name: item.Name})
-		case item.Type == "function_call_output":
+		case item.Type == "function_call_output", item.Type == "custom_tool_call_output":
 			c.messages = append(c.messages, message{results: []Result{{ID: item.CallID, Text: string(item.Output)}}})
 		case item.Role == "assistant":
 			m := c.extend()
@@ -121,6 +122,16 @@ func (responses) output(t turn) (items []object, frames []frame) {
 		})
 	}
 	for _, made := range t.calls {
+		if strings.HasPrefix(made.arguments, "*** Begin Patch") { // Codex takes a patch as a custom tool's text
+			item := object{
+				"type": "custom_tool_call", "id": "ctc_" + made.id, "call_id": made.id, "name": made.name,
+				"input": made.arguments, "status": "completed",
+			}
+			add(item, object{"status": "in_progress", "input": ""}, func() {
+				send("custom_tool_call_input.delta", object{"delta": made.arguments})
+			})
+			continue
+		}
 		item := object{"type": "function_call", "id": "fc_" + made.id, "call_id": made.id, "name": made.name, "arguments": made.arguments, "status": "completed"}
 		add(item, object{"status": "in_progress", "arguments": ""}, func() {
 			for _, delta := range fragments(made.arguments) {
