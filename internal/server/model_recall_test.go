@@ -90,7 +90,7 @@ func TestALastRoundThatSaysNothingIsNoRecovery(t *testing.T) {
 }
 
 // A provider refuses a turn that ends in reasoning, and reasoning that is parted from the item which it led to.
-func TestARoundsPartsStayBeforeItsRefusedCall(t *testing.T) {
+func TestARefusedCallIsPutBackInItsPlace(t *testing.T) {
 	t.Parallel()
 	const (
 		thinking  = `{"type":"thinking","thinking":"Hm.","signature":"s1"}`
@@ -101,15 +101,19 @@ func TestARoundsPartsStayBeforeItsRefusedCall(t *testing.T) {
 		output    = `{"type":"function_call_output","call_id":"c%d","output":"paid"}`
 	)
 	refused, allowed := fmt.Sprintf(call, 1, 900), fmt.Sprintf(call+","+call, 2, 5, 3, 6)
+	onlyThinking := `{"role":"assistant","content":[` + thinking + "]}"
+	join := func(parts ...string) string { return strings.Join(parts, ",") }
 	forms := map[scripted.Format]string{
-		scripted.Anthropic: `{"type":"message","content":[%s],"stop_reason":"end_turn"}`, scripted.Responses: `{"output":[%s]}`,
+		scripted.Anthropic: `{"type":"message","content":[%s],"stop_reason":"end_turn"}`,
+		scripted.Responses: `{"output":[%s]}`,
 	}
 	for _, c := range []struct {
 		name                       scripted.Format
 		first, last, history, want string
 	}{
-		{scripted.Anthropic, thinking + "," + toolUse, "", `{"role":"assistant","content":[` + thinking + "]}", thinking + "," + toolUse + `|!"content":[]`},
-		{scripted.Responses, reasoning + "," + message + "," + refused, "", reasoning + "," + message, message + "," + refused},
+		{scripted.Anthropic, join(thinking, toolUse), "", onlyThinking, join(thinking, toolUse) + `|!"content":[]`},
+		{scripted.Responses, join(reasoning, message, refused), "", join(reasoning, message), join(message, refused)},
+		{scripted.Responses, join(reasoning, refused, message), "", join(reasoning, message), join(reasoning, refused)},
 		{scripted.Responses, refused, allowed, allowed + fmt.Sprintf(","+output+","+output, 2, 3), allowed},
 	} {
 		a, sent := agentFor(c.name, false), new(atomic.Value)
@@ -153,7 +157,8 @@ func TestABlockedLaterRoundOfGeminiHasTheOutcome(t *testing.T) {
 		a := agentFor(scripted.Gemini, streams)
 		a.retries = 1
 		a.meet(t, a.inTurn(new(atomic.Value),
-			`{"candidates":[{"content":{"parts":[{"functionCall":{"name":"pay","args":{"amount":900}}}]},"finishReason":"STOP"}]}`,
+			`{"candidates":[{"content":{"parts":[{"functionCall":{"name":"pay","args":{"amount":900}}}]},`+
+				`"finishReason":"STOP"}]}`,
 			`{"promptFeedback":{"blockReason":"SAFETY"}}`), smallPayments)
 		a.say("Pay.").ask(`200|SAFETY|"outcome":"refused"`)
 	}

@@ -216,7 +216,7 @@ func (anthropic) restore(entries []object, rounds []pastRound) (restored []objec
 	for _, r := range rounds {
 		var own []object
 		own, rest = r.takeOwn(rest)
-		made := messageOf("assistant", append(own, objects(encode(r.Calls))...))
+		made := messageOf("assistant", r.withCalls(own, objects(encode(r.Calls))))
 		restored = append(restored, made, messageOf("user", objects(encode(r.Results))))
 	}
 	if len(rest) == 0 { // the last round said nothing, and the API refuses an empty message

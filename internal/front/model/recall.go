@@ -29,6 +29,7 @@ type pastAnswer struct {
 type pastRound struct {
 	Shown   []string `json:"shown,omitempty"` // the marks of the parts that the client has
 	Calls   []raw    `json:"calls,omitempty"` // masked as in a record. Chat and Gemini need only the notices
+	After   []int    `json:"after,omitempty"` // for each call, how many of the client's parts follow it
 	Results []raw    `json:"results,omitempty"`
 	Notices string   `json:"notices"`
 }
@@ -75,6 +76,7 @@ func (t *turn) pastRoundOf(r *round) pastRound {
 	for _, refused := range r.refused {
 		if call := t.keptCall(refused.call); call != nil {
 			past.Calls, past.Results = append(past.Calls, call), append(past.Results, refused.result.JSON())
+			past.After = append(past.After, refused.partsAfter)
 		}
 	}
 	return past
@@ -248,6 +250,15 @@ func (r pastRound) takeOwn(parts []object) (own, rest []object) {
 		unused = slices.DeleteFunc(unused, func(mark string) bool { return slices.Contains(marks, mark) })
 	}
 	return parts[:n:n], parts[n:]
+}
+
+// withCalls returns the round's own parts with its calls in their places.
+func (r pastRound) withCalls(own, calls []object) []object {
+	all := slices.Clone(own)
+	for i, after := range r.After {
+		all = slices.Insert(all, len(all)-min(after, len(own)), calls[i])
+	}
+	return all
 }
 
 func noticesOf(rounds []pastRound) string {

@@ -108,20 +108,19 @@ func (f responses) joinEvent(t *turn, event object) object {
 	return t.renumber(event, "output_index")
 }
 
-// restore puts each round's calls and their refusals after its own items, since reasoning must be followed by the
+// restore puts each round's calls and their refusals with its own items, since reasoning must be followed by the
 // item that it led to. A call's id names that reasoning, so it goes only with items that have kept theirs.
 func (responses) restore(rest []object, rounds []pastRound) (restored []object) {
 	for _, r := range rounds {
 		var own []object
 		own, rest = r.takeOwn(rest)
-		restored = append(restored, own...)
-		for _, call := range objects(encode(r.Calls)) {
+		calls := objects(encode(r.Calls))
+		for i, call := range calls {
 			if len(own) == 0 || !has(own[0], "id") {
-				call = call.Without("id")
+				calls[i] = call.Without("id")
 			}
-			restored = append(restored, call)
 		}
-		restored = append(restored, objects(encode(r.Results))...)
+		restored = slices.Concat(restored, r.withCalls(own, calls), objects(encode(r.Results)))
 	}
 	return append(restored, rest...)
 }

@@ -30,13 +30,14 @@ type round struct {
 type refusedCall struct {
 	call, result object
 	notice       string
+	partsAfter   int // how many of the parts that the client gets follow it
 }
 
 // passCall notes a call that the client gets, and must answer before the model can go on.
 func (r *round) passCall() { r.hasCalls, r.isLast = true, true }
 
 func (r *round) addRefused(call object, result fields, notice string) {
-	r.refused = append(r.refused, refusedCall{call, open(encode(result)), notice})
+	r.refused = append(r.refused, refusedCall{call: call, result: open(encode(result)), notice: notice})
 }
 
 func (r *round) notices() string {
@@ -84,12 +85,15 @@ func (r *round) grow(part *growing, key, piece string) {
 
 func (r *round) said() []object { return grown(r.parts) }
 
-// replaceNotices is split for the formats in which each notice is a part of its own.
+// replaceNotices is split for the formats in which each notice is a part of its own. It also notes each call's place.
 func (r *round) replaceNotices(isNotice func(object) bool) (shown, made []object) {
 	calls := r.calls()
 	for _, part := range r.said() {
 		if !isNotice(part) {
 			shown, made = append(shown, part), append(made, part)
+			for i := range len(r.refused) - len(calls) {
+				r.refused[i].partsAfter++
+			}
 		} else if len(calls) > 0 {
 			made, calls = append(made, calls[0]), calls[1:]
 		}
