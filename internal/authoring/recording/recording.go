@@ -63,7 +63,8 @@ func (r *Reader) Read(place string, line []byte) (whole []*Conversation, isKnown
 	}
 	for i, item := range list {
 		itemPlace := fmt.Sprintf("%s[%d]", place, i+1)
-		more, isKnown := []*Conversation(nil), false
+		var more []*Conversation
+		var isKnown bool
 		if messages := objects(item); item[0] == '[' && slices.ContainsFunc(messages, isMessage) {
 			more, isKnown = r.readRequest(itemPlace, object{}.With("messages", item)), true
 		} else {

@@ -171,7 +171,7 @@ func (t *turn) judgeWhole(answer object) object {
 			return answer
 		}
 		t.joiner().readRound(t, answer)
-		response := t.askAgain(false)
+		response := t.askAgain(false) //nolint:bodyclose // readNext closes it
 		if response == nil {
 			break
 		}

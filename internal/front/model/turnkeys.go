@@ -59,9 +59,10 @@ func (p *turnParts) addPart(part object) {
 }
 
 func (p *turnParts) addPiece(piece *history.Piece) {
-	if piece.Kind == history.Call {
+	switch piece.Kind {
+	case history.Call:
 		p.calls = append(p.calls, *piece)
-	} else if piece.Kind == history.Turn {
+	case history.Turn:
 		p.addPart(piece.Message)
 	}
 }
