@@ -21,6 +21,10 @@ type Host struct {
 	Mark    string // names a prompt in that history, so that it is known when it comes again
 	Interim bool   // a result there is of a tool that is still at work, so its call stays open. Timeout is set too
 
+	// UsersWords is what the user wrote of a prompt, and Added is what their agent put beside that, such as a file.
+	// If Added is empty, all of the prompt is the user's.
+	UsersWords, Added string
+
 	Ticket *Ticket // set if the host holds the open call itself
 	Once   *Once   // set if the host may retry the event
 }

@@ -27,7 +27,11 @@ func (g *Gate) decideText(ctx context.Context, e *event.Event) (event.Decision, 
 	d.Text = &clean.Text
 	s.apply(e, &d)
 	if e.Type == event.Prompt && d.Allowed() {
-		return g.acceptPrompt(ctx, clean, d, s)
+		own, err := g.setAddedAside(ctx, e, clean)
+		if err != nil {
+			return d, err
+		}
+		return g.acceptPrompt(ctx, own, d, s)
 	}
 	record := g.draftOf(e, &d, ledger.Body{})
 	err := g.store.Update(ctx, store.Written, func(tx store.Tx) error {
@@ -39,6 +43,26 @@ func (g *Gate) decideText(ctx context.Context, e *event.Event) (event.Decision, 
 		return record.appendAnswer(tx, &d)
 	}, g.planEvent(e))
 	return d, err
+}
+
+// setAddedAside returns a screened prompt with only the user's own words. What their agent added is noted as text that
+// the session has read.
+func (g *Gate) setAddedAside(ctx context.Context, e, clean *event.Event) (*event.Event, error) {
+	if e.Host.Added == "" {
+		return clean, nil
+	}
+	own := *clean
+	own.Text = e.Host.UsersWords
+	if clean.Text != e.Text { // what was redacted must not be kept
+		redacted, s := g.screenText(ctx, &own)
+		own.Text = redacted.Text
+		if s.stop != nil {
+			own.Text = ""
+		}
+	}
+	read := *e
+	read.Type, read.Text = event.Result, e.Host.Added
+	return &own, g.NoteRead(ctx, &read)
 }
 
 // acceptPrompt records an allowed prompt, and stores it for rules, trusted() and the judge.
@@ -56,8 +80,11 @@ func (g *Gate) acceptPrompt(ctx context.Context, e *event.Event, d event.Decisio
 	}
 	root := g.rootFor(e)
 	err = g.store.Update(ctx, store.Synced, func(tx store.Tx) error {
-		err := errors.Join(g.keepPrompt(tx, e, masked, words), entry.add(tx, e, 0), g.notePrompt(tx, e),
-			g.keepExactPrompt(tx, e, masked), g.noteRedacted(tx, e, s), g.noteUsersTurn(tx, e, root))
+		var err error
+		if e.Text != "" || e.Host.Added == "" { // a message that is all the agent's leaves the latest prompt in place
+			err = errors.Join(g.keepPrompt(tx, e, masked, words), entry.add(tx, e, 0), g.keepExactPrompt(tx, e, masked))
+		}
+		err = errors.Join(err, g.notePrompt(tx, e), g.noteRedacted(tx, e, s), g.noteUsersTurn(tx, e, root))
 		if err != nil {
 			return err
 		}

@@ -27,17 +27,18 @@ var (
 )
 
 // TextOf returns content that is a string, or the text of its blocks.
-func TextOf(content raw) string {
+func TextOf(content raw) string { return strings.Join(textsOf(content), "\n") }
+
+func textsOf(content raw) (texts []string) {
 	if text, isText := strictjson.String(content); isText {
-		return text
+		return []string{text}
 	}
-	var texts []string
 	for _, block := range objects(content) {
 		if has(block, "text") {
 			texts = append(texts, block.Text("text"))
 		}
 	}
-	return strings.Join(texts, "\n")
+	return texts
 }
 
 // withText puts a text in place of what TextOf finds.

@@ -4,6 +4,7 @@ package history
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
@@ -15,9 +16,10 @@ type Walker func(request object, visit func(*Piece)) object
 type Piece struct {
 	Kind     Kind
 	ID, Tool string
-	Text     string // a prompt's
-	Value    raw    // a call's arguments, or a result
-	Message  object // the whole of a turn of the model
+	Text     string   // a prompt's
+	Texts    []string // those of the prompt's blocks, which Text joins
+	Value    raw      // a call's arguments, or a result
+	Message  object   // the whole of a turn of the model
 	Outcome  Outcome
 	Link     string // an id that only the client vouches for, which pairs a result with its call
 	Answers  raw    // the arguments of the call that a result with no id belongs to
@@ -43,8 +45,9 @@ func (walk Walker) Pieces(request object) (pieces []Piece) {
 
 // visitPrompt visits the text in a member of a message, if it has any.
 func visitPrompt(message object, name string, visit func(*Piece)) object {
-	text := TextOf(message.Get(name))
-	p := Piece{Kind: Prompt, Text: text}
+	texts := textsOf(message.Get(name))
+	text := strings.Join(texts, "\n")
+	p := Piece{Kind: Prompt, Text: text, Texts: texts}
 	if text != "" {
 		visit(&p)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tollbar/tollbar/internal/event/history"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -34,16 +35,12 @@ func (geminiCLI) read(o strictjson.Object) message {
 		m.unclear = !strings.HasPrefix(text, "Output: ") || strings.Contains(text, "\nExit Code: ") || strings.Contains(text, "\nSignal: ")
 	}
 	if text, _ := strictjson.String(m.prompt); m.moment == beforePrompt {
-		if at := attachment.FindStringIndex(text); at != nil {
-			m.prompt, m.attached = strictjson.Encode(text[:at[0]]), strictjson.Encode(text[at[0]:])
+		if words, attached := history.CutAttached(text); attached != "" {
+			m.prompt, m.attached = strictjson.Encode(words), strictjson.Encode(attached)
 		}
 	}
 	return m
 }
-
-// attachment starts what the CLI adds to a prompt: files, MCP resources, an editor's context or another hook's.
-// What follows can forge any marker, so nothing after the first is the user's.
-var attachment = regexp.MustCompile(`\n?(--- Content from referenced \w+ ---|--- Start of content for directory: |<hook_context>)|\nContent from @`)
 
 // The CLI puts a fence around text from outside, to warn the model.
 const fenceStart, fenceEnd = "<untrusted_context>\n", "\n</untrusted_context>"

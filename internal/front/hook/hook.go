@@ -19,6 +19,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/check/screen"
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/event/history"
 	"github.com/tollbar/tollbar/internal/event/wire"
 	"github.com/tollbar/tollbar/internal/front/deadline"
 	"github.com/tollbar/tollbar/internal/front/hook/hostenv"
@@ -281,6 +282,7 @@ func (m *message) fill(e *event.Event, g *gate.Gate) (err error) {
 	case beforePrompt:
 		text, isText := strictjson.String(m.prompt)
 		e.Type, e.Text, e.Host.CannotRewrite = event.Prompt, text, true
+		e.Host.UsersWords, e.Host.Added = history.SplitWrapped(text)
 		if !isText && m.attached == nil {
 			return errors.New("it has no prompt")
 		}

@@ -216,6 +216,9 @@ func (t *turn) review(pieces []piece) (map[int]piece, error) {
 		case history.Prompt:
 			e := t.event(event.Prompt, "")
 			e.Text, e.Host.Mark, p.Text = p.Text, p.mark, removedPrompt
+			if p.mark != "" {
+				e.Host.UsersWords, e.Host.Added = history.SplitWrapped(p.Texts...)
+			}
 			d = decide(t.r.Context(), e)
 			if d.Allowed() {
 				p.Text = *d.Text
