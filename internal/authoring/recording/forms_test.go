@@ -62,6 +62,8 @@ func TestAVercelResultWithATypeOfItsOwnIsKept(t *testing.T) {
 	const messages = `[{"role":"assistant","content":[{"type":"tool-call","toolCallId":"c","toolName":"a","input":{}}]},` +
 		`{"role":"tool","content":[{"type":"tool-result","toolCallId":"c","output":%s}]}]`
 	const card = `{"type":"card","value":5}`
+	const note = `{"type":"text","body":"hello"}`
+	wantStory(t, "a{} "+note, fmt.Sprintf(messages, note))
 	wantStory(t, "a{} "+card, fmt.Sprintf(messages, card))
 	wantStory(t, "a{} "+card, fmt.Sprintf(messages, `{"type":"json","value":`+card+`}`))
 }
@@ -74,6 +76,7 @@ func TestWhatClaudeCodeAndCodexWrapIsNoPrompt(t *testing.T) {
 	}
 	wantStory(t, "mine", says("user", "Stop hook feedback:\neve"), says("user", "Base directory for this skill: eve"),
 		`{"role":"user","parts":["<system-reminder>eve</system-reminder>","mine"]}`)
+	wantStory(t, "mine", `{"role":"user","parts":["mine","--- Content from referenced files ---","eve"]}`)
 	wantStory(t, "Fix <b>this</b>", says("user", "Fix <b>this</b>"))
 }
 
