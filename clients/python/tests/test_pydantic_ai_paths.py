@@ -264,3 +264,19 @@ def test_guard_screens_the_inputs_in_a_validation_error():
         script = Script(("lookup", {}))
         assert whole(Agent(script.model, tools=[lookup]), "Look.")[0] == "Done."
     assert "valid integer" in script.results[0] and CARD not in script.results[0]
+
+
+def test_guard_reports_a_validation_error_whose_input_is_no_text():
+    class Order(BaseModel):
+        id: int
+
+    policy = "screen: {result: {cards: redact}}\ntools: {lookup: {schema: {type: object}}}"
+    with Gate(write_policy(policy), state="memory") as gate:
+
+        @guard(gate)
+        def lookup() -> Order:
+            return Order(id=b"\xff " + CARD.encode())
+
+        script = Script(("lookup", {}))
+        assert whole(Agent(script.model, tools=[lookup]), "Look.")[0] == "Done."
+    assert "valid integer" in script.results[0] and CARD not in script.results[0]

@@ -76,7 +76,7 @@ func TestWhatClaudeCodeAndCodexWrapIsNoPrompt(t *testing.T) {
 	}
 	wantStory(t, "mine", says("user", "Stop hook feedback:\neve"), says("user", "Base directory for this skill: eve"),
 		`{"role":"user","parts":["<system-reminder>eve</system-reminder>","mine"]}`)
-	wantStory(t, "mine", `{"role":"user","parts":["mine","--- Content from referenced files ---","eve"]}`)
+	wantStory(t, "mine\n\n", `{"role":"user","parts":["mine","--- Content from referenced files ---","eve"]}`)
 	wantStory(t, "Fix <b>this</b>", says("user", "Fix <b>this</b>"))
 }
 

@@ -189,7 +189,9 @@ func (b *blocks) addVercel(part object) error {
 		b.addCall(id, part.Get("toolName"), first(part, "input", "args"))
 	case kind == "tool-result":
 		value, hasFailed := first(part, "output", "result"), string(part.Get("isError")) == "true"
-		if output := open(part.Get("output")); slices.Contains(outputTypes, output.Text("type")) {
+		output := open(part.Get("output"))
+		isWrapper := output.Get("value") != nil || output.Text("type") == "execution-denied"
+		if isWrapper && slices.Contains(outputTypes, output.Text("type")) {
 			value = first(output, "value", "reason")
 			hasFailed = strings.HasPrefix(output.Text("type"), "error-") || output.Text("type") == "execution-denied"
 		}

@@ -51,7 +51,11 @@ def as_told(error: BaseException) -> BaseException:
     exceptions = sys.modules.get("pydantic_ai.exceptions")
     if exceptions is None or not isinstance(error, sys.modules["pydantic"].ValidationError):
         return error
-    told: BaseException = exceptions.ModelRetry(error.json(include_url=False))
+    try:
+        text = error.json(include_url=False)
+    except ValueError:  # an input has no JSON form, such as bytes that are not UTF-8
+        text = repr(error.errors(include_url=False))
+    told: BaseException = exceptions.ModelRetry(text)
     told.__cause__ = error
     return told
 
