@@ -179,3 +179,17 @@ func TestARunningGateFollowsRotationAndRevocation(t *testing.T) {
 		t.Errorf("%s is charged", f.used())
 	}
 }
+
+func TestANonceIsUsedUpOnlyByACallThatRuns(t *testing.T) {
+	f := newFixture(t, paying)
+	f.useDevice(keys.Owner{Agent: "a"})
+	call := `"nonce":"yes-1",` + callOf("pay", `{"n":1,"id":1}`)
+	f.device.down.Store(true)
+	f.expect("deny unavailable", call)
+	f.device.down.Store(false)
+	f.expect("allow", call)
+	f.expect("deny request_invalid", call)
+	if f.used() != "1" {
+		t.Errorf("%s is charged for one call of 1", f.used())
+	}
+}

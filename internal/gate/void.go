@@ -57,7 +57,7 @@ func (g *Gate) void(ctx context.Context, e *event.Event, a *allowance, d *event.
 			return err
 		}
 		voided.body.Released, err = a.undo(tx)
-		if err := errors.Join(err, g.endInTranscript(tx, e, a.record, ledger.Failed)); err != nil {
+		if err := errors.Join(err, repeat.ReleaseNonce(tx, e), g.endInTranscript(tx, e, a.record, ledger.Failed)); err != nil {
 			return err
 		}
 		return voided.append(tx, d)

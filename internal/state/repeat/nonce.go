@@ -20,7 +20,7 @@ func UseNonce(tx store.Tx, e *event.Event, runs bool) error {
 	if e.Nonce == "" {
 		return nil
 	}
-	key := store.Digest([]any{"nonce", e.Caller.Agent, e.Caller.User, e.Nonce})
+	key := nonceKey(e)
 	_, isUsed, err := repeats.Get(tx, "", key)
 	switch {
 	case err != nil:
@@ -31,4 +31,16 @@ func UseNonce(tx store.Tx, e *event.Event, runs bool) error {
 		return nil
 	}
 	return repeats.Put(tx, "", key, Entry{User: e.Caller.User, Time: tx.Now().UTC(), IsNonce: true})
+}
+
+// ReleaseNonce lets a call's nonce be used again, since its allow was taken back before it ran.
+func ReleaseNonce(tx store.Tx, e *event.Event) error {
+	if e.Nonce == "" {
+		return nil
+	}
+	return repeats.Delete(tx, "", nonceKey(e))
+}
+
+func nonceKey(e *event.Event) string {
+	return store.Digest([]any{"nonce", e.Caller.Agent, e.Caller.User, e.Nonce})
 }
