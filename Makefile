@@ -93,6 +93,8 @@ lint-python: $(VENV)
 lint-typescript: $(MODULES)
 	cd clients/typescript && $(NODE) node_modules/.bin/tsc --strict
 	cd clients/typescript && $(NODE) node_modules/.bin/eslint --max-warnings 0
+	$(NODE) clients/typescript/node_modules/.bin/eslint --max-warnings 0 --config clients/typescript/eslint.repository.js \
+		$$(git ls-files '*.js' '*.mjs' '*.cjs' ':!clients/typescript')
 	cd clients/typescript && $(NODE) node_modules/.bin/prettier --check '**/*.{js,ts}' '!dist'
 
 lint: lint-go lint-python lint-typescript

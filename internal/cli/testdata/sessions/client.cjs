@@ -45,7 +45,7 @@ async function main() {
   heard.once("hanging", () => abort.abort());
   await assert.rejects(call("hang", { signal: abort.signal }));
 
-  for (const _ of replicas) {
+  for (let i = 0; i < replicas.length; i++) {
     const news = once(heard, "news");
     await call("news");
     await news;
@@ -60,7 +60,7 @@ async function main() {
   }
   const params = { name: prefix + "endless", task: {} };
   const { task } = await client.request({ method: "tools/call", params }, types.CreateTaskResultSchema);
-  for (const _ of replicas) {
+  for (let i = 0; i < replicas.length; i++) {
     const statuses = (await tasks.listTasks()).tasks.map(({ status }) => status).sort();
     assert.deepEqual(statuses, ["completed", "completed", "completed", "working"]);
   }

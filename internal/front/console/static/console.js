@@ -9,7 +9,9 @@ const all = (selector, within = document) => [...within.querySelectorAll(selecto
 root.classList.add("has-script");
 try {
   root.dataset.theme = localStorage.getItem("theme") ?? "";
-} catch {} // storage may be turned off
+} catch {
+  // Storage may be turned off.
+}
 
 function offerTheme(button) {
   const prefersDark = matchMedia("(prefers-color-scheme: dark)");
@@ -94,7 +96,10 @@ function keepLive(button) {
     setTimeout(tick, refreshEvery);
   }
   button.hidden = false;
-  button.addEventListener("click", () => say((isPaused = !isPaused) ? "Paused" : "Live"));
+  button.addEventListener("click", () => {
+    isPaused = !isPaused;
+    say(isPaused ? "Paused" : "Live");
+  });
   setTimeout(tick, refreshEvery);
 }
 
