@@ -2,6 +2,7 @@
 
 import { createHash } from "node:crypto";
 
+import { argumentsToJudge, placeholders, type Parse } from "./arguments.ts";
 import { currentCaller, type Caller } from "./caller.ts";
 import { Decision } from "./decision.ts";
 import type { Gate } from "./gate.ts";
@@ -33,7 +34,9 @@ export interface Definition extends Record<string, unknown> {
 export interface Call {
   callId: string;
   tool: string;
+  /** They are as the model wrote them. */
   arguments: object;
+  parse: Parse;
   caller: Caller;
 }
 
@@ -44,12 +47,25 @@ function refusal(reason: string, message: string): Decision {
   return new Decision({ decision: "deny", reason, message });
 }
 
+/** Returns a parser that gives the same outcome each time that it gets the same arguments. */
+function remembering(parse: Parse): Parse {
+  const outcomes = new Map<string, ReturnType<Parse>>();
+  return (args) => {
+    const key = stringify(toJson(args, true));
+    const outcome = outcomes.get(key) ?? parse(args);
+    outcomes.set(key, outcome);
+    return outcome;
+  };
+}
+
 /** Lists an agent's tools to the gate, and has their calls decided. */
 export class Toolbox {
   readonly #gate: Gate;
   readonly #define: () => Promise<Definition[]>;
   readonly #onAsk: AdapterOptions["onAsk"];
   readonly #listings = new Map<string, Map<string, Definition>>();
+  /** The definitions as the app wrote them. */
+  #own: Definition[] = [];
   #expiry = 0;
 
   /** `define` must give every tool that is known, since the gate pins the first list as complete. */
@@ -73,7 +89,8 @@ export class Toolbox {
   }
 
   async #list(caller: Caller): Promise<Map<string, Definition> | undefined> {
-    const answer = await this.#gate.tools(await this.#define(), { caller });
+    this.#own = await this.#define();
+    const answer = await this.#gate.tools(this.#own, { caller });
     if (!answer.allowed) {
       this.#gate.log(`the gate took no list of tools, so all are withheld: ${answer.message}`);
       return undefined;
@@ -101,15 +118,22 @@ export class Toolbox {
   async checkAfterApproval(call: Call, yes: string | undefined): Promise<Decision> {
     if (yes === undefined) return this.#check(call);
     const nonce = createHash("sha256").update(yes).digest("hex");
-    const decision = await this.#check(call, nonce);
+    // A default may differ each time, as a new id does, and the yes must be to the arguments that were asked about.
+    const parse = remembering(call.parse);
+    const decision = await this.#check({ ...call, parse }, nonce);
     if (!decision.confirmable || decision.approval === undefined) return decision;
     await this.#gate.confirm(decision.approval, true, { caller: call.caller });
-    return this.#check(call, nonce);
+    return this.#check({ ...call, parse }, nonce);
   }
 
-  async #check({ tool, arguments: args, caller }: Call, nonce?: string): Promise<Decision> {
+  async #check({ tool, arguments: written, parse, caller }: Call, nonce?: string): Promise<Decision> {
     const listing = await this.visible(caller);
     if (!listing) return refusal("unavailable", "The gate cannot decide just now.");
+    const own = this.#own.find(({ name }) => name === tool);
+    const shown = listing.get(tool);
+    const args =
+      own && shown ? await argumentsToJudge(written, placeholders(own.inputSchema, shown.inputSchema), parse) : written;
+    if (typeof args === "string") return refusal("request_invalid", args);
     const decision = await this.#gate.check(tool, args, { caller, nonce });
     if (!decision.allowed || listing.has(tool)) return decision;
 

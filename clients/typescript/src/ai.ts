@@ -5,9 +5,10 @@ import type { LanguageModel, ModelMessage, PrepareStepFunction, Tool, ToolSet } 
 
 import { Toolbox, writable, type AdapterOptions, type Call, type Definition } from "./adapter.ts";
 import { screenPrompts, modelMiddleware, withScreenedPrompts, type Prompts } from "./ai-messages.ts";
+import { changeAfterJudging, type Parsed } from "./arguments.ts";
 import { currentCaller, isInsideTool, type Caller } from "./caller.ts";
 import { allowed, type Decision } from "./decision.ts";
-import { StartError } from "./errors.ts";
+import { StartError, ToolError } from "./errors.ts";
 import type { Gate } from "./gate.ts";
 import { runAllowed } from "./guard.ts";
 import { isPlainObject } from "./json.ts";
@@ -125,7 +126,7 @@ class Guard<TOOLS extends ToolSet> {
       );
     }
     if (await wantsApproval(tool, input, options)) return true; // it is judged and charged after the answer
-    const decision = await this.#toolbox.checkBeforeApproval(this.#call(name, input, options));
+    const decision = await this.#toolbox.checkBeforeApproval(this.#call(name, tool, input, options));
     if (decision.decision === "ask") return true;
     this.#decided.set(input, decision);
     return false;
@@ -135,20 +136,30 @@ class Guard<TOOLS extends ToolSet> {
     const kept = this.#decided.get(input);
     this.#decided.delete(input);
     const decision =
-      kept ?? (await this.#toolbox.checkAfterApproval(this.#call(name, input, options), approvalIdOfYes(options)));
+      kept ??
+      (await this.#toolbox.checkAfterApproval(this.#call(name, tool, input, options), approvalIdOfYes(options)));
     const call = allowed(decision);
     const result = await runAllowed(this.#gate, call, async () => {
       const parsed = await parseInput(tool, call.arguments);
       if (!parsed.success) {
         throw new InvalidToolInputError({ toolName: name, toolInput: JSON.stringify(input), cause: parsed.error });
       }
+      const change = changeAfterJudging(input, call.arguments, parsed.value);
+      if (change) throw new ToolError(change);
       return finalOutput(await (tool as Callable).execute?.(parsed.value, options));
     });
     return writable(allowed(await this.#gate.report(call, result)).result);
   }
 
-  #call(tool: string, input: object, options: CallOptions): Call {
-    return { callId: options.toolCallId, tool, arguments: input, caller: currentCaller(this.#options.caller) };
+  #call(name: string, tool: Tool, input: object, options: CallOptions): Call {
+    const caller = currentCaller(this.#options.caller);
+    return {
+      callId: options.toolCallId,
+      tool: name,
+      arguments: input,
+      parse: (args) => parseInput(tool, args),
+      caller,
+    };
   }
 }
 
@@ -163,9 +174,7 @@ function modelObject(model: LanguageModel): Exclude<LanguageModel, string> {
   return model;
 }
 
-type Parsed<T> = { success: true; value: T } | { success: false; error: Error };
-
-function requireObject(value: unknown): Parsed<object> {
+function requireObject(value: unknown): { success: true; value: object } | { success: false; error: Error } {
   return isPlainObject(value) ? { success: true, value } : { success: false, error: new Error("it is not an object") };
 }
 

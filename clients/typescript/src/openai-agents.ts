@@ -5,8 +5,10 @@ import { randomUUID } from "node:crypto";
 import { Agent, Handoff, OutputGuardrailTripwireTriggered, withCustomSpan } from "@openai/agents";
 import type { AgentInputItem, FunctionTool, GuardrailFunctionOutput, InputGuardrail } from "@openai/agents";
 import type { RunContext, Tool } from "@openai/agents";
+import { prepareFunctionToolInput } from "@openai/agents-core/utils/internal";
 
 import { Toolbox, writable, type AdapterOptions, type Call, type Definition } from "./adapter.ts";
+import { changeAfterJudging, type Parsed } from "./arguments.ts";
 import { currentCaller, isInsideTool, runAsTool, type Caller } from "./caller.ts";
 import type { Decision } from "./decision.ts";
 import { StartError } from "./errors.ts";
@@ -166,7 +168,13 @@ class Guard {
           : undefined;
         const decision = kept ?? (await this.#toolbox.checkAfterApproval(call, yes));
         if (!decision.allowed) return refusal(decision);
-        const report = await this.#run(decision, (judged) => tool.invoke(run, judged, details), agentTools.has(shown));
+        const parsed = parseInput(tool, decision.arguments);
+        const change = parsed.success
+          ? changeAfterJudging(call.arguments, decision.arguments, parsed.value)
+          : undefined;
+        const report = change
+          ? await this.#gate.report(decision, new Error(change))
+          : await this.#run(decision, (judged) => tool.invoke(run, judged, details), agentTools.has(shown));
         if (!report) return "";
         return report.allowed ? writable(report.result) : refusal(report);
       },
@@ -215,7 +223,13 @@ class Guard {
   #call(tool: FunctionTool, run: RunContext, input: unknown, callId: string): Call {
     // A string would be read as the JSON text of the arguments. In a list, it is refused like any other non-object.
     const args = typeof input === "object" && input !== null ? input : [input];
-    return { callId, tool: tool.name, arguments: args, caller: this.#caller(run) };
+    return {
+      callId,
+      tool: tool.name,
+      arguments: args,
+      parse: (given) => parseInput(tool, given),
+      caller: this.#caller(run),
+    };
   }
 
   #decisionsOf(run: RunContext): Map<string, Decision> {
@@ -243,6 +257,11 @@ async function watchForFailure(work: () => Promise<unknown>): Promise<{ result: 
     { data: { name: GUARDRAIL, data: {} } },
   );
   return { result, hasFailed };
+}
+
+/** Applies a tool's schema. The SDK keeps that out of the tool's members, so only its internal function can. */
+function parseInput(tool: FunctionTool, args: object): Parsed<unknown> {
+  return prepareFunctionToolInput(tool, stringify(toJson(args, true)))?.result ?? { success: true, value: args };
 }
 
 function keyOf(call: Call): string {
