@@ -15,8 +15,17 @@ try:
     from pydantic import BaseModel
     from pydantic_ai import Agent, DeferredToolRequests, ModelRetry, RunContext, Tool, ToolApproved, ToolDefinition, ToolReturn
     from pydantic_ai.capabilities import HandleDeferredToolCalls, NativeTool
+    from pydantic_ai.exceptions import ApprovalRequired
     from pydantic_ai.mcp import MCPToolset, StdioTransport
-    from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, ToolCallPart, ToolReturnPart, UserPromptPart
+    from pydantic_ai.messages import (
+        ModelMessagesTypeAdapter,
+        ModelRequest,
+        ModelResponse,
+        TextPart,
+        ToolCallPart,
+        ToolReturnPart,
+        UserPromptPart,
+    )
     from pydantic_ai.models.function import DeltaToolCall, FunctionModel
     from pydantic_ai.native_tools import WebSearchTool
     from pydantic_ai.toolsets import ExternalToolset, FunctionToolset
@@ -333,3 +342,34 @@ def test_guard_lets_the_run_go_on():
         with pytest.raises(Refused) as refused:
             plain(500)
     assert pickle.loads(pickle.dumps(refused.value)).decision == refused.value.decision
+
+
+@pytest.mark.parametrize("own_approval", [False, True])
+def test_a_yes_runs_its_call_once(own_approval):
+    paid, pay = till()
+    same_call = ("pay", {"amount": 500}, "call_0")  # some providers number their calls from zero
+    with Gate(write_policy(ASKING % "user"), state="memory") as gate:
+        for count in 1, 2:
+            script = Script(same_call)
+            agent = guarded(gate, script, [Tool(pay, requires_approval=own_approval)], **PAUSING)
+            requests, history = whole(agent, "Pay.")
+            stored = ModelMessagesTypeAdapter.dump_json(history)
+            approve(agent, (requests, history))
+            approve(agent, (requests, ModelMessagesTypeAdapter.validate_json(stored)))
+            assert len(paid) == count and "allowed once already" in script.results[0]
+
+
+def test_a_tool_that_pauses_again_runs_on_its_next_yes():
+    tries = []
+
+    def pay(customer: str, amount: int) -> str:
+        tries.append(amount)
+        if len(tries) == 1:
+            raise ApprovalRequired
+        return "Paid."
+
+    script = Script(paying(5))
+    with Gate(write_policy(ASKING % "user"), state="memory") as gate:
+        agent = guarded(gate, script, [Tool(pay, requires_approval=True)], **PAUSING)
+        approve(agent, approve(agent, whole(agent, "Pay.")))
+    assert script.results == ["Paid."]

@@ -65,10 +65,10 @@ class Toolbox:
             return call if tool in (self.visible(caller) or ()) else _CHANGED
         return call
 
-    async def acheck(self, tool: str, arguments: Any, caller: Caller | None) -> Decision:
+    async def acheck(self, tool: str, arguments: Any, caller: Caller | None, nonce: str | None = None) -> Decision:
         if (visible := await self.avisible(caller)) is None:
             return _UNLISTED
-        call = await self._gate.acheck(tool, arguments, caller=caller)
+        call = await self._gate.acheck(tool, arguments, caller=caller, nonce=nonce)
         if call and tool in self.known and tool not in visible:
             self._answers = {}
             return call if tool in (await self.avisible(caller) or ()) else _CHANGED

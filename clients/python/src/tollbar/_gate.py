@@ -72,16 +72,31 @@ class Gate:
         self.close()
 
     def check(
-        self, tool: str, arguments: Mapping[str, Any], *, caller: Caller | None = None, cwd: Path | None = None
+        self,
+        tool: str,
+        arguments: Mapping[str, Any],
+        *,
+        caller: Caller | None = None,
+        cwd: Path | None = None,
+        nonce: str | None = None,
     ) -> Decision:
-        """Decide a call. Run the tool only if that is allowed, and only with the decision's `arguments`."""
-        return self._send(self._event("call", caller, tool=tool, arguments=arguments, cwd=cwd))
+        """Decide a call. Run the tool only if that is allowed, and only with the decision's `arguments`.
+
+        Of one caller's calls that have the same `nonce`, only one is allowed.
+        """
+        return self._send(self._event("call", caller, tool=tool, arguments=arguments, cwd=cwd) | _nonce_field(nonce))
 
     async def acheck(
-        self, tool: str, arguments: Mapping[str, Any], *, caller: Caller | None = None, cwd: Path | None = None
+        self,
+        tool: str,
+        arguments: Mapping[str, Any],
+        *,
+        caller: Caller | None = None,
+        cwd: Path | None = None,
+        nonce: str | None = None,
     ) -> Decision:
         """The async form of `check`."""
-        return await self._asend(self._event("call", caller, tool=tool, arguments=arguments, cwd=cwd))
+        return await self._asend(self._event("call", caller, tool=tool, arguments=arguments, cwd=cwd) | _nonce_field(nonce))
 
     def run(self, tool: str, arguments: Mapping[str, Any], *, caller: Caller | None = None) -> Decision:
         """Decide a call of a sandbox tool, and have the gate run it. Show the model only an allowed decision's `result`."""
@@ -211,6 +226,10 @@ def _failure(event: Event, error: Exception) -> Decision:
     cause = "it did not answer in time" if isinstance(error, _TIMEOUTS) else error
     log.error("denied, since the gate gave no decision: %s", cause)
     return _decision.denial(kind, "unavailable", "The gate cannot decide just now.", cause)
+
+
+def _nonce_field(nonce: str | None) -> Event:
+    return {} if nonce is None else {"nonce": nonce}
 
 
 def _outcome(call: Decision, result: Any, error: bool, timeout: bool) -> Event:

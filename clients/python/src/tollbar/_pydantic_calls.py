@@ -25,7 +25,7 @@ from tollbar._decision import Decision
 from tollbar._frameworks import as_told
 from tollbar._gate import Gate
 from tollbar._guard import check_error, whole
-from tollbar._pydantic_history import last_response, note, note_of, output_members
+from tollbar._pydantic_history import last_response, nonce_of_yes, note, note_of, note_own_pause, output_members
 
 Run = Callable[[dict[str, Any]], Awaitable[Any]]  # runs a tool with the judged arguments
 
@@ -49,6 +49,9 @@ class Calls:
         except CallDeferred:
             note(ctx, {"event": call._event["id"], "tool": name})
             raise
+        except ApprovalRequired:
+            note_own_pause(ctx)
+            raise
         return await self._screen_result(call, result)
 
     async def run_allowed(self, call: Decision, run: Run) -> Any:
@@ -68,7 +71,8 @@ class Calls:
 
     async def _judge(self, name: str, arguments: dict[str, Any], ctx: RunContext[Any]) -> Decision:
         """Decide a call, or defer it. An ask charges nothing, and the call comes here again once the app approves it."""
-        call = await self.toolbox.acheck(name, arguments, self.caller)
+        nonce = nonce_of_yes(ctx)
+        call = await self.toolbox.acheck(name, arguments, self.caller, nonce)
         if call.decision != "ask" or call.approval is None:
             return call
         if ctx.tool_call_approved:
@@ -77,7 +81,7 @@ class Calls:
             is_overridden = _is_overridden(arguments, ctx)
             if _was_asked(call, ctx, is_overridden):
                 await self.gate.aconfirm(call.approval, True, caller=self.caller)
-                return await self.toolbox.acheck(name, arguments, self.caller)
+                return await self.toolbox.acheck(name, arguments, self.caller, nonce)
             if is_overridden:  # a second pause would go back to the model's own arguments
                 return call
         can_pause = _takes_deferred_calls(ctx) if self.pause is None else self.pause

@@ -1,5 +1,8 @@
 """Reads a Pydantic AI run's history and output types, and keeps notes in that history."""
 
+import hashlib
+import json
+import secrets
 from itertools import takewhile
 from typing import Any, get_args
 
@@ -8,23 +11,41 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, Tool
 
 # The key, in a response's metadata, of a note for each of its deferred calls. Another process may resume the run.
 _NOTES = "tollbar/deferred"
+# The key of a random id for each call that paused itself after it was allowed, and so needs another yes.
+_PAUSES = "tollbar/pauses"
 
 
 def last_response(ctx: RunContext[Any]) -> ModelResponse | None:
     return next((message for message in reversed(ctx.messages) if isinstance(message, ModelResponse)), None)
 
 
-def note(ctx: RunContext[Any], fields: dict[str, Any]) -> None:
+def note(ctx: RunContext[Any], fields: dict[str, Any], key: str = _NOTES) -> None:
     """Keep a note on the running call. The metadata is copied, since an earlier run's history may share it."""
     response = last_response(ctx)
     if response is not None:
         metadata = response.metadata or {}
-        response.metadata = {**metadata, _NOTES: {**metadata.get(_NOTES, {}), ctx.tool_call_id: fields}}
+        response.metadata = {**metadata, key: {**metadata.get(key, {}), ctx.tool_call_id: fields}}
 
 
-def note_of(response: ModelResponse | None, call_id: str | None) -> dict[str, Any]:
+def note_of(response: ModelResponse | None, call_id: str | None, key: str = _NOTES) -> dict[str, Any]:
     metadata = response.metadata if response else None
-    return dict((metadata or {}).get(_NOTES, {}).get(call_id, {}))
+    return dict((metadata or {}).get(key, {}).get(call_id, {}))
+
+
+def note_own_pause(ctx: RunContext[Any]) -> None:
+    """Give the running call's next yes a nonce of its own."""
+    note(ctx, {"id": secrets.token_hex(12)}, _PAUSES)
+
+
+def nonce_of_yes(ctx: RunContext[Any]) -> str | None:
+    """Identify the app's yes to the running call, in any process. Some providers reuse ids, so the response's time counts."""
+    response = last_response(ctx)
+    if not ctx.tool_call_approved or response is None:
+        return None
+    pause = note_of(response, ctx.tool_call_id, _PAUSES)
+    arguments = [call.args_as_dict() for call in response.tool_calls if call.tool_call_id == ctx.tool_call_id]
+    identity = [int(response.timestamp.timestamp() * 1000), ctx.tool_name, ctx.tool_call_id, arguments, pause]
+    return hashlib.sha256(json.dumps(identity, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def output_members(ctx: RunContext[Any]) -> list[Any]:
