@@ -39,9 +39,9 @@ class Calls:
     caller: Caller | None
     pause: bool | None
 
-    async def make(self, name: str, arguments: dict[str, Any], ctx: RunContext[Any], run: Run) -> Any:
-        """Run a call if it is allowed, and return what the model may see."""
-        call = await self._judge(name, arguments, ctx)
+    async def make(self, name: str, arguments: dict[str, Any], written: dict[str, Any], ctx: RunContext[Any], run: Run) -> Any:
+        """Run a call if it is allowed, and return what the model may see. `written` is the arguments before validation."""
+        call = await self._judge(name, arguments, written, ctx)
         if not call:
             return ToolDenied(refusal(call))
         try:
@@ -69,7 +69,7 @@ class Calls:
             check_error(await self.gate.areport(call, told), told)
             raise
 
-    async def _judge(self, name: str, arguments: dict[str, Any], ctx: RunContext[Any]) -> Decision:
+    async def _judge(self, name: str, arguments: dict[str, Any], written: dict[str, Any], ctx: RunContext[Any]) -> Decision:
         """Decide a call, or defer it. An ask charges nothing, and the call comes here again once the app approves it."""
         nonce = nonce_of_yes(ctx)
         call = await self.toolbox.acheck(name, arguments, self.caller, nonce)
@@ -78,7 +78,7 @@ class Calls:
         if ctx.tool_call_approved:
             if not call.confirmable:  # the app's yes counts only as that of the call's own user
                 return call
-            is_overridden = _is_overridden(arguments, ctx)
+            is_overridden = _is_overridden(written, ctx)
             if _was_asked(call, ctx, is_overridden):
                 await self.gate.aconfirm(call.approval, True, caller=self.caller)
                 return await self.toolbox.acheck(name, arguments, self.caller, nonce)

@@ -21,6 +21,7 @@ from pydantic_ai.toolsets import (
 
 from tollbar import _json
 from tollbar._caller import current_permit
+from tollbar._pydantic_arguments import as_validated, with_defaults
 from tollbar._pydantic_calls import Calls
 from tollbar._transport import StartError
 
@@ -51,20 +52,49 @@ class GuardedToolset(WrapperToolset[Any]):
     async def call_tool(self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]) -> Any:
         if not ctx.tool_call_approved and await _wants_approval(self.wrapped, name, tool_args, ctx):
             raise ApprovalRequired  # now, or the call would be charged both before and after the answer
-        return await self.calls.make(name, tool_args, ctx, lambda judged: self._run(name, judged, ctx, tool))
-
-    async def _run(self, name: str, judged: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]) -> Any:
-        """Give the judged arguments to the tool's own validators, and then to the tool."""
         original = tool.original if isinstance(tool, _GuardedTool) else (await self.wrapped.get_tools(ctx))[name]
-        try:
-            arguments = original.args_validator.validate_json(_json.dumps(_json.plain(judged)), context=ctx.validation_context)
-        except ValidationError as error:
-            raise ModelRetry(error.json(include_url=False, include_input=False)) from error  # the input has bound values
+        schema = original.tool_def.parameters_json_schema
+        is_mcp = "annotations" in (original.tool_def.metadata or {})  # its server applies the defaults
+        shown = tool.tool_def.parameters_json_schema  # which lacks the bound arguments
+        given = tool_args if is_mcp else with_defaults(tool_args, shown, schema.get("$defs", {}))
+        expected = given
+        with suppress(Exception):  # a bound argument may be missing; `run` validates again, and raises then
+            expected = as_validated(given, _validate(original, given, ctx), schema)
+
+        async def run(judged: dict[str, Any]) -> Any:
+            # What the gate left alone is validated from its first form, so that no validator applies twice.
+            kept = [key for key in expected if key in judged and _same(expected[key], judged[key])]
+            source = judged | {key: given[key] for key in kept}
+            arguments = _validate(original, source, ctx)
+            actual = as_validated(source, arguments, schema)
+            changed = [key for key in kept if not _same(actual[key], judged[key])]
+            if changed:
+                raise ModelRetry(
+                    f"Not run: a default or validator would change {changed} after the gate has judged the call. "
+                    "Write out every member, in its final form."
+                )
+            return await self._run(name, arguments, ctx, original)
+
+        return await self.calls.make(name, expected, tool_args, ctx, run)
+
+    async def _run(self, name: str, arguments: dict[str, Any], ctx: RunContext[Any], original: ToolsetTool[Any]) -> Any:
+        """Give the validated arguments to the tool's `args_validator`, and then to the tool."""
         if original.args_validator_func is not None:
             checked = original.args_validator_func(ctx, **arguments)
             if inspect.isawaitable(checked):
                 await checked
         return await self.wrapped.call_tool(name, arguments, ctx, original)
+
+
+def _validate(tool: ToolsetTool[Any], arguments: dict[str, Any], ctx: RunContext[Any]) -> Any:
+    try:
+        return tool.args_validator.validate_json(_json.dumps(_json.plain(arguments)), context=ctx.validation_context)
+    except ValidationError as error:
+        raise ModelRetry(error.json(include_url=False, include_input=False)) from error  # the input has bound values
+
+
+def _same(a: Any, b: Any) -> bool:
+    return _json.same(_json.plain(a), _json.plain(b))
 
 
 def is_added(tool: ToolDefinition, ctx: RunContext[Any]) -> bool:

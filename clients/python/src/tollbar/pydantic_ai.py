@@ -119,7 +119,7 @@ class TollbarCapability(AbstractCapability[Any]):
         if not is_added(tool_def, ctx):
             return await handler(args)
         self._list([tool_def])
-        return await self._calls.make(tool_def.name, args, ctx, handler)
+        return await self._calls.make(tool_def.name, args, call.args_as_dict(), ctx, handler)
 
     async def wrap_output_process(
         self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any, handler: WrapOutputProcessHandler
