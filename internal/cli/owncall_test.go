@@ -67,7 +67,7 @@ func TestNobodyApprovesTheirOwnCallOverTheAPI(t *testing.T) {
 	confirm := "/v1/approvals/" + approvalIn(r.event(agent, `{"tool":"mine"}`)) + "/approve"
 	sameAddress := i.sign(other.with(jwtClaims{"email": "Ann@corp.example", "email_verified": true}))
 	for _, token := range []string{
-		i.sign(other.with(jwtClaims{"oid": "o1"})), sameAddress,
+		i.sign(other.with(jwtClaims{"sub": "s3", "oid": "o1"})), sameAddress,
 		s.token("--role approver --user o1"), s.token("--role approver --user ANN@corp.example"),
 	} {
 		refusedWith(t, r.post(token, approve, ""), "403 ", "your own")

@@ -37,7 +37,7 @@ func TestAPlaceholderThatWouldNotExpandStopsThePolicy(t *testing.T) {
 		`screen: {patterns: {key: "${SECRET}"}, result: {key: deny}}` + tool,
 		`facts: {f: {sql: "select 1 from t where tenant = '${TENANT}'", database: a.db}}` + tool,
 		`facts: {f: {http: "http://127.0.0.1/", headers: {X-Key: "${KEY:-none}"}}}` + tool,
-		`servers: {s: {url: "http://127.0.0.1/", headers: {X-User: "${caller.user}"}}}` + tool,
+		`servers: {s: {url: "http://127.0.0.1/", headers: {X-User: "${session.user}"}}}` + tool,
 		`servers: {s: {url: "http://127.0.0.1/", headers: {X-Key: "${KEY"}}}` + tool,
 		`servers: {s: {url: "http://127.0.0.1/", headers: {"${HEADER}": a}}}` + tool,
 		`servers: {s: {command: [server, "${env:ROOT}"]}}` + tool,
