@@ -123,6 +123,7 @@ func TestTextsToEmbedAreScreened(t *testing.T) {
 	}
 	(&agent{site: s}).recorded(map[string]int{"prompt": 10})
 	s.expect("200|"+card, token, "POST /models/m/embeddings", `{"input":"a","user":"`+card+`"}`) // an id, as in a chat
+	s.expect("200|!"+card, token, "POST /models/m/embeddings", `{"input":[{"user":"`+card+`"}]}`)
 	s.expect("400|token numbers", token, "POST /models/m/embeddings", `{"input":[[1,2]]}`)
 	for _, policy := range []string{"", "    unchecked: [input_tokens]\nscreen: {prompt: {secrets: deny}}"} {
 		s, token = mirrored(t, "", providerKey, policy)

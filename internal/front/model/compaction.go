@@ -94,9 +94,16 @@ func (t *turn) wasSent(sent map[string]bool, id string, item object) bool {
 func (t *turn) mayBeInHistory(item object) bool {
 	kind := itemType(item)
 	return kind == "function_call" || kind == "message" && t.checkContent(item) == nil || t.passesItem(item) ||
-		slices.ContainsFunc(objects(t.compaction.sent.Get("input")), func(given object) bool {
-			return has(item, "call_id") && given.Text("call_id") == item.Text("call_id") && itemType(given) == kind
-		})
+		hasItem(t.compaction.given, item) && hasItem(t.compaction.sent, item)
+}
+
+// hasItem reports whether a request has a call or an output with the same kind, id and input. A refused call that the
+// gate put back is only in the request as it was sent.
+func hasItem(request, item object) bool {
+	return has(item, "call_id") && slices.ContainsFunc(objects(request.Get("input")), func(other object) bool {
+		isSame := func(key string) bool { return other.Text(key) == item.Text(key) }
+		return itemType(other) == itemType(item) && isSame("call_id") && isSame("input")
+	})
 }
 
 // asModels turns a message that the client never sent into the model's. It is a summary, and may hold what tools

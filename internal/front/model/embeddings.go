@@ -15,10 +15,8 @@ import (
 // embeddingsPiece is how much of an answer with embeddings is held at once.
 const embeddingsPiece = 64 << 10
 
-// untextKeys are the members of a request for embeddings that name a model or a user, or hold or locate media.
-var untextKeys = []string{
-	"model", "user", "inlineData", "inline_data", "fileData", "file_data", "bytesBase64Encoded", "gcsUri",
-}
+// untextKeys are the members of a request for embeddings that hold a model's name, or the data or address of media.
+var untextKeys = []string{"model", "inlineData", "inline_data", "fileData", "file_data", "bytesBase64Encoded", "gcsUri"}
 
 // guardEmbedding screens all the texts of a request for embeddings, as prompts are screened.
 func (t *turn) guardEmbedding(request object) (object, error) {
@@ -32,6 +30,8 @@ func (t *turn) guardEmbedding(request object) (object, error) {
 		return nil, web.Fail(http.StatusBadRequest, "an `input` of token numbers cannot be screened; send text "+
 			"(in LangChain, set check_embedding_ctx_length=False), or name input_tokens under `unchecked` in the policy")
 	}
+	user := request.Get("user") // an id, which passes as it does in a chat
+	request = request.Without("user")
 	var texts []raw
 	editTexts(request.JSON(), func(text raw) raw {
 		texts = append(texts, text)
@@ -49,11 +49,15 @@ func (t *turn) guardEmbedding(request object) (object, error) {
 	case len(screened) != len(texts):
 		return nil, t.unavailable(errors.New("screening changed the number of texts"))
 	}
-	return open(editTexts(request.JSON(), func(raw) raw {
+	request = open(editTexts(request.JSON(), func(raw) raw {
 		text := screened[0]
 		screened = screened[1:]
 		return text
-	})), nil
+	}))
+	if user != nil {
+		request = request.With("user", user)
+	}
+	return request, nil
 }
 
 // hasTokens reports whether OpenAI's input is, or holds, a list of numbers.
