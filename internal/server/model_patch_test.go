@@ -40,7 +40,7 @@ func TestACompactionGivesOnlyThePatchesThatTheClientSent(t *testing.T) {
 	answer := a.say("Go.").ask("200|Tollbar stopped").raw
 	notice := rawjson.Items(strictjson.Members([]byte(strings.TrimPrefix(answer, "200 "))).Get("output"))[0]
 	a.history[1] = string(notice) // with its id, by which the gate puts the call back
-	a.add(ran("d", "Kept")).add(ran("e", "Original"))
+	a.history = append(a.history, ran("d", "Kept"), ran("e", "Original"))
 	a.path = "responses/compact"
 	provider.answering(ran("c", "Refused") + "," + ran("d", "Kept") + "," + ran("e", "Changed"))
 	a.ask("200|" + ran("d", "Kept") + `|!"call_id":"c"|!Changed`)
