@@ -32,7 +32,7 @@ func (s *Service) sendAsUser(
 		}
 		if response.StatusCode != http.StatusUnauthorized && response.StatusCode != http.StatusForbidden {
 			if a != nil {
-				s.endAtSignOut(ctx, server, user, response)
+				s.endAtSignOut(ctx, server, a, response)
 			}
 			return response, nil
 		}

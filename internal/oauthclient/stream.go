@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/state/credential"
 )
 
 // ErrSignedOut ends the stream of a server whose user has signed out.
@@ -16,14 +17,16 @@ var ErrSignedOut = errors.New("its user has signed out")
 // endAtSignOut has a stream of a server's own messages pass nothing on once its user has signed out. Servers check a
 // token only when such a stream opens. Any other response is left alone, so that a call which has run gets its result.
 // Over HTTP+SSE results come on that stream too, and are lost with it.
-func (s *Service) endAtSignOut(ctx context.Context, server policy.Server, user string, response *http.Response) {
+func (s *Service) endAtSignOut(
+	ctx context.Context, server policy.Server, opener *credential.Account, response *http.Response,
+) {
 	r := response.Request
 	if r == nil || r.Method != http.MethodGet && r.Header.Get("Mcp-Method") != "subscriptions/listen" {
 		return
 	}
 	response.Body = &checkedReader{ReadCloser: response.Body, check: func() error {
-		a, err := s.account(ctx, server, user)
-		if a == nil {
+		a, err := s.account(ctx, server, opener.User)
+		if a == nil || a.ID != opener.ID { // a sign-in after the sign-out may be to another account
 			return cmp.Or(err, ErrSignedOut)
 		}
 		return nil

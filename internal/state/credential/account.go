@@ -76,6 +76,7 @@ type Tokens struct {
 
 // Account is a user's sign-in at a server.
 type Account struct {
+	ID      string          `json:"id"` // stays the same until the account is deleted, as by a sign-out
 	User    string          `json:"user"`
 	Version string          `json:"version"` // changes with the tokens
 	Sealed  keys.Ciphertext `json:"sealed"`  // of Tokens
@@ -116,7 +117,11 @@ func (v Vault) SignIn(ctx context.Context, o Owner, tokens Tokens) error {
 		return err
 	}
 	return v.Ring.Store.Update(ctx, store.Synced, func(tx store.Tx) error {
-		a := Account{User: o.User, Version: rand.Text(), Sealed: sealed}
+		earlier, _, err := accounts.Get(tx, "", o.id())
+		if err != nil {
+			return err
+		}
+		a := Account{ID: cmp.Or(earlier.ID, rand.Text()), User: o.User, Version: rand.Text(), Sealed: sealed}
 		return errors.Join(accounts.Put(tx, "", o.id(), a), o.record(tx, ledger.SignedIn, "The user signed in to %s."))
 	})
 }
