@@ -294,6 +294,10 @@ func (h *hub) ask(m *member, method string, params strictjson.Object) part {
 		defer cancel()
 		p.result, p.err = c.request(ctx, method, params)
 	}
+	// Removing a member also stops its server. That end must not be taken for the server's own answer.
+	if errors.Is(p.err, errServerGone) && m.isRemoved() {
+		p.err = errRemoved
+	}
 	if method == "tools/list" {
 		h.noteListed(p, &toolList{from: c, changes: changes, asked: asked, params: params})
 	}
