@@ -3,6 +3,8 @@
 
 const root = document.documentElement;
 const refreshEvery = 2000;
+const lateAfter = 2000; // an answer that takes longer leaves the page in doubt
+const giveUpAfter = 15000;
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
 // This runs before the first paint, so that a chosen theme does not flash.
@@ -49,7 +51,6 @@ async function load(address, options) {
 
 // replace keeps the keyboard's place, and marks the rows that are new.
 function replace(region, fresh) {
-  if (region.innerHTML.replaceAll(' data-new=""', "") === fresh.innerHTML) return;
   const focused = region.contains(document.activeElement) ? document.activeElement : null;
   for (const row of all("tr[id], li[id]", fresh)) row.toggleAttribute("data-new", !document.getElementById(row.id));
   region.replaceChildren(...fresh.childNodes);
@@ -70,41 +71,98 @@ function append(region, fresh) {
   }
 }
 
-function keepLive(button) {
-  let isPaused = false;
-  let stamp = "";
-  const say = (state) => {
-    button.textContent = state;
-    button.dataset.state = state;
-  };
-  async function refresh() {
-    const page = await load(location.href, { headers: { "Tollbar-Stamp": stamp } });
-    if (!page || isPaused || !getSelection().isCollapsed) return;
-    for (const region of all("[data-refresh]")) {
-      (region.dataset.refresh === "append" ? append : replace)(region, page.getElementById(region.id) ?? fail());
-    }
-    // A page is read before its stamp, so only a stamp that has come twice is sure to be covered.
-    const latest = page.body.dataset.stamp;
-    stamp = latest === document.body.dataset.stamp && !document.querySelector("[data-unstamped]") ? latest : "";
-    document.body.dataset.stamp = latest;
-  }
-  async function tick() {
-    if (!isPaused && !document.hidden) {
-      const state = await refresh().then(() => "Live", () => "Offline");
-      if (!isPaused) say(state);
-    }
-    setTimeout(tick, refreshEvery);
-  }
-  button.hidden = false;
-  button.addEventListener("click", () => {
-    isPaused = !isPaused;
-    say(isPaused ? "Paused" : "Live");
-  });
-  setTimeout(tick, refreshEvery);
+// isInUse reports whether replacing a region would lose what the reader has selected or is typing.
+function isInUse(region) {
+  const selection = getSelection();
+  const isBusy = (field) => field === document.activeElement || field.dataset.edited;
+  const hasSelection = !selection.isCollapsed && selection.getRangeAt(0).intersectsNode(region);
+  return hasSelection || all("input, textarea, select", region).some(isBusy);
 }
 
-function fail() {
-  throw new Error("the server sent another page");
+// sent has each region's HTML as the server last gave it.
+const sent = new WeakMap();
+
+// update copies the regions of a newer page into this one. It reports whether it could copy all that have changed.
+function update(page) {
+  let isComplete = true;
+  for (const region of all("[data-refresh]")) {
+    const fresh = page.getElementById(region.id);
+    if (!fresh) throw new Error("the server sent another page");
+    const html = fresh.innerHTML;
+    if (html === sent.get(region)) continue;
+    if (region.dataset.refresh === "append") {
+      append(region, fresh);
+    } else if (isInUse(region)) {
+      isComplete = false;
+      continue;
+    } else {
+      replace(region, fresh);
+    }
+    sent.set(region, html);
+  }
+  return isComplete;
+}
+
+// liveStates are what the button can say, and why. Only the first means that the page is current.
+const liveStates = {
+  Live: "This page is current. Click to pause it.",
+  Paused: "Click to resume updates.",
+  Waiting: "The server has not yet said what is new.",
+  Offline: "The server gave no new page. This one may be out of date.",
+  "Out of date": "There are changes. They wait while you select text or fill in a field.",
+  "Not the newest": "There are newer entries than those on this page.",
+};
+
+// keepLive asks for the page again and again, and says on a button whether what is shown is current.
+function keepLive(button) {
+  let stamp = "";
+  let timer;
+  let round = new AbortController(); // of the refresh that is under way or due
+  const say = (state) => {
+    if (button.dataset.state === state) return;
+    button.textContent = state;
+    button.dataset.state = state;
+    button.title = liveStates[state];
+  };
+  const upToDate = () => (document.querySelector("[data-behind]") ? "Not the newest" : "Live");
+
+  // refresh returns the state that it leaves the page in.
+  async function refresh(signal) {
+    const page = await load(location.href, { headers: { "Tollbar-Stamp": stamp }, signal });
+    if (!page) return upToDate();
+    stamp = "";
+    if (!update(page)) return "Out of date";
+    // A page is read before its stamp, so only a stamp that has come twice is sure to be covered.
+    const latest = page.body.dataset.stamp;
+    if (latest === document.body.dataset.stamp && !document.querySelector("[data-unstamped]")) stamp = latest;
+    document.body.dataset.stamp = latest;
+    return upToDate();
+  }
+  async function tick() {
+    const stopped = round.signal;
+    timer = setTimeout(() => button.dataset.state === "Offline" || say("Waiting"), lateAfter);
+    const state = await refresh(AbortSignal.any([stopped, AbortSignal.timeout(giveUpAfter)])).catch(() => "Offline");
+    if (stopped.aborted) return;
+    clearTimeout(timer);
+    say(state);
+    timer = setTimeout(tick, refreshEvery);
+  }
+  // restart drops the refresh that is under way. It begins another, unless the page is paused or hidden.
+  function restart(isPaused) {
+    round.abort();
+    round = new AbortController();
+    clearTimeout(timer);
+    say(isPaused ? "Paused" : "Waiting");
+    if (!isPaused && !document.hidden) tick();
+  }
+
+  for (const region of all("[data-refresh]")) sent.set(region, region.innerHTML);
+  addEventListener("input", (e) => (e.target.dataset.edited = "true"));
+  button.addEventListener("click", () => restart(button.dataset.state !== "Paused"));
+  document.addEventListener("visibilitychange", () => restart(button.dataset.state === "Paused"));
+  button.hidden = false;
+  say(upToDate());
+  timer = setTimeout(tick, refreshEvery);
 }
 
 async function fill(region) {
