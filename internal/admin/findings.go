@@ -127,3 +127,8 @@ func (o Operator) RaisedFinding(ctx context.Context, id string) (watch.Finding, 
 func (o Operator) NewestFindings(ctx context.Context, s store.Search, status string) (store.Page[watch.Finding], error) {
 	return findings.Newest(o.store.View(ctx), s, status)
 }
+
+// CountOpenFindings counts the open findings, up to a bound. It does not wait for the detectors.
+func (o Operator) CountOpenFindings(ctx context.Context, most int) (int, error) {
+	return findings.CountOpen(o.store.View(ctx), most)
+}

@@ -15,6 +15,8 @@ import (
 // position lists the findings newest first.
 func position(f watch.Finding) string { return fmt.Sprintf("%016x%s", math.MaxInt64-f.Record, f.ID) }
 
+func statusOf(f watch.Finding) string { return f.Status }
+
 // ErrNotFound is the refusal for an id that names none.
 var ErrNotFound = store.Refusal("there is no such finding; `tollbar findings list` shows them")
 
@@ -37,9 +39,18 @@ func List(r store.Reader) (all []watch.Finding, err error) {
 
 // Newest returns those with a status, or with any for "". It does not wait for the detectors.
 func Newest(state store.View, s store.Search, status string) (store.Page[watch.Finding], error) {
+	s.Status = status
 	return store.ReadPage(state, findings, s, func(_ string, f watch.Finding) (watch.Finding, bool, error) {
-		return f, status == "" || f.Status == status, nil
+		return f, true, nil
 	})
+}
+
+// CountOpen counts the open findings, however old they are, up to a bound.
+func CountOpen(state store.View, most int) (int, error) {
+	open, err := state.Select(store.Query{
+		Table: findings.Name, Column: "status", From: watch.Open, To: watch.Open, OrderBy: "position", Limit: most,
+	})
+	return len(open), err
 }
 
 // isInForce reports that a finding changes decisions, so that only an operator may end it.

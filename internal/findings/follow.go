@@ -18,8 +18,9 @@ import (
 )
 
 var (
-	watchSettings = store.Table[watch.Settings]{Name: "watch_settings"}              // by policy digest, and under latestPolicy
-	findings      = store.Table[watch.Finding]{Name: "findings", Position: position} // by id
+	watchSettings = store.Table[watch.Settings]{Name: "watch_settings"} // by policy digest, and under latestPolicy
+
+	findings = store.Table[watch.Finding]{Name: "findings", Position: position, Status: statusOf} // by id
 )
 
 const latestPolicy = "latest"

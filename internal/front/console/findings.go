@@ -13,9 +13,8 @@ import (
 )
 
 const (
-	maxFindings         = 30
-	maxFindingsSearched = 200
-	maxEvidence         = 20
+	maxFindings = 30
+	maxEvidence = 20
 )
 
 type findingsPage struct {
@@ -26,7 +25,7 @@ type findingsPage struct {
 
 func (c *console) findings(w http.ResponseWriter, r *web.Request) (err error) {
 	p := findingsPage{Status: r.FormValue("status"), Statuses: []string{watch.Open, watch.Applied, watch.Reverted, watch.Dismissed}}
-	search := store.Search{After: r.FormValue("after"), Items: maxFindings, Reads: maxFindingsSearched}
+	search := store.Search{After: r.FormValue("after"), Items: maxFindings, Reads: maxFindings}
 	if p.Page, err = c.Operator(r).NewestFindings(r.Context(), search, p.Status); err != nil {
 		return err
 	}

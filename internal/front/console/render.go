@@ -12,10 +12,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tollbar/tollbar/internal/findings/watch"
 	"github.com/tollbar/tollbar/internal/front/web"
 	"github.com/tollbar/tollbar/internal/server/identity"
-	"github.com/tollbar/tollbar/internal/state/store"
 )
 
 //go:embed templates static example
@@ -24,11 +22,8 @@ var files embed.FS
 // stampHeader has the stamp of the page that a browser is keeping up to date.
 const stampHeader = "Tollbar-Stamp"
 
-// The most that the menu counts.
-const (
-	maxWaitingBadge  = 100
-	maxFindingsBadge = 20
-)
+// maxBadge is the most that the menu counts. It shows that many as 99+.
+const maxBadge = 100
 
 // pages returns the template of each page. They are parsed on first use, since most commands never show one.
 var pages = sync.OnceValue(func() map[string]*template.Template {
@@ -91,9 +86,9 @@ func (c *console) readActivity(r *web.Request) (p activity) {
 		return p
 	}
 	last, _ := c.View(r).LastRecord()
-	waiting, _ := c.Operator(r).CountWaiting(r.Context(), maxWaitingBadge)
-	open, _ := c.Operator(r).NewestFindings(r.Context(), store.Search{Items: maxFindingsBadge, Reads: maxFindingsBadge}, watch.Open)
-	return activity{int(last), waiting, len(open.Items)}
+	waiting, _ := c.Operator(r).CountWaiting(r.Context(), maxBadge)
+	open, _ := c.Operator(r).CountOpenFindings(r.Context(), maxBadge)
+	return activity{int(last), waiting, open}
 }
 
 func (c *console) isUnchanged(r *web.Request) bool {

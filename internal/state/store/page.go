@@ -13,6 +13,7 @@ type Page[T any] struct {
 type Search struct {
 	After        string // an earlier page's Next
 	Items, Reads int    // the most to return, and to look at
+	Status       string // chooses rows by that column, in a table that has it
 }
 
 // ReadPage returns a page of a table, in order of position if it has that column, and otherwise of id.
@@ -21,6 +22,9 @@ func ReadPage[E, T any](v View, t Table[E], s Search, load func(string, E) (T, b
 	q := Query{Table: t.Name, OrderBy: "id", After: s.After, Limit: min(s.Items, s.Reads, 1000) + 1}
 	if t.Position != nil {
 		q.OrderBy = "position"
+	}
+	if s.Status != "" {
+		q.Column, q.From, q.To = "status", s.Status, s.Status
 	}
 	for {
 		entries, err := v.Select(q)

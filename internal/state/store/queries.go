@@ -92,7 +92,9 @@ func (r reader) Scan(rows Range) (all []Entry, err error) {
 
 func (r reader) Select(q Query) (all []Entry, err error) {
 	s := statement(fmt.Sprintf("SELECT %s, value FROM tollbar_%s WHERE %[1]s > $1", q.OrderBy, q.Table), q.After)
-	if q.Column != "" {
+	if q.Column != "" && q.From == q.To { // only then can an index on both columns give the order
+		s = s.where("AND "+q.Column+" =", q.From)
+	} else if q.Column != "" {
 		s = s.where("AND "+q.Column+" >=", q.From).where("AND "+q.Column+" <=", q.To)
 	}
 	s = s.where("ORDER BY "+q.OrderBy+" LIMIT", q.Limit)

@@ -21,6 +21,8 @@ type Table[T any] struct {
 	Expires func(T) time.Time
 	// Position fills the column `position`, by which ReadPage orders rows. A row with "" is not listed.
 	Position func(T) string
+	// Status fills the column `status`, by which ReadPage can choose rows.
+	Status func(T) string
 }
 
 // Digest makes an id of any value. It keeps 160 bits.
@@ -74,6 +76,9 @@ func (t Table[T]) Put(tx Tx, parent, id string, value T) error {
 	}
 	if t.Position != nil {
 		row.Columns = append(row.Columns, Column{"position", t.Position(value)})
+	}
+	if t.Status != nil {
+		row.Columns = append(row.Columns, Column{"status", t.Status(value)})
 	}
 	return tx.Put(t.key(parent, id), row)
 }

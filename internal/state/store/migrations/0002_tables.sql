@@ -80,10 +80,11 @@ CREATE TABLE tollbar_upstream_sign_ins (id bytea PRIMARY KEY, expires bigint NOT
 CREATE TABLE tollbar_sign_in_links (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL);
 
 -- Packages findings and watch.
-CREATE TABLE tollbar_findings          (id bytea PRIMARY KEY, position bytea NOT NULL DEFAULT '', value bytea NOT NULL);
+CREATE TABLE tollbar_findings          (id bytea PRIMARY KEY, position bytea NOT NULL DEFAULT '', status bytea NOT NULL DEFAULT '', value bytea NOT NULL);
 CREATE TABLE tollbar_watch_settings    (id bytea PRIMARY KEY, value bytea NOT NULL);
 CREATE TABLE tollbar_detector_memories (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL);
 CREATE INDEX tollbar_findings_position ON tollbar_findings (position);
+CREATE INDEX tollbar_findings_status   ON tollbar_findings (status, position);
 
 -- The rest converts format 1, which had one table of entries. No value changes. The first sweep fills in `expires`.
 
@@ -138,5 +139,10 @@ INSERT INTO tollbar_charges          SELECT CAST(scope AS bytea), name, value FR
 -- Two kinds of entry were indexes. Each name was 16 digits to sort by, and then a row's id.
 UPDATE tollbar_approvals SET position = name FROM tollbar_entries WHERE kind = 'approval-waiting' AND id = substr(name, 17);
 UPDATE tollbar_findings  SET position = name FROM tollbar_entries WHERE kind = 'finding-order' AND id = substr(name, 17);
+
+UPDATE tollbar_findings SET status = 'open'      WHERE CAST(value AS bytea) LIKE '%"status":"open"%';
+UPDATE tollbar_findings SET status = 'applied'   WHERE CAST(value AS bytea) LIKE '%"status":"applied"%';
+UPDATE tollbar_findings SET status = 'reverted'  WHERE CAST(value AS bytea) LIKE '%"status":"reverted"%';
+UPDATE tollbar_findings SET status = 'dismissed' WHERE CAST(value AS bytea) LIKE '%"status":"dismissed"%';
 
 DROP TABLE tollbar_entries;
