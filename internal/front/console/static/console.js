@@ -34,9 +34,24 @@ function localize(within) {
     const time = new Date(tag.dateTime);
     const isToday = time.toDateString() === new Date().toDateString();
     const day = tag.classList.contains("clock") && isToday ? {} : { month: "short", day: "numeric" };
-    tag.textContent = time.toLocaleString(undefined, { ...day, hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
+    const zone = tag.classList.contains("zoned") ? { year: "numeric", timeZoneName: "short" } : {};
+    const clock = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
+    tag.textContent = time.toLocaleString(undefined, { ...day, ...zone, ...clock });
     tag.title = tag.dateTime;
   }
+}
+
+// localizeField shows a field's time, which the server gives and reads in UTC, in the reader's zone.
+function localizeField(field) {
+  const given = field.value && new Date(field.value + "Z");
+  if (given) field.value = new Date(given - given.getTimezoneOffset() * 60000).toISOString().slice(0, -1);
+  const shown = field.value;
+  field.closest("label").querySelector(".zone").textContent = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  field.form.addEventListener("formdata", (e) => {
+    // An hour comes twice when clocks go back, so a field that was left alone keeps its instant.
+    const time = field.value === shown ? given : new Date(field.value);
+    if (field.value) e.formData.set(field.name, time.toISOString());
+  });
 }
 
 // load returns another page, or null if the server says that nothing has changed.
@@ -191,6 +206,7 @@ function submitInPlace(form) {
 addEventListener("DOMContentLoaded", () => {
   localize(document);
   all("#theme").forEach(offerTheme);
+  all("[type=datetime-local]").forEach(localizeField);
   all("#live").forEach(keepLive);
   all("[data-load]").forEach(fill);
   all("[data-in-place]").forEach(submitInPlace);
