@@ -9,19 +9,14 @@ import (
 	"github.com/tollbar/tollbar/internal/state/store"
 )
 
-// Counters lists every counter as it stands now.
+// Counters lists every counter as it stands now, under the policy that a gate last loaded.
 func (o Operator) Counters(ctx context.Context) ([]limit.Counter, error) {
-	return limit.List(o.store.View(ctx))
-}
-
-// SomeCounters returns a page of counters.
-func (o Operator) SomeCounters(ctx context.Context, s store.Search) (store.Page[limit.Counter], error) {
-	return limit.Page(o.store.View(ctx), s)
-}
-
-// Counter returns the counter that a record's charge names, if there is one.
-func (o Operator) Counter(ctx context.Context, key string) (limit.Counter, bool, error) {
-	return limit.Find(o.store.View(ctx), key)
+	state := o.store.View(ctx)
+	inForce, err := gate.LimitsOn(state, nil)
+	if err != nil {
+		return nil, err
+	}
+	return limit.List(state, inForce)
 }
 
 // Release gives back a counter's charges: all of them, or that of one record.

@@ -18,6 +18,18 @@ func compileSuggestion(s watch.Suggestion) (*policy.Policy, error) {
 	return policy.Load(SuggestionFile, policy.Options{Text: s.Policy(), Generated: true})
 }
 
+// compileOnce keeps each compiled suggestion under its YAML.
+func compileOnce(compiled *sync.Map, s watch.Suggestion) (*policy.Policy, error) {
+	if p, known := compiled.Load(s.YAML); known {
+		return p.(*policy.Policy), nil
+	}
+	p, err := compileSuggestion(s)
+	if err == nil {
+		compiled.Store(s.YAML, p)
+	}
+	return p, err
+}
+
 // addApplied adds the rules and limits of applied suggestions. It can only tighten, since it takes nothing else.
 func (c *call) addApplied() error {
 	all, err := control.Applied(c.controls)
@@ -29,15 +41,11 @@ func (c *call) addApplied() error {
 		if s.Tool != "" && s.Tool != c.event.Tool {
 			continue
 		}
-		p, known := c.gate.suggestions.Load(s.YAML)
-		if !known {
-			p, err = compileSuggestion(s)
-			if err != nil {
-				return err
-			}
-			c.gate.suggestions.Store(s.YAML, p)
+		p, err := compileOnce(&c.gate.suggestions, s)
+		if err != nil {
+			return err
 		}
-		added := p.(*policy.Policy).Tool(c.event.Tool, nil)
+		added := p.Tool(c.event.Tool, nil)
 		if err := added.Arguments.Check(c.scope.Args); err != nil { // a key in another case would dodge it
 			c.deny(event.ArgumentsInvalid, "The arguments are not valid: %v.", err)
 		}

@@ -51,7 +51,7 @@ func TestChargesAreSweptAndThenTheirCounter(t *testing.T) {
 	f.expectLeft(8, "[1 1100 1]")
 	f.allow(1, payment)
 	f.expectLeft(2, "[1 1 1]")
-	if all, err := limit.List(f.Store().View(t.Context())); err != nil || all[0].Used != "0" {
+	if all, err := limit.List(f.Store().View(t.Context()), nil); err != nil || all[0].Used != "0" {
 		t.Errorf("got %+v, %v", all, err)
 	}
 	f.expectLeft(8, "[0 0 0]")
@@ -92,7 +92,7 @@ func TestASweepDoesNotUndoARelease(t *testing.T) {
 	testkit.Check(t, f.StopChores())
 	f.expect(spent, call)
 	seededID := store.Digest([]any{"pay/few", []any{"Gift"}})
-	seeded, _, err := limit.Find(f.Store().View(t.Context()), seededID)
+	seeded, _, err := limit.Find(f.Store().View(t.Context()), nil, seededID)
 	testkit.Check(t, err)
 	testkit.Check(t, f.Operator("").Release(t.Context(), seeded, 0))
 	f.sweepAfter(1)

@@ -95,6 +95,8 @@ func (r checkReader) limit(n *yamldoc.Node) *Limit {
 		Exact:          fields["exact"].Bool(false),
 		counted:        at.tools,
 	}
+	limit.FixedMax = sync.OnceValue(limit.Max.FixedNumber)
+	limit.MaxDigest = sync.OnceValue(func() string { return strictjson.Digest(limit.Max.Identity())[:8] })
 	limit.body = append([]*expr.Expr{limit.Sum, limit.Max}, limit.Per...)
 	return limit
 }

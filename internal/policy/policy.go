@@ -147,6 +147,11 @@ type Limit struct {
 	ReleaseOnError bool
 	Exact          bool // keys that differ only in case, spacing or Unicode form have counters of their own
 
+	// FixedMax returns Max if it is the same for every call, and otherwise nil.
+	FixedMax func() *big.Rat
+	// MaxDigest returns a short text that changes when Max is edited.
+	MaxDigest func() string
+
 	counted []string // the names and globs of its tools
 }
 

@@ -135,3 +135,26 @@ func (e *Expr) HoldsForTool(name string, lets map[string]*Expr) bool {
 	value, _ := e.eval(&Scope{Tool: name, Lets: lets, knowsOnlyTool: true}) // an error is not true
 	return value == types.True
 }
+
+// FixedNumber returns the value of e if it is the same number for every call, and otherwise nil.
+func (e *Expr) FixedNumber() *big.Rat {
+	if literal, err := number.Parse(e.Source); err == nil && json.Valid([]byte(e.Source)) { // which needs no program
+		return literal
+	}
+	if e.ReadsTool || len(e.Lets) > 0 {
+		return nil
+	}
+	value, _ := e.Number(&Scope{knowsOnlyTool: true}) // reading the call is an error
+	return value
+}
+
+// Identity returns what decides the value of e, apart from a call: its source without its layout, and its vars.
+func (e *Expr) Identity() []any {
+	parts := []any{strings.Join(strings.Fields(e.Source), " ")}
+	for _, name := range slices.Sorted(slices.Values(e.Vars)) {
+		if len(e.data.Secrets[name]) == 0 {
+			parts = append(parts, e.data.Values[name])
+		}
+	}
+	return parts
+}

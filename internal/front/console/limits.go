@@ -5,109 +5,81 @@ import (
 	"math"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/tollbar/tollbar/internal/front/web"
-	"github.com/tollbar/tollbar/internal/state/ledger"
 	"github.com/tollbar/tollbar/internal/state/limit"
-	"github.com/tollbar/tollbar/internal/state/store"
-	"github.com/tollbar/tollbar/internal/text/strictjson"
+	"github.com/tollbar/tollbar/internal/text/hint"
 )
 
 const maxMeters = 60
 
 type limitsPage struct {
-	Groups        []limitGroup
-	IsRecent      bool // these are the most recently charged, and not a page of all
-	HasMany       bool
-	Reach         searchRange
-	More          string // a link
-	PolicyHasNone bool
+	Query   limit.Query
+	Counter string   // the one that a record links to
+	Limits  []string // the ids of those in force
+	Groups  []limitGroup
+	More    string // a link
 }
 
-// limitGroup is the counters of one limit, fullest first.
+// limitGroup is the counters of one limit that are on a page, fullest first.
 type limitGroup struct {
-	Limit, Window, Source string
-	Meters                []meter
-}
-
-type meter struct {
-	limit.Counter
-	Key     string
-	Percent int
+	limit.Counter // the first, for what they share
+	Source        string
+	Meters        []limit.Counter
 }
 
 func (c *console) limits(w http.ResponseWriter, r *web.Request) error {
-	policy, query := c.Gate.Current().Policy, r.URL.Query()
-	some, err := c.Operator(r).SomeCounters(r.Context(), store.Search{After: query.Get("after"), Items: maxMeters, Reads: maxMeters})
+	inForce, err := c.Gate.LimitsInForce(r.Context())
 	if err != nil {
 		return err
 	}
-	p := limitsPage{HasMany: some.Next != "" || query.Get("after") != "", PolicyHasNone: len(policy.Limits) == 0}
-	p.IsRecent = p.HasMany && !query.Has("all")
-	if p.IsRecent {
-		if some.Items, p.Reach, err = c.recentCounters(r); err != nil {
-			return err
-		} else if p.Reach.HasOlder() {
-			p.More = with(r.URL, "before", p.Reach.From)
-		}
-	} else if some.Next != "" {
-		p.More = with(r.URL, "after", some.Next)
+	p := limitsPage{Counter: r.FormValue("counter"), Query: limit.Query{
+		Limit: r.FormValue("limit"), Search: r.FormValue("q"), Count: maxMeters,
+		Skip: int(min(max(numberIn(r.FormValue("skip")), 0), math.MaxInt32/2)),
+	}}
+	sources := map[string]string{}
+	for _, terms := range inForce {
+		p.Limits = append(p.Limits, terms.ID)
+		sources[terms.ID] = describeTerms(terms)
 	}
-	var meters []meter
-	for _, counter := range some.Items {
-		meters = append(meters, meterOf(counter))
+	slices.Sort(p.Limits)
+	counters, hasMore, err := c.chosenCounters(r, inForce, p)
+	if err != nil {
+		return err
 	}
-	slices.SortFunc(meters, func(a, b meter) int {
-		return cmp.Or(cmp.Compare(a.Limit, b.Limit), cmp.Compare(b.Percent, a.Percent), cmp.Compare(a.Key, b.Key))
-	})
-	for i, m := range meters {
-		if i == 0 || m.Limit != meters[i-1].Limit {
-			p.Groups = append(p.Groups, limitGroup{Limit: m.Limit, Window: m.Window, Source: sourceOf(policy, m.Limit)})
+	if hasMore {
+		p.More = with(r.URL, "skip", p.Query.Skip+maxMeters)
+	}
+	for _, counter := range counters {
+		isIts := func(g limitGroup) bool {
+			return g.Limit == counter.Limit && g.Removed == counter.Removed && g.Window == counter.Window
 		}
-		group := &p.Groups[len(p.Groups)-1]
-		group.Meters = append(group.Meters, m)
+		i := slices.IndexFunc(p.Groups, isIts)
+		if i < 0 {
+			i = len(p.Groups)
+			p.Groups = append(p.Groups, limitGroup{Counter: counter, Source: sources[counter.Limit]})
+		}
+		p.Groups[i].Meters = append(p.Groups[i].Meters, counter)
 	}
 	return c.show(w, r, "limits", p)
 }
 
-func (c *console) recentCounters(r *web.Request) (found []limit.Counter, searched searchRange, err error) {
-	last, err := lastBefore(c.View(r), r.FormValue("before"))
-	if err != nil {
-		return nil, searched, err
+func (c *console) chosenCounters(r *web.Request, inForce limit.InForce, p limitsPage) ([]limit.Counter, bool, error) {
+	if p.Counter == "" {
+		return limit.Fullest(c.View(r), inForce, p.Query)
 	}
-	keys := map[string]bool{}
-	searched, err = searchBack(c.View(r), last, func(record *ledger.Record) bool {
-		for _, charge := range record.Charges {
-			keys[charge.Counter] = true
-		}
-		return len(keys) < maxMeters
-	})
-	for key := range keys {
-		counter, exists, unread := c.Operator(r).Counter(r.Context(), key)
-		err = cmp.Or(err, unread)
-		if exists {
-			found = append(found, counter)
-		}
+	counter, found, err := limit.Find(c.View(r), inForce, p.Counter)
+	if !found {
+		return nil, false, err
 	}
-	return found, searched, err
+	return []limit.Counter{counter}, false, err
 }
 
-func meterOf(c limit.Counter) meter {
-	var parts []string
-	for _, value := range c.Per {
-		part, isText := value.(string)
-		if !isText {
-			part = string(strictjson.Encode(value))
-		}
-		parts = append(parts, part)
+// describeTerms says what a limit adds up, and to how much.
+func describeTerms(terms limit.Terms) string {
+	most := cmp.Or(terms.Max.String(), terms.Limit.Max.Source)
+	if terms.Limit.Sum == nil {
+		return "calls ≤ " + most
 	}
-	// Only the bar's length is rounded. The figures beside it are exact.
-	used, _ := c.Used.Float64()
-	most, _ := c.Max.Float64()
-	m := meter{Counter: c, Key: strings.Join(parts, " · "), Percent: 100}
-	if used < most {
-		m.Percent = min(int(math.Ceil(used/most*100)), 99)
-	}
-	return m
+	return "sum of " + terms.Limit.Sum.Source + " ≤ " + most
 }

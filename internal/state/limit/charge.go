@@ -26,6 +26,8 @@ type Charge struct {
 	// Set in the transaction.
 	key     ChargeKey
 	counter counter
+	// hasNewMax says that the counter is stored with another max, which only a call can tell.
+	hasNewMax bool
 	now     time.Time
 }
 
@@ -52,8 +54,9 @@ func (ch *Charge) Load(tx store.Tx, tagged []any) (total *big.Rat, err error) {
 	}
 	ch.now = tx.Now()
 	moved, err := ch.counter.slide(tx, ch.key.Counter, ch.now)
-	if err == nil && moved { // saved even for a denied call, so that the next need not do it again
-		err = counters.Put(tx, "", ch.key.Counter, ch.counter)
+	// It is saved even for a denied call, so that the next need not slide again, and operators see what denied it.
+	if err == nil && (moved || ch.hasNewMax) {
+		err = putCounter(tx, ch.key.Counter, ch.counter)
 	}
 	return ch.counter.Total.rat(), err
 }
@@ -112,7 +115,9 @@ func (ch *Charge) loadCounter(r store.Reader) (err error) {
 	if ch.counter.Alias == "" && !reflect.DeepEqual(ch.Shown, ch.Per) {
 		ch.counter.Alias = store.Digest(rand.Text())
 	}
-	ch.counter.Max = json.Number(number.Format(ch.Max))
+	most, from, varies := json.Number(number.Format(ch.Max)), ch.Limit.MaxDigest(), ch.Limit.FixedMax() == nil
+	ch.hasNewMax = found && varies && (most != ch.counter.Max || from != ch.counter.MaxFrom)
+	ch.counter.Max, ch.counter.MaxFrom, ch.counter.MaxVaries = most, from, varies
 	return err
 }
 
@@ -120,7 +125,7 @@ func (ch *Charge) loadCounter(r store.Reader) (err error) {
 func (ch *Charge) Apply(tx store.Tx, record int64) error {
 	ch.key.Name = chargeName(ch.now, record)
 	ch.counter.count(ch.key.Name, ch.Amount)
-	if err := counters.Put(tx, "", ch.key.Counter, ch.counter); err != nil {
+	if err := putCounter(tx, ch.key.Counter, ch.counter); err != nil {
 		return err
 	}
 	if ch.counter.Alias != "" {

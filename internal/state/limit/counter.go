@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	counters = store.Table[counter]{Name: "counters", Expires: counter.sweepTime} // by the digest of the limit and its key
+	counters = store.Table[counter]{Name: "counters", Expires: counter.sweepTime, Position: counter.position} // by counterID
 	charges  = store.Table[storedCharge]{Name: "charges", Parent: "counters"}     // by chargeName
 )
 
@@ -34,7 +34,20 @@ type counter struct {
 	// Alias stands for the id in records and lists if the key is masked, since a card number could be guessed from the id.
 	Alias string `json:"alias,omitempty"`
 
-	Max json.Number `json:"max"` // as at the last charge, for operators
+	// Max is for operators. It is as the last call found it, by the expression that has the digest MaxFrom.
+	Max       json.Number `json:"max"`
+	MaxFrom   string      `json:"maxFrom,omitempty"`
+	MaxVaries bool        `json:"maxVaries,omitempty"` // another call may find another
+
+	id string // for its position
+}
+
+// name returns the name that its limit is counted under.
+func (c counter) name() string { return cmp.Or(c.CountedAs, c.Limit) }
+
+func putCounter(tx store.Tx, id string, c counter) error {
+	c.id = id
+	return counters.Put(tx, "", id, c)
 }
 
 // afterAll sorts after the name of every charge.
@@ -82,10 +95,12 @@ func Release(tx store.Tx, keys ...ChargeKey) (released []ledger.Charge, err erro
 			continue
 		}
 		c.count(key.Name, new(big.Rat).Neg(ch.Amount.rat()))
-		if err := errors.Join(counters.Put(tx, "", key.Counter, c), charges.Delete(tx, key.Counter, key.Name)); err != nil {
+		if err := errors.Join(putCounter(tx, key.Counter, c), charges.Delete(tx, key.Counter, key.Name)); err != nil {
 			return nil, err
 		}
-		released = append(released, ledger.Charge{Limit: c.Limit, Counter: cmp.Or(c.Alias, key.Counter), Amount: ch.Amount.number()})
+		released = append(released, ledger.Charge{
+			Limit: c.Limit, Counter: cmp.Or(c.Alias, key.Counter), Amount: ch.Amount.number(), Record: ch.Record,
+		})
 	}
 	return released, nil
 }
@@ -98,6 +113,12 @@ func (a amount) rat() *big.Rat {
 		return new(big.Rat)
 	}
 	return a.value
+}
+
+// ratOf reads a number that was stored. A damaged one is 0.
+func ratOf(stored json.Number) *big.Rat {
+	value, _ := number.Parse(string(stored))
+	return amount{value}.rat()
 }
 
 func (a amount) number() json.Number { return json.Number(number.Format(a.rat())) }

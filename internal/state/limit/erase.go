@@ -51,7 +51,7 @@ func EraseKeys(tx store.Tx, ids []string) (erased int, err error) {
 		if len(c.Per) > 0 {
 			c.Per, c.Erased = []any{}, true
 			erased++
-			err = counters.Put(tx, "", id, c)
+			err = putCounter(tx, id, c)
 		}
 		if err != nil {
 			return 0, err

@@ -34,22 +34,30 @@ type knownLimit struct {
 // Known is what the state knows of a policy's limits, by id. With a nil one, each is counted under its own id.
 type Known map[string]knownLimit
 
-// Adopt matches a policy's limits with the counters that they had under earlier policies. It writes only if the limits
-// differ from those of the latest policy.
-func Adopt(ctx context.Context, s store.Store, limits []*policy.Limit) (Known, error) {
-	if len(limits) == 0 {
-		return nil, nil
+// Adopt matches a policy's limits with the counters that they had under earlier policies, and notes that they are in
+// force. It writes only if the limits differ from those of the latest policy.
+func Adopt(ctx context.Context, s store.Store, limits []*policy.Limit) (matched Known, err error) {
+	if len(limits) > 0 {
+		matched, err = adoptCounters(ctx, s, limits)
 	}
-	known, matched, err := matchLimits(s.View(ctx), limits)
-	if err == nil && !isSubset(matched, known) {
-		if err = foldCounters(ctx, s, known, matched); err == nil {
-			matched, err = saveLimits(ctx, s, limits)
-		}
+	if err == nil {
+		err = saveLatest(ctx, s, matched.InForce(limits))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the limits cannot be matched with their counters: %w", err)
 	}
 	return matched, nil
+}
+
+func adoptCounters(ctx context.Context, s store.Store, limits []*policy.Limit) (Known, error) {
+	known, matched, err := matchLimits(s.View(ctx), limits)
+	if err != nil || isSubset(matched, known) {
+		return matched, err
+	}
+	if err := foldCounters(ctx, s, known, matched); err != nil {
+		return nil, err
+	}
+	return saveLimits(ctx, s, limits)
 }
 
 func isSubset(part, whole map[string]knownLimit) bool {

@@ -14,6 +14,9 @@ import (
 // Records and open calls still name the old id. A counter's alias is here too.
 var mergedInto = store.Table[string]{Name: "counter_aliases"}
 
+// idLength is the length of a counter's id.
+const idLength = 40
+
 // counterID takes the name that a limit is counted under, and the values of its `per`.
 func counterID(name string, per any) string { return store.Digest([]any{name, per}) }
 
@@ -45,7 +48,7 @@ func mergeCounter(tx store.Tx, fromID, intoID string) error {
 		into.Total = amount{}
 	}
 	err = copyCharges(tx, fromID, intoID, &into, math.MaxInt64)
-	return errors.Join(err, counters.Put(tx, "", intoID, into), counters.Delete(tx, "", fromID), mergedInto.Put(tx, "", fromID, intoID))
+	return errors.Join(err, putCounter(tx, intoID, into), counters.Delete(tx, "", fromID), mergedInto.Put(tx, "", fromID, intoID))
 }
 
 // seedCounter starts an exact key's counter with the charges that its folded key had up to a record.
@@ -65,7 +68,7 @@ func seedCounter(tx store.Tx, exactID, foldedID string, upTo int64, window time.
 	err = copyCharges(tx, foldedID, exactID, &seeded, upTo)
 	// If its charges are given back, it must outlast their window all the same, or it would be seeded again.
 	seeded.SweepAt = tx.Now().Add(window).UTC()
-	return errors.Join(err, counters.Put(tx, "", exactID, seeded))
+	return errors.Join(err, putCounter(tx, exactID, seeded))
 }
 
 // copyCharges gives a counter those charges of another, up to a record, that it does not have.

@@ -55,7 +55,7 @@ func Sweep(ctx context.Context, s store.Store, grace time.Duration) error {
 // deleting returns the change that deletes up to so many of a counter's charges.
 func (w sweeper) deleting(most int) func(store.Tx, string, counter) error {
 	return func(tx store.Tx, id string, c counter) error {
-		kept := max(cmp.Or(c.Window, forever), w.longest[cmp.Or(c.CountedAs, c.Limit)]) + w.grace
+		kept := max(cmp.Or(c.Window, forever), w.longest[c.name()]) + w.grace
 		// Sliding takes the old charges out of the total.
 		if _, err := c.slide(tx, id, tx.Now()); err != nil {
 			return err
@@ -81,7 +81,7 @@ func (w sweeper) deleting(most int) func(store.Tx, string, counter) error {
 			c.Others = nil // one that has not slid lately may still have the charge in its total
 			err = errors.Join(err, charges.Delete(tx, id, name))
 		}
-		return errors.Join(err, counters.Put(tx, "", id, c))
+		return errors.Join(err, putCounter(tx, id, c))
 	}
 }
 
