@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/state/ledger"
 	"github.com/tollbar/tollbar/internal/state/limit"
 	"github.com/tollbar/tollbar/internal/state/store"

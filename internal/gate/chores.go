@@ -73,6 +73,7 @@ func (g *Gate) startChores(ctx context.Context) {
 		return nil
 	})
 	repeat(jittered(indexEvery), nil, inOneProcess(closing, ledger.IndexedBlocks, func(g *Gate) error { return g.index(closing, closing) }))
+	repeat(jittered(rerankEvery), nil, func(g *Gate) error { return g.rerank(closing) })
 	repeat(sweepEvery, nil, func(g *Gate) error { return g.sweep(closing) })
 
 	g.chores.stop = sync.OnceValue(func() error {

@@ -105,7 +105,7 @@ func (c *call) persist(tx store.Tx, current *session.Session, d *event.Decision,
 	}
 	lastsLonger := current.KeepFor(c.policy.SessionExpiry)
 	c.record.header.Permit, c.record.body.Tags = permit, c.tags
-	c.record.body.Remembered = c.remembered
+	c.record.body.Remembered, c.record.body.Exceeded = c.remembered, limit.Recorded(c.exceeded())
 	if permit == nil {
 		c.record.body.Write = nil
 	}

@@ -3,9 +3,11 @@ package gate
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/state/control"
 	"github.com/tollbar/tollbar/internal/state/limit"
@@ -71,4 +73,11 @@ func (g *Gate) rerank(ctx context.Context) error {
 		return fmt.Errorf("the counters are not all in order: %w", err)
 	}
 	return nil
+}
+
+// exceeded returns the charges that did not fit their limits.
+func (c *call) exceeded() []*limit.Charge {
+	return slices.DeleteFunc(slices.Clone(c.charges), func(ch *limit.Charge) bool {
+		return !slices.Contains(c.checked, event.Check{ID: ch.Limit.ID})
+	})
 }

@@ -2,6 +2,7 @@
 package policy
 
 import (
+	"math/big"
 	"path/filepath"
 	"slices"
 	"time"

@@ -1,14 +1,18 @@
 package expr
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/big"
+	"slices"
+	"strings"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/interpreter"
 
 	"github.com/tollbar/tollbar/internal/text/hint"
+	"github.com/tollbar/tollbar/internal/text/number"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 

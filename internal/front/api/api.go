@@ -48,6 +48,7 @@ func Routes(s *web.Service) []web.Route {
 		{Pattern: "GET /v1/records", Roles: admins, Handle: a.listRecords},
 		{Pattern: "GET /v1/records/{id}", Roles: admins, Handle: a.showRecord},
 		{Pattern: "GET /v1/checkpoint", Roles: admins, Handle: a.checkpoint},
+		{Pattern: "GET /v1/limits", Roles: admins, Handle: a.listCounters},
 		{Pattern: "GET /v1/freezes", Roles: admins, Handle: a.listFreezes},
 		{Pattern: "POST /v1/freeze", Roles: admins, Handle: a.freezing(true)},
 		{Pattern: "POST /v1/unfreeze", Roles: admins, Handle: a.freezing(false)},

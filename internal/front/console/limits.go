@@ -8,7 +8,6 @@ import (
 
 	"github.com/tollbar/tollbar/internal/front/web"
 	"github.com/tollbar/tollbar/internal/state/limit"
-	"github.com/tollbar/tollbar/internal/text/hint"
 )
 
 const maxMeters = 60

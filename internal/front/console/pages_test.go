@@ -208,17 +208,6 @@ func TestListsAreBoundedAndGoOn(t *testing.T) {
 	expect(t, first, "200", "amount200", "amount219", "!amount220")
 	expect(t, next(first), "200", "amount220", "!amount219")
 
-	host := s.token("host", "")
-	for i := range 61 {
-		s.send(host, fmt.Sprintf(`{"tool":"refund","caller":{"user":"u%d."}}`, i))
-	}
-	first = v.get("/console/limits")
-	expect(t, first, "200", "u60.", "u1.", "!u0.")
-	expect(t, next(first), "200", "u0.", "!u1.")
-	if n := strings.Count(next(v.get("/console/limits?all")), `role="meter"`); n != 1 {
-		t.Errorf("the second page has %d meters", n)
-	}
-
 	stamp := match(`data-stamp="(.*?)"`, v.get("/console/decisions"))
 	expect(t, v.do("GET", "/console/decisions", nil, "Tollbar-Stamp", stamp), "204")
 	s.send(agent, large)

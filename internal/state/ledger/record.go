@@ -136,6 +136,7 @@ type Body struct {
 	Sandbox     json.RawMessage    `json:"sandbox,omitempty"`
 	Shape       *shape.Shape       `json:"shape,omitempty"` // of a result in a dry run
 	Charges     []Charge           `json:"charges,omitempty"`
+	Exceeded    []Charge           `json:"exceeded,omitempty"` // the charges that did not fit their limits
 	Released    []Charge           `json:"released,omitempty"`
 	Marks       []Mark             `json:"marks,omitempty"`      // that were set or cleared
 	Remembered  []Remembered       `json:"remembered,omitempty"` // that were given, relied on or withdrawn
@@ -195,13 +196,16 @@ type Charge struct {
 	Limit   string      `json:"limit"`
 	Counter string      `json:"counter"`
 	Amount  json.Number `json:"amount"`
+	Record  int64       `json:"record,omitempty"` // of the call, if the charge is given back
 }
 
 // Record is a stored record, decoded.
 type Record struct {
 	Header
 	Body
-	IsErased bool `json:"erased,omitempty"`
+	IsErased bool `json:"erased,omitempty"` // it has no body
+	// IsRemoved says that no erasure names it, so the body was removed by hand. Only Erasures.Check sets it.
+	IsRemoved bool `json:"removed,omitempty"`
 }
 
 // Shown is a record for a listing, where `id` is its number. It renames the event's own.
@@ -211,8 +215,12 @@ type Shown struct {
 	Event json.RawMessage `json:"event,omitempty"`
 }
 
-// Shown returns the record for a listing.
-func (r *Record) Shown() Shown { return Shown{r.Number, r, r.ID} }
+// Shown returns the record for a listing, where a body that was removed by hand is not called erased.
+func (r *Record) Shown() Shown {
+	shown := *r
+	shown.IsErased = r.IsErased && !r.IsRemoved
+	return Shown{r.Number, &shown, r.ID}
+}
 
 // Open decodes a record, and checks that it has not changed by itself. Only
 // a Verifier shows that it is the one that was signed.

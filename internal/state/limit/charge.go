@@ -28,7 +28,7 @@ type Charge struct {
 	counter counter
 	// hasNewMax says that the counter is stored with another max, which only a call can tell.
 	hasNewMax bool
-	now     time.Time
+	now       time.Time
 }
 
 // NewCharge returns a charge to the counter that a limit has for a key. It reads no state.

@@ -16,7 +16,7 @@ import (
 
 var (
 	counters = store.Table[counter]{Name: "counters", Expires: counter.sweepTime, Position: counter.position} // by counterID
-	charges  = store.Table[storedCharge]{Name: "charges", Parent: "counters"}     // by chargeName
+	charges  = store.Table[storedCharge]{Name: "charges", Parent: "counters"}                                 // by chargeName
 )
 
 // counter is one limit's total for one key. Charges that leave the window stay until they are swept, in case the clock

@@ -111,10 +111,10 @@ type ranking struct {
 	size       int  // of best, at most
 	isPerGroup bool // each group gets a search of its own
 
-	best      []*ranked // in order
+	best      []*ranked       // in order
 	kept      map[string]bool // the ids that have been among the best
-	group     string    // of the latest row
-	misplaced []string  // the ids of rows whose positions are out of date
+	group     string          // of the latest row
+	misplaced []string        // the ids of rows whose positions are out of date
 }
 
 type ranked struct {

@@ -20,6 +20,8 @@ CREATE TABLE tollbar_origin_notes     (parent bytea REFERENCES tollbar_sessions 
 CREATE TABLE tollbar_model_texts      (parent bytea REFERENCES tollbar_sessions ON DELETE CASCADE, id bytea, value bytea NOT NULL, PRIMARY KEY (parent, id));
 CREATE TABLE tollbar_tool_counts      (parent bytea REFERENCES tollbar_sessions ON DELETE CASCADE, id bytea, value bytea NOT NULL, PRIMARY KEY (parent, id)) /* small rows */;
 CREATE TABLE tollbar_withheld_results (parent bytea REFERENCES tollbar_sessions ON DELETE CASCADE, id bytea, value bytea NOT NULL, PRIMARY KEY (parent, id));
+CREATE TABLE tollbar_held_sessions    (parent bytea REFERENCES tollbar_sessions ON DELETE CASCADE, id bytea, position bytea NOT NULL DEFAULT '', value bytea NOT NULL, PRIMARY KEY (parent, id));
+CREATE INDEX tollbar_held_sessions_position ON tollbar_held_sessions (position);
 
 -- Package mcpsession.
 CREATE TABLE tollbar_mcp_sessions (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL);
@@ -27,10 +29,11 @@ CREATE TABLE tollbar_mcp_calls    (id bytea PRIMARY KEY, expires bigint NOT NULL
 
 -- Package limit.
 CREATE TABLE tollbar_limits          (id bytea PRIMARY KEY, value bytea NOT NULL);
-CREATE TABLE tollbar_counters        (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL) /* small rows */;
+CREATE TABLE tollbar_counters        (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, position bytea NOT NULL DEFAULT '', value bytea NOT NULL) /* small rows */;
 CREATE TABLE tollbar_charges         (parent bytea REFERENCES tollbar_counters ON DELETE CASCADE, id bytea, value bytea NOT NULL, PRIMARY KEY (parent, id)) /* small rows */;
 CREATE TABLE tollbar_counter_aliases (id bytea PRIMARY KEY, value bytea NOT NULL) /* small rows */;
 CREATE TABLE tollbar_back_charges    (id bytea PRIMARY KEY, value bytea NOT NULL) /* small rows */;
+CREATE INDEX tollbar_counters_position ON tollbar_counters (position);
 
 -- Package mark.
 CREATE TABLE tollbar_marks (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL);
@@ -95,7 +98,7 @@ INSERT INTO tollbar_sessions (id, value)          SELECT name, value FROM tollba
 INSERT INTO tollbar_default_sessions (id, value)  SELECT name, value FROM tollbar_entries WHERE kind = 'standing';
 INSERT INTO tollbar_memos (id, value)             SELECT name, value FROM tollbar_entries WHERE kind = 'memo';
 INSERT INTO tollbar_limits (id, value)            SELECT name, value FROM tollbar_entries WHERE kind = 'limit';
-INSERT INTO tollbar_counters (id, value)          SELECT name, value FROM tollbar_entries WHERE kind = 'counter';
+INSERT INTO tollbar_counters (id, position, value) SELECT name, name, value FROM tollbar_entries WHERE kind = 'counter';
 INSERT INTO tollbar_counter_aliases (id, value)   SELECT name, value FROM tollbar_entries WHERE kind = 'counter-merged';
 INSERT INTO tollbar_approvals (id, value)         SELECT name, value FROM tollbar_entries WHERE kind = 'approval';
 INSERT INTO tollbar_latest_approvals (id, value)  SELECT name, value FROM tollbar_entries WHERE kind = 'approval-latest';
@@ -135,6 +138,7 @@ INSERT INTO tollbar_model_texts      SELECT CAST(scope AS bytea), name, value FR
 INSERT INTO tollbar_tool_counts      SELECT CAST(scope AS bytea), name, value FROM tollbar_entries WHERE kind = 'called';
 INSERT INTO tollbar_withheld_results SELECT CAST(scope AS bytea), name, value FROM tollbar_entries WHERE kind = 'withheld';
 INSERT INTO tollbar_charges          SELECT CAST(scope AS bytea), name, value FROM tollbar_entries WHERE kind = 'charge';
+INSERT INTO tollbar_held_sessions    SELECT name, 'held', name, '"' || name || '"' FROM tollbar_entries WHERE kind = 'session' AND value LIKE '%"holds":[%';
 
 -- Two kinds of entry were indexes. Each name was 16 digits to sort by, and then a row's id.
 UPDATE tollbar_approvals SET position = name FROM tollbar_entries WHERE kind = 'approval-waiting' AND id = substr(name, 17);
