@@ -45,27 +45,40 @@ func (o Operator) Pins(ctx context.Context) (control.Pins, error) {
 
 // Pin accepts definitions that a person has reviewed. The shared ones get one record, and each agent's get one.
 func (o Operator) Pin(ctx context.Context, accepted []control.PinChange) error {
+	return o.store.Update(ctx, store.Synced, func(tx store.Tx) error { return o.pin(tx, accepted) })
+}
+
+// PinWaiting accepts one of the changes that Pins gave. It returns control.ErrNotWaiting if that has changed since.
+func (o Operator) PinWaiting(ctx context.Context, c control.PinChange) error {
 	return o.store.Update(ctx, store.Synced, func(tx store.Tx) error {
-		digests := map[string]map[string]string{} // by agent, then tool
-		for _, c := range accepted {
-			if err := control.Accept(tx, c); err != nil {
-				return err
-			}
-			recordedFor := c.Agents
-			if c.IsShared {
-				recordedFor = []string{""}
-			}
-			for _, agent := range recordedFor {
-				tools := digests[agent]
-				lazymap.Set(&tools, c.Offered.Name, c.Offered.Digest())
-				digests[agent] = tools
-			}
+		if err := control.CheckWaiting(tx, c); err != nil {
+			return err
 		}
-		for _, agent := range slices.Sorted(maps.Keys(digests)) {
-			if err := o.record(tx, ledger.Header{Type: ledger.Pinned, Agent: agent}, ledger.Body{Pinned: digests[agent]}); err != nil {
-				return err
-			}
-		}
-		return nil
+		return o.pin(tx, []control.PinChange{c})
 	})
+}
+
+func (o Operator) pin(tx store.Tx, accepted []control.PinChange) error {
+	digests := map[string]map[string]string{} // by agent, then tool
+	for _, c := range accepted {
+		if err := control.Accept(tx, c); err != nil {
+			return err
+		}
+		recordedFor := c.Agents
+		if c.IsShared {
+			recordedFor = []string{""}
+		}
+		for _, agent := range recordedFor {
+			tools := digests[agent]
+			lazymap.Set(&tools, c.Offered.Name, c.Offered.Digest())
+			digests[agent] = tools
+		}
+	}
+	for _, agent := range slices.Sorted(maps.Keys(digests)) {
+		header := ledger.Header{Type: ledger.Pinned, Agent: agent}
+		if err := o.record(tx, header, ledger.Body{Pinned: digests[agent]}); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/tollbar/tollbar/internal/authoring/pinreview"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/state/control"
-	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
 // change is a tool that is not as it was pinned.
@@ -157,40 +155,17 @@ func (a *app) printChanges(changes []control.PinChange) error {
 			continue
 		}
 		a.printf("%s: %s", c.Change, c.ID)
-		a.printDifference("", found.Pinned.Meanings(), found.Offered.Meanings())
+		for _, d := range pinreview.Differences(found) {
+			if d.Was != nil {
+				a.printf("  - %s: %s", d.Path, d.Was)
+			}
+			if d.Now != nil {
+				a.printf("  + %s: %s", d.Path, d.Now)
+			}
+		}
 		if !found.IsShared && !slices.Equal(found.Agents, []string{""}) {
 			a.printf("  for %s: %q", count(len(found.Agents), "agent"), found.Agents)
 		}
 	}
 	return nil
-}
-
-// printDifference prints how two values differ. It goes inside objects, so that one changed word in a large schema
-// stands out.
-func (a *app) printDifference(path string, was, now any) {
-	before, wasObject := was.(map[string]any)
-	after, isObject := now.(map[string]any)
-	if wasObject && isObject {
-		all := map[string]any{}
-		maps.Copy(all, before)
-		maps.Copy(all, after)
-		for _, key := range slices.Sorted(maps.Keys(all)) {
-			if strictjson.Digest(holding(before, key)) != strictjson.Digest(holding(after, key)) {
-				a.printDifference(strings.TrimPrefix(path+"."+key, "."), before[key], after[key])
-			}
-		}
-		return
-	}
-	if was != nil || now == nil {
-		a.printf("  - %s: %s", path, strictjson.Encode(was))
-	}
-	if now != nil {
-		a.printf("  + %s: %s", path, strictjson.Encode(now))
-	}
-}
-
-// holding returns a member in a form that tells null from absent.
-func holding(object map[string]any, key string) any {
-	value, ok := object[key]
-	return []any{ok, value}
 }
