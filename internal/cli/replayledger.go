@@ -23,7 +23,8 @@ func (a *app) replayLedger(cmd *cobra.Command, r *replay.Replayer) error {
 		}
 		var calls, differ, unknown, erased int64
 		var found tally
-		err = replay.Ledger(op.ctx, op.ring.Store, r.Policy, r.Config, func(call *replay.Again) error {
+		all := replay.Records{State: op.ring.Store.View(op.ctx)}
+		err = replay.Ledger(op.ctx, all, r.Policy, r.Config, func(call *replay.Again) error {
 			calls, bar.done = calls+1, call.Record
 			found.addFindings(fmt.Sprint("record ", call.Record), call.Findings)
 			bar.show(calls, "call")

@@ -53,7 +53,12 @@ func (g *Gate) OpenScratch(ctx context.Context, p *policy.Policy) (*Instance, er
 	if !p.Sealed {
 		return nil, errors.New("the policy is not sealed")
 	}
-	return Open(ctx, p, Config{State: store.InMemory, SQL: g.config.SQL, Rehearsal: true, Connect: outside.Offline})
+	return Open(ctx, p, g.ScratchConfig())
+}
+
+// ScratchConfig returns the settings of another gate that only decides. Its state is in memory, and it asks nobody.
+func (g *Gate) ScratchConfig() Config {
+	return Config{State: store.InMemory, SQL: g.config.SQL, Rehearsal: true, Connect: outside.Offline}
 }
 
 func (g *Gate) isDurable() bool { return g.config.State != store.InMemory }

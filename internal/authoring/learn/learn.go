@@ -42,6 +42,8 @@ type change struct {
 	evidence string
 	warning  string // what it gives up, if it loosens
 	entry    string // the tool whose entry gets the above as a comment, if any
+	eases    bool   // it can make the rule `origin` ask less
+	lists    string // the tool that it gives an entry, if any
 	edits    []edit
 	test     testMaker // may be nil
 }
@@ -52,6 +54,12 @@ type edit struct {
 	block string
 }
 
+// leftOut is a change that could not be made.
+type leftOut struct {
+	summary string
+	err     error // it may quote the policy, with its variables expanded
+}
+
 // round is one reading of the traffic, under the policy as it stands.
 type round struct {
 	*traffic
@@ -59,8 +67,12 @@ type round struct {
 	text    []byte // of its top file
 	changes []change
 	notes   []string
+	leftOut []leftOut
 	claimed map[string]bool // the names of the checks that it proposes
 }
+
+// ErrNoCalls says that the traffic teaches nothing.
+var ErrNoCalls = errors.New("the traffic has no call that ran, so there is nothing to learn from")
 
 // Propose works out the changes, and writes nothing.
 func (l *Learner) Propose(ctx context.Context) (*Proposal, error) {
@@ -73,11 +85,25 @@ func (l *Learner) Propose(ctx context.Context) (*Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	if first.calls == 0 {
-		return nil, errors.New("the traffic has no call that ran, so there is nothing to learn from")
+	last, made, err := l.edit(ctx, file, first)
+	if err != nil {
+		return nil, err
 	}
-	last := first
-	var made []change
+	if err := proposal.describe(first, last, made); err != nil {
+		return nil, err
+	}
+	for _, c := range last.leftOut {
+		proposal.Notes = append(proposal.Notes, fmt.Sprintf("Left out (%s): %v", c.summary, c.err))
+	}
+	return proposal, l.addTests(ctx, proposal, last, made)
+}
+
+// edit makes each round's changes to the file, in memory. It returns the last round, and the changes.
+func (l *Learner) edit(ctx context.Context, file *yamledit.File, first *round) (last *round, made []change, err error) {
+	if first.calls == 0 {
+		return nil, nil, ErrNoCalls
+	}
+	last = first
 	for range maxRounds {
 		last.propose()
 		applied := l.apply(file, last)
@@ -86,13 +112,10 @@ func (l *Learner) Propose(ctx context.Context) (*Proposal, error) {
 		}
 		made = append(made, applied...)
 		if last, err = l.read(ctx, file); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	if err := proposal.describe(first, last, made); err != nil {
-		return nil, err
-	}
-	return proposal, l.addTests(ctx, proposal, last, made)
+	return last, made, nil
 }
 
 // load loads the policy from the edited text of its top file.
@@ -131,7 +154,7 @@ func (r *round) propose() {
 	r.noteFrequentValues()
 }
 
-// apply makes each of a round's changes that leaves a policy which loads, and returns those. The others become notes.
+// apply makes each of a round's changes that leaves a policy which loads, and returns those.
 func (l *Learner) apply(file *yamledit.File, r *round) (applied []change) {
 	for _, c := range r.changes {
 		edited := *file
@@ -143,7 +166,7 @@ func (l *Learner) apply(file *yamledit.File, r *round) (applied []change) {
 			_, err = l.load(&edited)
 		}
 		if err != nil {
-			r.note("Left out (%s): %v", c.summary, err)
+			r.leftOut = append(r.leftOut, leftOut{c.summary, err})
 			continue
 		}
 		if c.entry != "" {

@@ -139,6 +139,7 @@ func (r *round) proposeRecords(name string, u *usage) bool {
 		summary:  "take the results of " + quote(name) + " for records",
 		evidence: fmt.Sprintf(evidence, rs.structured, count(rs.all, "result"), sessions, formats),
 		entry:    name,
+		eases:    true,
 		edits:    []edit{{[]string{"tools", name}, "returns: records"}},
 		test:     recordsTest(name),
 	})

@@ -37,7 +37,7 @@ func (replayAll Recordings) read(ctx context.Context, p *policy.Policy, config g
 	t.decide = func() (map[int64]outcome, error) { return outcomes, nil }
 	r := &replay.Replayer{Policy: p, Config: config}
 	r.Finished = func(run string, state store.View) error {
-		return t.addLedger(ctx, run, state, func(r *ledger.Record) bool {
+		return t.addLedger(ctx, run, replay.Records{State: state}, func(r *ledger.Record) bool {
 			if r.Type == string(event.Call) {
 				outcomes[int64(len(outcomes))] = outcomeOf(r.Tool, r.Decision, r.DryRun, r.Rule, r.Reason, r.Evaluations)
 			}
@@ -49,16 +49,23 @@ func (replayAll Recordings) read(ctx context.Context, p *policy.Policy, config g
 
 // Ledger is a Source that reads a state's records from a moment on. It changes nothing there.
 type Ledger struct {
-	Store store.Store
-	Since time.Time
+	Store       Viewer
+	Since       time.Time
+	After, Last int64 // as in replay.Records
+}
+
+// Viewer is a store, or a gate.
+type Viewer interface {
+	View(context.Context) store.View
 }
 
 func (l Ledger) read(ctx context.Context, p *policy.Policy, config gate.Config) (*traffic, error) {
 	t := newTraffic()
 	t.isFromLedger = true
+	records := replay.Records{State: l.Store.View(ctx), After: l.After, Last: l.Last}
 	t.decide = func() (map[int64]outcome, error) {
 		outcomes := map[int64]outcome{}
-		err := replay.Ledger(ctx, l.Store, p, config, func(c *replay.Again) error {
+		err := replay.Ledger(ctx, records, p, config, func(c *replay.Again) error {
 			if !c.Time.Before(l.Since) {
 				outcomes[c.Record] = outcomeOf(c.Tool, c.Verdict, c.DryRun, c.Rule, c.Reason, c.Evaluations)
 			}
@@ -67,7 +74,7 @@ func (l Ledger) read(ctx context.Context, p *policy.Policy, config gate.Config) 
 		return outcomes, err
 	}
 	// In a ledger, unlike a recording, a call that was stopped did not run.
-	return t, t.addLedger(ctx, "", l.Store.View(ctx), func(r *ledger.Record) bool {
+	return t, t.addLedger(ctx, "", records, func(r *ledger.Record) bool {
 		return r.Decision == event.Allow && !r.Time.Before(l.Since)
 	})
 }
@@ -84,14 +91,14 @@ func outcomeOf(tool string, verdict, dry event.Verdict, rule string, reason even
 }
 
 // addLedger adds the records of a state that count, and its pinned definitions.
-func (t *traffic) addLedger(ctx context.Context, run string, state store.View, counts func(*ledger.Record) bool) error {
-	pins, pinErr := control.ReadPins(state)
+func (t *traffic) addLedger(ctx context.Context, run string, records replay.Records, counts func(*ledger.Record) bool) error {
+	pins, pinErr := control.ReadPins(records.State)
 	for _, own := range pins.Agents {
 		maps.Copy(t.definitions, own)
 	}
 	maps.Copy(t.definitions, pins.Shared)
 	r := newReader()
-	err := ledger.Each(ctx, state, 0, func(record *ledger.Record) error {
+	err := records.Each(ctx, func(record *ledger.Record) error {
 		if counts(record) {
 			r.add(record)
 		}

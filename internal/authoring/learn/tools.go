@@ -42,7 +42,7 @@ func (r *round) proposeEntry(name string, u *usage) bool {
 		return false
 	}
 	evidence := fmt.Sprintf("%s in %s", count(len(u.calls()), "call"), count(len(u.sessions), "session"))
-	c := change{summary: "list " + quote(name), evidence: evidence}
+	c := change{summary: "list " + quote(name), evidence: evidence, lists: name}
 	c.edits = []edit{{[]string{"tools"}, "# learned: " + evidence + "\n" + lines}}
 	if !tool.Listed {
 		c.test = entryTest(name)

@@ -72,6 +72,7 @@ func (r *round) proposeTrust(name string, u *usage) {
 			warning:  fmt.Sprintf("whoever can write %s can have the agent %s, unasked", quote(use.field), use.risk()),
 			test:     trustTest(name, use, e.flows),
 			entry:    name,
+			eases:    true,
 			edits:    []edit{{[]string{"tools", name, "trust"}, "- " + singleQuoted(source)}},
 		}
 		if use.sort == links {

@@ -33,9 +33,25 @@ type Was struct {
 // Differs reports whether the call would end otherwise. Another reason for the same end is no difference.
 func (a *Again) Differs() bool { return a.Verdict != a.Was.Verdict || a.DryRun != a.Was.DryRun }
 
-// Ledger decides each call in a state's ledger again. It only reads that state.
-func Ledger(ctx context.Context, s store.Store, p *policy.Policy, config gate.Config, decided func(*Again) error) (err error) {
-	pins, err := control.ReadPins(s.View(ctx))
+// Records is some of a state's records.
+type Records struct {
+	State       store.View
+	After, Last int64 // those above After, up to Last unless that is 0
+}
+
+// Each visits the records in order.
+func (rs Records) Each(ctx context.Context, visit func(*ledger.Record) error) error {
+	return ledger.Each(ctx, rs.State, rs.After, func(r *ledger.Record) error {
+		if rs.Last != 0 && r.Number > rs.Last {
+			return ledger.ErrStop
+		}
+		return visit(r)
+	})
+}
+
+// Ledger decides each call in some records again. It only reads their state.
+func Ledger(ctx context.Context, rs Records, p *policy.Policy, config gate.Config, decided func(*Again) error) (err error) {
+	pins, err := control.ReadPins(rs.State)
 	if err != nil {
 		return err
 	}
@@ -47,7 +63,7 @@ func Ledger(ctx context.Context, s store.Store, p *policy.Policy, config gate.Co
 	if err := admin.Of(history.Instance, "").Pin(ctx, pins.Changes()); err != nil {
 		return err
 	}
-	return ledger.Each(ctx, s.View(ctx), 0, func(r *ledger.Record) error {
+	return rs.Each(ctx, func(r *ledger.Record) error {
 		d, err := history.Relive(ctx, r)
 		raised, unwatched := history.Notice(ctx, r)
 		err = errors.Join(err, unwatched)

@@ -1,0 +1,134 @@
+package learn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/text/yamledit"
+)
+
+// Advice is a proposal for a reader who may not see the policy's secrets. Its diffs have no unchanged lines and no
+// tests, and it quotes no error.
+type Advice struct {
+	Whole Proposal
+	// Easing has only the changes that can make the rule `origin` ask less. No other rule is ever loosened.
+	Easing Proposal
+	// IsMasked says that a diff has had a secret taken out, so it does not apply as it is.
+	IsMasked bool
+}
+
+// ErrOtherPolicy says that a policy's files are no longer those that a gate has loaded.
+var ErrOtherPolicy = errors.New("the policy's files are not those of the policy in force")
+
+// Advise works out the advice for the policy that has a digest. Its errors may quote secrets, but for ErrOtherPolicy
+// and ErrNoCalls.
+func (l *Learner) Advise(ctx context.Context, digest string) (*Advice, error) {
+	original, err := yamledit.Read(l.File)
+	if err != nil {
+		return nil, errors.Join(ErrOtherPolicy, err)
+	}
+	loaded, err := l.load(original)
+	if err != nil || loaded.Digest != digest {
+		return nil, errors.Join(ErrOtherPolicy, err)
+	}
+	first, err := l.read(ctx, original)
+	if err != nil {
+		return nil, err
+	}
+	a, whole := new(Advice), *original
+	last, made, err := l.edit(ctx, &whole, first)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.Whole.describe(first, last, made); err != nil {
+		return nil, err
+	}
+	for _, c := range last.leftOut {
+		a.Whole.Notes = append(a.Whole.Notes, fmt.Sprintf("Left out (%s): `tollbar learn --ledger` says why.", c.summary))
+	}
+	if err := l.describeEasing(ctx, &a.Easing, *original, first, made); err != nil {
+		return nil, err
+	}
+	a.Whole.Diff = bareDiff(filepath.Base(l.File), original.Text(), whole.Text())
+	for _, p := range []*Proposal{&a.Whole, &a.Easing} {
+		masked := policy.MaskExcerpt(original.Text(), p.Diff) // a line that is changed may hold more than the change
+		p.Diff, a.IsMasked = masked, a.IsMasked || masked != p.Diff
+	}
+	return a, nil
+}
+
+// describeEasing makes only the changes that ease to a copy of the file, and fills in p with what they do alone. One for
+// a tool that the policy does not list yet is left out, since it needs that tool's entry.
+func (l *Learner) describeEasing(ctx context.Context, p *Proposal, file yamledit.File, first *round, made []change) error {
+	before := file.Text()
+	needsEntry := func(c change) bool {
+		return slices.ContainsFunc(made, func(other change) bool { return other.lists == c.entry })
+	}
+	easing := slices.DeleteFunc(slices.Clone(made), func(c change) bool { return !c.eases || needsEntry(c) })
+	easing = l.apply(&file, &round{changes: easing})
+	if len(easing) == 0 {
+		return nil
+	}
+	eased, err := l.read(ctx, &file)
+	if err != nil {
+		return err
+	}
+	err = p.describe(first, eased, easing)
+	p.Notes, p.Diff = nil, bareDiff(filepath.Base(l.File), before, file.Text())
+	return err
+}
+
+// bareDiff returns a unified diff with no lines of context, as `diff -U0` does.
+func bareDiff(name string, before, after []byte) string {
+	lines := slices.Collect(strings.Lines(string(diff.Diff(name, before, name, after))))
+	if len(lines) == 0 {
+		return ""
+	}
+	var out, body strings.Builder
+	out.WriteString(lines[1] + lines[2]) // the first line names a diff command
+	var oldLine, newLine, removed, added int
+	endHunk := func() {
+		if body.Len() > 0 {
+			fmt.Fprintf(&out, "@@ -%s +%s @@\n%s", hunkRange(oldLine, removed), hunkRange(newLine, added), &body)
+		}
+		oldLine, newLine, removed, added = oldLine+removed, newLine+added, 0, 0
+		body.Reset()
+	}
+	for _, line := range lines[3:] {
+		switch line[0] {
+		case '@':
+			endHunk()
+			_, _ = fmt.Sscanf(line, "@@ -%d,%d +%d", &oldLine, new(int), &newLine) // the library wrote it
+		case ' ':
+			endHunk()
+			oldLine, newLine = oldLine+1, newLine+1
+		case '-':
+			removed++
+			body.WriteString(line)
+		case '+':
+			added++
+			body.WriteString(line)
+		case '\\': // the line before it has no end
+			if body.Len() > 0 {
+				body.WriteString(line)
+			}
+		}
+	}
+	endHunk()
+	return out.String()
+}
+
+// hunkRange writes where some lines start, and their count. A range of none is given by the line before it.
+func hunkRange(start, count int) string {
+	if count == 0 {
+		start--
+	}
+	return fmt.Sprintf("%d,%d", start, count)
+}
