@@ -17,6 +17,7 @@ var layers = [][]string{
 	{"internal/text", "internal/lazymap", "internal/cache", "internal/admission", "internal/policy/settings"},
 	{"internal/event", "internal/outside/outbound", "internal/testing/scripted"},
 	{"internal/check"},
+	{"internal/logging"},
 	{
 		"internal/state", "internal/policy", "internal/outside", "internal/findings", "internal/isolate", "internal/permits",
 		"internal/server/identity", "permit",

@@ -19,6 +19,7 @@ import (
 	"github.com/tollbar/tollbar/internal/check/screen"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/logging"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/setup"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
@@ -52,6 +53,17 @@ func WithKeyDir(dir string) Option {
 // that the policy names.
 func WithDefinitions(file string) Option {
 	return Option(setup.NewOption(func(s *setup.Settings) { s.Policy.Definitions = file }))
+}
+
+// WithDecisionLog gives a logger one line for each decision, with its record,
+// caller and rule. A line has no argument, result or message. The logger is
+// called before the decision is returned, so its handler should not block.
+func WithDecisionLog(logger *slog.Logger) Option {
+	return Option(setup.NewOption(func(s *setup.Settings) {
+		if logger != nil {
+			s.Gate.Observe = logging.New(logging.Library, logger.Handler()).Observe
+		}
+	}))
 }
 
 // WithLogger tells a logger what no decision shows, such as a checkpoint that

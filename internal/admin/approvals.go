@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/logging"
 	"github.com/tollbar/tollbar/internal/state/approval"
 	"github.com/tollbar/tollbar/internal/state/store"
 )
@@ -59,8 +61,19 @@ func (o Operator) asApprover() approval.Approver {
 
 // AnswerAs answers a request as far as the approver may.
 func (o Operator) AnswerAs(ctx context.Context, p approval.Approver, id string, answer approval.Answer) (approval.Request, error) {
-	a, _, err := p.Answer(ctx, o.store, id, answer)
-	return a, err
+	a, record, err := p.Answer(ctx, o.store, id, answer)
+	if err != nil {
+		return a, err
+	}
+	line := logging.Answer{
+		Record: record, About: a.Record, Approval: a.ID, Status: string(answer.Status), Approver: p.Name,
+		Tool: a.Tool, Caller: event.Caller{Agent: a.Agent, User: a.User},
+	}
+	if len(a.Asks) > 0 {
+		line.Rule = a.Asks[0].Rule
+	}
+	logging.Answered(ctx, line)
+	return a, nil
 }
 
 // RevealTo returns an open request with nothing masked, if the approver may answer it.

@@ -39,6 +39,7 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	log            *slog.Logger
+	logs
 
 	settings    setup.Settings
 	policyFile  string
@@ -58,6 +59,13 @@ func Main(args []string) int {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, log: screen.MaskedLog(slog.NewTextHandler(os.Stderr, nil))}
 	a.settings = setup.Apply(postgres.Enable(), pkcs11.Enable(), gcpkms.Enable())
 	a.settings.Gate.Log = a.log
+	a.logFormat = textLog
+	host, isHook := hookOf(args)
+	if isHook {
+		defer a.stopLogs(hookLogPatience)
+	} else {
+		defer a.stopLogs(logPatience)
+	}
 	root := a.rootFor(args)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
@@ -67,16 +75,14 @@ func Main(args []string) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	host, isHook := hookOf(args)
+	a.startLogsLate(args)
 	if isHook && cmd.Name() != "run" && a.refuseHook(host, err) {
 		return 0
 	}
 	if errors.Is(err, errNo) {
 		return 1
 	}
-	for line := range strings.Lines(err.Error()) {
-		a.warnf("tollbar: %s", strings.TrimRight(line, "\n"))
-	}
+	a.printError(err)
 	if _, refused := errors.AsType[store.Refusal](err); refused {
 		return 1
 	}
@@ -105,10 +111,15 @@ Then start with: tollbar init -- YOUR-MCP-SERVER
 
 Every flag has a variable: --state is TOLLBAR_STATE. The exit code is 0 if all is
 well, 1 if something was not allowed or failed, and 2 if the command could not run.`,
-		Version:           version(),
-		SilenceUsage:      true,
-		SilenceErrors:     true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
+		Version:       version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if err := flagsFromEnvironment(cmd.Flags()); err != nil {
+				return err
+			}
+			return a.startLogs(cmd)
+		},
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return usageError(cmd, err.Error())
@@ -119,6 +130,7 @@ well, 1 if something was not allowed or failed, and 2 if the command could not r
 	flags.StringVar(&a.settings.Policy.Definitions, "definitions", "", "a `FILE` of pinned tools, in place of the policy's")
 	flags.StringVar(&a.settings.Gate.State, "state", "", "the state's `DIR`, a postgres:// URL, or \"memory\" (default: a folder of yours, by the policy's name)")
 	flags.StringVar(&a.settings.Gate.KeyDir, "key-dir", "", "the `DIR` of the key files (default: in the state's folder, or for PostgreSQL a folder of yours)")
+	flags.Var(&a.logFormat, "log-format", "text, or json for a JSON log with a line for each decision and each refused request")
 	return root
 }
 
@@ -188,7 +200,7 @@ func (a *app) withGate(ctx context.Context, use func(*gate.Instance) error) erro
 		a.log.Warn(warning.String())
 	}
 	config := a.settings.Gate
-	config.Observe = collectingEagerly(config.Observe)
+	config.Observe = a.observer()
 	g, err := gate.Open(ctx, p, config)
 	if err != nil {
 		return err

@@ -69,6 +69,8 @@ func (a *app) playDemo(ctx context.Context, dir string) (err error) {
 	}
 	a.settings.Policy = policy.Options{}
 	a.settings.Gate.State, a.settings.Gate.KeyDir = filepath.Join(dir, "state"), ""
-	a.settings.Gate.Log = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	if a.logFormat == textLog {
+		a.settings.Gate.Log = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	}
 	return a.withGate(ctx, func(g *gate.Instance) error { return demo.Play(ctx, g, a.printf) })
 }

@@ -15,11 +15,13 @@ import (
 	"github.com/tollbar/tollbar/internal/check/expr"
 	"github.com/tollbar/tollbar/internal/cli/early"
 	_ "github.com/tollbar/tollbar/internal/cli/early/heap" // for its init
+	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/front/deadline"
 	"github.com/tollbar/tollbar/internal/front/hook"
 	"github.com/tollbar/tollbar/internal/front/hook/hostenv"
 	"github.com/tollbar/tollbar/internal/front/hook/relay/client"
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/logging"
 	"github.com/tollbar/tollbar/internal/state/store"
 	"github.com/tollbar/tollbar/internal/text/textfile"
 )
@@ -124,7 +126,7 @@ func (h *hookRun) decide(ctx context.Context, host string, data []byte, opened c
 	}
 	config := h.settings.Gate
 	config.Brief = true
-	config.Observe = collectingEagerly(config.Observe)
+	config.Observe = h.observer()
 	g, err := gate.Open(ctx, p, config)
 	if err != nil {
 		return nil, err
@@ -177,6 +179,8 @@ func (a *app) refuseHook(host string, cause error) bool {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
+	source := logging.Source{Log: a.decisions, Front: logging.Hook, Caller: a.caller}
+	logging.Refused(logging.With(ctx, source), event.Unavailable)
 	data, _ := a.readEvent(ctx) // it only picks the form
 	_, _ = a.stdout.Write(hook.Refusal(host, data, cause.Error()))
 	return host != ""

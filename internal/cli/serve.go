@@ -17,6 +17,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/front/console"
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/logging"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/server"
 	"github.com/tollbar/tollbar/internal/server/identity"
@@ -43,7 +44,7 @@ type serveRun struct {
 
 func (a *app) newServeRun() *serveRun {
 	s := &serveRun{app: a, address: "127.0.0.1:8470", memory: "1GiB"}
-	s.config = server.Config{Rate: 5000, MaxRequests: 1024, Idle: 30 * time.Minute, Log: a.log}
+	s.config = server.Config{Rate: 5000, MaxRequests: 1024, Idle: 30 * time.Minute}
 	s.config.MCP.MaxSessions = 256
 	s.config.Certificate = new(server.Certificate)
 	return s
@@ -129,12 +130,10 @@ func (s *serveRun) run(ctx context.Context, command []string) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends it at once
-	telemetry, err := server.NewTelemetry(ctx)
-	if err != nil {
+	if err := s.startTelemetry(ctx, logging.API); err != nil {
 		return err
 	}
-	defer telemetry.Close()
-	s.settings.Gate.Observe = telemetry.Observe
+	s.config.Log = s.log
 	return s.withGate(ctx, func(g *gate.Instance) error {
 		if err := s.config.CheckPolicy(g.Policy); err != nil {
 			return err
@@ -144,7 +143,7 @@ func (s *serveRun) run(ctx context.Context, command []string) error {
 			return err
 		}
 		limitHeap(s.config.Memory)
-		handler := server.New(g, telemetry, s.config)
+		handler := server.New(g, s.telemetry, s.config)
 		if s.welcome != nil {
 			if err := s.welcome(ctx, g, "http://"+listener.Addr().String()); err != nil {
 				return errors.Join(err, listener.Close())

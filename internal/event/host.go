@@ -1,5 +1,7 @@
 package event
 
+import "encoding/json"
+
 // Host says what the sender of an event can do, and has what the gate needs to make use of that. The zero value is a
 // program that sends each event once, pairs a result with its call by ID, and does all that a decision says.
 type Host struct {
@@ -25,6 +27,8 @@ type Host struct {
 	// If Added is empty, all of the prompt is the user's.
 	UsersWords, Added string
 
+	MCP *MCPRequest // set if the event came over MCP
+
 	Ticket *Ticket // set if the host holds the open call itself
 	Once   *Once   // set if the host may retry the event
 }
@@ -32,6 +36,15 @@ type Host struct {
 // IsObserver reports that the host only sees calls and results go by. It may lack their ids and structured content,
 // report a result twice, or report one of a call that was changed after it was judged.
 func (h *Host) IsObserver() bool { return h.Hook != "" || h.Resends }
+
+// MCPRequest describes the request behind an event, for its log line and its span. It is empty for an event that is
+// no request of its own.
+type MCPRequest struct {
+	Method   string
+	ID       json.RawMessage
+	Version  string // of the protocol, if the request names it
+	OverHTTP bool
+}
 
 // Ticket holds an open call for a front that carries the call to its tool, and reports one result for it.
 // The two events share it, so the state need not pair them.

@@ -34,6 +34,7 @@ func (g *Gate) RecordRefusedConnection(ctx context.Context, caller event.Caller,
 	}
 	e := &event.Event{Type: ledger.Connect, Caller: caller}
 	d := denial(e, event.HostRefused, message)
+	defer g.observe(ctx, e)(&d)
 	record := g.draftOf(e, &d, ledger.Body{Arguments: target})
 	return g.store.Update(ctx, store.Synced, func(tx store.Tx) error { return record.append(tx, &d) })
 }

@@ -39,9 +39,7 @@ func (g *Gate) Features(f policy.Feature) policy.MCP {
 // An allow has the use's arguments as they may be passed on.
 func (g *Gate) UseFeature(ctx context.Context, e *event.Event, use FeatureUse) (d event.Decision) {
 	g = g.Current()
-	if g.config.Observe != nil {
-		defer g.config.Observe(ctx, e)(&d)
-	}
+	defer g.observe(ctx, e)(&d)
 	if err := g.CheckRestore(ctx); err != nil {
 		return g.unavailable(e, err)
 	}

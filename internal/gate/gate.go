@@ -23,9 +23,7 @@ import (
 // the answer is then a deny.
 func (g *Gate) Handle(ctx context.Context, e *event.Event) (d event.Decision) {
 	g = g.Current()
-	if g.config.Observe != nil {
-		defer g.config.Observe(ctx, e)(&d)
-	}
+	defer g.observe(ctx, e)(&d)
 	defer func() {
 		if cause := recover(); cause != nil {
 			d = g.unavailable(e, fmt.Errorf("internal error: %v", cause))
@@ -43,6 +41,20 @@ func (g *Gate) Handle(ctx context.Context, e *event.Event) (d event.Decision) {
 	if err != nil {
 		return g.unavailable(e, err)
 	}
+	return d
+}
+
+// observe tells the observer, if there is one, of an event. What it returns takes the decision.
+func (g *Gate) observe(ctx context.Context, e *event.Event) func(*event.Decision) {
+	if g.config.Observe == nil {
+		return func(*event.Decision) {}
+	}
+	return g.config.Observe(ctx, e)
+}
+
+// observed tells the observer of a decision that Handle did not make, and returns that decision.
+func (g *Gate) observed(ctx context.Context, e *event.Event, d event.Decision) event.Decision {
+	g.observe(ctx, e)(&d)
 	return d
 }
 
@@ -70,7 +82,8 @@ func (g *Gate) dispatch(ctx context.Context, e *event.Event) (event.Decision, er
 
 // Unavailable denies and records an event that its front cannot carry out.
 func (g *Gate) Unavailable(ctx context.Context, e *event.Event, message string) event.Decision {
-	return g.Current().denyAndRecord(ctx, e, event.Unavailable, message)
+	g = g.Current()
+	return g.observed(ctx, e, g.denyAndRecord(ctx, e, event.Unavailable, message))
 }
 
 // Continue checks that an allowed call may go on after a pause, and returns nil if so. It is not charged again, but
@@ -79,15 +92,18 @@ func (g *Gate) Continue(ctx context.Context, e *event.Event) (refusal *event.Dec
 	g = g.Current()
 	frozen, frozenErr := control.IsFrozen(g.store.View(ctx), &e.Caller)
 	_, withheld, err := g.catalog().DefinitionOf(g.store.View(ctx), e, e.Tool)
+	var d event.Decision
 	switch {
 	case err != nil || frozenErr != nil:
-		return new(g.unavailable(e, cmp.Or(err, frozenErr)))
+		d = g.unavailable(e, cmp.Or(err, frozenErr))
 	case frozen:
-		return new(g.denyAndRecord(ctx, e, event.Frozen, frozenMessage))
+		d = g.denyAndRecord(ctx, e, event.Frozen, frozenMessage)
 	case withheld != "" && !g.isDry(""):
-		return new(g.denyAndRecord(ctx, e, event.ToolChanged, fmt.Sprintf(withheldFormat, e.Tool, withheld)))
+		d = g.denyAndRecord(ctx, e, event.ToolChanged, fmt.Sprintf(withheldFormat, e.Tool, withheld))
+	default:
+		return nil
 	}
-	return nil
+	return new(g.observed(ctx, e, d))
 }
 
 // denyAndRecord denies e and records it. If the write fails, the reason is `unavailable`.

@@ -79,7 +79,7 @@ func (g *Gate) PassTexts(ctx context.Context, e *event.Event) event.Decision {
 	record := g.draftOf(e, &d, ledger.Body{})
 	err := g.store.Update(ctx, store.Written, func(tx store.Tx) error { return record.append(tx, &d) }, g.planEvent(e))
 	if err != nil {
-		return g.unavailable(e, err)
+		d = g.unavailable(e, err)
 	}
-	return d
+	return g.observed(ctx, e, d)
 }

@@ -71,6 +71,7 @@ func (r *Reply) End(piece string) string {
 	if err != nil {
 		d = g.unavailable(r.event, err)
 	}
+	g.observed(r.ctx, r.event, d)
 	r.denied = !d.Allowed()
 	if r.denied {
 		return d.Notice()

@@ -129,9 +129,11 @@ func (g *Gate) Pass(ctx context.Context, e *event.Event) event.Decision {
 		err = g.noteResentResult(ctx, clean)
 	}
 	if err != nil {
-		return g.unavailable(e, err)
+		d = g.unavailable(e, err)
+	} else if d.Record == 0 {
+		return d
 	}
-	return d
+	return g.observed(ctx, e, d)
 }
 
 // pass answers a screened result that belongs to no call.

@@ -44,7 +44,13 @@ func (g *Gate) Void(ctx context.Context, e *event.Event, why string) error {
 		return errors.New("the call has ended already")
 	}
 	d := denial(e, event.Unavailable, "The call was not run: "+why+".")
-	return g.Current().void(ctx, e, a, &d)
+	err := g.Current().void(ctx, e, a, &d)
+	if err == nil {
+		voided := *e
+		voided.Type = ledger.Voided
+		g.observed(ctx, &voided, d)
+	}
+	return err
 }
 
 // void undoes an allow, and records that with a denial. If the process dies first, all stays spent, which is the safe

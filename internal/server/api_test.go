@@ -210,7 +210,7 @@ func TestMetricsAndSpansTellOfDecisionsAndOfNoUser(t *testing.T) {
 	s.do(token, events, `{"tool":"secret-name"}`)
 	s.do("", events, pay)
 	s.expect(`200|tollbar_decisions_total{decision="allow",reason="ok",rule="",tool="pay",type="call"} 1|status="401"} 1|!secret`, s.token("monitor - -"), "GET /metrics", "")
-	testkit.Check(t, s.telemetry.Close())
+	testkit.Check(t, s.telemetry.Close(time.Minute))
 	if spans := <-sent; !strings.Contains(spans, "the caller trace") || !strings.Contains(spans, "its span") || !strings.Contains(spans, "tollbar.decision") || strings.Contains(spans, "secret") {
 		t.Errorf("the spans are %q", spans)
 	}

@@ -25,6 +25,7 @@ import (
 	"github.com/tollbar/tollbar/internal/front/slack"
 	"github.com/tollbar/tollbar/internal/front/web"
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/logging"
 	"github.com/tollbar/tollbar/internal/oauthclient"
 	"github.com/tollbar/tollbar/internal/server/identity"
 	"github.com/tollbar/tollbar/internal/state/signinlink"
@@ -102,6 +103,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	s.mux.ServeHTTP(w, r)
+	if r.Pattern == "" {
+		s.logUnrouted(w, r)
+	}
 }
 
 // Serve runs until ctx is done, and then lets open requests finish.
@@ -149,9 +153,10 @@ func (s *Server) rechecker(route *web.Route, header http.Header) func(context.Co
 
 // serve checks a request, runs its route, and sends any failure. Every request goes through it.
 func (s *Server) serve(w http.ResponseWriter, r *http.Request, route *web.Route) {
-	err := s.checkOrigin(r)
+	r = s.withSource(r)
+	reason, err := originRefused, s.checkOrigin(r)
 	if err == nil {
-		err = s.admit(w, r, route)
+		reason, err = "", s.admit(w, r, route)
 	}
 	if err == nil {
 		return
@@ -164,6 +169,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, route *web.Route)
 		failure = web.Fail(http.StatusServiceUnavailable, "the gate is unavailable just now; its log has the cause")
 	}
 	s.telemetry.refusals.WithLabelValues(route.Pattern, strconv.Itoa(failure.Status)).Inc()
+	logging.RefusedWith(r.Context(), failure.Status, reason)
 	switch failure.Status {
 	case http.StatusUnauthorized:
 		code := ""
@@ -203,6 +209,7 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, route *web.Route)
 	if err != nil {
 		return err
 	}
+	logging.Identify(r.Context(), who.ID, who.Caller)
 	if err := s.checkRole(w, r, who, route); err != nil {
 		return err
 	}

@@ -2,8 +2,8 @@ package server
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
-	"os"
 	"sync"
 	"time"
 
@@ -11,22 +11,22 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
-	"go.opentelemetry.io/otel/propagation"
-	"go.opentelemetry.io/otel/sdk/resource"
+	sdklog "go.opentelemetry.io/otel/sdk/log"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/front/web"
+	"github.com/tollbar/tollbar/internal/logging"
 )
 
 // maxToolLabels bounds the series, since a model can make up any number of names.
 const maxToolLabels = 500
 
-// Telemetry counts decisions and traces them. It never gives out a user, an argument or a message.
+// otherTool is the label of every other name.
+const otherTool = "(other)"
+
+// Telemetry counts, traces and logs decisions. It never gives out an argument or a message, and only the log has users.
 type Telemetry struct {
 	registry  *prometheus.Registry
 	decisions *prometheus.CounterVec
@@ -35,12 +35,14 @@ type Telemetry struct {
 	shed      *prometheus.CounterVec
 	reloads   *prometheus.CounterVec
 	traces    *sdktrace.TracerProvider // nil unless an endpoint is set
+	logs      *sdklog.LoggerProvider   // likewise
+	log       *logging.Log             // nil unless something takes it
 
 	mu    sync.Mutex
 	tools map[string]bool
 }
 
-// NewTelemetry sets up the metrics. It also exports spans, if OpenTelemetry's variables name an endpoint.
+// NewTelemetry sets up the metrics. It also exports spans and logs, if OpenTelemetry's variables name an endpoint.
 func NewTelemetry(ctx context.Context) (*Telemetry, error) {
 	t := &Telemetry{registry: prometheus.NewRegistry(), tools: map[string]bool{}}
 	t.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -54,50 +56,32 @@ func NewTelemetry(ctx context.Context) (*Telemetry, error) {
 	t.durations = promauto.With(t.registry).NewHistogramVec(prometheus.HistogramOpts{
 		Name: "tollbar_decision_seconds", Help: "Time to decide and record an event.", Buckets: prometheus.ExponentialBuckets(0.00025, 3, 11),
 	}, []string{"type"})
-	if os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")+os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") == "" {
-		return t, nil
-	}
-	exporter, err := otlptracehttp.New(ctx)
-	if err != nil {
-		return nil, err
-	}
-	us, err := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", "tollbar")), resource.WithFromEnv())
-	t.traces = sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(us))
-	return t, err
+	return t, t.startExports(ctx)
 }
 
-// Close sends the last spans.
-func (t *Telemetry) Close() error {
-	if t.traces == nil {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
-	defer cancel()
-	return t.traces.Shutdown(ctx)
-}
-
-// Observe starts timing an event, and returns the function that counts and traces its decision.
+// Observe starts timing an event, and returns the function that counts, traces and logs its decision.
 func (t *Telemetry) Observe(ctx context.Context, e *event.Event) func(*event.Decision) {
 	start := time.Now()
 	return func(d *event.Decision) {
-		tool := t.toolLabel(d)
+		tool, took := t.toolLabel(d), time.Since(start)
 		t.decisions.WithLabelValues(string(e.Type), tool, string(d.Verdict), string(d.Reason), d.Rule).Inc()
-		t.durations.WithLabelValues(string(e.Type)).Observe(time.Since(start).Seconds())
-		if t.traces == nil {
+		t.durations.WithLabelValues(string(e.Type)).Observe(took.Seconds())
+		if t.traces == nil && t.log == nil {
 			return
 		}
-		// MCP's own field is nearer to the call than the header of its transport.
-		parent := propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": e.Traceparent})
-		_, span := t.traces.Tracer("tollbar").Start(parent, "tollbar "+string(e.Type), trace.WithTimestamp(start), trace.WithSpanKind(trace.SpanKindServer),
-			trace.WithAttributes(
-				attribute.String("gen_ai.tool.name", tool), attribute.String("gen_ai.agent.name", e.Caller.Agent),
-				attribute.String("tollbar.decision", string(d.Verdict)), attribute.String("tollbar.reason", string(d.Reason)),
-				attribute.String("tollbar.rule", d.Rule), attribute.Int64("tollbar.record", d.Record)))
-		if d.Reason == event.Unavailable {
-			span.SetStatus(codes.Error, d.Message)
+		traced := t.trace(ctx, e, d, tool, start)
+		var ids []slog.Attr
+		if span := trace.SpanContextFromContext(traced); span.IsValid() {
+			ids = append(ids, slog.String("trace_id", span.TraceID().String()))
 		}
-		span.End()
+		t.log.Decision(traced, e, d, took, ids...)
 	}
+}
+
+// CountDrops adds the metric of the lines that a log has lost.
+func (t *Telemetry) CountDrops(q *logging.Queue) {
+	options := prometheus.CounterOpts{Name: "tollbar_log_lines_dropped_total", Help: "Log lines that nothing read in time."}
+	promauto.With(t.registry).NewCounterFunc(options, func() float64 { return float64(q.Dropped()) })
 }
 
 func (t *Telemetry) toolLabel(d *event.Decision) string {
@@ -107,16 +91,9 @@ func (t *Telemetry) toolLabel(d *event.Decision) string {
 		t.tools[d.Tool] = true
 	}
 	if d.Tool != "" && !t.tools[d.Tool] {
-		return "(other)"
+		return otherTool
 	}
 	return d.Tool
-}
-
-func (t *Telemetry) joinTrace(r *http.Request) context.Context {
-	if t.traces == nil {
-		return r.Context()
-	}
-	return propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header))
 }
 
 func (t *Telemetry) gauge(name, help string, value func() float64) {

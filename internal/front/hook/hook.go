@@ -24,6 +24,7 @@ import (
 	"github.com/tollbar/tollbar/internal/front/deadline"
 	"github.com/tollbar/tollbar/internal/front/hook/hostenv"
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/logging"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/text/hint"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
@@ -200,6 +201,7 @@ func InTime(ctx context.Context, host string, data []byte, decide func(context.C
 	defer cancel()
 	reply, err := deadline.Run(ctx, func() ([]byte, error) { return decide(sooner) })
 	if err != nil {
+		logging.Refused(ctx, event.Unavailable)
 		return Refusal(host, data, err.Error())
 	}
 	return reply

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/front/web"
+	"github.com/tollbar/tollbar/internal/logging"
 	"github.com/tollbar/tollbar/internal/outside/outbound"
 	"github.com/tollbar/tollbar/internal/server/identity"
 )
@@ -44,6 +45,7 @@ func Routes(s *web.Service) []web.Route {
 		data, err := r.Body(w, s.Gate.Current().Policy.Sizes.Bytes)
 		if failure, isRefused := errors.AsType[*web.Failure](err); isRefused {
 			r.Request.Body = io.NopCloser(io.MultiReader(bytes.NewReader(data), r.Request.Body))
+			logging.RefusedWith(r.Context(), failure.Status, "")
 			refuse(w, r.Request, failure)
 			return nil
 		}

@@ -62,6 +62,7 @@ func (p *proxy) confirm(ctx context.Context, call *event.Event, requestID string
 	approves := isAccepted && choice == "true"
 	d := p.Gate.Handle(ctx, &event.Event{
 		Type: event.Confirm, Caller: call.Caller, Session: call.Session, Approval: requestID, Approved: approves,
+		Host: overMCP(),
 	})
 	if d.Allowed() {
 		return true, nil

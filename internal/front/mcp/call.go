@@ -13,6 +13,7 @@ import (
 	"github.com/tollbar/tollbar/internal/admission"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/event/wire"
+	"github.com/tollbar/tollbar/internal/logging"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -28,7 +29,7 @@ func (p *proxy) call(ctx context.Context, m *message, x *exchange) []byte {
 	// A client's ids repeat from one process to the next, so the gate gets its own.
 	e := &event.Event{
 		Type: event.Call, ID: event.StringID(rand.Text()), Caller: m.from.caller, Session: p.Session,
-		Host:        event.Host{Ticket: new(event.Ticket), SeesNoPrompt: true},
+		Host:        event.Host{Ticket: new(event.Ticket), SeesNoPrompt: true, MCP: m.described()},
 		Traceparent: cmp.Or(members(params.Get("_meta")).Text("traceparent"), m.from.traceparent),
 		Tool:        params.Text("name"), Arguments: params.Get("arguments"),
 		Invalid: cmp.Or(m.invalid, params.ExactKeys("name", "arguments", "_meta", "task", "requestState", "inputResponses")),
@@ -135,7 +136,7 @@ func admitted(e *event.Event, d event.Decision) (r *running, refusal *event.Deci
 
 func (p *proxy) refuseCall(m *message, d *event.Decision, isNewEra bool) []byte {
 	if d.Verdict != event.Ask {
-		p.Log.Info("refused a call", "tool", d.Tool, "reason", d.Reason, "message", d.Message)
+		p.Log.Info("refused a call", "tool", d.Tool, "reason", d.Reason, logging.QuoteKey, d.Message)
 	}
 	return p.ownResult(m, refusalResult(d, isNewEra))
 }
@@ -239,7 +240,7 @@ func (p *proxy) checkResult(r *running, raw json.RawMessage) json.RawMessage {
 	if d.Allowed() {
 		return d.Whole
 	}
-	p.Log.Warn("withheld a result", "tool", r.call.Tool, "reason", d.Reason, "cause", d.Message)
+	p.Log.Warn("withheld a result", "tool", r.call.Tool, "reason", d.Reason, logging.QuoteKey, d.Message)
 	return refusalResult(&d, r.isNewEra)
 }
 
@@ -249,7 +250,7 @@ func unpack(raw json.RawMessage) (json.RawMessage, string) {
 
 // screen has the gate screen a server's JSON that is no call's result.
 func (p *proxy) screen(ctx context.Context, caller event.Caller, raw json.RawMessage) (d event.Decision) {
-	e := &event.Event{Type: event.Result, Caller: caller, Session: p.Session, Whole: raw}
+	e := &event.Event{Type: event.Result, Caller: caller, Session: p.Session, Whole: raw, Host: overMCP()}
 	p.Share.Compute(ctx, raw, func(ctx context.Context) { d = p.Gate.Pass(ctx, e) })
 	return d
 }
@@ -296,6 +297,7 @@ func textOf(result strictjson.Object) string {
 func (p *proxy) report(r *running, outcome event.Event) (d event.Decision) {
 	outcome.Type, outcome.ID, outcome.Caller, outcome.Session = event.Result, r.call.ID, r.call.Caller, p.Session
 	outcome.Traceparent, outcome.Host = r.call.Traceparent, r.call.Host
+	outcome.Host.MCP = new(event.MCPRequest) // a result is no request
 	p.Share.Compute(context.Background(), outcome.Whole, func(ctx context.Context) { d = p.Gate.Handle(ctx, &outcome) })
 	return d
 }

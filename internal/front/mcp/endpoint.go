@@ -17,6 +17,7 @@ import (
 	"github.com/tollbar/tollbar/internal/event/wire"
 	"github.com/tollbar/tollbar/internal/front/sse"
 	"github.com/tollbar/tollbar/internal/front/web"
+	"github.com/tollbar/tollbar/internal/logging"
 	"github.com/tollbar/tollbar/internal/oauthclient"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/server/identity"
@@ -92,6 +93,7 @@ func (e *Endpoint) post(w http.ResponseWriter, r *web.Request) error {
 	m := parseMessage(wire.Line{Data: body}, sizes)
 	sse.OneLine(body) // after the parse, so that a line end inside a string is still an error
 	reject := func(code int, why string) error {
+		logging.RefusedWith(r.Context(), http.StatusBadRequest, "")
 		return web.JSON(w, http.StatusBadRequest, json.RawMessage(errorLine(m.id, code, why)))
 	}
 	switch isCall := m.method == "tools/call" && m.id != nil; {

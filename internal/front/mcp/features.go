@@ -11,6 +11,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/logging"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
@@ -118,6 +119,10 @@ func fillTemplate(template string, values strictjson.Object) string {
 // decide has the gate decide and record a use.
 func (p *proxy) decide(ctx context.Context, from *origin, use *featureUse) (d event.Decision) {
 	e := &event.Event{Type: event.MCP, Caller: from.caller, Session: p.Session, Traceparent: from.traceparent, Invalid: use.invalid}
+	e.Host.MCP = &event.MCPRequest{Method: use.Method, OverHTTP: from.headers != nil}
+	if use.Feature == policy.Methods { // a peer can make up any number of those
+		e.Host.MCP.Method = "_OTHER"
+	}
 	p.Share.Compute(ctx, use.Arguments, func(ctx context.Context) { d = p.Gate.UseFeature(ctx, e, use.FeatureUse) })
 	return d
 }
@@ -178,7 +183,7 @@ func (p *proxy) admitFromClient(ctx context.Context, m *message) bool {
 
 func (p *proxy) refuseUse(m *message, d *event.Decision) {
 	if m.id != nil { // an honest client tells of its roots whatever the server knows of them, so that is not logged
-		p.refuse(m, refusalCode(d), d.Explain())
+		p.sendRefusal(m, refusalCode(d), d.Explain())
 	}
 }
 
@@ -267,7 +272,7 @@ func (p *proxy) admitFromServer(m *message) bool {
 	}
 	d := p.decide(context.Background(), &origin{caller: p.Caller}, use)
 	if !d.Allowed() {
-		p.Log.Warn("refused a server's request", "method", m.method, "cause", d.Explain())
+		p.Log.Warn("refused a server's request", "method", m.method, logging.QuoteKey, d.Explain())
 		p.server.send(errorLine(m.id, refusalCode(&d), d.Explain()))
 	}
 	return d.Allowed()

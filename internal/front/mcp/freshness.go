@@ -46,6 +46,7 @@ func (p *proxy) offer(ctx context.Context, from *origin, l *lastListing, tools [
 	tools = slices.DeleteFunc(slices.Clone(tools), p.posesAsAnswer)
 	d := p.Gate.Handle(ctx, &event.Event{
 		Type: event.Tools, Caller: from.caller, Session: p.Session, Tools: strictjson.Join(tools), Traceparent: from.traceparent,
+		Host: overMCP(),
 	})
 	if !d.Allowed() {
 		p.listed.Store(nil)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/admission"
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/logging"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -92,8 +93,14 @@ func resemblesToolRequest(method string) bool {
 	return letters == "toolscall" || letters == "toolslist" || strings.HasPrefix(strictjson.Fold(method), "tools/")
 }
 
+// refuse turns away a client's message that the gate has not decided.
 func (p *proxy) refuse(m *message, code int, why string) {
-	p.Log.Warn("refused a message", "method", m.method, "cause", why)
+	logging.Refused(m.from.request, event.RequestInvalid)
+	p.sendRefusal(m, code, why)
+}
+
+func (p *proxy) sendRefusal(m *message, code int, why string) {
+	p.Log.Warn("refused a message", "method", m.method, logging.QuoteKey, why)
 	if m.id != nil {
 		p.client.answer(m.id, errorLine(m.id, code, why))
 	}
@@ -101,7 +108,8 @@ func (p *proxy) refuse(m *message, code int, why string) {
 
 func (p *proxy) reject(m *message) {
 	why := "the message cannot be read: " + m.invalid.Error()
-	p.Log.Warn("refused a message", "cause", m.invalid)
+	logging.Refused(m.from.request, event.RequestInvalid)
+	p.Log.Warn("refused a message", logging.QuoteKey, m.invalid)
 	switch {
 	case m.id == nil:
 		p.client.answer(nil, errorLine(nil, parseError, why))

@@ -109,7 +109,8 @@ func (p *proxy) restore(c *storedCall) *running {
 	}
 	call := &event.Event{
 		Type: event.Call, ID: c.ID, Caller: p.who.latest.Load().caller, Session: p.Session, Tool: c.Tool,
-		Arguments: c.Arguments, Traceparent: c.Traceparent, Host: event.Host{Ticket: ticket, SeesNoPrompt: true},
+		Arguments: c.Arguments, Traceparent: c.Traceparent,
+		Host: event.Host{Ticket: ticket, SeesNoPrompt: true, MCP: new(event.MCPRequest)},
 	}
 	return &running{
 		call: call, judged: c.Judged, permit: c.Permit, isNewEra: c.IsNewEra, hasBegun: true, storedAs: c.Name,

@@ -18,6 +18,7 @@ import (
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/front/web"
 	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/logging"
 	"github.com/tollbar/tollbar/internal/outside/webhook"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/state/approval"
@@ -77,6 +78,7 @@ func (f front) receive(w http.ResponseWriter, r *web.Request) error {
 	if err != nil {
 		return err
 	}
+	logging.Identify(r.Context(), c.User.ID, event.Caller{User: settings.Approvers[c.User.ID].User})
 	done := make(chan error, 1)
 	go func() { done <- f.handle(context.WithoutCancel(r.Context()), settings, c) }()
 	select {
@@ -135,8 +137,10 @@ func (f front) handle(ctx context.Context, settings *policy.Slack, c *click) err
 	}
 	reason := "Your answer does not count: " + err.Error() + "."
 	if errors.Is(err, approval.ErrNotYours) || errors.As(err, new(store.Refusal)) {
+		logging.RefusedWith(ctx, http.StatusForbidden, "")
 		f.log.Info("an answer from Slack was refused", "member", c.User.ID, "cause", err)
 	} else {
+		logging.Refused(ctx, event.Unavailable)
 		f.log.Error("an answer from Slack was not taken", "member", c.User.ID, "cause", err)
 		reason = unavailable
 	}

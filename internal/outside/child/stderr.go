@@ -15,6 +15,9 @@ const (
 	maxHeld = 64 << 10
 )
 
+// Stderr takes the standard error of each program that is given no other writer. Set it before any program starts.
+var Stderr io.Writer = os.Stderr
+
 // maskedStderr copies what a program writes to the gate's log, with secrets masked.
 // It masks on a goroutine of its own, since the pipe is closed soon after the program ends, whether it is read or not.
 type maskedStderr struct {
@@ -25,7 +28,7 @@ type maskedStderr struct {
 
 func newMaskedStderr(log io.Writer) *maskedStderr {
 	if log == nil {
-		log = os.Stderr
+		log = Stderr
 	}
 	w := &maskedStderr{log: log, writes: make(chan []byte, 256), done: make(chan struct{})}
 	go w.copy()

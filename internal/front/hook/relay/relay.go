@@ -18,9 +18,11 @@ import (
 	"golang.org/x/net/netutil"
 	"golang.org/x/time/rate"
 
+	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/front/deadline"
 	"github.com/tollbar/tollbar/internal/front/hook"
 	"github.com/tollbar/tollbar/internal/front/hook/relay/client"
+	"github.com/tollbar/tollbar/internal/logging"
 	"github.com/tollbar/tollbar/internal/text/textfile"
 )
 
@@ -108,6 +110,7 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) {
 	kind := client.Answered
 	reply, err := s.answer(ctx, bufio.NewReader(conn))
 	if err != nil {
+		logging.Refused(ctx, event.Unavailable)
 		kind, reply = client.Refused, []byte(err.Error())
 	}
 	_ = conn.SetWriteDeadline(time.Now().Add(hook.Deadline))

@@ -1,0 +1,18 @@
+package mcp
+
+import (
+	"cmp"
+
+	"github.com/tollbar/tollbar/internal/event"
+)
+
+// described returns what logs and spans say of a client's request.
+func (m *message) described() *event.MCPRequest {
+	return &event.MCPRequest{
+		Method: m.method, ID: m.id, OverHTTP: m.from.headers != nil,
+		Version: cmp.Or(m.version(), m.from.headers.Get(versionHeader)),
+	}
+}
+
+// overMCP returns the host of an event that is no request of its own.
+func overMCP() event.Host { return event.Host{MCP: new(event.MCPRequest)} }
