@@ -71,7 +71,12 @@ func newEndings(entries []string) (list endings) {
 
 func (list endings) has(path string) bool {
 	names := parts(strings.ToLower(path))
-	return slices.ContainsFunc(list, func(pattern []string) bool { return matchParts(pattern, names) })
+	return slices.ContainsFunc(list, func(pattern []string) bool {
+		// A search asks about every file of a project, and the last name rules out nearly all.
+		last := pattern[len(pattern)-1]
+		mayMatch := last == anyFolders || len(names) > 0 && glob.Match(last, names[len(names)-1])
+		return mayMatch && matchParts(pattern, names)
+	})
 }
 
 // place is an entry that stands for some files or folders, and all that is in them.
@@ -133,6 +138,9 @@ func (list places) has(path string) bool {
 // maxSearched is how many files of a folder are looked at for one that a glob matches.
 const maxSearched = 50_000
 
+// unsearched names the folders of Git's own files and of installed packages.
+const unsearched = ".git node_modules site-packages"
+
 // findIn returns the files and folders in a folder that the list has. If it is too large to search, it stands for
 // them itself. Installed packages and Git's own files are not searched.
 func (list places) findIn(folder string) (found []string) {
@@ -161,7 +169,7 @@ func (list places) findIn(folder string) (found []string) {
 			return fs.SkipAll
 		case globs.has(path):
 			found = append(found, path)
-		case entry.IsDir() && slices.Contains([]string{".git", "node_modules", "site-packages"}, entry.Name()):
+		case entry.IsDir() && among(entry.Name(), unsearched):
 			return fs.SkipDir
 		}
 		return nil //nolint:nilerr // the walk goes on past what cannot be listed

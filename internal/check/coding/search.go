@@ -11,7 +11,7 @@ import (
 	"github.com/tollbar/tollbar/internal/text/glob"
 )
 
-// This file stops a search of folders that would read a file under `secret`, and no other search.
+// This file stops a search or a copy of folders that would read a file under `secret`, and no other.
 
 // scope is the files that a search looks at, before its filters.
 type scope int
@@ -30,6 +30,16 @@ type search struct {
 	filters     []filter // the last that matches a file decides
 	isOptIn     bool     // a file that no filter matches is skipped
 	advice      string   // how this program leaves a file out
+	program     string   // names the call in a message, if it is no search
+	shows       shown    // what it shows of a credential file
+}
+
+// subject returns the words for the call, to start a sentence.
+func (s search) subject() string {
+	if s.program == "" {
+		return "the search"
+	}
+	return quoted(s.program)
 }
 
 // filter takes files into a search, or leaves them out. It gets a file's path in full, and from the searched folder.
@@ -114,12 +124,13 @@ func (s *search) addGlob(pattern, dir string) {
 	}
 }
 
-// checkSearch raises a concern if a search would read a file under `secret`.
+// checkSearch raises a concern if a search would read a file under `secret`, or show a credential file.
 func (r *review) checkSearch(s search) {
 	for _, folder := range s.folders {
-		if r.secret == nil || !isFolder(folder) {
+		if !isFolder(folder) {
 			continue
 		}
+		r.checkCredentialsIn(s, folder)
 		if r.secret.has(folder) {
 			r.checkSecret(use{path: folder, how: reads})
 			continue
@@ -127,11 +138,11 @@ func (r *review) checkSearch(s search) {
 		switch path := r.secretReadBy(s, folder); path {
 		case "":
 		case folder:
-			const text = "%s is too large to show that a search reads nothing under `secret`"
-			r.add(secretFile, Remedy{}, text, r.shown(folder))
+			const text = "%s is too large to show that %s reads nothing under `secret`"
+			r.add(secretFile, Remedy{}, text, r.shown(folder), s.subject())
 		default:
-			const text = "the search would read %s, which is listed under `secret` (search other folders, or %s)"
-			r.add(secretFile, Remedy{}, text, r.shown(path), s.advice)
+			const text = "%s would read %s, which is listed under `secret` (name other folders, or %s)"
+			r.add(secretFile, Remedy{}, text, s.subject(), r.shown(path), s.advice)
 		}
 	}
 }
@@ -180,7 +191,7 @@ func (r *review) firstRead(s search, path, folder string) (read string) {
 
 // toolSearch returns the search of a host's own tool. Each runs ripgrep or `git grep`, and reads hidden files too.
 func (r *review) toolSearch() search {
-	s := search{scope: unignored, advice: "give a glob of the files that you need"}
+	s := search{scope: unignored, advice: "give a glob of the files that you need", shows: r.shownByTool()}
 	for _, name := range r.texts("path", "paths", "dir_path") {
 		s.folders = append(s.folders, r.resolve(name, r.Cwd))
 	}

@@ -17,12 +17,12 @@ const greps = "grep egrep fgrep rgrep ggrep"
 // isSearcher reports whether checkSearches says which of the files in a command's folders it reads.
 func isSearcher(c *command) bool { return among(c.program, greps+" rg ag ack") }
 
-// checkSearches checks each search of a line.
+// checkSearches checks each command of a line that reads files which it does not name.
 func (r *review) checkSearches(commands []*command, text, dir string) {
-	if r.secret == nil {
-		return
+	var fed [][]string
+	if slices.ContainsFunc(commands, isSearcher) {
+		fed = pipedInto(text, dir)
 	}
-	fed := pipedInto(text, dir)
 	r.runsIn = searchFolders(r.folders, commands, text)
 	for _, c := range commands {
 		i := slices.IndexFunc(fed, func(words []string) bool { return slices.Equal(words, c.words()) })
@@ -36,9 +36,13 @@ func (r *review) checkSearches(commands []*command, text, dir string) {
 			r.checkSearch(r.ripgrepSearch(c, i >= 0))
 		case c.program == "git" && slices.Index(gitCommand(c.args), "grep") == 0:
 			r.checkSearch(r.gitSearch(c))
+		case c.program == "git":
+			r.checkGitOutput(c, commands)
+		default:
+			r.checkFolderRead(c, commands)
 		}
 		if isSearcher(c) && c.unknown == "files" {
-			r.checkListings(commands)
+			r.checkListings(commands, search{shows: shownBy(c)})
 		}
 	}
 }
@@ -103,7 +107,7 @@ func (r *review) grepSearch(c *command) search {
 	if !isDeep && !slices.ContainsFunc(w.options, recurses) {
 		return search{}
 	}
-	s := search{folders: r.searched(w.paths), advice: "use --include, --exclude or --exclude-dir"}
+	s := search{folders: r.searched(w.paths), advice: "use --include, --exclude or --exclude-dir", shows: shownBy(c)}
 	var folders []filter // these beat the others, wherever they stand
 	for _, o := range w.options {
 		switch {
@@ -128,7 +132,7 @@ func (r *review) ripgrepSearch(c *command, isFed bool) search {
 	if w.has("--files --type-list --help --version") || isFed && len(w.paths) == 0 && !w.has("--in") {
 		return search{}
 	}
-	s := search{folders: r.searched(w.paths), advice: "use rg with -g '*.EXT' or -g '!NAME'"}
+	s := search{folders: r.searched(w.paths), advice: "use rg with -g '*.EXT' or -g '!NAME'", shows: shownBy(c)}
 	if c.program != "rg" || w.has("--in") {
 		return s
 	}
@@ -154,22 +158,38 @@ func onlyOf(folders []string) string {
 	return folders[0]
 }
 
+const pathspecAdvice = "add ':!PATH' after --"
+
 func (r *review) gitSearch(c *command) search {
 	w := readSearchWords(gitCommand(c.args)[1:], gitGrepValues)
-	s := search{folders: r.runsIn, scope: tracked, advice: "add ':!PATH' after --"}
+	s := search{folders: r.runsIn, scope: tracked, advice: pathspecAdvice, shows: shownBy(c)}
 	switch {
 	case w.hasPrefix("--no-ind", "--no-exc"):
 		s.scope = everyFile
 	case w.hasPrefix("--unt"):
 		s.scope = unignored
 	}
+	if isInOtherFolder(c) {
+		s.folders = []string{r.root}
+		return s
+	}
+	return r.withPathspecs(s, w.paths)
+}
+
+// isInOtherFolder reports whether a Git command is told which folder to run in.
+func isInOtherFolder(c *command) bool {
+	return slices.Contains(c.args[:len(c.args)-len(gitCommand(c.args))], "-C")
+}
+
+// withPathspecs narrows a search to what Git's operands name.
+func (r *review) withPathspecs(s search, words []string) search {
 	leavesFolder := func(word string) bool { return strings.Contains(word, "..") || strings.IndexAny(word, ":/") == 0 }
 	excluded := func(word string) string { return strings.TrimLeft(strings.TrimPrefix(word, ":(exclude)"), ":!^") }
 	isExclusion := func(word string) bool {
 		return strings.HasPrefix(word, ":!") || strings.HasPrefix(word, ":^") || strings.HasPrefix(word, ":(exclude)")
 	}
-	included := slices.DeleteFunc(slices.Clone(w.paths), isExclusion)
-	if slices.Contains(c.args[:len(c.args)-len(gitCommand(c.args))], "-C") || slices.ContainsFunc(included, leavesFolder) {
+	included := slices.DeleteFunc(slices.Clone(words), isExclusion)
+	if slices.ContainsFunc(included, leavesFolder) {
 		s.folders = []string{r.root}
 		return s
 	}
@@ -181,7 +201,7 @@ func (r *review) gitSearch(c *command) search {
 		}
 	}
 	s.isOptIn = s.filters != nil
-	for _, word := range w.paths {
+	for _, word := range words {
 		if !isExclusion(word) {
 			continue
 		}
@@ -196,10 +216,11 @@ func (r *review) gitSearch(c *command) search {
 	return s
 }
 
-// checkListings checks the files that find or Git lists in a line, since a search is given them.
-func (r *review) checkListings(commands []*command) {
+// checkListings checks the files that find or Git lists in a line, since a search or an archiver is given them.
+func (r *review) checkListings(commands []*command, reader search) {
 	for _, c := range commands {
-		s := search{folders: r.runsIn, advice: "list only the files that you need, as with find -name"}
+		s := reader
+		s.folders, s.advice = r.runsIn, "list only the files that you need, as with find -name"
 		switch {
 		case c.program == "find":
 			starts := slices.DeleteFunc(slices.Clone(c.args), func(arg string) bool { return among(arg, "-H -L -P") })

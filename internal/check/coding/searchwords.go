@@ -26,7 +26,10 @@ type option struct{ name, value string }
 // searchWords is the arguments of a searching program.
 type searchWords struct {
 	options []option
+	leading int      // how many of them stand before the first operand
 	paths   []string // its operands, without the pattern
+
+	patterns []string
 }
 
 func (w searchWords) has(names string) bool {
@@ -40,7 +43,28 @@ func (w searchWords) hasPrefix(starts ...string) bool {
 	})
 }
 
-func readSearchWords(args []string, takeValues string) (w searchWords) {
+// values returns what some options were given.
+func (w searchWords) values(names string) (values []string) {
+	for _, o := range w.options {
+		if among(o.name, names) {
+			values = append(values, o.value)
+		}
+	}
+	return values
+}
+
+// readSearchWords is readWords for a program whose first operand is its pattern, unless an option gives that.
+func readSearchWords(args []string, takeValues string) searchWords {
+	w := readWords(args, takeValues)
+	w.patterns = w.values("-e --regexp")
+	if len(w.paths) > 0 && !w.has("-e --regexp -f --file") {
+		w.patterns, w.paths = w.paths[:1], w.paths[1:]
+	}
+	return w
+}
+
+// readWords parts arguments into options and operands.
+func readWords(args []string, takeValues string) (w searchWords) {
 	for i := 0; i < len(args); i++ {
 		if args[i] == "--" {
 			w.paths = append(w.paths, args[i+1:]...)
@@ -56,9 +80,9 @@ func readSearchWords(args []string, takeValues string) (w searchWords) {
 			options[len(options)-1].value = args[i]
 		}
 		w.options = append(w.options, options...)
-	}
-	if len(w.paths) > 0 && !w.has("-e --regexp -f --file") {
-		w.paths = w.paths[1:]
+		if w.paths == nil {
+			w.leading = len(w.options)
+		}
 	}
 	return w
 }

@@ -34,13 +34,11 @@ type repository struct {
 }
 
 // openRepository opens the work tree at top. Git is not taken from inside root. The caller must close the repository.
-func openRepository(ctx context.Context, top, root string) (r *repository, err error) {
-	r = &repository{ctx: ctx, top: top}
-	if r.program, err = findGit(root); err != nil {
+func openRepository(ctx context.Context, top, root string) (*repository, error) {
+	r, err := realRepository(ctx, top, root)
+	if err != nil {
 		return nil, err
 	}
-	r.env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GIT_") })
-	r.env = append(r.env, "GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1", "GIT_LITERAL_PATHSPECS=1")
 
 	// These read the real repository's settings and references, but neither its index nor its files.
 	out, err := r.run("rev-parse", "--path-format=absolute", "--show-toplevel", "--show-object-format",
@@ -76,6 +74,18 @@ func openRepository(ctx context.Context, top, root string) (r *repository, err e
 		r.options = []string{"-c", "core.excludesFile=" + strings.TrimSpace(ignores)}
 	}
 	return r, nil
+}
+
+// realRepository returns the repository with its own settings and references. It is only for commands that read
+// neither the index nor the work tree, and so run no filter.
+func realRepository(ctx context.Context, top, root string) (*repository, error) {
+	program, err := findGit(root)
+	if err != nil {
+		return nil, err
+	}
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GIT_") })
+	env = append(env, "GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1", "GIT_LITERAL_PATHSPECS=1")
+	return &repository{ctx: ctx, program: program, top: top, env: env}, nil
 }
 
 func (r *repository) close() { _ = os.RemoveAll(r.own) } // what is left is in the temporary folder

@@ -1,0 +1,225 @@
+package coding
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tollbar/tollbar/internal/check/project"
+	"github.com/tollbar/tollbar/internal/check/realpath"
+)
+
+// This file stops a Git command that would print or copy a secret file which it does not name as a path.
+
+const (
+	gitOutputValues = `-n --max-count -S -G -L -o --output --author --committer --grep --since --until --after --before
+		--skip --prefix --output-directory`
+	// Options that print a patch, and those that print something in its place.
+	patchOptions = `-p -u -U -c -L -W --patch --unified --cc --dd --patch-with-stat --patch-with-raw --binary
+		--word-diff --color-words --remerge-diff --diff-merges --function-context --check`
+	summaryOptions = `-s --no-patch --stat --shortstat --numstat --dirstat --name-only --name-status --raw --summary
+		--compact-summary --quiet`
+	// Options that do not change which commits are printed, but for their number.
+	layoutOptions = patchOptions + " " + summaryOptions + ` -n --max-count -w -b -M --oneline --format --pretty --color
+		--no-color --decorate --date --abbrev-commit --no-ext-diff --reverse --stdout -o --output-directory`
+)
+
+// checkGitOutput checks a Git command other than grep.
+func (r *review) checkGitOutput(c *command, line []*command) {
+	args := gitCommand(c.args)
+	if len(args) == 0 {
+		return
+	}
+	verb, w := args[0], readWords(args[1:], gitOutputValues)
+	s := search{folders: []string{r.root}, program: "git " + verb, advice: pathspecAdvice}
+	switch {
+	case among(verb, "show cat-file diff") && r.checkNamedBlobs(w.paths):
+	case verb == "diff" && w.has("--no-index"):
+		s.folders, s.advice = r.searched(w.paths), "name the files"
+		r.checkSearch(s)
+	case verb == "archive":
+		s.scope = tracked
+		r.checkSearch(r.withPathspecs(s, w.paths[min(1, len(w.paths)):]))
+	case r.copiesRepository(verb, w.paths):
+		s.scope, s.advice, s.shows = tracked, "work in this folder", shown{nothing: true}
+		r.checkSearch(s)
+	case printsPatches(verb, w):
+		r.checkPatches(s, c, w, line)
+	}
+}
+
+// checkNamedBlobs checks the operands such as HEAD:.env, and reports whether there are no others.
+func (r *review) checkNamedBlobs(operands []string) (areAll bool) {
+	named := 0
+	for _, operand := range operands {
+		revision, path, hasPath := strings.Cut(operand, ":")
+		if !hasPath || revision == "" && strings.IndexAny(path, "!^(/") == 0 { // which is a pathspec
+			continue
+		}
+		if revision == "" && strings.Index(path, ":") == 1 { // a stage of the index
+			path = path[2:]
+		}
+		paths := []string{r.resolve("./"+path, r.root)}
+		if strings.HasPrefix(path, "./") || strings.HasPrefix(path, "../") {
+			paths = r.fromEachFolder(path)
+		}
+		for _, path := range paths {
+			r.checkSecret(use{path: path, how: reads})
+		}
+		named++
+	}
+	return named > 0 && named == len(operands)
+}
+
+// copiesRepository reports whether a command puts the project's tracked files under other paths.
+func (r *review) copiesRepository(verb string, operands []string) bool {
+	first := operands[:min(1, len(operands))]
+	switch verb {
+	case "clone":
+		return slices.ContainsFunc(r.fromEachFolder(operands[:max(len(operands)-1, len(first))]...), func(path string) bool {
+			return path == r.root || path == r.root+"/.git"
+		})
+	case "worktree", "bundle":
+		return slices.Contains(first, "add") || slices.Contains(first, "create")
+	}
+	return among(verb, "checkout-index fast-export")
+}
+
+func printsPatches(verb string, w searchWords) bool {
+	switch verb {
+	case "format-patch":
+		return true
+	case "diff", "show":
+		return w.has(patchOptions) || !w.has(summaryOptions)
+	case "stash":
+		return len(w.paths) > 0 && among(w.paths[0], "show list") && w.has(patchOptions)
+	case "status", "commit":
+		return w.has("-v --verbose") && (verb == "status" || w.has("--dry-run"))
+	}
+	return among(verb, "log whatchanged reflog diff-tree diff-index diff-files") && w.has(patchOptions)
+}
+
+// checkPatches raises a concern if a command would print a change to a secret file.
+func (r *review) checkPatches(s search, c *command, w searchWords, line []*command) {
+	args := gitCommand(c.args)
+	revisions, pathspecs := r.splitOperands(args, w.paths)
+	if pathspecs != nil && !isInOtherFolder(c) && !w.has("--full-diff") && slices.Equal(r.runsIn, s.folders) {
+		s = r.withPathspecs(s, pathspecs)
+	}
+	files, err := r.patchedFiles(args[0], w, revisions, pathspecs != nil)
+	files = append(files, r.committedBy(line)...)
+	if err != nil { // any tracked file may be printed
+		s.scope, s.shows = tracked, shown{nothing: true}
+		r.checkSearch(s)
+	}
+	for _, path := range files {
+		switch {
+		case !r.IsSecret(path) || !s.reads(path, r.root):
+			continue
+		case r.secret.has(path):
+			const text = "%s would show %s, which is listed under `secret` (use --stat, or %s)"
+			r.add(secretFile, Remedy{}, text, s.subject(), r.shown(path), s.advice)
+		default:
+			r.addCredentialShown(s, path)
+		}
+		return
+	}
+}
+
+// splitOperands tells a Git command's revisions from its paths.
+func (r *review) splitOperands(args, operands []string) (revisions, pathspecs []string) {
+	afterDashes := 0
+	if i := slices.Index(args, "--"); i >= 0 {
+		afterDashes = len(args) - i - 1
+	}
+	for i, word := range operands {
+		isPath := strings.Contains(word, "*") || word != "" && word[0] == ':' ||
+			slices.ContainsFunc(r.fromEachFolder(word), exists)
+		if i >= len(operands)-afterDashes || isPath && afterDashes == 0 {
+			pathspecs = append(pathspecs, word)
+		} else {
+			revisions = append(revisions, word)
+		}
+	}
+	return revisions, pathspecs
+}
+
+// patchedFiles returns the files whose changes a command may print, before its paths narrow them.
+func (r *review) patchedFiles(verb string, w searchWords, revisions []string, hasPaths bool) ([]string, error) {
+	switch verb {
+	case "diff", "diff-index", "diff-files", "status", "commit":
+		return r.differingFiles(revisions)
+	case "stash":
+		if revisions[0] == "show" && len(revisions) == 1 && !w.has("-u --include-untracked") {
+			return project.ChangedIn(r.root, project.Commits{Revisions: []string{"stash"}, Alone: true})
+		}
+		return project.ChangedIn(r.root, project.Commits{All: true})
+	case "reflog", "diff-tree":
+		return project.ChangedIn(r.root, project.Commits{All: true})
+	}
+	commits := project.Commits{Revisions: revisions, Alone: verb == "show"}
+	digits := ""
+	for _, o := range w.options {
+		switch {
+		case among(o.name, "-n --max-count"):
+			digits = o.value
+		case strings.Trim(o.name, "-0123456789") == "":
+			digits += o.name[1:]
+		case among(o.name, "-g --walk-reflogs --reflog --all --branches --tags --remotes --glob --not --stdin"):
+			commits.All = true
+		case !among(o.name, layoutOptions):
+			hasPaths = true // like a path, it may make Git pass over commits
+		}
+	}
+	if !hasPaths && !commits.All {
+		commits.Most, _ = strconv.Atoi(digits) // with no number, there is no bound
+	}
+	if verb == "format-patch" && digits == "" && len(revisions) == 1 && !isRange(revisions[0]) && !w.has("--root") {
+		commits.Revisions = []string{revisions[0] + "..HEAD"}
+	}
+	return project.ChangedIn(r.root, commits)
+}
+
+func isRange(revision string) bool { return strings.Contains(revision, "..") }
+
+// differingFiles returns the files that `git diff` may print for some revisions.
+func (r *review) differingFiles(revisions []string) ([]string, error) {
+	switch {
+	case len(revisions) > 2:
+		return nil, errors.New("too many revisions")
+	case len(revisions) == 2:
+		return project.ChangedBetween(r.root, revisions[0]+".."+revisions[1])
+	case len(revisions) == 1 && isRange(revisions[0]):
+		return project.ChangedBetween(r.root, revisions[0])
+	}
+	files, _, err := project.Uncommitted(r.root)
+	if err != nil || len(revisions) == 0 || revisions[0] == "HEAD" {
+		return files, err
+	}
+	committed, err := project.ChangedBetween(r.root, revisions[0]+"..HEAD")
+	return append(files, committed...), err
+}
+
+// committedBy returns the files that a line may stage or commit, before it prints them.
+func (r *review) committedBy(line []*command) (files []string) {
+	for _, c := range line {
+		args := gitCommand(c.args)
+		if c.program != "git" || len(args) == 0 || !among(args[0], "add commit") {
+			continue
+		}
+		changed, untracked, _ := project.Uncommitted(r.root) // if Git fails here, so does the line
+		if args[0] == "commit" {
+			files = append(files, changed...)
+			continue
+		}
+		operands := readWords(args[1:], "").paths
+		added := r.fromEachFolder(operands...)
+		for _, path := range untracked {
+			if operands == nil || slices.ContainsFunc(added, func(folder string) bool { return realpath.Within(path, folder) }) {
+				files = append(files, path)
+			}
+		}
+	}
+	return files
+}

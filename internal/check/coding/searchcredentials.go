@@ -1,0 +1,184 @@
+package coding
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tollbar/tollbar/internal/check/project"
+	"github.com/tollbar/tollbar/internal/check/realpath"
+	"github.com/tollbar/tollbar/internal/text/lazy"
+)
+
+// This file stops a search that would print a line of a credential file. Most projects have such a file, so a search
+// runs if its pattern matches nothing there.
+
+// maxCredentialBytes is the size of the largest file that a pattern is tried on. A larger one is taken to match.
+const maxCredentialBytes = 1 << 20
+
+// shown is what a call shows of the files that it reads. Its zero value is all of each file.
+type shown struct {
+	nothing bool             // at most names and counts
+	lines   []*regexp.Regexp // only the lines that match one of these, and those around them
+}
+
+// includes reports whether any of a file would be shown.
+func (s shown) includes(path string) bool {
+	info, err := os.Stat(path)
+	if s.lines == nil || err != nil { // Git may have a file that the folder lacks
+		return true
+	}
+	if !info.Mode().IsRegular() {
+		return false
+	}
+	if info.Size() > maxCredentialBytes {
+		return true
+	}
+	text, err := os.ReadFile(path)
+	return err != nil || slices.ContainsFunc(s.lines, func(pattern *regexp.Regexp) bool { return pattern.Match(text) })
+}
+
+// dialect is a syntax of patterns.
+type dialect int
+
+const (
+	basic dialect = iota
+	extended
+	perl // and ripgrep's
+	fixed
+)
+
+// shownBy returns what a searching command shows.
+func shownBy(c *command) shown {
+	args, values, syntax := c.args, grepValues, basic
+	switch c.program {
+	case "git":
+		args, values = gitCommand(c.args)[1:], gitGrepValues
+	case "rg":
+		values, syntax = ripgrepValues, perl
+	case "egrep":
+		syntax = extended
+	case "fgrep":
+		syntax = fixed
+	case "ag", "ack":
+		return shown{}
+	}
+	w := readSearchWords(args, values)
+	for _, o := range w.options {
+		switch {
+		case among(o.name, "-F --fixed-strings"):
+			syntax = fixed
+		case among(o.name, "-E --extended-regexp") && c.program != "rg":
+			syntax = extended
+		case among(o.name, "-P --perl-regexp"):
+			syntax = perl
+		case !among(o.name, plainSearchOptions) && strings.Trim(o.name, "-0123456789") != "":
+			return shown{}
+		}
+	}
+	if w.has("-l -c -q --files-with-matches --files-without-match --count --quiet --name-only") {
+		return shown{nothing: true}
+	}
+	return matching(w.patterns, syntax)
+}
+
+// plainSearchOptions holds the options with which a search still shows only the lines that match, and those around.
+const plainSearchOptions = `-e -r -R -n -N -i -I -w -x -o -h -H -s -S -a -l -L -c -q -m -A -B -C -g -t -T -u -. -d -M -p
+	--regexp --recursive --line-number --no-line-number --ignore-case --smart-case --case-sensitive --word-regexp
+	--only-matching --no-filename --with-filename --no-messages --text --binary-files --files-with-matches --name-only
+	--files-without-match --count --quiet --max-count --after-context --before-context --context --color --colour
+	--include --exclude --exclude-dir --glob --iglob --type --type-not --hidden --no-ignore --no-ignore-vcs --follow
+	--heading --no-heading --column --vimgrep --sort --max-depth --max-columns --untracked --full-name`
+
+// shownByTool returns what a host's search tool shows.
+func (r *review) shownByTool() shown {
+	mode, _ := r.Args["output_mode"].(string)
+	switch {
+	case among(mode, "files_with_matches count"), mode == "" && r.Hook == "claude-code":
+		return shown{nothing: true}
+	case r.Args["multiline"] == true:
+		return shown{}
+	case r.Args["fixed_strings"] == true:
+		return matching(r.texts("pattern"), fixed)
+	}
+	return matching(r.texts("pattern"), perl)
+}
+
+// unlikeGo matches the parts of a pattern that Go accepts, and that a searching program may read in another way.
+var unlikeGo = lazy.Regexp("\\\\[<>`'Az]|\\{,|[+*?}]\\?|\\[.*(&&|--|~~)|\\[[^]:]*\\[[^:]|\\\\b\\{|\n")
+
+// unlikePOSIX matches the escapes that only Perl's syntax has.
+var unlikePOSIX = lazy.Regexp(`\\[^[:punct:]bBsSwW ]|\[[^]]*\\`)
+
+// matching returns what a search for some patterns shows. If one is not understood, that is all of each file.
+func matching(patterns []string, syntax dialect) (s shown) {
+	for _, pattern := range patterns {
+		switch {
+		case syntax == fixed && !strings.Contains(pattern, "\n"):
+			pattern = regexp.QuoteMeta(pattern)
+		case syntax == basic:
+			pattern = fromBasic.Replace(pattern)
+		}
+		isPOSIX := syntax == basic || syntax == extended
+		if unlikeGo().MatchString(strings.ReplaceAll(pattern, "*?", "*")) || isPOSIX && unlikePOSIX().MatchString(pattern) {
+			return shown{}
+		}
+		// Both are needed, since [^a-z] matches less if case is ignored.
+		for _, flags := range []string{"(?m)", "(?mi)"} {
+			compiled, err := regexp.Compile(flags + pattern)
+			if err != nil {
+				return shown{}
+			}
+			s.lines = append(s.lines, compiled)
+		}
+	}
+	return s
+}
+
+// fromBasic turns a basic regular expression into an extended one.
+var fromBasic = strings.NewReplacer(`\\`, `\\`, `\|`, `|`, `\(`, `(`, `\)`, `)`, `\{`, `{`, `\}`, `}`, `\+`, `+`, `\?`, `?`,
+	`|`, `\|`, `(`, `\(`, `)`, `\)`, `{`, `\{`, `}`, `\}`, `+`, `\+`, `?`, `\?`)
+
+// checkCredentialsIn raises a concern if a search of a folder would show some of a credential file.
+func (r *review) checkCredentialsIn(s search, folder string) {
+	if s.shows.nothing || !realpath.Within(folder, r.root) && newPlaces(r.Toolchains, r.root).has(folder) {
+		return
+	}
+	for _, path := range r.filesSearched(s, folder) {
+		if r.isCredential(path) && s.reads(path, folder) && !isFolder(path) && s.shows.includes(path) {
+			r.addCredentialShown(s, path)
+			return
+		}
+	}
+}
+
+func (r *review) addCredentialShown(s search, path string) {
+	const text = "%s would show %s, which may hold credentials (name other folders, or %s)"
+	r.add(secretFile, addTo("samples", r.short(path)), text, s.subject(), r.shown(path), s.advice)
+}
+
+// filesSearched returns the files that a search of a folder looks at, before its filters. Unless Git lists them, they
+// are the maxSearched that are nearest to the folder.
+func (r *review) filesSearched(s search, folder string) (files []string) {
+	if s.scope != everyFile && realpath.Within(folder, r.root) {
+		listed, err := project.ListedByGit(r.root, folder, s.scope == unignored)
+		if err == nil {
+			return listed
+		}
+	}
+	folders := []string{folder}
+	for i := 0; i < len(folders) && len(files)+len(folders) < maxSearched; i++ {
+		entries, _ := os.ReadDir(folders[i]) // what the gate cannot list, the agent cannot search
+		for _, entry := range entries {
+			path := filepath.Join(folders[i], entry.Name())
+			if !entry.IsDir() {
+				files = append(files, path)
+			} else if !among(entry.Name(), unsearched) {
+				folders = append(folders, path)
+			}
+		}
+	}
+	return files
+}

@@ -1,0 +1,79 @@
+package project
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strconv"
+)
+
+// namesOnly has Git list the files of a difference, and run no program that the repository configures.
+var namesOnly = []string{
+	"-z", "--name-only", "--no-renames", "--no-relative", "--no-ext-diff", "--no-textconv", "--ignore-submodules=all",
+}
+
+// Commits selects some of a repository's history.
+type Commits struct {
+	Revisions []string // as `git log` takes them
+	All       bool     // also those of every reference and reflog
+	Most      int      // unless it is 0
+	Alone     bool     // without their ancestors, as for `git show`
+}
+
+// ChangedIn returns the files that some commits of the project at root add, change or delete.
+func ChangedIn(root string, c Commits) ([]string, error) {
+	args := []string{"log", "--format=", "--no-show-signature", "--root", "--diff-merges=first-parent"}
+	if c.All {
+		args = append(args, "--all", "--reflog")
+	}
+	if c.Most > 0 {
+		args = append(args, "--max-count="+strconv.Itoa(c.Most))
+	}
+	if c.Alone {
+		args = append(args, "--no-walk")
+	}
+	return namesInHistory(root, args, c.Revisions)
+}
+
+// ChangedBetween returns the files in which the two ends of a range differ, such as main..HEAD or main...HEAD.
+func ChangedBetween(root, revisions string) ([]string, error) {
+	return namesInHistory(root, []string{"diff"}, []string{revisions})
+}
+
+func namesInHistory(root string, command, revisions []string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), maxTime)
+	defer cancel()
+	r, err := realRepository(ctx, root, root)
+	if err != nil {
+		return nil, err
+	}
+	names, err := r.list(slices.Concat(command, namesOnly, []string{"--end-of-options"}, revisions, []string{"--"})...)
+	slices.Sort(names)
+	names = slices.Compact(names)
+	for i, name := range names {
+		names[i] = filepath.Join(root, name)
+	}
+	return names, err
+}
+
+// Uncommitted returns the tracked files of the project at root that have changes, and those that are neither tracked
+// nor ignored.
+func Uncommitted(root string) (changed, untracked []string, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), maxTime)
+	defer cancel()
+	r, err := openRepository(ctx, root, root)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer r.close()
+	entries, err := r.list("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all", "-uall")
+	for _, entry := range entries {
+		code, path := entry[:2], filepath.Join(root, entry[3:])
+		if code == "??" {
+			untracked = append(untracked, path)
+		} else {
+			changed = append(changed, path)
+		}
+	}
+	return changed, untracked, err
+}
