@@ -136,7 +136,11 @@ func (r *review) noteUses(c *command) {
 	}
 	how, onlyRead := accessOf(c), r.inputsOf(c)
 	gitFolders := r.noteGitFolder(c, how)
+	leftOut := r.leftOutBy(c)
 	for _, path := range c.paths {
+		if leftOut[path] {
+			continue
+		}
 		if among(c.program, "docker podman") && strings.Contains(strings.TrimPrefix(path, r.root), ":/") {
 			path = r.mountSource(path)
 		}
@@ -222,14 +226,19 @@ func (r *review) inputsOf(c *command) map[string]bool {
 	if inputs == nil {
 		return nil
 	}
-	onlyRead := map[string]bool{}
-	for _, path := range r.fromEachFolder(inputs...) {
-		onlyRead[path] = true
+	return r.namedOnlyBy(inputs, others)
+}
+
+// namedOnlyBy returns the files that some words may name, and the others do not.
+func (r *review) namedOnlyBy(words, others []string) map[string]bool {
+	named := map[string]bool{}
+	for _, path := range r.fromEachFolder(words...) {
+		named[path] = true
 	}
 	for _, path := range r.fromEachFolder(others...) {
-		delete(onlyRead, path)
+		delete(named, path)
 	}
-	return onlyRead
+	return named
 }
 
 // fromEachFolder returns the files that some words may name. It leaves out those that can name none.

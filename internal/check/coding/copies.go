@@ -191,3 +191,37 @@ func (r *review) zipSearch(c *command) search {
 	}
 	return s
 }
+
+// leftOutBy returns the paths that a command names only to leave them out.
+func (r *review) leftOutBy(c *command) map[string]bool {
+	if !among(c.program, "tar gtar bsdtar rsync zip diff git") {
+		return nil
+	}
+	var patterns, others []string
+	afterDashes := slices.Index(c.args, "--") + 1
+	lastOption := ""
+	for i, arg := range c.args {
+		name, value, _ := strings.Cut(arg, "=")
+		isOperand := afterDashes > 0 && i >= afterDashes
+		followsOption := i > 0 && (c.args[i-1] == lastOption || c.program == "zip") && !isOption(arg)
+		switch {
+		case c.program == "git" && isOperand && isExclusion(arg):
+			patterns = append(patterns, arg, arg[1:]) // shell() also takes what follows a colon for a path
+		case c.program == "git" || isOperand:
+			others = append(others, arg, value)
+		case name == "--exclude" && value != "":
+			patterns = append(patterns, value)
+		case followsOption && (lastOption == "--exclude" || lastOption == "-x" && among(c.program, "zip diff")):
+			patterns = append(patterns, arg)
+		default:
+			others = append(others, arg, value)
+		}
+		if isOption(arg) {
+			lastOption = arg
+		}
+	}
+	if patterns == nil {
+		return nil
+	}
+	return r.namedOnlyBy(patterns, others)
+}

@@ -181,13 +181,14 @@ func isInOtherFolder(c *command) bool {
 	return slices.Contains(c.args[:len(c.args)-len(gitCommand(c.args))], "-C")
 }
 
+func isExclusion(pathspec string) bool {
+	return strings.HasPrefix(pathspec, ":!") || strings.HasPrefix(pathspec, ":^") || strings.HasPrefix(pathspec, ":(exclude)")
+}
+
 // withPathspecs narrows a search to what Git's operands name.
 func (r *review) withPathspecs(s search, words []string) search {
 	leavesFolder := func(word string) bool { return strings.Contains(word, "..") || strings.IndexAny(word, ":/") == 0 }
 	excluded := func(word string) string { return strings.TrimLeft(strings.TrimPrefix(word, ":(exclude)"), ":!^") }
-	isExclusion := func(word string) bool {
-		return strings.HasPrefix(word, ":!") || strings.HasPrefix(word, ":^") || strings.HasPrefix(word, ":(exclude)")
-	}
 	included := slices.DeleteFunc(slices.Clone(words), isExclusion)
 	if slices.ContainsFunc(included, leavesFolder) {
 		s.folders = []string{r.root}

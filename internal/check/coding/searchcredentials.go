@@ -96,7 +96,7 @@ const plainSearchOptions = `-e -r -R -n -N -i -I -w -x -o -h -H -s -S -a -l -L -
 func (r *review) shownByTool() shown {
 	mode, _ := r.Args["output_mode"].(string)
 	switch {
-	case among(mode, "files_with_matches count"), mode == "" && r.Hook == "claude-code":
+	case among(mode, "files_with_matches count"), mode == "" && r.Tool == "Grep" && r.Hook == "claude-code":
 		return shown{nothing: true}
 	case r.Args["multiline"] == true:
 		return shown{}

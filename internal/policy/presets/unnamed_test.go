@@ -56,6 +56,7 @@ func TestACopyOfTheProjectMayNotHoldASecretFile(t *testing.T) {
 		tar -C src -cf - ..
 		tar cf /tmp/all.tar . --exclude=private
 		find . -type f | tar cf /tmp/all.tar -T -
+		tar cf /tmp/all.tar --exclude data/private/users.csv data/private/users.csv
 		zip -r /tmp/all.zip .
 		zip -r /tmp/all.zip . -x private
 		diff -rN . /tmp/nothing`)
@@ -84,6 +85,7 @@ func TestGitMayNotPrintASecretFile(t *testing.T) {
 			a.git("add", "--force", path)
 			a.git("-c", "user.name=Dev", "-c", "user.email=dev@example.com", "commit", "--message=Change")
 		}
+		commit("src/first.go", "package src\n")
 		a.write(file, "one\n")
 		a.expect(allowed, "git diff\ngit log -p\ngit add src && git diff --cached")
 		a.expect(secret, "git add data && git diff --cached")
@@ -118,6 +120,6 @@ func TestGitMayNotPrintASecretFile(t *testing.T) {
 
 		a.write(file, "two\n")
 		a.expect(secret, "git diff\ngit diff HEAD\ncd src && git diff\ngit diff --stat -p\ngit status -vv")
-		a.expect(allowed, "git diff src\ngit diff --name-only\ngit diff -- ':!data'\ngit show")
+		a.expect(allowed, "git diff src\ngit diff --name-only\ngit show\ngit diff -- ':!"+file+"'")
 	}
 }
