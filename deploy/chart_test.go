@@ -158,6 +158,7 @@ func TestTheChartRefusesValuesThatWouldNotWork(t *testing.T) {
 		"env: {TOLLBAR_STATE: /tmp/state}":      "the chart sets --state",
 		"args: [--rate=5, --state=/tmp/state]":  "the chart sets --state",
 		"env: {TOLLBAR_ALLOW_HOST: gate}":       "put --allow-host=NAME in args",
+		"logFormat: xml":                        "logFormat",
 		"replicaCount: 2":                       "replicaCount",
 		"publicURL: gate.example":               "publicURL",
 	} {
@@ -187,5 +188,16 @@ func TestAPodsLabelsCannotTakeItOutOfTheNetworkPolicy(t *testing.T) {
 func TestTheChartStatesItsRollingUpdate(t *testing.T) {
 	if update := render(t, replicated)["Deployment"].Spec.Strategy.RollingUpdate; update["maxSurge"] != 1 {
 		t.Errorf("it is %v", update)
+	}
+}
+
+func TestTheChartTurnsOnJSONLogs(t *testing.T) {
+	t.Parallel()
+	for values, want := range map[string]bool{"{}": false, "logFormat: json": true} {
+		manifests, err := helm(t, values, "template", "gate")
+		testkit.Check(t, err)
+		if strings.Contains(manifests, "- --log-format=json\n") != want {
+			t.Errorf("with %s:\n%s", values, manifests)
+		}
 	}
 }

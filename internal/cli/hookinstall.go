@@ -192,6 +192,9 @@ func (in *installRun) write(f *hostconfig.File, done string) error {
 // hookLine returns the command to install. Every path in it is absolute, since a host runs its hooks from any folder.
 func (in *installRun) hookLine(cmd *cobra.Command) (c hostconfig.Command, err error) {
 	c.Flags = map[string]string{"server": in.server, "timeout": cmd.Flag("timeout").Value.String()}
+	if cmd.Flags().Changed("log-format") && in.logFormat == jsonLog {
+		c.Flags["log-format"] = string(jsonLog)
+	}
 	if c.Program, err = hostconfig.OwnProgram(); err != nil {
 		return c, err
 	}

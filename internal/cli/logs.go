@@ -72,7 +72,9 @@ func (a *app) startLogs(cmd *cobra.Command) error {
 	if front == "serve" || front == "demo" {
 		return nil // serveRun starts the rest
 	}
-	if server.HasCollector() {
+	// A host may load a hook's variables from a file in the project, which must not choose where its log goes.
+	mayExport := front != logging.Hook || cmd.Flags().Changed("log-format")
+	if mayExport && server.HasCollector() {
 		if err := a.startTelemetry(cmd.Context(), front); err != nil {
 			return err
 		}

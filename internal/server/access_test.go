@@ -32,18 +32,18 @@ var access = map[string]string{
 	hookRoute: callers, modelRoute: callers, "GET /models/{name}/{path}": callers,
 	slackRoute: anyone, // it goes by Slack's signature, and no token counts
 
-	"GET /v1/approvals":                "approver admin",
-	"GET /v1/approvals/{id}":           "agent host approver admin",
+	"GET /v1/approvals":                "approver admin auditor",
+	"GET /v1/approvals/{id}":           "agent host approver admin auditor",
 	"POST /v1/approvals/{id}/approve":  "agent host approver",
 	"POST /v1/approvals/{id}/reveal":   "approver",
 	"POST /v1/approvals/{id}/deny":     "agent host approver",
 	"POST /v1/approvals/{id}/withdraw": "agent host approver",
 
-	"GET /v1/records": "admin", "GET /v1/records/{id}": "admin", "GET /v1/checkpoint": "admin",
-	"GET /v1/freezes": "admin", "POST /v1/freeze": "admin", "POST /v1/unfreeze": "admin",
-	"GET /v1/remembered": "admin", "POST /v1/approvals/{id}/forget": "admin",
+	"GET /v1/records": "admin auditor", "GET /v1/records/{id}": "admin auditor", "GET /v1/checkpoint": "admin auditor",
+	"GET /v1/freezes": "admin auditor", "POST /v1/freeze": "admin", "POST /v1/unfreeze": "admin",
+	"GET /v1/remembered": "admin auditor", "POST /v1/approvals/{id}/forget": "admin",
 	"GET /metrics":         "admin monitor",
-	"GET /v1/openapi.json": "agent host approver admin monitor",
+	"GET /v1/openapi.json": "agent host approver admin auditor monitor",
 
 	"GET /healthz": anyone, "GET /readyz": anyone, "GET /.well-known/jwks.json": anyone,
 	"GET /.well-known/oauth-protected-resource": anyone, "GET /.well-known/oauth-protected-resource/mcp": anyone,

@@ -40,6 +40,9 @@ tls:
 # The URL by which clients outside the cluster reach the gate. The Service's own names always work.
 publicURL: ""
 
+# With json, each line of the log is JSON, and each decision and each refused request has one.
+logFormat: text
+
 # More flags of `tollbar serve`, such as --oidc-issuer=https://login.example.
 args: []
 # Variables that are not secret.

@@ -32,24 +32,24 @@ type roles = []identity.Role
 // Routes returns the API's routes.
 func Routes(s *web.Service) []web.Route {
 	a := api{s}
-	admins := roles{identity.Admin}
+	admins, readers := roles{identity.Admin}, identity.Readers
 	answerers := roles{identity.Agent, identity.Host, identity.Approver}
 	withdrawal := approval.Answer{Status: approval.Denied, Withdraws: true}
 	return []web.Route{
 		{Pattern: "POST /v1/events", Roles: identity.Callers, Handle: a.event, Refuse: denial},
-		{Pattern: "GET /v1/approvals", Roles: roles{identity.Approver, identity.Admin}, Handle: a.listApprovals},
-		{Pattern: "GET /v1/approvals/{id}", Roles: append(admins, answerers...), Handle: a.showApproval},
+		{Pattern: "GET /v1/approvals", Roles: slices.Concat(readers, roles{identity.Approver}), Handle: a.listApprovals},
+		{Pattern: "GET /v1/approvals/{id}", Roles: slices.Concat(readers, answerers), Handle: a.showApproval},
 		{Pattern: "POST /v1/approvals/{id}/approve", Roles: answerers, Handle: a.answering(approval.Answer{Status: approval.Approved})},
 		{Pattern: "POST /v1/approvals/{id}/deny", Roles: answerers, Handle: a.answering(approval.Answer{Status: approval.Denied})},
 		{Pattern: "POST /v1/approvals/{id}/withdraw", Roles: answerers, Handle: a.answering(withdrawal)},
 		{Pattern: "POST /v1/approvals/{id}/reveal", Roles: roles{identity.Approver}, Handle: a.revealApproval},
 		{Pattern: "POST /v1/approvals/{id}/forget", Roles: admins, Handle: a.forget},
-		{Pattern: "GET /v1/remembered", Roles: admins, Handle: a.listRemembered},
-		{Pattern: "GET /v1/records", Roles: admins, Handle: a.listRecords},
-		{Pattern: "GET /v1/records/{id}", Roles: admins, Handle: a.showRecord},
-		{Pattern: "GET /v1/checkpoint", Roles: admins, Handle: a.checkpoint},
-		{Pattern: "GET /v1/limits", Roles: admins, Handle: a.listCounters},
-		{Pattern: "GET /v1/freezes", Roles: admins, Handle: a.listFreezes},
+		{Pattern: "GET /v1/remembered", Roles: readers, Handle: a.listRemembered},
+		{Pattern: "GET /v1/records", Roles: readers, Handle: a.listRecords},
+		{Pattern: "GET /v1/records/{id}", Roles: readers, Handle: a.showRecord},
+		{Pattern: "GET /v1/checkpoint", Roles: readers, Handle: a.checkpoint},
+		{Pattern: "GET /v1/limits", Roles: readers, Handle: a.listCounters},
+		{Pattern: "GET /v1/freezes", Roles: readers, Handle: a.listFreezes},
 		{Pattern: "POST /v1/freeze", Roles: admins, Handle: a.freezing(true)},
 		{Pattern: "POST /v1/unfreeze", Roles: admins, Handle: a.freezing(false)},
 		{Pattern: "GET /v1/openapi.json", Roles: identity.Roles, Handle: func(w http.ResponseWriter, _ *web.Request) error {

@@ -97,11 +97,11 @@ func hasAgentScope(claims map[string]any) bool {
 	})
 }
 
-// ConfineToScope takes the roles approver and admin from a token that has the agent's scope. Many issuers put a
-// person's roles in all their tokens, and the scope shows that this one was given to an agent.
+// ConfineToScope takes the roles approver, admin and auditor from a token that has the agent's scope. Many issuers
+// put a person's roles in all their tokens, and the scope shows that this one was given to an agent.
 func (p *Principal) ConfineToScope() {
 	if hasAgentScope(p.Caller.Claims) {
-		p.Roles = slices.DeleteFunc(p.Roles, func(role Role) bool { return role == Approver || role == Admin })
+		p.Roles = slices.DeleteFunc(p.Roles, func(role Role) bool { return role == Approver || slices.Contains(Readers, role) })
 	}
 }
 

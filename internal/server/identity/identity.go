@@ -20,11 +20,15 @@ const (
 	Host     Role = "host"     // an agent that says which user it acts for
 	Approver Role = "approver" // answers requests
 	Admin    Role = "admin"    // reads records and freezes callers
+	Auditor  Role = "auditor"  // reads records and reports, and changes nothing
 	Monitor  Role = "monitor"  // reads metrics
 )
 
 // Roles lists them all.
-var Roles = []Role{Agent, Host, Approver, Admin, Monitor}
+var Roles = []Role{Agent, Host, Approver, Admin, Auditor, Monitor}
+
+// Readers are the roles that may read all records, requests and reports.
+var Readers = []Role{Admin, Auditor}
 
 // Callers are the roles that may send events.
 var Callers = []Role{Agent, Host}

@@ -71,8 +71,8 @@ func (t *Token) check() error {
 		}
 	}
 	switch {
-	case p.Has(Agent, Host) && p.Has(Approver, Admin):
-		return errors.New("a token that makes calls may not also approve or administer; create one for each")
+	case p.Has(Agent, Host) && p.Has(Approver, Admin, Auditor):
+		return errors.New("a token that makes calls may not also approve or administer, or audit; create one for each")
 	case p.Has(Approver) && t.User == "":
 		return errors.New("an approver's token needs --user: it names them in the record, and keeps them from answering their own requests")
 	}

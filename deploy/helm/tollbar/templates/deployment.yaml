@@ -54,6 +54,9 @@ spec:
             - serve
             {{- $host := printf "%s.%s" $name .Release.Namespace }}
             - --allow-host={{ $name }},{{ $host }},{{ $host }}.svc,{{ $host }}.svc.cluster.local
+            {{- if eq .Values.logFormat "json" }}
+            - --log-format=json
+            {{- end }}
             {{- range .Values.args }}
             - {{ quote . }}
             {{- end }}

@@ -38,10 +38,14 @@ var (
 )
 
 func (c Command) flagNames() []string {
+	names := localFlags
 	if c.Flags["server"] != "" {
-		return remoteFlags
+		names = remoteFlags
 	}
-	return localFlags
+	if c.Flags["log-format"] != "" { // its variable changes no answer, and sends nothing anywhere
+		return slices.Concat(names, []string{"log-format"})
+	}
+	return names
 }
 
 // shown returns a flag's value for a message. A typed one may have a password.
@@ -54,7 +58,7 @@ func (c Command) shown(name string) string {
 
 // Changes names each flag that differs in next.
 func (c Command) Changes(next Command) (changes []string) {
-	for _, name := range slices.Concat(localFlags, []string{"token-file"}) {
+	for _, name := range slices.Concat(localFlags, []string{"token-file", "log-format"}) {
 		if c.Flags[name] != next.Flags[name] {
 			changes = append(changes, fmt.Sprintf("--%s changes from %q to %q.", name, c.shown(name), next.shown(name)))
 		}
