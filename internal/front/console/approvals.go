@@ -3,9 +3,9 @@ package console
 import (
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/tollbar/tollbar/internal/front/web"
-	"github.com/tollbar/tollbar/internal/server/identity"
 	"github.com/tollbar/tollbar/internal/state/approval"
 	"github.com/tollbar/tollbar/internal/state/store"
 )
@@ -15,26 +15,9 @@ const (
 	maxRequestsSearched = 500
 )
 
-// card is a request, with what its reader may do.
-type card struct {
-	approval.Request
-	MayDeny, MayApprove, MayRemember, IsAdmin, IsApprover bool
-	Key                                                   string
-}
-
-func (c *console) cardOf(r *web.Request, request approval.Request) card {
-	out := card{Request: r.Shown(request), Key: c.formKey(r.Header)}
-	out.IsAdmin, out.IsApprover = r.Who.Has(identity.Admin), r.Who.Has(identity.Approver)
-	if out.IsApprover && request.Status == approval.Pending {
-		out.MayDeny, out.MayApprove = r.Approver(&request).CanAnswer(&request)
-		out.MayRemember = r.Approver(&request).CanRemember(&request)
-	}
-	return out
-}
-
 type inboxPage struct {
 	Cards    []card
-	Answered *approval.Request
+	Answered *card
 	Searched int
 	More     string // a link
 }
@@ -47,17 +30,30 @@ func (c *console) inbox(w http.ResponseWriter, r *web.Request) error {
 	}
 	p := inboxPage{Searched: waiting.Searched}
 	for _, request := range waiting.Items {
-		p.Cards = append(p.Cards, c.cardOf(r, request))
+		shown, err := c.cardOf(r, request)
+		if err != nil {
+			return err
+		}
+		p.Cards = append(p.Cards, shown)
 	}
 	if waiting.Next != "" {
 		p.More = Path + "/approvals?after=" + url.QueryEscape(waiting.Next)
 	}
 	if id := r.FormValue("answered"); id != "" {
 		if request, err := c.Approval(r, id); err == nil { // the inbox is of use without it
-			p.Answered = &request
+			answered, err := c.cardOf(r, request)
+			if err != nil {
+				return err
+			}
+			p.Answered = &answered
 		}
 	}
 	return c.show(w, r, "approvals", p)
+}
+
+type requestPage struct {
+	Card      card
+	WasUnsent bool // its reader had to sign in again, after they had sent an answer
 }
 
 // showing returns the handler that shows the request which find returns.
@@ -67,7 +63,14 @@ func (c *console) showing(find func(*web.Request, string) (approval.Request, err
 		if err != nil {
 			return err
 		}
-		return c.show(w, r, "approval", c.cardOf(r, request))
+		shown, err := c.cardOf(r, request)
+		if err != nil {
+			return err
+		}
+		shown.IsAlone, shown.IsRevealed = true, r.Method == http.MethodPost
+		name := r.Approver(&request).Name
+		hasAnswered := slices.ContainsFunc(request.Votes, func(v approval.Vote) bool { return v.By == name })
+		return c.show(w, r, "approval", requestPage{shown, r.URL.Query().Has(unsentFlag) && !hasAnswered})
 	}
 }
 

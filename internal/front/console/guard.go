@@ -5,10 +5,11 @@ import (
 	"crypto/subtle"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
+	"unicode/utf16"
 
 	"github.com/tollbar/tollbar/internal/front/web"
 )
@@ -32,9 +33,17 @@ func protect(w http.ResponseWriter) {
 }
 
 // formKey returns the CSRF token that each form must send back. Only who has the cookie can work it out.
-func (c *console) formKey(header http.Header) string {
-	sum := sha256.Sum256([]byte("form " + c.cookieIn(header, loginCookie)))
+func (c *console) formKey(r *http.Request) string {
+	sum := sha256.Sum256([]byte("form " + c.cookieIn(r, loginCookie)))
 	return hex.EncodeToString(sum[:])
+}
+
+// Reader returns a digest of whom a page is for. A draft in the browser is kept only while that stays the same.
+func (f frame) Reader() string {
+	if f.readerID == "" {
+		return ""
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte("reader "+f.readerID)))
 }
 
 func (c *console) readForm(w http.ResponseWriter, r *web.Request) error {
@@ -54,10 +63,10 @@ func (c *console) readForm(w http.ResponseWriter, r *web.Request) error {
 	case err != nil:
 		return web.Fail(http.StatusBadRequest, "the form cannot be read")
 	case site == "cross-site" || site == "same-site",
-		r.Who != nil && subtle.ConstantTimeCompare([]byte(r.PostFormValue("key")), []byte(c.formKey(r.Header))) != 1:
+		r.Who != nil && subtle.ConstantTimeCompare([]byte(r.PostFormValue("key")), []byte(c.formKey(r.Request))) != 1:
 		return web.Fail(http.StatusForbidden, "that form did not come from this sign-in, so nothing was changed; load its page again")
-	case len([]rune(r.PostFormValue("note"))) > maxNote:
-		return web.Fail(http.StatusBadRequest, "a note may have at most %d characters", maxNote)
+	case fieldLength(field(r, "note")) > maxNote:
+		return web.Fail(http.StatusBadRequest, "a note may have at most %d characters, and an emoji counts as two", maxNote)
 	}
 	return nil
 }
@@ -67,32 +76,14 @@ func field(r *web.Request, name string) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(r.PostFormValue(name), "\r\n", "\n"), "\ufffd")
 }
 
+// fieldLength counts a field's text as its maxlength does, in UTF-16 code units.
+func fieldLength(text string) int { return len(utf16.Encode([]rune(text))) }
+
 func (c *console) unlessFrozen(handle handler) handler {
 	return func(w http.ResponseWriter, r *web.Request) error {
 		if err := c.CheckNotFrozen(r); err != nil {
 			return err
 		}
 		return handle(w, r)
-	}
-}
-
-// refuse shows a failure, or sends a stranger to sign in.
-func (c *console) refuse(w http.ResponseWriter, r *http.Request, failure *web.Failure) {
-	protect(w)
-	w.Header().Del("WWW-Authenticate")
-	request := &web.Request{Request: r}
-	if failure.Status == http.StatusUnauthorized {
-		page := "/sign-in"
-		if r.Method == http.MethodGet && r.URL.Path != Path {
-			page += "?" + url.Values{"next": {r.URL.RequestURI()}}.Encode()
-		}
-		_ = redirect(w, request, page) // it cannot fail
-		return
-	}
-	if failure.Status != http.StatusTooManyRequests && failure.Status != http.StatusServiceUnavailable {
-		request.Who, _ = c.identify(r.Context(), r.Header) // without one, the page has no menu
-	}
-	if c.render(w, request, failure.Status, "failure", failure) != nil {
-		http.Error(w, failure.Message, failure.Status)
 	}
 }

@@ -18,12 +18,14 @@ import (
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/state/ledger"
 	"github.com/tollbar/tollbar/internal/text/hint"
+	"github.com/tollbar/tollbar/internal/text/yamldoc"
 )
 
 // Bounds on one run.
 const (
 	maxPlayText   = 32 << 10 // of the policy, and of the events
 	maxPlayEvents = 50
+	maxPlayProblems = 50 // that are listed
 )
 
 var playTime = 5 * time.Second
@@ -36,15 +38,11 @@ type playgroundPage struct {
 
 type outcome struct {
 	Problem  string
-	Warnings []string
+	Mistakes yamldoc.Problems // that keep the policy from loading
+	Warnings yamldoc.Problems
+	StopLine int // of the event that the Problem is about, if any
 	Steps    []step
 	Findings []watch.Finding
-}
-
-type step struct {
-	*ledger.Record
-	Line      int
-	Explained explained
 }
 
 // playground shows the playground with an example in it, since the server's own policy may hold secrets.
@@ -91,12 +89,13 @@ func (c *console) runBounded(ctx context.Context, p playgroundPage) (int, outcom
 func (o *outcome) run(ctx context.Context, live *gate.Gate, p playgroundPage) (err error) {
 	end, _ := ctx.Deadline()
 	edited, err := policy.Load("policy", policy.Options{Text: append([]byte{}, p.Policy...), Sealed: true, Deadline: end})
-	if err != nil {
+	if mistakes, ok := errors.AsType[yamldoc.Problems](err); ok {
+		o.Mistakes = shortened(mistakes)
+		return nil
+	} else if err != nil {
 		return err
 	}
-	for _, warning := range edited.Warnings {
-		o.Warnings = append(o.Warnings, warning.String())
-	}
+	o.Warnings = shortened(edited.Warnings)
 	g, err := live.OpenScratch(ctx, edited)
 	if err != nil {
 		return err
@@ -112,6 +111,7 @@ func (o *outcome) run(ctx context.Context, live *gate.Gate, p playgroundPage) (e
 		} else if err != nil {
 			return err
 		} else if len(o.Steps) == maxPlayEvents {
+			o.StopLine = line.Number
 			return fmt.Errorf("only the first %d events were decided", maxPlayEvents)
 		}
 		if err := o.decide(ctx, g.Gate, decoder.DecodeLine(line), line.Number); err != nil {
@@ -121,18 +121,30 @@ func (o *outcome) run(ctx context.Context, live *gate.Gate, p playgroundPage) (e
 	return ctx.Err()
 }
 
+// shortened returns the first of a policy's problems, and says in one more how many it has left out.
+func shortened(all yamldoc.Problems) yamldoc.Problems {
+	if len(all) <= maxPlayProblems {
+		return all
+	}
+	rest := all[maxPlayProblems]
+	rest.Message = "from here on, " + count(len(all)-maxPlayProblems, "more problem")
+	return append(all[:maxPlayProblems:maxPlayProblems], rest)
+}
+
 func (o *outcome) decide(ctx context.Context, g *gate.Gate, e *event.Event, line int) error {
 	d := g.Handle(ctx, e)
 	record := ledger.Record{
-		Header: ledger.Header{Type: string(e.Type), Tool: d.Tool, Decision: d.Verdict, Reason: d.Reason},
-		Body:   ledger.Body{Message: d.Message, Evaluations: d.Evaluations},
+		Header: ledger.Header{Type: string(e.Type), Tool: d.Tool, Decision: d.Verdict, Reason: d.Reason, DryRun: d.DryRun},
+		Body:   ledger.Body{Message: d.Message, Evaluations: d.Evaluations, Detected: d.Detected},
 	}
 	if stored, err := ledger.Stored(g.View(ctx), d.Record); err == nil { // some answers have no record
 		if record, err = ledger.Open(stored); err != nil {
 			return err
 		}
 	}
-	o.Steps = append(o.Steps, step{&record, line, explainRecord(&record, g.Policy)})
+	s := step{Record: &record, Line: line, Explained: explainRecord(&record, g.Policy)}
+	s.compare(e, &d)
+	o.Steps = append(o.Steps, s)
 	raised, err := g.Watch(ctx)
 	o.Findings = append(o.Findings, raised...)
 	return err

@@ -39,8 +39,8 @@ func Link(ctx context.Context, s store.Store, token string) (string, error) {
 
 func maySignIn(who *identity.Principal) bool { return who.Has(identity.Admin, identity.Approver) }
 
-func (c *console) identify(ctx context.Context, header http.Header) (*identity.Principal, error) {
-	who, err := identity.Cookies.Check(c.Gate.View(ctx), c.cookieIn(header, loginCookie))
+func (c *console) identify(ctx context.Context, r *http.Request) (*identity.Principal, error) {
+	who, err := identity.Cookies.Check(c.Gate.View(ctx), c.cookieIn(r, loginCookie))
 	if errors.Is(err, identity.ErrUnknown) {
 		return nil, web.Fail(http.StatusUnauthorized, "sign in")
 	}
@@ -76,7 +76,7 @@ func (c *console) signInWithLink(w http.ResponseWriter, r *web.Request) error {
 	}
 	who, err := c.SignIns.SpendLink(r.Context(), r.FormValue("code"))
 	if errors.Is(err, identity.ErrUnknown) {
-		if _, err := c.identify(r.Context(), r.Header); err == nil {
+		if _, err := c.identify(r.Context(), r.Request); err == nil {
 			return redirect(w, r, "")
 		}
 		return c.denySignIn(w, r, "", "that link has been used, or has expired")
@@ -93,12 +93,15 @@ func (c *console) finishSignIn(w http.ResponseWriter, r *web.Request, who *ident
 	if err := c.Gate.LinkIDs(r.Context(), who.Person); err != nil {
 		return err
 	}
+	if err := c.endSignIn(r); err != nil { // or a copy of the cookie that this one replaces would still work
+		return err
+	}
 	secret, err := c.SignIns.Start(r.Context(), *who, life)
 	if err != nil {
 		return err
 	}
 	c.Log.Info("signed in to the console", "who", who.ID)
-	c.setCookie(w, loginCookie, secret, life)
+	c.setCookie(w, r.Request, loginCookie, secret, life)
 	return redirect(w, r, ownPage(next))
 }
 
@@ -115,11 +118,19 @@ func ownPage(address string) string {
 	return (&url.URL{Path: "/" + page, RawQuery: u.Query().Encode()}).RequestURI()
 }
 
+// endSignIn ends the browser's sign-in, if it has one.
+func (c *console) endSignIn(r *web.Request) error {
+	err := c.SignIns.End(r.Context(), c.cookieIn(r.Request, loginCookie))
+	if errors.Is(err, identity.ErrUnknown) {
+		return nil
+	}
+	return err
+}
+
 func (c *console) signOut(w http.ResponseWriter, r *web.Request) error {
-	err := c.SignIns.End(r.Context(), c.cookieIn(r.Header, loginCookie))
-	if err != nil && !errors.Is(err, identity.ErrUnknown) {
+	if err := c.endSignIn(r); err != nil {
 		return err
 	}
-	c.setCookie(w, loginCookie, "", -time.Second)
+	c.setCookie(w, r.Request, loginCookie, "", -time.Second)
 	return redirect(w, r, "/sign-in")
 }

@@ -1,0 +1,101 @@
+package console
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/tollbar/tollbar/internal/check/origin"
+	"github.com/tollbar/tollbar/internal/front/web"
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/server/identity"
+	"github.com/tollbar/tollbar/internal/state/approval"
+	"github.com/tollbar/tollbar/internal/state/ledger"
+	"github.com/tollbar/tollbar/internal/state/store"
+)
+
+// maxOrigins is how many origins a card lists.
+const maxOrigins = 12
+
+// card is a request, with what its reader should know and may do.
+type card struct {
+	approval.Request
+	MayDeny, MayApprove, MayRemember, IsAdmin, IsApprover bool
+	Key                                                   string
+
+	Obstacles   gate.Obstacles
+	Origins     []valueOrigin // the doubtful first
+	MoreOrigins int
+
+	IsAlone    bool // it has a page to itself, on which it is kept up to date
+	IsRevealed bool // it has the exact text, which a refresh would mask again
+}
+
+// valueOrigin says where one of a call's values came from.
+type valueOrigin struct {
+	Argument, Source string
+	Origin           origin.Origin
+	InText           bool
+	IsDoubtful       bool
+}
+
+// IsOpen reports whether the call may still run on this request.
+func (k card) IsOpen() bool { return k.Status == approval.Pending || k.Status == approval.Approved }
+
+func (c *console) cardOf(r *web.Request, request approval.Request) (card, error) {
+	out := card{Request: r.Shown(request), Key: c.formKey(r.Request)}
+	out.IsAdmin, out.IsApprover = r.Who.Has(identity.Admin), r.Who.Has(identity.Approver)
+	approver := r.Approver(&request)
+	if out.IsApprover && request.Status == approval.Pending {
+		out.MayDeny, out.MayApprove = approver.CanAnswer(&request)
+		out.MayRemember = approver.CanRemember(&request)
+	}
+	if !out.IsAdmin && !approver.MayAnswer(&request) { // the rest may tell of facts, as shown values do
+		return out, nil
+	}
+	asked, err := c.recordThatAsked(r, &request)
+	if err != nil {
+		return out, err
+	}
+	origins := originsIn(asked)
+	out.Origins = origins[:min(len(origins), maxOrigins)]
+	out.MoreOrigins = len(origins) - len(out.Origins)
+	if out.IsOpen() {
+		out.Obstacles, err = c.Gate.ObstaclesTo(r.Context(), &request, asked)
+	}
+	return out, err
+}
+
+// recordThatAsked returns the record of a request's call. One that is archived or damaged counts as empty, since the
+// request itself has all that is approved.
+func (c *console) recordThatAsked(r *web.Request, request *approval.Request) (*ledger.Record, error) {
+	stored, err := ledger.Stored(c.View(r), request.Record)
+	if errors.Is(err, ledger.ErrPruned) || errors.As(err, new(store.Refusal)) {
+		return new(ledger.Record), nil
+	} else if err != nil {
+		return nil, err
+	}
+	if record, err := ledger.Open(stored); err == nil {
+		return &record, nil
+	}
+	return new(ledger.Record), nil
+}
+
+// originsIn returns the origins that a record has, each once, and the doubtful first.
+func originsIn(record *ledger.Record) []valueOrigin {
+	if record.Read == nil {
+		return nil
+	}
+	var doubtful, others []valueOrigin
+	for _, traced := range record.Read.Origins {
+		o := valueOrigin{Argument: traced.Argument, Source: traced.Describe(), Origin: traced.Origin, InText: traced.InText}
+		o.IsDoubtful = o.Origin != origin.User && o.Origin != origin.Record
+		list := &others
+		if o.IsDoubtful {
+			list = &doubtful
+		}
+		if !slices.Contains(*list, o) {
+			*list = append(*list, o)
+		}
+	}
+	return append(doubtful, others...)
+}
