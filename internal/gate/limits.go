@@ -77,20 +77,31 @@ func (c *call) checkLimit(tx store.Tx, ch *limit.Charge) error {
 		return err
 	}
 	l := ch.Limit
-	excess := new(big.Rat).Add(total, ch.Amount)
-	if excess.Sub(excess, ch.Max).Sign() <= 0 {
+	excess := excessOf(ch, total)
+	if excess.Sign() <= 0 {
 		c.pass(&l.Check)
 		return nil
 	}
 	o := objection{
 		verdict: l.Else, reason: event.LimitExceeded, check: &l.Check, message: messageOf(&l.Check, "limit"),
-		rationale: fmt.Sprintf("%s + %s is over %s", number.Format(total), number.Format(ch.Amount), number.Format(ch.Max)),
+		rationale: overBy(ch, total),
 	}
 	if l.Else == event.Deny && l.Window > 0 && excess.Cmp(total) <= 0 {
 		o.charge, o.excess = ch, excess
 	}
 	c.object(o)
 	return nil
+}
+
+// excessOf returns how far a charge would take its counter's total past the limit.
+func excessOf(ch *limit.Charge, total *big.Rat) *big.Rat {
+	excess := new(big.Rat).Add(total, ch.Amount)
+	return excess.Sub(excess, ch.Max)
+}
+
+// overBy says why a charge does not fit.
+func overBy(ch *limit.Charge, total *big.Rat) string {
+	return fmt.Sprintf("%s + %s is over %s", number.Format(total), number.Format(ch.Amount), number.Format(ch.Max))
 }
 
 // adviseRetry adds when to try again to the objections of limits. That takes a read for each charge over the limit.

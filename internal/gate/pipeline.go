@@ -256,13 +256,7 @@ func (c *call) checkAllowlist() error {
 	if err != nil {
 		return err
 	}
-	c.definition = definition
-	if c.event.Host.Hook != "" {
-		c.tool = c.policy.HookedTool(c.event.Tool, definition)
-	} else {
-		c.tool = c.policy.Tool(c.event.Tool, definition)
-	}
-	c.scope.Lets = c.tool.Lets
+	c.findTool(definition)
 	switch {
 	case !c.tool.Listed:
 		c.deny(event.ToolNotAllowlisted, "The tool %q is not available. Use one of the listed tools.", c.event.Tool)
@@ -275,6 +269,17 @@ func (c *call) checkAllowlist() error {
 		c.screenDescription(definition)
 	}
 	return nil
+}
+
+// findTool sets what the policy says of the call's tool, which has this definition or none.
+func (c *call) findTool(definition *tooldef.Definition) {
+	c.definition = definition
+	if c.event.Host.Hook != "" {
+		c.tool = c.policy.HookedTool(c.event.Tool, definition)
+	} else {
+		c.tool = c.policy.Tool(c.event.Tool, definition)
+	}
+	c.scope.Lets = c.tool.Lets
 }
 
 // isBarredFromServer reports whether the tool is one of a server that the caller's grants do not reach. Such a server is

@@ -20,10 +20,11 @@ import (
 // recheckEvery is how long a stream or a wait can outlast its token.
 const recheckEvery = 5 * time.Second
 
-func (s *Server) authenticate(ctx context.Context, route *web.Route, header http.Header) (who *identity.Principal, err error) {
+func (s *Server) authenticate(ctx context.Context, route *web.Route, r *http.Request) (who *identity.Principal, err error) {
 	if route.Identify != nil {
-		return route.Identify(ctx, header)
+		return route.Identify(ctx, r)
 	}
+	header := r.Header
 	scheme, credential, _ := strings.Cut(header.Get("Authorization"), " ")
 	credential = strings.TrimSpace(credential)
 	switch {
@@ -73,11 +74,11 @@ func (s *Server) checkRole(w http.ResponseWriter, r *http.Request, who *identity
 }
 
 // whileValid ends a long request once its token is revoked or has expired.
-func (s *Server) whileValid(ctx context.Context, route *web.Route, header http.Header) (context.Context, func()) {
+func (s *Server) whileValid(ctx context.Context, route *web.Route, r *http.Request) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	watch := time.AfterFunc(recheckEvery, func() {
 		for ctx.Err() == nil {
-			if _, err := s.authenticate(ctx, route, header); errors.As(err, new(*web.Failure)) {
+			if _, err := s.authenticate(ctx, route, r); errors.As(err, new(*web.Failure)) {
 				cancel()
 			}
 			select {

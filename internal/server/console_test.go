@@ -41,7 +41,7 @@ func TestEveryPageRefusesEveryoneElse(t *testing.T) {
 	client := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	do := func(request, token, cookie, body string) string {
 		method, path, _ := strings.Cut(strings.Replace(request, "{id}", "1", 1), " ")
-		return testkit.Request(client, method, s.url+path, token, body, "Cookie", "tollbar_console="+cookie, "Content-Type", "application/x-www-form-urlencoded")
+		return testkit.Request(client, method, s.url+path, token, body, "Cookie", "tollbar_console_"+s.url[strings.LastIndex(s.url, ":")+1:]+"="+cookie, "Content-Type", "application/x-www-form-urlencoded")
 	}
 	if len(s.pages) != len(pageAccess) {
 		t.Errorf("there are %d pages, and %d in this test", len(s.pages), len(pageAccess))

@@ -140,10 +140,11 @@ func (s *Server) Close() {
 // PolicyChanged tells MCP clients to list their tools again.
 func (s *Server) PolicyChanged() { s.mcp.ToolsChanged() }
 
-// rechecker returns a request's Recheck, which keeps nothing of it but its headers.
-func (s *Server) rechecker(route *web.Route, header http.Header) func(context.Context) error {
+// rechecker returns a request's Recheck, which keeps nothing of it but its host and headers.
+func (s *Server) rechecker(route *web.Route, r *http.Request) func(context.Context) error {
+	head := &http.Request{Host: r.Host, Header: r.Header}
 	return func(ctx context.Context) error {
-		who, err := s.authenticate(ctx, route, header)
+		who, err := s.authenticate(ctx, route, head)
 		if err == nil && !who.Has(route.Roles...) {
 			return web.Fail(http.StatusForbidden, "this token has lost its role")
 		}
@@ -205,7 +206,7 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, route *web.Route)
 			r.Header.Set("Authorization", "Bearer "+key)
 		}
 	}
-	who, err := s.authenticate(r.Context(), route, r.Header)
+	who, err := s.authenticate(r.Context(), route, r)
 	if err != nil {
 		return err
 	}
@@ -218,15 +219,15 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, route *web.Route)
 		return err
 	}
 	defer leave()
-	ctx, stop := s.whileValid(s.telemetry.joinTrace(r), route, r.Header)
+	ctx, stop := s.whileValid(s.telemetry.joinTrace(r), route, r)
 	defer stop()
 	jobCtx, endJob := s.load.pool.Begin(ctx, who.ID)
 	defer endJob()
 	request := &web.Request{Request: r.WithContext(jobCtx), Who: who, IsValid: func() bool {
-		_, err := s.authenticate(ctx, route, r.Header)
+		_, err := s.authenticate(ctx, route, r)
 		return err == nil
 	}}
-	request.Recheck = s.rechecker(route, r.Header)
+	request.Recheck = s.rechecker(route, r)
 	if r.ContentLength == 0 || r.Method != http.MethodPost { // any other takes its slot once its body is read
 		if err := request.Run(); err != nil {
 			return err

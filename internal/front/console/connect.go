@@ -121,7 +121,7 @@ func (c *console) connect(w http.ResponseWriter, r *web.Request, code string, wh
 	if err != nil {
 		return err
 	}
-	binding := c.cookieIn(r.Header, browserCookie) // kept, so that one browser can have several sign-ins open
+	binding := c.cookieIn(r.Request, browserCookie) // kept, so that one browser can have several sign-ins open
 	if binding == "" {
 		binding = rand.Text()
 	}
@@ -136,7 +136,7 @@ func (c *console) connect(w http.ResponseWriter, r *web.Request, code string, wh
 	if err := c.Links.Spend(r.Context(), code); err != nil {
 		return err
 	}
-	c.setCookie(w, browserCookie, binding, browserLife)
+	c.setCookie(w, r.Request, browserCookie, binding, browserLife)
 	http.Redirect(w, r.Request, address, http.StatusSeeOther)
 	return nil
 }
@@ -155,7 +155,7 @@ func (c *console) serverNamed(name string) (policy.Server, error) {
 
 // finishConnecting takes the answer of a server's issuer.
 func (c *console) finishConnecting(w http.ResponseWriter, r *web.Request) error {
-	binding := c.cookieIn(r.Header, browserCookie)
+	binding := c.cookieIn(r.Request, browserCookie)
 	if binding == "" { // which is that of a sign-in on the gate's own machine
 		return web.Fail(http.StatusForbidden, "%v", oauthclient.ErrUnknownSignIn)
 	}

@@ -5,7 +5,6 @@ import (
 	"crypto/subtle"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -36,14 +35,6 @@ func protect(w http.ResponseWriter) {
 func (c *console) formKey(r *http.Request) string {
 	sum := sha256.Sum256([]byte("form " + c.cookieIn(r, loginCookie)))
 	return hex.EncodeToString(sum[:])
-}
-
-// Reader returns a digest of whom a page is for. A draft in the browser is kept only while that stays the same.
-func (f frame) Reader() string {
-	if f.readerID == "" {
-		return ""
-	}
-	return fmt.Sprintf("%.8x", sha256.Sum256([]byte("reader "+f.readerID)))
 }
 
 func (c *console) readForm(w http.ResponseWriter, r *web.Request) error {

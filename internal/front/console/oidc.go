@@ -78,7 +78,7 @@ func (c *console) startAtIssuer(w http.ResponseWriter, r *web.Request, next stri
 	}
 	state, nonce, verifier := rand.Text(), rand.Text(), oauth2.GenerateVerifier()
 	flow := url.Values{"state": {state}, "nonce": {nonce}, "verifier": {verifier}, "next": {next}}
-	c.setCookie(w, flowCookie, flow.Encode(), flowLife)
+	c.setCookie(w, r.Request, flowCookie, flow.Encode(), flowLife)
 	http.Redirect(w, r.Request, config.AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier)), http.StatusSeeOther)
 	return nil
 }
@@ -88,7 +88,7 @@ func (c *console) handleCallback(w http.ResponseWriter, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	flow, _ := url.ParseQuery(c.cookieIn(r.Header, flowCookie)) // a damaged one has no state
+	flow, _ := url.ParseQuery(c.cookieIn(r.Request, flowCookie)) // a damaged one has no state
 	next := flow.Get("next")
 	code, isLink := strings.CutPrefix(next, ConnectPath)
 	deny := func(problem string) error {
@@ -100,7 +100,7 @@ func (c *console) handleCallback(w http.ResponseWriter, r *web.Request) error {
 	if flow.Get("state") == "" || flow.Get("state") != r.FormValue("state") {
 		return deny("that sign-in was not started in this browser, or took too long")
 	}
-	c.setCookie(w, flowCookie, "", -time.Second)
+	c.setCookie(w, r.Request, flowCookie, "", -time.Second)
 	who, err := c.exchange(r, config, flow)
 	if err != nil {
 		c.Log.Warn("a sign-in through the issuer failed", "cause", err)

@@ -23,8 +23,8 @@ import (
 
 // Bounds on one run.
 const (
-	maxPlayText   = 32 << 10 // of the policy, and of the events
-	maxPlayEvents = 50
+	maxPlayText     = 32 << 10 // of the policy, and of the events
+	maxPlayEvents   = 50
 	maxPlayProblems = 50 // that are listed
 )
 

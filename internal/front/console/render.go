@@ -66,6 +66,7 @@ type frame struct {
 	activity
 	Page                any
 	Name, Version       string
+	Reader              string // see readerOf
 	Who, Policy, Key    string
 	IsAdmin, IsApprover bool
 	DryRun              bool
@@ -103,7 +104,8 @@ func (c *console) show(w http.ResponseWriter, r *web.Request, name string, page 
 func (c *console) render(w http.ResponseWriter, r *web.Request, status int, name string, page any) error {
 	f := frame{activity: c.readActivity(r), Page: page, Name: name, Version: staticVersion()}
 	if p := c.Gate.Current().Policy; r.Who != nil {
-		f.Who, f.Key, f.Policy, f.DryRun = r.Who.Name(), c.formKey(r.Header), p.Name, p.DryRun
+		f.Who, f.Key, f.Policy, f.DryRun = r.Who.Name(), c.formKey(r.Request), p.Name, p.DryRun
+		f.Reader = readerOf(r.Who)
 		f.IsAdmin, f.IsApprover = r.Who.Has(identity.Admin), r.Who.Has(identity.Approver)
 	}
 	var out bytes.Buffer

@@ -47,6 +47,9 @@ func (c *console) identify(ctx context.Context, r *http.Request) (*identity.Prin
 	return who, err
 }
 
+// readerOf returns a digest of who is signed in. The browser keeps a draft only while that stays the same.
+func readerOf(who *identity.Principal) string { return store.Digest([]any{"reader", who.ID})[:16] }
+
 type signInPage struct {
 	Next, Problem string
 	HasOIDC       bool

@@ -20,6 +20,8 @@ const (
 	atInbox     = "200 /console/approvals\n"
 )
 
+func (s *site) cookieName() string { return "tollbar_console_" + match(`:(\d+)$`, s.url) }
+
 func TestWhoMaySignIn(t *testing.T) {
 	s := newSite(t, shop)
 	expect(t, s.stranger().get("/"), atSignIn, "!single sign-on")
@@ -89,14 +91,14 @@ func TestSignInsEnd(t *testing.T) {
 
 	expired, err := identity.Cookies.Start(t.Context(), s.gate.State().Store, identity.Principal{ID: "oidc_a", Roles: []identity.Role{identity.Admin}}, -time.Second)
 	testkit.Check(t, err)
-	expect(t, s.stranger().do("GET", "/console", nil, "Cookie", "tollbar_console="+expired), atSignIn)
+	expect(t, s.stranger().do("GET", "/console", nil, "Cookie", s.cookieName()+"="+expired), atSignIn)
 }
 
 func TestALinkSignsInOnce(t *testing.T) {
 	s := newSite(t, shop)
 	link, err := console.Link(t.Context(), s.gate.State().Store, s.token("admin,approver", "maria"))
 	testkit.Check(t, err)
-	expect(t, s.stranger().do("GET", "/console", nil, "Cookie", "tollbar_console="+match("code=(.*)", link)), atSignIn)
+	expect(t, s.stranger().do("GET", "/console", nil, "Cookie", s.cookieName()+"="+match("code=(.*)", link)), atSignIn)
 	s.stranger().do("HEAD", link, nil)
 	v := s.stranger()
 	expect(t, v.get(link), atDecisions, "maria")

@@ -14,7 +14,7 @@ type step struct {
 	*ledger.Record
 	Line      int
 	Explained explained
-	// Changed is what the gate passes on in the event's place, as an object. It is nil if the event goes on as it came.
+	// Changed is what the gate passes on in the event's place. It is nil if the event goes on as it came.
 	Changed    json.RawMessage
 	IsRedacted bool
 }
@@ -34,7 +34,8 @@ func (s *step) compare(e *event.Event, d *event.Decision) {
 	case e.Type == event.Call:
 		came, goes = e.Arguments, d.Arguments
 	case e.Type == event.Tools:
-		came, goes = strictjson.Encode(e.Tools), strictjson.Encode(d.Tools)
+		came = e.Tools
+		goes, _ = strictjson.Marshal(d.Tools) // each is checked JSON
 	case d.Text != nil && *d.Text != e.Text:
 		came, goes = strictjson.Encode(e.Text), strictjson.Encode(*d.Text)
 	default:

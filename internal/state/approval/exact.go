@@ -72,6 +72,17 @@ func (p Approver) Reveal(ctx context.Context, ring *keys.Ring, id string) (a Req
 	return a, nil
 }
 
+// ExactOrMasked returns the call as it would run, for checks that show it to nobody. If the exact text is gone or
+// cannot be read, it returns the masked one.
+func (a *Request) ExactOrMasked(r store.Reader, ring *keys.Ring) (arguments json.RawMessage, cwd string) {
+	if a.Masked {
+		if exact, err := readExact(r, ring, a.ID); err == nil {
+			return exact.Arguments, exact.Cwd
+		}
+	}
+	return a.Arguments, a.Cwd
+}
+
 func readExact(r store.Reader, ring *keys.Ring, id string) (exact exactCall, err error) {
 	stored, found, err := exactTexts.Get(r, "", id)
 	if !found {

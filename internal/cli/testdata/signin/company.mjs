@@ -72,7 +72,7 @@ assert.equal(await ann.call('tracker__close'), 'ann@tracker close');
 const request = (await ann.call('tracker__pay')).match(/ap_\w+/)[0];
 const boss = browserOf('boss', 'boss');
 const page = await boss.open(`${gate}/console/oidc?next=/console/approvals/${request}`);
-assert.match(boss.setCookies.find((cookie) => cookie.startsWith('__Host-tollbar_console=')), /HttpOnly; Secure/);
+assert.match(boss.setCookies.find((cookie) => cookie.startsWith('__Host-tollbar_console')), /HttpOnly; Secure/);
 const key = page.text.match(/name="key" value="(\w+)"/)[1];
 assert.equal((await boss.open(`${page.url}/approve`, { form: { key } })).status, 200);
 

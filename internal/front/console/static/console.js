@@ -60,6 +60,8 @@ async function load(address, options) {
   if (response.redirected) location.reload(); // the sign-in has ended
   if (response.status === 204) return null;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const { reader } = page.body.dataset;
+  if (reader && reader !== document.body.dataset.reader) location.reload(); // someone else has signed in
   localize(page);
   return page;
 }
@@ -107,7 +109,7 @@ function update(page) {
     if (html === sent.get(region)) continue;
     if (region.dataset.refresh === "append") {
       append(region, fresh);
-    } else if (isInUse(region)) {
+    } else if (isInUse(region) && !fresh.hasAttribute("data-urgent")) { // such as a form that can no longer be sent
       isComplete = false;
       continue;
     } else {
@@ -203,8 +205,78 @@ function submitInPlace(form) {
   });
 }
 
+// draft is the playground's unsent text, which the browser keeps for one reader. Storage may be turned off, or full.
+const draft = {
+  read() {
+    try {
+      return JSON.parse(localStorage.getItem("draft"));
+    } catch {
+      return null;
+    }
+  },
+  write(fields) {
+    try {
+      if (fields) localStorage.setItem("draft", JSON.stringify({ reader: document.body.dataset.reader, fields }));
+      else localStorage.removeItem("draft");
+    } catch {
+      // The text is still on the page.
+    }
+  },
+};
+
+// guardDraft deletes the draft when its writer signs out, or someone else signs in.
+function guardDraft() {
+  const { reader } = document.body.dataset;
+  if (reader && draft.read()?.reader !== reader) draft.write(null);
+  document.querySelector("form.account")?.addEventListener("submit", () => draft.write(null));
+}
+
+function keepDraft(form) {
+  const fields = all("textarea, input:not([type=hidden])", form);
+  const kept = draft.read()?.fields ?? {};
+  for (const field of fields) field.value = kept[field.name] ?? field.value;
+  form.addEventListener("input", () => draft.write(Object.fromEntries(fields.map((f) => [f.name, f.value]))));
+  form.querySelector("[data-discard]").addEventListener("click", () => draft.write(null));
+}
+
+// numberLines gives an editor a number for each of its lines, as they come and go.
+function numberLines(editor) {
+  const numbers = editor.querySelector("ol");
+  const field = editor.querySelector("textarea");
+  function renumber() {
+    field.rows = field.value.split("\n").length;
+    while (numbers.children.length > field.rows) numbers.lastElementChild.remove();
+    for (let n = numbers.children.length + 1; n <= field.rows; n++) {
+      numbers.append(Object.assign(document.createElement("li"), { id: `${field.id}-${n}` }));
+    }
+  }
+  renumber();
+  field.addEventListener("input", renumber);
+}
+
+// goToLine follows a link to a line of an editor, and selects that line from the link's column on.
+function goToLine(e) {
+  const link = e.target.closest("a[data-line]");
+  if (!link) return;
+  e.preventDefault();
+  const [name, line] = link.hash.slice(1).split("-");
+  const field = document.getElementById(name);
+  const lines = field.value.split("\n").slice(0, Number(line));
+  const end = lines.join("\n").length;
+  const selected = [...lines.at(-1)].slice((link.dataset.column ?? 1) - 1).join("");
+  field.focus({ preventScroll: true });
+  field.setSelectionRange(end - selected.length, end);
+  document.getElementById(`${name}-${lines.length}`).scrollIntoView({ block: "center" });
+}
+
+addEventListener("click", goToLine);
 addEventListener("DOMContentLoaded", () => {
   localize(document);
+  guardDraft();
+  // A page that a form led to takes its own address, so that a refresh or a reload does not send the form again.
+  all("[data-address]").forEach((page) => history.replaceState(null, "", page.dataset.address));
+  all("[data-draft]").forEach(keepDraft);
+  all(".editor").forEach(numberLines);
   all("#theme").forEach(offerTheme);
   all("[type=datetime-local]").forEach(localizeField);
   all("#live").forEach(keepLive);
