@@ -42,6 +42,11 @@ func New(p *policy.Policy, pins control.Pins, agent *string) (r *Review, err err
 	return r, err
 }
 
+// InForce starts a review of what a running gate withholds. It goes by the definitions file as the gate loaded it.
+func InForce(p *policy.Policy, pins control.Pins) *Review {
+	return &Review{Pins: pins, Policy: p, file: p.Definitions}
+}
+
 // Changes returns what needs a review, in order of tool. It also returns the served tools that are pinned already,
 // which accepting marks as reviewed.
 func (r *Review) Changes() (changes, unchanged []control.PinChange) {
