@@ -1,8 +1,13 @@
 package cli
 
 import (
+	"cmp"
+	"math"
+	"strings"
+
 	"github.com/spf13/cobra"
 
+	"github.com/tollbar/tollbar/internal/admin"
 	"github.com/tollbar/tollbar/internal/state/control"
 )
 
@@ -25,8 +30,7 @@ func (a *app) freezing(cmd *cobra.Command, frozen bool, list *bool) *cobra.Comma
 	cmd.Flags().StringVar(&f.Note, "note", "", "a `TEXT` for the record")
 	a.operating(cmd, func(op operation) error {
 		if *list {
-			all, err := op.Freezes(op.ctx)
-			return freezeTable.list(a, all, err, "Nobody is frozen in %s.", op.location)
+			return a.listFreezes(op)
 		}
 		if f.Agent == "" && f.User == "" {
 			return usageError(cmd, "name an agent, a user, or both")
@@ -34,7 +38,11 @@ func (a *app) freezing(cmd *cobra.Command, frozen bool, list *bool) *cobra.Comma
 		changed, err := op.SetFrozen(op.ctx, f, frozen)
 		if err != nil {
 			return err
-		} else if a.json {
+		}
+		if frozen && !op.isNew {
+			a.warnOfUnseenNames(op, changed)
+		}
+		if a.json {
 			return a.printJSON(changed)
 		}
 		a.printf("%s %s in %s.", map[bool]string{true: "Froze", false: "Unfroze"}[frozen], subjectOf(changed), op.location)
@@ -44,6 +52,39 @@ func (a *app) freezing(cmd *cobra.Command, frozen bool, list *bool) *cobra.Comma
 		return nil
 	})
 	return withoutVariables(withAsFlag(cmd), "agent", "user")
+}
+
+// warnOfUnseenNames comes after the freeze, which must not wait for a search.
+func (a *app) warnOfUnseenNames(op operation, f control.Freeze) {
+	warnings, _ := op.UnseenNames(op.ctx, f) // the freeze holds all the same
+	for _, warning := range warnings {
+		a.warnf("tollbar: warning: %s", warning)
+	}
+}
+
+// listFreezes also lists the sessions that findings hold, except as JSON, where each line is a freeze.
+func (a *app) listFreezes(op operation) error {
+	all, err := op.Freezes(op.ctx)
+	if err := freezeTable.list(a, all, err, "Nobody is frozen in %s.", op.location); err != nil || a.json {
+		return err
+	}
+	held, err := op.HeldSessions(op.ctx, "", math.MaxInt)
+	if err != nil || len(held.Items) == 0 {
+		return err
+	}
+	a.printf("Findings hold these sessions, until `tollbar findings dismiss ID`:")
+	return heldTable.print(a, held.Items...)
+}
+
+var heldTable = table[admin.HeldSession]{
+	header: []string{"AGENT", "USER", "SESSION", "HELD BY"},
+	row: func(s admin.HeldSession) []string {
+		var holds []string
+		for _, hold := range s.Holds {
+			holds = append(holds, hold.Finding+" ("+hold.Response+")")
+		}
+		return []string{cmp.Or(s.Agent, "-"), cmp.Or(s.User, "-"), cmp.Or(s.Session, "-"), strings.Join(holds, ", ")}
+	},
 }
 
 func subjectOf(f control.Freeze) string {
@@ -58,5 +99,11 @@ func subjectOf(f control.Freeze) string {
 
 var freezeTable = table[control.Freeze]{
 	header: []string{"FROZEN", "SINCE", "BY", "NOTE"},
-	row:    func(f control.Freeze) []string { return []string{subjectOf(f), localTime(f.Since), f.By, f.Note} },
+	row: func(f control.Freeze) []string {
+		notes := f.Note
+		for _, later := range f.LaterNotes {
+			notes += " (" + later.By + " added: " + later.Note + ")"
+		}
+		return []string{subjectOf(f), localTime(f.Since), f.By, strings.TrimSpace(notes)}
+	},
 }

@@ -67,7 +67,12 @@ func (v *verification) run(cmd *cobra.Command) error {
 		report, err = v.verifyExport(ledger.NewVerifier(trusted, kept), bar)
 	} else {
 		err = v.inspect(cmd, nil, func(op operation) (err error) {
+			run := ledger.Verification{Started: op.view().Now().UTC(), UsedKept: trusted != nil || kept != nil}
 			report, err = verifyState(op, trusted, kept, bar)
+			if err == nil {
+				run.Report = report
+				v.remember(op, run)
+			}
 			return err
 		})
 	}
@@ -82,6 +87,31 @@ func (v *verification) run(cmd *cobra.Command) error {
 		return usageError(cmd, needsTrust)
 	}
 	return v.print(report)
+}
+
+// remember keeps a failure in the state, or a pass that follows one. Otherwise verifying changes nothing.
+func (v *verification) remember(op operation, run ledger.Verification) {
+	last, _ := ledger.LastVerification(op.view()) // only a failure that can be read needs clearing
+	if run.Verified && !last.HasFailed() || store.CheckWritable(op.ring.Store) != nil {
+		return
+	}
+	if err := op.Remember(op.ctx, run); err != nil {
+		v.warnf("tollbar: warning: %v", err)
+	} else if run.Verified {
+		v.warnOfFailedVerification(op)
+	}
+}
+
+// warnOfFailedVerification tells whoever reads a ledger that it has failed to verify.
+func (a *app) warnOfFailedVerification(op operation) {
+	last, _ := ledger.LastVerification(op.view()) // the command itself says so if the state cannot be read
+	if !last.HasFailed() || len(last.Problems) == 0 {
+		return
+	}
+	a.warnf("tollbar: warning: the ledger failed a verification at %s: %s", localTime(last.Ended), last.Problems[0].Message)
+	if last.UsedKept {
+		a.warnf("Only a `tollbar ledger verify` that is given --checkpoint or --key, and passes, clears that.")
+	}
 }
 
 func verifyState(op operation, trusted []ledger.NoteKey, kept []ledger.Checkpoint, bar *progress) (_ ledger.Report, err error) {

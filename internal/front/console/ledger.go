@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tollbar/tollbar/internal/admin"
 	"github.com/tollbar/tollbar/internal/admission"
 	"github.com/tollbar/tollbar/internal/front/web"
 	"github.com/tollbar/tollbar/internal/gate"
@@ -18,19 +19,17 @@ const (
 	verifyWait = time.Second
 )
 
-// verifier runs one verification at a time, and keeps the latest.
+// verifier runs one verification at a time. The state keeps the result.
 type verifier struct {
 	sync.Mutex
 	latest verification
 }
 
 type verification struct {
-	By             string
-	Started, Ended time.Time
-	IsRunning      bool
-	Done, Total    int64
-	Report         ledger.Report
-	Failure        string // why it has no report
+	IsRunning   bool
+	Done, Total int64
+	Failure     string         // why it has no report, or why the state did not keep it
+	Unkept      *ledger.Report // the report, if the state did not keep it
 }
 
 func (v *verifier) change(change func(*verification)) {
@@ -45,7 +44,8 @@ type ledgerPage struct {
 	Problem           string
 	Every             time.Duration
 	Policy            string
-	Verification      verification
+	Run               verification // this replica's latest
+	Last              *ledger.Verification
 }
 
 func (c *console) ledger(w http.ResponseWriter, r *web.Request) (err error) {
@@ -58,7 +58,11 @@ func (c *console) ledger(w http.ResponseWriter, r *web.Request) (err error) {
 		return err
 	}
 	p.Unsigned = max(p.Records-p.Checkpoint.Size, 0)
-	c.verifier.change(func(v *verification) { p.Verification = *v })
+	// In this order, a run that ends meanwhile shows as running, and never as a result that is out of date.
+	c.verifier.change(func(v *verification) { p.Run = *v })
+	if p.Last, err = ledger.LastVerification(c.View(r)); err != nil {
+		p.Problem = err.Error()
+	}
 	return c.show(w, r, "ledger", p)
 }
 
@@ -68,16 +72,16 @@ func (c *console) verify(w http.ResponseWriter, r *web.Request) error {
 		return err
 	}
 	admission.Release(r.Context()) // the request only waits, and there is one verification at a time
-	ended := make(chan struct{})
+	ended, operator := make(chan struct{}), c.Operator(r)
 	c.verifier.change(func(v *verification) {
 		if v.IsRunning {
 			close(ended)
 			return
 		}
-		*v = verification{By: r.Who.Name(), Started: time.Now(), IsRunning: true, Total: total}
+		*v = verification{IsRunning: true, Total: total}
 		go func() {
 			defer close(ended)
-			c.verifier.run(c.Stopping, c.Gate)
+			c.verifier.run(c.Stopping, c.Gate, operator)
 		}()
 	})
 	select {
@@ -87,17 +91,23 @@ func (c *console) verify(w http.ResponseWriter, r *web.Request) error {
 	return redirect(w, r, "/ledger")
 }
 
-func (v *verifier) run(ctx context.Context, g *gate.Gate) {
+func (v *verifier) run(ctx context.Context, g *gate.Gate, operator admin.Operator) {
 	ctx, cancel := context.WithTimeout(ctx, maxVerifyTime)
 	defer cancel()
-	var report ledger.Report
+	run := ledger.Verification{Started: g.View(ctx).Now().UTC()}
 	pass, err := g.Verifier(ctx)
 	if err == nil {
 		pass.Progress = func(done int64) { v.change(func(v *verification) { v.Done = done }) }
-		report, err = pass.State(ctx, g.View(ctx))
+		run.Report, err = pass.State(ctx, g.View(ctx))
+	}
+	var unkept *ledger.Report
+	if err == nil {
+		if err = operator.Remember(ctx, run); err != nil {
+			unkept = &run.Report
+		}
 	}
 	v.change(func(v *verification) {
-		v.IsRunning, v.Ended, v.Report = false, time.Now(), report
+		v.IsRunning, v.Unkept = false, unkept
 		if err != nil {
 			v.Failure = err.Error()
 		}

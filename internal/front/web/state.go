@@ -73,7 +73,7 @@ func (s *Service) Record(r *Request) (*ledger.Record, error) {
 	if err != nil {
 		return nil, store.Refusal(err.Error())
 	}
-	return &record, nil
+	return &record, new(ledger.Erasures).Check(r.Context(), s.View(r), &record)
 }
 
 // WithStatus gives the state's refusals their statuses.

@@ -26,6 +26,14 @@ func WithAliases(r store.Reader, person event.Person) (event.Person, error) {
 	return linked, nil
 }
 
+// IsLinked reports whether a token has had this id beside others, one of which its records may have instead.
+func IsLinked(r store.Reader, user string) (bool, error) {
+	caller := event.Caller{User: user}
+	alone := caller.Person()
+	linked, err := WithAliases(r, alone)
+	return len(linked.IDs) > len(alone.IDs), err
+}
+
 // ForgetAliases deletes the links between a user's ids, unless a freeze depends on them.
 func ForgetAliases(tx store.Tx, user string) error {
 	caller := event.Caller{User: user}

@@ -14,7 +14,11 @@ import (
 // freezes is one list, so that a call pays one read while nobody is frozen.
 const freezes store.Single[[]Freeze] = "freezes"
 
-const maxFreezes = 1000
+const (
+	maxFreezes = 1000
+	// maxLaterNotes keeps the list small. The ledger has every note.
+	maxLaterNotes = 10
+)
 
 // Freeze stops an agent, a user, or with both set, that agent when it acts for that user.
 type Freeze struct {
@@ -24,6 +28,29 @@ type Freeze struct {
 	By    string    `json:"by"`
 	Note  string    `json:"note,omitempty"`
 	Since time.Time `json:"since"`
+
+	LaterNotes []Note `json:"laterNotes,omitempty"` // oldest first
+}
+
+// Note is what somebody wrote on freezing a caller who was frozen already.
+type Note struct {
+	By   string    `json:"by"`
+	Note string    `json:"note"`
+	Time time.Time `json:"time"`
+}
+
+// Stops reports whether the freeze stops an agent that acts for a person. Give them with their aliases.
+func (f Freeze) Stops(agent string, person event.Person) bool {
+	return (f.Agent == "" || f.Agent == agent) && (f.User == "" || person.HasID(f.User))
+}
+
+// isNewNote reports whether freezing again says anything that the last time did not.
+func (f Freeze) isNewNote(by, note string) bool {
+	last := Note{By: f.By, Note: f.Note}
+	if len(f.LaterNotes) > 0 {
+		last = f.LaterNotes[len(f.LaterNotes)-1]
+	}
+	return note != "" && (note != last.Note || by != last.By)
 }
 
 // IsFrozen reports whether a freeze names the caller's agent, or its user by any id that the issuer gives them.
@@ -49,9 +76,7 @@ func FreezesOf(r store.Reader, c *event.Caller) ([]Freeze, error) {
 		return nil, err
 	}
 	person, err := WithAliases(r, c.Person())
-	return slices.DeleteFunc(all, func(f Freeze) bool {
-		return f.Agent != "" && f.Agent != c.Agent || f.User != "" && !person.HasID(f.User)
-	}), err
+	return slices.DeleteFunc(all, func(f Freeze) bool { return !f.Stops(c.Agent, person) }), err
 }
 
 // Freezes lists who is stopped, oldest first.
@@ -60,7 +85,8 @@ func Freezes(state store.Reader) ([]Freeze, error) {
 	return all, err
 }
 
-// SetFrozen adds a freeze, or takes it away. It returns the freeze as it is or was stored, and whether anything changed.
+// SetFrozen adds a freeze or a note on one, or takes a freeze away. It returns the freeze as it is or was stored, and
+// whether anything changed.
 func SetFrozen(tx store.Tx, f Freeze, frozen bool) (stored Freeze, changed bool, err error) {
 	f.ID = "fz_" + store.Digest([]any{f.Agent, f.User})[:12]
 	all, err := Freezes(tx)
@@ -68,8 +94,12 @@ func SetFrozen(tx store.Tx, f Freeze, frozen bool) (stored Freeze, changed bool,
 	switch {
 	case err != nil:
 		return f, false, err
-	case frozen && i >= 0:
+	case frozen && i >= 0 && !all[i].isNewNote(f.By, f.Note):
 		return all[i], false, nil
+	case frozen && i >= 0:
+		all[i].LaterNotes = append(all[i].LaterNotes, Note{f.By, f.Note, tx.Now().UTC()})
+		all[i].LaterNotes = all[i].LaterNotes[max(len(all[i].LaterNotes)-maxLaterNotes, 0):]
+		f = all[i]
 	case frozen && len(all) >= maxFreezes:
 		return f, false, store.Refusal(fmt.Sprintf("%d callers are frozen, which is the most; unfreeze some, or revoke their tokens", maxFreezes))
 	case frozen:

@@ -77,7 +77,7 @@ func (e *erasures) unexplained(signed int64, problem func(record int64, format s
 	for i, word := range e.missing {
 		for ; word != 0; word &= word - 1 {
 			number := e.after + int64(i*64+bits.TrailingZeros64(word))
-			problem(number, "record %d: its body is gone, and no erasure names it", number)
+			problem(number, "record %d: %s", number, BodyIsGone)
 		}
 	}
 	for _, number := range e.records {

@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,13 +20,17 @@ type Proof struct {
 	Checkpoint string           `json:"checkpoint"`
 }
 
-// Prove needs a checkpoint that covers the record.
+// Prove needs a checkpoint that covers the record. It refuses a record that has changed, or lost its body by hand.
 func Prove(r store.View, number int64, c Checkpoint) (*Proof, error) {
 	stored, err := Stored(r, number)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := Open(stored); err != nil {
+	record, err := Open(stored)
+	if err == nil {
+		err = new(Erasures).Check(context.Background(), r, &record) // the view ends with its own context
+	}
+	if err := cmp.Or(err, record.Removal()); err != nil {
 		return nil, err
 	}
 	path, err := tlog.ProveRecord(c.Size, number-1, newTree(r))

@@ -123,12 +123,6 @@ func (s *Session) KeepFor(expiry time.Duration) bool {
 	return isLonger
 }
 
-// Hold is a finding's response to its session.
-type Hold struct {
-	Finding  string `json:"finding"`
-	Response string `json:"response"`
-}
-
 // Touch notes a new prompt. Calls that have read the session's prompt or facts then decide again.
 func Touch(tx store.Tx, e *event.Event, expiry time.Duration) error {
 	s, err := Load(tx, e)
@@ -157,13 +151,3 @@ func NoteRedacted(tx store.Tx, e *event.Event, detectors []string, expiry time.D
 	return s.Save(tx, e)
 }
 
-// AddHold gives a session a finding's response, and reports whether that is new.
-func AddHold(tx store.Tx, e *event.Event, h Hold) (isNew bool, err error) {
-	const maxHolds = 1000
-	s, err := Load(tx, e)
-	if err != nil || slices.Contains(s.Holds, h) || len(s.Holds) >= maxHolds {
-		return false, err
-	}
-	s.Holds = append(s.Holds, h)
-	return true, s.Save(tx, e)
-}
