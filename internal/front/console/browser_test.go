@@ -142,7 +142,7 @@ func TestEveryPageFitsEveryScreen(t *testing.T) {
 	s := refunds(t)
 	token, finding, b := s.token("admin,approver", "maria", "manager"), s.findingID(), newBrowser(s.site)
 	v := s.signIn(token)
-	v.post("/console/freeze", "agent", "billing", "note", "Its key was pasted into a ticket.")
+	v.freezeAnyway("agent", "billing", "note", "Its key was pasted into a ticket.")
 	v.post("/console/ledger/verify")
 	b.signIn(token)
 	for name, path := range map[string]string{

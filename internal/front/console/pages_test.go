@@ -77,7 +77,7 @@ func TestHostileTextStaysText(t *testing.T) {
 	}
 	asked := s.send(agent, call(120))
 	v := s.signIn(s.token("admin,approver", "maria", "manager"))
-	v.post("/console/freeze", "user", hostile, "note", hostile)
+	v.freezeAnyway("user", hostile, "note", hostile)
 	for _, path := range []string{
 		"/console/decisions", recordIn(asked), recordIn(unlisted), recordIn(asked) + "/session", "/console/approvals", "/console/approvals/" + approvalIn(asked),
 		"/console/findings/" + s.findingID(), "/console/limits", "/console/freezes",
@@ -242,7 +242,7 @@ func TestFreezing(t *testing.T) {
 	expect(t, v.post("/console/unfreeze", "id", freeze), "200", "Nobody is frozen")
 	expect(t, v.post("/console/unfreeze", "id", freeze), "409")
 	testkit.Contains(t, s.send(agent, call), allowed)
-	expect(t, v.post("/console/unfreeze", "id", match(id, v.post("/console/freeze", "user", "root"))), "403", "frozen yourself")
+	expect(t, v.post("/console/unfreeze", "id", match(id, v.freezeAnyway("user", "root"))), "403", "frozen yourself")
 }
 
 func TestVerifyingFindsAnEditedRecord(t *testing.T) {

@@ -150,4 +150,3 @@ func NoteRedacted(tx store.Tx, e *event.Event, detectors []string, expiry time.D
 	s.KeepFor(expiry)
 	return s.Save(tx, e)
 }
-
