@@ -27,7 +27,7 @@ func (f *fixture) setFrozen(who control.Freeze, frozen bool) {
 
 func TestAFreezeStopsOnlyWhomItNamesEvenInADryRun(t *testing.T) {
 	f := newFixture(t, "mode: dry-run\n"+anything)
-	for who, stopped := range map[control.Freeze]string{{Agent: "a"}: "au av", {User: "u"}: "au bu", {Agent: "a", User: "u"}: "au"} {
+	for stopped, who := range map[string]control.Freeze{"au av": {Agent: "a"}, "au bu": {User: "u"}, "au": {Agent: "a", User: "u"}} {
 		f.reopen(anything).setFrozen(who, true)
 		for _, caller := range []string{"au", "av", "bu", "bv"} {
 			want := map[bool]string{true: "deny frozen", false: "allow"}[strings.Contains(stopped, caller)]
