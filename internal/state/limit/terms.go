@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/policy"
@@ -70,10 +71,15 @@ func Match(r store.Reader, limits []*policy.Limit) (Known, error) {
 // saveLatest stores the terms of a policy that is being loaded, unless the state has them.
 func saveLatest(ctx context.Context, s store.Store, all InForce) error {
 	stored, err := Latest(s.View(ctx))
-	if err != nil || stored != nil && store.Digest(stored) == store.Digest(all) {
+	if err != nil || stored != nil && maps.EqualFunc(stored, all, Terms.isStoredAs) {
 		return err
 	}
 	return s.Update(ctx, store.Written, func(tx store.Tx) error { return latestTerms.Put(tx, all) })
+}
+
+// isStoredAs reports whether two terms agree in all that the state keeps of them.
+func (t Terms) isStoredAs(other Terms) bool {
+	return t.ID == other.ID && t.Max == other.Max && t.MaxFrom == other.MaxFrom && t.Window == other.Window
 }
 
 // restate brings a counter to the present, under the terms that are in force.
