@@ -156,12 +156,18 @@ func TestEveryPageFitsEveryScreen(t *testing.T) {
 			b.click("form.playground button.primary")
 			b.await("is over")
 		}
-		for _, width := range []int64{1280, 360} {
-			run(b, chromedp.EmulateViewport(width, 800))
-			b.holds("document.documentElement.scrollWidth <= innerWidth")
-			if *screenshots != "" {
-				b.photograph(fmt.Sprintf("%s-%d", name, width))
-			}
+		b.fitsEveryScreen(name)
+	}
+}
+
+// fitsEveryScreen checks the open page on a wide screen and a narrow one, and takes the screenshots that are wanted.
+func (b browser) fitsEveryScreen(name string) {
+	b.t.Helper()
+	for _, width := range []int64{1280, 360} {
+		run(b, chromedp.EmulateViewport(width, 800))
+		b.holds("document.documentElement.scrollWidth <= innerWidth")
+		if *screenshots != "" {
+			b.photograph(fmt.Sprintf("%s-%d", name, width))
 		}
 	}
 }

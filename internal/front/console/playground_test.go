@@ -90,7 +90,7 @@ func TestThePlaygroundIsBounded(t *testing.T) {
 	s := newSite(t, shop)
 	v := s.signIn(s.token("admin", ""))
 	expect(t, v.play(shop+strings.Repeat("#", 40_000), ""), "413", "32 KiB")
-	expect(t, v.play(shop, strings.Repeat(`{"tool":"look"}`+"\n", 51)), "200", "only the first 50", "line 50", "!line 51")
+	expect(t, v.play(shop, strings.Repeat(`{"tool":"look"}`+"\n", 51)), "200", "only the first 50", "line 50", "line 51: only", "!look line 51")
 
 	for _, doubling := range [][2]string{
 		{`"abcdefgh"`, "X + X"}, {"[1]", "X + X"}, {"[1]", "[X, X]"}, {"1", `{"a": X, "b": X}`}, {"1", "[optional.of(X), optional.of(X)]"},
