@@ -195,6 +195,18 @@ func (a *app) printExplanation(e *explain.Explanation) {
 		passed = append(passed, p.Rule)
 	}
 	field("passed", strings.Join(passed, ", "))
+	asItWas := func(written string) {
+		label := "as it was"
+		for line := range strings.Lines(written) {
+			field(label, strings.TrimSuffix(line, "\n"))
+			label = ""
+		}
+	}
+	if e.PolicyChanged && len(e.Causes) == 0 { // then these are why it ran
+		for _, p := range e.Passed {
+			asItWas(p.Written)
+		}
+	}
 	for _, c := range e.Causes {
 		a.printf("")
 		a.printf("%s", headingOf(c))
@@ -202,6 +214,7 @@ func (a *app) printExplanation(e *explain.Explanation) {
 		field("at fault", strings.Join(c.Words, " "))
 		field("why", c.Why)
 		field("message", c.Message)
+		asItWas(c.Written)
 		for i, change := range c.Changes {
 			name := "or"
 			if i == 0 {

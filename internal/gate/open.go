@@ -153,6 +153,7 @@ func (g *Instance) Close() (err error) {
 	return errors.Join(err, g.store.Close(), g.keys.Close(), g.latest.Load().services.Close())
 }
 
+// recordPolicy records a policy unless it is the latest one, with its text unless the ledger has that.
 func (g *Instance) recordPolicy(ctx context.Context, p *policy.Policy) error {
 	isRecorded := func(r store.Reader) (bool, error) {
 		digest, err := control.LatestPolicy(r)
@@ -161,13 +162,16 @@ func (g *Instance) recordPolicy(ctx context.Context, p *policy.Policy) error {
 	if done, _ := isRecorded(g.store.View(ctx)); done {
 		return nil
 	}
+	var text *policy.Text
+	if isNeeded, err := ledger.NeedsPolicyText(g.store.View(ctx), p.Digest); isNeeded || err != nil {
+		text = p.Text()
+	}
 	err := g.store.Update(ctx, store.Synced, func(tx store.Tx) error {
 		if done, err := isRecorded(tx); done || err != nil {
 			return err
 		}
 		file := filepath.Join(p.Dir, filepath.Base(p.File))
-		_, err := ledger.Append(tx, ledger.Header{Type: ledger.PolicyLoaded, Policy: p.Digest}, ledger.Body{Source: file})
-		return errors.Join(err, control.SetLatestPolicy(tx, p.Digest),
+		return errors.Join(ledger.AppendPolicy(tx, p.Digest, file, text), control.SetLatestPolicy(tx, p.Digest),
 			findings.KeepSettings(tx, p.Digest, p.Watch))
 	})
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -120,7 +121,9 @@ func Load(path string, options Options) (*Policy, error) {
 	l.noteUnreadVars(top["vars"], c.passedVars)
 	l.Notes = l.Notes.Sorted()
 	l.Digest = hex.EncodeToString(l.digest.Sum(nil))
-	return l.Policy, nil
+	p := l.Policy
+	p.text = sync.OnceValue(func() *Text { return p.makeText(c.sources) })
+	return p, nil
 }
 
 // noteSources adds the policy's files and presets to its digest, and the files to those that it relies on.

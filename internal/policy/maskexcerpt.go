@@ -9,9 +9,8 @@ import (
 
 // MaskExcerpt returns some lines of a policy's file, with the secrets that the file spells out masked.
 func MaskExcerpt(file []byte, lines string) string {
-	yamldoc.Parse("", file).Root.EachText(func(path []string, n *yamldoc.Node, isKey bool) {
-		text, _ := n.Value().(string)
-		if !isKey && isAt(path, expanding) && spellsSecret(path, text) {
+	yamldoc.Parse("", file).Root.EachScalar(func(path []string, _ *yamldoc.Node, text, before string) {
+		if spellsSecret(path, text, before) {
 			lines = strings.ReplaceAll(lines, text, "[secret]")
 		}
 	})

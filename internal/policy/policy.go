@@ -75,6 +75,7 @@ type Policy struct {
 	named     []string // files, likewise
 
 	vars map[string]any
+	text func() *Text
 
 	presetLists []string // as in the composer
 

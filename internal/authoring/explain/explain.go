@@ -31,6 +31,7 @@ type Explanation struct {
 	Causes        []Cause  `json:"causes"`
 	Passed        []Passed `json:"passed,omitempty"`
 	PolicyChanged bool     `json:"policyChanged,omitempty"` // since the record
+	PolicyRecord  int64    `json:"policyRecord,omitempty"`  // that has the text of the policy that decided
 	Notes         []string `json:"notes,omitempty"`
 }
 
@@ -44,6 +45,7 @@ type Cause struct {
 	Why        string   `json:"why"`
 	Message    string   `json:"message,omitempty"` // what the model is told
 	Expression string   `json:"expression,omitempty"`
+	Written    string   `json:"written,omitempty"` // the rule of a record, as it was then
 	Command    string   `json:"command,omitempty"` // of a shell line
 	Words      []string `json:"words,omitempty"`   // of that command
 	Changes    []Change `json:"changes,omitempty"`
@@ -63,6 +65,7 @@ type Change struct {
 type Passed struct {
 	Rule string `json:"rule"`
 	policy.Place
+	Written string `json:"written,omitempty"` // as in a Cause
 }
 
 // Explainer explains the decisions of one policy on one state.
@@ -149,7 +152,7 @@ func (x *Explainer) passed(checked []event.Check) (all []Passed) {
 			continue
 		}
 		if check := checkByID(x.policy, c.ID); check != nil {
-			all = append(all, Passed{check.Name, policy.Place{File: check.File, Line: check.Line}})
+			all = append(all, Passed{Rule: check.Name, Place: policy.Place{File: check.File, Line: check.Line}})
 		} else {
 			all = append(all, Passed{Rule: c.ID})
 		}

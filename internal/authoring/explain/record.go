@@ -45,8 +45,11 @@ func (x *Explainer) Record(ctx context.Context, number int64) (*Explanation, err
 	}
 	e := &Explanation{
 		Record: r.Number, Time: r.Time, Tool: r.Tool, Arguments: r.Arguments, Verdict: r.Decision, Reason: r.Reason, Rule: r.Rule,
-		DryRun: r.DryRun, Approval: r.Approval, Causes: []Cause{}, Passed: x.passed(r.Checked), PolicyChanged: r.Policy != x.policy.Digest,
+		DryRun: r.DryRun, Approval: r.Approval, Causes: []Cause{}, PolicyChanged: r.Policy != x.policy.Digest,
 	}
+	kept, unread := x.gate.PolicyText(ctx, r.Policy)
+	then := pastPolicy{kept.Text, e.PolicyChanged}
+	e.PolicyRecord, e.Passed = kept.Record, x.passedThen(r.Checked, then)
 	e.Summary = summary(e, was)
 	isCall := r.Type == string(event.Call)
 	if !isCall {
@@ -68,11 +71,17 @@ func (x *Explainer) Record(ctx context.Context, number int64) (*Explanation, err
 		if r.IsErased || !isCall && o.Reason != event.ContentBlocked || e.PolicyChanged && isSettled(o, again) {
 			c.Changes = nil
 		}
+		if o.Check != nil {
+			c.Place, c.Written = then.quote(o.Check.ID, c.Place)
+		}
 		e.Causes = append(e.Causes, c)
 	}
 	e.dropRepeats()
-	e.Notes = x.notesOn(ctx, &r)
-	if isCall {
+	if e.PolicyChanged {
+		e.Notes = append(e.Notes, noteOnChange(kept, unread))
+	}
+	e.Notes = append(e.Notes, x.notesOn(ctx, &r)...)
+	if isCall && !e.PolicyChanged {
 		e.noteEntry(x.policy)
 	}
 	return e, nil
@@ -142,10 +151,6 @@ func withCause(o gate.Objection, reviewed []gate.Objection) gate.Objection {
 }
 
 func (x *Explainer) notesOn(ctx context.Context, r *ledger.Record) (notes []string) {
-	if r.Policy != x.policy.Digest {
-		notes = append(notes, "The policy has changed since this was decided. Files and lines are those of today's policy; "+
-			"`tollbar replay --ledger` shows which calls it would decide otherwise.")
-	}
 	if r.IsErased {
 		notes = append(notes, "The record's body has been erased, with the call's arguments and the reasons.")
 	}

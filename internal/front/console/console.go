@@ -74,6 +74,7 @@ func Routes(s *web.Service, config Config) []web.Route {
 		c.route("GET /console/records/{id}", c.record, admins),
 		c.route("GET /console/records/{id}/proof", c.downloadProof, admins),
 		c.route("GET /console/records/{id}/session", c.session, admins),
+		c.route("GET /console/policies/{digest}", c.policyText, admins),
 		c.route("GET /console/findings", c.findings, admins),
 		c.route("GET /console/findings/{id}", c.finding, admins),
 		c.route("POST /console/findings/{id}/apply", c.changing(admin.Operator.Apply), admins),

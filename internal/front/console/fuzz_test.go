@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/tollbar/tollbar/internal/text/strictjson"
+
+	"github.com/tollbar/tollbar/internal/text/htmltext"
 )
 
 var ownMarkup = regexp.MustCompile(`^<bdi dir="ltr">|</bdi>$|<span class="unseen">[^<>]*</span>`)
@@ -19,7 +21,7 @@ func FuzzShown(f *testing.F) {
 	f.Fuzz(func(t *testing.T, value string) {
 		shown := ownMarkup.ReplaceAllString(string(text(value)), "")
 		visible := strings.Map(func(r rune) rune {
-			if r != '\n' && isUnseen(r) {
+			if r != '\n' && htmltext.IsUnseen(r) {
 				return -1
 			}
 			return r

@@ -15,6 +15,7 @@ import (
 type recordPage struct {
 	*ledger.Record
 	Explained explained
+	DecidedBy policyPage
 	Request   *approval.Request
 	// Followers are the later records about it: its result, an answer, a release.
 	Followers []*ledger.Record
@@ -30,7 +31,10 @@ func (c *console) record(w http.ResponseWriter, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	p := recordPage{Record: record, Explained: explainRecord(record, c.Gate.Current().Policy)}
+	p := recordPage{Record: record, DecidedBy: c.readPolicy(r, record.Policy)}
+	p.Explained = explainByText(record, p.DecidedBy.Text)
+	p.Explained.quoteChecks(p.DecidedBy)
+	record.PolicyText = nil // it has a page of its own
 	if record.Approval != "" {
 		if request, err := c.Gate.Await(r.Context(), record.Approval, 0); err == nil { // it may have been erased
 			p.Request = &request

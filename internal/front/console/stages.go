@@ -2,6 +2,8 @@ package console
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -31,6 +33,11 @@ type check struct {
 	Name, Source string
 	Objection    *event.Evaluation
 	Charge       *ledger.Charge
+
+	// On a record's page, it is also shown as it was written.
+	Written, Link string
+	Place         policy.Place
+	id            string
 }
 
 type fact struct {
@@ -38,17 +45,20 @@ type fact struct {
 	Origin string
 }
 
-// explainRecord lays a record out by the pipeline's stages. It quotes a policy only if that is the one that decided.
-func explainRecord(r *ledger.Record, p *policy.Policy) (e explained) {
-	if p.Digest != r.Policy {
-		p = new(policy.Policy)
+// explainRecord is explainByText for a record that a policy has just made.
+func explainRecord(r *ledger.Record, p *policy.Policy) explained { return explainByText(r, p.Text()) }
+
+// explainByText lays a record out by the pipeline's stages. It quotes the policy that decided, unless that is nil.
+func explainByText(r *ledger.Record, p *policy.Text) (e explained) {
+	if p == nil {
+		p = new(policy.Text)
 	}
 	if r.Type == string(event.Call) && !r.IsErased {
 		e.Stages = stagesOf(r)
 	}
 	objections := slices.Clone(r.Evaluations)
 	for _, checked := range r.Checked {
-		c := check{Name: checked.ID, Source: sourceOf(p, checked.ID)}
+		c := check{Name: checked.ID, Source: p.Checks[checked.ID].Condition, id: checked.ID}
 		isIts := func(o event.Evaluation) bool {
 			return o.Rule == checked.ID || strings.HasSuffix(checked.ID, "/"+o.Rule)
 		}
@@ -73,7 +83,7 @@ func explainRecord(r *ledger.Record, p *policy.Policy) (e explained) {
 	e.Read = r.Read
 	if r.Read != nil {
 		for _, f := range r.Read.Facts {
-			e.Facts = append(e.Facts, fact{f, originOf(p.Facts[f.Name])})
+			e.Facts = append(e.Facts, fact{f, cmp.Or(p.Facts[f.Name], "from a source in an earlier policy")})
 		}
 		for _, isTrusted := range r.Read.Trusted {
 			if isTrusted {
@@ -83,6 +93,15 @@ func explainRecord(r *ledger.Record, p *policy.Policy) (e explained) {
 		e.Doubted = len(r.Read.Trusted) - e.Trusted
 	}
 	return e
+}
+
+// quoteChecks gives each check its lines in the policy that decided.
+func (e *explained) quoteChecks(p policyPage) {
+	for i := 0; i < len(e.Checks) && p.Text != nil; i++ {
+		c := &e.Checks[i]
+		c.Place = p.Text.Checks[c.id].Place
+		c.Written, c.Link = p.Text.Excerpt(c.Place), Path+"/policies/"+p.Digest+"#"+lineID(c.Place)
+	}
 }
 
 func stagesOf(r *ledger.Record) []stage {
@@ -131,35 +150,7 @@ func stagesOf(r *ledger.Record) []stage {
 	return stages
 }
 
-func sourceOf(p *policy.Policy, id string) string {
-	for _, rule := range p.Rules {
-		if rule.ID == id && rule.Require != nil {
-			return strings.Join(strings.Fields(rule.Require.Source), " ")
-		} else if rule.ID == id {
-			return rule.Judge
-		}
-	}
-	for _, limit := range p.Limits {
-		if limit.ID == id && limit.Sum != nil {
-			return "sum of " + limit.Sum.Source + " ≤ " + limit.Max.Source
-		} else if limit.ID == id {
-			return "calls ≤ " + limit.Max.Source
-		}
-	}
-	return ""
-}
-
-// originOf says where a fact comes from. It gives no address, since one may hold a secret.
-func originOf(f *policy.Fact) string {
-	switch {
-	case f == nil:
-		return "from a source in an earlier policy"
-	case f.From != nil:
-		return "from a result of " + strings.Join(f.From, " or ") + " in this session"
-	case f.File != nil:
-		return "from a file that the policy names"
-	case f.URL != "":
-		return "from an HTTP lookup"
-	}
-	return "from an SQL query"
+// lineID returns the id of a line on a policy's page.
+func lineID(at policy.Place) string {
+	return fmt.Sprintf("f%.4x-%d", sha256.Sum256([]byte(at.File)), at.Line)
 }

@@ -13,9 +13,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/unicode/bidi"
 
+	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/text/hint"
+	"github.com/tollbar/tollbar/internal/text/htmltext"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -28,8 +29,9 @@ var functions = template.FuncMap{
 	"members":  members,
 	"brief":    brief,
 	"json":     func(value any) json.RawMessage { raw, _ := strictjson.Marshal(value); return raw },
-	"number":   number,
-	"count":    count,
+	"number":   htmltext.Number,
+	"count":    htmltext.Count,
+	"lineID":   func(file string, index int) string { return lineID(policy.Place{File: file, Line: index + 1}) },
 	"duration": hint.Duration,
 	"join":     strings.Join,
 	"words":    func(value any) string { return strings.NewReplacer("_", " ", "-", " ").Replace(plain(value)) },
@@ -48,45 +50,10 @@ func plain(value any) string {
 }
 
 // text escapes a value, names each character that cannot be seen, and keeps its direction from spreading.
-func text(value any) template.HTML {
-	return reveal(plain(value), "<span class=\"unseen\">↵</span>\n")
-}
+func text(value any) template.HTML { return htmltext.Text(plain(value)) }
 
 // lines escapes a value as text does, but does not mark the ends of its lines.
-func lines(value any) template.HTML { return reveal(plain(value), "\n") }
-
-func reveal(s, newline string) template.HTML {
-	var out strings.Builder
-	out.WriteString("<bdi dir=\"ltr\">")
-	if strings.ContainsFunc(s, isRightToLeft) && strings.ContainsFunc(s, unicode.IsDigit) {
-		out.WriteString(`<span class="unseen">right to left</span>`) // such letters change the order in which numbers are shown
-	}
-	start := 0
-	for i, r := range s {
-		if ' ' <= r && r <= '~' || !isUnseen(r) {
-			continue
-		}
-		out.WriteString(template.HTMLEscapeString(s[start:i]))
-		if r == '\n' {
-			out.WriteString(newline)
-		} else {
-			fmt.Fprintf(&out, "<span class=\"unseen\">%U</span>", r)
-		}
-		_, size := utf8.DecodeRuneInString(s[i:])
-		start = i + size
-	}
-	return template.HTML(out.String() + template.HTMLEscapeString(s[start:]) + "</bdi>")
-}
-
-func isRightToLeft(r rune) bool {
-	p, _ := bidi.LookupRune(r)
-	return p.Class() == bidi.R || p.Class() == bidi.AL || p.Class() == bidi.AN
-}
-
-func isUnseen(r rune) bool {
-	const blankBraille = '\u2800'
-	return r == utf8.RuneError || r == blankBraille || hint.Printable(string(r)) != string(r)
-}
+func lines(value any) template.HTML { return htmltext.Lines(plain(value)) }
 
 // sentence turns an error's text into a sentence.
 func sentence(s string) template.HTML {
@@ -154,20 +121,8 @@ func brief(raw json.RawMessage) template.HTML {
 	return template.HTML(out.String())
 }
 
-func number(value any) string {
-	digits := fmt.Sprint(value)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
-
-func count(value any, noun string) string {
-	if n := number(value); n != "1" {
-		return n + " " + noun + "s"
-	}
-	return "1 " + noun
-}
+// These are for the pages' own sentences.
+var number, count = htmltext.Number, htmltext.Count
 
 // timeTag renders a time in UTC. The page's script then puts it in the reader's zone.
 func timeTag(t time.Time, class string) template.HTML {

@@ -21,6 +21,7 @@ import (
 	"github.com/tollbar/tollbar/internal/check/shape"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/permits"
+	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/state/store"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
@@ -146,6 +147,7 @@ type Body struct {
 	Token       string             `json:"token,omitempty"`  // an API token's id, and its roles
 	Roles       []string           `json:"roles,omitempty"`
 	Source      string             `json:"source,omitempty"` // a policy's file, a key's URI, or the server of a sign-in
+	PolicyText  *policy.Text       `json:"policyText,omitempty"`
 	Operator    string             `json:"operator,omitempty"`
 	// OperatorUnchecked marks an answer that was given on the state itself, under a name that its giver chose.
 	OperatorUnchecked bool `json:"operatorUnchecked,omitempty"`
