@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -36,17 +37,17 @@ func (a *app) showCommand() *cobra.Command {
 		if err := filter.Check(); err != nil {
 			return err
 		}
-		return a.showRecords(op, &filter, last, follow)
+		return a.showRecords(op, filter, last, follow)
 	})
 	flags := cmd.Flags()
 	flags.StringVar(&filter.Type, "type", "", "only this `TYPE` of record, such as call or approved")
 	flags.StringVar(&filter.Agent, "agent", "", "only the agent with this `NAME`")
-	flags.StringVar(&filter.User, "user", "", "only the user with this `ID`")
+	flags.StringVar(&filter.User, "user", "", "only what the user with this `ID` called, did or answered")
 	flags.StringVar(&filter.Session, "session", "", "only the session with this `ID`")
 	flags.StringVar(&filter.Tool, "tool", "", "only tools that match a `GLOB`")
 	flags.StringVar(&filter.Decision, "decision", "", "only this `VERDICT`: allow, deny or ask")
 	flags.StringVar(&filter.Reason, "reason", "", "only this `REASON`, such as limit_exceeded")
-	flags.StringVar(&filter.Rule, "rule", "", "only the rule or limit with this `NAME`")
+	flags.StringVar(&filter.Rule, "rule", "", "only where the rule or limit with this `NAME` objected")
 	flags.Var(timeFlag{&filter.Since}, "since", "only from this time or age on, such as 2026-01-31 or 12h")
 	flags.Var(timeFlag{&filter.Until}, "until", "only before this time or age")
 	flags.IntVarP(&last, "last", "n", 0, "only the last `N` that match")
@@ -54,34 +55,31 @@ func (a *app) showCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) showRecords(op operation, filter *ledger.Filter, last int, follow bool) (err error) {
+func (a *app) showRecords(op operation, filter ledger.Filter, last int, follow bool) error {
 	ctx, stop := untilSignalled(op.ctx)
 	defer stop()
-	var after, shown int64
-	if last > 0 {
-		after, err = filter.BeforeLast(ctx, op.view(), last)
+	var shown int64
+	var damaged error
+	show := func(stored store.Record) error {
+		r, err := ledger.Open(stored)
+		if err != nil {
+			a.warnf("tollbar: %v", err)
+			damaged = errNo
+			return nil
+		}
+		shown++
+		return a.printRecord(&r, shown == 1)
 	}
-	if after == 0 && err == nil {
+	found, after, err := findRecords(ctx, op.view(), filter, 0, last)
+	if err == nil && (last <= 0 || found.Count() < int64(last)) {
 		_, err = a.notePruning(op)
 	}
-	var damaged error
 	for err == nil {
-		err = filter.EachCandidate(ctx, op.view(), after, func(stored store.Record) error {
-			after = stored.Number
-			r, err := ledger.Open(stored)
-			if err != nil {
-				a.warnf("tollbar: %v", err)
-				damaged = errNo
-			} else if filter.Matches(&r) {
-				shown++
-				return a.printRecord(&r, shown == 1)
-			}
-			return nil
-		})
-		if !follow {
+		if err = found.EachStored(show); err != nil || !follow {
 			break
 		}
 		time.Sleep(followEvery)
+		found, after, err = findRecords(ctx, op.view(), filter, after, 0)
 	}
 	if follow && errors.Is(err, ctx.Err()) {
 		return damaged
@@ -90,6 +88,22 @@ func (a *app) showRecords(op operation, filter *ledger.Filter, last int, follow 
 		a.printf("No record matches in %s.", op.location)
 	}
 	return cmp.Or(err, damaged)
+}
+
+// findRecords returns the records above a number that match, or the last few of them, with the damaged ones among
+// those. It also returns the number up to which it searched.
+func findRecords(ctx context.Context, view store.View, filter ledger.Filter, after int64, few int) (ledger.Set, int64, error) {
+	search, err := ledger.SearchAfter(ctx, view, after)
+	if err != nil {
+		return ledger.Set{}, 0, err
+	}
+	found, err1 := search.Find(filter)
+	damaged, err2 := search.Damaged()
+	if few > 0 && found.Count() > int64(few) {
+		found = found.Newest(few)
+		damaged = damaged.After(found.First())
+	}
+	return found.Or(damaged), search.Last, errors.Join(err1, err2)
 }
 
 func (a *app) printRecord(r *ledger.Record, isFirst bool) error {

@@ -16,7 +16,6 @@ import (
 // Bounds on one page: its items, the records that are searched for them, and their bytes.
 const (
 	maxPage      = 1000
-	maxSearched  = 50_000
 	maxPageBytes = 8 << 20
 )
 
@@ -70,28 +69,31 @@ func (a api) listRecords(w http.ResponseWriter, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	pruning, err := ledger.ReadPruning(a.View(r))
+	search, err := ledger.SearchAfter(r.Context(), a.View(r), q.after)
 	if err != nil {
 		return err
 	}
-	q.after = max(q.after, pruning.Through)
-	p, size, searched := page{Records: []ledger.Shown{}, Next: q.after, Pruned: pruning.Through}, 0, 0
-	err = q.EachCandidate(r.Context(), a.View(r), q.after, func(stored store.Record) error {
-		if int64(len(p.Records)) == q.limit || searched >= maxSearched || size > maxPageBytes {
-			p.More = true
+	found, err := search.FindOrDamaged(q.Filter)
+	if err != nil {
+		return err
+	}
+	p, size := page{Records: []ledger.Shown{}, Pruned: search.Pruned}, 0
+	err = found.Oldest(int(q.limit)).EachStored(func(stored store.Record) error {
+		if size > maxPageBytes {
 			return ledger.ErrStop
 		}
 		record, err := ledger.Open(stored)
 		if err != nil {
 			return store.Refusal(err.Error())
 		}
-		p.Next = stored.Number
-		searched++
-		if q.Matches(&record) {
-			p.Records, size = append(p.Records, record.Shown()), size+len(stored.Body)
-		}
+		p.Records, p.Next = append(p.Records, record.Shown()), stored.Number
+		size += len(stored.Body)
 		return nil
 	})
+	p.More = found.Last() > p.Next
+	if !p.More {
+		p.Next = max(q.after, search.Last)
+	}
 	return answer(w, p, err)
 }
 

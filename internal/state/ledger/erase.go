@@ -20,7 +20,7 @@ func Erase(tx store.Tx, numbers []int64, body Body) (record int64, err error) {
 		}
 		header.Erases = addToSpans(header.Erases, number)
 	}
-	if err := markStale(tx, header.Erases...); err != nil {
+	if err := clearIndex(tx, header.Erases...); err != nil {
 		return 0, err
 	}
 	return Append(tx, header, body)
@@ -89,8 +89,7 @@ func (e *erasures) unexplained(signed int64, problem func(record int64, format s
 
 // checkRecorded fails unless the state's erasures account for every missing body.
 func (e *erasures) checkRecorded(ctx context.Context, state store.View) error {
-	filter := Filter{Type: Erased}
-	err := filter.EachCandidate(ctx, state, e.after, func(r store.Record) error {
+	err := Filter{Type: Erased}.EachStored(ctx, state, e.after, func(r store.Record) error {
 		h, _ := openHeader(r) // a damaged one accounts for nothing
 		e.follow(h, r.Number-1)
 		return nil

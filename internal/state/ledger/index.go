@@ -1,194 +1,207 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
-	"math"
-	"slices"
 	"strconv"
-	"time"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/tollbar/tollbar/internal/state/store"
-	"github.com/tollbar/tollbar/internal/text/glob"
 )
 
-// The index says which blocks of records have a term: an hour, or a digest of a field and its value. It is built in the
-// background, a whole block at a time, so it costs a decision nothing. A search reads the records that it lacks.
+// The index has, for each segment of the ledger, a bitmap of the records with each term, and the time of each record.
+// It is built in the background, in whole blocks, so no decision adds to it. A search reads the records that it lacks.
 
-// blockSize is the number of records in a block. Block 0 starts at record 1.
-const blockSize = 256
+const (
+	blockSize     = 256 // records. Block 0 starts at record 1
+	segmentBlocks = 256
+	stepBlocks    = 8 // the most that one transaction adds, since decisions wait for it
+)
 
-// indexedBlocks is how many blocks have been indexed.
-const indexedBlocks store.Single[int64] = "indexed-blocks"
+// indexProgress has an entry for each segment that indexing has reached.
+const indexProgress store.Single[progress] = "record-index"
 
 var (
-	blocks = store.Table[block]{Name: "record_blocks", Position: block.position} // by blockID
-	terms  = store.Table[int64]{Name: "record_terms"}                            // a block's number, by a term, a slash and its blockID
+	// segmentRows has the earliest and the latest time of each indexed block, packed.
+	segmentRows = store.Table[[]byte]{Name: "record_segments"}
+	// timeRows has the times of one block's records, packed.
+	timeRows = store.Table[[]byte]{Name: "record_times", Parent: segmentRows.Name}
+	termRows = store.Table[posting]{Name: "record_terms", Parent: segmentRows.Name}
 )
 
-type block struct {
-	Number int64    `json:"number"`
-	Terms  []string `json:"terms,omitempty"`
-	// Stale says that records have been erased or pruned since, so it may have terms that it should not.
-	Stale bool `json:"stale,omitempty"`
-	// Version goes up with each change, so that terms which were read before an erasure are not stored after it.
-	Version int64 `json:"version"`
+type progress []segment
+
+// segment says how much of one segment is indexed.
+type segment struct {
+	Blocks int64 `json:"blocks"` // from its start
+	// Clearings counts how often its rows were deleted, so that a reader can tell that this happened meanwhile.
+	Clearings int64 `json:"clearings,omitempty"`
+	// Stamp is random, and new after each step. It names the rows' content in the cache.
+	Stamp string `json:"stamp,omitempty"`
 }
 
-func blockID(number int64) string { return fmt.Sprintf("%010d", number) }
-
-// position lists the stale blocks.
-func (b block) position() string {
-	if !b.Stale {
-		return ""
+func (p progress) at(number int64) segment {
+	if number < int64(len(p)) {
+		return p[number]
 	}
-	return blockID(b.Number)
+	return segment{}
 }
 
-// fieldTerms returns a term for each field of a filter that has one exact value.
-func (f *Filter) fieldTerms() (all []string) {
-	for i, value := range []string{f.Type, f.Agent, f.User, f.Session, f.Decision, f.Reason, f.Rule, f.Tool} {
-		if value != "" {
-			all = append(all, store.Digest(strconv.Itoa(i) + value)[:12])
-		}
+func (p progress) with(number int64, s segment) progress {
+	for int64(len(p)) <= number {
+		p = append(p, segment{})
 	}
-	return all
+	p[number] = s
+	return p
 }
 
-// hourTerm sorts as the time does, and after every digest.
-func hourTerm(t time.Time) string { return "t" + store.Instant(t.Truncate(time.Hour)) }
-
-// termsOf returns the terms that a record has.
-func termsOf(r *Record) []string {
-	fields := Filter{Type: r.Type, Agent: r.Agent, User: r.User, Session: r.Session, Decision: string(r.Decision), Reason: string(r.Reason), Rule: r.Rule, Tool: r.Tool}
-	return append(fields.fieldTerms(), hourTerm(r.Time))
-}
-
-// IndexedBlocks returns how far the index has got.
-func IndexedBlocks(r store.Reader) (int64, error) {
-	count, _, err := indexedBlocks.Get(r)
-	return count, err
-}
+func rowID(number int64) string { return strconv.FormatInt(number, 10) }
 
 func blockOf(record int64) int64 { return (record - 1) / blockSize }
 
-// markStale notes that some records lose their bodies, or go. Their terms stay until the block is indexed again, so a
-// search misses no other record meanwhile.
-func markStale(tx store.Tx, spans ...Span) (err error) {
+func segmentOf(record int64) int64 { return blockOf(record) / segmentBlocks }
+
+// IndexedBlocks returns how many blocks the index has.
+func IndexedBlocks(r store.Reader) (count int64, err error) {
+	p, _, err := indexProgress.Get(r)
+	for _, s := range p {
+		count += s.Blocks
+	}
+	return count, err
+}
+
+// clearIndex deletes the index of each segment in which records lose their bodies, or go. The spans are in order.
+func clearIndex(tx store.Tx, spans ...Span) error {
+	p, _, err := indexProgress.Get(tx)
 	done := int64(-1)
 	for _, span := range spans {
-		for number := max(blockOf(span[0]), done+1); number <= blockOf(span[1]); number++ {
-			b, _, failure := blocks.Get(tx, "", blockID(number))
-			b.Number, b.Stale, b.Version = number, true, b.Version+1
-			err = errors.Join(err, failure, blocks.Put(tx, "", blockID(number), b))
+		for number := max(segmentOf(span[0]), done+1); number <= segmentOf(span[1]); number++ {
+			p = p.with(number, segment{Clearings: p.at(number).Clearings + 1})
+			err = errors.Join(err, segmentRows.Delete(tx, "", rowID(number)))
 			done = number
 		}
 	}
-	return err
+	return errors.Join(err, indexProgress.Put(tx, p))
 }
 
-// Index indexes the stale blocks again, and then adds those that have filled up. Once enough is done, it adds only one.
+// Index adds the full blocks that the index lacks. Once enough is done, it adds one block and returns.
 func Index(ctx, enough context.Context, s store.Store) error {
-	state := s.View(ctx)
-	indexed, _, err1 := indexedBlocks.Get(state)
-	last, err2 := state.LastRecord()
-	everything := store.Search{Items: math.MaxInt, Reads: math.MaxInt}
-	stale, err3 := store.ReadPage(state, blocks, everything, func(_ string, b block) (int64, bool, error) {
-		return b.Number, b.Number < indexed, nil
-	})
-	err := errors.Join(err1, err2, err3)
-	for i := 0; err == nil && i < len(stale.Items); i++ {
-		err = indexBlock(ctx, s, stale.Items[i])
+	for {
+		most := int64(stepBlocks)
+		if enough.Err() != nil {
+			most = 1
+		}
+		next, err := nextStep(s.View(ctx), most)
+		if err == nil && next != nil {
+			err = next.take(ctx, s)
+		}
+		if err != nil {
+			return fmt.Errorf("the records are not all indexed: %w", err)
+		}
+		if next == nil || enough.Err() != nil {
+			return nil
+		}
 	}
-	for more := true; more && err == nil && indexed < last/blockSize; indexed++ {
-		err = indexBlock(ctx, s, indexed)
-		more = enough.Err() == nil
-	}
-	if err != nil {
-		return fmt.Errorf("the records are not all indexed: %w", err)
-	}
-	return nil
 }
 
-// indexBlock stores the terms of a full block, unless another process changes the block meanwhile.
-func indexBlock(ctx context.Context, s store.Store, number int64) error {
-	id := blockID(number)
-	before, _, err := blocks.Get(s.View(ctx), "", id)
-	if err != nil {
-		return err
+// indexStep adds some blocks to one segment.
+type indexStep struct {
+	number     int64 // of the segment
+	before     segment
+	first, end int64 // blocks
+
+	bounds []byte
+	times  map[int64][]int64
+	terms  map[string]posting // by id
+}
+
+// nextStep returns the first blocks that the index lacks, or nil.
+func nextStep(view store.View, most int64) (*indexStep, error) {
+	p, _, err1 := indexProgress.Get(view)
+	last, err2 := view.LastRecord()
+	if err := errors.Join(err1, err2); err != nil {
+		return nil, err
 	}
-	found := map[string]bool{}
-	err = eachUpTo(ctx, s.View(ctx), number*blockSize, (number+1)*blockSize, func(r *Record) {
-		for _, term := range termsOf(r) {
-			found[term] = true
+	for number := range segmentOf(last) + 1 {
+		first := number*segmentBlocks + p.at(number).Blocks
+		limit := min((number+1)*segmentBlocks, last/blockSize)
+		if first >= limit {
+			continue
 		}
-	})
-	if err != nil {
+		next, err := view.Records(first*blockSize, 1) // blocks that have been pruned cost nothing
+		if err != nil || len(next) == 0 {
+			return nil, err
+		}
+		end := min(blockOf(next[0].Number)+most, limit)
+		return &indexStep{number: number, before: p.at(number), first: first, end: end}, nil
+	}
+	return nil, nil
+}
+
+// take makes the step's rows and then stores them, unless another process has indexed or cleared the segment meanwhile.
+func (step *indexStep) take(ctx context.Context, s store.Store) error {
+	if err := step.prepare(ctx, s.View(ctx)); err != nil {
 		return err
 	}
-	fresh := block{Number: number, Terms: slices.Sorted(maps.Keys(found)), Version: before.Version + 1}
-	change := func(tx store.Tx) error {
-		indexed, _, err1 := indexedBlocks.Get(tx)
-		now, _, err2 := blocks.Get(tx, "", id)
-		err := errors.Join(err1, err2)
-		if err != nil || now.Version != before.Version || number > indexed {
+	parent := rowID(step.number)
+	return s.Update(ctx, store.Written, func(tx store.Tx) error {
+		p, _, err := indexProgress.Get(tx)
+		if err != nil || p.at(step.number) != step.before {
 			return err
 		}
-		for _, term := range before.Terms {
-			if !found[term] {
-				err = errors.Join(err, terms.Delete(tx, "", term+"/"+id))
-			}
+		err = segmentRows.Put(tx, "", parent, step.bounds)
+		for block, times := range step.times {
+			err = errors.Join(err, timeRows.Put(tx, parent, rowID(block), pack(nil, times...)))
 		}
-		for _, term := range fresh.Terms {
-			err = errors.Join(err, terms.Put(tx, "", term+"/"+id, number))
+		for id, row := range step.terms {
+			err = errors.Join(err, termRows.Put(tx, parent, id, row))
 		}
-		return errors.Join(err, blocks.Put(tx, "", id, fresh), indexedBlocks.Put(tx, max(indexed, number+1)))
-	}
-	return s.Update(ctx, store.Written, change, indexedBlocks.Plan, func(tx store.Tx) { _, _, _ = blocks.Get(tx, "", id) })
+		after := segment{step.end - step.number*segmentBlocks, step.before.Clearings, rand.Text()}
+		return errors.Join(err, indexProgress.Put(tx, p.with(step.number, after)))
+	}, indexProgress.Plan)
 }
 
-// candidates returns the runs of records that the filter may match, in order. The last one has no end.
-func (f *Filter) candidates(r store.View) ([]Span, error) {
-	exact := *f
-	if glob.IsPattern(f.Tool) {
-		exact.Tool = ""
+// prepare reads the step's records, and merges what they have with the segment's rows.
+func (step *indexStep) prepare(ctx context.Context, view store.View) error {
+	found := newScanned()
+	if err := found.read(ctx, view, step.first*blockSize, step.end*blockSize); err != nil {
+		return err
 	}
-	var ranges [][2]string
-	for _, term := range exact.fieldTerms() {
-		ranges = append(ranges, [2]string{term, term})
-	}
-	if !f.Since.IsZero() || !f.Until.IsZero() {
-		ranges = append(ranges, [2]string{hourTerm(f.Since), hourTerm(cmp.Or(f.Until, time.Unix(1<<40, 0)))})
-	}
-	if ranges == nil {
-		return []Span{{1, math.MaxInt64}}, nil
-	}
-	indexed, _, err := indexedBlocks.Get(r)
-	matched := map[int64]int{} // how many of the ranges each block has a term in
-	for i, between := range ranges {
-		err = errors.Join(err, terms.EachUnderRange(r, "", between[0], between[1], func(_ string, number int64) {
-			if matched[number] == i {
-				matched[number]++
+	parent, stored := rowID(step.number), map[term]posting{}
+	err := view.ReadTogether(func(r store.Reader) (err error) {
+		step.bounds, _, err = segmentRows.Get(r, "", parent)
+		for field, values := range found.fields {
+			for value := range values {
+				t := term{field, value}
+				row, _, failure := termRows.Get(r, parent, t.id())
+				stored[t], err = row, errors.Join(err, failure)
 			}
-		}))
-	}
-	var spans []Span
-	for _, number := range slices.Sorted(maps.Keys(matched)) {
-		if matched[number] == len(ranges) && number < indexed {
-			spans = append(spans, Span{number*blockSize + 1, (number + 1) * blockSize})
 		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	return append(spans, Span{indexed*blockSize + 1, math.MaxInt64}), err
-}
-
-// EachCandidate is EachStored, but for records that the index shows the filter not to match.
-func (f *Filter) EachCandidate(ctx context.Context, r store.View, after int64, visit func(store.Record) error) error {
-	spans, err := f.candidates(r)
-	for i := 0; err == nil && i < len(spans); i++ {
-		err = eachStoredUpTo(ctx, r, max(after, spans[i][0]-1), spans[i][1], visit)
+	step.times, step.terms = found.times, map[string]posting{}
+	for block := step.first; block < step.end; block++ {
+		earliest, latest := boundsOf(found.times[block])
+		step.bounds = pack(step.bounds, earliest, latest)
 	}
-	return ignoreStop(err)
+	for t, row := range stored {
+		records := roaring64.New()
+		if err := row.addTo(records); err != nil {
+			return err
+		}
+		records.Or(found.fields[t.field][t.value])
+		records.RunOptimize()
+		packed, err := records.ToBytes()
+		if err != nil {
+			return err
+		}
+		step.terms[t.id()] = posting{t.value, packed}
+	}
+	return nil
 }

@@ -193,7 +193,7 @@ func (a Archiver) deleteRows(ctx context.Context) error {
 	for done := oldest[0].Number - 1; done < p.Through && err == nil; done += deleteBatch {
 		batch := Span{done + 1, min(done+deleteBatch, p.Through)}
 		err = a.Store.Update(ctx, store.Written, func(tx store.Tx) error {
-			return errors.Join(tx.Prune(batch[1]), markStale(tx, batch))
+			return errors.Join(tx.Prune(batch[1]), clearIndex(tx, batch))
 		})
 	}
 	return err

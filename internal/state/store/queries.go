@@ -3,6 +3,9 @@ package store
 import (
 	"fmt"
 	"math"
+	"math/bits"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -110,8 +113,26 @@ func (r reader) LastRecord() (last int64, err error) {
 	return last, err
 }
 
-func (r reader) Records(after int64, limit int) (all []Record, err error) {
-	s := statement("SELECT number, hash, header, checkpoint, salt, body FROM tollbar_records WHERE number > $1 ORDER BY number LIMIT $2", after, limit)
+const selectRecords = "SELECT number, hash, header, checkpoint, salt, body FROM tollbar_records "
+
+func (r reader) Records(after int64, limit int) ([]Record, error) {
+	return r.records(statement(selectRecords+"WHERE number > $1 ORDER BY number LIMIT $2", after, limit))
+}
+
+func (r reader) RecordsAt(numbers []int64) ([]Record, error) {
+	if len(numbers) == 0 {
+		return nil, nil
+	}
+	// Each text of a statement is prepared and kept, so the list is padded to one of a few lengths.
+	places := make([]string, 1<<bits.Len(uint(len(numbers)-1)))
+	values := make([]any, len(places))
+	for i := range places {
+		places[i], values[i] = "$"+strconv.Itoa(i+1), numbers[min(i, len(numbers)-1)]
+	}
+	return r.records(statement(selectRecords+"WHERE number IN ("+strings.Join(places, ", ")+") ORDER BY number", values...))
+}
+
+func (r reader) records(s Statement) (all []Record, err error) {
 	size := 0
 	s.Row = func(scan func(...any) error) (bool, error) {
 		var r Record

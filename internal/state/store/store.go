@@ -63,6 +63,8 @@ type View interface {
 	// Records returns up to limit records whose numbers are above after. It
 	// returns fewer if they are large, and none only at the end.
 	Records(after int64, limit int) ([]Record, error)
+	// RecordsAt is Records for those of some rising numbers that have a record.
+	RecordsAt(numbers []int64) ([]Record, error)
 	// Hashes returns the hashes of those of the next count numbers that have a record.
 	Hashes(after int64, count int) ([][]byte, error)
 }

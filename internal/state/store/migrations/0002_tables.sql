@@ -61,14 +61,14 @@ CREATE TABLE tollbar_nonces        (id bytea PRIMARY KEY, expires bigint NOT NUL
 
 -- Packages ledger and keys. The table of records is as in format 1.
 CREATE TABLE tollbar_tree_nodes        (id bytea PRIMARY KEY, value bytea NOT NULL) /* small rows */;
-CREATE TABLE tollbar_record_blocks     (id bytea PRIMARY KEY, position bytea NOT NULL DEFAULT '', value bytea NOT NULL);
-CREATE TABLE tollbar_record_terms      (id bytea PRIMARY KEY, value bytea NOT NULL) /* small rows */;
+CREATE TABLE tollbar_record_segments   (id bytea PRIMARY KEY, value bytea NOT NULL);
+CREATE TABLE tollbar_record_terms      (parent bytea REFERENCES tollbar_record_segments ON DELETE CASCADE, id bytea, value bytea NOT NULL, PRIMARY KEY (parent, id));
+CREATE TABLE tollbar_record_times      (parent bytea REFERENCES tollbar_record_segments ON DELETE CASCADE, id bytea, value bytea NOT NULL, PRIMARY KEY (parent, id));
 CREATE TABLE tollbar_checkpoint_copies (id bytea PRIMARY KEY, value bytea NOT NULL);
 CREATE TABLE tollbar_archives          (id bytea PRIMARY KEY, value bytea NOT NULL);
 CREATE TABLE tollbar_policy_texts      (id bytea PRIMARY KEY, value bytea NOT NULL);
 CREATE TABLE tollbar_keys              (id bytea PRIMARY KEY, value bytea NOT NULL);
 CREATE TABLE tollbar_latest_keys       (id bytea PRIMARY KEY, value bytea NOT NULL);
-CREATE INDEX tollbar_record_blocks_position ON tollbar_record_blocks (position);
 
 -- Package identity.
 CREATE TABLE tollbar_tokens      (id bytea PRIMARY KEY, value bytea NOT NULL);
