@@ -37,9 +37,9 @@ func (o Operator) UnseenNames(ctx context.Context, f control.Freeze) (warnings [
 
 // hasRecord reports whether a filter chooses any record but those of freezes, which a misspelt name has too.
 func hasRecord(ctx context.Context, state store.View, filter ledger.Filter) (found bool, err error) {
-	err = filter.EachCandidate(ctx, state, 0, func(stored store.Record) error {
+	err = filter.EachStored(ctx, state, 0, func(stored store.Record) error {
 		r, damage := ledger.Open(stored)
-		found = damage == nil && filter.Matches(&r) && r.Type != ledger.Frozen && r.Type != ledger.Unfrozen
+		found = damage == nil && r.Type != ledger.Frozen && r.Type != ledger.Unfrozen
 		if found {
 			return ledger.ErrStop
 		}

@@ -38,7 +38,7 @@ func (e *Erasures) readUntilNamed(ctx context.Context, state store.View, number 
 		return nil
 	}
 	filter := Filter{Type: Erased}
-	return filter.EachCandidate(ctx, state, number, func(stored store.Record) error {
+	return filter.EachStored(ctx, state, number, func(stored store.Record) error {
 		h, _ := openHeader(stored) // a damaged one names nothing
 		if h.Type == Erased {
 			e.note(h.Erases, stored.Number)
