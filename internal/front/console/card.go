@@ -19,8 +19,8 @@ const maxOrigins = 12
 // card is a request, with what its reader should know and may do.
 type card struct {
 	approval.Request
-	MayDeny, MayApprove, MayRemember, IsAdmin, IsApprover bool
-	Key                                                   string
+	MayDeny, MayApprove, MayRemember, ReadsAll, IsApprover bool
+	Key                                                    string
 
 	Obstacles   gate.Obstacles
 	Origins     []valueOrigin // the doubtful first
@@ -43,13 +43,13 @@ func (k card) IsOpen() bool { return k.Status == approval.Pending || k.Status ==
 
 func (c *console) cardOf(r *web.Request, request approval.Request) (card, error) {
 	out := card{Request: r.Shown(request), Key: c.formKey(r.Request)}
-	out.IsAdmin, out.IsApprover = r.Who.Has(identity.Admin), r.Who.Has(identity.Approver)
+	out.ReadsAll, out.IsApprover = r.Who.Has(identity.Readers...), r.Who.Has(identity.Approver)
 	approver := r.Approver(&request)
 	if out.IsApprover && request.Status == approval.Pending {
 		out.MayDeny, out.MayApprove = approver.CanAnswer(&request)
 		out.MayRemember = approver.CanRemember(&request)
 	}
-	if !out.IsAdmin && !approver.MayAnswer(&request) { // the rest may tell of facts, as shown values do
+	if !out.ReadsAll && !approver.MayAnswer(&request) { // the rest may tell of facts, as shown values do
 		return out, nil
 	}
 	asked, err := c.recordThatAsked(r, &request)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/front/web"
+	"github.com/tollbar/tollbar/internal/logging"
 	"github.com/tollbar/tollbar/internal/oauthclient"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/server/identity"
@@ -96,9 +97,14 @@ func (c *console) connectWithToken(w http.ResponseWriter, r *web.Request) error 
 		who, err = identity.CheckToken(c.View(r), token)
 	}
 	if errors.Is(err, identity.ErrUnknown) {
+		logging.RefusedWith(r.Context(), http.StatusForbidden, "")
 		return c.askForToken(w, r, http.StatusForbidden, link, identity.ErrUnknown.Error())
 	} else if err != nil {
 		return err
+	}
+	// A JWT stands for its person, who may also have an agent. An API token has only the rights of its roles.
+	if identity.IsToken(token) && who.Has(identity.Auditor) && !who.Has(identity.Admin, identity.Approver) {
+		return web.Fail(http.StatusForbidden, "an auditor's token changes nothing, so nothing was connected; use your agent's")
 	}
 	return c.connect(w, r, link.Code, who)
 }

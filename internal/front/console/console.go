@@ -1,5 +1,5 @@
 // Package console is the web console: pages that the server renders, for
-// administrators and approvers. Every page does a bounded amount of work.
+// administrators, auditors and approvers. Every page does a bounded amount of work.
 package console
 
 import (
@@ -47,7 +47,7 @@ type handler = func(http.ResponseWriter, *web.Request) error
 // Routes returns the console's routes. They take its cookie, and no token.
 func Routes(s *web.Service, config Config) []web.Route {
 	c := &console{Service: s, Config: config, playing: make(chan struct{}, 1)}
-	const admins, approver = identity.Admin, identity.Approver
+	const admins, auditor, approver = identity.Admin, identity.Auditor, identity.Approver
 	return []web.Route{
 		c.route("GET /{$}", func(w http.ResponseWriter, r *web.Request) error { return redirect(w, r, "") }),
 		c.route("GET /console/static/{name}", serveStatic),
@@ -60,30 +60,30 @@ func Routes(s *web.Service, config Config) []web.Route {
 		c.connectRoute("POST "+ConnectPath+"{code}", c.connectWithToken),
 		c.connectRoute("GET "+connectCallback, c.finishConnecting),
 		c.route("GET "+clientDocument, c.serveClientDocument),
-		c.route("POST /console/sign-out", c.signOut, admins, approver),
-		c.route("GET /console", home, admins, approver),
-		c.route("GET /console/", home, admins, approver),
+		c.route("POST /console/sign-out", c.signOut, admins, auditor, approver),
+		c.route("GET /console", home, admins, auditor, approver),
+		c.route("GET /console/", home, admins, auditor, approver),
 
-		c.route("GET /console/approvals", c.inbox, admins, approver),
-		c.route("GET /console/approvals/{id}", c.showing(c.Approval), admins, approver),
+		c.route("GET /console/approvals", c.inbox, admins, auditor, approver),
+		c.route("GET /console/approvals/{id}", c.showing(c.Approval), admins, auditor, approver),
 		c.route("POST /console/approvals/{id}/approve", c.answering(approval.Approved), approver),
 		c.route("POST /console/approvals/{id}/deny", c.answering(approval.Denied), approver),
 		c.route("POST /console/approvals/{id}/reveal", c.showing(c.Reveal), approver),
 
-		c.route("GET /console/decisions", c.decisions, admins),
-		c.route("GET /console/records/{id}", c.record, admins),
-		c.route("GET /console/records/{id}/proof", c.downloadProof, admins),
-		c.route("GET /console/records/{id}/session", c.session, admins),
-		c.route("GET /console/policies/{digest}", c.policyText, admins),
-		c.route("GET /console/findings", c.findings, admins),
-		c.route("GET /console/findings/{id}", c.finding, admins),
+		c.route("GET /console/decisions", c.decisions, admins, auditor),
+		c.route("GET /console/records/{id}", c.record, admins, auditor),
+		c.route("GET /console/records/{id}/proof", c.downloadProof, admins, auditor),
+		c.route("GET /console/records/{id}/session", c.session, admins, auditor),
+		c.route("GET /console/policies/{digest}", c.policyText, admins, auditor),
+		c.route("GET /console/findings", c.findings, admins, auditor),
+		c.route("GET /console/findings/{id}", c.finding, admins, auditor),
 		c.route("POST /console/findings/{id}/apply", c.changing(admin.Operator.Apply), admins),
 		c.route("POST /console/findings/{id}/revert", c.unlessFrozen(c.changing(admin.Operator.Revert)), admins),
 		c.route("POST /console/findings/{id}/dismiss", c.unlessFrozen(c.changing(admin.Operator.Dismiss)), admins),
-		c.route("GET /console/limits", c.limits, admins),
-		c.route("GET /console/ledger", c.ledger, admins),
+		c.route("GET /console/limits", c.limits, admins, auditor),
+		c.route("GET /console/ledger", c.ledger, admins, auditor),
 		c.route("POST /console/ledger/verify", c.verify, admins),
-		c.route("GET /console/freezes", c.freezes, admins),
+		c.route("GET /console/freezes", c.freezes, admins, auditor),
 		c.route("POST /console/freeze", c.freezing(true), admins),
 		c.route("POST /console/unfreeze", c.unlessFrozen(c.freezing(false)), admins),
 		c.route("GET /console/playground", c.playground, admins),
@@ -117,7 +117,7 @@ func home(w http.ResponseWriter, r *web.Request) error {
 	switch {
 	case strings.TrimSuffix(r.URL.Path, "/") != Path:
 		return web.Fail(http.StatusNotFound, "there is no such page")
-	case r.Who.Has(identity.Admin):
+	case r.Who.Has(identity.Readers...):
 		return redirect(w, r, "/decisions")
 	}
 	return redirect(w, r, "/approvals")

@@ -69,8 +69,12 @@ type frame struct {
 	Reader              string // see readerOf
 	Who, Policy, Key    string
 	IsAdmin, IsApprover bool
+	IsAuditor           bool
 	DryRun              bool
 }
+
+// ReadsAll reports whether the reader may see every record. Only an admin may also change something.
+func (f frame) ReadsAll() bool { return f.IsAdmin || f.IsAuditor }
 
 // activity is the counts that tell whether a live page has changed. They are cheap to read.
 type activity struct {
@@ -80,10 +84,10 @@ type activity struct {
 // Stamp returns the counts as text.
 func (p activity) Stamp() string { return fmt.Sprintf("%d-%d-%d", p.Last, p.Waiting, p.Findings) }
 
-// readActivity reads the counts for an administrator. It leaves out what cannot be read: the page itself will report
+// readActivity reads the counts for a reader of records. It leaves out what cannot be read: the page itself will report
 // that.
 func (c *console) readActivity(r *web.Request) (p activity) {
-	if r.Who == nil || !r.Who.Has(identity.Admin) {
+	if r.Who == nil || !r.Who.Has(identity.Readers...) {
 		return p
 	}
 	last, _ := c.View(r).LastRecord()
@@ -107,6 +111,7 @@ func (c *console) render(w http.ResponseWriter, r *web.Request, status int, name
 		f.Who, f.Key, f.Policy, f.DryRun = r.Who.Name(), c.formKey(r.Request), p.Name, p.DryRun
 		f.Reader = readerOf(r.Who)
 		f.IsAdmin, f.IsApprover = r.Who.Has(identity.Admin), r.Who.Has(identity.Approver)
+		f.IsAuditor = r.Who.Has(identity.Auditor)
 	}
 	var out bytes.Buffer
 	if err := pages()[name].ExecuteTemplate(&out, "frame", f); err != nil {

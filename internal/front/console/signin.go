@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tollbar/tollbar/internal/front/web"
+	"github.com/tollbar/tollbar/internal/logging"
 	"github.com/tollbar/tollbar/internal/server/identity"
 	"github.com/tollbar/tollbar/internal/state/store"
 )
@@ -23,7 +24,7 @@ const (
 	linkLife      = time.Hour
 )
 
-var errRole = errors.New("the console is for administrators and approvers, and this account has neither role")
+var errRole = errors.New("the console is for administrators, auditors and approvers, and this account is none of them")
 
 // Link returns a path and query that sign a browser in as a token's holder, once, within an hour.
 func Link(ctx context.Context, s store.Store, token string) (string, error) {
@@ -37,7 +38,9 @@ func Link(ctx context.Context, s store.Store, token string) (string, error) {
 	return Path + "/link?code=" + code, err
 }
 
-func maySignIn(who *identity.Principal) bool { return who.Has(identity.Admin, identity.Approver) }
+func maySignIn(who *identity.Principal) bool {
+	return who.Has(identity.Admin, identity.Auditor, identity.Approver)
+}
 
 func (c *console) identify(ctx context.Context, r *http.Request) (*identity.Principal, error) {
 	who, err := identity.Cookies.Check(c.Gate.View(ctx), c.cookieIn(r, loginCookie))
@@ -60,6 +63,7 @@ func (c *console) signInPage(w http.ResponseWriter, r *web.Request) error {
 }
 
 func (c *console) denySignIn(w http.ResponseWriter, r *web.Request, next, problem string) error {
+	logging.RefusedWith(r.Context(), http.StatusForbidden, "")
 	return c.render(w, r, http.StatusForbidden, "sign-in", signInPage{next, problem, c.hasOIDC()})
 }
 

@@ -105,7 +105,7 @@ func TestALinkSignsInOnce(t *testing.T) {
 	expect(t, v.get(link), atDecisions)
 	expect(t, s.stranger().get(link), "403", "has been used")
 	_, err = console.Link(t.Context(), s.gate.State().Store, s.token("agent", ""))
-	testkit.Refused(t, err, "neither role")
+	testkit.Refused(t, err, "none of them")
 }
 
 func TestFormsCannotBeForged(t *testing.T) {

@@ -41,9 +41,10 @@ func (s *Service) Approval(r *Request, id string) (approval.Request, error) {
 	return r.Shown(request), err
 }
 
-// Shown returns a request as whoever asks may see it. Only its approvers and admins see the values that it shows.
+// Shown returns a request as whoever asks may see it. Only its approvers, admins and auditors see the values that
+// it shows.
 func (r *Request) Shown(request approval.Request) approval.Request {
-	if r.Who.Has(identity.Admin) || r.Who.Has(identity.Approver) && r.Approver(&request).MayAnswer(&request) {
+	if r.Who.Has(identity.Readers...) || r.Who.Has(identity.Approver) && r.Approver(&request).MayAnswer(&request) {
 		return request
 	}
 	return request.ForCaller()
@@ -105,5 +106,5 @@ func (r *Request) Approver(request *approval.Request) *approval.Approver {
 
 // MaySee reports whether a request for approval may be shown to whoever asks.
 func (r *Request) MaySee(request *approval.Request) bool {
-	return r.Who.Has(identity.Admin) || r.Approver(request).Concerns(request)
+	return r.Who.Has(identity.Readers...) || r.Approver(request).Concerns(request)
 }
