@@ -31,6 +31,7 @@ func (a *app) showCommand() *cobra.Command {
 		Example: "  tollbar ledger show --decision deny --since 1h --follow",
 		Args:    takes(0, 1),
 	}, func(op operation) error {
+		a.warnOfFailedVerification(op)
 		if len(op.args) > 0 {
 			return a.showRecord(op)
 		}
@@ -60,12 +61,19 @@ func (a *app) showRecords(op operation, filter ledger.Filter, last int, follow b
 	defer stop()
 	var shown int64
 	var damaged error
+	var erasures ledger.Erasures
 	show := func(stored store.Record) error {
 		r, err := ledger.Open(stored)
 		if err != nil {
 			a.warnf("tollbar: %v", err)
 			damaged = errNo
 			return nil
+		}
+		if err := erasures.Check(ctx, op.view(), &r); err != nil {
+			return err
+		}
+		if r.IsRemoved {
+			damaged = errNo
 		}
 		shown++
 		return a.printRecord(&r, shown == 1)
@@ -139,6 +147,7 @@ func summarize(r *ledger.Record) string {
 	add(r.Prunes != nil, "records %s", r.Prunes)
 	add(r.Token != "", "%s", r.Token)
 	add(r.Type == ledger.SignedIn || r.Type == ledger.SignedOut, "%s", r.Message)
+	add(r.Released != nil, "(gave back %s)", hint.Clip(amountsOf(r.Released), 60))
 	add(r.About != 0, "for record %d", r.About)
 	add(r.Operator != "", "by %s", r.Operator)
 	add(r.OperatorUnchecked, "(name not checked)")
@@ -147,7 +156,8 @@ func summarize(r *ledger.Record) string {
 	}
 	add(r.Arguments != nil, "%s", hint.Clip(string(r.Arguments), 100))
 	add(r.Cut != nil, "(cut)")
-	add(r.IsErased, "(erased)")
+	add(r.IsErased && !r.IsRemoved, "(erased)")
+	add(r.IsRemoved, "(%s)", ledger.BodyIsGone)
 	return strings.TrimSpace(strings.Join(parts, " "))
 }
 
@@ -160,10 +170,28 @@ func (a *app) showRecord(op operation) error {
 	if err != nil {
 		return store.Refusal(err.Error())
 	}
-	if a.json {
-		return a.printRecord(&r, true)
+	if err := new(ledger.Erasures).Check(op.ctx, op.view(), &r); err != nil {
+		return err
 	}
-	encoded, err := strictjson.Marshal(r)
+	if err := a.printInFull(&r); err != nil || !r.IsRemoved {
+		return err
+	}
+	return store.Refusal(r.Removal().Error())
+}
+
+func amountsOf(charges []ledger.Charge) string {
+	var amounts []string
+	for _, charge := range charges {
+		amounts = append(amounts, charge.Amount.String())
+	}
+	return strings.Join(amounts, ", ")
+}
+
+func (a *app) printInFull(r *ledger.Record) error {
+	if a.json {
+		return a.printRecord(r, true)
+	}
+	encoded, err := strictjson.Marshal(r.Shown().Record)
 	if err != nil {
 		return err
 	}

@@ -37,6 +37,9 @@ func (x *Explainer) Record(ctx context.Context, number int64) (*Explanation, err
 		return nil, err
 	}
 	r, err := ledger.Open(stored)
+	if err == nil {
+		err = new(ledger.Erasures).Check(ctx, x.gate.View(ctx), &r)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -151,7 +154,9 @@ func withCause(o gate.Objection, reviewed []gate.Objection) gate.Objection {
 }
 
 func (x *Explainer) notesOn(ctx context.Context, r *ledger.Record) (notes []string) {
-	if r.IsErased {
+	if r.IsRemoved {
+		notes = append(notes, "The record's body is gone, and no erasure names it. Run `tollbar ledger verify`.")
+	} else if r.IsErased {
 		notes = append(notes, "The record's body has been erased, with the call's arguments and the reasons.")
 	}
 	if r.DelegatedToHost {

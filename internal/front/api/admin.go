@@ -78,6 +78,7 @@ func (a api) listRecords(w http.ResponseWriter, r *web.Request) error {
 		return err
 	}
 	p, size := page{Records: []ledger.Shown{}, Pruned: search.Pruned}, 0
+	var erasures ledger.Erasures
 	err = found.Oldest(int(q.limit)).EachStored(func(stored store.Record) error {
 		if size > maxPageBytes {
 			return ledger.ErrStop
@@ -85,6 +86,9 @@ func (a api) listRecords(w http.ResponseWriter, r *web.Request) error {
 		record, err := ledger.Open(stored)
 		if err != nil {
 			return store.Refusal(err.Error())
+		}
+		if err := erasures.Check(r.Context(), a.View(r), &record); err != nil {
+			return err
 		}
 		p.Records, p.Next = append(p.Records, record.Shown()), stored.Number
 		size += len(stored.Body)

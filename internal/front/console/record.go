@@ -1,8 +1,12 @@
 package console
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/front/web"
@@ -19,9 +23,8 @@ type recordPage struct {
 	Request   *approval.Request
 	// Followers are the later records about it: its result, an answer, a release.
 	Followers []*ledger.Record
-	Reach     searchRange
 
-	Proof        *ledger.Proof
+	Proof        *provenRecord
 	Checkpoint   ledger.Checkpoint
 	ProofProblem string
 }
@@ -40,14 +43,8 @@ func (c *console) record(w http.ResponseWriter, r *web.Request) error {
 			p.Request = &request
 		}
 	}
-	if record.Type == string(event.Call) && record.Decision != event.Deny {
-		p.Reach, err = searchForward(c.View(r), record.Number+1, func(later *ledger.Record) bool {
-			if later.About == record.Number {
-				p.Followers = append(p.Followers, later)
-			}
-			return later.About != record.Number || later.Outcome == "" && len(p.Followers) < maxRows
-		})
-		if err != nil {
+	if record.Type == string(event.Call) {
+		if err := c.follow(r, &p); err != nil {
 			return err
 		}
 	}
@@ -57,9 +54,40 @@ func (c *console) record(w http.ResponseWriter, r *web.Request) error {
 	return c.show(w, r, "record", p)
 }
 
+// follow adds what became of a call, however much later.
+func (c *console) follow(r *web.Request, p *recordPage) error {
+	search, err := ledger.SearchAfter(r.Context(), c.View(r), p.Number-1)
+	if err != nil {
+		return err
+	}
+	followers, err := search.Of(p.Number).Followers()
+	if err != nil {
+		return err
+	}
+	if p.Followers, _, err = followers.Oldest(maxRows).Records(); err != nil {
+		return err
+	}
+	return linkCounters(search, p.Explained.Checks, p.Record, p.Followers)
+}
+
+// provenRecord is a proof, with the key that verifies it.
+type provenRecord struct {
+	*ledger.Proof
+	key ledger.NoteKey
+}
+
+// File returns the name that the proof is downloaded under.
+func (p provenRecord) File() string { return fmt.Sprintf("proof-%d.json", p.ID) }
+
+// Command returns a command that verifies the download, and needs nothing else.
+func (p provenRecord) Command() (string, error) {
+	key, err := syntax.Quote(p.key.String(), syntax.LangPOSIX)
+	return "tollbar ledger verify --proof " + p.File() + " --key " + key, err
+}
+
 // prove returns a record's verified proof, or nil until a checkpoint covers it. It signs nothing, so that no page spends
 // a key's quota.
-func prove(view store.View, number int64) (*ledger.Proof, ledger.Checkpoint, error) {
+func prove(view store.View, number int64) (*provenRecord, ledger.Checkpoint, error) {
 	checkpoint, err := ledger.Latest(view)
 	if err != nil || checkpoint.Size < number {
 		return nil, checkpoint, err
@@ -69,10 +97,18 @@ func prove(view store.View, number int64) (*ledger.Proof, ledger.Checkpoint, err
 		return nil, checkpoint, err
 	}
 	trusted, err := keys.NoteKeys(view)
-	if err == nil {
-		_, err = proof.Verify(trusted)
+	if err != nil {
+		return nil, checkpoint, err
 	}
-	return proof, checkpoint, err
+	if _, err := proof.Verify(trusted); err != nil {
+		return nil, checkpoint, err
+	}
+	for _, key := range slices.Backward(trusted) { // the newest, which `tollbar ledger key` prints
+		if _, err := proof.Verify([]ledger.NoteKey{key}); err == nil {
+			return &provenRecord{proof, key}, checkpoint, nil
+		}
+	}
+	return nil, checkpoint, errors.New("no one key has signed the checkpoint")
 }
 
 func (c *console) downloadProof(w http.ResponseWriter, r *web.Request) error {
@@ -86,6 +122,6 @@ func (c *console) downloadProof(w http.ResponseWriter, r *web.Request) error {
 	} else if proof == nil {
 		return store.Refusal("no checkpoint covers this record yet")
 	}
-	w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=proof-%d.json", record.Number))
-	return web.JSON(w, http.StatusOK, proof)
+	w.Header().Set("Content-Disposition", "attachment; filename="+proof.File())
+	return web.JSON(w, http.StatusOK, proof.Proof)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/front/web"
 	"github.com/tollbar/tollbar/internal/server/identity"
+	"github.com/tollbar/tollbar/internal/state/ledger"
 )
 
 //go:embed templates static example
@@ -71,6 +72,8 @@ type frame struct {
 	IsAdmin, IsApprover bool
 	IsAuditor           bool
 	DryRun              bool
+
+	HasFailedVerification bool
 }
 
 // ReadsAll reports whether the reader may see every record. Only an admin may also change something.
@@ -112,6 +115,10 @@ func (c *console) render(w http.ResponseWriter, r *web.Request, status int, name
 		f.Reader = readerOf(r.Who)
 		f.IsAdmin, f.IsApprover = r.Who.Has(identity.Admin), r.Who.Has(identity.Approver)
 		f.IsAuditor = r.Who.Has(identity.Auditor)
+	}
+	if f.ReadsAll() {
+		last, _ := ledger.LastVerification(c.View(r)) // the page Ledger says so if it cannot be read
+		f.HasFailedVerification = last.HasFailed()
 	}
 	var out bytes.Buffer
 	if err := pages()[name].ExecuteTemplate(&out, "frame", f); err != nil {

@@ -37,6 +37,8 @@ type check struct {
 	// On a record's page, it is also shown as it was written.
 	Written, Link string
 	Place         policy.Place
+	Counter       string         // a link to it, if it is a limit
+	GivenBack     *ledger.Record // what gave its charge back
 	id            string
 }
 

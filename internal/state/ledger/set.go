@@ -171,5 +171,8 @@ func (s Set) Records() (all []*Record, damaged int, err error) {
 		}
 		return nil
 	})
+	if err == nil {
+		err = new(Erasures).Check(s.search.ctx, s.search.view, all...)
+	}
 	return all, damaged, err
 }
