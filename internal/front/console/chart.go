@@ -1,71 +1,125 @@
 package console
 
 import (
+	"net/url"
 	"slices"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/state/ledger"
 )
 
-// The chart has this many bars. Each is 10 units wide, and up to 100 tall.
-const chartBars = 48
+// The chart is this many units wide and tall, and has about this many bars at most.
+const (
+	chartWidth  = 480
+	chartHeight = 100
+	chartBars   = 48
+)
+
+const day = 24 * time.Hour
 
 var barLengths = []time.Duration{
 	10 * time.Millisecond, 50 * time.Millisecond, 200 * time.Millisecond,
 	time.Second, 2 * time.Second, 5 * time.Second, 15 * time.Second, 30 * time.Second,
 	time.Minute, 2 * time.Minute, 5 * time.Minute, 15 * time.Minute, 30 * time.Minute,
-	time.Hour, 3 * time.Hour, 6 * time.Hour, 12 * time.Hour, 24 * time.Hour,
+	time.Hour, 2 * time.Hour, 4 * time.Hour, 6 * time.Hour, 12 * time.Hour, day,
 }
 
-type point struct {
-	time    time.Time
-	verdict event.Verdict
-}
-
+// chart is the decisions of a period. It draws no time outside that, so its first and last bars may be narrower.
 type chart struct {
 	From, To time.Time
 	Each     time.Duration
-	Peak     int
+	Peak     int64
+	Bars     []bar
+	Archived float64 // the width of the first part, whose records the state no longer has
+}
+
+// bar is the decisions of one part of a chart's period.
+type bar struct {
+	period
+	X, Width float64
+	Link     string // to the same search in this part
 	Blocks   []block
 }
 
 // block is one verdict's part of a bar.
 type block struct {
-	X, Count  int
-	Y, Height float64
 	Verdict   event.Verdict
+	Count     int64
+	Y, Height float64
 }
 
-func newChart(points []point) (c chart) {
-	points = slices.DeleteFunc(points, func(p point) bool { return p.verdict == "" })
-	if len(points) == 0 {
-		return c
-	}
-	byTime := func(a, b point) int { return a.time.Compare(b.time) }
-	last := slices.MaxFunc(points, byTime).time
-	least := last.Sub(slices.MinFunc(points, byTime).time) / (chartBars - 1)
-	c.Each = least.Truncate(24*time.Hour) + 24*time.Hour
-	if i := slices.IndexFunc(barLengths, func(d time.Duration) bool { return d > least }); i >= 0 {
-		c.Each = barLengths[i]
-	}
-	c.To = last.Truncate(c.Each).Add(c.Each)
-	c.From = c.To.Add(-chartBars * c.Each)
+// verdictSet is the records that a search found with one verdict.
+type verdictSet struct {
+	verdict event.Verdict
+	ledger.Set
+}
 
-	stack := []event.Verdict{event.Allow, event.Ask, event.Deny}
-	var counts [chartBars][3]int
-	for _, p := range points {
-		bar := &counts[min(max(p.time.Sub(c.From)/c.Each, 0), chartBars-1)]
-		bar[max(slices.Index(stack, p.verdict), 0)]++
-		c.Peak = max(c.Peak, bar[0]+bar[1]+bar[2])
+// newChart counts the sets from one time to another. The time before known is marked as archived, and gets no bars.
+func newChart(search *ledger.Search, sets []verdictSet, from, known, to time.Time, address *url.URL) (chart, error) {
+	c := chart{From: from, To: to, Each: barLength(to.Sub(from))}
+	if !known.Before(to) {
+		c.Archived = chartWidth
+		return c, nil
 	}
-	for i, bar := range counts {
-		y := 100.0
-		for j, n := range bar {
-			if height := 100 * float64(n) / float64(c.Peak); n > 0 {
-				y -= height
-				c.Blocks = append(c.Blocks, block{i*10 + 1, n, y, height, stack[j]})
+	edges := []time.Time{latest(from, known)}
+	for edge := edges[0].Truncate(c.Each).Add(c.Each); edge.Before(to); edge = edge.Add(c.Each) {
+		edges = append(edges, edge)
+	}
+	edges = append(edges, to)
+	parts, err := search.Periods(edges)
+	if err != nil {
+		return c, err
+	}
+	c.Archived = c.x(edges[0])
+	for i, part := range parts {
+		b := bar{period: period{Since: edges[i], Until: edges[i+1]}, X: c.x(edges[i])}
+		b.Width, b.Link = c.x(b.Until)-b.X, b.link(address)
+		var total int64
+		for _, set := range sets {
+			if n := set.CountIn(part); n > 0 {
+				b.Blocks = append(b.Blocks, block{Verdict: set.verdict, Count: n})
+				total += n
 			}
 		}
+		if total > 0 {
+			c.Bars = append(c.Bars, b)
+			c.Peak = max(c.Peak, total)
+		}
 	}
-	return c
+	c.stackBlocks()
+	return c, nil
+}
+
+// barLength returns the shortest round length that covers a time with chartBars bars.
+func barLength(whole time.Duration) time.Duration {
+	least := whole / chartBars
+	if i := slices.IndexFunc(barLengths, func(d time.Duration) bool { return d >= least }); i >= 0 {
+		return barLengths[i]
+	}
+	return least.Truncate(day) + day
+}
+
+func (c *chart) x(t time.Time) float64 {
+	return chartWidth * float64(t.Sub(c.From)) / float64(c.To.Sub(c.From))
+}
+
+// stackBlocks gives each block its place. A block has a least height, so that one denial among thousands shows.
+func (c *chart) stackBlocks() {
+	const least = 1.5
+	for _, b := range c.Bars {
+		y := float64(chartHeight)
+		for i := range b.Blocks {
+			height := max(chartHeight*float64(b.Blocks[i].Count)/float64(c.Peak), least)
+			y -= height
+			b.Blocks[i].Y, b.Blocks[i].Height = y, height
+		}
+	}
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }

@@ -50,10 +50,15 @@ func (s *site) replica(changes ...func(*server.Config)) *site {
 }
 
 func serve(t *testing.T, p *policy.Policy, state string, changes ...func(*server.Config)) *site {
+	return serveGate(t, p, gate.Config{State: state}, changes...)
+}
+
+func serveGate(t *testing.T, p *policy.Policy, opening gate.Config, changes ...func(*server.Config)) *site {
 	telemetry, err := server.NewTelemetry(t.Context())
 	testkit.Check(t, err)
 	behind := new(atomic.Int64)
-	g, err := gate.Open(t.Context(), p, gate.Config{State: state, Clock: func() time.Time { return time.Now().Add(-time.Duration(behind.Load())) }})
+	opening.Clock = func() time.Time { return time.Now().Add(-time.Duration(behind.Load())) }
+	g, err := gate.Open(t.Context(), p, opening)
 	testkit.Check(t, err)
 	config := server.Config{MaxRequests: 100, Idle: time.Hour, Log: slog.New(slog.DiscardHandler)}
 	for _, change := range changes {
@@ -66,7 +71,7 @@ func serve(t *testing.T, p *policy.Policy, state string, changes ...func(*server
 		listening.Close()
 		g.Close()
 	})
-	return &site{t, g, listening.URL, state, behind}
+	return &site{t, g, listening.URL, opening.State, behind}
 }
 
 // token takes roles with commas between them.

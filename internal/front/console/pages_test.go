@@ -6,12 +6,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tollbar/tollbar/internal/admin"
 	"github.com/tollbar/tollbar/internal/check/judge"
 	"github.com/tollbar/tollbar/internal/event"
-	"github.com/tollbar/tollbar/internal/front/console"
 	"github.com/tollbar/tollbar/internal/state/ledger"
 	"github.com/tollbar/tollbar/internal/state/store"
 	"github.com/tollbar/tollbar/internal/testing/testkit"
@@ -126,15 +124,9 @@ func TestPagesSayWhatIsArchived(t *testing.T) {
 	agent, v := s.token("agent", "ann"), s.signIn(s.token("admin", ""))
 	s.splitRefunds(agent)
 	finding, asked := s.findingID(), s.send(agent, large)
-	state := s.gate.State()
-	signed, err := state.Checkpoint(ctx)
-	testkit.Check(t, err)
-	archiver, err := state.Archiver(ctx)
-	testkit.Check(t, err)
-	testkit.Check(t, ledger.Register(ctx, state.Store, "p", ledger.Retention{}, ledger.DefaultFolder))
-	testkit.Check(t, archiver.Prune(ctx, ctx, ledger.DefaultFolder, ledger.Bounds{Before: time.Now(), Through: signed.Size}))
+	state, signed := s.gate.State(), s.prune()
 	later := recordIn(s.send(agent, `{"tool":"look"}`))
-	_, err = state.Checkpoint(ctx)
+	_, err := state.Checkpoint(ctx)
 	testkit.Check(t, err)
 
 	expect(t, v.get(recordIn(asked)), "410", "has been pruned", ".jsonl.gz")
@@ -189,22 +181,11 @@ func TestACutRecordSaysSo(t *testing.T) {
 func TestListsAreBoundedAndGoOn(t *testing.T) {
 	s := newSite(t, shop+"watch: false\n")
 	agent, v := s.token("agent", "ann"), s.signIn(s.token("admin", ""))
-	s.send(agent, `{"tool":"look","arguments":{"for":"needle"}}`)
-	testkit.Check(t, s.gate.State().Store.Update(t.Context(), store.Written, func(tx store.Tx) (err error) {
-		for i := 0; i < console.MaxSearched && err == nil; i++ {
-			_, err = ledger.Append(tx, ledger.Header{Type: "call", Tool: "hay", Decision: "allow"}, ledger.Body{})
-		}
-		return err
-	}))
-	next := func(page string) string { return v.get(match(`rel="next" href="(.*?)"`, page)) }
-	first := v.get("/console/decisions?tool=look")
-	expect(t, first, "200", "Nothing matches", "Searched records", "!needle")
-	expect(t, next(first), "200", "needle", "Searched from the first record")
-
+	next := func(page string) string { return v.follow(page, "next") }
 	for i := range 21 {
 		s.send(agent, fmt.Sprintf(`{"tool":"refund","arguments":{"amount":%d}}`, 200+i))
 	}
-	first = v.get("/console/approvals")
+	first := v.get("/console/approvals")
 	expect(t, first, "200", "amount200", "amount219", "!amount220")
 	expect(t, next(first), "200", "amount220", "!amount219")
 

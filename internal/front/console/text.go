@@ -37,6 +37,7 @@ var functions = template.FuncMap{
 	"words":    func(value any) string { return strings.NewReplacer("_", " ", "-", " ").Replace(plain(value)) },
 	"time":     func(t time.Time) template.HTML { return timeTag(t, "") },
 	"clock":    func(t time.Time) template.HTML { return timeTag(t, "clock") },
+	"zoned":    func(t time.Time) template.HTML { return timeTag(t, "zoned") },
 }
 
 func plain(value any) string {
@@ -126,8 +127,11 @@ var number, count = htmltext.Number, htmltext.Count
 
 // timeTag renders a time in UTC. The page's script then puts it in the reader's zone.
 func timeTag(t time.Time, class string) template.HTML {
-	t = t.UTC()
-	return template.HTML(fmt.Sprintf("<time class=%q datetime=%q>%s</time>", class, t.Format(time.RFC3339), t.Format("2 Jan 15:04:05 UTC")))
+	t, layout := t.UTC(), "2 Jan 15:04:05 UTC"
+	if class == "zoned" {
+		layout = "2 Jan 2006 15:04:05 UTC"
+	}
+	return template.HTML(fmt.Sprintf("<time class=%q datetime=%q>%s</time>", class, t.Format(time.RFC3339), t.Format(layout)))
 }
 
 // with returns a link to the same page, with one parameter changed. An empty value takes it away.

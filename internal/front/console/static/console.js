@@ -43,7 +43,7 @@ function localize(within) {
 
 // localizeField shows a field's time, which the server gives and reads in UTC, in the reader's zone.
 function localizeField(field) {
-  const given = field.value && new Date(field.value + "Z");
+  const given = field.defaultValue && new Date(field.defaultValue + "Z");
   if (given) field.value = new Date(given - given.getTimezoneOffset() * 60000).toISOString().slice(0, -1);
   const shown = field.value;
   field.closest("label").querySelector(".zone").textContent = Intl.DateTimeFormat().resolvedOptions().timeZone;

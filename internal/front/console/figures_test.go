@@ -1,0 +1,259 @@
+package console_test
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/state/ledger"
+	"github.com/tollbar/tollbar/internal/state/pgdriver"
+	"github.com/tollbar/tollbar/internal/testing/testkit"
+	"github.com/tollbar/tollbar/internal/testing/traffic"
+)
+
+const busyPolicy = `version: 1
+watch: false
+tools:
+  look: {schema: true}
+  refund:
+    schema: true
+    rules: [{name: small, require: args.amount <= 100, else: ask}]
+    limits: [{name: daily, sum: args.amount, per: caller.user, max: %d, window: 24h}]
+`
+
+func policyWithMax(t *testing.T, most int) *policy.Policy {
+	folder := testkit.Files(t, "p.yaml", fmt.Sprintf(busyPolicy, most))
+	p, err := policy.Load(filepath.Join(folder, "p.yaml"), policy.Options{})
+	testkit.Check(t, err)
+	return p
+}
+
+// TestEveryFigureEqualsThatOfAnExport reads the pages of two replicas in Chromium, before and after a policy's edit.
+func TestEveryFigureEqualsThatOfAnExport(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	config := gate.Config{State: testkit.Database(t), KeyDir: t.TempDir(), Postgres: pgdriver.Open}
+	replicas := []*site{serveGate(t, policyWithMax(t, 1000), config), serveGate(t, policyWithMax(t, 1000), config)}
+	s := replicas[0]
+	host, calls := s.token("host", ""), 0
+	send := func(user, tool string, amount int) string {
+		calls++
+		const call = `{"tool":%q,"caller":{"agent":"shop","user":%q},"session":"long","arguments":{"amount":%d}}`
+		return replicas[calls%2].send(host, fmt.Sprintf(call, tool, user, amount))
+	}
+
+	// Ann's two requests are answered 100,000 records later, and the last few hundred are left unindexed for a while.
+	approved, denied := send("ann", "refund", 120), send("ann", "refund", 130)
+	state := s.gate.State().Store
+	testkit.Check(t, traffic.Fill(ctx, state, traffic.Options{Records: 100_000, Span: 20 * 24 * time.Hour}))
+	testkit.Check(t, ledger.Index(ctx, ctx, state))
+	token := s.token("admin,approver", "maria")
+	v := replicas[1].signIn(token)
+	v.post("/console/approvals/"+approvalIn(approved)+"/approve", "note", "Checked.")
+	v.post("/console/approvals/"+approvalIn(denied)+"/deny", "note", "Too much.")
+	for _, amount := range []int{120, 100, 80} {
+		testkit.Contains(t, send("ann", "refund", amount), allowed)
+	}
+	for i := range 110 {
+		send("ann", "look", i)
+		send(fmt.Sprint("buyer_", i%70), "refund", 1+i*37%100)
+	}
+
+	b := newBrowser(s)
+	compare := func(most int) {
+		all := s.export()
+		for _, replica := range replicas {
+			b.site = replica
+			b.open("/console/sign-in")
+			b.signIn(token)
+			b.compareDecisions(all)
+			b.compareSession(all, all[figure(t, filepath.Base(recordIn(approved)))-1])
+			b.compareSession(all, all[50_000:].answered("approved")[0])
+			b.compareLimits(all, most)
+		}
+	}
+	compare(1000)
+	for _, replica := range replicas {
+		testkit.Check(t, replica.gate.Reload(ctx, policyWithMax(t, 300)))
+	}
+	testkit.Contains(t, send("ann", "refund", 1), `"limit_exceeded"`)
+	testkit.Contains(t, send("buyer_0", "refund", 1), allowed)
+	compare(300)
+}
+
+// figure reads a number as a page spells it.
+func figure(t *testing.T, text string) int {
+	t.Helper()
+	n, err := strconv.Atoi(strings.ReplaceAll(text, ",", ""))
+	testkit.Check(t, err)
+	return n
+}
+
+// each evaluates some JavaScript for each element e that a selector finds.
+func (b browser) each(selector, value string) []string {
+	b.t.Helper()
+	return run(b, chromedp.Evaluate[[]string](fmt.Sprintf(`[...document.querySelectorAll(%q)].map((e) => %s)`, selector, value)))
+}
+
+var digits = regexp.MustCompile(`\d+(,\d{3})*`)
+
+func (b browser) figuresIn(texts ...string) (all []int) {
+	for _, text := range digits.FindAllString(strings.Join(texts, " "), -1) {
+		all = append(all, figure(b.t, text))
+	}
+	return all
+}
+
+// figures returns the numbers that a reader sees in some elements.
+func (b browser) figures(selector string) []int {
+	return b.figuresIn(b.each(selector, "e.innerText")...)
+}
+
+func (b browser) equal(what string, got, want any) {
+	b.t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		b.t.Errorf("%s: the page has %s %v, and the export %v", run(b, chromedp.Location()), what, got, want)
+	}
+}
+
+// openLink goes where a link leads, and reports whether the page has one.
+func (b browser) openLink(selector string) bool {
+	links := b.each(selector, `e.getAttribute("href")`)
+	if len(links) > 0 {
+		b.open(links[0])
+	}
+	return len(links) > 0
+}
+
+func (b browser) instant(text string) time.Time {
+	t, err := time.Parse(time.RFC3339, text)
+	testkit.Check(b.t, err)
+	return t
+}
+
+func (b browser) compareDecisions(all lines) {
+	decisions := all.decisions()
+	// Each end is the very time of a record, and the first has another zone.
+	since, until := decisions[20_000].Header.Time, decisions[31_000].Header.Time
+	exact := url.Values{
+		"since": {since.In(time.FixedZone("", 5*3600+1800)).Format(time.RFC3339Nano)}, "until": {until.Format(time.RFC3339Nano)},
+	}
+	for query, chosen := range map[string]lines{
+		"":                decisions,
+		exact.Encode():    decisions.between(since, until),
+		"rule=small":      decisions.where(func(l *line) bool { return l.wasObjectedToBy("small") }),
+		"user=approver_2": decisions.where(func(l *line) bool { return l.involves("approver_2") }),
+		"show=all&agent=billing&tool=crm_*": all.where(func(l *line) bool {
+			return l.Header.Agent == "billing" && strings.HasPrefix(l.Header.Tool, "crm_")
+		}),
+	} {
+		b.open("/console/decisions?" + query)
+		b.compareOverview(chosen)
+		b.compareRows(chosen, 0)
+		b.openLink("a[rel=next]")
+		b.equal("the counts", b.figures(".tallies a"), chosen.verdicts())
+		b.compareRows(chosen, 50)
+	}
+
+	// A preset's start moves, so the page stops following it, and the chart says where it was.
+	b.open("/console/decisions?last=7d")
+	b.click("#live")
+	start := b.instant(b.each("figcaption time", "e.dateTime")[0])
+	if age := time.Since(start) - 7*24*time.Hour; age.Abs() > 5*time.Minute {
+		b.t.Errorf("the last 7 days start at %v", start)
+	}
+	b.compareOverview(decisions.between(start, time.Now().Add(time.Hour)))
+}
+
+// compareOverview checks the counts, each block of the chart, that the blocks leave nothing out, and the peak.
+func (b browser) compareOverview(chosen lines) {
+	b.equal("the counts", b.figures(".tallies a"), chosen.verdicts())
+	var drawn, peak int
+	for _, bar := range b.each(".chart a", `[e.href.baseVal, ...[...e.children].map((r) => r.textContent)].join(" ")`) {
+		link, blocks, _ := strings.Cut(bar, " ")
+		address, err := url.Parse(link)
+		testkit.Check(b.t, err)
+		inBar := chosen.between(b.instant(address.Query().Get("since")), b.instant(address.Query().Get("until")))
+		var want []string
+		total := 0
+		for _, verdict := range []string{"allow", "ask", "deny"} {
+			if n := len(inBar.with(verdict)); n > 0 {
+				want, total = append(want, fmt.Sprint(verdict, ": ", n)), total+n
+			}
+		}
+		b.equal("the bar", strings.ReplaceAll(blocks, ",", ""), strings.Join(want, " "))
+		drawn, peak = drawn+total, max(peak, total)
+	}
+	counts := chosen.verdicts()
+	b.equal("bars that add up to", drawn, counts[0]+counts[1]+counts[2])
+	b.equal("the peak", b.figures("figcaption span")[1], peak)
+}
+
+func (b browser) compareRows(chosen lines, skipped int) {
+	want := chosen[len(chosen)-skipped-50 : len(chosen)-skipped].numbers()
+	slices.Reverse(want)
+	b.equal("the rows", b.figuresIn(b.each(".rows tbody tr", "e.id")...), want)
+	b.equal("the place", b.figures(".more p"), []int{skipped + 1, skipped + 50, len(chosen)})
+}
+
+func (b browser) compareSession(all lines, call *line) {
+	events := all.where(func(l *line) bool {
+		return l.Header.Decision != "" && l.Header.Agent == call.Header.Agent &&
+			l.Body.User == call.Body.User && l.Body.Session == call.Body.Session
+	})
+	var want, shown []int
+	for _, e := range events {
+		want = append(append(want, int(e.ID)), lines(e.answers).numbers()...)
+	}
+	b.open(fmt.Sprint("/console/records/", events[0].ID, "/session"))
+	for hasPage := true; hasPage; hasPage = b.openLink("a[rel=next]") {
+		b.equal("the counts", b.figures(".tallies p"), events.decisions().verdicts())
+		b.equal("the totals", b.figures(".totals dd:not(:last-child)"), []int{
+			len(events), len(events.ofType("prompt")), len(events.ofType("result")),
+			len(events.answered("approved")), len(events.answered("denied")),
+		})
+		b.equal("the times", b.each(".totals time", "e.dateTime"), []string{
+			events[0].Header.Time.Format(time.RFC3339), events[len(events)-1].Header.Time.Format(time.RFC3339),
+		})
+		shown = append(shown, b.figuresIn(b.each(".timeline > li", "e.id")...)...)
+	}
+	b.equal("the timeline", shown, want)
+}
+
+func (b browser) compareLimits(all lines, most int) {
+	used := map[string]int{}
+	for _, l := range all {
+		for _, charge := range l.Body.Charges {
+			used[l.Body.User] += charge.Amount
+		}
+	}
+	want, shown := map[string]string{}, map[string]string{}
+	for user, amount := range used {
+		want[user] = fmt.Sprint(amount, " of ", most, " full: ", amount >= most)
+	}
+	var order []int
+	b.open("/console/limits")
+	for hasPage := true; hasPage; hasPage = b.openLink("a[rel=next]") {
+		const meter = `e.children[0].innerText + "=" + e.children[1].innerText + " full: " + !!e.querySelector(".meter.deny")`
+		for _, text := range b.each(".meters li", meter) {
+			user, state, _ := strings.Cut(text, "=")
+			shown[user] = state
+			order = append(order, b.figuresIn(state)[0])
+		}
+	}
+	b.equal("the meters", shown, want)
+	slices.Reverse(order)
+	b.equal("the order", order, slices.Sorted(maps.Values(used)))
+}
