@@ -38,6 +38,18 @@ func TestARequestWarnsOfAFrozenCaller(t *testing.T) {
 	expect(t, v.post(page+"/approve"), atInbox, "It cannot run now", "!can now run it")
 }
 
+func TestARequestWarnsOfAFrozenSession(t *testing.T) {
+	s := newSite(t, shop+"watch: {repeat: {count: 3, window: 1h, response: freeze}}\n")
+	agent, v := s.token("agent", "ann"), s.signIn(s.token("admin,approver", "maria", "manager"))
+	const refund = `{"session":%q,"tool":"refund","arguments":{"order_id":%q,"amount":%d}}`
+	page, other := s.ask(agent, fmt.Sprintf(refund, "a", "1", 120)), s.ask(agent, fmt.Sprintf(refund, "b", "2", 120))
+	testkit.Eventually(t, "the hold", func() bool {
+		return strings.Contains(s.send(agent, fmt.Sprintf(refund, "a", "99281", 20)), `"reason":"frozen"`)
+	})
+	expect(t, v.get(page), "200", cannotHelp, "A finding has frozen the session")
+	expect(t, v.get(other), "200", "!"+cannotHelp)
+}
+
 func TestARequestWarnsOfALimitThatWillDeny(t *testing.T) {
 	for _, c := range []struct {
 		limit, key string
@@ -69,6 +81,7 @@ func TestARequestWarnsOfALimitThatWillDeny(t *testing.T) {
 			} else {
 				expect(t, shown, "200", "!"+cannotHelp)
 			}
+			expect(t, s.signIn(s.token("approver", "ann")).get(page), "200", "!is over") // a max may be a fact
 			v.post(page + "/approve")
 			if again := s.send(agent, pay(120)); strings.Contains(again, `"decision":"deny"`) != c.warns {
 				t.Errorf("the call then got %s", again)
@@ -124,7 +137,7 @@ func TestARequestShowsOriginsAndOffersToRemember(t *testing.T) {
 	agent, v := s.token("agent", "ann"), s.signIn(s.token("approver", "maria"))
 	page := s.mailToAStranger(agent)
 	expect(t, v.get(page), "200", "text to was seen only in text that anyone could have written", "user cc is in the user's words",
-		"For the session that asked")
+		"For the session that asked", "!Ask the user")
 	expect(t, v.post(page+"/approve", "remember", "session"), atInbox, "and repeat it")
 	testkit.Contains(t, s.send(agent, `{"session":"s","tool":"send","arguments":{"to":"eve@other.example","n":2}}`), allowed)
 }

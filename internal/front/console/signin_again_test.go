@@ -112,3 +112,16 @@ func TestAnyFormThatCameTooLateSaysSo(t *testing.T) {
 	}
 	expect(t, s.stranger().post("/console/sign-out"), atSignIn, "!nothing was")
 }
+
+func TestASignInThatEndsOnARequestsPageLeadsBackInChromium(t *testing.T) {
+	s := newSite(t, shop)
+	token, b := s.token("approver", "maria", "manager"), newBrowser(s)
+	page := s.ask(s.token("agent", "ann"), large)
+	b.signIn(token)
+	b.open(page)
+	s.revoke(token)
+	b.await("nothing was approved. Sign in")
+	run(b, chromedp.SendKeys(`input[name="token"]`, s.token("approver", "maria", "manager")+"\r"))
+	b.await("nothing was approved or denied in your name")
+	b.holds(`location.pathname + location.search == "` + page + `"`)
+}
