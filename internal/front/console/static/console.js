@@ -54,10 +54,17 @@ function localizeField(field) {
   });
 }
 
+// signInAgain leaves a page whose sign-in has ended. A reader who had yet to answer a request will be told so.
+function signInAgain() {
+  const unanswered = document.querySelector("[data-address]:has(.answers)");
+  if (unanswered) location.replace(`${unanswered.dataset.address}?unsent`);
+  else location.reload();
+}
+
 // load returns another page, or null if the server says that nothing has changed.
 async function load(address, options) {
   const response = await fetch(address, options);
-  if (response.redirected) location.reload(); // the sign-in has ended
+  if (response.redirected) signInAgain();
   if (response.status === 204) return null;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const { reader } = page.body.dataset;
