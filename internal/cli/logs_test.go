@@ -220,7 +220,7 @@ func TestServeLogsEveryFront(t *testing.T) {
 	for _, front := range []string{"api", "hook", "mcp"} {
 		log.expect(t, denied+"agent=bot user=ann front="+front)
 	}
-	if len(log.matching(denied+"agent=bot user=ann front=model")) == 0 { // the model is asked again after a refusal
+	if len(log.matching("type=call decision=deny tool=pay record=* agent=bot user=ann front=model")) == 0 { // the model is asked again after a refusal
 		t.Errorf("no call of the model is in %v", log)
 	}
 	for _, front := range []string{"api", "hook", "mcp", "model", "console"} {
@@ -258,13 +258,14 @@ func TestABlockedLogStopsNoDecisionAndItsLossIsTold(t *testing.T) {
 	testkit.Slow(t)
 	t.Parallel()
 	s := newSite(t, loggedPolicy, "tools.json", payTools)
-	// The server fills the pipe and the queue before it answers.
-	server := fmt.Sprintf(`yes %s | head -n %d >&2; exec file-server tools.json`, strings.Repeat(".", 1000), logging.MaxQueued/900)
-	cmd := s.command("mcp", "--log-format", "json", "--", "sh", "-c", server)
+	long := strings.Repeat("n", 256)
+	cmd := s.command("mcp", "--log-format", "json", "--agent", long, "--user", long, "--", "file-server", "tools.json")
 	stdin, _ := cmd.StdinPipe()
 	stdout, _ := cmd.StdoutPipe()
 	stderr, _ := cmd.StderrPipe()
 	testkit.Check(t, cmd.Start())
+	// Each of these is refused with a line that has both names. Together they fill the pipe and the queue.
+	fmt.Fprint(stdin, strings.Repeat(`{"jsonrpc":"2.0","method":"tools/x"}`+"\n", logging.MaxQueued/(2*len(long))))
 	fmt.Fprintln(stdin, strings.Replace(mcpBadCall, badArguments, goodArguments, 1))
 	answer, _ := bufio.NewReader(stdout).ReadString('\n')
 	hasParts(t, answer, "it ran")

@@ -72,6 +72,7 @@ func TestALinkNeedsItsUserInTimeAndNotFrozen(t *testing.T) {
 	ann, operator := s.token("agent", "ann"), admin.Of(s.gate, "boss")
 	link := s.linkFor("ann")
 	testkit.Contains(t, s.followLink(link, s.token("admin,approver", "maria")), "made for someone else")
+	testkit.Contains(t, s.followLink(link, s.token("auditor", "ann")), "changes nothing")
 	for _, c := range []struct {
 		isFrozen bool
 		want     string
