@@ -199,6 +199,7 @@ type log interface {
 	Select(store.Query) ([]store.Entry, error)
 	Records(after int64, limit int) ([]store.Record, error)
 	Hashes(after int64, count int) ([][]byte, error)
+	RecordsAt(numbers []int64) ([]store.Record, error)
 }
 
 func (f flaky) View(ctx context.Context) store.View {
