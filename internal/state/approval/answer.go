@@ -80,7 +80,7 @@ func (p *Approver) answer(tx store.Tx, id string, answer Answer) (a Request, rec
 
 	header := ledger.Header{Type: string(answer.Status), Agent: a.Agent, Tool: a.Tool, About: a.Record}
 	body := ledger.Body{User: a.User, Approval: id, Message: answer.Note, Operator: p.Name, Remembered: a.remembered()}
-	body.OperatorUnchecked = vote.IsAdministrator
+	body.OperatorUnchecked, body.Partial = vote.IsAdministrator, a.Status == Pending
 	record, err = ledger.Append(tx, header, body)
 	if err == nil && a.Status == Approved {
 		err = a.storeMemories(tx, record, sessionExpiry)

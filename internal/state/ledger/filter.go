@@ -25,6 +25,8 @@ type Filter struct {
 
 	Decided  bool   // only calls, uses of MCP features, and whatever else was denied
 	Bodiless bool   // only records whose bodies are gone
+	Requests bool   // only calls that made a request for approval
+	Approved bool   // only calls whose requests were given every approval that they needed
 	Caller   string // the user whom the record is for
 	Operator string // who did what the record says
 	Approver string // who answered the call's request
@@ -84,6 +86,12 @@ func (f Filter) conditions() (all [][]term) {
 	}
 	if f.Bodiless {
 		all = append(all, []term{bodilessRecord})
+	}
+	if f.Requests {
+		all = append(all, []term{requestRecord})
+	}
+	if f.Approved {
+		all = append(all, []term{approvedRecord})
 	}
 	if f.Decided {
 		all = append(all, []term{decidedRecord})

@@ -151,6 +151,10 @@ type Body struct {
 	Operator    string             `json:"operator,omitempty"`
 	// OperatorUnchecked marks an answer that was given on the state itself, under a name that its giver chose.
 	OperatorUnchecked bool `json:"operatorUnchecked,omitempty"`
+	// AsksAgain marks an ask whose request an earlier call made.
+	AsksAgain bool `json:"asksAgain,omitempty"`
+	// Partial marks an approval after which its request still needs another.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // Read is what a call's rules read beyond the call itself.

@@ -52,6 +52,8 @@ var (
 	anyRecord      = term{byKind, "any"}
 	decidedRecord  = term{byKind, "decided"}
 	bodilessRecord = term{byKind, "bodiless"}
+	requestRecord  = term{byKind, "request"}  // a call that made a request for approval
+	approvedRecord = term{byKind, "approved"} // one whose request was given every approval that it needed
 	damagedRecord  = term{byKind, "damaged"}
 )
 
@@ -85,6 +87,9 @@ func ownTerms(r *Record) []term {
 		all = append(all, bodilessRecord)
 	} else if r.Decision != "" || r.Type == Held {
 		all = append(all, sessionTerm(r))
+	}
+	if r.Decision == event.Ask && r.Approval != "" && !r.AsksAgain {
+		all = append(all, requestRecord)
 	}
 	if r.About != 0 {
 		all = append(all, aboutTerm(r.About))
@@ -124,5 +129,9 @@ func answerTerms(r *Record) []term {
 	if r.About == 0 || r.Type != "approved" && r.Type != "denied" {
 		return nil
 	}
-	return []term{{ByAnswer, r.Type}, {ByApprover, r.Operator}}
+	all := []term{{ByAnswer, r.Type}, {ByApprover, r.Operator}}
+	if r.Type == "approved" && !r.Partial {
+		all = append(all, approvedRecord)
+	}
+	return all
 }
