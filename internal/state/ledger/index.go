@@ -16,10 +16,12 @@ import (
 // It is built in the background, in whole blocks, so no decision adds to it. A search reads the records that it lacks.
 
 const (
-	blockSize     = 256 // records. Block 0 starts at record 1
-	segmentBlocks = 256
-	stepBlocks    = 8 // the most that one transaction adds, since decisions wait for it
+	blockSize  = 256 // records. Block 0 starts at record 1
+	stepBlocks = 8   // the most that one transaction adds, since decisions wait for it
 )
+
+// segmentBlocks makes a segment as large as one container of a bitmap. Only tests change it.
+var segmentBlocks int64 = 256
 
 // indexProgress has an entry for each segment that indexing has reached.
 const indexProgress store.Single[progress] = "record-index"

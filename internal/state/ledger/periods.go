@@ -34,7 +34,7 @@ func (s *Search) loadBounds() error {
 	}
 	var all []blockBounds
 	err := s.readIndex(func(r store.Reader) (err error) {
-		all = make([]blockBounds, 0, (len(s.full)+len(s.open))*segmentBlocks)
+		all = make([]blockBounds, 0, int64(len(s.full)+len(s.open))*segmentBlocks)
 		for _, number := range slices.Concat(s.full, s.open) {
 			row, _, failure := segmentRows.Get(r, "", rowID(number))
 			err = errors.Join(err, failure)
