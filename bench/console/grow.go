@@ -3,14 +3,18 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/tollbar/tollbar/bench/kit"
-	"github.com/tollbar/tollbar/internal/admin"
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/state/ledger"
+	"github.com/tollbar/tollbar/internal/state/store"
+	"github.com/tollbar/tollbar/internal/testing/traffic"
 )
 
 const rules = `version: 1
@@ -22,28 +26,56 @@ tools:
     limits: [{name: item, sum: args.amount, per: [args.order_id, args.item], max: 149, window: 24h}]
 `
 
-// Of each block of records, a real gate makes a few, so that requests, counters and findings grow with the ledger.
+// Both ledgers cover the same span. For each block of records a real gate makes a few, so that requests, counters and
+// findings grow with the ledger.
 const (
+	span             = 29 * 24 * time.Hour
 	block            = 1000
+	gateRecords      = 30 // at most, for each block
 	requestsPerBlock = 10
 	findingsPerBlock = 4
 )
 
-// grow returns a gate with no chores, which would run while the pages are timed.
-func grow(ctx context.Context, location string, size int64) (*gate.Instance, *strings.Replacer) {
+// open returns a gate with no chores, which would run while the pages are timed, and what stands for the capitals in
+// a page's path. It grows the state unless an earlier run did.
+func open(ctx context.Context, location string, size int64) (*gate.Instance, *strings.Replacer) {
 	config := gate.Config{State: location}
 	g := kit.Must(gate.New(kit.Must(policy.Load("bench", policy.Options{Text: []byte(rules)})), kit.Must(config.OpenState(ctx, location)), config))
-	var names *strings.Replacer
-	for last := kit.Must(g.State().Checkpoint(ctx)).Size; last < size; last = kit.Must(g.State().Checkpoint(ctx)).Size {
-		request := decide(ctx, g, last)
-		if raised := kit.Must(g.Watch(ctx)); last == size/2 {
-			names = strings.NewReplacer("RECORD", fmt.Sprint(raised[0].Record), "REQUEST", request, "FINDING", raised[0].ID)
-		}
-		kit.Fill(g.State().Store, (last/block+1)*block)
+	file := location + ".names"
+	if kit.Must(g.View(ctx).LastRecord()) < size {
+		kit.Must(0, os.WriteFile(file, []byte(strings.Join(grow(ctx, g, size), "\n")), 0o600))
 	}
-	o := admin.Of(g, "")
-	fmt.Printf("%d records, %d requests, %d counters, %d findings\n", size, len(kit.Must(o.Approvals(ctx, false))), len(kit.Must(o.Counters(ctx))), len(kit.Must(o.Findings(ctx))))
-	return g, names
+	return g, strings.NewReplacer(strings.Split(string(kit.Must(os.ReadFile(file))), "\n")...)
+}
+
+// grow fills a state, and returns each of the capitals with its value.
+func grow(ctx context.Context, g *gate.Instance, size int64) (names []string) {
+	s, blocks, start := g.State().Store, size/block, time.Now().Add(-span)
+	last := func() int64 { return kit.Must(g.View(ctx).LastRecord()) }
+	rare := ledger.Header{Type: "call", Agent: "support", Tool: "close_account", Decision: event.Deny, Rule: "never"}
+	kit.Must(0, s.Update(ctx, store.Written, func(tx store.Tx) error {
+		_, err := ledger.Append(traffic.At(tx, start), rare, ledger.Body{User: "rare", Session: "rare"})
+		return err
+	}))
+	kit.Must(0, traffic.Fill(ctx, s, traffic.Options{Records: size - blocks*gateRecords - 20, Start: start, Span: span}))
+	kit.Fill(s, last()) // which spares the detectors those records
+	for serial := range blocks {
+		request := decide(ctx, g, serial)
+		if raised := kit.Must(g.Watch(ctx)); serial == blocks/2 {
+			names = []string{"REQUEST", request, "FINDING", raised[0].ID}
+		}
+	}
+	kit.Fill(s, max(size, last()))
+	kit.Must(g.State().Checkpoint(ctx))
+	indexing := time.Now()
+	kit.Must(0, ledger.Index(ctx, ctx, s))
+	fmt.Printf("%d records, indexed in %.1f s\n", last(), time.Since(indexing).Seconds())
+
+	middle := start.Add(span / 2)
+	asks := kit.Must(kit.Must(ledger.NewSearch(ctx, g.View(ctx))).Find(ledger.Filter{Since: middle, Answer: "approved"}))
+	call := kit.Must(ledger.Open(kit.Must(ledger.Stored(g.View(ctx), asks.First()))))
+	return append(names, "RECORD", fmt.Sprint(call.Number), "SESSION", call.Session,
+		"SINCE", middle.UTC().Format(time.RFC3339), "UNTIL", middle.Add(span/4).UTC().Format(time.RFC3339))
 }
 
 // decide returns one of the requests that it made.

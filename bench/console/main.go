@@ -3,7 +3,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -27,20 +29,32 @@ const (
 	maxRatio     = 2
 )
 
-// RECORD, REQUEST and FINDING stand for ones from the middle of each ledger.
+// The capitals stand for values from the middle of each ledger. The user "rare" has one record, which is the oldest.
 var pages = []string{
-	"decisions", "decisions?user=nobody", "decisions?before=RECORD", "records/RECORD", "records/RECORD/session", "records/RECORD/proof",
+	"decisions", "decisions?before=RECORD", "decisions?show=all", "decisions?user=rare", "decisions?user=nobody",
+	"decisions?user=approver_1", "decisions?agent=coder", "decisions?decision=deny", "decisions?session=SESSION",
+	"decisions?tool=issue_refund", "decisions?tool=crm_*", "decisions?rule=issue_refund/small",
+	"decisions?since=SINCE&until=UNTIL", "decisions?agent=support&tool=get_*&decision=allow&since=SINCE",
+	"records/RECORD", "records/RECORD/session", "records/RECORD/proof",
 	"approvals", "approvals/REQUEST", "findings", "findings/FINDING", "findings/FINDING?preview",
 	"limits", "limits?all", "ledger", "freezes", "playground",
+	"/v1/records", "/v1/records?user=rare", "/v1/records?rule=small&since=SINCE",
 }
+
+var (
+	states = flag.String("states", "", "a `folder` that keeps the two states for later runs, within a day")
+	only   = flag.String("only", "", "time only the pages whose paths contain this `text`")
+)
 
 type site struct {
 	url    string
 	client *http.Client
 	names  *strings.Replacer
+	token  string
 }
 
 func main() {
+	flag.Parse()
 	if !measure() {
 		log.Fatalf("a page took more than %d times as long", maxRatio)
 	}
@@ -51,38 +65,49 @@ func measure() (ok bool) {
 	defer os.RemoveAll(dir)
 	var sites []site
 	for _, size := range []int64{small, large} {
-		g, names := grow(ctx, fmt.Sprint(dir, "/", size), size)
+		g, names := open(ctx, fmt.Sprint(cmp.Or(*states, dir), "/", size), size)
 		defer g.Close()
 		listening := httptest.NewServer(server.New(g, kit.Must(server.NewTelemetry(ctx)), server.Config{MaxRequests: 10, Log: slog.New(slog.DiscardHandler)}))
 		defer listening.Close()
-		s := site{listening.URL, &http.Client{Jar: kit.Must(cookiejar.New(nil))}, names}
-		s.time(signInLink(ctx, g))
+		s := site{listening.URL, &http.Client{Jar: kit.Must(cookiejar.New(nil))}, names, newToken(ctx, g)}
+		s.time(kit.Must(console.Link(ctx, g.State().Store, s.token)))
 		sites = append(sites, s)
 	}
-	fmt.Printf("\n%-28s %12d %12d\n", "median, by records", small, large)
+	fmt.Printf("\n%-62s %12d %12d %23s\n", "median, by records", small, large, "first view of the larger")
 	ok = true
 	for _, page := range pages {
+		if !strings.Contains(page, *only) {
+			continue
+		}
 		var times [2][]time.Duration
 		for start := time.Now(); len(times[0]) < 7 || time.Since(start) < time.Second; {
 			for i, s := range sites {
-				times[i] = append(times[i], s.time(console.Path+"/"+s.names.Replace(page)))
+				times[i] = append(times[i], s.time(s.names.Replace(page)))
 			}
 		}
+		first := times[1][0]
 		few, many := 1000*kit.Median(times[0]).Seconds(), 1000*kit.Median(times[1]).Seconds()
-		fmt.Printf("%-28s %9.1f ms %9.1f ms  %.2f x\n", page, few, many, many/few)
+		fmt.Printf("%-62s %9.1f ms %9.1f ms  %.2f x %12.1f ms\n", page, few, many, many/few, 1000*first.Seconds())
 		ok = ok && many <= maxRatio*few
 	}
 	return ok
 }
 
-func signInLink(ctx context.Context, g *gate.Instance) string {
+func newToken(ctx context.Context, g *gate.Instance) string {
 	holder := &identity.Token{User: "bench", Roles: []identity.Role{identity.Admin, identity.Approver}}
-	return kit.Must(console.Link(ctx, g.State().Store, kit.Must(identity.CreateToken(ctx, g.State().Store, holder, time.Hour, ""))))
+	return kit.Must(identity.CreateToken(ctx, g.State().Store, holder, time.Hour, ""))
 }
 
 func (s site) time(path string) time.Duration {
+	if !strings.HasPrefix(path, "/") {
+		path = console.Path + "/" + path
+	}
+	request := kit.Must(http.NewRequest(http.MethodGet, s.url+path, nil))
+	if strings.HasPrefix(path, "/v1/") {
+		request.Header.Set("Authorization", "Bearer "+s.token)
+	}
 	start := time.Now()
-	response, err := s.client.Get(s.url + path)
+	response, err := s.client.Do(request)
 	kit.Must(0, err)
 	defer response.Body.Close()
 	kit.Must(io.Copy(io.Discard, response.Body))
