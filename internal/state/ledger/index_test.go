@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -138,8 +139,8 @@ func TestTermsThatWereReadBeforeAnErasureAreNotStored(t *testing.T) {
 
 func TestAListingPassesOverNoDamagedRecord(t *testing.T) {
 	b := busyBook(t)
-	b.edit(`UPDATE tollbar_records SET body = CAST('{}' AS BLOB) WHERE number = 300`)
-	b.edit(`UPDATE tollbar_records SET header = CAST('{}' AS BLOB) WHERE number = 700`)
+	b.edit(`UPDATE records SET body = '{}' WHERE number = 300`)
+	b.edit(`UPDATE records SET header = '{}' WHERE number = 700`)
 	for range 2 {
 		found := must(newSearch(t, b.Store).FindOrDamaged(ledger.Filter{User: "rare"}))
 		records, damaged, err := found.Records()
@@ -196,5 +197,23 @@ func TestLargeRecordsAreAllRead(t *testing.T) {
 	records, _, err := must(newSearch(t, b.Store).Find(ledger.Filter{})).Records()
 	if len(records) != 205 || err != nil {
 		t.Errorf("got %d records: %v", len(records), err)
+	}
+}
+
+func TestPrunedRecordsAreNeitherFoundNorKeptInTheIndex(t *testing.T) {
+	ledger.UseSmallSegments(t)
+	b := newBook(t)
+	b.add(ledger.Header{Type: "call"}, ledger.Body{User: "rare"})
+	b.grow(300).sign()
+	testkit.Check(t, traffic.Fill(t.Context(), b.Store, traffic.Options{Records: 1000, Start: noon, Span: time.Hour}))
+	b.index()
+	b.prune(300)
+	for range 2 {
+		search := newSearch(t, b.Store)
+		readPlain(t, b.Store).compare(t, search, rand.New(rand.NewPCG(1, 0)))
+		if search.Pruned != 300 || b.find(ledger.Filter{User: "rare"}) != "[]" || slices.Contains(b.indexedCallers(), "rare") {
+			t.Errorf("after pruning %d records, the index has %q", search.Pruned, b.indexedCallers())
+		}
+		b.index()
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/state/ledger"
+	"github.com/tollbar/tollbar/internal/state/pgdriver"
 	"github.com/tollbar/tollbar/internal/state/store"
 	"github.com/tollbar/tollbar/internal/testing/testkit"
 	"github.com/tollbar/tollbar/internal/testing/traffic"
@@ -149,7 +150,7 @@ func (p plain) comparePage(t *testing.T, page ledger.Set, numbers []int64) {
 }
 
 func openStore(t *testing.T, location string) store.Store {
-	s := must(store.Open(t.Context(), location, time.Now, nil))
+	s := must(store.Open(t.Context(), location, time.Now, pgdriver.Open))
 	t.Cleanup(func() { s.Close() })
 	return s
 }
