@@ -48,13 +48,13 @@ func TestASecondNoteOnAFreezeIsKept(t *testing.T) {
 		second.post("/console/freeze", "user", "ann", "note", note)
 	}
 	expect(t, first.get("/console/freezes"), "200", "by root: “A leak.”", "lead added: “Keep it until Monday.”")
-	if records := s.ask(token, "/v1/records?type=frozen"); strings.Count(records, `"message"`) != 2 {
+	if records := s.getAPI(token, "/v1/records?type=frozen"); strings.Count(records, `"message"`) != 2 {
 		t.Errorf("want a record of each note, got %s", records)
 	}
 	for i := range 9 {
 		second.post("/console/freeze", "user", "ann", "note", fmt.Sprint("Note ", i))
 	}
-	expect(t, s.ask(token, "/v1/freezes"), "200", "A leak.", "Monday", "Note 8")
+	expect(t, s.getAPI(token, "/v1/freezes"), "200", "A leak.", "Monday", "Note 8")
 	expect(t, second.post("/console/freeze", "user", "ann", "note", "Note 9"), "200", "A leak.", "!Monday", "Note 0", "Note 9")
 }
 
@@ -69,7 +69,7 @@ func TestFreezeListsTheSessionsThatFindingsHold(t *testing.T) {
 	page := s.replica().signIn(root).get("/console/freezes")
 	expect(t, page, "200", "Session s1 of agent support for ann Its calls are denied until finding "+id)
 	expect(t, v.get(match(`href="(/console/records/\d+/session)"`, page)), "200", "99281")
-	expect(t, s.ask(root, "/v1/holds"), "200", `"session":"s1"`, id)
+	expect(t, s.getAPI(root, "/v1/holds"), "200", `"session":"s1"`, id)
 	v.post("/console/findings/" + id + "/dismiss")
 	expect(t, v.get("/console/freezes"), "200", "No finding holds a session")
 }
