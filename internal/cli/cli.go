@@ -141,7 +141,7 @@ func (a *app) root() *cobra.Command {
 		a.demoCommand(), a.initCommand(), a.pinCommand(), a.lintCommand(), a.testCommand(), a.checkCommand(), a.replayCommand(),
 		a.explainCommand(),
 		a.mcpCommand(), a.loginCommand(), a.logoutCommand(), a.hookCommand(), a.approvalsCommand(), a.limitsCommand(),
-		a.marksCommand(), a.findingsCommand(), a.ledgerCommand(), a.keysCommand(), a.permitCommand(),
+		a.marksCommand(), a.findingsCommand(), a.ledgerCommand(), a.reportCommand(), a.keysCommand(), a.permitCommand(),
 		a.serveCommand(), a.tokensCommand(), a.freezeCommand(), a.unfreezeCommand(), a.stateCommand(), a.doctorCommand(),
 		a.learnCommand(), a.runCommand(), a.sandboxCommand(), a.schemaCommand(), a.versionCommand(),
 	)

@@ -47,6 +47,7 @@ func Routes(s *web.Service) []web.Route {
 		{Pattern: "GET /v1/remembered", Roles: readers, Handle: a.listRemembered},
 		{Pattern: "GET /v1/records", Roles: readers, Handle: a.listRecords},
 		{Pattern: "GET /v1/records/{id}", Roles: readers, Handle: a.showRecord},
+		{Pattern: "GET /v1/report", Roles: readers, Handle: a.showReport},
 		{Pattern: "GET /v1/checkpoint", Roles: readers, Handle: a.checkpoint},
 		{Pattern: "GET /v1/limits", Roles: readers, Handle: a.listCounters},
 		{Pattern: "GET /v1/freezes", Roles: readers, Handle: a.listFreezes},

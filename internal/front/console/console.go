@@ -51,6 +51,7 @@ func Routes(s *web.Service, config Config) []web.Route {
 	return []web.Route{
 		c.route("GET /{$}", func(w http.ResponseWriter, r *web.Request) error { return redirect(w, r, "") }),
 		c.route("GET /console/static/{name}", serveStatic),
+		c.route("GET /console/static/report.css", serveReportStyle),
 		c.route("GET /console/sign-in", c.signInPage),
 		c.route("POST /console/sign-in", c.signInWithToken),
 		c.route("GET /console/link", c.signInWithLink),
@@ -81,6 +82,8 @@ func Routes(s *web.Service, config Config) []web.Route {
 		c.route("POST /console/findings/{id}/revert", c.unlessFrozen(c.changing(admin.Operator.Revert)), admins),
 		c.route("POST /console/findings/{id}/dismiss", c.unlessFrozen(c.changing(admin.Operator.Dismiss)), admins),
 		c.route("GET /console/limits", c.limits, admins, auditor),
+		c.route("GET /console/report", c.reportPage, admins, auditor),
+		c.route("GET /console/report/download", c.downloadReport, admins, auditor),
 		c.route("GET /console/ledger", c.ledger, admins, auditor),
 		c.route("POST /console/ledger/verify", c.verify, admins),
 		c.route("GET /console/freezes", c.freezes, admins, auditor),
