@@ -112,6 +112,7 @@ func TestFormsCannotBeForged(t *testing.T) {
 	s := newSite(t, shop)
 	token := s.token("admin", "")
 	v := s.signIn(token)
+	s.send(s.token("agent", "ann"), `{"tool":"look"}`) // so that Freeze knows the name
 	form := func(key string) url.Values { return url.Values{"key": {key}, "agent": {"support"}, "token": {token}} }
 	expect(t, v.do("POST", "/console/freeze", form("")), "403", "nothing was changed")
 	expect(t, v.do("POST", "/console/freeze", form(s.signIn(token).key)), "403")
