@@ -21,7 +21,11 @@ type line struct {
 	Body struct {
 		User, Session, Operator string
 		Evaluations             []struct{ Rule, Verdict string }
-		Charges                 []struct {
+		Checked                 []struct {
+			ID   string
+			Held bool
+		}
+		Charges []struct {
 			Limit  string
 			Amount int
 		}
@@ -104,4 +108,39 @@ func (l *line) wasObjectedToBy(rule string) bool {
 		}
 	}
 	return false
+}
+
+// tables returns what a report's tables should have: the numbers of each row, by the table's id and the row's name.
+func (all lines) tables() map[string]map[string][]int {
+	tables := map[string]map[string][]int{}
+	add := func(id, name, column string, columns ...string) {
+		if tables[id] == nil {
+			tables[id] = map[string][]int{}
+		}
+		if tables[id][name] == nil {
+			tables[id][name] = make([]int, len(columns))
+		}
+		tables[id][name][slices.Index(columns, column)]++
+	}
+	for _, l := range all {
+		add("types", l.Header.Type, "records", "records")
+		if l.Header.Type == "approved" || l.Header.Type == "denied" {
+			add("approvers", l.Body.Operator, l.Header.Type, "approved", "denied")
+		}
+	}
+	for _, l := range all.decisions() {
+		tally := func(id, name string) { add(id, name, l.Header.Decision, "allow", "ask", "deny") }
+		tally("tools", l.Header.Tool)
+		tally("agents", l.Header.Agent)
+		tally("policies", l.Header.Policy[:12])
+		if l.Header.Decision != "allow" {
+			tally("reasons", l.Header.Reason)
+		}
+		for _, check := range l.Body.Checked {
+			if !check.Held {
+				tally("rules", check.ID)
+			}
+		}
+	}
+	return tables
 }

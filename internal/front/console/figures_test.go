@@ -17,6 +17,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/server/identity"
 	"github.com/tollbar/tollbar/internal/state/ledger"
 	"github.com/tollbar/tollbar/internal/state/pgdriver"
 	"github.com/tollbar/tollbar/internal/testing/testkit"
@@ -46,18 +47,21 @@ func TestEveryFigureEqualsThatOfAnExport(t *testing.T) {
 	ctx := t.Context()
 	config := gate.Config{State: testkit.Database(t), KeyDir: t.TempDir(), Postgres: pgdriver.Open}
 	replicas := []*site{serveGate(t, policyWithMax(t, 1000), config), serveGate(t, policyWithMax(t, 1000), config)}
-	s := replicas[0]
-	host, calls := s.token("host", ""), 0
+	s, state := replicas[0], replicas[0].gate.State().Store
+	speaker := &identity.Token{Agent: "shop", Roles: []identity.Role{identity.Host}}
+	host, err := identity.CreateToken(ctx, state, speaker, time.Hour, "")
+	testkit.Check(t, err)
+	calls := 0
 	send := func(user, tool string, amount int) string {
 		calls++
-		const call = `{"tool":%q,"caller":{"agent":"shop","user":%q},"session":"long","arguments":{"amount":%d}}`
+		const call = `{"tool":%q,"caller":{"user":%q},"session":"long","arguments":{"amount":%d}}`
 		return replicas[calls%2].send(host, fmt.Sprintf(call, tool, user, amount))
 	}
 
 	// Ann's two requests are answered 100,000 records later, and the last few hundred are left unindexed for a while.
 	approved, denied := send("ann", "refund", 120), send("ann", "refund", 130)
-	state := s.gate.State().Store
-	testkit.Check(t, traffic.Fill(ctx, state, traffic.Options{Records: 100_000, Span: 20 * 24 * time.Hour}))
+	filling := traffic.Options{Records: 100_000, Span: 20 * 24 * time.Hour, Policy: s.gate.Policy.Digest}
+	testkit.Check(t, traffic.Fill(ctx, state, filling))
 	testkit.Check(t, ledger.Index(ctx, ctx, state))
 	token := s.token("admin,approver", "maria")
 	v := replicas[1].signIn(token)
@@ -72,16 +76,21 @@ func TestEveryFigureEqualsThatOfAnExport(t *testing.T) {
 	}
 
 	b := newBrowser(s)
+	for _, b.site = range replicas {
+		b.signIn(token)
+	}
 	compare := func(most int) {
 		all := s.export()
 		for _, replica := range replicas {
 			b.site = replica
-			b.open("/console/sign-in")
-			b.signIn(token)
 			b.compareDecisions(all)
 			b.compareSession(all, all[figure(t, filepath.Base(recordIn(approved)))-1])
 			b.compareSession(all, all[50_000:].answered("approved")[0])
 			b.compareLimits(all, most)
+			b.compareReport(all, "")
+			since, until := all[30_000].Header.Time, all[70_000].Header.Time
+			period := "since=" + since.Format(time.RFC3339Nano) + "&until=" + until.Format(time.RFC3339Nano)
+			b.compareReport(all.between(since, until), period)
 		}
 	}
 	compare(1000)
@@ -222,7 +231,7 @@ func (b browser) compareSession(all lines, call *line) {
 		b.equal("the counts", b.figures(".tallies p"), events.decisions().verdicts())
 		b.equal("the totals", b.figures(".totals dd:not(:last-child)"), []int{
 			len(events), len(events.ofType("prompt")), len(events.ofType("result")),
-			len(events.answered("approved")), len(events.answered("denied")),
+			len(events.with("ask")), len(events.answered("approved")), len(events.answered("denied")),
 		})
 		b.equal("the times", b.each(".totals time", "e.dateTime"), []string{
 			events[0].Header.Time.Format(time.RFC3339), events[len(events)-1].Header.Time.Format(time.RFC3339),
@@ -256,4 +265,44 @@ func (b browser) compareLimits(all lines, most int) {
 	b.equal("the meters", shown, want)
 	slices.Reverse(order)
 	b.equal("the order", order, slices.Sorted(maps.Values(used)))
+}
+
+// table returns the numbers in each row of a report's table, by the row's name.
+func (b browser) table(id string) map[string][]int {
+	rows := map[string][]int{}
+	for _, row := range b.each("#"+id+" tbody tr", `[...e.cells].map((cell) => cell.innerText.trim()).join("|")`) {
+		name, numbers, _ := strings.Cut(row, "|")
+		rows[name] = b.figuresIn(numbers)
+	}
+	return rows
+}
+
+func (b browser) compareReport(all lines, query string) {
+	b.open("/console/report?" + query)
+	decisions := all.decisions()
+	ended := func(outcome string) lines {
+		return all.where(func(l *line) bool { return l.Header.Outcome == outcome })
+	}
+	would := func(verdict string) lines {
+		return decisions.with("allow").where(func(l *line) bool { return l.Header.DryRun == verdict })
+	}
+	want, shown := map[string]int{}, map[string]int{}
+	for name, counted := range map[string]lines{
+		"records": all, "allowed": decisions.with("allow"), "asked": decisions.with("ask"), "denied": decisions.with("deny"),
+		"approved": all.ofType("approved"), "refused": all.ofType("denied"), "voided": all.ofType("voided"),
+		"succeeded": ended("succeeded"), "failed": ended("failed"), "would-ask": would("ask"), "would-deny": would("deny"),
+	} {
+		want[name] = len(counted)
+	}
+	for _, text := range b.each("[data-figure]", `e.dataset.figure + " " + e.innerText`) {
+		name, value, _ := strings.Cut(text, " ")
+		shown[name] = figure(b.t, value)
+	}
+	b.equal("the figures", shown, want)
+	for id, rows := range all.tables() {
+		shown := b.table(id)
+		// The report also lists a policy that decided nothing.
+		maps.DeleteFunc(shown, func(_ string, row []int) bool { return slices.Max(row) == 0 })
+		b.equal("the table "+id, shown, rows)
+	}
 }

@@ -25,7 +25,8 @@ type sessionPage struct {
 type sessionTotals struct {
 	Tallies           []tally
 	Prompts, Results  int64
-	Approved, Refused int64 // the requests that it opened, and that somebody answered so
+	Requests          int64 // that its calls opened
+	Approved, Refused int64 // of those; one that still lacks part of its quorum is neither
 	First, Last       *ledger.Record
 }
 
@@ -88,7 +89,7 @@ func totalsOf(events ledger.Set) (t sessionTotals, err error) {
 	t.Tallies = append(t.Tallies, verdicts...)
 	filters := map[*int64]ledger.Filter{
 		&t.Prompts: {Type: string(event.Prompt)}, &t.Results: {Type: string(event.Result)},
-		&t.Approved: {Answer: "approved"}, &t.Refused: {Answer: "denied"},
+		&t.Requests: {Requests: true}, &t.Approved: {Approved: true}, &t.Refused: {Answer: "denied"},
 	}
 	for i, tally := range t.Tallies {
 		filters[&t.Tallies[i].Count] = ledger.Filter{Decided: true, Decision: string(tally.Verdict)}

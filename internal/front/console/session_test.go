@@ -36,7 +36,7 @@ func TestASessionLosesNoAnswer(t *testing.T) {
 
 	const totals = "110 allowed2 asked0 denied"
 	page := v.get(recordIn(first) + "/session")
-	expect(t, page, "200", totals, "1 with an approval, 1 with a denial", "approved by maria Checked.",
+	expect(t, page, "200", totals, "2 opened, 1 approved, 1 denied", "approved by maria Checked.",
 		"denied by maria Too much.", "Events 1 to 100 of 112.", "item 97.", "!item 98.")
 	for _, page := range []string{v.follow(page, "next"), v.get(recordIn(last) + "/session")} {
 		expect(t, page, "200", totals, "Events 101 to 112 of 112.", "item 98.", "!item 97.", "!item 900.", "!item 901.")

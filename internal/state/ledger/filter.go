@@ -52,20 +52,6 @@ func (f Filter) Check() error {
 	return nil
 }
 
-// Matches reports whether the filter chooses a record.
-func (f Filter) Matches(r *Record) bool {
-	for _, pair := range [][2]string{
-		{f.Type, r.Type}, {f.Agent, r.Agent}, {f.User, r.User}, {f.Session, r.Session},
-		{f.Decision, string(r.Decision)}, {f.Reason, string(r.Reason)}, {f.Rule, r.Rule},
-	} {
-		if pair[0] != "" && pair[0] != pair[1] {
-			return false
-		}
-	}
-	return (f.Tool == "" || r.Tool != "" && glob.Match(f.Tool, r.Tool)) &&
-		!r.Time.Before(f.Since) && (f.Until.IsZero() || r.Time.Before(f.Until))
-}
-
 // conditions returns lists of terms. A record must have one term of each list. The tool's glob and the times are apart.
 func (f Filter) conditions() (all [][]term) {
 	for _, t := range []term{
