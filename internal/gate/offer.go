@@ -100,7 +100,7 @@ func (g *Gate) intern(tools []*tooldef.Definition) {
 	}
 }
 
-// show puts the tools that the caller could use into the answer. A dry run hides none.
+// show puts the tools that the caller could use into the answer. A dry run hides only those of barred servers.
 func (g *Gate) show(
 	ctx context.Context, e *event.Event, listing tooldef.Listing, compared []control.Comparison, d *event.Decision,
 ) error {
@@ -151,7 +151,7 @@ func (g *Gate) show(
 		default:
 			usable = tool.Grants.Admits(e.Caller.Grants)
 		}
-		if usable || dry {
+		if usable || dry && g.reachesServerOf(offered.Name, e.Caller.Grants) {
 			d.Tools = append(d.Tools, s.shown)
 		}
 	}

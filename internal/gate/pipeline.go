@@ -339,9 +339,13 @@ func (c *call) checkSchema() error {
 }
 
 func (c *call) checkGrants() error {
-	if missing := c.tool.Grants.Missing(c.event.Caller.Grants); missing != nil {
-		c.deny(event.GrantMissing, "The tool %q needs a grant that the caller does not have: %v.", c.event.Tool, missing)
+	missing := c.tool.Grants.Missing(c.event.Caller.Grants)
+	if missing == nil {
+		return nil
 	}
+	message := fmt.Sprintf("The tool %q needs a grant that the caller does not have: %v.", c.event.Tool, missing)
+	dry := c.gate.isDry("") && c.gate.reachesServerOf(c.event.Tool, c.event.Caller.Grants)
+	c.object(objection{verdict: event.Deny, reason: event.GrantMissing, dry: dry, message: message})
 	return nil
 }
 

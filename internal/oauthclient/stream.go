@@ -33,6 +33,12 @@ func (s *Service) endAtSignOut(
 	}}
 }
 
+// IsSignedOut reports whether a response is a stream whose user has signed out since it opened.
+func IsSignedOut(response *http.Response) bool {
+	stream, isChecked := response.Body.(*checkedReader)
+	return isChecked && errors.Is(stream.check(), ErrSignedOut)
+}
+
 // checkedReader passes on what has arrived only if a check then holds.
 type checkedReader struct {
 	io.ReadCloser

@@ -181,3 +181,6 @@ func (s Server) Expanded() (Server, error) {
 	}
 	return s, checkURL(s.URL)
 }
+
+// ServerGrants returns the grants of a tool's server, or nil if it has none.
+func (p *Policy) ServerGrants(tool string) Grants { return p.server(p.ServerOf(tool)).Grants }

@@ -122,6 +122,24 @@ func TestACallerSeesAndReachesOnlyTheServersOfItsGrants(t *testing.T) {
 	})
 }
 
+func TestADryRunKeepsToAServersGrants(t *testing.T) {
+	t.Parallel()
+	crm, wiki := newWatched(t, "crm"), newWatched(t, "wiki")
+	s := newSite(t, fmt.Sprintf("mode: dry-run\nmcp: {resources: true}\ntools: {'*__add': {grants: admin}}\n"+
+		"servers: {crm: {url: %q, grants: sales}, wiki: {url: %q}}", crm.url, wiki.url))
+	outsider := s.connect(s.token("agent a out hr"), oldEra, nil)
+	expectTools(t, outsider, "wiki__add wiki__erase")
+	testkit.Contains(t, call(t, outsider, "wiki__add", "ran"), `{"text":"ran"}`)
+	testkit.Contains(t, call(t, outsider, "crm__add", "x"), "grant_missing")
+	testkit.Contains(t, call(t, outsider, "crm__erase", "x"), "grant_missing")
+	_, err := outsider.ReadResource(t.Context(), &sdk.ReadResourceParams{URI: "crm://1"})
+	testkit.Refused(t, err, "not found")
+	expectCount(t, "requests for an outsider", &crm.requests, 0)
+
+	member := s.connect(s.token("agent a in sales"), oldEra, nil)
+	testkit.Contains(t, call(t, member, "crm__add", "ran"), `{"text":"ran"}`)
+}
+
 func TestASessionReachesAServerOnlyWhenItMust(t *testing.T) {
 	t.Parallel()
 	crm, useless := newWatched(t, "crm"), newWatched(t, "useless")

@@ -124,6 +124,7 @@ func (p *proxy) admit(ctx context.Context, e *event.Event, params strictjson.Obj
 			return r, refusal
 		}
 	}
+	p.voidEarlierTry(e)
 	return admitted(e, p.Gate.Handle(ctx, e))
 }
 
@@ -181,7 +182,7 @@ func (p *proxy) run(ctx context.Context, call *message, x *exchange, r *running,
 		return nil
 	}
 	if why := r.whyNotRun(reply); why != "" {
-		p.void(r, why)
+		p.takeBack(r, reply, why)
 		return p.answerNotRun(call, reply)
 	}
 	return p.answer(x, r, reply, result)

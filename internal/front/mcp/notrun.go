@@ -1,11 +1,15 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"slices"
 	"sync"
+
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
 // urlElicitationRequired is the code with which a server says that its user must open a link before a call can run.
@@ -39,8 +43,7 @@ func saysNotRun(failure json.RawMessage) bool {
 
 // whyNotRun returns why a reply means that a call did not run, or "" if the call may have.
 //
-// A server's word is enough, as it could do the work unasked. But a permit that it was sent can still be used, and
-// a call that is being continued has begun.
+// A permit that a server was sent can still be used, and a call that is being continued has begun.
 func (r *running) whyNotRun(reply *message) string {
 	switch {
 	case r.hasBegun:
@@ -48,9 +51,43 @@ func (r *running) whyNotRun(reply *message) string {
 	case reply.isUnsent:
 		return "it was never sent to its server"
 	case reply.invalid == nil && saysNotRun(reply.failure()) && r.permit == "":
-		return "its server needs the user to sign in or to open a link, or refused the credentials"
+		return declinedByServer
 	}
 	return ""
+}
+
+const declinedByServer = "its server needs the user to sign in or to open a link, or refused the credentials"
+
+// takeBack voids a call that was never sent. One that its server has declined is voided only when it is repeated, since
+// the server may have done the work: until then its charges, marks and count hold for every other call.
+func (p *proxy) takeBack(r *running, reply *message, why string) {
+	if reply.isUnsent {
+		p.void(r, why)
+		return
+	}
+	p.endUnanswered(p.declined.put(string(r.call.ID), r), false)
+}
+
+// voidEarlierTry voids a declined call that e repeats, so that e can take its place.
+func (p *proxy) voidEarlierTry(e *event.Event) {
+	for _, r := range p.declined.all() {
+		if e.Invalid == nil && isRepeat(e, r.call) && p.declined.take(string(r.call.ID)) != nil {
+			p.void(r, declinedByServer)
+			return
+		}
+	}
+}
+
+func isRepeat(e, earlier *event.Event) bool {
+	if e.Tool != earlier.Tool || e.Caller.Agent != earlier.Caller.Agent || e.Caller.User != earlier.Caller.User {
+		return false
+	}
+	if bytes.Equal(e.Arguments, earlier.Arguments) {
+		return true
+	}
+	now, err := checked.Parse(e.Arguments)
+	before, _ := checked.Parse(earlier.Arguments) // it was allowed, so it has valid arguments or none
+	return err == nil && strictjson.Digest(now) == strictjson.Digest(before)
 }
 
 // void tells the gate that an allowed call did not run, so that it keeps no charge, mark or approval.
@@ -62,7 +99,7 @@ func (p *proxy) void(r *running, why string) {
 	})
 }
 
-// answerNotRun returns the client's answer to a call that has been voided.
+// answerNotRun returns the client's answer to a call that did not run.
 func (p *proxy) answerNotRun(call, reply *message) []byte {
 	if answer := p.answerSignIn(call, reply); answer != nil {
 		return answer

@@ -42,6 +42,30 @@ func TestACallThatDidNotRunLeavesNothingThatBlocksItsRepeat(t *testing.T) {
 	}
 }
 
+func TestAServersWordUndoesACallOnlyForItsRepeat(t *testing.T) {
+	for name, tool := range map[string]string{
+		"a charge": `{schema: true, limits: [{name: once, max: 1}]}`,
+		"a count":  `{schema: true, rules: [{name: first, require: "session.called('pay') == 0"}]}`,
+		"a mark":   `{schema: true, marks: {paid: {for: 1h}}, rules: [{name: first, require: "!marked('paid')"}]}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := listed(t, "tools: {pay: "+tool+"}")
+			s.client.say(call(1, "pay", `{"who":"ann"}`))
+			s.server.hears(`"pay"`)
+			s.server.say(failing(1, openLink))
+			s.client.hears("-32042")
+			s.client.say(call(2, "pay", `{"who":"bob"}`))
+			s.client.hears(refused)
+			s.client.say(call(3, "pay", `{ "who": "ann" }`))
+			s.server.answers(done, `"id":3`)
+			s.client.hears("done")
+			s.client.say(call(4, "pay", `{"who":"ann"}`))
+			s.client.hears(refused)
+			s.replaysAlike(t)
+		})
+	}
+}
+
 // replaysAlike checks that a replay of the ledger decides each call as the gate did.
 func (s *scene) replaysAlike(t *testing.T) {
 	h, err := gate.OpenHistory(t.Context(), s.gate.Policy, gate.Config{Connect: outside.Offline})
@@ -124,8 +148,8 @@ func TestCallsThatWereOpenAtOnceAndDidNotRunLeaveNoMark(t *testing.T) {
 	for id := range 3 {
 		s.client.say(call(10+id, "erase", `{}`))
 		s.client.hears(refused)
-		s.server.say(failing(id, openLink))
-		s.client.hears("-32042")
+		s.server.say(string(unsentLine(fmt.Append(nil, id), internalError, "it is down")))
+		s.client.hears("it is down")
 	}
 	s.client.say(call(20, "erase", `{}`))
 	s.server.hears(`"erase"`)
@@ -148,8 +172,8 @@ func TestACallThatDidNotRunBringsBackNoForgottenAnswer(t *testing.T) {
 	s.server.hears(`"id":2`)
 	_, err = operator.Forget(t.Context(), id, "")
 	testkit.Check(t, err)
-	s.server.say(failing(2, openLink))
-	s.client.hears("-32042")
+	s.server.say(string(unsentLine([]byte("2"), internalError, "it is down")))
+	s.client.hears("it is down")
 	request, err := approval.Get(s.gate.View(t.Context()), id)
 	testkit.Check(t, err)
 	if request.Status != approval.Approved || request.Asks[0].Remembered != nil {
@@ -166,8 +190,8 @@ func TestACallThatDidNotRunLeavesTheCountOfALaterSession(t *testing.T) {
 	s.client.say(call(2, "pay", `{}`))
 	s.server.answers(done, `"id":2`)
 	s.client.hears("done")
-	s.server.say(failing(1, openLink))
-	s.client.hears("-32042")
+	s.server.say(string(unsentLine([]byte("1"), internalError, "it is down")))
+	s.client.hears("it is down")
 	s.client.say(call(3, "erase", `{}`))
 	s.client.hears(refused)
 }

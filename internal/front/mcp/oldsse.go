@@ -17,6 +17,7 @@ import (
 // oldStream is a session of the HTTP+SSE transport of 2024-11-05. All that the server says comes on one stream, whose
 // first event names the endpoint for the client's messages. The session ends with the stream.
 type oldStream struct {
+	response *http.Response
 	endpoint string
 	waiting  sync.Map // an oldRequest for each unanswered request, by idKey
 	ended    chan struct{}
@@ -86,6 +87,7 @@ func (r *remote) readOldStream(s *remoteSession, stream *oldStream, opened chan<
 	if response.StatusCode != http.StatusOK || !sse.IsStream(response) {
 		return errNoOldStream
 	}
+	stream.response = response
 	cause := errNoOldStream
 	err = new(sse.Place).Read(response.Body, r.limit, func(kind string, data []byte) bool {
 		switch {
@@ -112,6 +114,14 @@ func (r *remote) readOldStream(s *remoteSession, stream *oldStream, opened chan<
 		return err
 	}
 	return cause
+}
+
+// loseIfSignedOut gives up a session of HTTP+SSE whose user has signed out since it began. Its stream would pass on
+// no answer, so a request that is sent after a new sign-in needs a new session.
+func (s *remoteSession) loseIfSignedOut() {
+	if s.old != nil && !s.isLost.Load() && oauthclient.IsSignedOut(s.old.response) {
+		s.lose()
+	}
 }
 
 // endpointAt returns the URL that an endpoint event names. That gets the server's credentials, so it must be of the

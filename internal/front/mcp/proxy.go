@@ -96,6 +96,7 @@ type proxy struct {
 	questions      boundedMap[chan *message]
 
 	continuations boundedMap[*running]
+	declined      boundedMap[*running] // by their servers, and not yet repeated; by the call's id
 	tasks         boundedMap[*running]
 	ownTasks      boundedMap[*running] // whose results the gate has made
 	// A late answer to a cancelled request must not pass for that of a new one.

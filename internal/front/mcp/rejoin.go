@@ -68,6 +68,7 @@ func (r *remote) sessionFor(ctx context.Context, m *message) (*remoteSession, er
 	if m.version() != "" {
 		return new(remoteSession), nil // the newer protocol has none
 	}
+	r.current().loseIfSignedOut()
 	r.mu.Lock()
 	s := r.session
 	isLost := s.isLost.Load()

@@ -22,6 +22,7 @@ import (
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/oauthclient"
 	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/state/credential"
 	"github.com/tollbar/tollbar/internal/state/store"
 	"github.com/tollbar/tollbar/internal/testing/testkit"
 )
@@ -189,6 +190,27 @@ func overBothTransports(t *testing.T, test func(t *testing.T, u *restartable)) {
 	for name, isOld := range map[string]bool{"streamable": false, "sse": true} {
 		t.Run(name, func(t *testing.T) { test(t, newRestartable(t, isOld)) })
 	}
+}
+
+func TestTheFirstCallAfterALogoutAndALoginGetsItsResult(t *testing.T) {
+	overBothTransports(t, func(t *testing.T, u *restartable) {
+		g := gateInMemory(t, "tools: {pay: {}}")
+		server := policy.Server{URL: u.URL, Auth: &policy.Auth{Kind: policy.OAuth}}
+		vault, owner := credential.Vault{Ring: g.State()}, credential.Owner{User: "u", URL: u.URL}
+		testkit.Check(t, vault.SignIn(t.Context(), owner, credential.Tokens{Access: "first-token"}))
+		c := clientOfGate(t, g, server)
+		c.next(`"serverInfo"`)
+		c.say(string(initialized))
+		c.pays(`"result"`)
+		c.pays(`"result"`)
+		u.wantRuns(t, "initialize", 1)
+
+		_, err := oauthclient.New(g.State(), slog.New(slog.DiscardHandler)).Logout(t.Context(), server, "u")
+		testkit.Check(t, err)
+		testkit.Check(t, vault.SignIn(t.Context(), owner, credential.Tokens{Access: "second-token"}))
+		c.pays(`"result"`, "!isError")
+		u.wantRuns(t, "tools/call", 3)
+	})
 }
 
 func TestAForgottenSessionIsJoinedOnceForAllCalls(t *testing.T) {

@@ -127,6 +127,9 @@ func (p *proxy) endUnanswered(r *running, failed bool) {
 // endRemaining reports the tasks and the calls that wait for input, once the session is over here.
 // It leaves those that can go on elsewhere.
 func (p *proxy) endRemaining() {
+	for _, r := range p.declined.all() {
+		p.endUnanswered(r, false)
+	}
 	for _, r := range slices.Concat(p.tasks.all(), p.continuations.all()) {
 		if r.storedAs == "" || !p.who.stored.isPortable() {
 			p.endUnanswered(r, false)

@@ -182,12 +182,11 @@ func (t *turn) noteGiven() {
 	for _, parts := range c.given {
 		_, weak := parts.keys()
 		keys := append(parts.keysAfter(input), weak...)
-		// An answer to a first request may sum up another conversation, all of which is the user's words in this one.
-		if !c.isNew && parts.calls == nil {
-			keys = slices.Concat(keys, openingKeys(string(parts.end)), lineKeys(string(parts.end), notedLines))
-		}
 		for _, key := range keys {
 			revisions = append(revisions, ownKey(key, t.session))
+		}
+		if parts.calls == nil {
+			revisions = append(revisions, t.ownLines(string(parts.end))...)
 		}
 	}
 	if !c.isNamed {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/event/history"
+	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
@@ -62,8 +63,21 @@ func openingKeys(text string) []string {
 	return nil
 }
 
-// quoteIn returns the part of a message that repeats an answer which the gate gave the caller, or "". It runs from the
-// answer's first line to its last, or from the message's start if the client has changed that first line.
+// ownLines notes the lines by which an answer is known when it comes back as a summary. An answer to a first request
+// may sum up another conversation, all of which is the user's words in this one, so its lines lead to no session.
+func (t *turn) ownLines(answer string) (revisions []gate.Revision) {
+	session := t.session
+	if t.conversation.isNew {
+		session = ""
+	}
+	for _, key := range slices.Concat(openingKeys(answer), lineKeys(answer, notedLines)) {
+		revisions = append(revisions, ownKey(key, session))
+	}
+	return revisions
+}
+
+// quoteIn returns the part of a message that repeats an answer of another of the caller's sessions, or "". It runs from
+// the answer's first line to its last, or from the message's start if the client has changed that first line.
 func (t *turn) quoteIn(prompt string) (string, error) {
 	lines := strings.Split(prompt, "\n")
 	var keys []string // two for each line: as an answer's first, and as one of its last
@@ -79,7 +93,7 @@ func (t *turn) quoteIn(prompt string) (string, error) {
 	}
 	from, to := 0, 0
 	for n, i := range places {
-		if to == 0 && found[2*n+1] != nil {
+		if to == 0 && found[2*n+1] != nil && *found[2*n+1] != t.session {
 			to = i + 1
 		}
 		if to > 0 && found[2*n] != nil {
@@ -90,10 +104,10 @@ func (t *turn) quoteIn(prompt string) (string, error) {
 }
 
 // otherSummary returns a summary in a prompt, unless it was written in this session. One with no known introduction
-// starts a new session, where it is known as a quote.
+// is known as a quote.
 func (t *turn) otherSummary(prompt string) (string, error) {
 	summary := summaryIn(prompt)
-	if summary == "" && t.conversation.isNew {
+	if summary == "" {
 		return t.quoteIn(prompt)
 	}
 	author, err := t.authorOf(summary)
