@@ -41,6 +41,7 @@ type Event struct {
 	// A call.
 	Tool      string
 	Arguments json.RawMessage // empty when the call has none
+	Defaults  json.RawMessage // an object, with what the tool would use for the arguments that the call leaves out
 	Cwd       string
 	Nonce     string // of one caller's calls that have it, only one is allowed
 	Run       bool   // the gate is to run it in the tool's sandbox, and answer with the result
@@ -50,6 +51,8 @@ type Event struct {
 	Failed  bool
 	Timeout bool            // nobody knows whether the tool did its work
 	Sandbox json.RawMessage // what the gate ran the call under, if it did
+	// Restarted says that the tool failed only to wait for a person, and is now called again from its start.
+	Restarted bool
 	// Whole is the message that has them, if the model will see more than they hold. Unpack takes them out of it again.
 	Whole  json.RawMessage
 	Unpack func(whole json.RawMessage) (result json.RawMessage, text string)

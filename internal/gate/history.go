@@ -193,7 +193,11 @@ func (h *History) reliveEnd(ctx context.Context, r *ledger.Record, e *event.Even
 			_, err = past.undo(tx)
 			return err
 		}
-		_, err = limit.Release(tx, past.onError...)
+		keys := past.onError
+		if r.Released != nil && slices.ContainsFunc(r.Evaluations, func(e event.Evaluation) bool { return e.Rule == restarted }) {
+			keys = past.charges
+		}
+		_, err = limit.Release(tx, keys...)
 		return err
 	})
 }

@@ -35,6 +35,7 @@ var stages = slices.Concat([]func(*call) error{
 	(*call).checkFrozen,
 	(*call).checkAllowlist,
 	(*call).bind,
+	(*call).addDefaults,
 	(*call).checkSchema,
 	(*call).checkGrants,
 }, laterStages)
@@ -69,6 +70,7 @@ var stagesForLarge = slices.Concat([]func(*call) error{
 	(*call).checkGrants,
 	(*call).parse,
 	(*call).bind,
+	(*call).addDefaults,
 	(*call).checkSchema,
 }, laterStages)
 

@@ -133,6 +133,10 @@ func (r *result) judge(state store.Reader) (err error) {
 			break
 		}
 	}
+	if r.event.Restarted && r.outcome == ledger.Failed && r.call.Count <= 1 {
+		r.call.Releasable = r.call.Charges
+		r.note(restarted, "the tool starts again after its own pause, so this call's charges are given back")
+	}
 	if r.call.Shared {
 		r.vouched, r.call.Releasable = nil, nil
 		r.note(session.SharedID, "several calls have this id, so the result gives no fact or trust, and releases no charge")
@@ -142,6 +146,9 @@ func (r *result) judge(state store.Reader) (err error) {
 	}
 	return nil
 }
+
+// restarted names the note on a result that gives back all of its call's charges.
+const restarted = "restarted"
 
 // toolOf returns a tool as it was classified for the result's call.
 func (r *result) toolOf(name string, definition *tooldef.Definition) *policy.Tool {
@@ -347,6 +354,9 @@ func (c *call) pair() {
 // awaitResult stores an allowed call until its result comes.
 func (c *call) awaitResult(tx store.Tx, d *event.Decision, number int64) error {
 	o := session.OpenCall{Record: d.Record, Number: number, Releasable: c.releasable(), Definition: c.definition}
+	if c.tool.Permit == nil { // a permit can still be used
+		o.Charges = c.chargeKeys()
+	}
 	if c.deliveryDigest != "" {
 		o.Delivery = &session.Delivery{Digest: c.deliveryDigest, Time: tx.Now().UTC(), Message: d.Question}
 	}

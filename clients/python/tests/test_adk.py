@@ -391,3 +391,15 @@ def test_fragments_are_streamed_on_request():
 def test_an_adk_that_lacks_a_private_name_is_refused():
     code = "import sys; sys.modules['google.adk.utils._callback_pipeline'] = None; import tollbar.adk"
     assert "needs a version of google-adk" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+
+
+def test_a_default_is_judged():
+    ran = []
+
+    def erase(path: str, force: bool = True) -> dict:
+        ran.append(force)
+        return {}
+
+    policy = "tools: {erase: {rules: [{name: gentle, require: '!has(args.force) || !args.force'}]}}"
+    play(agent(call("erase", path="a"), call("erase", path="a", force=False), tools=[erase]), "Go.", plugins=[guarded(policy)])
+    assert ran == [False]

@@ -105,9 +105,19 @@ def test_every_kind_of_parameter(guarded):
             kinds(1, 2, 3, 4, c=5, more=6, **{twice: 0})
 
 
-def test_a_default_is_not_shown_to_the_gate(guarded):
-    with pytest.raises(Refused, match="rule_error"):
-        guarded("pay", lambda amount=5: amount)()
+def test_a_default_is_judged(guarded):
+    assert guarded("pay", lambda amount=5: amount)() == 5
+    assert guarded("pay", lambda amount=500: amount)(5) == 5
+    with pytest.raises(Refused, match="At most 100"):
+        guarded("pay", lambda amount=500: amount)()
+    assert guarded("echo", lambda card=CARD: card == MASK)()
+
+
+def test_a_default_stops_no_other_call(guarded):
+    folder, connection = Path("reports"), object()
+    assert guarded("mine", lambda owner="nobody": owner)() == "ann"
+    assert guarded("pay", lambda amount, undeclared=3: undeclared)(5) == 3
+    assert guarded("echo", lambda into=folder, db=connection: into is folder and db is connection)()
 
 
 def test_methods(gate):

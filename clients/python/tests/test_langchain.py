@@ -310,3 +310,16 @@ def test_the_tools_are_listed_once(run):
     assert [json.loads(line)["type"] for line in tollbar("ledger", "show", "--json", "--state=state").splitlines()].count(
         "tools"
     ) == 1
+
+
+def test_a_default_is_judged(run):
+    ran = []
+
+    def erase(name: str, force: bool = True):
+        """Erase."""
+        ran.append(force)
+
+    with Gate(write_policy("tools: {erase: {rules: [{name: gentle, require: '!has(args.force) || !args.force'}]}}")) as gate:
+        model = Model(turns=[[("erase", {"name": "a"})], [("erase", {"name": "a", "force": False})]])
+        run(create_agent(model, [erase], middleware=[TollbarMiddleware(gate, caller=ANN)]))
+    assert ran == [False]

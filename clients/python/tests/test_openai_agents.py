@@ -279,3 +279,16 @@ def test_the_tools_are_listed_once(shop, run):
     assert [json.loads(line)["type"] for line in tollbar("ledger", "show", "--json", "--state=state").splitlines()].count(
         "tools"
     ) == 1
+
+
+def test_a_default_is_judged(run):
+    ran = []
+
+    @function_tool(strict_mode=False)
+    def erase(name: str, force: bool = True):
+        ran.append(force)
+
+    with Gate(write_policy("tools: {erase: {rules: [{name: gentle, require: '!has(args.force) || !args.force'}]}}")) as gate:
+        model = script([("erase", {"name": "a"})], [("erase", {"name": "a", "force": False})])
+        run(guard_agent(gate, Agent(name="clerk", model=model, tools=[erase]), caller=ANN))
+    assert ran == [False]

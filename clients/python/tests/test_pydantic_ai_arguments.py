@@ -1,16 +1,17 @@
 """The gate judges what a Pydantic AI tool's function gets."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from typing import Annotated, Any
+from uuid import UUID, uuid4
 
 import pytest
 from test_pydantic_ai import ANN, PAUSING, Agent, BaseModel, FunctionToolset, Script, approve, whole, write_policy
 
 # isort: split
-from pydantic import AfterValidator, SecretStr
-from pydantic_ai import ToolApproved
+from pydantic import AfterValidator, Field, SecretStr
+from pydantic_ai import ApprovalRequired, RunContext, Tool, ToolApproved
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.toolsets import CombinedToolset
 from tollbar import Gate
@@ -105,3 +106,58 @@ def test_a_yes_to_an_added_tool_with_a_default_is_for_its_own_call(change, expec
         answer = ToolApproved(override_args={"amount": 700}) if change == "override" else True
         approve(agent, (requests, history), answer=answer)
     assert paid == expected
+
+
+@pytest.mark.parametrize("is_bound", [False, True])
+def test_a_default_factory_is_judged(is_bound):
+    ran = []
+
+    def open_act(to: list[str] = Field(default_factory=lambda: ["all"]), key: UUID = Field(default_factory=uuid4)) -> None:  # noqa: B008
+        ran.append(to)
+
+    def bound_act(customer: str, to: list[str] = Field(default_factory=lambda: ["all"])) -> None:  # noqa: B008
+        ran.append(to)
+
+    tool, bind = (bound_act, "{customer: caller.user}") if is_bound else (open_act, "{}")
+    play(Tool(tool, name="act"), "!has(args.to) || !('all' in args.to)", {}, {"to": ["bob"]}, bind=bind)
+    assert ran == [["bob"]]
+
+
+def test_a_harmless_default_factory_stops_nothing():
+    ran = []
+
+    class Letter(BaseModel):
+        to: list[str] = Field(default_factory=list)
+        key: UUID = Field(default_factory=uuid4)
+
+    def act(customer: str, letter: Letter) -> None:
+        ran.append(letter.to)
+
+    play(act, "true", {"letter": {}}, bind="{customer: caller.user}")
+    assert ran == [[]]
+
+
+def test_a_converted_value_is_judged():
+    ran = []
+
+    def act(day: Annotated[date, AfterValidator(lambda day: day + timedelta(days=30))]) -> None:
+        ran.append(day)
+
+    play(act, "args.day < '2027-02-01'", {"day": "2027-01-20"}, {"day": "2027-01-01"})
+    assert ran == [date(2027, 1, 31)]
+
+
+@pytest.mark.parametrize("answer", [True, False])
+def test_a_tool_that_asks_by_itself_is_charged_once(answer):
+    paid = []
+
+    def pay(ctx: RunContext[None], amount: int) -> None:
+        if amount > 10 and not ctx.tool_call_approved:
+            raise ApprovalRequired
+        paid.append(amount)
+
+    with Gate(write_policy("tools: {pay: {limits: [{name: once, max: 1}]}}"), state="memory") as gate:
+        script = Script(("pay", {"amount": 50}), ("pay", {"amount": 5}))
+        agent = Agent(script.model, tools=[pay], capabilities=[TollbarCapability(gate, caller=ANN)], **PAUSING)
+        approve(agent, whole(agent, "Pay."), answer=answer)
+    assert paid == ([50] if answer else [])

@@ -19,9 +19,9 @@ const MaxName = 1000
 var (
 	commonKeys = []string{"type", "id", "session", "caller"}
 	typeKeys   = map[event.Type][]string{
-		event.Call:    {"tool", "arguments", "cwd", "nonce"},
+		event.Call:    {"tool", "arguments", "cwd", "nonce", "defaults"},
 		event.Run:     {"tool", "arguments", "cwd"},
-		event.Result:  {"result", "text", "error", "timeout", "tool"},
+		event.Result:  {"result", "text", "error", "timeout", "restarted", "tool"},
 		event.Prompt:  {"text"},
 		event.Reply:   {"text"},
 		event.Tools:   {"tools"},
@@ -176,6 +176,13 @@ func (d *Decoder) field(e *event.Event, key string, raw json.RawMessage) (err er
 		return flag(&e.Failed, key, raw)
 	case "timeout":
 		return flag(&e.Timeout, key, raw)
+	case "restarted":
+		return flag(&e.Restarted, key, raw)
+	case "defaults":
+		if !strictjson.IsAbsent(raw) {
+			e.Defaults = raw
+			_, err = d.Sizes.Object(raw)
+		}
 	case "arguments":
 		e.Arguments = raw
 	case "result":

@@ -208,7 +208,7 @@ func TestTheFirstCallAfterALogoutAndALoginGetsItsResult(t *testing.T) {
 		_, err := oauthclient.New(g.State(), slog.New(slog.DiscardHandler)).Logout(t.Context(), server, "u")
 		testkit.Check(t, err)
 		testkit.Check(t, vault.SignIn(t.Context(), owner, credential.Tokens{Access: "second-token"}))
-		c.pays(`"result"`, "!isError")
+		c.pays(`"paid"`)
 		u.wantRuns(t, "tools/call", 3)
 	})
 }

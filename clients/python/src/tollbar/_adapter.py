@@ -9,6 +9,7 @@ from typing import Any
 
 from tollbar._caller import Caller, acting, layered
 from tollbar._decision import Decision, denial
+from tollbar._defaults import completed
 from tollbar._gate import Gate
 
 log = logging.getLogger("tollbar")
@@ -55,19 +56,28 @@ class Toolbox:
             _keep(answers, key, await self._gate.atools([*self.known.values()], caller=caller))
         return answers.get(key)
 
-    def check(self, tool: str, arguments: Any, caller: Caller | None) -> Decision:
-        """Decide a call. The gate goes by a tool's name, and another host may since have listed its own tool under that."""
+    def check(self, tool: str, arguments: Any, caller: Caller | None, defaults: dict[str, Any] | None = None) -> Decision:
+        """Decide a call. Unless `defaults` is None, those and the definition's own complete its arguments.
+
+        The gate goes by a tool's name, and another host may since have listed its own tool under that.
+        """
         if (visible := self.visible(caller)) is None:
             return _UNLISTED
+        if defaults is not None:
+            arguments = completed(arguments, visible.get(tool, {}), defaults)
         call = self._gate.check(tool, arguments, caller=caller)
         if call and tool in self.known and tool not in visible:
             self._answers = {}
             return call if tool in (self.visible(caller) or ()) else _CHANGED
         return call
 
-    async def acheck(self, tool: str, arguments: Any, caller: Caller | None, nonce: str | None = None) -> Decision:
+    async def acheck(
+        self, tool: str, arguments: Any, caller: Caller | None, nonce: str | None = None, defaults: dict[str, Any] | None = None
+    ) -> Decision:
         if (visible := await self.avisible(caller)) is None:
             return _UNLISTED
+        if defaults is not None:
+            arguments = completed(arguments, visible.get(tool, {}), defaults)
         call = await self._gate.acheck(tool, arguments, caller=caller, nonce=nonce)
         if call and tool in self.known and tool not in visible:
             self._answers = {}

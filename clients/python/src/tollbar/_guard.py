@@ -5,8 +5,10 @@ import inspect
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from typing import Any, TypeVar
 
+from tollbar import _json
 from tollbar._caller import holding, permit
 from tollbar._decision import Decision, Refused
+from tollbar._defaults import defaults_of
 from tollbar._frameworks import as_told, for_model, is_context, is_for_model
 from tollbar._gate import Gate, Unscreenable, error_text
 
@@ -33,12 +35,17 @@ def guard(
             raise TypeError("a generator's output cannot be screened as a whole; guard a function that returns a list")
         tool, parameters = name or function.__name__, _Parameters(function, ignore)
 
+        def call_event(arguments: dict[str, Any]) -> dict[str, Any]:
+            event = gate._event("call", None, tool=tool, arguments=arguments)
+            unused = {key: value for key, value in parameters.defaults.items() if key not in arguments}
+            return event | {"defaults": unused} if unused else event
+
         def call(*args: Any, **kwargs: Any) -> Any:
             arguments, ignored = parameters.split(args, kwargs)
-            decision = allowed(gate.check(tool, arguments))
+            decision = allowed(gate._send(call_event(arguments)))
             try:
                 with holding(permit, decision.permit):
-                    result = whole(parameters.apply(ignored | decision.arguments))
+                    result = whole(parameters.apply(ignored | decision.arguments, arguments))
             except BaseException as error:
                 told = as_told(error)
                 check_error(gate.report(decision, told), told)
@@ -47,10 +54,10 @@ def guard(
 
         async def acall(*args: Any, **kwargs: Any) -> Any:
             arguments, ignored = parameters.split(args, kwargs)
-            decision = allowed(await gate.acheck(tool, arguments))
+            decision = allowed(await gate._asend(call_event(arguments)))
             try:
                 with holding(permit, decision.permit):
-                    result = whole(await parameters.apply(ignored | decision.arguments))
+                    result = whole(await parameters.apply(ignored | decision.arguments, arguments))
             except BaseException as error:
                 told = as_told(error)
                 check_error(await gate.areport(decision, told), told)
@@ -92,6 +99,11 @@ class _Parameters:
         self._function, self._signature = function, inspect.signature(function)
         self._ignore = set([ignore] if isinstance(ignore, str) else ignore) & self._signature.parameters.keys()
         self._rest = next((p.name for p in self._signature.parameters.values() if p.kind is p.VAR_KEYWORD), None)
+        self.defaults = {
+            name: value
+            for name, value in defaults_of(function).items()
+            if name not in self._ignore and not is_context(self._signature.parameters[name], value)
+        }
 
     def split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         given = dict(self._signature.bind_partial(*args, **kwargs).arguments)
@@ -102,7 +114,11 @@ class _Parameters:
         ignored = {name: given.pop(name) for name in self._ignore | contexts if name in given}
         return given | rest, ignored
 
-    def apply(self, arguments: dict[str, Any]) -> Any:
+    def apply(self, judged: dict[str, Any], given: Collection[str]) -> Any:
+        """Call the function. A default that the gate has left alone is passed as the object that it is."""
+        added = [name for name in self.defaults if name in judged and name not in given]
+        unchanged = [name for name in added if _json.same(_json.plain(self.defaults[name]), _json.plain(judged[name]))]
+        arguments = judged | {name: self.defaults[name] for name in unchanged}
         named = self._signature.parameters.keys() - {self._rest}
         call = self._signature.bind_partial()
         call.arguments.update({name: value for name, value in arguments.items() if name in named})

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import secrets
 from itertools import takewhile
 from typing import Any, get_args
 
@@ -13,6 +12,8 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, Tool
 _NOTES = "tollbar/deferred"
 # The key of a random id for each call that paused itself after it was allowed, and so needs another yes.
 _PAUSES = "tollbar/pauses"
+# The key of those ids for as long as the gate awaits a result under them.
+_UNREPORTED = "tollbar/unreported"
 
 
 def last_response(ctx: RunContext[Any]) -> ModelResponse | None:
@@ -32,9 +33,18 @@ def note_of(response: ModelResponse | None, call_id: str | None, key: str = _NOT
     return dict((metadata or {}).get(key, {}).get(call_id, {}))
 
 
-def note_own_pause(ctx: RunContext[Any]) -> None:
-    """Give the running call's next yes a nonce of its own."""
-    note(ctx, {"id": secrets.token_hex(12)}, _PAUSES)
+def note_own_pause(ctx: RunContext[Any], event: str) -> None:
+    """Note the id of the allowed call whose tool has paused. It also gives the call's next yes a nonce of its own."""
+    note(ctx, {"id": event}, _PAUSES)
+    note(ctx, {"id": event}, _UNREPORTED)
+
+
+def take_paused_call(ctx: RunContext[Any]) -> str | None:
+    """Return, once, the id under which the running call was allowed before its tool paused."""
+    paused: str | None = note_of(last_response(ctx), ctx.tool_call_id, _UNREPORTED).get("id")
+    if paused is not None:
+        note(ctx, {}, _UNREPORTED)
+    return paused
 
 
 def nonce_of_yes(ctx: RunContext[Any]) -> str | None:

@@ -21,7 +21,8 @@ from pydantic_ai.toolsets import (
 
 from tollbar import _json
 from tollbar._caller import current_permit
-from tollbar._pydantic_arguments import as_validated, with_defaults
+from tollbar._defaults import with_defaults
+from tollbar._pydantic_arguments import as_judged, is_as_judged
 from tollbar._pydantic_calls import Calls
 from tollbar._transport import StartError
 
@@ -59,18 +60,22 @@ class GuardedToolset(WrapperToolset[Any]):
         given = tool_args if is_mcp else with_defaults(tool_args, shown, schema.get("$defs", {}))
         expected = given
         with suppress(Exception):  # a bound argument may be missing; `run` validates again, and raises then
-            expected = as_validated(given, _validate(original, given, ctx), schema)
+            expected = as_judged(given, lambda: _validate(original, given, ctx), schema)
+        # A member that was not given and is not shown is bound, so the gate sets it.
+        expected = {key: item for key, item in expected.items() if key in given or key in shown.get("properties", {})}
 
         async def run(judged: dict[str, Any]) -> Any:
             # What the gate left alone is validated from its first form, so that no validator applies twice.
             kept = [key for key in expected if key in judged and _same(expected[key], judged[key])]
-            source = judged | {key: given[key] for key in kept}
+            source = {key: item for key, item in judged.items() if key not in kept}
+            source |= {key: given[key] for key in kept if key in given}
             arguments = _validate(original, source, ctx)
-            actual = as_validated(source, arguments, schema)
-            changed = [key for key in kept if not _same(actual[key], judged[key])]
+            validations = iter([arguments])  # so that what is compared is what runs
+            actual = as_judged(source, lambda: next(validations, None) or _validate(original, source, ctx), schema)
+            changed = [key for key in {*kept, *actual.keys() - judged.keys()} if _differs(key, actual, judged)]
             if changed:
                 raise ModelRetry(
-                    f"Not run: a default or validator would change {changed} after the gate has judged the call. "
+                    f"Not run: a default or validator would change {sorted(changed)} after the gate has judged the call. "
                     "Write out every member, in its final form."
                 )
             return await self._run(name, arguments, ctx, original)
@@ -95,6 +100,11 @@ def _validate(tool: ToolsetTool[Any], arguments: dict[str, Any], ctx: RunContext
 
 def _same(a: Any, b: Any) -> bool:
     return _json.same(_json.plain(a), _json.plain(b))
+
+
+def _differs(key: str, actual: dict[str, Any], judged: dict[str, Any]) -> bool:
+    now, before = ({key: each[key]} if key in each else {} for each in (actual, judged))
+    return not is_as_judged(_json.plain(now), _json.plain(before))
 
 
 def is_added(tool: ToolDefinition, ctx: RunContext[Any]) -> bool:

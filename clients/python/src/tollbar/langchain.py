@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import takewhile
 from typing import Any
 
@@ -20,6 +20,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
+from tollbar import _json
 from tollbar._adapter import Definitions, Toolbox, Who, refusal
 from tollbar._caller import Caller, acting, holding, is_inside_tool, layered, permit
 from tollbar._decision import Decision
@@ -102,7 +103,7 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         _check_last(handler)
         caller = self._caller(request.runtime)
         self._learn(request)
-        call = self._toolbox.check(request.tool_call["name"], request.tool_call["args"], caller)
+        call = self._toolbox.check(request.tool_call["name"], request.tool_call["args"], caller, _defaults(request))
         if not call:
             return _refuse(request, call)
         try:
@@ -124,7 +125,7 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         _check_last(handler)
         caller = self._caller(request.runtime)
         self._learn(request)
-        call = await self._toolbox.acheck(request.tool_call["name"], request.tool_call["args"], caller)
+        call = await self._toolbox.acheck(request.tool_call["name"], request.tool_call["args"], caller, None, _defaults(request))
         if not call:
             return _refuse(request, call)
         try:
@@ -241,6 +242,21 @@ def _define(tools: Iterable[Any]) -> Definitions:
             raise StartError(f"cannot guard the tool {tool.name!r}: it takes free text, not JSON arguments")
         defined[tool.name] = {"name": tool.name, "description": tool.description, "inputSchema": function.get("parameters", {})}
     return defined
+
+
+def _defaults(request: ToolCallRequest) -> dict[str, Any] | None:
+    """Return what a tool's `default_factory` makes, unless that differs each time. An MCP server applies its own defaults."""
+    if request.tool is None or isinstance(request.tool.args_schema, dict):
+        return None
+    made = {}
+    for name, field in getattr(request.tool.args_schema, "model_fields", {}).items():
+        if field.default_factory is None or name in request.tool_call["args"]:
+            continue
+        with suppress(TypeError, ValueError):  # it needs the other arguments, or its value has no JSON form
+            value = field.default_factory()
+            if value is not None and _json.plain(value) == _json.plain(field.default_factory()):
+                made[name] = value
+    return made
 
 
 def _shown(tools: Sequence[BaseTool], defined: Definitions, seen: Definitions) -> list[BaseTool]:

@@ -29,6 +29,7 @@ from tollbar import _json
 from tollbar._adapter import Definitions, Toolbox, Who, refusal
 from tollbar._caller import Caller, holding, is_inside_tool, permit
 from tollbar._decision import Decision
+from tollbar._defaults import completed
 from tollbar._frameworks import require
 from tollbar._gate import Gate
 from tollbar._guard import ToolError, check_error
@@ -156,7 +157,8 @@ class _Guard:
 
     def _wrap(self, tool: FunctionTool, definition: dict[str, Any]) -> FunctionTool:
         async def invoke(context: ToolContext[Any], arguments: str) -> Any:
-            call = await self._gate.acheck(tool.qualified_name, _parse(arguments), caller=self._caller(context))
+            whole = completed(_parse(arguments), definition, {})
+            call = await self._gate.acheck(tool.qualified_name, whole, caller=self._caller(context))
             if not call:
                 return refusal(call)
             report = await self._run(tool, context, call)

@@ -5,9 +5,11 @@ from typing import Any
 
 from google.adk.models.llm_request import LlmRequest
 from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.function_tool import FunctionTool
 from google.genai import types
 
 from tollbar._adapter import Definitions
+from tollbar._defaults import defaults_of
 from tollbar._transport import StartError
 from tollbar.adk import _internals
 
@@ -25,6 +27,11 @@ def define(tools: Iterable[BaseTool]) -> Definitions:
         if definitions.setdefault(tool.name, definition) != definition:
             raise StartError(f"Tollbar cannot tell two different tools named {tool.name} apart. Rename one.")
     return definitions
+
+
+def defaults(tool: BaseTool) -> dict[str, Any] | None:
+    """Return a function's defaults, which its declaration may leave out. Any other tool, as of an MCP server, has None."""
+    return defaults_of(tool.func) if isinstance(tool, FunctionTool) else None
 
 
 def narrow(request: LlmRequest, visible: Definitions) -> None:

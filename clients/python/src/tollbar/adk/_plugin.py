@@ -153,11 +153,12 @@ class TollbarPlugin(BasePlugin):
 
         caller = await self._caller(context)
         self._toolbox.add(_catalog.define([tool]))  # a resumed call and a workflow's node follow no model request
-        decision = await self._toolbox.acheck(tool.name, dict(arguments), caller)
+        defaults = _catalog.defaults(tool)
+        decision = await self._toolbox.acheck(tool.name, dict(arguments), caller, defaults=defaults)
         if decision.confirmable and decision.approval:
             if wants_yes:  # ADK asks once for a call, and the user has said yes to this one
                 await self._gate.aconfirm(decision.approval, True, caller=caller)
-                decision = await self._toolbox.acheck(tool.name, dict(arguments), caller)
+                decision = await self._toolbox.acheck(tool.name, dict(arguments), caller, defaults=defaults)
             elif not answer and caller.session == context.session.id:  # a nested run cannot pause
                 return _confirmation.request(tool, context, decision)
         if not decision:
