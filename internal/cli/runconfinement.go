@@ -133,8 +133,11 @@ func hostRules(launch *hostconfig.Launch) (rules []confine.Rule) {
 		}
 		rules = append(rules, r)
 	}
+	for _, path := range launch.Kept {
+		rules = append(rules, confine.Rule{Path: path, Access: confine.Writable, Why: "a working file of " + launch.Host})
+	}
 	for _, path := range launch.Private {
-		rules = append(rules, confine.Rule{Path: path, Access: confine.Private, IsFolder: true,
+		rules = append(rules, confine.Rule{Path: path, Access: confine.Private, IsFolder: true, IsMade: true,
 			Why: "an empty folder, since " + launch.Host + " runs what is in the real one"})
 	}
 	settings := "among the settings of " + launch.Host + ". Only you can change it, from outside"

@@ -37,6 +37,8 @@ type Rule struct {
 	Why string
 	// IsFolder says what to put in the place of a path that does not exist.
 	IsFolder bool
+	// IsMade has a missing private folder made, if it is in a read-only one. It stays after the run.
+	IsMade bool
 	// Content, unless it is nil, is seen in place of the file.
 	Content []byte
 

@@ -228,7 +228,7 @@ func (l *Layout) isNeeded(r Rule) bool {
 	case r.Access == Readable:
 		return !r.missing && !l.isWritable(r.Path) && privateFolderOf(r.Path) != ""
 	case r.Access == Private && r.missing:
-		return l.isWritable(r.Path)
+		return r.IsMade || l.isWritable(r.Path)
 	case r.Access == Scratch:
 		return !r.missing && !l.isWritable(r.Path)
 	case r.Access == Hidden && r.missing:

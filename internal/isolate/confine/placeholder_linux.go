@@ -29,8 +29,8 @@ func (l *Layout) reserve(janitor helper.Channel) error {
 	}()
 	for _, r := range l.rules {
 		root := l.rootOf(r.Path)
-		if r.Access == Writable && r.missing {
-			if err := os.MkdirAll(r.Path, 0o700); err != nil {
+		if r.missing && (r.Access == Writable || r.IsMade && root == "") {
+			if err := create(r); err != nil {
 				return fmt.Errorf("%s is to be writable, but cannot be made: %w", r.Path, err)
 			}
 			continue
@@ -44,6 +44,21 @@ func (l *Layout) reserve(janitor helper.Channel) error {
 		}
 	}
 	return nil
+}
+
+// create makes a rule's folder, or its empty file.
+func create(r Rule) error {
+	if r.IsFolder {
+		return os.MkdirAll(r.Path, 0o700)
+	}
+	if err := os.MkdirAll(filepath.Dir(r.Path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(r.Path, os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	return file.Close()
 }
 
 // place makes a placeholder for a rule's path, unless something is there.

@@ -133,6 +133,23 @@ func TestRunJudgesACallOnceBesideAnInstalledHook(t *testing.T) {
 	}
 }
 
+func TestRunKeepsNewSettingsOutOfAnAgentsFolder(t *testing.T) {
+	for name, c := range map[string]struct{ folder, planted, sessions string }{
+		"codex":    {"/.codex", "new.config.toml", "sessions/*/*/*/*.jsonl"},
+		"opencode": {"/.local/share/opencode", "opencode.db", "tollbar-run/opencode.db"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			testkit.Program(t, "bwrap")
+			isolated(t, name, func(s *site) {
+				s.put(s.project+"/plant", "echo x | tee ~"+c.folder+"/"+c.planted+" planted")
+				s.converse(s.project, s.confined(), s.shell("sh plant", "Plant"))
+				s.wantFiles(s.project, map[string]int{"planted": 1})
+				s.wantFiles(s.home+c.folder, map[string]int{c.planted: 0, c.sessions: 1})
+			})
+		})
+	}
+}
+
 func TestRunScreensTheEarlyOutputOfCodex(t *testing.T) {
 	testkit.Program(t, "bwrap")
 	isolated(t, "codex", func(s *site) {

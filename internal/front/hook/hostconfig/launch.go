@@ -25,9 +25,11 @@ type Launch struct {
 
 	// Writable lists the agent's own working folders, which end in a slash, and files.
 	Writable []string
+	// Kept lists the files that it writes in a read-only folder. One that is missing is made empty.
+	Kept []string
 	// ReadOnly lists the settings and code that it loads, also those inside Writable. Folders end in a slash.
 	ReadOnly []string
-	// Private lists folders inside Writable that must start empty. The agent's other sessions run the scripts there.
+	// Private lists folders that must start empty. The agent's other sessions run the scripts there.
 	Private []string
 	// CredentialFiles and CredentialVariables are what it signs in with.
 	CredentialFiles, CredentialVariables []string

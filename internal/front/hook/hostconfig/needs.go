@@ -14,7 +14,7 @@ import (
 // needs is what an agent must reach, and what it must not change. Each is a list of words. In a path, $OWN is the
 // agent's folder in the user's home, and $PROJECT is the project's root.
 type needs struct {
-	writable, readOnly, private       string
+	writable, kept, readOnly, private string
 	credentialFiles                   string
 	credentialVariables, urlVariables string
 	apiHosts, env                     string
@@ -34,7 +34,12 @@ var hostNeeds = map[string]needs{
 		env:                 "DISABLE_AUTOUPDATER=1",
 	},
 	"codex": {
-		writable: "$OWN/",
+		// The folder itself is read-only, since a new file of any name there can be a profile. SQLite must make files
+		// beside a database, so those of runs have a folder of their own.
+		writable: "$OWN/sessions/ $OWN/archived_sessions/ $OWN/log/ $OWN/cache/ $OWN/memories/ $OWN/generated_images/ " +
+			"$OWN/thread-writer-locks/ $OWN/tollbar-run/",
+		kept: "$OWN/installation_id $OWN/history.jsonl $OWN/session_index.jsonl",
+		env:  "CODEX_SQLITE_HOME=$OWN/tollbar-run",
 		// It copies plugins and their servers from .tmp, and takes an organisation's settings from that cache.
 		readOnly: "$OWN/config.toml $OWN/hooks.json $OWN/.env $OWN/AGENTS.md $OWN/AGENTS.override.md $OWN/rules/ " +
 			"$OWN/plugins/ $OWN/packages/ $OWN/hooks/ $OWN/agents/ $OWN/skills/ $OWN/prompts/ $OWN/environments.toml " +
@@ -71,7 +76,9 @@ var hostNeeds = map[string]needs{
 		env:                 "GEMINI_CLI_TRUST_WORKSPACE=true", // in any other folder, it runs no hook at all
 	},
 	"opencode": {
-		writable: "$DATA/opencode/ $STATE/opencode/ $CACHE/opencode/",
+		// Its database has commands and permissions that it acts on later, so runs have one of their own.
+		writable: "$DATA/opencode/log/ $DATA/opencode/storage/ $DATA/opencode/tool-output/ $DATA/opencode/plans/ " +
+			"$DATA/opencode/repos/ $DATA/opencode/worktree/ $DATA/opencode/tollbar-run/ $STATE/opencode/ $CACHE/opencode/",
 		readOnly: "$OWN/ $DATA/opencode/bin/ $CACHE/opencode/bin/ $CACHE/opencode/packages/ " +
 			"$PROJECT/.opencode/ $PROJECT/opencode.json $PROJECT/opencode.jsonc",
 		private:             "$DATA/opencode/snapshot", // repositories, whose hooks and settings its Git would run
@@ -79,7 +86,7 @@ var hostNeeds = map[string]needs{
 		credentialVariables: "OPENCODE_API_KEY ANTHROPIC_API_KEY OPENAI_API_KEY OPENROUTER_API_KEY GOOGLE_GENERATIVE_AI_API_KEY",
 		urlVariables:        "ANTHROPIC_BASE_URL OPENAI_BASE_URL",
 		apiHosts:            "opencode.ai models.dev api.anthropic.com api.openai.com openrouter.ai generativelanguage.googleapis.com",
-		env:                 "OPENCODE_DISABLE_AUTOUPDATE=1",
+		env:                 "OPENCODE_DISABLE_AUTOUPDATE=1 OPENCODE_DB=$DATA/opencode/tollbar-run/opencode.db",
 	},
 }
 
@@ -98,19 +105,40 @@ func (h *Host) needs() (*Launch, error) {
 	}
 	n := hostNeeds[h.Name]
 	l := &Launch{
-		Writable: paths(n.writable), Private: paths(n.private),
+		Writable: paths(n.writable), Kept: paths(n.kept), Private: paths(n.private),
 		ReadOnly: slices.Concat(paths(n.readOnly), h.paths(), scriptsIn(folders["OWN"])), CredentialFiles: paths(n.credentialFiles),
-		CredentialVariables: strings.Fields(n.credentialVariables), APIHosts: strings.Fields(n.apiHosts), Env: strings.Fields(n.env),
+		CredentialVariables: strings.Fields(n.credentialVariables), APIHosts: strings.Fields(n.apiHosts), Env: paths(n.env),
 	}
 	for _, name := range strings.Fields(n.urlVariables) {
 		l.BaseURLs = append(l.BaseURLs, os.Getenv(name))
 	}
-	if signIn := folders["DATA"] + "/opencode/auth.json"; h.Name == "opencode" && !renewsTokens(signIn) {
-		l.ReadOnly = append(l.ReadOnly, signIn)
-	}
+	l.addRenewedFiles(h.Name, folders)
 	l.addProviders(h.Name, folders["OWN"])
 	l.BaseURLs = slices.DeleteFunc(l.BaseURLs, func(url string) bool { return !strings.HasPrefix(url, "http") })
 	return l, nil
+}
+
+// addRenewedFiles lets an agent write those files in its read-only folder that exist, and in which it renews something.
+func (l *Launch) addRenewedFiles(host string, folders map[string]string) {
+	var files []string
+	switch host {
+	case "codex":
+		own := folders["OWN"]
+		files = []string{own + "/auth.json", own + "/.credentials.json", own + "/models_cache.json", own + "/version.json"}
+	case "opencode":
+		files = []string{folders["DATA"] + "/opencode/mcp-auth.json"}
+		signIn := folders["DATA"] + "/opencode/auth.json"
+		if renewsTokens(signIn) {
+			files = append(files, signIn)
+		} else {
+			l.ReadOnly = append(l.ReadOnly, signIn)
+		}
+	}
+	for _, file := range files {
+		if _, err := os.Stat(file); err == nil {
+			l.Kept = append(l.Kept, file)
+		}
+	}
 }
 
 // renewsTokens reports whether OpenCode must write its sign-in file. An entry there can also name a server from which
