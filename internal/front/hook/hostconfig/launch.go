@@ -116,6 +116,7 @@ func (h *Host) placeHook(l *Launch, c Command) error {
 
 // requireCodexFeatures keeps hooks on, and has each command run to its end. Otherwise Codex would send the model a
 // slow command's early output, and send a running command input, with no event for either.
+// It also turns off the background server, which would install itself among Codex's protected programs.
 func requireCodexFeatures(l *Launch) error {
 	f, err := openTOML(codexSystem + "/requirements.toml")
 	if err != nil {
@@ -125,7 +126,8 @@ func requireCodexFeatures(l *Launch) error {
 		return fmt.Errorf("%s turns hooks off; ask its administrator to allow them", f.path)
 	}
 	features := []string{"features"}
-	err = cmp.Or(f.set(features, "hooks", true), f.set(features, "unified_exec", false))
+	err = cmp.Or(f.set(features, "hooks", true), f.set(features, "unified_exec", false),
+		f.set(features, "daemon_auto_start", false))
 	l.Files[f.path] = []byte(f.text)
 	return err
 }
