@@ -45,6 +45,7 @@ func open(ctx context.Context, location string, size int64) (*gate.Instance, *st
 	if kit.Must(g.View(ctx).LastRecord()) < size {
 		kit.Must(0, os.WriteFile(file, []byte(strings.Join(grow(ctx, g, size), "\n")), 0o600))
 	}
+	kit.Must(0, ledger.Index(ctx, ctx, g.State().Store))
 	return g, strings.NewReplacer(strings.Split(string(kit.Must(os.ReadFile(file))), "\n")...)
 }
 
@@ -67,9 +68,7 @@ func grow(ctx context.Context, g *gate.Instance, size int64) (names []string) {
 	}
 	kit.Fill(s, max(size, last()))
 	kit.Must(g.State().Checkpoint(ctx))
-	indexing := time.Now()
 	kit.Must(0, ledger.Index(ctx, ctx, s))
-	fmt.Printf("%d records, indexed in %.1f s\n", last(), time.Since(indexing).Seconds())
 
 	middle := start.Add(span / 2)
 	asks := kit.Must(kit.Must(ledger.NewSearch(ctx, g.View(ctx))).Find(ledger.Filter{Since: middle, Answer: "approved"}))

@@ -14,6 +14,8 @@ import (
 	"net/http/cookiejar"
 	"net/http/httptest"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,14 +38,16 @@ var pages = []string{
 	"decisions?tool=issue_refund", "decisions?tool=crm_*", "decisions?rule=issue_refund/small",
 	"decisions?since=SINCE&until=UNTIL", "decisions?agent=support&tool=get_*&decision=allow&since=SINCE",
 	"records/RECORD", "records/RECORD/session", "records/RECORD/proof",
-	"approvals", "approvals/REQUEST", "findings", "findings/FINDING", "findings/FINDING?preview",
+	"approvals", "approvals/REQUEST", "findings", "findings/FINDING",
 	"limits", "limits?all", "ledger", "freezes", "playground",
+	"tools", "asks", "report", "report?since=1h", "report/download",
 	"/v1/records", "/v1/records?user=rare", "/v1/records?rule=small&since=SINCE",
+	"findings/FINDING?preview",
 }
 
 var (
 	states = flag.String("states", "", "a `folder` that keeps the two states for later runs, within a day")
-	only   = flag.String("only", "", "time only the pages whose paths contain this `text`")
+	only   = flag.String("only", "", "time only the pages whose paths match this `regexp`")
 )
 
 type site struct {
@@ -73,10 +77,11 @@ func measure() (ok bool) {
 		s.time(kit.Must(console.Link(ctx, g.State().Store, s.token)))
 		sites = append(sites, s)
 	}
-	fmt.Printf("\n%-62s %12d %12d %23s\n", "median, by records", small, large, "first view of the larger")
+	fmt.Printf("\n%-62s %12d %12d %8s %9s %23s\n", "median, by records", small, large, "ratio", "fastest", "first view of the larger")
 	ok = true
+	chosen := kit.Must(regexp.Compile(*only))
 	for _, page := range pages {
-		if !strings.Contains(page, *only) {
+		if !chosen.MatchString(page) {
 			continue
 		}
 		var times [2][]time.Duration
@@ -85,9 +90,9 @@ func measure() (ok bool) {
 				times[i] = append(times[i], s.time(s.names.Replace(page)))
 			}
 		}
-		first := times[1][0]
+		first, fastest := times[1][0], slices.Min(times[1]).Seconds()/slices.Min(times[0]).Seconds()
 		few, many := 1000*kit.Median(times[0]).Seconds(), 1000*kit.Median(times[1]).Seconds()
-		fmt.Printf("%-62s %9.1f ms %9.1f ms  %.2f x %12.1f ms\n", page, few, many, many/few, 1000*first.Seconds())
+		fmt.Printf("%-62s %9.1f ms %9.1f ms  %5.2f x %7.2f x %20.1f ms\n", page, few, many, many/few, fastest, 1000*first.Seconds())
 		ok = ok && many <= maxRatio*few
 	}
 	return ok

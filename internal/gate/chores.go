@@ -72,7 +72,7 @@ func (g *Gate) startChores(ctx context.Context) {
 		}
 		return nil
 	})
-	repeat(jittered(indexEvery), nil, inOneProcess(closing, ledger.IndexedBlocks, func(g *Gate) error { return g.index(closing, closing) }))
+	repeat(jittered(indexEvery), nil, inOneProcess(closing, ledger.IndexedRecords, func(g *Gate) error { return g.index(closing, closing) }))
 	repeat(jittered(rerankEvery), nil, func(g *Gate) error { return g.rerank(closing) })
 	repeat(sweepEvery, nil, func(g *Gate) error { return g.sweep(closing) })
 

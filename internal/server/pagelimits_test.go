@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/state/ledger"
 	"github.com/tollbar/tollbar/internal/state/store"
 	"github.com/tollbar/tollbar/internal/testing/testkit"
@@ -32,12 +33,14 @@ func TestTheLimitOfAPagesBytes(t *testing.T) {
 	s.expect(fmt.Sprintf(`200|"next":%d,"more":true`, last-1), admin, fmt.Sprint("GET /v1/records?after=", last-9), "")
 }
 
-func TestTheLimitOfRecordsThatAPageSearches(t *testing.T) {
-	testkit.Slow(t)
+func TestOnePageSearchesTheWholeLedger(t *testing.T) {
 	s := newSite(t, "watch: false")
 	admin := s.token("admin - m")
-	last := s.appendCalls(50_001, ledger.Body{})
-	const search = "GET /v1/records?tool=needle*&after="
-	s.expect(`200|"more":false`, admin, fmt.Sprint(search, last-50_000), "")
-	s.expect(`200|"more":true`, admin, fmt.Sprint(search, last-50_001), "")
+	first := s.appendCalls(1, ledger.Body{User: "rare", Checked: []event.Check{{ID: "hay/daily"}}})
+	s.appendCalls(3000, ledger.Body{})
+	last := s.appendCalls(1, ledger.Body{Operator: "rare"})
+	const search = "GET /v1/records?"
+	s.expect(fmt.Sprintf(`200|"id":%d,|"id":%d,|"more":false`, first, last), admin, search+"user=rare", "")
+	s.expect(fmt.Sprintf(`200|"id":%d,|"next":%d,"more":false`, first, last), admin, search+"rule=hay/daily&limit=1", "")
+	s.expect(`200|"records":[]|"more":false`, admin, search+"user=rare&until=2020-01-01T00:00:00Z", "")
 }

@@ -13,10 +13,11 @@ import (
 )
 
 // The index has, for each segment of the ledger, a bitmap of the records with each term, and the time of each record.
-// It is built in the background, in whole blocks, so no decision adds to it. A search reads the records that it lacks.
+// It is built in the background, so no decision adds to it. A search reads the records that it lacks.
 
 const (
 	blockSize  = 256 // records. Block 0 starts at record 1
+	leastStep  = 8   // records. Fewer are not worth a transaction
 	stepBlocks = 8   // the most that one transaction adds, since decisions wait for it
 )
 
@@ -38,7 +39,7 @@ type progress []segment
 
 // segment says how much of one segment is indexed.
 type segment struct {
-	Blocks int64 `json:"blocks"` // from its start
+	Records int64 `json:"records"` // from its start
 	// Clearings counts how often its rows were deleted, so that a reader can tell that this happened meanwhile.
 	Clearings int64 `json:"clearings,omitempty"`
 	// Stamp is random, and new after each step. It names the rows' content in the cache.
@@ -66,11 +67,14 @@ func blockOf(record int64) int64 { return (record - 1) / blockSize }
 
 func segmentOf(record int64) int64 { return blockOf(record) / segmentBlocks }
 
-// IndexedBlocks returns how many blocks the index has.
-func IndexedBlocks(r store.Reader) (count int64, err error) {
+// segmentStart returns the number after which a segment starts.
+func segmentStart(number int64) int64 { return number * segmentBlocks * blockSize }
+
+// IndexedRecords returns how many records the index covers.
+func IndexedRecords(r store.Reader) (count int64, err error) {
 	p, _, err := indexProgress.Get(r)
 	for _, s := range p {
-		count += s.Blocks
+		count += s.Records
 	}
 	return count, err
 }
@@ -89,56 +93,61 @@ func clearIndex(tx store.Tx, spans ...Span) error {
 	return errors.Join(err, indexProgress.Put(tx, p))
 }
 
-// Index adds the full blocks that the index lacks. Once enough is done, it adds one block and returns.
+// Index adds the records that the index lacks, unless they are few. Once enough is done, it takes one more step, of a
+// whole block, if that many wait.
 func Index(ctx, enough context.Context, s store.Store) error {
 	for {
-		most := int64(stepBlocks)
+		least, mostBlocks := int64(leastStep), int64(stepBlocks)
 		if enough.Err() != nil {
-			most = 1
+			least, mostBlocks = blockSize, 1
 		}
-		next, err := nextStep(s.View(ctx), most)
+		next, err := nextStep(s.View(ctx), least, mostBlocks)
 		if err == nil && next != nil {
 			err = next.take(ctx, s)
 		}
 		if err != nil {
 			return fmt.Errorf("the records are not all indexed: %w", err)
 		}
-		if next == nil || enough.Err() != nil {
+		// To go on after reaching the end would chase a busy gate with tiny steps.
+		if next == nil || next.isLast || enough.Err() != nil {
 			return nil
 		}
 	}
 }
 
-// indexStep adds some blocks to one segment.
+// indexStep adds some blocks to one segment. Its first block may be indexed in part, and its last may not be full.
 type indexStep struct {
 	number     int64 // of the segment
 	before     segment
-	first, end int64 // blocks
+	firstBlock int64
+	end        int64 // its last record
+	isLast     bool  // it reaches the end of the ledger
 
 	bounds []byte
 	times  map[int64][]int64
 	terms  map[string]posting // by id
 }
 
-// nextStep returns the first blocks that the index lacks, or nil.
-func nextStep(view store.View, most int64) (*indexStep, error) {
+// nextStep returns the first records that the index lacks. It returns nil if those are the newest, and too few.
+func nextStep(view store.View, least, mostBlocks int64) (*indexStep, error) {
 	p, _, err1 := indexProgress.Get(view)
 	last, err2 := view.LastRecord()
 	if err := errors.Join(err1, err2); err != nil {
 		return nil, err
 	}
 	for number := range segmentOf(last) + 1 {
-		first := number*segmentBlocks + p.at(number).Blocks
-		limit := min((number+1)*segmentBlocks, last/blockSize)
-		if first >= limit {
+		indexed := segmentStart(number) + p.at(number).Records
+		if indexed == segmentStart(number+1) || last-indexed < least {
 			continue
 		}
-		next, err := view.Records(first*blockSize, 1) // blocks that have been pruned cost nothing
+		next, err := view.Records(indexed, 1) // blocks that have been pruned cost nothing
 		if err != nil || len(next) == 0 {
 			return nil, err
 		}
-		end := min(blockOf(next[0].Number)+most, limit)
-		return &indexStep{number: number, before: p.at(number), first: first, end: end}, nil
+		end := min((blockOf(next[0].Number)+mostBlocks)*blockSize, segmentStart(number+1), last)
+		return &indexStep{
+			number: number, before: p.at(number), firstBlock: blockOf(indexed + 1), end: end, isLast: end == last,
+		}, nil
 	}
 	return nil, nil
 }
@@ -161,7 +170,7 @@ func (step *indexStep) take(ctx context.Context, s store.Store) error {
 		for id, row := range step.terms {
 			err = errors.Join(err, termRows.Put(tx, parent, id, row))
 		}
-		after := segment{step.end - step.number*segmentBlocks, step.before.Clearings, rand.Text()}
+		after := segment{step.end - segmentStart(step.number), step.before.Clearings, rand.Text()}
 		return errors.Join(err, indexProgress.Put(tx, p.with(step.number, after)))
 	}, indexProgress.Plan)
 }
@@ -169,7 +178,7 @@ func (step *indexStep) take(ctx context.Context, s store.Store) error {
 // prepare reads the step's records, and merges what they have with the segment's rows.
 func (step *indexStep) prepare(ctx context.Context, view store.View) error {
 	found := newScanned()
-	if err := found.read(ctx, view, step.first*blockSize, step.end*blockSize); err != nil {
+	if err := found.read(ctx, view, step.firstBlock*blockSize, step.end); err != nil {
 		return err
 	}
 	parent, stored := rowID(step.number), map[term]posting{}
@@ -188,7 +197,9 @@ func (step *indexStep) prepare(ctx context.Context, view store.View) error {
 		return err
 	}
 	step.times, step.terms = found.times, map[string]posting{}
-	for block := step.first; block < step.end; block++ {
+	const bytesPerBlock = 2 * 8
+	step.bounds = step.bounds[:min(int64(len(step.bounds)), step.firstBlock%segmentBlocks*bytesPerBlock)]
+	for block := step.firstBlock; block <= blockOf(step.end); block++ {
 		earliest, latest := boundsOf(found.times[block])
 		step.bounds = pack(step.bounds, earliest, latest)
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/tollbar/tollbar/internal/testing/traffic"
 )
 
-// busyBook has 1,300 records, in two full segments and one block. The user "rare" has records 300 and 1,290.
+// busyBook has 1,300 records, in two full segments and part of a third. The user "rare" has records 300 and 1,290.
 func busyBook(t *testing.T) *book {
 	ledger.UseSmallSegments(t)
 	b := newBook(t)
@@ -65,9 +65,10 @@ func (v *countedView) Records(after int64, limit int) ([]store.Record, error) {
 func TestASearchReadsOnlyTheRecordsThatTheIndexLacks(t *testing.T) {
 	b := busyBook(t)
 	b.index()
+	b.grow(1305).index() // too few for a step
 	view := &countedView{View: b.view()}
 	found := must(must(ledger.NewSearch(t.Context(), view)).Find(ledger.Filter{User: "rare", Since: time.Unix(1, 0)}))
-	if got := fmt.Sprint(found.Numbers()); got != "[300 1290]" || view.read != 1300-1280 {
+	if got := fmt.Sprint(found.Numbers()); got != "[300 1290]" || view.read != 5 {
 		t.Errorf("got %s after %d reads", got, view.read)
 	}
 }
@@ -76,8 +77,8 @@ func TestBriefStepsCatchUp(t *testing.T) {
 	b := busyBook(t)
 	for want := range int64(5) {
 		testkit.Check(t, ledger.Index(t.Context(), ended(t), b.Store))
-		if got := must(ledger.IndexedBlocks(b.view())); got != want+1 || b.find(ledger.Filter{User: "rare"}) != "[300 1290]" {
-			t.Errorf("step %d leaves %d blocks, and finds %s", want+1, got, b.find(ledger.Filter{User: "rare"}))
+		if got := must(ledger.IndexedRecords(b.view())); got != (want+1)*256 || b.find(ledger.Filter{User: "rare"}) != "[300 1290]" {
+			t.Errorf("step %d covers %d records, and finds %s", want+1, got, b.find(ledger.Filter{User: "rare"}))
 		}
 	}
 }

@@ -27,7 +27,7 @@ func boundsOf(times []int64) (earliest, latest int64) {
 // nanoseconds is UnixNano for any time: one that is out of range becomes the nearest that is not, above noTime.
 func nanoseconds(t time.Time) int64 { return max(int64(t.Sub(time.Unix(0, 0))), noTime+1) }
 
-// loadBounds fills s.bounds, in order of block.
+// loadBounds fills s.bounds, in order of block. A block that is indexed in part may be there twice.
 func (s *Search) loadBounds() error {
 	if s.bounds != nil {
 		return nil
@@ -39,7 +39,7 @@ func (s *Search) loadBounds() error {
 			row, _, failure := segmentRows.Get(r, "", rowID(number))
 			err = errors.Join(err, failure)
 			pairs := unpack(row)
-			for i := range min(int64(len(pairs)/2), s.progress.at(number).Blocks) {
+			for i := range int64(len(pairs) / 2) {
 				all = append(all, blockBounds{number*segmentBlocks + i, pairs[2*i], pairs[2*i+1]})
 			}
 		}
@@ -62,15 +62,28 @@ func (s *Search) readTimes(blocks []int64) (times map[int64][]int64, err error) 
 	times = map[int64][]int64{}
 	err = s.readIndex(func(r store.Reader) (err error) {
 		for _, block := range blocks {
-			times[block] = s.unindexed.times[block]
-			if times[block] == nil {
-				row, _, failure := timeRows.Get(r, rowID(block/segmentBlocks), rowID(block))
-				times[block], err = unpack(row), errors.Join(err, failure)
+			var row []byte
+			if number := block / segmentBlocks; s.progress.at(number).Records > 0 {
+				var failure error
+				row, _, failure = timeRows.Get(r, rowID(number), rowID(block))
+				err = errors.Join(err, failure)
 			}
+			times[block] = mergeTimes(unpack(row), s.unindexed.times[block])
 		}
 		return err
 	})
 	return times, err
+}
+
+// mergeTimes fills in a block's stored times with those that were read from its records. Either may be missing.
+func mergeTimes(stored, read []int64) []int64 {
+	if len(stored) != blockSize {
+		return read
+	}
+	for i, instant := range read {
+		stored[i] = max(stored[i], instant)
+	}
+	return stored
 }
 
 // Periods returns the records from each of some rising times up to, but not at, the next.

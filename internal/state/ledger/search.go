@@ -77,17 +77,17 @@ func (s *Search) begin() error {
 	s.after = max(s.after, s.Pruned)
 	s.full, s.open, s.bounds, s.unindexed, s.loaded = nil, nil, nil, newScanned(), map[term]layers{}
 	var stamps strings.Builder
-	for number := s.after / blockSize / segmentBlocks; err == nil && number <= segmentOf(s.Last); number++ {
+	for number := segmentOf(s.after + 1); err == nil && number <= segmentOf(s.Last); number++ {
 		state := s.progress.at(number)
-		if state.Blocks == segmentBlocks {
+		indexed, end := segmentStart(number)+state.Records, segmentStart(number+1)
+		if indexed == end {
 			s.full = append(s.full, number)
 			stamps.WriteString(state.Stamp)
 			continue
 		}
-		if state.Blocks > 0 {
+		if state.Records > 0 {
 			s.open = append(s.open, number)
 		}
-		indexed, end := (number*segmentBlocks+state.Blocks)*blockSize, (number+1)*segmentBlocks*blockSize
 		err = s.unindexed.read(s.ctx, s.view, max(indexed, s.after), min(end, s.Last))
 	}
 	s.stamps = stamps.String()
