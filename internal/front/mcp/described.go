@@ -8,8 +8,12 @@ import (
 
 // described returns what logs and spans say of a client's request.
 func (m *message) described() *event.MCPRequest {
+	id := m.id
+	if m.sentID != nil {
+		id = m.sentID
+	}
 	return &event.MCPRequest{
-		Method: m.method, ID: m.id, OverHTTP: m.from.headers != nil,
+		Method: m.method, ID: id, OverHTTP: m.from.headers != nil,
 		Version: cmp.Or(m.version(), m.from.headers.Get(versionHeader)),
 	}
 }

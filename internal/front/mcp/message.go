@@ -39,6 +39,8 @@ type message struct {
 	// invalid is why it may not pass. Its id and method are then best guesses.
 	invalid error
 	from    *origin // of a client's
+	// sentID is the id of a request over HTTP as its client sent it. A shared session gives it another.
+	sentID json.RawMessage
 	// isUnsent marks the reply to a request that has certainly not reached its server.
 	isUnsent bool
 	// linkAnswer is the action that a call's user took on being offered a link, if they were.

@@ -35,12 +35,13 @@ func (s *session) post(w http.ResponseWriter, r *web.Request, m *message) error 
 		w.WriteHeader(http.StatusAccepted)
 		return nil
 	}
+	sentID := m.id
 	t, m := s.attach(m, !strings.Contains(strings.ToLower(strings.Join(r.Header["Accept"], ",")), sse.MediaType))
 	if t == nil {
 		return web.Fail(http.StatusConflict, "another request with this id is still open")
 	}
 	defer s.detach(t)
-	m.from, from.takesNoEvents = from, t.isOneAnswer
+	m.from, m.sentID, from.takesNoEvents = from, sentID, t.isOneAnswer
 	s.proxy.fromClient(s.ctx, m)
 	lasting := r.Context()
 	if m.method == "subscriptions/listen" {
