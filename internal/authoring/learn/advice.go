@@ -18,7 +18,8 @@ import (
 // tests, and it quotes no error.
 type Advice struct {
 	Whole Proposal
-	// Easing has only the changes that can make the rule `origin` ask less. No other rule is ever loosened.
+	// Easing has only the changes that can make the rule `origin` ask less. No other rule is ever loosened. It has
+	// only Changes and Diff.
 	Easing Proposal
 	// IsMasked says that a diff has had a secret taken out, so it does not apply as it is.
 	IsMasked bool
@@ -53,36 +54,29 @@ func (l *Learner) Advise(ctx context.Context, digest string) (*Advice, error) {
 	for _, c := range last.leftOut {
 		a.Whole.Notes = append(a.Whole.Notes, fmt.Sprintf("Left out (%s): `tollbar learn --ledger` says why.", c.summary))
 	}
-	if err := l.describeEasing(ctx, &a.Easing, *original, first, made); err != nil {
-		return nil, err
+	a.Whole.Diff = a.diff(l.File, original.Text(), whole.Text())
+	eased := *original
+	for _, c := range l.apply(&eased, &round{changes: easing(made)}) {
+		a.Easing.Changes = append(a.Easing.Changes, Change{c.summary, c.evidence, c.warning})
 	}
-	a.Whole.Diff = bareDiff(filepath.Base(l.File), original.Text(), whole.Text())
-	for _, p := range []*Proposal{&a.Whole, &a.Easing} {
-		masked := policy.MaskExcerpt(original.Text(), p.Diff) // a line that is changed may hold more than the change
-		p.Diff, a.IsMasked = masked, a.IsMasked || masked != p.Diff
-	}
+	a.Easing.Diff = a.diff(l.File, original.Text(), eased.Text())
 	return a, nil
 }
 
-// describeEasing makes only the changes that ease to a copy of the file, and fills in p with what they do alone. One for
-// a tool that the policy does not list yet is left out, since it needs that tool's entry.
-func (l *Learner) describeEasing(ctx context.Context, p *Proposal, file yamledit.File, first *round, made []change) error {
-	before := file.Text()
+// easing returns the changes that ease. It leaves out one for a tool that only another change lists.
+func easing(made []change) []change {
 	needsEntry := func(c change) bool {
 		return slices.ContainsFunc(made, func(other change) bool { return other.lists == c.entry })
 	}
-	easing := slices.DeleteFunc(slices.Clone(made), func(c change) bool { return !c.eases || needsEntry(c) })
-	easing = l.apply(&file, &round{changes: easing})
-	if len(easing) == 0 {
-		return nil
-	}
-	eased, err := l.read(ctx, &file)
-	if err != nil {
-		return err
-	}
-	err = p.describe(first, eased, easing)
-	p.Notes, p.Diff = nil, bareDiff(filepath.Base(l.File), before, file.Text())
-	return err
+	return slices.DeleteFunc(slices.Clone(made), func(c change) bool { return !c.eases || needsEntry(c) })
+}
+
+// diff compares two texts of a policy without their secrets, since a line that changes may hold more than the change.
+func (a *Advice) diff(file string, before, after []byte) string {
+	name := filepath.Base(file)
+	masked := bareDiff(name, policy.Masked(before), policy.Masked(after))
+	a.IsMasked = a.IsMasked || masked != bareDiff(name, before, after)
+	return masked
 }
 
 // bareDiff returns a unified diff with no lines of context, as `diff -U0` does.

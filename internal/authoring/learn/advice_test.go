@@ -81,7 +81,7 @@ func TestAdviceMasksASecretOnALineThatItChanges(t *testing.T) {
 	advice, err := p.advise(p.ledgerOf(event.Host{}, officeTraffic), p.load().Digest)
 	testkit.Check(t, err)
 	for _, diff := range []string{advice.Whole.Diff, advice.Easing.Diff} {
-		if testkit.Contains(t, diff, "[secret]"); strings.Contains(diff, "plain-words") || !advice.IsMasked {
+		if testkit.Contains(t, diff, "redacted"); strings.Contains(diff, "plain-words") || !advice.IsMasked {
 			t.Errorf("the secret is not masked:\n%s", diff)
 		}
 	}
