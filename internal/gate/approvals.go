@@ -21,6 +21,7 @@ import (
 // settleApproval applies what a person has answered to the call's asks, or makes a new request. It returns nil if no
 // approval is involved.
 func (c *call) settleApproval(tx store.Tx) (*approval.Bound, error) {
+	c.record.body.AsksAgain = false // the transaction may be a retry
 	if o := c.worst(false); o != nil && o.verdict != event.Ask || c.tool == nil || !c.tool.MayAsk && !c.held {
 		return nil, nil
 	}
@@ -75,6 +76,7 @@ func (c *call) settleApproval(tx store.Tx) (*approval.Bound, error) {
 	case !stands || !covered:
 		return r, c.askAnew(tx, r, asks)
 	}
+	c.record.body.AsksAgain = r.Status == approval.Pending
 	return r, nil
 }
 

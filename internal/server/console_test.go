@@ -27,6 +27,8 @@ var pageAccess = map[string]string{
 	"POST /console/approvals/{id}/reveal": "approver",
 
 	"GET /console/decisions": "admin", "GET /console/limits": "admin",
+	"GET /console/tools": "admin", "POST /console/tools/accept": "admin",
+	"GET /console/asks": "admin", "POST /console/asks/learn": "admin",
 	"GET /console/records/{id}": "admin", "GET /console/records/{id}/proof": "admin", "GET /console/records/{id}/session": "admin",
 	"GET /console/findings": "admin", "GET /console/findings/{id}": "admin",
 	"POST /console/findings/{id}/apply": "admin", "POST /console/findings/{id}/revert": "admin", "POST /console/findings/{id}/dismiss": "admin",

@@ -39,6 +39,7 @@ type console struct {
 	Config
 	issuer   issuer
 	verifier verifier
+	learner  learner
 	playing  chan struct{} // has room for one run of the playground
 }
 
@@ -81,6 +82,10 @@ func Routes(s *web.Service, config Config) []web.Route {
 		c.route("POST /console/findings/{id}/apply", c.changing(admin.Operator.Apply), admins),
 		c.route("POST /console/findings/{id}/revert", c.unlessFrozen(c.changing(admin.Operator.Revert)), admins),
 		c.route("POST /console/findings/{id}/dismiss", c.unlessFrozen(c.changing(admin.Operator.Dismiss)), admins),
+		c.route("GET /console/tools", c.tools, admins, auditor),
+		c.route("POST /console/tools/accept", c.unlessFrozen(c.accept), admins),
+		c.route("GET /console/asks", c.asks, admins, auditor),
+		c.route("POST /console/asks/learn", c.startLearning, admins),
 		c.route("GET /console/limits", c.limits, admins, auditor),
 		c.route("GET /console/report", c.reportPage, admins, auditor),
 		c.route("GET /console/report/download", c.downloadReport, admins, auditor),

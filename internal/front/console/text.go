@@ -26,6 +26,8 @@ var functions = template.FuncMap{
 	"clip":     func(n int, value any) template.HTML { return text(hint.Clip(plain(value), n)) },
 	"lines":    lines,
 	"sentence": sentence,
+	"prose":    prose,
+	"patch":    diffLines,
 	"members":  members,
 	"brief":    brief,
 	"json":     func(value any) json.RawMessage { raw, _ := strictjson.Marshal(value); return raw },

@@ -1,0 +1,4 @@
+package console
+
+// These let tests reach the bounds of Asks with a few records.
+var MaxWaitingCounted, MaxLearnedRecords = &maxWaitingCounted, &maxLearnedRecords
