@@ -110,7 +110,7 @@ func TestACallLinksToItsCounterAndSaysWhatWasGivenBack(t *testing.T) {
 	expect(t, counterOf(recordIn(s.send(host, payment("eve", 101)))), "200", "Nothing counts on this counter")
 
 	expect(t, v.get(failed), "200", "charged 30", "!given back")
-	s.send(host, `{"id":1,"type":"result","caller":{"user":"ann"},"error":"The bank is closed."}`)
+	s.send(host, `{"id":1,"type":"result","caller":{"user":"ann"},"error":true,"result":"The bank is closed."}`)
 	expect(t, v.get(failed), "200", "charged 30, and given back")
 
 	operator := admin.Of(s.gate, "root")
