@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"encoding/json"
+	"path"
 	"slices"
 	"time"
 
@@ -20,7 +21,6 @@ type line struct {
 	}
 	Body struct {
 		User, Session, Operator string
-		Evaluations             []struct{ Rule, Verdict string }
 		Checked                 []struct {
 			ID   string
 			Held bool
@@ -102,8 +102,8 @@ func (l *line) involves(user string) bool {
 }
 
 func (l *line) wasObjectedToBy(rule string) bool {
-	for _, e := range l.Body.Evaluations {
-		if e.Rule == rule && e.Verdict != "allow" {
+	for _, check := range l.Body.Checked {
+		if !check.Held && path.Base(check.ID) == rule {
 			return true
 		}
 	}

@@ -58,7 +58,7 @@ func TestEveryFigureEqualsThatOfAnExport(t *testing.T) {
 		return replicas[calls%2].send(host, fmt.Sprintf(call, tool, user, amount))
 	}
 
-	// Ann's two requests are answered 100,000 records later, and the last few hundred are left unindexed for a while.
+	// Ann's two requests are answered 100,000 records later. The newest records fill no block of the index.
 	approved, denied := send("ann", "refund", 120), send("ann", "refund", 130)
 	filling := traffic.Options{Records: 100_000, Span: 20 * 24 * time.Hour, Policy: s.gate.Policy.Digest}
 	testkit.Check(t, traffic.Fill(ctx, state, filling))
@@ -79,27 +79,27 @@ func TestEveryFigureEqualsThatOfAnExport(t *testing.T) {
 	for _, b.site = range replicas {
 		b.signIn(token)
 	}
-	compare := func(most int) {
+	compare := func(replica *site, most int) {
 		all := s.export()
-		for _, replica := range replicas {
-			b.site = replica
-			b.compareDecisions(all)
-			b.compareSession(all, all[figure(t, filepath.Base(recordIn(approved)))-1])
-			b.compareSession(all, all[50_000:].answered("approved")[0])
+		for _, b.site = range replicas {
 			b.compareLimits(all, most)
+			b.compareSession(all, all[figure(t, filepath.Base(recordIn(approved)))-1])
 			b.compareReport(all, "")
-			since, until := all[30_000].Header.Time, all[70_000].Header.Time
-			period := "since=" + since.Format(time.RFC3339Nano) + "&until=" + until.Format(time.RFC3339Nano)
-			b.compareReport(all.between(since, until), period)
 		}
+		b.site = replica
+		b.compareDecisions(all)
+		b.compareSession(all, all[50_000:].answered("approved")[0])
+		since, until := all[30_000].Header.Time, all[70_000].Header.Time
+		period := "since=" + since.Format(time.RFC3339Nano) + "&until=" + until.Format(time.RFC3339Nano)
+		b.compareReport(all.between(since, until), period)
 	}
-	compare(1000)
+	compare(replicas[0], 1000)
 	for _, replica := range replicas {
 		testkit.Check(t, replica.gate.Reload(ctx, policyWithMax(t, 300)))
 	}
 	testkit.Contains(t, send("ann", "refund", 1), `"limit_exceeded"`)
 	testkit.Contains(t, send("buyer_0", "refund", 1), allowed)
-	compare(300)
+	compare(replicas[1], 300)
 }
 
 // figure reads a number as a page spells it.

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -86,6 +87,19 @@ func TestLiveMeansThatThePageIsCurrent(t *testing.T) {
 	b.click("#live")
 	b.awaitLive("Live")
 	b.holds(`document.body.innerText.includes("figs")`)
+}
+
+func TestAnInboxWithAChangedRequestIsNotLive(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, strings.Replace(shop, "else: ask,", "else: ask, quorum: 2,", 1))
+	agent, b := s.token("agent", "ann"), newBrowser(s)
+	id := approvalIn(s.send(agent, large))
+	b.signIn(s.token("approver", "maria", "manager"))
+	s.send(agent, refundIn("a", 777))
+	b.await("amount is 777")
+	b.awaitLive("Live")
+	s.signIn(s.token("approver", "max", "manager")).post("/console/approvals/" + id + "/approve")
+	b.awaitLive("Out of date")
 }
 
 func TestOpenFindingsAreCountedHoweverOld(t *testing.T) {

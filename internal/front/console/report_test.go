@@ -28,7 +28,9 @@ func TestTheReportInTheConsoleAndTheAPI(t *testing.T) {
 	testkit.Contains(t, v.header.Get("Content-Disposition"), "attachment")
 	expect(t, s.signIn(s.token("approver", "bob")).get("/console/report"), "403")
 
-	get := func(query string) string { return testkit.Request(http.DefaultClient, "GET", s.url+"/v1/report"+query, auditor, "") }
+	get := func(query string) string {
+		return testkit.Request(http.DefaultClient, "GET", s.url+"/v1/report"+query, auditor, "")
+	}
 	expect(t, get("?since=1h"), "200", `"allowed":5`, finding)
 	expect(t, get("?format=html"), "200", "5 allowed")
 	expect(t, get("?from=1h"), "400")

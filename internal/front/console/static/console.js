@@ -82,6 +82,7 @@ function replace(region, fresh) {
 }
 
 // append never moves a request, or a tap could approve another than the one that was read.
+// So it changes none either, and reports whether each that still waits is as the server has it.
 function append(region, fresh) {
   const cards = all("article", fresh);
   for (const card of all("article", region)) {
@@ -91,8 +92,10 @@ function append(region, fresh) {
   }
   for (const card of cards.filter((card) => !document.getElementById(card.id))) {
     region.querySelector(".empty")?.remove();
+    sent.set(card, card.innerHTML);
     region.append(card);
   }
+  return cards.every((card) => sent.get(document.getElementById(card.id)) === card.innerHTML);
 }
 
 // isInUse reports whether replacing a region would lose what the reader has selected or is typing.
@@ -103,7 +106,7 @@ function isInUse(region) {
   return hasSelection || all("input, textarea, select", region).some(isBusy);
 }
 
-// sent has each region's HTML as the server last gave it.
+// sent has each region's and each request's HTML as the server last gave it.
 const sent = new WeakMap();
 
 // update copies the regions of a newer page into this one. It reports whether it could copy all that have changed.
@@ -113,16 +116,16 @@ function update(page) {
     const fresh = page.getElementById(region.id);
     if (!fresh) throw new Error("the server sent another page");
     const html = fresh.innerHTML;
-    if (html === sent.get(region)) continue;
     if (region.dataset.refresh === "append") {
-      append(region, fresh);
+      if (!append(region, fresh)) isComplete = false;
+    } else if (html === sent.get(region)) {
+      continue;
     } else if (isInUse(region) && !fresh.hasAttribute("data-urgent")) { // such as a form that can no longer be sent
       isComplete = false;
-      continue;
     } else {
       replace(region, fresh);
+      sent.set(region, html);
     }
-    sent.set(region, html);
   }
   return isComplete;
 }
@@ -133,7 +136,7 @@ const liveStates = {
   Paused: "Click to resume updates.",
   Waiting: "The server has not yet said what is new.",
   Offline: "The server gave no new page. This one may be out of date.",
-  "Out of date": "There are changes. They wait while you select text or fill in a field.",
+  "Out of date": "There are changes that would disturb what you are reading or typing. Reload to see them.",
   "Not the newest": "There are newer entries than those on this page.",
 };
 
@@ -180,7 +183,7 @@ function keepLive(button) {
     if (!isPaused && !document.hidden) tick();
   }
 
-  for (const region of all("[data-refresh]")) sent.set(region, region.innerHTML);
+  for (const part of all("[data-refresh], article")) sent.set(part, part.innerHTML);
   addEventListener("input", (e) => (e.target.dataset.edited = "true"));
   button.addEventListener("click", () => restart(button.dataset.state !== "Paused"));
   document.addEventListener("visibilitychange", () => restart(button.dataset.state === "Paused"));
