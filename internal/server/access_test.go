@@ -44,7 +44,6 @@ var access = map[string]string{
 	"GET /v1/freezes": "admin auditor", "POST /v1/freeze": "admin", "POST /v1/unfreeze": "admin",
 	"GET /v1/remembered": "admin auditor", "POST /v1/approvals/{id}/forget": "admin",
 	"GET /v1/verification": "admin auditor", "GET /v1/holds": "admin auditor",
-	"GET /v1/verification": "admin auditor", "GET /v1/holds": "admin auditor",
 	"GET /v1/limits":       "admin auditor",
 	"GET /metrics":         "admin monitor",
 	"GET /v1/openapi.json": "agent host approver admin auditor monitor",

@@ -12,7 +12,10 @@ import (
 	"github.com/tollbar/tollbar/internal/testing/testkit"
 )
 
-const people = "admin approver"
+const (
+	people  = "admin auditor approver"
+	readers = "admin auditor"
+)
 
 // pageAccess is access for the console, whose routes take a cookie and no token.
 var pageAccess = map[string]string{
@@ -26,14 +29,15 @@ var pageAccess = map[string]string{
 	"POST /console/approvals/{id}/approve": "approver", "POST /console/approvals/{id}/deny": "approver",
 	"POST /console/approvals/{id}/reveal": "approver",
 
-	"GET /console/decisions": "admin", "GET /console/limits": "admin",
-	"GET /console/tools": "admin", "POST /console/tools/accept": "admin",
-	"GET /console/asks": "admin", "POST /console/asks/learn": "admin",
-	"GET /console/records/{id}": "admin", "GET /console/records/{id}/proof": "admin", "GET /console/records/{id}/session": "admin",
-	"GET /console/findings": "admin", "GET /console/findings/{id}": "admin",
+	"GET /console/decisions": readers, "GET /console/limits": readers,
+	"GET /console/tools": readers, "POST /console/tools/accept": "admin",
+	"GET /console/asks": readers, "POST /console/asks/learn": "admin",
+	"GET /console/records/{id}": readers, "GET /console/records/{id}/proof": readers, "GET /console/records/{id}/session": readers,
+	"GET /console/findings": readers, "GET /console/findings/{id}": readers,
 	"POST /console/findings/{id}/apply": "admin", "POST /console/findings/{id}/revert": "admin", "POST /console/findings/{id}/dismiss": "admin",
-	"GET /console/ledger": "admin", "POST /console/ledger/verify": "admin",
-	"GET /console/freezes": "admin", "POST /console/freeze": "admin", "POST /console/unfreeze": "admin",
+	"GET /console/policies/{digest}": readers, "GET /console/report": readers, "GET /console/report/download": readers,
+	"GET /console/ledger": readers, "POST /console/ledger/verify": "admin",
+	"GET /console/freezes": readers, "POST /console/freeze": "admin", "POST /console/unfreeze": "admin",
 	"GET /console/playground": "admin", "POST /console/playground": "admin",
 }
 

@@ -49,7 +49,8 @@ func (t *Telemetry) startExports(ctx context.Context) error {
 	if !HasCollector() {
 		return nil
 	}
-	us, err := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", scope)), resource.WithFromEnv())
+	name := attribute.String("service.name", scope)
+	us, err := resource.New(ctx, resource.WithAttributes(name), resource.WithFromEnv())
 	if err != nil {
 		otel.Handle(err) // the attributes that could be read are kept
 	}
@@ -65,7 +66,8 @@ func (t *Telemetry) startExports(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		t.logs = sdklog.NewLoggerProvider(sdklog.WithProcessor(sdklog.NewBatchProcessor(exporter)), sdklog.WithResource(us))
+		batches := sdklog.NewBatchProcessor(exporter)
+		t.logs = sdklog.NewLoggerProvider(sdklog.WithProcessor(batches), sdklog.WithResource(us))
 	}
 	return nil
 }

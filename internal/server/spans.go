@@ -27,7 +27,9 @@ func (t *Telemetry) joinTrace(r *http.Request) context.Context {
 
 // trace exports the span of a decision, and returns a context that has it. With no exporter, that has the caller's
 // span. The tool is its label, so that spans have few names.
-func (t *Telemetry) trace(ctx context.Context, e *event.Event, d *event.Decision, tool string, start time.Time) context.Context {
+func (t *Telemetry) trace(
+	ctx context.Context, e *event.Event, d *event.Decision, tool string, start time.Time,
+) context.Context {
 	// MCP's own field is nearer to the call than the header of its transport.
 	ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": e.Traceparent})
 	if t.traces == nil {
