@@ -52,8 +52,6 @@ func Routes(s *web.Service) []web.Route {
 		{Pattern: "GET /v1/limits", Roles: readers, Handle: a.listCounters},
 		{Pattern: "GET /v1/verification", Roles: readers, Handle: a.showVerification},
 		{Pattern: "GET /v1/holds", Roles: readers, Handle: a.listHolds},
-		{Pattern: "GET /v1/verification", Roles: readers, Handle: a.showVerification},
-		{Pattern: "GET /v1/holds", Roles: readers, Handle: a.listHolds},
 		{Pattern: "GET /v1/freezes", Roles: readers, Handle: a.listFreezes},
 		{Pattern: "POST /v1/freeze", Roles: admins, Handle: a.freezing(true)},
 		{Pattern: "POST /v1/unfreeze", Roles: admins, Handle: a.freezing(false)},
