@@ -33,8 +33,9 @@ func (r *review) checkGitOutput(c *command, line []*command) {
 	}
 	verb, w := args[0], readWords(args[1:], gitOutputValues)
 	s := search{folders: []string{r.root}, program: "git " + verb, advice: pathspecAdvice}
+	namesOnlyBlobs := among(verb, "show cat-file diff") && r.checkNamedBlobs(w.paths)
 	switch {
-	case among(verb, "show cat-file diff") && r.checkNamedBlobs(w.paths):
+	case namesOnlyBlobs:
 	case verb == "diff" && w.has("--no-index"):
 		s.folders, s.advice = r.searched(w.paths), "name the files"
 		r.checkSearch(s)
@@ -107,7 +108,7 @@ func (r *review) checkPatches(s search, c *command, w searchWords, line []*comma
 	if pathspecs != nil && !isInOtherFolder(c) && !w.has("--full-diff") && slices.Equal(r.runsIn, s.folders) {
 		s = r.withPathspecs(s, pathspecs)
 	}
-	files, err := r.patchedFiles(args[0], w, revisions, pathspecs != nil)
+	files, err := r.patchedFiles(args, w, revisions, pathspecs != nil)
 	files = append(files, r.committedBy(line)...)
 	if err != nil { // any tracked file may be printed
 		s.scope, s.shows = tracked, shown{nothing: true}
@@ -146,26 +147,24 @@ func (r *review) splitOperands(args, operands []string) (revisions, pathspecs []
 }
 
 // patchedFiles returns the files whose changes a command may print, before its paths narrow them.
-func (r *review) patchedFiles(verb string, w searchWords, revisions []string, hasPaths bool) ([]string, error) {
+func (r *review) patchedFiles(args []string, w searchWords, revisions []string, hasPaths bool) ([]string, error) {
+	verb := args[0]
 	switch verb {
 	case "diff", "diff-index", "diff-files", "status", "commit":
 		return r.differingFiles(revisions)
 	case "stash":
-		if revisions[0] == "show" && len(revisions) == 1 && !w.has("-u --include-untracked") {
+		if slices.Equal(w.paths, []string{"show"}) && !w.has("-u --include-untracked") {
 			return project.ChangedIn(r.root, project.Commits{Revisions: []string{"stash"}, Alone: true})
 		}
 		return project.ChangedIn(r.root, project.Commits{All: true})
 	case "reflog", "diff-tree":
 		return project.ChangedIn(r.root, project.Commits{All: true})
 	}
-	commits := project.Commits{Revisions: revisions, Alone: verb == "show"}
-	digits := ""
+	digits := commitCount(args)
+	commits := project.Commits{Revisions: revisions, Alone: verb == "show" && digits == ""}
 	for _, o := range w.options {
 		switch {
-		case among(o.name, "-n --max-count"):
-			digits = o.value
-		case strings.Trim(o.name, "-0123456789") == "":
-			digits += o.name[1:]
+		case isNumberOption(o.name):
 		case among(o.name, "-g --walk-reflogs --reflog --all --branches --tags --remotes --glob --not --stdin"):
 			commits.All = true
 		case !among(o.name, layoutOptions):
@@ -179,6 +178,26 @@ func (r *review) patchedFiles(verb string, w searchWords, revisions []string, ha
 		commits.Revisions = []string{revisions[0] + "..HEAD"}
 	}
 	return project.ChangedIn(r.root, commits)
+}
+
+// commitCount returns the last bound that a command sets on the number of commits, or "".
+func commitCount(args []string) (count string) {
+	for i, arg := range args {
+		switch {
+		case arg == "--":
+			return count
+		case i > 0 && among(args[i-1], "-n --max-count"):
+			count = arg
+		case strings.HasPrefix(arg, "--max-count="), strings.HasPrefix(arg, "-n"), isNumberOption(arg):
+			count = strings.TrimPrefix(strings.TrimPrefix(arg[1:], "n"), "-max-count=")
+		}
+	}
+	return count
+}
+
+// isNumberOption reports whether a word is an option such as -3.
+func isNumberOption(word string) bool {
+	return isOption(word) && strings.Trim(word[1:], "0123456789") == ""
 }
 
 func isRange(revision string) bool { return strings.Contains(revision, "..") }

@@ -74,7 +74,7 @@ func shownBy(c *command) shown {
 			syntax = extended
 		case among(o.name, "-P --perl-regexp"):
 			syntax = perl
-		case !among(o.name, plainSearchOptions) && strings.Trim(o.name, "-0123456789") != "":
+		case !among(o.name, plainSearchOptions) && !isNumberOption(o.name):
 			return shown{}
 		}
 	}
@@ -138,7 +138,8 @@ func matching(patterns []string, syntax dialect) (s shown) {
 }
 
 // fromBasic turns a basic regular expression into an extended one.
-var fromBasic = strings.NewReplacer(`\\`, `\\`, `\|`, `|`, `\(`, `(`, `\)`, `)`, `\{`, `{`, `\}`, `}`, `\+`, `+`, `\?`, `?`,
+var fromBasic = strings.NewReplacer(`\\`, `\\`,
+	`\|`, `|`, `\(`, `(`, `\)`, `)`, `\{`, `{`, `\}`, `}`, `\+`, `+`, `\?`, `?`,
 	`|`, `\|`, `(`, `\(`, `)`, `\)`, `{`, `\{`, `}`, `\}`, `+`, `\+`, `?`, `\?`)
 
 // checkCredentialsIn raises a concern if a search of a folder would show some of a credential file.

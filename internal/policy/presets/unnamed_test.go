@@ -95,6 +95,8 @@ func TestGitMayNotPrintASecretFile(t *testing.T) {
 		a.expect(secret, `
 			git log -p
 			git log -p -2
+			git log -U1
+			git show -2
 			git log -1 -p -- data
 			git log -p -1 --skip 1
 			git show HEAD~1
@@ -110,6 +112,8 @@ func TestGitMayNotPrintASecretFile(t *testing.T) {
 			git diff --stat HEAD~2
 			git log
 			git log -p -1
+			git log -p -n 1 -U3
+			git stash show -p -- src
 			git log -p HEAD~1..
 			git log -p -- src
 			git log -p -- . ':!data'
