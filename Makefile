@@ -107,6 +107,11 @@ lint-go:
 	cd bench/peers && go vet ./... && golangci-lint run
 	cd deploy/image && go vet ./... && golangci-lint run
 
+# Rewrites docs/policy.md from the JSON Schema, and docs/commands.md from the commands' help.
+.PHONY: reference
+reference:
+	go test ./docs ./internal/cli -run 'PageIsCurrent' -update
+
 # Go fuzzes one target at a time. A failing input is saved in its package's testdata/fuzz.
 # "context deadline exceeded" with no such input only means that the time ran out.
 FUZZTIME = 1m
