@@ -153,11 +153,14 @@ func (g *Instance) Close() (err error) {
 	return errors.Join(err, g.store.Close(), g.keys.Close(), g.latest.Load().services.Close())
 }
 
-// recordPolicy records a policy unless it is the latest one, with its text unless the ledger has that.
+// recordPolicy records a policy unless it is the latest one. The ledger gets its text only once.
 func (g *Instance) recordPolicy(ctx context.Context, p *policy.Policy) error {
 	isRecorded := func(r store.Reader) (bool, error) {
 		digest, err := control.LatestPolicy(r)
-		return digest == p.Digest, err
+		if digest != p.Digest || err != nil {
+			return false, err
+		}
+		return ledger.HasPolicyText(r, digest) // which format 1 did not keep
 	}
 	if done, _ := isRecorded(g.store.View(ctx)); done {
 		return nil

@@ -18,6 +18,12 @@ type KeptPolicy struct {
 	Text   *policy.Text `json:"text"` // nil if the ledger has none, as for a policy that only format 1 saw
 }
 
+// HasPolicyText reports whether the state has a policy's text. It decodes nothing, since every start of a gate asks.
+func HasPolicyText(r store.Reader, digest string) (bool, error) {
+	row, err := r.Get(store.Key{Table: policyTexts.Name, ID: digest})
+	return row != nil, err
+}
+
 // NeedsPolicyText reports whether the next record that loads a policy should have its text.
 func NeedsPolicyText(r store.Reader, digest string) (bool, error) {
 	kept, _, err1 := policyTexts.Get(r, "", digest)

@@ -92,9 +92,8 @@ CREATE INDEX tollbar_findings_status   ON tollbar_findings (status, position);
 
 -- The rest converts format 1, which had one table of entries. No value changes. The first sweep fills in `expires`.
 
--- The digest of the latest policy is left out, so that the next gate records its policy again, this time with the text.
 INSERT INTO tollbar_singles SELECT CAST(kind AS bytea), value FROM tollbar_entries
-    WHERE kind IN ('applied', 'checkpoint', 'clock', 'freezes', 'probe', 'swept', 'tag-key', 'watched-up-to');
+    WHERE kind IN ('applied', 'checkpoint', 'clock', 'freezes', 'policy', 'probe', 'swept', 'tag-key', 'watched-up-to');
 
 INSERT INTO tollbar_sessions (id, value)          SELECT name, value FROM tollbar_entries WHERE kind = 'session';
 INSERT INTO tollbar_default_sessions (id, value)  SELECT name, value FROM tollbar_entries WHERE kind = 'standing';
