@@ -58,9 +58,20 @@ func grow(ctx context.Context, g *gate.Instance, size int64) (names []string) {
 		_, err := ledger.Append(traffic.At(tx, start), rare, ledger.Body{User: "rare", Session: "rare"})
 		return err
 	}))
-	kit.Must(0, traffic.Fill(ctx, s, traffic.Options{Records: size - blocks*gateRecords - 20, Start: start, Span: span}))
-	kit.Fill(s, last()) // which spares the detectors those records
+	// Both ledgers end with the same mix of records, since a finding's preview replays the latest ones.
+	const lastBlocks, perBlock = small / block, block - gateRecords
+	fill := func(from, count int64) {
+		perStep := span / time.Duration(blocks)
+		kit.Must(0, traffic.Fill(ctx, s, traffic.Options{
+			Records: count * perBlock, Start: start.Add(perStep * time.Duration(from)), Span: perStep * time.Duration(count),
+		}))
+		kit.Fill(s, last()) // which spares the detectors those records
+	}
+	fill(0, blocks-lastBlocks)
 	for serial := range blocks {
+		if serial == blocks-lastBlocks {
+			fill(serial, lastBlocks)
+		}
 		request := decide(ctx, g, serial)
 		if raised := kit.Must(g.Watch(ctx)); serial == blocks/2 {
 			names = []string{"REQUEST", request, "FINDING", raised[0].ID}

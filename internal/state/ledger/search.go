@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -149,10 +150,27 @@ func (s *Search) load(terms ...term) error {
 func (s *Search) readLayers(r store.Reader, t term) (l layers, err error) {
 	full, isCached := fullSegments().Get(cacheKey{s.stamps, t})
 	if !isCached {
-		full, err = readPostings(r, s.full, t)
+		full, err = readPostings(r, s.fullWith(t), t)
 	}
 	rest, failure := readPostings(r, s.open, t)
 	return layers{full, rest}, errors.Join(err, failure)
+}
+
+// fullWith returns the full segments that may have a term.
+func (s *Search) fullWith(t term) []int64 {
+	if t.field != byAbout {
+		return s.full
+	}
+	group, _ := strconv.ParseInt(t.value, 10, 64) // aboutTerm wrote it
+	call := group*aboutGroup + 1
+	late, isLoaded := s.loaded[lateTerm(call)]
+	followers := late.full[lateTerm(call).value]
+	return slices.DeleteFunc(slices.Clone(s.full), func(number int64) bool {
+		if !isLoaded || number == segmentOf(call) {
+			return false
+		}
+		return followers == nil || followers.Rank(uint64(segmentStart(number))) == followers.Rank(uint64(segmentStart(number+1)))
+	})
 }
 
 // readPostings merges the rows that some segments have for a term.

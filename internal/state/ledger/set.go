@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"math"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -112,15 +113,18 @@ func (s Set) GroupBy(field Field) (map[string]Set, error) {
 // Followers returns the records that are about one of the set's, such as results and answers. It reads a few records
 // for each of the set's, so it is for a page of them.
 func (s Set) Followers() (Set, error) {
-	var groups []term
+	var groups, late []term
 	for _, number := range s.Numbers() {
-		groups = append(groups, aboutTerm(number))
+		groups, late = append(groups, aboutTerm(number)), append(late, lateTerm(number))
 	}
 	found := s.search.Of()
+	if err := s.search.load(late...); err != nil { // so that the groups are looked for in few segments
+		return found, err
+	}
 	if err := s.search.load(groups...); err != nil {
 		return found, err
 	}
-	err := s.search.everyNumber().withAny(groups).EachStored(func(stored store.Record) error {
+	err := s.search.everyNumber().withAny(slices.Compact(groups)).EachStored(func(stored store.Record) error {
 		h, _ := openHeader(stored) // a damaged one is about nothing
 		if s.records.Contains(uint64(h.About)) {
 			found.records.Add(uint64(stored.Number))

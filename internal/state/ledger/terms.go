@@ -66,7 +66,10 @@ func (t term) id() string {
 // aboutGroup is how many neighbouring calls share a term, so that the index needs no row for each result.
 const aboutGroup = 8
 
-func aboutTerm(call int64) term { return term{byAbout, strconv.FormatInt(call/aboutGroup, 10)} }
+func aboutTerm(call int64) term { return term{byAbout, rowID((call - 1) / aboutGroup)} }
+
+// lateTerm is the term of the records that are about one in a call's segment, and are in a later segment themselves.
+func lateTerm(call int64) term { return term{byKind, "late " + rowID(segmentOf(call))} }
 
 func sessionTerm(r *Record) term {
 	return term{byWholeSession, strconv.Quote(r.Agent) + strconv.Quote(r.User) + strconv.Quote(r.Session)}
@@ -93,6 +96,9 @@ func ownTerms(r *Record) []term {
 	}
 	if r.About != 0 {
 		all = append(all, aboutTerm(r.About))
+	}
+	if r.About != 0 && segmentOf(r.About) != segmentOf(r.Number) {
+		all = append(all, lateTerm(r.About))
 	}
 	for _, charge := range r.Released {
 		all = append(all, term{byCounter, charge.Counter})
