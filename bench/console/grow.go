@@ -82,10 +82,21 @@ func grow(ctx context.Context, g *gate.Instance, size int64) (names []string) {
 	kit.Must(0, ledger.Index(ctx, ctx, s))
 
 	middle := start.Add(span / 2)
-	asks := kit.Must(kit.Must(ledger.NewSearch(ctx, g.View(ctx))).Find(ledger.Filter{Since: middle, Answer: "approved"}))
-	call := kit.Must(ledger.Open(kit.Must(ledger.Stored(g.View(ctx), asks.First()))))
+	call := approvedCall(kit.Must(ledger.NewSearch(ctx, g.View(ctx))), middle)
 	return append(names, "RECORD", fmt.Sprint(call.Number), "SESSION", call.Session,
 		"SINCE", middle.UTC().Format(time.RFC3339), "UNTIL", middle.Add(span/4).UTC().Format(time.RFC3339))
+}
+
+// approvedCall returns the first approved call after a time whose session has 80 to 100 records, so that both ledgers'
+// pages show about as much.
+func approvedCall(search *ledger.Search, since time.Time) *ledger.Record {
+	for rest := kit.Must(search.Find(ledger.Filter{Since: since, Answer: "approved"})); ; rest = rest.After(rest.First()) {
+		calls, _, err := rest.Oldest(1).Records()
+		kit.Must(0, err)
+		if size := kit.Must(search.InSession(calls[0])).Count(); size >= 80 && size <= 100 {
+			return calls[0]
+		}
+	}
 }
 
 // decide returns one of the requests that it made.

@@ -1,3 +1,5 @@
+//go:build unix
+
 package cli
 
 import (
@@ -7,6 +9,7 @@ import (
 
 func TestLedgerShowFindsEveryRuleThatObjected(t *testing.T) {
 	s := newSite(t, `version: 1
+name: shop
 tools:
   pay:
     schema: true
