@@ -20,9 +20,9 @@ tools:
       - {name: large, require: args.amount <= 100, else: ask, expiry: 1h}
       - {name: huge, require: args.amount <= 1000, else: ask, expiry: 1h, quorum: 2}
 `)
-	agent := s.token("agent", "ann")
 	pay := func(amount int) string {
-		decision := s.send(agent, fmt.Sprintf(`{"tool":"pay","arguments":{"amount":%d}}`, amount))
+		decision := s.send(s.token("agent", "ann"), fmt.Sprintf(`{"tool":"pay","arguments":{"amount":%d}}`, amount))
+		testkit.Contains(t, decision, `"decision":"a`)
 		return "/console/approvals/" + approvalIn(decision)
 	}
 	s.behind.Store(int64(72 * time.Hour))
