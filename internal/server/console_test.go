@@ -20,7 +20,8 @@ const (
 // pageAccess is access for the console, whose routes take a cookie and no token.
 var pageAccess = map[string]string{
 	"GET /{$}": anyone, "GET /console/static/{name}": anyone, "GET /console/sign-in": anyone, "POST /console/sign-in": anyone,
-	"GET /console/link": anyone, "GET /console/oidc": anyone, "GET /console/oidc/callback": anyone,
+	"GET /console/static/report.css": anyone,
+	"GET /console/link":              anyone, "GET /console/oidc": anyone, "GET /console/oidc/callback": anyone,
 	"GET /console/connect/{code}": anyone, "POST /console/connect/{code}": anyone,
 	"GET /console/connect/callback": anyone, "GET /console/connect/client.json": anyone,
 
