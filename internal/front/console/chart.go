@@ -16,6 +16,9 @@ const (
 	chartBars   = 48
 )
 
+// leastSize is the least width and height of a block, so that one denial among thousands shows.
+const leastSize = 1.5
+
 const day = 24 * time.Hour
 
 var barLengths = []time.Duration{
@@ -73,8 +76,10 @@ func newChart(search *ledger.Search, sets []verdictSet, from, known, to time.Tim
 	}
 	c.Archived = c.x(edges[0])
 	for i, part := range parts {
-		b := bar{period: period{Since: edges[i], Until: edges[i+1]}, X: c.x(edges[i])}
-		b.Width, b.Link = c.x(b.Until)-b.X, b.link(address)
+		b := bar{period: period{Since: edges[i], Until: edges[i+1]}}
+		b.Width = max(c.x(b.Until)-c.x(b.Since), leastSize)
+		b.X = min(c.x(b.Since), chartWidth-b.Width)
+		b.Link = b.link(address)
 		var total int64
 		for _, set := range sets {
 			if n := set.CountIn(part); n > 0 {
@@ -104,13 +109,12 @@ func (c *chart) x(t time.Time) float64 {
 	return chartWidth * float64(t.Sub(c.From)) / float64(c.To.Sub(c.From))
 }
 
-// stackBlocks gives each block its place. A block has a least height, so that one denial among thousands shows.
+// stackBlocks gives each block its place.
 func (c *chart) stackBlocks() {
-	const least = 1.5
 	for _, b := range c.Bars {
 		y := float64(chartHeight)
 		for i := range b.Blocks {
-			height := max(chartHeight*float64(b.Blocks[i].Count)/float64(c.Peak), least)
+			height := max(chartHeight*float64(b.Blocks[i].Count)/float64(c.Peak), leastSize)
 			y -= height
 			b.Blocks[i].Y, b.Blocks[i].Height = y, height
 		}

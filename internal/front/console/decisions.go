@@ -44,7 +44,9 @@ type tally struct {
 }
 
 var verdicts = []tally{
-	{Verdict: event.Allow, Label: "allowed"}, {Verdict: event.Ask, Label: "asked"}, {Verdict: event.Deny, Label: "denied"},
+	{Verdict: event.Allow, Label: "allowed"},
+	{Verdict: event.Ask, Label: "asked"},
+	{Verdict: event.Deny, Label: "denied"},
 }
 
 func (c *console) decisions(w http.ResponseWriter, r *web.Request) error {

@@ -50,7 +50,7 @@ func parsePeriod(query url.Values, now time.Time) (p period, err error) {
 	}
 	i := slices.IndexFunc(presets, func(p preset) bool { return p.Name == name })
 	if i < 0 {
-		return p, web.Fail(http.StatusBadRequest, "last must be 15m, 1h, 24h, 7d or 30d; for another period, give since")
+		return p, web.Fail(http.StatusBadRequest, "last must be 15m, 1h, 24h, 7d or 30d; or else give since")
 	}
 	return period{Since: now.Add(-presets[i].length).Truncate(time.Second), Preset: name}, nil
 }
