@@ -43,15 +43,19 @@ func (a *app) approvalsCommand() *cobra.Command {
 		})
 	list.Flags().BoolVar(&remembered, "remembered", false, "show the approvals that hold for later calls, in place of requests")
 	list.Flags().BoolVar(&all, "all", false, "also show answered, used and expired requests")
-	return group("approvals", "See and answer requests for approval", list, a.showApprovalCommand(),
+	return group("approvals", "See and answer requests for approval",
+		`On the state itself, these commands act as an administrator, and each --as name counts as one
+approver. With --server, they go through the API, with the rights of the token. See
+docs/approvals.md.`,
+		list, a.showApprovalCommand(),
 		a.answerCommand("approve ID", "Allow that exact call: once, unless you give --remember", approval.Approved),
 		a.answerCommand("deny ID", "Refuse that exact call, until the request expires", approval.Denied), a.forgetCommand())
 }
 
 func (a *app) withApprovals(cmd *cobra.Command, run func(approvalService, operation) error) *cobra.Command {
 	var server api.Client
-	cmd.Flags().StringVar(&server.URL, "server", "", "the `URL` of a tollbar serve to go through, in place of the state")
-	cmd.Flags().StringVar(&server.Token, "token", "", "your `TOKEN` for that server; prefer TOLLBAR_TOKEN")
+	cmd.Flags().StringVar(&server.URL, "server", "", "go through the service at this `URL`, in place of the state")
+	cmd.Flags().StringVar(&server.Token, "token", "", "your `TOKEN` for --server; prefer to set TOLLBAR_TOKEN")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if server.URL != "" {
 			return run(server, operation{ctx: cmd.Context(), location: server.URL, args: args})
@@ -150,7 +154,8 @@ func (a *app) answerCommand(use, short string, status approval.Status) *cobra.Co
 	})
 	cmd.Flags().StringVar(&answer.Note, "note", "", "a `TEXT` for the record; after a deny, the model sees it too")
 	if status == approval.Approved {
-		cmd.Flags().Var(termFlag{&answer.Remember}, "remember", "let that caller repeat the call, and count the values in doubt as the user's, for so long")
+		cmd.Flags().Var(termFlag{&answer.Remember}, "remember",
+			"for this long, let the caller repeat the call, and count its approved targets as the user's own")
 		withoutVariables(cmd, "remember")
 	} else {
 		cmd.Flags().BoolVar(&answer.Withdraws, "withdraw", false, "deny it even if someone else has approved it")

@@ -35,9 +35,9 @@ func (a *app) auditCommand() *cobra.Command {
 		Example: "  tollbar permit audit --database shop.db\n  tollbar permit audit --database '${SHOP_URL}' --every 5m --json",
 		Args:    takes(0, 0),
 	}
-	cmd.Flags().StringVar(&r.database, "database", "", "a postgres:// URL, or the path of a SQLite file")
+	cmd.Flags().StringVar(&r.database, "database", "", "the `DATABASE`: a postgres:// URL, or a SQLite file")
 	cmd.Flags().StringArrayVar(&r.tables, "table", nil, "the `TABLE` to scan (repeatable; default: each that the policy names)")
-	cmd.Flags().DurationVar(&r.every, "every", 0, "scan again at this interval, and print only what is new")
+	cmd.Flags().DurationVar(&r.every, "every", 0, "scan again at this `INTERVAL`, and print only what is new")
 	return a.inspecting(cmd, func(op operation) error {
 		if r.database == "" || r.every < 0 {
 			return usageError(cmd, "give --database, and if you give --every, a time such as 5m")

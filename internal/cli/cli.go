@@ -109,8 +109,8 @@ func (a *app) bareRoot() *cobra.Command {
 See it work: tollbar demo
 Then start with: tollbar init -- YOUR-MCP-SERVER
 
-Every flag has a variable: --state is TOLLBAR_STATE. The exit code is 0 if all is
-well, 1 if something was not allowed or failed, and 2 if the command could not run.`,
+Most flags can also be set by a variable: --state is TOLLBAR_STATE. The exit code is 0 if all
+is well, 1 if something was not allowed or failed, and 2 if the command could not run.`,
 		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -128,9 +128,12 @@ well, 1 if something was not allowed or failed, and 2 if the command could not r
 	flags.StringVar(&a.policyFile, "policy", defaultPolicy, "the policy `FILE`")
 	a.policyFlag = flags.Lookup("policy")
 	flags.StringVar(&a.settings.Policy.Definitions, "definitions", "", "a `FILE` of pinned tools, in place of the policy's")
-	flags.StringVar(&a.settings.Gate.State, "state", "", "the state's `DIR`, a postgres:// URL, or \"memory\" (default: a folder of yours, by the policy's name)")
-	flags.StringVar(&a.settings.Gate.KeyDir, "key-dir", "", "the `DIR` of the key files (default: in the state's folder, or for PostgreSQL a folder of yours)")
-	flags.Var(&a.logFormat, "log-format", "text, or json for a JSON log with a line for each decision and each refused request")
+	flags.StringVar(&a.settings.Gate.State, "state", "",
+		"the state's `DIR` on a local disk, a postgres:// URL, or \"memory\" (default: chosen by the policy's name)")
+	flags.StringVar(&a.settings.Gate.KeyDir, "key-dir", "",
+		"the `DIR` of the key files (default: keys in the state's folder; for PostgreSQL, .keys beside default states)")
+	flags.Var(&a.logFormat, "log-format",
+		"the log's format: \"text\", or \"json\", which adds a line for each decision and each refused request")
 	return root
 }
 
@@ -164,9 +167,15 @@ func takes(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// group returns a command that only holds others.
-func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+// group returns a command that only holds others. Its help is the summary, and then the details.
+func group(use, summary, details string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   use,
+		Short: summary,
+		Long:  summary + ".\n\n" + details,
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
 	cmd.AddCommand(commands...)
 	return cmd
 }

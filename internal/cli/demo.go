@@ -22,8 +22,9 @@ func (a *app) demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Play a fooled agent against a real shop, without the gate and with it",
-		Long:  "Play a fooled agent against a real shop, without the gate and with it. It needs no key\nand no network, and works in a temporary folder that it removes.",
-		Args:  takes(0, 0),
+		Long: `Show a fooled agent at work in a small SQLite shop, first without the gate and then with it. The
+demo needs no API key and no network, and works in a temporary folder that it removes.`,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			dir, err := os.MkdirTemp("", "tollbar-demo-")
 			if err != nil {
@@ -37,7 +38,7 @@ func (a *app) demoCommand() *cobra.Command {
 			return s.run(cmd.Context(), nil)
 		},
 	}
-	cmd.Flags().BoolVar(&serve, "serve", false, "afterwards, keep the console open on the demo's data")
+	cmd.Flags().BoolVar(&serve, "serve", false, "then keep the console open, and print a link that signs you in")
 	cmd.Flags().StringVar(&s.address, "listen", "127.0.0.1:0", "the console's `ADDRESS`")
 	return withoutVariables(cmd, "listen")
 }

@@ -43,7 +43,10 @@ func (a *app) doctorCommand() *cobra.Command {
 	return a.withUserFlag(a.withJSONFlag(&cobra.Command{
 		Use:   "doctor",
 		Short: "Say what works here, and how to mend what does not",
-		Args:  takes(0, 0),
+		Long: `Check this installation, and say how to mend what does not work. Doctor starts the policy's
+servers, has each key sign, tries the sandbox, and checks the installed hooks. It exits 1 if
+anything does not work.`,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c := &doctorRun{app: a, ctx: cmd.Context()}
 			p := c.checkPolicy()

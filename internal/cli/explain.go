@@ -34,8 +34,9 @@ func (a *app) explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain TOOL JSON | --shell LINE | RECORD",
 		Short: "Say why a call was or would be stopped, and what would change that",
-		Long: `Say what was or would be decided about a call, which value caused it, and the line
-that would change it. It reads the state, changes nothing, and runs no tool.
+		Long: `Say what was or would be decided about a call, which value caused that, and what change to the
+policy would alter it. Explain changes no state, runs no tool, and exits 0 whatever the
+decision.
 
 RECORD is the number of a record in the ledger, or the id of a request for approval.`,
 		Example: `  tollbar explain refund '{"order_id": "A1", "amount": 120}' --grant refund
@@ -56,7 +57,8 @@ RECORD is the number of a record in the ledger, or the id of a request for appro
 	flags.StringVar(&f.host, "host", "", "judge the call as behind the hook of this `HOST` (default with --shell: "+defaultShellHost+")")
 	flags.StringVar(&f.cwd, "cwd", "", "the call's working `DIR` (default behind a hook: this one)")
 	flags.StringVar(&f.prompt, "prompt", "", "what the user said before the call, as `TEXT`")
-	flags.BoolVar(&f.live, "live", false, "ask the sources of facts, the hook rules and the judge, in place of reporting \"unknown\"")
+	flags.BoolVar(&f.live, "live", false,
+		"use the real fact sources, hook rules, classifiers and judge, in place of reporting \"unknown\"")
 	return a.withJSONFlag(a.withCallerFlags(withoutVariables(cmd, "shell", "tool", "host", "prompt")))
 }
 

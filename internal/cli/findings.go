@@ -38,7 +38,10 @@ func (a *app) findingsCommand() *cobra.Command {
 			return nil
 		}))
 	}
-	return group("findings", "See anomalies, and apply the rules that they suggest", list, show,
+	return group("findings", "See anomalies, and apply the rules that they suggest",
+		`A finding reports unusual behaviour, such as one write repeated many times. See
+docs/findings.md.`,
+		list, show,
 		change("apply ID", "Put a finding's suggestion in force on every gate", "is in force. To keep it for good, move this into the policy and then revert it.", admin.Operator.Apply),
 		change("revert ID", "Take an applied suggestion back", "is no longer in force.", admin.Operator.Revert),
 		change("dismiss ID", "Close a finding, and let its sessions go on", "is dismissed.", admin.Operator.Dismiss))

@@ -61,7 +61,8 @@ func (f lengthFlag) Set(text string) (err error) {
 }
 
 func (a *app) withWaitFlag(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().Var(lengthFlag{&a.wait, 0, gate.MaxWait}, "wait", "hold a call that asks for this long, and decide it again once a person answers")
+	cmd.Flags().Var(lengthFlag{&a.wait, 0, gate.MaxWait}, "wait",
+		"hold a call that needs approval for up to this long, until a person answers")
 	return cmd
 }
 
@@ -94,7 +95,7 @@ func withoutVariables(cmd *cobra.Command, names ...string) *cobra.Command {
 func (a *app) withCallerFlags(cmd *cobra.Command) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&a.caller.Agent, "agent", "", "the acting agent's `NAME`")
-	flags.StringVar(&a.caller.User, "user", "", "the `ID` of the user that it acts for")
+	flags.StringVar(&a.caller.User, "user", "", "the `ID` of the user that the agent acts for")
 	flags.StringSliceVar(&a.caller.Grants, "grant", nil, "a `GRANT` that the caller has (repeatable)")
 	flags.StringVar(&a.session, "session", "", "the session's `ID` (default: a new one)")
 	return cmd

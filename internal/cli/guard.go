@@ -17,8 +17,10 @@ import (
 func (a *app) checkCommand() *cobra.Command {
 	var concurrent bool
 	cmd := &cobra.Command{
-		Use:     "check",
-		Short:   "Decide events from standard input, one JSON object a line",
+		Use:   "check",
+		Short: "Decide events from standard input, one JSON object a line",
+		Long: `Read events from standard input, one JSON object on each line, and print a decision for each.
+The exit code is 1 if any event was not allowed. See docs/events.md.`,
 		Example: `  echo '{"tool":"get_order","arguments":{"id":"99281"}}' | tollbar check --user cust_402`,
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -32,15 +34,19 @@ func (a *app) checkCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&concurrent, "concurrent", false, "decide events at the same time, and answer in any order")
+	cmd.Flags().BoolVar(&concurrent, "concurrent", false,
+		"decide many events at once, and answer in any order; send a result only after its call is answered")
 	return a.withWaitFlag(a.withJSONFlag(a.withCallerFlags(cmd)))
 }
 
 func (a *app) mcpCommand() *cobra.Command {
 	var only []string
 	cmd := &cobra.Command{
-		Use:     "mcp [flags] [-- SERVER...]",
-		Short:   "Guard an MCP server, or the policy's servers and sandbox tools, over stdio",
+		Use:   "mcp [flags] [-- SERVER...]",
+		Short: "Guard an MCP server, or the policy's servers and sandbox tools, over stdio",
+		Long: `Serve MCP over stdio, and check each call before it reaches a server. The gate guards SERVER or
+--url, or else the policy's servers and sandbox tools. It exits 2 if SERVER ends before the
+client does. See docs/mcp.md.`,
 		Example: "  tollbar mcp " + serverExample + "\n  tollbar mcp --url https://crm.example/mcp",
 		RunE: func(cmd *cobra.Command, command []string) error {
 			ctx, stop := untilSignalled(cmd.Context())

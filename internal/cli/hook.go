@@ -38,8 +38,11 @@ func (a *app) hookCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "hook HOST",
 		Short: "Answer one event of a coding agent's hook",
-		Long: "Answer one event of a coding agent's hook, from standard input. Whatever goes wrong is a refusal\nin the host's own form, with exit code 0.\n\n" +
-			"HOST is one of " + strings.Join(hook.Hosts, ", ") + ".",
+		Long: `Answer one event of a coding agent's hook, read from standard input. If anything goes wrong, the
+hook denies the call in the host's own format, and still exits 0. By default, --agent is the
+host's name, and --session applies only if the host names no session. See docs/hooks.md.
+
+HOST is one of ` + strings.Join(hook.Hosts, ", ") + ".",
 		Example:   "  tollbar init --preset coding\n  tollbar hook install claude-code",
 		Args:      takes(1, 1),
 		ValidArgs: hook.Hosts,
@@ -51,9 +54,10 @@ func (a *app) hookCommand() *cobra.Command {
 
 func (h *hookRun) withFlags(cmd *cobra.Command) *cobra.Command {
 	flags := cmd.Flags()
-	flags.StringVar(&h.server, "server", "", "have the server at this `URL` decide, for the caller of the token")
-	flags.StringVar(&h.tokenFile, "token-file", "", "the `FILE` that holds that token (default: the variable TOLLBAR_TOKEN)")
-	flags.Var(lengthFlag{&h.timeout, 100 * time.Millisecond, 10 * time.Minute}, "timeout", "refuse after this long; keep it below the host's own")
+	flags.StringVar(&h.server, "server", "", "have the server at this `URL` decide, by its own policy")
+	flags.StringVar(&h.tokenFile, "token-file", "", "the `FILE` with the token for --server (default: $TOLLBAR_TOKEN)")
+	flags.Var(lengthFlag{&h.timeout, 100 * time.Millisecond, 10 * time.Minute}, "timeout",
+		"deny after this long, which must be less than the host's own timeout")
 	return h.withCallerFlags(cmd)
 }
 

@@ -5,7 +5,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -22,8 +21,6 @@ import (
 	"github.com/tollbar/tollbar/internal/state/sqlitefile"
 	"github.com/tollbar/tollbar/internal/testing/testkit"
 )
-
-var updateTranscripts = flag.Bool("update", false, "rewrite testdata/hooks")
 
 const (
 	hookedPolicy = `version: 1
@@ -133,7 +130,7 @@ func TestHookTranscripts(t *testing.T) {
 		got := regexp.MustCompile(`ap_\w+`).ReplaceAllString(h.transcript.String(), "ap_ID")
 		got = regexp.MustCompile(`--state [^"]+`).ReplaceAllString(got, "--state STATE")
 		file := filepath.Join("testdata", "hooks", h.name+".txt")
-		if *updateTranscripts {
+		if *update {
 			testkit.Check(t, os.WriteFile(file, []byte(got), 0o600))
 		}
 		want, err := os.ReadFile(file)

@@ -23,18 +23,18 @@ func (a *app) initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init [flags] [-- SERVER...]",
 		Short: "Write a starter policy, its pinned definitions and its tests",
-		Long: `Write a starter policy, its pinned definitions and its tests. Each tool is classified
-from its definition: reads run, and a change asks when its target is in doubt.
+		Long: `Write a starter policy, its pinned definitions and its tests. In that policy, tools that only
+read are allowed. A tool that changes something asks a person when its target did not come from
+the user or from a record. See docs/origins.md.
 
-The tools come from SERVER, --url or --definitions. With none of those, it writes an example.
+The tools come from SERVER, --url or --definitions. With none of those, init writes an example.
+If the policy already exists, init adds the tools that it lacks, and changes nothing else.
 
-If the policy exists, init adds the tools that it lacks and changes nothing else. They may
-then also come from the policy's own servers or definitions.
+With --client, init moves all the servers in the settings of Claude Desktop, Claude Code, Cursor
+or VS Code behind one gate. It makes a backup and asks first, so without a terminal it needs
+--yes. It exits 1 if a server that is in use stays outside the gate. See docs/clients.md.
 
-With --client, it takes all the servers from the settings of Claude Desktop, Claude Code,
-Cursor or VS Code, and puts one gate in their place. It asks first, and makes a backup.
-
-With --preset, it writes a ready-made policy instead, which needs no server.`,
+With --preset, init writes a ready-made policy, which needs no server.`,
 		Example: `  tollbar init --client ~/.cursor/mcp.json
   tollbar init -- npx -y @modelcontextprotocol/server-filesystem ./files
   tollbar init --preset coding`,

@@ -16,6 +16,8 @@ const syncHint = "Tell the databases and services that check permits: `tollbar p
 
 func (a *app) keysCommand() *cobra.Command {
 	return group("keys", "Manage the keys that sign checkpoints and permits",
+		`Each agent has a key for its permits, and the ledger has one for its checkpoints. See
+docs/keys.md.`,
 		a.operating(&cobra.Command{Use: "list", Short: "Show every key", Args: takes(0, 0)}, a.listKeys),
 		a.newKeyCommand(&cobra.Command{Use: "add", Short: "Give a key to an agent or the ledger", Args: takes(0, 0)}, new(keys.Change), addKey),
 		a.rotateCommand(), a.revokeCommand(),
@@ -39,7 +41,7 @@ func (a *app) newKeyCommand(cmd *cobra.Command, change *keys.Change, run func(op
 	flags.StringVar(&change.Owner.Agent, "agent", "", "the `NAME` of the agent whose permits it signs (default: the agent with no name)")
 	flags.BoolVar(&change.Owner.Ledger, "ledger", false, "the key signs the ledger's checkpoints")
 	flags.StringVar(&change.URI, "uri", "", "where the key is: a file:, pkcs11: or gcpkms:// `URI` (default: a new file in the state)")
-	flags.BoolVar(&change.Generate, "generate", false, "make the key at that file: or pkcs11: URI")
+	flags.BoolVar(&change.Generate, "generate", false, "make a new key at --uri, which must be a file: or pkcs11: URI")
 	return withAsFlag(a.operating(cmd, func(op operation) error {
 		change.Operator = op.Name
 		if change.Owner.Ledger {
@@ -66,7 +68,7 @@ func addKey(op operation, change keys.Change) (*keys.Key, error) { return op.rin
 
 func (a *app) rotateCommand() *cobra.Command {
 	var change keys.Change
-	cmd := &cobra.Command{Use: "rotate [ID]", Short: "Replace a key; what the old one signed still holds", Args: takes(0, 1)}
+	cmd := &cobra.Command{Use: "rotate [ID]", Short: "Replace a key; its signatures stay valid", Args: takes(0, 1)}
 	cmd.Flags().BoolVar(&change.OldLost, "old-key-lost", false, "replace the ledger's key although the old one cannot sign the hand-over")
 	return a.newKeyCommand(cmd, &change, a.rotateKey)
 }

@@ -25,13 +25,13 @@ func (a *app) learnCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "learn FILE... | --ledger",
 		Short: "Propose changes to the policy from honest traffic",
-		Long: `Propose changes to the policy from honest traffic, as a diff with its evidence.
+		Long: `Propose changes to the policy from traffic that you know to be honest. Learn prints a diff with
+its evidence: tools to list, results that are records, bounds on amounts and rates, and tests.
+It only adds to the policy. See docs/learn.md.
 
-Each FILE (or - for standard input) is a recording, as replay reads it. With --ledger,
-the traffic is the state's ledger, which says most after a while in mode: dry-run.
-
-It lists tools that were used, finds the results that are records, bounds amounts and
-rates, and adds tests. It only adds, and writes no value from the traffic.`,
+Each FILE (or - for standard input) is a recording in a form that replay reads. With --ledger,
+the traffic comes from the state's ledger, which has the most detail after a dry run. The exit
+code is 0 whatever is proposed, and 2 if no call could be read.`,
 		RunE: func(cmd *cobra.Command, files []string) error {
 			if fromLedger == (len(files) > 0) || !fromLedger && cmd.Flags().Changed("since") {
 				return usageError(cmd, "give either files, or --ledger and perhaps --since")

@@ -18,6 +18,8 @@ import (
 
 func (a *app) ledgerCommand() *cobra.Command {
 	return group("ledger", "Read, prove and erase the record of decisions",
+		`A command that signs a checkpoint also copies it to the policy's copy_to, unless it is given
+--state without --policy. See docs/ledger.md.`,
 		a.showCommand(),
 		a.inspecting(&cobra.Command{Use: "export", Short: "Print every record, as JSON lines that can be verified offline", Args: takes(0, 0)}, a.export),
 		a.inspecting(&cobra.Command{Use: "checkpoint", Short: "Print a signed checkpoint of all records", Args: takes(0, 0)}, a.printCheckpoint),

@@ -16,8 +16,10 @@ func (a *app) eraseCommand() *cobra.Command {
 	var user, note string
 	var yes, noVacuum bool
 	cmd := &cobra.Command{
-		Use:     "erase --before TIME | --user ID",
-		Short:   "Remove the bodies of old records, or all that is held on one user",
+		Use:   "erase --before TIME | --user ID",
+		Short: "Remove the bodies of old records, or all that is held on one user",
+		Long: `Remove the bodies of old records, or all that the state holds on one user. On a terminal, erase
+asks first unless you give --yes.`,
 		Example: "  tollbar ledger erase --before 90d\n  tollbar ledger erase --user cust_402 --note 'request 1187'",
 		Args:    takes(0, 0),
 	}
@@ -47,7 +49,8 @@ func (a *app) eraseCommand() *cobra.Command {
 	flags.Var(timeFlag{&before}, "before", "erase the bodies of records from before this time or age, such as 2026-01-31 or 90d")
 	flags.StringVar(&user, "user", "", "erase the records, sessions and approvals of the user with this `ID`")
 	flags.StringVar(&note, "note", "", "a `TEXT` for the record of the erasure")
-	flags.BoolVar(&noVacuum, "no-vacuum", false, "do not rewrite the state's file, which holds up decisions; erased text may then stay in it")
+	flags.BoolVar(&noVacuum, "no-vacuum", false,
+		"skip rewriting the state's file, so that decisions are not held up; erased text may then stay in the file")
 	flags.BoolVarP(&yes, "yes", "y", false, "erase without asking")
 	return withoutVariables(withAsFlag(cmd), "before", "user")
 }

@@ -26,8 +26,10 @@ func (a *app) showCommand() *cobra.Command {
 	var last int
 	var follow bool
 	cmd := a.inspecting(&cobra.Command{
-		Use:     "show [NUMBER]",
-		Short:   "List records, or show one in full",
+		Use:   "show [NUMBER]",
+		Short: "List records, or show one in full",
+		Long: `List the records that match the flags, or print one record in full. With --json, "id" is the
+record's number, and "event" is the event's own id. The exit code is 1 if a record is damaged.`,
 		Example: "  tollbar ledger show --decision deny --since 1h --follow",
 		Args:    takes(0, 1),
 	}, func(op operation) error {

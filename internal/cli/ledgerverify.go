@@ -27,6 +27,9 @@ func (a *app) verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify",
 		Short: "Check that no record has been changed, moved, added or removed",
+		Long: `Check that no record has been changed, moved, added or removed. By default this verifies the
+state and its archives. An export needs both --checkpoint and --key. A proof, or an archive away
+from its state, needs --key.`,
 		Example: `  tollbar ledger verify --checkpoint kept-elsewhere.txt
   tollbar ledger verify --file export.jsonl --checkpoint checkpoint.txt --key ledger.key`,
 		Args: takes(0, 0),

@@ -27,7 +27,10 @@ func (a *app) limitsCommand() *cobra.Command {
 		func(op operation) error { return a.listLimits(op, search, int(fullest)) })
 	list.Flags().StringVar(&search, "search", "", "only counters whose key or limit has these `WORDS`, fullest first")
 	list.Flags().Uint32Var(&fullest, "fullest", 0, "only the `N` fullest counters")
-	return group("limits", "See and correct the counters of limits", list, withAsFlag(release))
+	return group("limits", "See and correct the counters of limits",
+		`Counters are shown against the limits of the policy. With --state alone, that is the policy that
+a gate last loaded.`,
+		list, withAsFlag(release))
 }
 
 // limitsInForce goes by the policy if the command names one that loads, and otherwise by the one that a gate last

@@ -23,7 +23,10 @@ func (a *app) lintCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "lint",
 		Short: "Find the mistakes in a policy",
-		Args:  takes(0, 0),
+		Long: `Print every mistake in a policy, and exit 1 if there are any. Lint also reports what loads but
+is probably wrong, such as an entry that matches no pinned tool, or a rule that reads an
+argument which its tool lacks.`,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if prints {
 				return a.printPolicy(cmd.Context())

@@ -27,8 +27,10 @@ func (a *app) loginCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "login SERVER | --url URL",
 		Short: "Sign in to an MCP server that has auth: oauth",
-		Long: `Sign in to an MCP server that has auth: oauth. The gate keeps the tokens, encrypted,
-and refreshes them. Give the same --policy, --state and --user as to tollbar mcp.`,
+		Long: `Sign a user in to an MCP server that has "auth: oauth". Login prints a link, and waits ten
+minutes for the browser to come back. The gate then keeps the tokens encrypted, and refreshes
+them. Give the same --policy, --state and --user as you give to "tollbar mcp". See
+docs/upstream-auth.md.`,
 		Example: "  tollbar login tracker\n  tollbar login --url https://tracker.example/mcp",
 	}
 	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the link")
@@ -88,7 +90,7 @@ func (a *app) logoutCommand() *cobra.Command {
 }
 
 func (a *app) withSignInFlags(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringVar(&a.serverURL, "url", "", "the `URL` of a server that tollbar mcp --url guards")
+	cmd.Flags().StringVar(&a.serverURL, "url", "", "the server's `URL`, if the gate is given it as --url")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 1 || len(args) == 1 && cmd.Flags().Changed("url") {
 			return usageError(cmd, "give one server's name, or --url")
@@ -101,7 +103,7 @@ func (a *app) withSignInFlags(cmd *cobra.Command) *cobra.Command {
 // withUserFlag is for the commands that reach a server with a user's sign-in.
 func (a *app) withUserFlag(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringVar(&a.caller.User, "user", "",
-		"the `ID` of the user whose sign-in it is (default: none, as for tollbar mcp)")
+		"the `ID` of the user who signs in to servers (default: no user)")
 	return cmd
 }
 

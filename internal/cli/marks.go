@@ -12,12 +12,15 @@ import (
 )
 
 func (a *app) marksCommand() *cobra.Command {
-	list := a.operating(&cobra.Command{Use: "list", Short: "Show the marks that stand", Args: takes(0, 0)}, a.listMarks)
+	list := a.operating(&cobra.Command{Use: "list", Short: "Show the marks that are in force", Args: takes(0, 0)}, a.listMarks)
 	var note string
 	end := &cobra.Command{Use: "clear ID | NAME [KEY...]", Short: "End a mark before its time", Args: takes(1, math.MaxInt)}
 	a.operating(end, func(op operation) error { return a.clearMark(op, note) })
 	end.Flags().StringVar(&note, "note", "", "a `TEXT` for the record")
-	return group("marks", "See and clear the marks that calls have set", list, withAsFlag(end))
+	return group("marks", "See and clear the marks that calls have set",
+		`A mark is set by one call, and restricts later calls in any session. See
+docs/writing-policies.md.`,
+		list, withAsFlag(end))
 }
 
 func (a *app) listMarks(op operation) error {

@@ -92,7 +92,7 @@ func (a *app) stateLocation() (string, error) {
 }
 
 func withAsFlag(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().String("as", "", "the `NAME` to record (default: your login)")
+	cmd.Flags().String("as", "", "the `NAME` to record as having done this (default: your login)")
 	return cmd
 }
 

@@ -19,7 +19,9 @@ import (
 )
 
 func (a *app) permitCommand() *cobra.Command {
-	return group("permit", "Check permits, and make a database demand them", a.permitVerifyCommand(), a.permitSQLCommand(), a.auditCommand())
+	return group("permit", "Check permits, and make a database require them",
+		`A permit is a signed token which proves that the gate allowed one call. See docs/permits.md.`,
+		a.permitVerifyCommand(), a.permitSQLCommand(), a.auditCommand())
 }
 
 func (a *app) permitVerifyCommand() *cobra.Command {
@@ -85,10 +87,9 @@ func (a *app) permitSQLCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sql",
 		Short: "Print the guard that makes PostgreSQL refuse a write without a permit",
-		Long: `Print the guard that makes PostgreSQL refuse a write without a permit.
-
-It needs a superuser, plpython3u, and Python's cryptography package on the server.
-A managed PostgreSQL has none of those: there, the Go package permit is the guard.`,
+		Long: `Print the SQL that makes PostgreSQL refuse a write without a permit. Installing it needs a
+superuser, plpython3u, and Python's cryptography package on the server. Where those are not
+available, as on a managed PostgreSQL, use the Go package "permit" instead.`,
 		Example: "  tollbar permit sql | psql -v ON_ERROR_STOP=1 shop",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {

@@ -34,13 +34,18 @@ func (a *app) pinCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pin [flags] [-- SERVER...]",
 		Short: "Review and accept new or changed tool definitions",
-		Long: `Review and accept new or changed tool definitions: those of SERVER or --url, or else
-of the policy's servers, or else those that the gate has withheld. On a terminal it
-asks first; elsewhere it accepts nothing without --yes.`,
+		Long: `Show each new or changed tool definition, and accept it. The definitions come from SERVER or
+--url. Without those, pin reviews the policy's servers and the tools that the gate has withheld.
+It asks first, so without a terminal it needs --yes.
+
+Pins go into the policy's definitions file, or else into the state. A running gate sees those in
+the state at once, and those in a file when it restarts or reloads. A server's tools are
+accepted for every agent, so give --agent for a server that only one agent uses.`,
 	}
-	cmd.Flags().BoolVar(&flags.check, "check", false, "only show the changes, and exit 1 if there are any")
+	cmd.Flags().BoolVar(&flags.check, "check", false,
+		"accept nothing; exit 1 if there are changes, or 2 if there is nothing to compare")
 	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "accept without asking")
-	agent := cmd.Flags().String("agent", "", "review and accept for the agent of this `NAME` alone")
+	agent := cmd.Flags().String("agent", "", "review and accept only for the agent with this `NAME`")
 	a.operating(withoutVariables(cmd, "agent"), func(op operation) error {
 		if cmd.Flags().Changed("agent") {
 			flags.agent = agent

@@ -28,7 +28,8 @@ func (a *app) replayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay FILE... | --ledger",
 		Short: "Show what a policy would have done to recorded calls",
-		Long: `Show what a policy would have done to recorded calls. It changes no state.
+		Long: `Show what a policy would have done to recorded calls. It changes no state. The exit code is 0
+whatever is decided, and 2 if a recording cannot be read. See docs/testing.md.
 
 Each FILE (or - for standard input) holds JSON or JSON lines, gzipped or not:
   - Tollbar's events
@@ -38,8 +39,8 @@ Each FILE (or - for standard input) holds JSON or JSON lines, gzipped or not:
   - OpenTelemetry GenAI traces or logs, as OTLP JSON
   - Claude Code's transcripts
 
-With --ledger, the calls are those in the state's ledger, and only the ones that
-would end otherwise are shown.`,
+With --ledger, the calls are those in the state's ledger, and replay shows only the calls
+whose decision would change.`,
 		RunE: func(cmd *cobra.Command, files []string) error {
 			if fromLedger == (len(files) > 0) || fromLedger && now != "" {
 				return usageError(cmd, "give either files, or --ledger, whose records have their own times")
@@ -70,9 +71,10 @@ would end otherwise are shown.`,
 		},
 	}
 	cmd.Flags().StringVar(&now, "now", "", "fix the clock at `TIME`, such as 2024-05-15T15:00:00-05:00")
-	cmd.Flags().StringVar(&remember, "remember", "", "with `session`, take each ask as approved and remembered for its session")
+	cmd.Flags().StringVar(&remember, "remember", "", "treat each ask as approved, and remembered for its `session`")
 	cmd.Flags().BoolVar(&fromLedger, "ledger", false, "replay the calls in the state's ledger")
-	cmd.Flags().BoolVar(&live, "live", false, "ask the sources of facts, the hook rules and the judge, in place of reporting \"unknown\"")
+	cmd.Flags().BoolVar(&live, "live", false,
+		"use the real fact sources, hook rules, classifiers and judge, in place of reporting \"unknown\"")
 	return a.withJSONFlag(a.withCallerFlags(cmd))
 }
 

@@ -12,6 +12,8 @@ func (a *app) reportCommand() *cobra.Command {
 	cmd := a.inspecting(&cobra.Command{
 		Use:   "report",
 		Short: "Write a page on what ran, what was stopped, who approved, and under which policies",
+		Long: `Print an HTML page about a period: which calls ran, which were stopped, who approved them, and
+which policies were in force.`,
 		Example: `  tollbar report --since 30d > report.html
   tollbar report --since 2026-01-01 --until 2026-04-01 --json`,
 		Args: takes(0, 0),

@@ -47,9 +47,12 @@ func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- PROGRAM...",
 		Short: "Start a coding agent, or any program, confined to the project",
-		Long: `Start a coding agent, or any program, and exit with its code. It can write only to the project, cannot read
-credentials, and reaches only the policy's hosts and its model's API. A known agent's hook is live with no
-installation. This needs Linux or WSL 2, and bubblewrap.`,
+		Long: `Start a coding agent, or any program, confined to the project. The program can write only to the
+project, cannot read your credentials, and can reach only the policy's hosts and its model's
+API. A known agent gets the hook without installing it. This needs Linux or WSL 2, and
+bubblewrap. See docs/run.md.
+
+The exit code is the program's own, or 2 if it could not be confined.`,
 		Example: "  tollbar run -- claude\n  tollbar run --keep-env NPM_TOKEN -- npm test\n  tollbar run --why ~/.npmrc",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 && r.why == "" && !r.show {

@@ -40,7 +40,11 @@ func (a *app) sandboxCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sandbox SCRIPT",
 		Short: "Run a Python or shell script with no network and none of your files",
-		Args:  takes(1, 1),
+		Long: `Run a Python or shell script with no network and none of your files. The script gets standard
+input, unless that is a terminal. No policy is needed, no rule applies, and nothing is recorded.
+The exit code is 0 if the script succeeded, 1 if it failed, and 2 if it could not be run. See
+docs/sandbox.md.`,
+		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if (f.cpus != 0 || cmd.Flags().Changed("cpus")) && !(0.01 <= f.cpus && f.cpus <= 256) {
 				return errors.New("--cpus must be from 0.01 to 256")
@@ -52,8 +56,8 @@ func (a *app) sandboxCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.tool, "tool", "", "take the settings and files of the policy's tool of this `NAME`")
-	flags.StringVar(&f.language, "language", "", "the `NAME` python or shell (default: by the extension or the first line)")
-	flags.StringVar(&f.runtime, "runtime", "", "the `NAME` gvisor, or bubblewrap, which is weaker (default gvisor)")
+	flags.StringVar(&f.language, "language", "", "the language's `NAME`, python or shell (default: by the file's name or #! line)")
+	flags.StringVar(&f.runtime, "runtime", "", "the runtime's `NAME`: gvisor, or the weaker bubblewrap (default gvisor)")
 	flags.StringVar(&f.memory, "memory", "", "the `SIZE` of its memory (default 64MB)")
 	flags.Float64Var(&f.cpus, "cpus", 0, "the `NUMBER` of processors that it may keep busy (default 0.5)")
 	flags.Var(lengthFlag{&f.timeout, time.Millisecond, 10 * time.Minute}, "timeout", "end it after this long (default 5s)")

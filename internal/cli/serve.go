@@ -55,8 +55,9 @@ func (a *app) serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve [flags] [-- SERVER...]",
 		Short: "Serve the HTTP API, MCP over HTTP, hooks, the model proxy and the console",
-		Long: `Serve the HTTP API, and MCP at /mcp: for the policy's servers, or for the one that is
-named here. Every caller needs a token from "tollbar tokens create", or from an OIDC issuer.`,
+		Long: `Serve the HTTP API, hooks, the model proxy and the console. MCP is served at /mcp, for SERVER or
+--url, or else for the policy's servers. Every caller needs a token from "tollbar tokens
+create", or from an OIDC issuer. See docs/service.md and docs/deployment.md.`,
 		RunE: func(cmd *cobra.Command, command []string) error { return s.run(cmd.Context(), command) },
 	}
 	flags := cmd.Flags()
@@ -64,10 +65,10 @@ named here. Every caller needs a token from "tollbar tokens create", or from an 
 	flags.StringVar(&s.config.Certificate.CertFile, "tls-cert", "", "serve HTTPS with the certificate in this `FILE`")
 	flags.StringVar(&s.config.Certificate.KeyFile, "tls-key", "", "the `FILE` of the certificate's key")
 	flags.StringVar(&s.config.PublicURL, "public-url", "", "the `URL` by which clients reach the server")
-	flags.StringSliceVar(&s.config.AllowHosts, "allow-host", nil, "another `NAME` that clients use for it (repeatable)")
+	flags.StringSliceVar(&s.config.AllowHosts, "allow-host", nil, "another host `NAME` that clients use (repeatable)")
 	flags.StringSliceVar(&s.config.AllowOrigins, "allow-origin", nil, "another `ORIGIN` that requests may have (repeatable)")
 	flags.StringVar(&s.oidc.Issuer, "oidc-issuer", "", "accept JWTs from the issuer with this `URL`")
-	flags.StringVar(&s.oidc.Audience, "oidc-audience", "", "the `AUDIENCE` that they must have")
+	flags.StringVar(&s.oidc.Audience, "oidc-audience", "", "the `AUDIENCE` that a JWT must have")
 	flags.StringVar(&s.oidc.UserClaim, "oidc-user-claim", "sub", "the `CLAIM` that names the user")
 	flags.StringVar(&s.oidc.AgentClaim, "oidc-agent-claim", identity.DefaultAgentClaim, "the `CLAIM` that names the agent")
 	flags.StringVar(&s.oidc.GrantsClaim, "oidc-grants-claim", identity.DefaultGrantsClaim, "the `CLAIM` that lists the grants")
@@ -78,10 +79,12 @@ named here. Every caller needs a token from "tollbar tokens create", or from an 
 	flags.BoolVar(&s.oidc.IDTokens, "oidc-id-tokens", false, "accept ID tokens too, for an issuer whose access tokens are not JWTs")
 	flags.StringVar(&s.config.OIDCClient.ID, "oidc-client-id", "", "sign in to the console through the issuer, as the client with this `ID`; its secret is $"+clientSecretVariable)
 	flags.StringSliceVar(&s.config.OIDCClient.Scopes, "oidc-scope", []string{"profile", "email"}, "a `SCOPE` that the console asks for, beside openid (repeatable)")
-	flags.IntVar(&s.config.Rate, "rate", s.config.Rate, "the most requests a second for each token, or 0 for no limit")
-	flags.IntVar(&s.config.MaxRequests, "max-requests", s.config.MaxRequests, "the most open requests; one token may have half")
+	flags.IntVar(&s.config.Rate, "rate", s.config.Rate, "allow each token `N` requests a second; 0 means no limit")
+	flags.IntVar(&s.config.MaxRequests, "max-requests", s.config.MaxRequests,
+		"allow `N` open requests; one token may have half")
 	flags.StringVar(&s.memory, "max-memory", s.memory, "the `SIZE` of memory that requests share; one token may have half")
-	flags.IntVar(&s.config.MCP.MaxSessions, "max-sessions", s.config.MCP.MaxSessions, "the most MCP sessions; one token may have a quarter")
+	flags.IntVar(&s.config.MCP.MaxSessions, "max-sessions", s.config.MCP.MaxSessions,
+		"allow `N` MCP sessions; one token may have a quarter")
 	flags.Var(lengthFlag{&s.config.Idle, time.Second, year}, "idle", "end an MCP session, or a token's own, that has been idle for this long")
 	return a.withCallTimeoutFlag(a.withWaitFlag(a.withServerFlags(cmd)))
 }

@@ -20,14 +20,16 @@ func (a *app) stateCommand() *cobra.Command {
 	move := &cobra.Command{
 		Use:   "move URL",
 		Short: "Move a state from its folder to PostgreSQL",
-		Long: `Move a state from its folder to an empty PostgreSQL database, and copy its key files.
-The old state can still be read. Gates that use it deny every call from then on.`,
+		Long: `Move a state from its folder to an empty PostgreSQL database, and copy its key files. The old
+state can still be read, but a gate that uses it denies every call.`,
 		Example: "  tollbar state move '${TOLLBAR_DB}' --to-key-dir /etc/tollbar/keys",
 		Args:    takes(1, 1),
 	}
 	move.Flags().StringVar(&keyDir, "to-key-dir", "", "the `DIR` for the key files, to give as --key-dir afterwards (default: a folder of yours)")
 	move.Flags().BoolVar(&again, "again", false, "repeat a move that was interrupted")
-	return group("state", "Back up or move a state, or accept a restored one", a.backupCommand(), a.acceptRestoreCommand(),
+	return group("state", "Back up or move a state, or accept a restored one",
+		`The state holds the ledger, counters, approvals, pins and sessions. See docs/operations.md.`,
+		a.backupCommand(), a.acceptRestoreCommand(),
 		a.inspecting(move, func(op operation) error { return a.moveState(op, keyDir, again) }))
 }
 
@@ -35,8 +37,8 @@ func (a *app) backupCommand() *cobra.Command {
 	return a.inspecting(&cobra.Command{
 		Use:   "backup DIR",
 		Short: "Copy a SQLite state and its keys into a new folder, while gates run",
-		Long: `Copy a SQLite state, as it is at one moment, its key files and the archives in its folder into a new or empty folder.
-Gates can keep running. The folder is a state itself: give it as --state to verify it.`,
+		Long: `Copy a SQLite state, its key files and the archives in its folder into a new or empty folder.
+Gates can keep running. The copy is itself a state, so you can give it as --state to verify it.`,
 		Example: "  tollbar state backup /mnt/backups/monday",
 		Args:    takes(1, 1),
 		// The backup before an upgrade is the only way back.
@@ -90,9 +92,10 @@ func (a *app) acceptRestoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "accept-restore",
 		Short: "Let gates decide on a state that is behind its copied checkpoints",
-		Long: `Gates deny every call while their state lacks records that the last checkpoint in a copy_to file covers.
-Such a state has forgotten charges, used approvals, freezes and revocations. Make up for those first.
-This command records that you accept the state, and running gates then go on.`,
+		Long: `Let gates decide on a state that was restored from a backup. Gates deny every call while their
+state lacks records that a checkpoint in a copy_to file covers, because that state has forgotten
+charges, used approvals, freezes and revocations. Make up for those first, and then run this
+command. With --state, it needs --policy too.`,
 		Example: "  tollbar state accept-restore --policy tollbar.yaml --note 'disk failure'",
 		Args:    takes(0, 0),
 	}

@@ -44,10 +44,11 @@ func (a *app) testCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "test [PATH...]",
 		Short: "Run the *.test.yaml files of a policy",
-		Long: `Run the *.test.yaml files at or under each PATH, or else under the policy's folder.
+		Long: `Run the *.test.yaml files at or under each PATH, or else under the policy's folder. See
+docs/testing.md.
 
-A file is tested against the policy that it names, or the tollbar.yaml beside it.
-With --policy, every file is tested against that one instead.`,
+Each file is tested against the policy that it names, or the tollbar.yaml beside it. With
+--policy, every file is tested against that policy instead.`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if a.policyFile != defaultPolicy {
 				run.fallback = a.policyFile
@@ -69,8 +70,8 @@ With --policy, every file is tested against that one instead.`,
 		},
 	}
 	cmd.Flags().StringVar(&junit, "junit", "", "also write JUnit XML to `FILE`")
-	cmd.Flags().BoolVar(&run.live, "live", false, "ask the sources of facts, and the hook rules, that a test does not stub")
-	cmd.Flags().BoolVar(&run.judge, "judge", false, "ask the real judge too, and report how often it agrees with the tests")
+	cmd.Flags().BoolVar(&run.live, "live", false, "use the real classifiers, hook rules and fact sources, unless stubbed")
+	cmd.Flags().BoolVar(&run.judge, "judge", false, "ask the real judge too, and exit 1 unless it agrees with the tests")
 	return a.withJSONFlag(cmd)
 }
 

@@ -14,10 +14,11 @@ import (
 )
 
 func (a *app) tokensCommand() *cobra.Command {
-	return group("tokens", "Manage the API tokens that `serve` accepts",
+	return group("tokens", "Manage the API tokens that the service accepts",
+		`A token names a caller, and has one or more roles. See docs/service.md.`,
 		a.createTokenCommand(),
 		a.operating(&cobra.Command{Use: "list", Short: "Show every token, without its secret", Args: takes(0, 0)}, a.listTokens),
-		withAsFlag(a.inspecting(&cobra.Command{Use: "revoke ID", Short: "End a token at once", Args: takes(1, 1)}, func(op operation) error {
+		withAsFlag(a.inspecting(&cobra.Command{Use: "revoke ID", Short: "Revoke a token, by its id or its whole text", Args: takes(1, 1)}, func(op operation) error {
 			t, err := identity.RevokeToken(op.ctx, op.ring.Store, op.args[0], op.Name)
 			if err != nil {
 				return err
@@ -32,7 +33,7 @@ func (a *app) createTokenCommand() *cobra.Command {
 	life := 90 * 24 * time.Hour
 	cmd := &cobra.Command{
 		Use:   "create",
-		Short: "Make a token, and print it this once",
+		Short: "Make a token and print it, which is the only time that it is shown",
 		Example: `  tollbar tokens create --agent support --user cust_402 --grant refund
   tollbar tokens create --role approver --user shift-lead --grant manager`,
 		Args: takes(0, 0),
@@ -57,7 +58,7 @@ func (a *app) createTokenCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&roles, "role", []string{string(identity.Agent)}, "its `ROLE`: agent, host, approver, admin, auditor or monitor (repeatable)")
 	flags.StringVar(&t.Name, "name", "", "a `TEXT` that says what it is for")
-	flags.IntVar(&t.Rate, "rate", 0, "the most requests a second (default: the server's)")
+	flags.IntVar(&t.Rate, "rate", 0, "allow it `N` requests a second (default: the server's --rate)")
 	flags.Var(lengthFlag{&life, time.Second, 10 * year}, "expires", "how long it lasts")
 	a.withCallerFlags(cmd)
 	flags.Lookup("session").Usage = "the session `ID` of events that name none (default: one that ends when idle)"
