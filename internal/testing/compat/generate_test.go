@@ -30,6 +30,7 @@ import (
 	"github.com/tollbar/tollbar/internal/state/keys"
 	"github.com/tollbar/tollbar/internal/state/ledger"
 	"github.com/tollbar/tollbar/internal/state/mcpsession"
+	"github.com/tollbar/tollbar/internal/state/session"
 	"github.com/tollbar/tollbar/internal/state/signinlink"
 	"github.com/tollbar/tollbar/internal/state/store"
 	"github.com/tollbar/tollbar/internal/testing/testkit"
@@ -181,6 +182,13 @@ func live(t *testing.T, dir, state string) {
 	maria := identity.Principal{ID: "maria", Roles: []identity.Role{identity.Admin}}
 	n.Cookie, n.Link = text(identity.Cookies.Start(ctx, ring.Store, maria, century)), text(identity.Links.Start(ctx, ring.Store, maria, century))
 	must(boss.SetFrozen(ctx, control.Freeze{Agent: "rogue"}, true))
+	testkit.Check(t, ring.Store.Update(ctx, store.Written, func(tx store.Tx) error {
+		hold := session.Hold{Finding: findings[0].ID, Response: "ask"}
+		_, err := session.AddHold(tx, d.event(`"type":"reply","session":"held","text":""`), hold)
+		return err
+	}))
+	verification := ledger.Verification{By: "boss", Started: now, Report: ledger.Report{Verified: true}}
+	testkit.Check(t, ledger.Remember(ctx, ring.Store, verification))
 	testkit.Check(t, store.Probe(ctx, ring.Store))
 	client := mcpsession.Key("a token", "an id", "")
 	hello := []byte(`{"protocolVersion":"2025-11-25"}`)
