@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 from kit import ROOT, missing, write_policy
+from test_langchain import Model as LangChainModel
+from test_openai_agents import results as openai_results
+from test_openai_agents import script as openai_script
 from test_pydantic_ai import Script
 from tollbar import Gate, StartError, guard
 
@@ -34,19 +37,55 @@ def gate():
         yield gate
 
 
-def test_the_guides_pydantic_ai_samples_run():
-    guide = (ROOT / "docs/frameworks.md").read_text()
-    Path("tollbar.yaml").write_text(re.findall(r"```yaml\n(.*?)```", guide, re.S)[0])
-    common, *others = re.findall(r"```python\n(.*?)```", guide, re.S)
-    script = Script(("refund", {"amount": 20}), "Done.", ("refund", {"amount": 80}))
-    names = {"model": script.model, "user_agrees": lambda question: True}
+@pytest.fixture
+def guide():
+    """Give a function that runs the guide's sample with some text in it, after the guide's common setup."""
+    page = (ROOT / "docs/frameworks.md").read_text()
+    Path("tollbar.yaml").write_text(re.findall(r"```yaml\n(.*?)```", page, re.S)[0])
+    common, *samples = re.findall(r"```python\n(.*?)```", page, re.S)
+    names = {"user_agrees": lambda question: True}
     exec(common, names)
+
+    def run(text, model):
+        [sample] = [sample for sample in samples if text in sample]
+        names["model"] = model
+        exec(sample, names)
+        return names
+
     with names["gate"]:
-        first, second = [sample for sample in others if "result.output" in sample]
-        exec(first, names)
-        assert script.results == ["Refunded 20 to cust_402."]
-        exec(second, names)
-        assert script.results == ["Refunded 80 to cust_402."]
+        yield run
+
+
+def test_the_guides_pydantic_ai_samples_run(guide):
+    script = Script(("refund", {"amount": 20}), "Done.", ("refund", {"amount": 80}))
+    guide("TollbarCapability", script.model)
+    assert script.results == ["Refunded 20 to cust_402."]
+    guide("user_agrees", script.model)
+    assert script.results == ["Refunded 80 to cust_402."]
+
+
+def test_the_guides_langchain_sample_runs(guide):
+    model = LangChainModel(turns=[[("refund", {"amount": 20}), ("refund", {"amount": 500})]])
+    guide("TollbarMiddleware", model)
+    assert model.results[0] == "Refunded 20 to cust_402."
+    assert model.results[1] in (ROOT / "docs/frameworks.md").read_text()
+
+
+def test_the_guides_langgraph_sample_runs(guide):
+    model = LangChainModel(turns=[[("refund", {"amount": 20})]])
+    guide("GuardedToolNode", model)
+    assert model.results == ["Refunded 20 to cust_402."]
+
+
+def test_the_guides_openai_agents_sample_runs(guide):
+    names = guide("guard_agent", openai_script([("refund", {"amount": 20})]))
+    assert openai_results(names["agent"]) == ["Refunded 20 to cust_402."]
+
+
+def test_the_guides_adk_sample_runs(guide):
+    model = ScriptedModel(call("refund", amount=20))
+    play(guide("TollbarPlugin", model)["app"], "Refund me 20.", user="cust_402")
+    assert model.results == [{"result": "Refunded 20 to cust_402."}]
 
 
 def test_guard_passes_on_adks_context(gate):
