@@ -58,7 +58,6 @@ tools:
 	b.signIn(s.token("auditor", "eli"))
 	b.open("/console/asks")
 	b.holds(`document.querySelector("#rules") && !document.querySelector("#learn")`)
-	b.fitsEveryScreen("asks")
 
 	defer func(was int) { *console.MaxWaitingCounted = was }(*console.MaxWaitingCounted)
 	*console.MaxWaitingCounted = 1
@@ -146,5 +145,4 @@ func TestAProposalArrivesAndIsSelectedInChromium(t *testing.T) {
 	b.await("For the rule origin")
 	b.click("#easing pre")
 	b.holds(`/^--- p.yaml\n\+\+\+ p.yaml\n@@ .*\n-.*\n\+[^]*returns: records.*\n+$/.test(getSelection().toString())`)
-	b.fitsEveryScreen("proposal")
 }

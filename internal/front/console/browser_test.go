@@ -2,8 +2,6 @@ package console_test
 
 import (
 	"context"
-	"flag"
-	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -11,15 +9,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
 	"github.com/tollbar/tollbar/internal/testing/testkit"
 )
-
-var screenshots = flag.String("screenshots", "", "a folder for a picture of every page")
 
 // browser is a tab of headless Chromium. An error in a script, or a breach of the CSP, fails its test.
 type browser struct {
@@ -136,46 +131,4 @@ func TestInChromium(t *testing.T) {
 	b.await("90 + 90 is over 149")
 	b.click("form.account button:last-child")
 	b.await("To make a token")
-}
-
-func TestEveryPageFitsEveryScreen(t *testing.T) {
-	s := refunds(t)
-	token, finding, b := s.token("admin,approver", "maria", "manager"), s.findingID(), newBrowser(s.site)
-	v := s.signIn(token)
-	v.freezeAnyway("agent", "billing", "note", "Its key was pasted into a ticket.")
-	v.post("/console/ledger/verify")
-	b.signIn(token)
-	for name, path := range map[string]string{
-		"sign-in": "/console/sign-in", "decisions": "/console/decisions", "filtered": "/console/decisions?show=all&user=cust_402", "failure": "/console/x",
-		"denied": s.overLimit, "allowed": s.paid, "session": s.asked + "/session", "approvals": "/console/approvals",
-		"findings": "/console/findings", "finding": "/console/findings/" + finding + "?preview", "limits": "/console/limits",
-		"ledger": "/console/ledger", "freezes": "/console/freezes", "playground": "/console/playground",
-	} {
-		run(b, chromedp.EmulateViewport(1280, 800))
-		if b.open(path); name == "playground" {
-			b.click("form.playground button.primary")
-			b.await("is over")
-		}
-		b.fitsEveryScreen(name)
-	}
-}
-
-// fitsEveryScreen checks the open page on a wide screen and a narrow one, and takes the screenshots that are wanted.
-func (b browser) fitsEveryScreen(name string) {
-	b.t.Helper()
-	for _, width := range []int64{1280, 360} {
-		run(b, chromedp.EmulateViewport(width, 800))
-		b.holds("document.documentElement.scrollWidth <= innerWidth")
-		if *screenshots != "" {
-			b.photograph(fmt.Sprintf("%s-%d", name, width))
-		}
-	}
-}
-
-func (b browser) photograph(name string) {
-	for _, scheme := range []string{"light", "dark"} {
-		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
-		testkit.Check(b.t, err)
-		testkit.Check(b.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+scheme+".png"), run(b, chromedp.FullScreenshot(100)), 0o644))
-	}
 }

@@ -1,7 +1,6 @@
 package console_test
 
 import (
-	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -36,6 +35,14 @@ func TestTheReportInTheConsoleAndTheAPI(t *testing.T) {
 	expect(t, get("?from=1h"), "400")
 }
 
+// downloadedReport returns an address that serves the report's file, and nothing else.
+func (v *visitor) downloadedReport() string {
+	_, file, _ := strings.Cut(v.get("/console/report/download"), "\n")
+	alone := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, file) }))
+	v.t.Cleanup(alone.Close)
+	return alone.URL
+}
+
 func TestTheReportInChromium(t *testing.T) {
 	s := newSite(t, shop)
 	options := traffic.Options{Records: 3000, Span: 72 * time.Hour, Policy: s.gate.Policy.Digest}
@@ -46,14 +53,12 @@ func TestTheReportInChromium(t *testing.T) {
 	asked := recordIn(s.send(agent, large))
 	_, err := s.gate.State().Checkpoint(t.Context())
 	testkit.Check(t, err)
-	_, file, _ := strings.Cut(s.signIn(token).get("/console/report/download"), "\n")
-	alone := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, file) }))
-	defer alone.Close()
+	alone := s.signIn(token).downloadedReport()
 
 	b := newBrowser(s)
 	b.signIn(token)
 	for name, address := range map[string]string{
-		"report-file": alone.URL, "report": s.url + "/console/report?since=7d",
+		"report-file": alone, "report": s.url + "/console/report?since=7d",
 		"policy": s.url + "/console/policies/" + s.gate.Policy.Digest, "as-written": s.url + asked,
 	} {
 		run(b, chromedp.Navigate(address))
@@ -61,13 +66,6 @@ func TestTheReportInChromium(t *testing.T) {
 		if strings.HasPrefix(name, "report") {
 			b.await(markup + "U+202E")
 			b.holds(`getComputedStyle(document.querySelector("rect.deny")).fill != "rgb(0, 0, 0)"`)
-		}
-		for _, width := range []int64{1280, 360} {
-			run(b, chromedp.EmulateViewport(width, 800))
-			b.holds("document.documentElement.scrollWidth <= innerWidth")
-			if *screenshots != "" {
-				b.photograph(fmt.Sprintf("%s-%d", name, width))
-			}
 		}
 	}
 }

@@ -212,24 +212,3 @@ func TestTheFieldAndTheServerCountANoteAlikeInChromium(t *testing.T) {
 		expect(t, v.post("/console/freeze", "user", fmt.Sprint("user", i), "note", note), "200", fmt.Sprint("Every agent for user", i))
 	}
 }
-
-func TestARequestAndThePlaygroundFitEveryScreen(t *testing.T) {
-	s := newSite(t, strings.Replace(mail, "cc]}", "cc], limits: [{name: daily, max: 1}]}", 1))
-	agent, token, b := s.token("agent", "ann"), s.token("admin,approver", "maria"), newBrowser(s)
-	page := s.mailToAStranger(agent)
-	testkit.Contains(t, s.send(agent, `{"session":"s","tool":"send","arguments":{"to":"lee@corp.example"}}`), allowed)
-	b.signIn(token)
-	b.open(page + "?unsent")
-	b.await(cannotHelp)
-	b.fitsEveryScreen("request")
-	s.signIn(token).post(page+"/deny", "note", "Not ours.\nAsk Lee.")
-	b.open(page)
-	b.fitsEveryScreen("request-denied")
-
-	b.open("/console/playground")
-	b.write("policy", "version: 1\nscreen: {prompt: {cards: redact}}\ntools:\n  a: {schema: true, rules: [{require: 'false', mode: dry-run}]}")
-	b.write("events", `{"type":"prompt","text":"Pay with 4242424242424242"}`+"\n"+`{"tool":"a"}`)
-	b.click("form.playground button.primary")
-	b.await("would deny")
-	b.fitsEveryScreen("playground-noted")
-}

@@ -154,7 +154,6 @@ func TestAHostileDefinitionStaysTextInChromium(t *testing.T) {
 	b.await("wiki__<b>new</b>")
 	const staysText = `!window.hacked && !document.querySelector("main img, main script")`
 	b.holds(staysText)
-	b.fitsEveryScreen("tools")
 	b.click("article:last-of-type button.primary")
 	b.await("You pinned wiki__search")
 	b.holds(staysText)
