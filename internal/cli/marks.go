@@ -12,7 +12,8 @@ import (
 )
 
 func (a *app) marksCommand() *cobra.Command {
-	list := a.operating(&cobra.Command{Use: "list", Short: "Show the marks that are in force", Args: takes(0, 0)}, a.listMarks)
+	list := a.operating(&cobra.Command{Use: "list", Short: "Show the marks that are in force", Args: takes(0, 0)},
+		a.listMarks)
 	var note string
 	end := &cobra.Command{Use: "clear ID | NAME [KEY...]", Short: "End a mark before its time", Args: takes(1, math.MaxInt)}
 	a.operating(end, func(op operation) error { return a.clearMark(op, note) })

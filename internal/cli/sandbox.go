@@ -56,7 +56,8 @@ docs/sandbox.md.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.tool, "tool", "", "take the settings and files of the policy's tool of this `NAME`")
-	flags.StringVar(&f.language, "language", "", "the language's `NAME`, python or shell (default: by the file's name or #! line)")
+	flags.StringVar(&f.language, "language", "",
+		"the language's `NAME`, python or shell (default: by the file's name or #! line)")
 	flags.StringVar(&f.runtime, "runtime", "", "the runtime's `NAME`: gvisor, or the weaker bubblewrap (default gvisor)")
 	flags.StringVar(&f.memory, "memory", "", "the `SIZE` of its memory (default 64MB)")
 	flags.Float64Var(&f.cpus, "cpus", 0, "the `NUMBER` of processors that it may keep busy (default 0.5)")

@@ -14,11 +14,12 @@ import (
 )
 
 func (a *app) tokensCommand() *cobra.Command {
+	revoke := &cobra.Command{Use: "revoke ID", Short: "Revoke a token, by its id or its whole text", Args: takes(1, 1)}
 	return group("tokens", "Manage the API tokens that the service accepts",
 		`A token names a caller, and has one or more roles. See docs/service.md.`,
 		a.createTokenCommand(),
 		a.operating(&cobra.Command{Use: "list", Short: "Show every token, without its secret", Args: takes(0, 0)}, a.listTokens),
-		withAsFlag(a.inspecting(&cobra.Command{Use: "revoke ID", Short: "Revoke a token, by its id or its whole text", Args: takes(1, 1)}, func(op operation) error {
+		withAsFlag(a.inspecting(revoke, func(op operation) error {
 			t, err := identity.RevokeToken(op.ctx, op.ring.Store, op.args[0], op.Name)
 			if err != nil {
 				return err

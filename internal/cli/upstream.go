@@ -29,7 +29,8 @@ func (a *app) withServerFlags(cmd *cobra.Command) *cobra.Command {
 		return nil
 	}
 	cmd.Flags().StringVar(&a.serverURL, "url", "", "the `URL` of an MCP server, in place of a command")
-	cmd.Flags().StringArrayVar(&a.serverHeaders, "header", nil, "a `HEADER` to send to --url, such as 'Authorization: Bearer ${TOKEN}' (repeatable)")
+	cmd.Flags().StringArrayVar(&a.serverHeaders, "header", nil,
+		"a `HEADER` to send to --url, such as 'Authorization: Bearer ${TOKEN}' (repeatable)")
 	return cmd
 }
 
