@@ -83,7 +83,7 @@ type policyWriter struct {
 	page     manual.Page
 	root     *subschema
 	sections []*subschema
-	meanings []string // the paragraphs that a table has shown, which a section need not repeat
+	meanings []string                // the paragraphs that a table has shown, which a section need not repeat
 	places   map[*subschema][]string // where in a policy each section's keys may be written
 }
 
