@@ -33,7 +33,9 @@ const definitions = `[
 func pages(t *testing.T) map[string]string {
 	paths, _ := filepath.Glob("*.md")
 	texts := map[string]string{}
-	for _, path := range append(paths, "../README.md", "../SECURITY.md", "../CONTRIBUTING.md") {
+	paths = append(paths, "../README.md", "../SECURITY.md", "../CONTRIBUTING.md", "../CHANGELOG.md")
+	paths = append(paths, "../examples/README.md", "../deploy/README.md")
+	for _, path := range paths {
 		text, err := os.ReadFile(path)
 		testkit.Check(t, err)
 		texts[path] = string(text)
@@ -102,11 +104,14 @@ func TestEachRecipeTestsAllItsChecks(t *testing.T) {
 	}
 }
 
-func TestReadmeLinksEveryPage(t *testing.T) {
+func TestTheIndexLinksEveryPage(t *testing.T) {
 	all := pages(t)
 	for page := range all {
-		if !strings.HasPrefix(page, "../") && !strings.Contains(all["../README.md"], "(docs/"+page+")") {
-			t.Errorf("README.md has no link to %s", page)
+		if page == "README.md" || strings.HasPrefix(page, "../") {
+			continue
+		}
+		if !strings.Contains(all["README.md"], "("+page+")") {
+			t.Errorf("docs/README.md has no link to %s", page)
 		}
 	}
 }

@@ -198,7 +198,7 @@ tools:
 	}
 }
 
-func TestTheREADMEsFirstCommand(t *testing.T) {
+func TestTheRecordedSessionOfTheFilesExample(t *testing.T) {
 	t.Parallel()
 	example := filepath.Join(testkit.Root(), "examples", "files")
 	files := t.TempDir()
