@@ -37,7 +37,7 @@ func (f *policyFollower) refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if p.Digest != current.Digest {
+	if p.Fingerprint != current.Fingerprint {
 		if err := f.gate.Reload(ctx, p); err != nil {
 			return err
 		}

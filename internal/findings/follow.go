@@ -36,6 +36,12 @@ func KeepSettings(tx store.Tx, policyDigest string, settings watch.Settings) err
 	return errors.Join(watchSettings.Put(tx, "", latestPolicy, settings), watchSettings.Put(tx, "", policyDigest, settings))
 }
 
+// HasSettings reports whether KeepSettings has seen a policy's digest, in any format of the state.
+func HasSettings(r store.Reader, policyDigest string) (bool, error) {
+	row, err := r.Get(store.Key{Table: watchSettings.Name, ID: policyDigest})
+	return row != nil, err
+}
+
 // CatchUp watches what no gate has yet.
 func CatchUp(ctx context.Context, s store.Store) error {
 	settings, found, err := watchSettings.Get(s.View(ctx), "", latestPolicy)

@@ -66,6 +66,9 @@ func OpenForecaster(ctx context.Context, p *policy.Policy, config Config) (f *Fo
 		return nil, err
 	}
 	f.calls = f.mode
+	if err := f.keyOwnDigest(ctx); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
 	if f.limits, err = limit.Adopt(ctx, f.store, p.Limits); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}

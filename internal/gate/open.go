@@ -110,7 +110,7 @@ func New(p *policy.Policy, ring *keys.Ring, config Config) (_ *Instance, err err
 // enter makes sure that this process can sign for the state, and records its policy there.
 func (g *Instance) enter(ctx context.Context) error {
 	if !g.isDurable() {
-		return nil
+		return g.keyOwnDigest(ctx)
 	}
 	if err := store.CheckWritable(g.store); err != nil {
 		return err
@@ -123,11 +123,18 @@ func (g *Instance) enter(ctx context.Context) error {
 			return fmt.Errorf("%w\nevery replica needs the same key files; give their folder as --key-dir", err)
 		}
 	}
+	if err := g.keyOwnDigest(ctx); err != nil {
+		return err
+	}
 	return g.recordPolicy(ctx, g.Policy)
 }
 
 // Reload puts a policy in force once it is recorded. If that fails, the old one stays.
 func (g *Instance) Reload(ctx context.Context, p *policy.Policy) error {
+	p, err := withSafeDigest(ctx, g.store, p)
+	if err != nil {
+		return err
+	}
 	l, err := g.load(p)
 	if err != nil {
 		return err
@@ -167,7 +174,7 @@ func (g *Instance) recordPolicy(ctx context.Context, p *policy.Policy) error {
 	}
 	var text *policy.Text
 	if isNeeded, err := ledger.NeedsPolicyText(g.store.View(ctx), p.Digest); isNeeded || err != nil {
-		text = p.Text()
+		text = p.TextBesideDigest()
 	}
 	err := g.store.Update(ctx, store.Synced, func(tx store.Tx) error {
 		if done, err := isRecorded(tx); done || err != nil {

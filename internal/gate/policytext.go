@@ -11,7 +11,7 @@ import (
 func (g *Gate) PolicyText(ctx context.Context, digest string) (ledger.KeptPolicy, error) {
 	kept, err := ledger.ReadPolicy(g.View(ctx), digest)
 	if kept.Text == nil && digest == g.Policy.Digest {
-		return ledger.KeptPolicy{Text: g.Policy.Text()}, nil
+		return ledger.KeptPolicy{Text: g.Policy.TextBesideDigest()}, nil
 	}
 	return kept, err
 }

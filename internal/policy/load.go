@@ -120,8 +120,10 @@ func Load(path string, options Options) (*Policy, error) {
 	}
 	l.noteUnreadVars(top["vars"], c.passedVars)
 	l.Notes = l.Notes.Sorted()
-	l.Digest = hex.EncodeToString(l.digest.Sum(nil))
+	l.Fingerprint = hex.EncodeToString(l.digest.Sum(nil))
+	l.Digest = l.Fingerprint
 	p := l.Policy
+	p.hasSecretVars = len(l.data.Secrets) > 0
 	p.text = sync.OnceValue(func() *Text { return p.makeText(c.sources) })
 	return p, nil
 }

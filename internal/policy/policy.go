@@ -26,11 +26,15 @@ const DefaultSessionExpiry = 7 * 24 * time.Hour
 
 // Policy is a compiled policy. It does not change, and is safe for concurrent use.
 type Policy struct {
-	File   string
-	Dir    string
-	Name   string
-	Digest string   // covers the policy, what it extends, its vars, its schema files and its definitions
-	Files  []string // those that the digest covers
+	File string
+	Dir  string
+	Name string
+	// Fingerprint is a hash of the policy, what it extends, its vars, its schema files and its definitions. It is only
+	// for comparing, since whoever also has the policy's Text could test guesses at its secrets.
+	Fingerprint string
+	// Digest names the policy in records. It is the fingerprint, until a gate keys that of a policy with secrets.
+	Digest string
+	Files  []string // those that the fingerprint covers
 	DryRun bool
 	Sealed bool // as in its Options
 
@@ -74,8 +78,9 @@ type Policy struct {
 	variables []string // that it names
 	named     []string // files, likewise
 
-	vars map[string]any
-	text func() *Text
+	vars          map[string]any
+	hasSecretVars bool // some var has a variable's value
+	text          func() *Text
 
 	presetLists []string // as in the composer
 
@@ -86,6 +91,13 @@ type Policy struct {
 	globs     []*entry
 
 	tools *cache.Cache[toolKey, *Tool]
+}
+
+// WithDigest returns the same policy under another digest.
+func (p *Policy) WithDigest(digest string) *Policy {
+	renamed := *p
+	renamed.Digest = digest
+	return &renamed
 }
 
 // OwnFiles returns, in full, the policy and each file that it relies on.

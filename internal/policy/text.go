@@ -22,6 +22,8 @@ type Text struct {
 type TextFile struct {
 	Name string `json:"name"` // a path from the top file's folder, or preset:NAME
 	Text string `json:"text"`
+
+	isMasked bool // known only to the process that loaded the policy
 }
 
 // TextCheck is a rule or a limit.
@@ -33,12 +35,33 @@ type TextCheck struct {
 // Text returns the policy as it was written. The first call searches it for secrets, which takes some milliseconds.
 func (p *Policy) Text() *Text { return p.text() }
 
+// HasSecrets reports whether the fingerprint covers a value that the Text hides.
+func (p *Policy) HasSecrets() bool {
+	return p.hasSecretVars || slices.ContainsFunc(p.Text().Files, func(f TextFile) bool { return f.isMasked })
+}
+
+// TextBesideDigest returns the Text that a reader of the policy's digest may have. If that is the fingerprint, as in
+// format 1, a file with a secret is withheld whole.
+func (p *Policy) TextBesideDigest() *Text {
+	t := *p.Text()
+	t.Files = slices.Clone(t.Files)
+	for i, f := range t.Files {
+		if f.isMasked && p.Digest == p.Fingerprint {
+			t.Files[i].Text = "# This file is withheld, since it has a secret and earlier records have its plain hash.\n"
+		}
+	}
+	return &t
+}
+
 func (p *Policy) makeText(sources []*source) *Text {
 	t := &Text{Name: p.Name, DryRun: p.DryRun}
 	for _, s := range sources {
-		t.Files = append(t.Files, TextFile{p.relativeName(s.name), string(s.Text)})
+		t.Files = append(t.Files, TextFile{Name: p.relativeName(s.name), Text: string(s.Text)})
 	}
 	hide := maskFiles(t.Files)
+	for i, s := range sources {
+		t.Files[i].isMasked = t.Files[i].Text != string(s.Text)
+	}
 	add := func(c Check, condition string) {
 		condition = strings.Join(strings.Fields(hide(condition)), " ")
 		lazymap.Set(&t.Checks, c.ID, TextCheck{Place{p.relativeName(c.File), c.Line}, condition})

@@ -72,7 +72,7 @@ func (r *reloader) reload(ctx context.Context, stamp string) (done bool) {
 	case r.stamp() != stamp:
 		return false
 	case err != nil:
-	case p.Digest == r.gate.Current().Policy.Digest:
+	case p.Fingerprint == r.gate.Current().Policy.Fingerprint:
 		return true
 	default:
 		err = r.CheckPolicy(p)
@@ -89,7 +89,7 @@ func (r *reloader) reload(ctx context.Context, stamp string) (done bool) {
 		return false
 	}
 	r.telemetry.reloads.WithLabelValues("loaded").Inc()
-	r.Log.Info("loaded the policy", "digest", p.Digest[:12])
+	r.Log.Info("loaded the policy", "digest", r.gate.Current().Policy.Digest[:12])
 	for _, warning := range p.Warnings.Sorted() {
 		r.Log.Warn(warning.String())
 	}

@@ -48,7 +48,7 @@ func (x *Explainer) Record(ctx context.Context, number int64) (*Explanation, err
 	}
 	e := &Explanation{
 		Record: r.Number, Time: r.Time, Tool: r.Tool, Arguments: r.Arguments, Verdict: r.Decision, Reason: r.Reason, Rule: r.Rule,
-		DryRun: r.DryRun, Approval: r.Approval, Causes: []Cause{}, PolicyChanged: r.Policy != x.policy.Digest,
+		DryRun: r.DryRun, Approval: r.Approval, Causes: []Cause{}, PolicyChanged: r.Policy != x.gate.Policy.Digest,
 	}
 	kept, unread := x.gate.PolicyText(ctx, r.Policy)
 	then := pastPolicy{kept.Text, e.PolicyChanged}

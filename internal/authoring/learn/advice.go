@@ -28,15 +28,15 @@ type Advice struct {
 // ErrOtherPolicy says that a policy's files are no longer those that a gate has loaded.
 var ErrOtherPolicy = errors.New("the policy's files are not those of the policy in force")
 
-// Advise works out the advice for the policy that has a digest. Its errors may quote secrets, but for ErrOtherPolicy
-// and ErrNoCalls.
-func (l *Learner) Advise(ctx context.Context, digest string) (*Advice, error) {
+// Advise works out the advice for the policy that has a fingerprint. Its errors may quote secrets, but for
+// ErrOtherPolicy and ErrNoCalls.
+func (l *Learner) Advise(ctx context.Context, fingerprint string) (*Advice, error) {
 	original, err := yamledit.Read(l.File)
 	if err != nil {
 		return nil, errors.Join(ErrOtherPolicy, err)
 	}
 	loaded, err := l.load(original)
-	if err != nil || loaded.Digest != digest {
+	if err != nil || loaded.Fingerprint != fingerprint {
 		return nil, errors.Join(ErrOtherPolicy, err)
 	}
 	first, err := l.read(ctx, original)

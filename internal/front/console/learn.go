@@ -113,7 +113,7 @@ func (c *console) advise(g *gate.Gate, run learning) (advice *learn.Advice, fail
 			File: g.Policy.File, Options: policy.Options{Definitions: g.Policy.DefinitionsFile}, Config: g.ScratchConfig(),
 			Source: learn.Ledger{Store: g, After: run.First - 1, Last: run.Last},
 		}
-		advice, err = l.Advise(ctx, run.Policy)
+		advice, err = l.Advise(ctx, g.Policy.Fingerprint)
 	}
 	switch {
 	case err == nil:

@@ -1,6 +1,10 @@
 package ledger
 
 import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 
 	"github.com/tollbar/tollbar/internal/policy"
@@ -11,6 +15,28 @@ import (
 // A table finds that record by the policy's digest. Its copy of the text serves once the record has been pruned, since
 // a gate may go on deciding by a policy for longer than records are kept.
 var policyTexts = store.Table[KeptPolicy]{Name: "policy_texts"}
+
+// digestKey holds the state's key for the digests of policies with secrets. No record or export has it.
+const digestKey store.Single[string] = "policy-digest-key"
+
+// KeyedDigest returns the digest that stands for a policy's fingerprint, or "" if the state has no key yet.
+func KeyedDigest(r store.Reader, fingerprint string) (string, error) {
+	key, found, err := digestKey.Get(r)
+	if !found || err != nil {
+		return "", err
+	}
+	mac := hmac.New(sha256.New, []byte(key))
+	mac.Write([]byte(fingerprint))
+	return hex.EncodeToString(mac.Sum(nil)), nil
+}
+
+// MakeDigestKey gives the state its key, unless it has one.
+func MakeDigestKey(tx store.Tx) error {
+	if _, found, err := digestKey.Get(tx); found || err != nil {
+		return err
+	}
+	return digestKey.Put(tx, rand.Text())
+}
 
 // KeptPolicy is the text of a policy, and the record that has it.
 type KeptPolicy struct {
