@@ -42,6 +42,8 @@ var parsed = sync.OnceValue(func() *template.Template {
 		"table":    newTable,
 		"style":    func() template.CSS { return template.CSS(pageStyle + Style) },
 		"policy":   ContentPolicy,
+
+		"maxPolicyTexts": func() int { return maxPolicyTexts },
 	}).Parse(templates))
 })
 

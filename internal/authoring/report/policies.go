@@ -54,7 +54,7 @@ func (m *maker) listPolicies() {
 		if i < maxPolicyTexts {
 			m.readText(p)
 		} else {
-			p.WhyNoText = "Its text is left out. A report on a shorter period has it."
+			p.WhyNoText = "Its text is left out of this report."
 		}
 	}
 }

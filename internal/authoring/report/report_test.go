@@ -106,7 +106,9 @@ func countExport(t *testing.T, state store.View, period Period) map[string]int {
 
 // readFigures returns each number of a page that is not 0.
 func readFigures(page string) map[string]int {
-	all := func(pattern, text string) [][]string { return regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) }
+	all := func(pattern, text string) [][]string {
+		return regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1)
+	}
 	figures := map[string]int{}
 	add := func(name, digits string) {
 		var n int
