@@ -27,7 +27,8 @@ var secretSettings = []string{
 
 var (
 	// secretVar is narrower than secretName, since a var such as `secret` or `key` is data that rules compare.
-	secretVar     = lazy.Regexp(`(?i)(api_?key|token|password|passwd|.secret)$`)
+	secretVar = lazy.Regexp(`(?i)(?:(?:api|access|private|secret|signing|encryption|license)[_-]?keys?|` +
+		`(?:^|api_|access_|auth_)tokens|token|passwords?|passwd|passphrase|(?:^|[_-])(?:pass|pwd)|.secret)$`)
 	comment       = lazy.Regexp(`(?m)(?:^|[ \t])#.*`)
 	notInVariable = lazy.Regexp(`[^A-Z0-9]+`)
 )
@@ -36,7 +37,7 @@ var (
 func hideSecrets(root *yamldoc.Node) (notes []string) {
 	variables, isTaken := map[*yamldoc.Node]string{}, map[string]bool{}
 	root.EachScalar(func(path []string, n *yamldoc.Node, text, before string) {
-		if variables[n] != "" || !spellsSecret(path, text, before) {
+		if variables[n] != "" || !spellsSecret(path, n, text, before) {
 			return
 		}
 		base := notInVariable().ReplaceAllString(strings.ToUpper(strings.Join(path, "_")), "_")
@@ -52,8 +53,12 @@ func hideSecrets(root *yamldoc.Node) (notes []string) {
 	return notes
 }
 
-// spellsSecret reports whether a scalar is a connection's setting that has a secret in its own text.
-func spellsSecret(path []string, text, before string) bool {
+// spellsSecret reports whether a scalar is a connection's setting or a var that has a secret in its own text.
+func spellsSecret(path []string, n *yamldoc.Node, text, before string) bool {
+	if len(path) > 1 && path[0] == "vars" && n.IsText() { // a variable cannot stand for a number
+		_, secrets := findSecrets(path, text, before).masked()
+		return secrets != nil
+	}
 	if !isAt(path, expanding) {
 		return false
 	}
@@ -74,7 +79,7 @@ func findSecrets(path []string, text, before string) *secretText {
 	switch {
 	case isAt(path, secretSettings), isSetting && isSecretFlag,
 		isHeaderOrEnv(path) && secretName().MatchString(name),
-		path[0] == "vars" && secretVar().MatchString(name):
+		path[0] == "vars" && slices.ContainsFunc(path[1:], secretVar().MatchString):
 		s.markGroups(wholeText())
 	case isHeaderOrEnv(path):
 		s.markRandomWords(0, len(text))
@@ -123,13 +128,15 @@ func maskFiles(files []TextFile) (hide func(string) string) {
 // taken back, so the text of every header and every variable under `env` goes too, whatever its name.
 func maskFile(f TextFile) (text string, secrets []string) {
 	doc := yamldoc.Parse(f.Name, []byte(f.Text)) // loading has changed the first tree
+	// As a list, this var has the paths that the coding preset guards.
+	bareSecret := doc.Root.Get("vars").Get("secret")
 	masked := map[*yamldoc.Node]string{}
 	doc.Root.EachScalar(func(path []string, n *yamldoc.Node, written, before string) {
 		text := cmp.Or(masked[n], written) // an alias puts one value in several places
 		s := findSecrets(path, text, before)
 		clean, found := s.masked()
 		secrets = append(secrets, found...)
-		if isHeaderOrEnv(path) {
+		if isHeaderOrEnv(path) || n == bareSecret {
 			s.markGroups(wholeText())
 			clean, _ = s.masked()
 		}

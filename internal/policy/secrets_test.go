@@ -45,3 +45,31 @@ slack: {token: hush, signing_secret: hush, channel: C0123456789, workspace: T012
 	testkit.Check(t, err)
 	testkit.Contains(t, strings.Join(notes, "\n"), "p.yaml:23 may hold a secret, so it is printed as ${SLACK_TOKEN}")
 }
+
+func TestSecretsInVarsAndInACommandsWordsAreNeitherPrintedNorKept(t *testing.T) {
+	const text = `version: 1
+vars:
+  password: hush
+  db_pass: hush
+  apiKeys: [hush, hush]
+  tokens: {sales: hush}
+  signing_key: hush
+  max_tokens: 4096
+  bypass: night
+  key: order_id
+servers:
+  a: {command: [remote, --header, "X-Api-Key:hush", --header, "Authorization:${AUTH}"]}
+  b: {command: [docker, run, "my-auth:1.2", --config, '{"apiKey":"hush"}']}
+`
+	form, _, err := Print("p.yaml", Options{Text: []byte(text)})
+	testkit.Check(t, err)
+	withBare := strings.Replace(text, "  password:", "  secret: hush\n  password:", 1)
+	for _, shown := range []string{string(form), string(Masked([]byte(withBare)))} {
+		if strings.Contains(shown, "hush") {
+			t.Error("a secret is shown:", shown)
+		}
+		for _, kept := range []string{"4096", "night", "order_id", "Authorization:${AUTH}", "my-auth:1.2"} {
+			testkit.Contains(t, shown, kept)
+		}
+	}
+}

@@ -18,7 +18,9 @@ const (
 
 	secretWord = `(?:authorization|auth|cookie|key|token|secret|password|passwd|passphrase|pwd|credentials?|signature|` +
 		`\b(?:pass|sig|pat|code)|[_-](?:pass|pw|pat|sig))`
-	authScheme = `(?:bearer|basic|token|bot|apikey)`
+	// secretHeader fits a header in a command, which needs no space after its colon.
+	secretHeader = `(?:^|[\s"'=])(?:x-[\w-]*` + secretWord + `|authorization|api-?key|cookie):`
+	authScheme   = `(?:bearer|basic|token|bot|apikey)`
 )
 
 var (
@@ -31,8 +33,8 @@ var (
 	// In each of these, the groups are the secrets.
 	wholeText   = lazy.Regexp(`(?s)^(?:https?://[^/@]*(?:/|$))?(.*)`)
 	urlPassword = lazy.Regexp(`://[^\s/:@]*:(?:\d+/|([^\s"']+)@)|https?://([^\s/:@]+)@|^[^\s:]*:(\S+)@(?:tcp|unix)\(`)
-	assignment  = lazy.Regexp(`(?i)(?:` + secretWord + `["']?\s*(?:=|:\s)|--[\w-]*` + secretWord + `\s)\s*(?:` + authScheme + `\s+)?` +
-		`('[^']*'|"[^"]*"|[^\s&;]+)|\bbearer\s+(\S{8,})`)
+	assignment  = lazy.Regexp(`(?i)(?:` + secretWord + `(?:["']?\s*(?:=|:\s)|["']:)|--[\w-]*` + secretWord + `\s|` +
+		secretHeader + `)\s*(?:` + authScheme + `\s+)?('[^']*'|"[^"]*"|[^\s&;]+)|\bbearer\s+(\S{8,})`)
 	urlTail  = lazy.Regexp(`https?://[^\s/?#]*(\S+)`)
 	longWord = lazy.Regexp(`[\w+-]{20,}`)
 	// mixed fits a word that goes from letters to digits too often to be a name.
