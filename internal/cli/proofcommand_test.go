@@ -22,23 +22,26 @@ func TestTheCommandBesideAProofWorksAsItIsPrinted(t *testing.T) {
 	server := s.serve()
 	jar, _ := cookiejar.New(nil)
 	browser := &http.Client{Jar: jar}
-	read := func(response *http.Response, err error) (string, http.Header) {
+	get := func(path string) (string, http.Header) {
+		response, err := browser.Get(server.url + path)
 		testkit.Check(t, err)
 		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
 		testkit.Check(t, err)
 		return string(body), response.Header
 	}
-	read(browser.PostForm(server.url+"/console/sign-in", url.Values{"token": {token}}))
+	signedIn, err := browser.PostForm(server.url+"/console/sign-in", url.Values{"token": {token}})
+	testkit.Check(t, err)
+	defer signedIn.Body.Close()
 	for _, before := range []string{"ledger checkpoint", "keys rotate --ledger"} {
 		s.run(0, strings.Fields(before)...)
 		s.run(0, "ledger", "checkpoint")
-		page, _ := read(browser.Get(server.url + "/console/records/2"))
+		page, _ := get("/console/records/2")
 		printed := regexp.MustCompile(`>(tollbar ledger verify --proof.*?)<`).FindStringSubmatch(page)
 		if printed == nil {
 			t.Fatalf("there is no command in %s", page)
 		}
-		proof, header := read(browser.Get(server.url + "/console/records/2/proof"))
+		proof, header := get("/console/records/2/proof")
 		_, name, _ := strings.Cut(header.Get("Content-Disposition"), "filename=")
 		// The folder has only the download: no policy, no state and no key.
 		out, err := command(t, testkit.Files(t, name, proof), "sh", "-c", html.UnescapeString(printed[1])).CombinedOutput()

@@ -41,11 +41,11 @@ func nextWholeRelease(search *ledger.Search, counter string, call int64) (found 
 	}
 	err = releases.After(call).EachStored(func(stored store.Record) error {
 		r, damage := ledger.Open(stored)
-		if damage != nil || r.About != 0 {
-			return nil
+		if damage == nil && r.About == 0 {
+			found = append(found, &r)
+			return ledger.ErrStop
 		}
-		found = append(found, &r)
-		return ledger.ErrStop
+		return nil
 	})
 	return found, err
 }

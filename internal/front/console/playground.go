@@ -18,6 +18,7 @@ import (
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/state/ledger"
 	"github.com/tollbar/tollbar/internal/text/hint"
+	"github.com/tollbar/tollbar/internal/text/htmltext"
 	"github.com/tollbar/tollbar/internal/text/yamldoc"
 )
 
@@ -127,7 +128,7 @@ func shortened(all yamldoc.Problems) yamldoc.Problems {
 		return all
 	}
 	rest := all[maxPlayProblems]
-	rest.Message = "from here on, " + count(len(all)-maxPlayProblems, "more problem")
+	rest.Message = "from here on, " + htmltext.Count(len(all)-maxPlayProblems, "more problem")
 	return append(all[:maxPlayProblems:maxPlayProblems], rest)
 }
 

@@ -124,9 +124,6 @@ func brief(raw json.RawMessage) template.HTML {
 	return template.HTML(out.String())
 }
 
-// These are for the pages' own sentences.
-var number, count = htmltext.Number, htmltext.Count
-
 // timeTag renders a time in UTC. The page's script then puts it in the reader's zone.
 func timeTag(t time.Time, class string) template.HTML {
 	t, layout := t.UTC(), "2 Jan 15:04:05 UTC"
