@@ -15,6 +15,7 @@ import (
 
 // launcher returns the sandbox's first command, which says that it is ready and waits for a line that may hold an
 // RLIMIT_AS. So the limits and the clock start with the script, and no script starts without them.
+// RLIMIT_AS counts each thread's whole stack, so under it the launcher also cuts stacks to 1 MiB.
 func (s *Settings) launcher() ([]string, error) {
 	interpreter, err := s.interpreter()
 	processes := s.Processes
