@@ -44,7 +44,8 @@ func TestTutorialForOwnAgents(t *testing.T) {
 	program, err := exec.LookPath("tollbar")
 	testkit.Check(t, err)
 	library := filepath.Join(testkit.Root(), "clients", "python", "src")
-	followTutorial(t, "tutorial-own-agent.md", "PYTHONPATH="+library, "PYTHONDONTWRITEBYTECODE=1", "TOLLBAR_BINARY="+program)
+	followTutorial(t, "tutorial-own-agent.md",
+		"PYTHONPATH="+library, "PYTHONDONTWRITEBYTECODE=1", "TOLLBAR_BINARY="+program)
 }
 
 // tutorialBlock matches a fenced block, and the name of its file if the page says to save it.
