@@ -84,7 +84,7 @@ func TestTheFullestCounterComesFirstAndAnyCanBeFound(t *testing.T) {
 	second := v.get(match(`rel="next" href="(.*?)"`, first))
 	expect(t, second, "200", "in any 24h. User40.", "User31.", "!User41.", "!More")
 	expect(t, v.get("/console/limits?q=user31"), "200", "User31. 31 of 100", "!User32.")
-	expect(t, v.get("/console/limits?q=DAILY+r31"), "200", "User31.", "!User32.")
+	expect(t, v.get("/console/limits?q=DAILY+31"), "200", "User31.", "!User32.")
 	expect(t, v.get("/console/limits?q=window"), "200", "No counter matches")
 	expect(t, v.get("/console/limits?limit=pay/weekly"), "200", "No counter matches")
 	expect(t, v.get("/console/limits?limit=pay/daily&skip=-4"), "200", "User100.")
