@@ -53,6 +53,9 @@ func pageAfterSignIn(r *http.Request) string {
 	if err != nil || ownPage(from.Path) == "" {
 		from = &url.URL{Path: Path}
 	}
+	if from.Path == Path+"/freeze" { // a warning is shown at the form's address, which has no page
+		from.Path = Path + "/freezes"
+	}
 	return with(from, unsentFlag, 1)
 }
 

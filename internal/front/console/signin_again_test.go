@@ -103,7 +103,10 @@ func TestSigningInAgainLeadsBackToTheRequest(t *testing.T) {
 
 func TestAnyFormThatCameTooLateSaysSo(t *testing.T) {
 	s := newSite(t, shop)
-	for from, want := range map[string]string{s.url + "/console/freezes?user=a": "200 /console/freezes\n", "": atDecisions} {
+	const atFreezes = "200 /console/freezes\n"
+	for from, want := range map[string]string{
+		s.url + "/console/freezes?user=a": atFreezes, s.url + "/console/freeze": atFreezes, "": atDecisions,
+	} {
 		v := s.stranger()
 		asked := v.do("POST", "/console/freeze", url.Values{"user": {"a"}}, "Referer", from)
 		expect(t, asked, atSignIn, "nothing was changed")
@@ -124,4 +127,44 @@ func TestASignInThatEndsOnARequestsPageLeadsBackInChromium(t *testing.T) {
 	run(b, chromedp.SendKeys(`input[name="token"]`, s.token("approver", "maria", "manager")+"\r"))
 	b.await("nothing was approved or denied in your name")
 	b.holds(`location.pathname + location.search == "` + page + `"`)
+}
+
+func TestANoteOutlastsItsSignInInChromium(t *testing.T) {
+	s := newSite(t, `{version: 1, name: n, tools: {pay: {schema: true, ask: true, quorum: 2}}}`)
+	token, b := s.token("admin,approver", "maria"), newBrowser(s)
+	page := s.ask(s.token("agent", "ann"), `{"tool":"pay"}`)
+	endSignIn := func() {
+		run(b, chromedp.Evaluate[bool](`{
+			const form = document.querySelector("form.account");
+			fetch(form.action, {method: "POST", body: new URLSearchParams(new FormData(form))});
+			true
+		}`))
+		b.await("To make a token")
+	}
+	signInAs := func(token string) {
+		run(b, chromedp.SendKeys(`input[name="token"]`, token+"\r"))
+		b.await("Why it asks")
+	}
+	noteIs := func(want string) {
+		t.Helper()
+		b.holds(`document.querySelector("[name=note]").value == "` + want + `"`)
+	}
+	b.signIn(token)
+	for _, path := range []string{"/console/approvals", page} {
+		b.open(path)
+		noteIs("")
+		run(b, chromedp.SendKeys(`[name="note"]`, "Half a thought"))
+		endSignIn()
+		signInAs(token)
+		noteIs("Half a thought")
+	}
+	endSignIn()
+	signInAs(s.token("approver", "lee"))
+	noteIs("")
+
+	run(b, chromedp.SendKeys(`[name="note"]`, "Rang them."))
+	b.click("article button.primary")
+	b.await("1 of 2")
+	b.open(page)
+	noteIs("")
 }

@@ -249,6 +249,27 @@ function keepDraft(form) {
   form.querySelector("[data-discard]").addEventListener("click", () => draft.write(null));
 }
 
+// keepNotes carries the notes that are being typed over a sign-in or a refusal, within one tab and for one reader.
+// Any other page ends them, so a note that was sent does not come back.
+function keepNotes() {
+  const { reader } = document.body.dataset;
+  const store = (kept) => sessionStorage.setItem("notes", JSON.stringify(kept));
+  const kept = JSON.parse(sessionStorage.getItem("notes"));
+  if (document.querySelector("[data-interrupts]")) return store({ ...kept, isInterrupted: true });
+
+  const notes = (kept?.isInterrupted && kept.reader === reader && kept.notes) || {};
+  for (const field of all("[name=note]").filter((field) => notes[field.form.action])) {
+    field.value = notes[field.form.action];
+    field.dataset.edited = "true";
+  }
+  function save() {
+    store({ reader, notes: Object.fromEntries(all("[name=note]").map((field) => [field.form.action, field.value])) });
+  }
+  save();
+  addEventListener("input", save);
+  document.querySelector("form.account")?.addEventListener("submit", () => store(null));
+}
+
 // numberLines gives an editor a number for each of its lines, as they come and go.
 function numberLines(editor) {
   const numbers = editor.querySelector("ol");
@@ -292,4 +313,9 @@ addEventListener("DOMContentLoaded", () => {
   all("#live").forEach(keepLive);
   all("[data-load]").forEach(fill);
   all("[data-in-place]").forEach(submitInPlace);
+  try {
+    keepNotes();
+  } catch {
+    // Storage may be turned off.
+  }
 });
