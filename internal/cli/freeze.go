@@ -54,11 +54,14 @@ func (a *app) freezing(cmd *cobra.Command, frozen bool, list *bool) *cobra.Comma
 	return withoutVariables(withAsFlag(cmd), "agent", "user")
 }
 
-// warnOfUnseenNames comes after the freeze, which must not wait for a search.
+// warnOfUnseenNames comes after the freeze, which must wait for neither a search nor an answer: scripts run it.
 func (a *app) warnOfUnseenNames(op operation, f control.Freeze) {
 	warnings, _ := op.UnseenNames(op.ctx, f) // the freeze holds all the same
 	for _, warning := range warnings {
 		a.warnf("tollbar: warning: %s", warning)
+	}
+	if len(warnings) > 0 {
+		a.warnf("It is frozen all the same. To take that back, run `tollbar unfreeze` with the same names.")
 	}
 }
 
