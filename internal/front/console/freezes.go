@@ -55,7 +55,7 @@ func (c *console) warningsOn(r *web.Request, f control.Freeze) ([]string, error)
 	}
 	if f.Stops(r.Who.Caller.Agent, self) {
 		return []string{"this freezes you; you could not approve a request or lift a freeze here, not even this one, " +
-			"until another administrator or `tollbar unfreeze` lifts it"}, nil
+			"until another administrator or the command tollbar unfreeze lifts it"}, nil
 	}
 	return c.Operator(r).UnseenNames(r.Context(), f)
 }

@@ -41,8 +41,8 @@ func TestABodyRemovedByHandIsNotCalledErased(t *testing.T) {
 	testkit.Check(t, err)
 
 	const gone = "no erasure names it"
-	expect(t, v.get(erased), "200", "has been erased", "verified", "!"+gone)
-	expect(t, v.get(removed), "200", gone, "!erased", "!verified")
+	expect(t, v.get(erased), "200", "has been erased", "verified", "!did not run", "!"+gone)
+	expect(t, v.get(removed), "200", gone, "!erased", "!verified", "!did not run")
 	expect(t, v.get(removed+"/proof"), "409", gone)
 	for _, list := range []string{v.get("/console/decisions"), v.get("/console/decisions?show=all&tool=refund")} {
 		if strings.Count(list, gone) != 1 || !strings.Contains(list, ">erased<") {
