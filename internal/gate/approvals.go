@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +22,6 @@ import (
 // settleApproval applies what a person has answered to the call's asks, or makes a new request. It returns nil if no
 // approval is involved.
 func (c *call) settleApproval(tx store.Tx) (*approval.Bound, error) {
-	c.record.body.AsksAgain = false // the transaction may be a retry
 	if o := c.worst(false); o != nil && o.verdict != event.Ask || c.tool == nil || !c.tool.MayAsk && !c.held {
 		return nil, nil
 	}
@@ -57,7 +57,7 @@ func (c *call) settleApproval(tx store.Tx) (*approval.Bound, error) {
 		c.answerWith(event.Allow, r)
 		r.Status = approval.Used
 	case len(asks) == 0 && stands && r.Status == approval.Pending:
-		r.Status = approval.Superseded
+		r.Supersede()
 	case len(asks) == 0:
 		return nil, nil
 	case isRefused:
@@ -72,12 +72,25 @@ func (c *call) settleApproval(tx store.Tx) (*approval.Bound, error) {
 		if !stands {
 			return nil, nil
 		}
-		r.Status = approval.Superseded // or the call could run a second time on it
+		r.Supersede() // or the call could run a second time on it
 	case !stands || !covered:
 		return r, c.askAnew(tx, r, asks)
 	}
-	c.record.body.AsksAgain = r.Status == approval.Pending
 	return r, nil
+}
+
+// noteRequest adds to the call's record what it did with a request, if it has one.
+func (r *draft) noteRequest(request *approval.Bound) {
+	r.body.AsksAgain, r.body.ExpiresIn, r.body.Supersedes = false, 0, 0 // the transaction may be a retry
+	if request == nil {
+		return
+	}
+	r.body.Supersedes = request.Superseded
+	if request.Record == 0 { // it is new
+		r.body.ExpiresIn = int64(math.Ceil(request.Expires.Sub(request.Created).Seconds()))
+	} else {
+		r.body.AsksAgain = request.Status == approval.Pending
+	}
 }
 
 // isCoveredBy reports whether the approvals of a request count for the call as it asks now.

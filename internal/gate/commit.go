@@ -64,6 +64,7 @@ func (live) settle(c *call, tx store.Tx, current *session.Session) (d event.Deci
 	if c.request, err = c.settleApproval(tx); err != nil {
 		return d, err
 	}
+	c.record.noteRequest(c.request)
 	d = c.decision()
 	if c.delegatedToHost {
 		c.delegateToHost(&d)

@@ -190,8 +190,7 @@ func (h *History) reliveEnd(ctx context.Context, r *ledger.Record, e *event.Even
 	return h.store.Update(ctx, store.Written, func(tx store.Tx) (err error) {
 		if r.Type == ledger.Voided {
 			past.pairing = session.PairingOf(e)
-			_, err = past.undo(tx)
-			return err
+			return past.undo(tx, new(ledger.Body))
 		}
 		keys := past.onError
 		if r.Released != nil && slices.ContainsFunc(r.Evaluations, func(e event.Evaluation) bool { return e.Rule == restarted }) {

@@ -81,7 +81,7 @@ func (r *draft) append(tx store.Tx, d *event.Decision) (err error) {
 		body, prepared = r.denied, ledger.Prepared{}
 		body.Cut, body.Write = maps.Clone(body.Cut), nil
 		body.Tags, body.Charges, body.Released = r.body.Tags, r.body.Charges, r.body.Released // set in the transaction
-		body.Exceeded = r.body.Exceeded
+		body.Exceeded, body.Supersedes = r.body.Exceeded, r.body.Supersedes
 	}
 	body.Message, body.Evaluations, body.Checked = d.Message, d.Evaluations, d.Checked
 	body.Approval, body.Detected, body.DelegatedToHost = d.Approval, d.Detected, d.DelegatedToHost

@@ -27,13 +27,16 @@ func (c *call) allowance(record int64) *allowance {
 	return &allowance{pairing: c.running, record: record, charges: c.chargeKeys(), marks: c.marks, approval: c.request}
 }
 
-// undo gives back the charges, the marks, the approval and the call's place in its session.
-func (a *allowance) undo(tx store.Tx) (released []ledger.Charge, err error) {
-	released, err = limit.Release(tx, a.charges...)
+// undo gives back the charges, the marks, the approval and the call's place in its session. It notes in a body
+// what it changed.
+func (a *allowance) undo(tx store.Tx, body *ledger.Body) (err error) {
+	body.Released, err = limit.Release(tx, a.charges...)
 	for _, change := range a.marks {
 		err = errors.Join(err, change.Undo(tx, a.record))
 	}
-	return released, errors.Join(err, a.approval.GiveBack(tx), session.Unopen(tx, a.pairing, a.record))
+	superseded, approvalErr := a.approval.GiveBack(tx)
+	body.Supersedes = superseded
+	return errors.Join(err, approvalErr, session.Unopen(tx, a.pairing, a.record))
 }
 
 // Void takes back the allow of a call that has a ticket, and that did not run. It stands in for the call's result.
@@ -62,7 +65,7 @@ func (g *Gate) void(ctx context.Context, e *event.Event, a *allowance, d *event.
 		if mayVoid, err := repeat.Forget(tx, e); !mayVoid {
 			return err
 		}
-		voided.body.Released, err = a.undo(tx)
+		err = a.undo(tx, &voided.body)
 		if err := errors.Join(err, repeat.ReleaseNonce(tx, e), g.endInTranscript(tx, e, a.record, ledger.Failed)); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"time"
 
 	"github.com/tollbar/tollbar/internal/check/origin"
 	"github.com/tollbar/tollbar/internal/event"
@@ -13,11 +14,7 @@ import (
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/state/approval"
 	"github.com/tollbar/tollbar/internal/state/ledger"
-	"github.com/tollbar/tollbar/internal/state/store"
 )
-
-// maxWaitingCounted bounds the requests that are read to tell those that wait from those that have expired.
-var maxWaitingCounted = 2000
 
 type asksPage struct {
 	Period      period
@@ -27,21 +24,16 @@ type asksPage struct {
 	Rules       []askingRule // those that ask most come first
 	// WouldAsk counts the calls that ran, and that only a dry run kept from asking.
 	WouldAsk int64
-	// HasUncounted says that more requests wait than were read, so those with no answer cannot be told apart.
-	HasUncounted bool
-	Pruned       int64
-	Learning     learning
-	IsStale      bool // the proposal is for an earlier policy
+	Pruned   int64
+	Learning learning
+	IsStale  bool // the proposal is for an earlier policy
 }
 
 // askCounts is the calls that asked, and what became of the requests that they made.
 type askCounts struct {
-	Calls, Requests                    int64
-	Approved, Denied, Expired, Waiting int64
+	Calls, Requests                                int64
+	Approved, Denied, Superseded, Expired, Waiting int64
 }
-
-// Unanswered counts the requests that have expired or still wait.
-func (n askCounts) Unanswered() int64 { return n.Expired + n.Waiting }
 
 // Answered counts the requests that were approved or denied.
 func (n askCounts) Answered() int64 { return n.Approved + n.Denied }
@@ -64,16 +56,17 @@ type askingRule struct {
 
 // outcomes sorts the calls that made a request by what became of it.
 type outcomes struct {
-	requests, approved, denied, waiting ledger.Set
+	requests, approved, denied, superseded, waiting ledger.Set
 }
 
 // count counts some of the calls that asked.
 func (o outcomes) count(calls ledger.Set) askCounts {
 	n := askCounts{
 		Calls: calls.Count(), Requests: calls.CountIn(o.requests),
-		Approved: calls.CountIn(o.approved), Denied: calls.CountIn(o.denied), Waiting: calls.CountIn(o.waiting),
+		Approved: calls.CountIn(o.approved), Denied: calls.CountIn(o.denied),
+		Superseded: calls.CountIn(o.superseded), Waiting: calls.CountIn(o.waiting),
 	}
-	n.Expired = n.Requests - n.Answered() - n.Waiting
+	n.Expired = n.Requests - n.Answered() - n.Superseded - n.Waiting
 	return n
 }
 
@@ -102,16 +95,11 @@ func (c *console) asks(w http.ResponseWriter, r *web.Request) (err error) {
 	if err != nil {
 		return err
 	}
-	waiting, err := c.Operator(r).Waiting(r.Context(), store.Search{Items: maxWaitingCounted, Reads: maxWaitingCounted},
-		func(*approval.Request) bool { return true })
+	o, err := outcomesOf(asked, c.View(r).Now(), inForce.ApprovalExpiry)
 	if err != nil {
 		return err
 	}
-	o, err := outcomesOf(search, asked, waiting.Items)
-	if err != nil {
-		return err
-	}
-	p.Total, p.WouldAsk, p.HasUncounted, p.Pruned = o.count(asked), dry.Count(), waiting.Next != "", search.Pruned
+	p.Total, p.WouldAsk, p.Pruned = o.count(asked), dry.Count(), search.Pruned
 	for id, own := range byRule {
 		p.Rules = append(p.Rules, askingRule{
 			askCounts: o.count(own), ID: id, TextCheck: inForce.Text().Checks[id],
@@ -126,21 +114,40 @@ func (c *console) asks(w http.ResponseWriter, r *web.Request) (err error) {
 }
 
 // outcomesOf sorts the calls that asked. A request that was given both answers counts as denied.
-func outcomesOf(search *ledger.Search, asked ledger.Set, waiting []approval.Request) (o outcomes, err error) {
+func outcomesOf(asked ledger.Set, now time.Time, usualExpiry time.Duration) (o outcomes, err error) {
 	if o.requests, err = asked.Where(ledger.Filter{Requests: true}); err != nil {
 		return o, err
 	}
 	approved, approvedErr := o.requests.Where(ledger.Filter{Approved: true})
 	denied, deniedErr := o.requests.Where(ledger.Filter{Answer: string(approval.Denied)})
-	if err := errors.Join(approvedErr, deniedErr); err != nil {
+	superseded, supersededErr := o.requests.Where(ledger.Filter{Superseded: true})
+	if err := errors.Join(approvedErr, deniedErr, supersededErr); err != nil {
 		return o, err
 	}
-	var calls []int64
-	for _, request := range waiting {
-		calls = append(calls, request.Record)
+	unanswered := o.requests.Without(approved).Without(denied)
+	o.denied, o.approved, o.superseded = denied, approved.Without(denied), unanswered.And(superseded)
+	o.waiting, err = unexpired(unanswered.Without(superseded), now, usualExpiry)
+	return o, err
+}
+
+// unexpired returns the calls whose requests have time left. Records of format 1 do not say how long a request is open,
+// so those get the usual time.
+func unexpired(calls ledger.Set, now time.Time, usualExpiry time.Duration) (ledger.Set, error) {
+	madeWithin := func(expiry time.Duration) ledger.Filter {
+		return ledger.Filter{Since: now.Add(-expiry + time.Nanosecond)}
 	}
-	o.waiting = o.requests.And(search.Of(calls...))
-	o.denied = denied.Without(o.waiting)
-	o.approved = approved.Without(denied).Without(o.waiting)
-	return o, nil
+	found, foundErr := calls.Where(madeWithin(usualExpiry))
+	byExpiry, groupErr := calls.GroupBy(ledger.ByExpiry)
+	if err := errors.Join(foundErr, groupErr); err != nil {
+		return found, err
+	}
+	for text, group := range byExpiry {
+		expiry, parseErr := time.ParseDuration(text)
+		recent, recentErr := group.Where(madeWithin(expiry))
+		if err := errors.Join(parseErr, recentErr); err != nil {
+			return found, err
+		}
+		found = found.Without(group).Or(recent)
+	}
+	return found, nil
 }

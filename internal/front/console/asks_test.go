@@ -58,10 +58,30 @@ tools:
 	b.signIn(s.token("auditor", "eli"))
 	b.open("/console/asks")
 	b.holds(`document.querySelector("#rules") && !document.querySelector("#learn")`)
+}
 
-	defer func(was int) { *console.MaxWaitingCounted = was }(*console.MaxWaitingCounted)
-	*console.MaxWaitingCounted = 1
-	expect(t, maria.get("/console/asks?last=24h"), "200", "4 unanswered", "Too many wait", "!2 expired")
+func TestAsksTellsSupersededRequestsFromExpiredOnes(t *testing.T) {
+	asking := func(rule string) string {
+		return `{version: 1, name: n, tools: {pay: {schema: true, rules: [{name: large, else: ask, ` + rule + `}]}}}`
+	}
+	s := newSite(t, asking("require: args.amount <= 100, expiry: 10m"))
+	host, v := s.token("host", ""), s.signIn(s.token("admin", "maria"))
+	for _, user := range []string{"replaced", "unneeded", "late"} {
+		s.ask(host, payment(user, 120))
+	}
+	s.reload(asking("require: args.amount <= 100, expiry: 5h, quorum: 2"))
+	s.ask(host, payment("replaced", 120))
+	s.reload(asking("require: args.amount <= 200"))
+	testkit.Contains(t, s.send(host, payment("unneeded", 120)), allowed)
+	expect(t, v.get("/console/asks"), "200", "4 requests", "0 expired2 waiting 2 superseded")
+
+	s.behind.Store(int64(-20 * time.Minute))
+	s.send(host, payment("late", 120)) // its request has expired, so this closes nothing
+	expect(t, v.get("/console/asks"), "200", "1 expired1 waiting 2 superseded")
+	s.behind.Store(int64(-4 * time.Hour))
+	testkit.Contains(t, cellsOf(v.get("/console/asks"), "pay/large"), "| 4 | 4 | 0 | 0 | 1 | 1 | 2 |")
+	s.behind.Store(int64(-5 * time.Hour))
+	expect(t, v.get("/console/asks"), "200", "2 expired0 waiting 2 superseded")
 }
 
 // office asks about payments to addresses that look_up gave, until its results are said to be records.

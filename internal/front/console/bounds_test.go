@@ -1,4 +1,4 @@
 package console
 
-// These let tests reach the bounds of Asks with a few records.
-var MaxWaitingCounted, MaxLearnedRecords = &maxWaitingCounted, &maxLearnedRecords
+// MaxLearnedRecords lets tests reach the bound of a proposal with a few records.
+var MaxLearnedRecords = &maxLearnedRecords

@@ -15,6 +15,9 @@ import (
 type Bound struct {
 	Request
 	call string // the digest that it is bound to
+
+	// Superseded is the record of the call whose open request was closed through this value, if any.
+	Superseded int64
 }
 
 // CallKey returns the digest that binds a request to a call with these arguments. It leaves out a label, which a
@@ -37,10 +40,13 @@ func Latest(r store.Reader, call string) (*Bound, error) {
 	return b, err
 }
 
+// Supersede closes the request, which its call no longer needs. Save stores it.
+func (r *Bound) Supersede() { r.Status, r.Superseded = Superseded, r.Record }
+
 // Replace closes the request that r holds, and puts a new one in its place, which waits for so long. Save stores it.
 func (r *Bound) Replace(tx store.Tx, fresh Request, expiry time.Duration) (err error) {
 	if r.Status == Pending || r.Status == Approved {
-		r.Status = Superseded
+		r.Supersede()
 	}
 	if r.ID != "" {
 		err = r.put(tx)
@@ -66,29 +72,29 @@ func (r *Bound) Save(tx store.Tx, record int64) error {
 }
 
 // GiveBack lets an approval be used again, since its call did not run. It reads the request anew, which an operator
-// may have changed or erased meanwhile.
-func (r *Bound) GiveBack(tx store.Tx) error {
+// may have changed or erased meanwhile. If the call has asked again since, it closes that request, and returns its record.
+func (r *Bound) GiveBack(tx store.Tx) (superseded int64, err error) {
 	if r == nil || r.Status != Used {
-		return nil
+		return 0, nil
 	}
 	used, _, err := approvals.Get(tx, "", r.ID)
 	if err != nil || used.Status != Used {
-		return err
+		return 0, err
 	}
 	id, found, err := latestApproval.Get(tx, "", r.call)
 	if !found { // a later request has been erased
-		return err
+		return 0, err
 	}
 	if id != r.ID {
 		newer, _, err := approvals.Get(tx, "", id)
 		if err != nil || newer.Status != Pending { // a later answer stands
-			return err
+			return 0, err
 		}
-		newer.Status = Superseded
+		newer.Status, superseded = Superseded, newer.Record
 		if err := errors.Join(newer.put(tx), latestApproval.Put(tx, "", r.call, r.ID)); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	used.Status = Approved
-	return used.put(tx)
+	return superseded, used.put(tx)
 }

@@ -23,17 +23,18 @@ type Filter struct {
 	User         string
 	Since, Until time.Time // Until itself is left out
 
-	Decided  bool   // only calls, uses of MCP features, and whatever else was denied
-	Bodiless bool   // only records whose bodies are gone
-	Requests bool   // only calls that made a request for approval
-	Approved bool   // only calls whose requests were given every approval that they needed
-	Caller   string // the user whom the record is for
-	Operator string // who did what the record says
-	Approver string // who answered the call's request
-	Answer   string // that the call's request was given: approved or denied
-	AskedBy  string // the ID of a rule that asked
-	Approval string // a request's ID
-	Counter  string // that was released
+	Decided    bool   // only calls, uses of MCP features, and whatever else was denied
+	Bodiless   bool   // only records whose bodies are gone
+	Requests   bool   // only calls that made a request for approval
+	Approved   bool   // only calls whose requests were given every approval that they needed
+	Superseded bool   // only calls whose requests were closed by a later call, while still open
+	Caller     string // the user whom the record is for
+	Operator   string // who did what the record says
+	Approver   string // who answered the call's request
+	Answer     string // that the call's request was given: approved or denied
+	AskedBy    string // the ID of a rule that asked
+	Approval   string // a request's ID
+	Counter    string // that was released
 }
 
 var types = []string{
@@ -78,6 +79,9 @@ func (f Filter) conditions() (all [][]term) {
 	}
 	if f.Approved {
 		all = append(all, []term{approvedRecord})
+	}
+	if f.Superseded {
+		all = append(all, []term{supersededRecord})
 	}
 	if f.Decided {
 		all = append(all, []term{decidedRecord})

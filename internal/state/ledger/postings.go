@@ -65,6 +65,9 @@ func (s scanned) read(ctx context.Context, view store.View, after, end int64) er
 		s.add(stored.Number, anyRecord)
 		s.add(stored.Number, ownTerms(&r)...)
 		s.add(r.About, answerTerms(&r)...)
+		if r.Supersedes != 0 {
+			s.add(r.Supersedes, supersededRecord)
+		}
 		if !r.Time.IsZero() {
 			s.timesOf(blockOf(stored.Number))[(stored.Number-1)%blockSize] = nanoseconds(r.Time)
 		}

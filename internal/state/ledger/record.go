@@ -153,6 +153,10 @@ type Body struct {
 	OperatorUnchecked bool `json:"operatorUnchecked,omitempty"`
 	// AsksAgain marks an ask whose request an earlier call made.
 	AsksAgain bool `json:"asksAgain,omitempty"`
+	// ExpiresIn is for how many seconds the request that this call made is open.
+	ExpiresIn int64 `json:"expiresIn,omitempty"`
+	// Supersedes is the record of the call whose open request this one closed.
+	Supersedes int64 `json:"supersedes,omitempty"`
 	// Partial marks an approval after which its request still needs another.
 	Partial bool `json:"partial,omitempty"`
 }

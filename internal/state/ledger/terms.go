@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tollbar/tollbar/internal/event"
 )
@@ -28,6 +29,7 @@ const (
 	ByRule     Field = "rule"     // each rule that the record names or that objected, by its name and by its ID
 	ByObjector Field = "objector" // each rule or limit that objected, by its ID
 	ByAskedBy  Field = "asked-by" // those of them that made the decision an ask
+	ByExpiry   Field = "expiry"   // for how long the request that a call made is open, as time.Duration writes it
 
 	byApproval     Field = "approval"
 	byCounter      Field = "released"
@@ -49,12 +51,13 @@ type term struct {
 }
 
 var (
-	anyRecord      = term{byKind, "any"}
-	decidedRecord  = term{byKind, "decided"}
-	bodilessRecord = term{byKind, "bodiless"}
-	requestRecord  = term{byKind, "request"}  // a call that made a request for approval
-	approvedRecord = term{byKind, "approved"} // one whose request was given every approval that it needed
-	damagedRecord  = term{byKind, "damaged"}
+	anyRecord        = term{byKind, "any"}
+	decidedRecord    = term{byKind, "decided"}
+	bodilessRecord   = term{byKind, "bodiless"}
+	requestRecord    = term{byKind, "request"}    // a call that made a request for approval
+	approvedRecord   = term{byKind, "approved"}   // one whose request was given every approval that it needed
+	supersededRecord = term{byKind, "superseded"} // one whose request a later record closed
+	damagedRecord    = term{byKind, "damaged"}
 )
 
 // id names the term's row in a segment.
@@ -93,6 +96,9 @@ func ownTerms(r *Record) []term {
 	}
 	if r.Decision == event.Ask && r.Approval != "" && !r.AsksAgain {
 		all = append(all, requestRecord)
+	}
+	if r.ExpiresIn != 0 {
+		all = append(all, term{ByExpiry, (time.Duration(r.ExpiresIn) * time.Second).String()})
 	}
 	if r.About != 0 {
 		all = append(all, aboutTerm(r.About))
