@@ -16,12 +16,12 @@ func TestTutorialForMCPServers(t *testing.T) {
 	t.Parallel()
 	// This npx runs the installed copies of the two packages, so that the test downloads nothing.
 	npx := fmt.Sprintf(`#!/bin/sh
-case $2 in
+case $3 in
 @modelcontextprotocol/inspector) program=%q ;;
 @modelcontextprotocol/server-filesystem) program=%q ;;
 *) exit 127 ;;
 esac
-shift 2
+shift 3
 exec %q "$program" "$@"
 `, testkit.Peer(t, "mcp-inspector"), testkit.Peer(t, "mcp-server-filesystem"), testkit.Node22(t))
 	bin := testkit.Files(t, "npx", npx)
