@@ -128,6 +128,12 @@ func TestAnAuditorReadsEveryRouteAndChangesNothing(t *testing.T) {
 	testkit.Contains(t, s.visit(s.token("admin - -")).send("GET /console/freezes", nil), `action="/console/unfreeze"`)
 }
 
+func TestNoLinkOfAnEmptyConsoleRefusesAnAuditor(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, auditedPolicy)
+	s.visit(s.token("auditor - ann")).crawl("no secret")
+}
+
 // crawl follows every link of the console, and returns the paths. No page may refuse the visitor, have the secret, or
 // have a form that changes something.
 func (v *visitor) crawl(secret string) []string {
