@@ -66,6 +66,18 @@ func spellsSecret(path []string, n *yamldoc.Node, text, before string) bool {
 	return masked != text
 }
 
+// spellsVarSecret reports whether a text at a path in a var is a secret, which no decision may then show. It makes
+// only the cheap tests of findSecrets, since every load runs it.
+func spellsVarSecret(v yamldoc.Field, path []string, n *yamldoc.Node) bool {
+	if !n.IsText() || isPreset(n.File()) {
+		return false
+	}
+	text := n.Value().(string)
+	isNamedSecret := secretVar().MatchString(v.Name) || slices.ContainsFunc(path, secretVar().MatchString) ||
+		v.Name == "secret" && v.Value.IsText()
+	return text != "" && (isNamedSecret || strings.Contains(text, "@") && urlPassword().MatchString(text))
+}
+
 // findSecrets marks the secrets in a scalar, by where it stands and how it looks. Before is the word before it in a
 // command.
 func findSecrets(path []string, text, before string) *secretText {

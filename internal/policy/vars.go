@@ -20,7 +20,12 @@ func (l *loader) readVars(n *yamldoc.Node, decides bool) {
 	var pairs []yamldoc.Field
 	for _, f := range n.Pairs() {
 		checkIdentifier(f)
-		expanded := f.Value.Rewrite(func(_ []string, n *yamldoc.Node) *yamldoc.Node { return l.expandVar(f.Name, n, decides) })
+		expanded := f.Value.Rewrite(func(path []string, n *yamldoc.Node) *yamldoc.Node {
+			if spellsVarSecret(f, path, n) {
+				l.data.Secrets[f.Name] = append(l.data.Secrets[f.Name], n.Value().(string))
+			}
+			return l.expandVar(f.Name, n, decides)
+		})
 		l.data.Values[f.Name] = expanded.Value()
 		f.Value = expanded
 		pairs = append(pairs, f)

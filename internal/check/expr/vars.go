@@ -17,7 +17,8 @@ const varsName = "vars"
 // Data is a policy's `vars`.
 type Data struct {
 	Values map[string]any // JSON values
-	// Secrets holds, by a var's name, the values of the environment variables in it. No explanation or error shows them.
+	// Secrets holds, by a var's name, the values of the environment variables in it, and the secrets that it spells
+	// out. No explanation or error shows them.
 	Secrets map[string][]string
 }
 
