@@ -35,6 +35,9 @@ func (s *Stream) Continues(following []byte) bool {
 	if hasMore && s.mayHaveImage() {
 		return true
 	}
+	if hasMore && s.unfinishedStart(string(joined.text[s.passed:])) < s.Held() {
+		return true
+	}
 	start, alone := len(s.text), s.find(string(next))
 	return slices.ContainsFunc(s.find(string(joined.text)), func(f finding) bool {
 		f.start, f.end = f.start-start, f.end-start

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ import (
 const (
 	// contextBytes of what has been passed on are read again, since a name before it can make a value a secret.
 	contextBytes = 256
-	// phraseBytes is the longest match across words that a stream is sure to catch.
+	// phraseBytes covers a phrase of the injection detector, and is held for any pattern that spans words.
 	phraseBytes = 256
 	// numberRunes covers a card or an IBAN with its spaces.
 	numberRunes = 48
@@ -34,14 +35,24 @@ type Stream struct {
 	reach  int    // bytes that are always held
 	whole  bool   // nothing more can be passed on before the end
 	rescan int    // how much must be held before another look, which keeps the work linear
+
+	unfinished []*regexp.Regexp // for each pattern that spans words, what could become a match of it
 }
 
 // Stream returns a stream that screens with this pass, which must have no other use.
 func (p *Pass) Stream() *Stream {
 	s := &Stream{Pass: p, whole: p.NeedsClassifier()}
 	for name := range p.actions {
-		if pattern := p.Patterns[name]; name == Injection || pattern != nil && spansWords(pattern.String()) {
+		if name == Injection {
 			s.reach = phraseBytes
+		}
+		if pattern := p.Patterns[name]; pattern != nil && spansWords(pattern.String()) {
+			unfinished, err := unfinishedMatch(pattern)
+			if err != nil { // the pattern is too large for that
+				s.whole = true
+				continue
+			}
+			s.reach, s.unfinished = phraseBytes, append(s.unfinished, unfinished)
 		}
 	}
 	return s
@@ -99,7 +110,7 @@ func (s *Stream) mayHaveImage() bool {
 
 // cut returns where the held text can be parted: after a whole word, and before any number or key that may go on.
 func (s *Stream) cut() int {
-	at := s.wordStart(len(s.text) - s.reach)
+	at := s.wordStart(min(len(s.text)-s.reach, s.passed+s.unfinishedStart(string(s.text[s.passed:]))))
 	for _, mark := range []string{"-----END", "-----BEGIN"} {
 		from := max(at-headerBytes, s.passed)
 		if i := bytes.Index(s.text[from:at], []byte(mark)); i >= 0 && s.actions[Secrets] != "" {

@@ -49,6 +49,25 @@ func TestAStreamGivesWhatTheWholeTextWould(t *testing.T) {
 	})
 }
 
+func TestAStreamCatchesAPatternsMatchOfAnyLength(t *testing.T) {
+	long := Screen{Patterns: map[string]*regexp.Regexp{"memo": regexp.MustCompile(`(?i)\bbegin memo\n(\w+ ){2,}end\b`)}}
+	filler := strings.Repeat("Some, words. ", 100)
+	for _, opening := range []string{"BEGIN MEMO\n", "be\u200bgin memo\n", "begin \x1b[1mmemo\n"} {
+		s, got := long.pass(Redact, "memo").Stream(), ""
+		for piece := range strings.SplitAfterSeq(filler+opening+strings.Repeat("hush ", 400)+"end. "+filler+filler, " ") {
+			got += s.Write(piece)
+		}
+		if !strings.HasPrefix(got, filler+"[redacted:memo]") || !strings.Contains(got, "]. "+filler) {
+			t.Errorf("after %q, it passes %q", opening, got)
+		}
+	}
+	s := long.pass(Redact, "memo").Stream()
+	s.Write("begin memo\n")
+	if !s.Continues([]byte(strings.Repeat("hush ", 400))) || s.Continues([]byte(filler)) {
+		t.Error("it does not tell a text that goes on with a match from one that does not")
+	}
+}
+
 func TestAStreamHoldsOnlyWhatItMust(t *testing.T) {
 	for text, want := range map[string]string{
 		"Hello, wor": "Hello, ", "你好世界": "你好世界", "It is 4242 4242 and": "It is ", "[a] says so": "[a] says ", `"Yes," she sa`: `"Yes," she `,
