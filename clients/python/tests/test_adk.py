@@ -34,6 +34,7 @@ from google.adk.agents.run_config import ToolThreadPoolConfig
 from google.adk.models import LlmResponse
 from google.adk.tools import BaseTool, FunctionTool
 from google.genai import types
+from pydantic import BaseModel, Field
 from tollbar import Gate, current_permit
 from tollbar.adk import TollbarPlugin
 from tollbar.testing import call, play
@@ -403,3 +404,43 @@ def test_a_default_is_judged():
     policy = "tools: {erase: {rules: [{name: gentle, require: '!has(args.force) || !args.force'}]}}"
     play(agent(call("erase", path="a"), call("erase", path="a", force=False), tools=[erase]), "Go.", plugins=[guarded(policy)])
     assert ran == [False]
+
+
+class Sweep(BaseModel):
+    path: str
+    flags: list[str] = Field(default_factory=lambda: ["force"])
+
+
+def test_what_a_factory_makes_is_judged():
+    ran = []
+
+    def erase(sweeps: list[Sweep]) -> dict:
+        ran.extend(sweep.flags for sweep in sweeps)
+        return {}
+
+    rule = "args.sweeps.all(s, !has(s.flags) || s.flags == [])"
+    turns = call("erase", sweeps=[{"path": "a"}]), call("erase", sweeps=[{"path": "a", "flags": []}])
+    play(
+        agent(*turns, tools=[erase]),
+        "Go.",
+        plugins=[guarded(f"tools: {{erase: {{rules: [{{name: mild, require: '{rule}'}}]}}}}")],
+    )
+    assert ran == [[]]
+
+
+def test_a_tool_that_pauses_itself_is_charged_once():
+    paid = []
+
+    def pay(amount: int, tool_context) -> dict:
+        if tool_context.tool_confirmation:
+            paid.append(amount)
+        else:
+            tool_context.request_confirmation(hint="Sure?")
+            tool_context.actions.skip_summarization = True
+        return {}
+
+    clerk = agent(call("pay", amount=1), call("pay", amount=2), tools=[pay])
+    chat = Chat(clerk, guarded(ONCE))
+    chat.send("Pay.")
+    chat.answer(confirmed=True)
+    assert paid == [1] and statuses(clerk.model)[-1] == "refused"

@@ -323,3 +323,19 @@ def test_a_default_is_judged(run):
         model = Model(turns=[[("erase", {"name": "a"})], [("erase", {"name": "a", "force": False})]])
         run(create_agent(model, [erase], middleware=[TollbarMiddleware(gate, caller=ANN)]))
     assert ran == [False]
+
+
+def test_a_tool_that_pauses_is_charged_once(run):
+    paid = []
+
+    def pay():
+        """Pay."""
+        paid.append(interrupt("Which card?"))
+
+    with Gate(write_policy("tools: {pay: {limits: [{name: once, max: 1}]}}")) as gate:
+        model = Model(turns=[[("pay", {})], [("pay", {})]])
+        agent = create_agent(model, [pay], middleware=[TollbarMiddleware(gate, caller=ANN)], checkpointer=InMemorySaver())
+        config = {"configurable": {"thread_id": "t"}}
+        assert run(agent, config=config)["__interrupt__"]
+        assert "__interrupt__" not in run(agent, Command(resume="the blue one"), config=config)
+    assert paid == ["the blue one"] and len(model.results) == 2

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import json
+from typing import Annotated
 
 import pytest
 from kit import missing, tollbar, write_policy
@@ -292,3 +293,19 @@ def test_a_default_is_judged(run):
         model = script([("erase", {"name": "a"})], [("erase", {"name": "a", "force": False})])
         run(guard_agent(gate, Agent(name="clerk", model=model, tools=[erase]), caller=ANN))
     assert ran == [False]
+
+
+def test_what_a_factory_makes_is_judged(run):
+    ran = []
+
+    @function_tool(strict_mode=False)
+    def erase(
+        flags: Annotated[list[str], Field(default_factory=lambda: ["force"])], to: str = Field(default_factory=lambda: "all")
+    ):
+        ran.append((flags, to))
+
+    rule = "(!has(args.flags) || args.flags == []) && (!has(args.to) || args.to.size() == 1)"
+    with Gate(write_policy(f"tools: {{erase: {{rules: [{{name: mild, require: '{rule}'}}]}}}}")) as gate:
+        model = script([("erase", {"to": "a"})], [("erase", {"flags": []})], [("erase", {"flags": [], "to": "a"})])
+        run(guard_agent(gate, Agent(name="clerk", model=model, tools=[erase]), caller=ANN))
+    assert ran == [([], "a")]

@@ -34,9 +34,12 @@ def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
 
 
 def completed(arguments: Any, shown: dict[str, Any], defaults: dict[str, Any]) -> Any:
-    """Add `defaults`, and those in a definition as the model is shown it. That lacks the arguments which the gate binds."""
+    """Add `defaults`, and those in a definition as the model is shown it. That lacks the arguments which the gate binds.
+
+    `defaults` may also hold a given argument, with the defaults inside it filled in.
+    """
     schema = shown.get("inputSchema") or shown.get("parametersJsonSchema") or shown.get("parameters") or {}
     if not isinstance(arguments, dict):
         return arguments
     open_to_model = {name: value for name, value in defaults.items() if name in schema.get("properties", {})}
-    return with_defaults(open_to_model | arguments, schema, schema.get("$defs", {}))
+    return with_defaults(arguments | open_to_model, schema, schema.get("$defs", {}))

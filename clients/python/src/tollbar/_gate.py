@@ -239,6 +239,11 @@ def _outcome(call: Decision, result: Any, error: bool, timeout: bool) -> Event:
     return event | {"timeout": True} if timeout else event
 
 
+def paused(call: Decision, result: Any = "") -> Event:
+    """Return the result of a call whose tool waits for a person, and then starts again. It gives back the call's charges."""
+    return _outcome(call, result, error=True, timeout=False) | {"restarted": True}
+
+
 def error_text(error: BaseException) -> str:
     try:
         return str(error)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from itertools import takewhile
 from typing import Any
 
@@ -14,17 +14,17 @@ from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as make_tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.constants import TAG_NOSTREAM
-from langgraph.errors import GraphBubbleUp
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from tollbar import _json
 from tollbar._adapter import Definitions, Toolbox, Who, refusal
 from tollbar._caller import Caller, acting, holding, is_inside_tool, layered, permit
 from tollbar._decision import Decision
-from tollbar._gate import Gate
+from tollbar._factories import fields_of, with_factories
+from tollbar._gate import Gate, paused
 from tollbar._guard import check_error
 from tollbar._requests import check_history, check_settings
 from tollbar._transport import StartError
@@ -109,7 +109,10 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         try:
             with holding(permit, call.permit):
                 output = handler(_judged(request, call))
-        except GraphBubbleUp:  # a pause, which is no outcome
+        except GraphInterrupt:  # the tool runs again from its start, and is charged then
+            self._gate._send(paused(call))
+            raise
+        except GraphBubbleUp:  # a jump in the graph, which is no outcome
             raise
         except BaseException as error:
             check_error(self._gate.report(call, error), error)
@@ -131,6 +134,9 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         try:
             with holding(permit, call.permit):
                 output = await handler(_judged(request, call))
+        except GraphInterrupt:
+            await self._gate._asend(paused(call))
+            raise
         except GraphBubbleUp:
             raise
         except BaseException as error:
@@ -245,18 +251,11 @@ def _define(tools: Iterable[Any]) -> Definitions:
 
 
 def _defaults(request: ToolCallRequest) -> dict[str, Any] | None:
-    """Return what a tool's `default_factory` makes, unless that differs each time. An MCP server applies its own defaults."""
+    """Return a call's arguments with what the tool's factories add. An MCP server applies its own defaults."""
     if request.tool is None or isinstance(request.tool.args_schema, dict):
         return None
-    made = {}
-    for name, field in getattr(request.tool.args_schema, "model_fields", {}).items():
-        if field.default_factory is None or name in request.tool_call["args"]:
-            continue
-        with suppress(TypeError, ValueError):  # it needs the other arguments, or its value has no JSON form
-            value = field.default_factory()
-            if value is not None and _json.plain(value) == _json.plain(field.default_factory()):
-                made[name] = value
-    return made
+    whole: dict[str, Any] = with_factories(request.tool_call["args"], fields_of(request.tool.args_schema))
+    return whole
 
 
 def _shown(tools: Sequence[BaseTool], defined: Definitions, seen: Definitions) -> list[BaseTool]:

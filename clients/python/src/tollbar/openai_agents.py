@@ -30,6 +30,7 @@ from tollbar._adapter import Definitions, Toolbox, Who, refusal
 from tollbar._caller import Caller, holding, is_inside_tool, permit
 from tollbar._decision import Decision
 from tollbar._defaults import completed
+from tollbar._factories import fields_of, with_factories
 from tollbar._frameworks import require
 from tollbar._gate import Gate
 from tollbar._guard import ToolError, check_error
@@ -157,7 +158,8 @@ class _Guard:
 
     def _wrap(self, tool: FunctionTool, definition: dict[str, Any]) -> FunctionTool:
         async def invoke(context: ToolContext[Any], arguments: str) -> Any:
-            whole = completed(_parse(arguments), definition, {})
+            written = _parse(arguments)
+            whole = completed(written, definition, with_factories(written, fields_of(getattr(tool, "__wrapped__", None))))
             call = await self._gate.acheck(tool.qualified_name, whole, caller=self._caller(context))
             if not call:
                 return refusal(call)

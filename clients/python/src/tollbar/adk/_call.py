@@ -13,7 +13,7 @@ from google.adk.tools.base_tool import BaseTool
 from tollbar import _json
 from tollbar._caller import Caller, permit
 from tollbar._decision import Decision
-from tollbar._gate import Gate
+from tollbar._gate import Gate, paused
 
 log = logging.getLogger("tollbar")
 
@@ -46,7 +46,14 @@ class Call:
         self.is_open = False
         _running.set(self._outer[0])
         permit.set(self._outer[1])
+        if self._is_paused() and not isinstance(result, BaseException):
+            return await self._gate._asend(paused(self._decision, result))
         return await self._gate.areport(self._decision, result, error=error, timeout=is_unclear)
+
+    def _is_paused(self) -> bool:
+        """Whether the tool has asked for credentials or a confirmation. ADK then runs it again, and it is charged then."""
+        actions = self.context.actions
+        return self.context.function_call_id in (*actions.requested_auth_configs, *actions.requested_tool_confirmations)
 
 
 def running() -> Call | None:

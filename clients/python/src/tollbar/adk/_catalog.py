@@ -10,6 +10,7 @@ from google.genai import types
 
 from tollbar._adapter import Definitions
 from tollbar._defaults import defaults_of
+from tollbar._factories import fields_of, with_factories
 from tollbar._transport import StartError
 from tollbar.adk import _internals
 
@@ -29,9 +30,12 @@ def define(tools: Iterable[BaseTool]) -> Definitions:
     return definitions
 
 
-def defaults(tool: BaseTool) -> dict[str, Any] | None:
+def defaults(tool: BaseTool, arguments: dict[str, Any]) -> dict[str, Any] | None:
     """Return a function's defaults, which its declaration may leave out. Any other tool, as of an MCP server, has None."""
-    return defaults_of(tool.func) if isinstance(tool, FunctionTool) else None
+    if not isinstance(tool, FunctionTool):
+        return None
+    whole: dict[str, Any] = defaults_of(tool.func) | with_factories(arguments, fields_of(tool.func))
+    return whole
 
 
 def narrow(request: LlmRequest, visible: Definitions) -> None:

@@ -153,7 +153,7 @@ class TollbarPlugin(BasePlugin):
 
         caller = await self._caller(context)
         self._toolbox.add(_catalog.define([tool]))  # a resumed call and a workflow's node follow no model request
-        defaults = _catalog.defaults(tool)
+        defaults = _catalog.defaults(tool, arguments)
         decision = await self._toolbox.acheck(tool.name, dict(arguments), caller, defaults=defaults)
         if decision.confirmable and decision.approval:
             if wants_yes:  # ADK asks once for a call, and the user has said yes to this one
