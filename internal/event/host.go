@@ -51,6 +51,8 @@ type MCPRequest struct {
 type Ticket struct {
 	Call      any // the gate's, from an allow until the result
 	Allowance any // likewise, for taking the allow back
+	// Repeats is an open call that its server has declined. The gate voids that call if it allows this one in its place.
+	Repeats *Event
 }
 
 // Once identifies an event that may be sent again, and must then get the same answer.

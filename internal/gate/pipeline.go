@@ -132,16 +132,31 @@ type call struct {
 	claims          *permits.Claims
 }
 
-// decide judges a call, commits the decision, and signs its permit. If what
-// it was judged by changes before the commit, it judges again.
-func (g *Gate) decide(ctx context.Context, e *event.Event) (d event.Decision, err error) {
+// decide decides a call. A repeat that cannot take the place of its first try is decided as any other call.
+func (g *Gate) decide(ctx context.Context, e *event.Event) (event.Decision, error) {
+	d, err := g.decideWith(ctx, e, g.replacementBy(e))
+	if errors.Is(err, errNotReplaced) {
+		return g.decideWith(ctx, e, nil)
+	}
+	return d, err
+}
+
+// decideWith judges a call, commits the decision, and signs its permit. If what
+// it was judged by changes before the commit, it judges again. The replacement may be nil.
+func (g *Gate) decideWith(ctx context.Context, e *event.Event, replacing *replacement) (d event.Decision, err error) {
 	if err := g.CheckRestore(ctx); err != nil {
 		return d, err
 	}
 	c := new(call)
-	err = g.untilSettled(e, func() error {
+	err = g.untilSettled(e, func() (err error) {
+		var state store.Reader = g.store.View(ctx)
+		if replacing != nil {
+			if state, err = replacing.preview(state); err != nil {
+				return err
+			}
+		}
 		last := c
-		c = g.newCall(ctx, e)
+		c = g.newCallOn(ctx, e, state)
 		c.inputs.fetched, c.opinions, c.lastRuling = last.inputs.fetched, last.opinions, last.lastRuling
 		c.showsLimits = last.showsLimits
 		controls := &store.ReadSet{Reader: c.inputs.state}
@@ -158,6 +173,10 @@ func (g *Gate) decide(ctx context.Context, e *event.Event) (d event.Decision, er
 		}
 		for _, shown := range c.shown {
 			shown.mask(c.record.mask)
+		}
+		if replacing != nil {
+			d, err = replacing.commit(c, controls)
+			return err
 		}
 		return g.store.Update(ctx, store.Synced, func(tx store.Tx) (err error) {
 			d, err = c.commit(tx, controls)
@@ -182,7 +201,10 @@ func (g *Gate) decide(ctx context.Context, e *event.Event) (d event.Decision, er
 
 // newCall starts an attempt to decide a call.
 func (g *Gate) newCall(ctx context.Context, e *event.Event) *call {
-	state := g.store.View(ctx)
+	return g.newCallOn(ctx, e, g.store.View(ctx))
+}
+
+func (g *Gate) newCallOn(ctx context.Context, e *event.Event, state store.Reader) *call {
 	c := &call{gate: g, policy: g.Policy, ctx: ctx, event: e, controls: state}
 	c.inputs = evalInputs{
 		policy: g.Policy, facts: g.services.Facts, keys: g.keys,

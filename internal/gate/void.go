@@ -49,19 +49,29 @@ func (g *Gate) Void(ctx context.Context, e *event.Event, why string) error {
 	d := denial(e, event.Unavailable, "The call was not run: "+why+".")
 	err := g.Current().void(ctx, e, a, &d)
 	if err == nil {
-		voided := *e
-		voided.Type = ledger.Voided
-		g.observed(ctx, &voided, d)
+		g.observeVoided(ctx, e, d)
 	}
 	return err
+}
+
+func (g *Gate) observeVoided(ctx context.Context, e *event.Event, d event.Decision) {
+	voided := *e
+	voided.Type = ledger.Voided
+	g.observed(ctx, &voided, d)
 }
 
 // void undoes an allow, and records that with a denial. If the process dies first, all stays spent, which is the safe
 // side.
 func (g *Gate) void(ctx context.Context, e *event.Event, a *allowance, d *event.Decision) error {
+	planRelease := func(tx store.Tx) { _, _ = limit.Release(tx, a.charges...) }
+	return g.store.Update(context.WithoutCancel(ctx), store.Synced, g.voiding(e, a, d), g.planEvent(e), planRelease)
+}
+
+// voiding returns the change that void makes.
+func (g *Gate) voiding(e *event.Event, a *allowance, d *event.Decision) func(store.Tx) error {
 	voided := g.draftOf(e, d, ledger.Body{})
 	voided.header = ledger.Header{Type: ledger.Voided, About: a.record}
-	return g.store.Update(context.WithoutCancel(ctx), store.Synced, func(tx store.Tx) (err error) {
+	return func(tx store.Tx) (err error) {
 		if mayVoid, err := repeat.Forget(tx, e); !mayVoid {
 			return err
 		}
@@ -70,5 +80,5 @@ func (g *Gate) void(ctx context.Context, e *event.Event, a *allowance, d *event.
 			return err
 		}
 		return voided.append(tx, d)
-	}, g.planEvent(e), func(tx store.Tx) { _, _ = limit.Release(tx, a.charges...) })
+	}
 }

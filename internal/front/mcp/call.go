@@ -124,8 +124,7 @@ func (p *proxy) admit(ctx context.Context, e *event.Event, params strictjson.Obj
 			return r, refusal
 		}
 	}
-	p.voidEarlierTry(e)
-	return admitted(e, p.Gate.Handle(ctx, e))
+	return admitted(e, p.decideCall(ctx, e))
 }
 
 func admitted(e *event.Event, d event.Decision) (r *running, refusal *event.Decision) {

@@ -51,31 +51,48 @@ func (r *running) whyNotRun(reply *message) string {
 	case reply.isUnsent:
 		return "it was never sent to its server"
 	case reply.invalid == nil && saysNotRun(reply.failure()) && r.permit == "":
-		return declinedByServer
+		return "its server needs the user to sign in or to open a link, or refused the credentials"
 	}
 	return ""
 }
 
-const declinedByServer = "its server needs the user to sign in or to open a link, or refused the credentials"
-
-// takeBack voids a call that was never sent. One that its server has declined is voided only when it is repeated, since
-// the server may have done the work: until then its charges, marks and count hold for every other call.
+// takeBack voids a call that was never sent. One that its server has declined is voided only when a repeat is allowed,
+// since the server may have done the work: until then its charges, marks and count hold for every other call.
 func (p *proxy) takeBack(r *running, reply *message, why string) {
 	if reply.isUnsent {
 		p.void(r, why)
 		return
 	}
+	p.keepDeclined(r)
+}
+
+// decideCall has the gate decide a call, in the place of a declined call if it repeats one.
+func (p *proxy) decideCall(ctx context.Context, e *event.Event) event.Decision {
+	first := p.takeEarlierTry(e)
+	if first == nil {
+		return p.Gate.Handle(ctx, e)
+	}
+	e.Host.Ticket.Repeats = first.call
+	d := p.Gate.Handle(ctx, e)
+	e.Host.Ticket.Repeats = nil
+	if first.call.Host.Ticket.Call != nil { // the gate has not voided it
+		p.keepDeclined(first)
+	}
+	return d
+}
+
+func (p *proxy) keepDeclined(r *running) {
 	p.endUnanswered(p.declined.put(string(r.call.ID), r), false)
 }
 
-// voidEarlierTry voids a declined call that e repeats, so that e can take its place.
-func (p *proxy) voidEarlierTry(e *event.Event) {
+// takeEarlierTry removes and returns a declined call that e repeats, or nil.
+func (p *proxy) takeEarlierTry(e *event.Event) *running {
 	for _, r := range p.declined.all() {
 		if e.Invalid == nil && isRepeat(e, r.call) && p.declined.take(string(r.call.ID)) != nil {
-			p.void(r, declinedByServer)
-			return
+			return r
 		}
 	}
+	return nil
 }
 
 func isRepeat(e, earlier *event.Event) bool {

@@ -66,6 +66,36 @@ func TestAServersWordUndoesACallOnlyForItsRepeat(t *testing.T) {
 	}
 }
 
+func TestARefusedRepeatLeavesTheFirstCallStanding(t *testing.T) {
+	s := listed(t, `tools:
+  pay:
+    schema: true
+    limits: [{name: once, max: 1}]
+    marks: {paid: {for: 1h}}
+    rules: [{name: even, require: "session.called('erase') != 1"}]
+  erase: {schema: true}
+  typed: {schema: true, rules: [{name: wait, require: "!marked('paid')"}]}`)
+	runs := func(id int, tool string) {
+		s.client.say(call(id, tool, `{}`))
+		s.server.answers(done, fmt.Sprintf(`"id":%d`, id))
+		s.client.hears("done")
+	}
+	s.client.say(call(1, "pay", `{}`))
+	s.server.hears(`"pay"`)
+	s.server.say(failing(1, openLink))
+	s.client.hears("-32042")
+	runs(2, "erase")
+	s.client.say(call(3, "pay", `{}`))
+	s.client.hears(refused)
+	s.client.say(call(4, "typed", `{}`))
+	s.client.hears(refused, "wait")
+	runs(5, "erase")
+	runs(6, "pay")
+	s.client.say(call(7, "pay", `{}`))
+	s.client.hears(refused, "limit_exceeded")
+	s.replaysAlike(t)
+}
+
 // replaysAlike checks that a replay of the ledger decides each call as the gate did.
 func (s *scene) replaysAlike(t *testing.T) {
 	h, err := gate.OpenHistory(t.Context(), s.gate.Policy, gate.Config{Connect: outside.Offline})

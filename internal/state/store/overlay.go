@@ -45,6 +45,13 @@ func openUnchanged(ctx context.Context, location string, clock func() time.Time,
 	return s, s.openReader(ctx, &readOnlyFile{path: s.path, options: sharedReadOnly})
 }
 
+// Preview returns a state as it would be after a change, which is not stored. The reader is for one goroutine.
+func Preview(state Reader, change func(Tx) error) (Reader, error) {
+	j := &job{change: change}
+	changed := run(state, []*job{j})
+	return changed, j.err
+}
+
 type overlay struct {
 	base    Store
 	changes Reader // a buffer for each change, each on top of the one before
@@ -53,12 +60,11 @@ type overlay struct {
 func (o *overlay) View(ctx context.Context) View { return overlayView{o.base.View(ctx), o} }
 
 func (o *overlay) Update(_ context.Context, _ Durability, change func(Tx) error, _ ...Plan) error {
-	j := &job{change: change}
-	changed := run(o.changes, []*job{j})
-	if j.err == nil {
+	changed, err := Preview(o.changes, change)
+	if err == nil {
 		o.changes = changed
 	}
-	return j.err
+	return err
 }
 
 func (o *overlay) Vacuum(context.Context) error { return errReadOnly }
