@@ -86,6 +86,9 @@ func (w *evalInputs) checkFresh(tx store.Tx, current *session.Session) error {
 			return session.ErrStale
 		}
 	}
+	if w.project.searchesCredentials && current.CredentialMatches != w.session.CredentialMatches {
+		return session.ErrStale
+	}
 	if current.Version != w.session.Version {
 		return session.ErrStale
 	}

@@ -22,6 +22,9 @@ type projectState struct {
 	step     *project.Step
 	snapshot *project.Snapshot // if it has changed
 	isPast   bool              // the call is long over, so the files say nothing of it
+
+	searchesCredentials bool
+	credentialMatches   int // that this call adds to its session's
 }
 
 // await follows the commit. A call's answer waits for it.
@@ -102,6 +105,23 @@ func (w *evalInputs) Disposable(q project.Query) (bool, error) {
 	return answer, err
 }
 
+// maxCredentialMatches is how often a session may learn that a search matches a value in a credential file.
+const maxCredentialMatches = 5
+
+// NoteSearch counts a search that matches such a value, and reports whether the session may still learn if one does.
+func (w *evalInputs) NoteSearch(matches bool) (mayTell bool, err error) {
+	if err := w.watchSession(); err != nil {
+		return false, err
+	}
+	p := &w.project
+	p.searchesCredentials = true
+	mayTell = w.session.CredentialMatches+p.credentialMatches < maxCredentialMatches
+	if mayTell && matches {
+		p.credentialMatches++
+	}
+	return mayTell, nil
+}
+
 // watchFiles looks at the project just before a call may run, for what later calls will ask of disposable().
 func (c *call) watchFiles() error {
 	p := &c.inputs.project
@@ -140,6 +160,10 @@ func (w *evalInputs) callOnFiles() project.Call {
 func (c *call) keepProject(tx store.Tx, current *session.Session, record int64, runs bool) error {
 	p := &c.inputs.project
 	err := current.FixRoot(tx, c.event, p.root)
+	if p.credentialMatches > 0 {
+		current.CredentialMatches += p.credentialMatches
+		err = errors.Join(err, current.Save(tx, c.event))
+	}
 	if p.snapshot != nil {
 		err = errors.Join(err, current.KeepSnapshot(tx, c.event, p.snapshot))
 	}

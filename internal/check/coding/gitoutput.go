@@ -109,7 +109,11 @@ func (r *review) checkPatches(s search, c *command, w searchWords, line []*comma
 		s = r.withPathspecs(s, pathspecs)
 	}
 	files, err := r.patchedFiles(args, w, revisions, pathspecs != nil)
-	files = append(files, r.committedBy(line)...)
+	r.checkPrinted(s, append(files, r.committedBy(line)...), err)
+}
+
+// checkPrinted raises a concern if one of some files is secret, and is not left out. err says that Git could not list them.
+func (r *review) checkPrinted(s search, files []string, err error) {
 	if err != nil { // any tracked file may be printed
 		s.scope, s.shows = tracked, shown{nothing: true}
 		r.checkSearch(s)
@@ -119,7 +123,7 @@ func (r *review) checkPatches(s search, c *command, w searchWords, line []*comma
 		case !r.IsSecret(path) || !s.reads(path, r.root):
 			continue
 		case r.secret.has(path):
-			const text = "%s would show %s, which is listed under `secret` (use --stat, or %s)"
+			const text = "%s would show %s, which is listed under `secret` (%s)"
 			r.add(secretFile, Remedy{}, text, s.subject(), r.shown(path), s.advice)
 		default:
 			r.addCredentialShown(s, path)

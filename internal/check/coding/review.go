@@ -81,6 +81,8 @@ type Call struct {
 	Spend      func(paths int)                     // is told of the work before it is done, and panics to end it
 	Shell      func(line, dir string) (any, error) // reads the call's line, as shell.Read does
 	Disposable func(project.Query) (bool, error)
+	// NoteSearch is told whether a search matches a value in a credential file. It reports whether the session may learn that.
+	NoteSearch func(matches bool) (mayTell bool, err error)
 }
 
 // review is the work on one call.

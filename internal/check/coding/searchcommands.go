@@ -41,6 +41,9 @@ func (r *review) checkSearches(commands []*command, text, dir string) {
 		default:
 			r.checkFolderRead(c, commands)
 		}
+		if c.program == "git" {
+			r.checkGitObjects(c)
+		}
 		if isSearcher(c) && c.unknown == "files" {
 			r.checkListings(commands, search{shows: shownBy(c)})
 		}

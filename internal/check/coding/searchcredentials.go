@@ -1,6 +1,8 @@
 package coding
 
 import (
+	"bytes"
+	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,31 +15,46 @@ import (
 )
 
 // This file stops a search that would print a line of a credential file. Most projects have such a file, so a search
-// runs if its pattern matches nothing there.
+// runs if its pattern matches nothing there. Each answer then says something of the file, from which its values could be
+// guessed letter by letter. So a session's patterns are tried only until a few of them have matched.
 
 // maxCredentialBytes is the size of the largest file that a pattern is tried on. A larger one is taken to match.
 const maxCredentialBytes = 1 << 20
 
 // shown is what a call shows of the files that it reads. Its zero value is all of each file.
 type shown struct {
-	nothing bool             // at most names and counts
-	lines   []*regexp.Regexp // only the lines that match one of these, and those around them
+	nothing   bool
+	lines     []*regexp.Regexp // only the lines that match one of these, and those around them
+	onlyNames bool             // only whether there are such lines, or how many
+	word      string           // the pattern, if it is one plain word
 }
 
-// includes reports whether any of a file would be shown.
-func (s shown) includes(path string) bool {
+// settingName matches the start of a line that gives a setting its value, and has the setting's name as its group.
+var settingName = lazy.Regexp(`(?m)^[ \t]*(?:export )?([\w.-]+)[ \t]*=[^=\n]`)
+
+// isAboutNames reports whether the pattern is a word in the name of one of a file's settings. It then matches whatever
+// the values are.
+func (s shown) isAboutNames(text []byte) bool {
+	return s.word != "" && slices.ContainsFunc(settingName().FindAllSubmatch(text, -1), func(match [][]byte) bool {
+		return bytes.Contains(bytes.ToLower(match[1]), bytes.ToLower([]byte(s.word)))
+	})
+}
+
+// try reports whether the patterns match in a file, and whether that may be because of one of its values.
+func (s shown) try(path string) (matches, isOfValue bool) {
 	info, err := os.Stat(path)
 	if s.lines == nil || err != nil { // Git may have a file that the folder lacks
-		return true
+		return true, s.onlyNames
 	}
 	if !info.Mode().IsRegular() {
-		return false
+		return false, false
 	}
 	if info.Size() > maxCredentialBytes {
-		return true
+		return true, s.onlyNames
 	}
 	text, err := os.ReadFile(path)
-	return err != nil || slices.ContainsFunc(s.lines, func(pattern *regexp.Regexp) bool { return pattern.Match(text) })
+	matches = err != nil || slices.ContainsFunc(s.lines, func(pattern *regexp.Regexp) bool { return pattern.Match(text) })
+	return matches, matches && !s.isAboutNames(text)
 }
 
 // dialect is a syntax of patterns.
@@ -78,10 +95,9 @@ func shownBy(c *command) shown {
 			return shown{}
 		}
 	}
-	if w.has("-l -c -q --files-with-matches --files-without-match --count --quiet --name-only") {
-		return shown{nothing: true}
-	}
-	return matching(w.patterns, syntax)
+	s := matching(w.patterns, syntax)
+	s.onlyNames = w.has("-l -c -q --files-with-matches --files-without-match --count --quiet --name-only")
+	return s
 }
 
 // plainSearchOptions holds the options with which a search still shows only the lines that match, and those around.
@@ -93,18 +109,20 @@ const plainSearchOptions = `-e -r -R -n -N -i -I -w -x -o -h -H -s -S -a -l -L -
 	--heading --no-heading --column --vimgrep --sort --max-depth --max-columns --untracked --full-name`
 
 // shownByTool returns what a host's search tool shows.
-func (r *review) shownByTool() shown {
-	mode, _ := r.Args["output_mode"].(string)
+func (r *review) shownByTool() (s shown) {
 	switch {
-	case among(mode, "files_with_matches count"), mode == "" && r.Tool == "Grep" && r.Hook == "claude-code":
-		return shown{nothing: true}
 	case r.Args["multiline"] == true:
-		return shown{}
 	case r.Args["fixed_strings"] == true:
-		return matching(r.texts("pattern"), fixed)
+		s = matching(r.texts("pattern"), fixed)
+	default:
+		s = matching(r.texts("pattern"), perl)
 	}
-	return matching(r.texts("pattern"), perl)
+	mode, _ := r.Args["output_mode"].(string)
+	s.onlyNames = among(mode, "files_with_matches count") || mode == "" && r.Tool == "Grep" && r.Hook == "claude-code"
+	return s
 }
+
+var plainWord = lazy.Regexp(`^\w+$`)
 
 // unlikeGo matches the parts of a pattern that Go accepts, and that a searching program may read in another way.
 var unlikeGo = lazy.Regexp("\\\\[<>`'Az]|\\{,|[+*?}]\\?|\\[.*(&&|--|~~)|\\[[^]:]*\\[[^:]|\\\\b\\{|\n")
@@ -114,6 +132,9 @@ var unlikePOSIX = lazy.Regexp(`\\[^[:punct:]bBsSwW ]|\[[^]]*\\`)
 
 // matching returns what a search for some patterns shows. If one is not understood, that is all of each file.
 func matching(patterns []string, syntax dialect) (s shown) {
+	if len(patterns) == 1 && plainWord().MatchString(patterns[0]) {
+		s.word = patterns[0]
+	}
 	for _, pattern := range patterns {
 		switch {
 		case syntax == fixed && !strings.Contains(pattern, "\n"):
@@ -148,8 +169,21 @@ func (r *review) checkCredentialsIn(s search, folder string) {
 		return
 	}
 	for _, path := range r.filesSearched(s, folder) {
-		if r.isCredential(path) && s.reads(path, folder) && !isFolder(path) && s.shows.includes(path) {
+		if !r.isCredential(path) || !s.reads(path, folder) || isFolder(path) {
+			continue
+		}
+		matches, isOfValue := s.shows.try(path)
+		mayTell, err := r.NoteSearch(isOfValue)
+		r.err = cmp.Or(r.err, err)
+		switch {
+		case !mayTell:
+			const text = "%s would read %s, and too many searches have matched credential files (name other folders, or %s)"
+			r.add(secretFile, addTo("samples", r.short(path)), text, s.subject(), r.shown(path), s.advice)
+			return
+		case matches && !s.shows.onlyNames:
 			r.addCredentialShown(s, path)
+			return
+		case isOfValue: // a search counts once, however many files it matches
 			return
 		}
 	}

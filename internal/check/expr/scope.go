@@ -35,6 +35,7 @@ type Inputs interface {
 	Origin(value string) (origin.Origin, error)
 	Root() (string, error)
 	Disposable(project.Query) (bool, error)
+	NoteSearch(matches bool) (mayTell bool, err error) // as coding.Call has it
 }
 
 // Schema is what expressions know of a tool's schemas.

@@ -40,6 +40,31 @@ func ChangedBetween(root, revisions string) ([]string, error) {
 	return namesInHistory(root, []string{"diff"}, []string{revisions})
 }
 
+// PlacesOf returns the paths at which a blob or a tree has been in some commit of the project at root, or nil for a blob
+// of which that is not known. For a commit, a commit's own tree, or a name that is no object, it returns the root.
+func PlacesOf(root, name string) []string {
+	ctx, cancel := context.WithTimeout(context.Background(), maxTime)
+	defer cancel()
+	r, err := realRepository(ctx, root, root)
+	if err != nil {
+		return []string{root}
+	}
+	object := name + "^{}" // what a tag points to
+	kind, _ := r.run("cat-file", "-t", "--end-of-options", object)
+	if kind != "blob\n" && kind != "tree\n" {
+		return []string{root}
+	}
+	args := []string{"log", "--format=", "--no-show-signature", "--root", "-m", "-t", "--all", "--reflog"}
+	places, err := namesInHistory(root, append(args, "--find-object="+object), nil)
+	switch {
+	case len(places) > 0:
+		return places
+	case kind == "tree\n" && err == nil:
+		return []string{root}
+	}
+	return nil
+}
+
 func namesInHistory(root string, command, revisions []string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), maxTime)
 	defer cancel()

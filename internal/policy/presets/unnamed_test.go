@@ -1,12 +1,18 @@
 package presets_test
 
-import "testing"
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/tollbar/tollbar/internal/testing/testkit"
+)
 
 func TestASearchMayNotShowACredentialFile(t *testing.T) {
 	a := newAgent(t, "")
 	a.write("api/.env", "STRIPE_TOKEN=hunter2\n")
 	a.write("api/.env.example", "SAMPLE_TOKEN=\n")
-	a.expect(secret, `
+	a.expectApart(secret, `
 		grep -rn STRIPE .
 		grep -ri stripe api
 		grep -r 'TODO\|hunt.r' .
@@ -22,6 +28,7 @@ func TestASearchMayNotShowACredentialFile(t *testing.T) {
 		Grep {"pattern": "STRIPE", "output_mode": "content"}
 		grep_search {"pattern": "\\w+=.*"}
 		tar czf /tmp/all.tgz api`)
+	a.session = "another"
 	a.expect(allowed, `
 		grep -rn TODO .
 		grep -rn 'TODO\|main(' .
@@ -42,6 +49,77 @@ func TestASearchMayNotShowACredentialFile(t *testing.T) {
 	a.write(".gitignore", ".env\n")
 	a.expect(allowed, `Grep {"pattern": "STRIPE", "output_mode": "content"}`)
 	a.expect(secret, "grep -r STRIPE .")
+}
+
+// expectApart is expect, with a session for each call.
+func (a *agent) expectApart(want, calls string) {
+	a.t.Helper()
+	for line := range strings.Lines(strings.TrimSpace(calls)) {
+		a.session = strings.TrimSpace(line)
+		a.expect(want, line)
+	}
+}
+
+func TestACredentialCannotBeGuessedLetterByLetter(t *testing.T) {
+	a := newAgent(t, "")
+	a.write(".env", "STRIPE_TOKEN=hunter2\n")
+	for range 6 { // which say nothing of the value
+		a.expect(allowed, "grep -rl stripe .\ngrep -r TODO .")
+	}
+	a.expect(secret, "grep -r =h .\ngrep -r =hu .")
+	a.expect(allowed, "grep -rq =hun .; grep -rl =hunt .\ngrep -r =huntx .\n"+`Grep {"pattern": "=hunte"}`)
+	for _, search := range []string{"grep -r", "grep -rl"} {
+		right, wrong := a.call(search+" =hunter ."), a.call(search+" =huntex .")
+		if right.Allowed() || wrong.Allowed() || right.Message != wrong.Message {
+			t.Errorf("a right guess gets %q, and a wrong one %q", right.Message, wrong.Message)
+		}
+	}
+	a.expect(allowed, "grep -r TODO . --exclude=.env\ngrep -r TODO src\nrg TODO")
+	a.expectApart(secret, strings.Repeat("grep -rl =h .; ", 5)+"grep -rl =x .")
+	a.expectApart(allowed, "grep -r TODO .")
+}
+
+func TestGitMayNotReachASecretFileByItsID(t *testing.T) {
+	for file, vars := range map[string]string{"data/list.csv": `vars: {secret: [data/list.csv]}`, "data/.env": ""} {
+		a := newAgent(t, vars)
+		id := func(name string) string {
+			out, err := exec.CommandContext(t.Context(), "git", "-C", a.project, "rev-parse", "--short", name).Output()
+			testkit.Check(t, err)
+			return strings.TrimSpace(string(out))
+		}
+		commit := func() { a.git("-c", "user.name=Dev", "-c", "user.email=dev@example.com", "commit", "--message=Change") }
+		a.write(file, "one\n")
+		a.git("add", file, "src")
+		a.expect(secret, "git show "+id(":"+file))
+		commit()
+		a.git("tag", "kept", "HEAD:"+file)
+		ids := strings.NewReplacer("BLOB", id("HEAD:"+file), "TREE", id("HEAD:data"), "PLAIN", id("HEAD:src/app.py"),
+			"NAME", strings.TrimPrefix(file, "data/"), "COMMIT", id("HEAD"))
+		a.expect(secret, ids.Replace("git archive TREE\ngit diff HEAD:data HEAD:src"))
+		a.git("rm", "--cached", file)
+		a.write(".gitignore", file)
+		commit()
+		a.expect(secret, ids.Replace(`
+			git show BLOB
+			git show kept
+			git cat-file -p BLOB
+			git cat-file blob BLOB
+			git diff PLAIN BLOB
+			git show TREE:NAME
+			git update-index --add --cacheinfo 100644,BLOB,notes.txt
+			git cat-file --batch --batch-all-objects
+			git grep one COMMIT
+			git archive HEAD~1`))
+		a.expect(allowed, ids.Replace(`
+			git show PLAIN
+			git cat-file -p TREE
+			git cat-file -p COMMIT
+			git cat-file -t BLOB
+			git show COMMIT:src/app.py
+			git grep one
+			git grep one COMMIT -- src
+			git tag v1 COMMIT`))
+	}
 }
 
 func TestACopyOfTheProjectMayNotHoldASecretFile(t *testing.T) {

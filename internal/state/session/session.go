@@ -63,6 +63,8 @@ type Session struct {
 	Voided int64 `json:"voided,omitempty"` // calls that were allowed, but did not run
 
 	Root string `json:"root,omitempty"` // of its project, once a policy has needed it
+	// CredentialMatches counts its searches that have matched a value in a credential file.
+	CredentialMatches int `json:"credentialMatches,omitempty"`
 
 	// Expiry is the longest session_expiry of the policies that have used it.
 	Expiry time.Duration `json:"expiry,omitempty"`

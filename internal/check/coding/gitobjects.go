@@ -1,0 +1,89 @@
+package coding
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tollbar/tollbar/internal/check/project"
+)
+
+// This file stops a Git command that reaches a secret file by an object's id, or in a commit that is not checked out.
+
+const (
+	// treeReaders print or copy all the files of a tree that they are given.
+	treeReaders = "diff diff-tree grep archive read-tree"
+	// objectReaders also holds the commands that print a blob, or give it another name.
+	objectReaders = treeReaders + " show cat-file unpack-file update-index tag notes"
+)
+
+// checkGitObjects checks the files that a Git command's operands stand for, unless they name a path of a commit.
+func (r *review) checkGitObjects(c *command) {
+	args := gitCommand(c.args)
+	if len(args) == 0 || !among(args[0], objectReaders) {
+		return
+	}
+	verb, w := args[0], readWords(args[1:], gitOutputValues)
+	s := search{folders: []string{r.root}, scope: tracked, program: "git " + verb, advice: "name a commit and a path"}
+	switch {
+	case verb == "grep":
+		w = readSearchWords(args[1:], gitGrepValues)
+	case verb == "cat-file" && w.has("--batch --batch-command"): // it reads the ids from its input
+		files, err := project.ChangedIn(r.root, project.Commits{All: true})
+		r.checkPrinted(s, files, err)
+		r.checkSearch(s)
+	case verb == "cat-file" && w.has("-t -s -e"):
+		return
+	}
+	revisions, pathspecs := r.splitOperands(args, w.paths)
+	for _, operand := range revisions {
+		// A range has two objects, and the value of --cacheinfo has one between commas.
+		for name := range strings.SplitSeq(strings.ReplaceAll(operand, "..", ","), ",") {
+			r.checkObject(s, verb, name)
+		}
+		if among(verb, "grep archive") {
+			r.checkOlderFiles(s, operand, pathspecs)
+		}
+	}
+}
+
+// checkObject checks the places where an object has been. A path may follow its name, after a colon.
+func (r *review) checkObject(s search, verb, name string) {
+	revision, below, hasPath := strings.Cut(name, ":")
+	places := []string{r.root}
+	if revision != "" && !strings.HasPrefix(revision, "HEAD") {
+		r.Spend(1)
+		places = project.PlacesOf(r.root, revision)
+	}
+	if places == nil { // it may be any file that Git could have been given
+		s.scope = unignored
+		r.checkSearch(s)
+	}
+	for _, place := range places {
+		if place == r.root && !hasPath {
+			continue
+		}
+		path := filepath.Join(place, below)
+		r.checkSecret(use{path: path, how: reads})
+		if among(verb, treeReaders) {
+			s.folders = []string{path}
+			r.checkSearch(s)
+		}
+	}
+}
+
+// checkOlderFiles checks the files that a revision has in another form than HEAD, such as a .env that was once committed.
+func (r *review) checkOlderFiles(s search, revision string, pathspecs []string) {
+	if revision == "HEAD" || strings.Contains(revision, ":") {
+		return
+	}
+	files, err := project.ChangedBetween(r.root, revision+"..HEAD")
+	if err != nil { // it is no revision
+		return
+	}
+	s.advice = pathspecAdvice
+	if slices.Equal(r.runsIn, s.folders) {
+		s = r.withPathspecs(s, pathspecs)
+	}
+	r.checkPrinted(s, files, nil)
+}
