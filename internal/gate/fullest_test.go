@@ -44,7 +44,7 @@ func (f *fixture) checkFullest() (rows int) {
 	first, _, err := limit.Fullest(state, inForce, limit.Query{Count: 5})
 	testkit.Check(f.t, err)
 	rows = state.rows
-	rest, hasMore, err := limit.Fullest(state, inForce, limit.Query{Skip: 5, Count: len(all) - 5})
+	rest, hasMore, err := limit.Fullest(state, inForce, limit.Query{Offset: 5, Count: len(all) - 5})
 	testkit.Check(f.t, err)
 	if got := percents(slices.Concat(first, rest)); hasMore || !slices.Equal(got, want) {
 		f.t.Errorf("got %v, want %v", got, want)

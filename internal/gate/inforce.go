@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -59,15 +60,15 @@ func withSuggested(state store.Reader, inForce limit.InForce, compiled *sync.Map
 	return inForce, nil
 }
 
-// rerank keeps the fullest counters quick to find. It goes by the state's latest policy, so that replicas with two
-// policies do not undo each other's work.
+// rerank keeps counters quick to find, by key and by fullness. It goes by the state's latest policy, so that replicas
+// with two policies do not undo each other's work.
 func (g *Gate) rerank(ctx context.Context) error {
 	if !g.isDurable() {
 		return nil
 	}
 	inForce, err := latestLimits(g.View(ctx), &g.suggestions)
 	if err == nil {
-		err = limit.Rerank(ctx, g.keys.Store, inForce)
+		err = errors.Join(limit.IndexKeys(ctx, g.keys.Store), limit.Rerank(ctx, g.keys.Store, inForce))
 	}
 	if err != nil {
 		return fmt.Errorf("the counters are not all in order: %w", err)

@@ -23,7 +23,7 @@ func parseCounterQuery(values url.Values) (q limit.Query, err error) {
 			if notNumber != nil {
 				return q, web.Fail(http.StatusBadRequest, "skip: give the number of counters to leave out")
 			}
-			q.Skip = int(number)
+			q.Offset = int(number)
 		case "limit":
 			if notNumber != nil || number < 1 || number > maxPage {
 				return q, web.Fail(http.StatusBadRequest, "limit: give a number from 1 to %d", maxPage)

@@ -34,7 +34,7 @@ func (c *console) limits(w http.ResponseWriter, r *web.Request) error {
 	}
 	p := limitsPage{Counter: r.FormValue("counter"), Query: limit.Query{
 		Limit: r.FormValue("limit"), Search: r.FormValue("q"), Count: maxMeters,
-		Skip: int(min(max(numberIn(r.FormValue("skip")), 0), math.MaxInt32/2)),
+		Offset: int(min(max(numberIn(r.FormValue("skip")), 0), math.MaxInt32/2)),
 	}}
 	sources := map[string]string{}
 	for _, terms := range inForce {
@@ -47,7 +47,7 @@ func (c *console) limits(w http.ResponseWriter, r *web.Request) error {
 		return err
 	}
 	if hasMore {
-		p.More = with(r.URL, "skip", p.Query.Skip+maxMeters)
+		p.More = with(r.URL, "skip", p.Query.Offset+maxMeters)
 	}
 	for _, counter := range counters {
 		isIts := func(g limitGroup) bool {

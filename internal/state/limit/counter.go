@@ -39,6 +39,10 @@ type counter struct {
 	MaxFrom   string      `json:"maxFrom,omitempty"`
 	MaxVaries bool        `json:"maxVaries,omitempty"` // another call may find another
 
+	// Words counts its rows in keyWords. They are of the key that has the digest WordsOf.
+	Words   int    `json:"words,omitempty"`
+	WordsOf string `json:"wordsOf,omitempty"`
+
 	id string // for its position
 }
 

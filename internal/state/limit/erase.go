@@ -2,6 +2,7 @@ package limit
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"slices"
 	"strings"
@@ -51,7 +52,8 @@ func EraseKeys(tx store.Tx, ids []string) (erased int, err error) {
 		if len(c.Per) > 0 {
 			c.Per, c.Erased = []any{}, true
 			erased++
-			err = putCounter(tx, id, c)
+			err = c.deleteWords(tx, id)
+			err = errors.Join(err, putCounter(tx, id, c))
 		}
 		if err != nil {
 			return 0, err

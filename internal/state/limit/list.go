@@ -16,8 +16,11 @@ import (
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
-// idPrefix starts the id that operators know a counter by.
-const idPrefix = "lc_"
+// The id that operators know a counter by has a prefix, and then the start of its own id or alias.
+const (
+	idPrefix      = "lc_"
+	shownIDLength = 12
+)
 
 // Counter is how much of one limit one key has used, under the terms that are in force.
 type Counter struct {
@@ -72,7 +75,8 @@ func (all InForce) limitOf(c counter) string { return cmp.Or(all[c.name()].ID, c
 func (all InForce) show(c counter) Counter {
 	terms, isInForce := all[c.name()]
 	shown := Counter{
-		ID: idPrefix + cmp.Or(c.Alias, c.id)[:12], Limit: all.limitOf(c), Per: c.Per, Used: c.Total.number(), Max: c.Max,
+		ID: idPrefix + cmp.Or(c.Alias, c.id)[:shownIDLength], Limit: all.limitOf(c), Per: c.Per,
+		Used: c.Total.number(), Max: c.Max,
 		MaxVaries: c.MaxVaries, Finding: terms.Finding, Removed: all.lacks(c), Erased: c.Erased, Key: c.id,
 	}
 	// Format 1 did not keep MaxFrom.

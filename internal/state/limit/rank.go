@@ -23,8 +23,10 @@ import (
 // stores those again.
 
 const (
-	// groupMark starts a position. A counter that was converted from format 1 has its id there, and is in no group.
-	groupMark = "r"
+	// A position starts with one of these marks, which says whether the counter's key is indexed. A counter that was
+	// converted from format 1 has its id there, and is in no group.
+	unindexedMark = "q"
+	indexedMark   = "r"
 	// rankedAhead is how many of each limit's fullest counters Rerank keeps quick to find.
 	rankedAhead = 100
 	// maxSelected bounds the rows of one query.
@@ -33,7 +35,11 @@ const (
 
 // group returns the start of the counter's position.
 func (c counter) group() string {
-	return groupMark + store.Digest(fmt.Sprint(c.name(), " ", c.Window, " ", c.MaxVaries))[:12]
+	mark := unindexedMark
+	if c.isIndexed() {
+		mark = indexedMark
+	}
+	return mark + store.Digest(fmt.Sprint(c.name(), " ", c.Window, " ", c.MaxVaries))[:12]
 }
 
 // position sorts the fullest of a group first. Under a fixed max that is the highest total, whatever the max becomes.
@@ -44,6 +50,9 @@ func (c counter) position() string {
 	}
 	return fmt.Sprintf("%s%016x%s", c.group(), ^math.Float64bits(level), c.id)
 }
+
+// idIn returns the counter's id with which a position ends.
+func idIn(position string) string { return position[max(len(position)-idLength, 0):] }
 
 // share returns the part of its max that a counter has used. One that allows nothing is full.
 func (c counter) share() float64 {
@@ -74,18 +83,20 @@ func (a rank) compare(b rank) int {
 
 // Query chooses counters.
 type Query struct {
-	Limit       string // a limit's id, or "" for all
-	Search      string // words that must each be in the counter's key, or its limit's id, in any case, or be its own id
-	Skip, Count int
+	Limit string // a limit's id, or "" for all
+	// Search has words in any case. Each must start a word of the key, be in the limit's id, or be the counter's id.
+	Search        string
+	Offset, Count int
 }
 
 // Fullest returns a page of the counters that a query chooses, fullest first, and whether more follow.
 func Fullest(state store.View, inForce InForce, q Query) (page []Counter, hasMore bool, err error) {
-	r := ranking{state: state, inForce: inForce, limit: q.Limit, words: searchWords(q.Search, inForce), size: q.Skip + q.Count + 1}
+	r := ranking{state: state, inForce: inForce, limit: q.Limit, size: q.Offset + q.Count + 1}
+	r.words = searchWords(q.Search, inForce)
 	if err := r.scan(); err != nil {
 		return nil, false, err
 	}
-	for i := q.Skip; i < min(len(r.best), q.Skip+q.Count); i++ {
+	for i := q.Offset; i < min(len(r.best), q.Offset+q.Count); i++ {
 		page = append(page, inForce.show(r.best[i].counter))
 	}
 	return page, len(r.best) == r.size, nil
@@ -115,6 +126,8 @@ type ranking struct {
 	kept      map[string]bool // the ids that have been among the best
 	group     string          // of the latest row
 	misplaced []string        // the ids of rows whose positions are out of date
+
+	hasLookedUp bool
 }
 
 type ranked struct {
@@ -145,35 +158,48 @@ func (r *ranking) scan() error {
 
 // consider takes a row, whose ID is its position. It reports whether the rest of the row's group can be left out.
 func (r *ranking) consider(row store.Entry) (endsGroup bool, err error) {
-	if !r.mayMatch(row) {
+	isIndexed := strings.HasPrefix(row.ID, indexedMark)
+	startsIndexedGroup := isIndexed && (r.group == "" || !strings.HasPrefix(row.ID, r.group))
+	if !startsIndexedGroup && !r.mayMatch(row) {
 		return false, nil
 	}
 	var c counter
 	if err := strictjson.UnmarshalStored(row.Value, &c); err != nil {
 		return false, fmt.Errorf("a counter is damaged: %w", err)
 	}
-	c.id = row.ID[max(len(row.ID)-idLength, 0):]
+	c.id = idIn(row.ID)
 	r.enter(c.group())
 	isInGroup := strings.HasPrefix(row.ID, r.group)
 	if r.limit != "" && r.inForce.limitOf(c) != r.limit {
 		return isInGroup && !r.inForce.lacks(c), nil // a removed limit may have had several names
 	}
+	if isIndexed && isInGroup {
+		if err := r.lookUpWords(); err != nil || r.hasAllMatches(c) {
+			return true, err
+		}
+	}
 	r.inForce.applyTo(&c)
 	if isInGroup && c.group() == r.group && r.isTooLow(r.inForce.rankOf(c)) {
 		return true, nil
 	}
-	if !r.matches(c) {
-		return false, nil
-	}
-	if _, err := c.slide(r.state, c.id, r.state.Now()); err != nil {
-		return false, err
-	}
-	found := &ranked{r.inForce.rankOf(c), c}
-	if found.position != row.ID {
+	found, err := r.offer(c)
+	if found != nil && found.position != row.ID {
 		r.misplaced = append(r.misplaced, c.id)
 	}
+	return false, err
+}
+
+// offer ranks a counter that has its limit's terms. It returns nil for one that does not match the search.
+func (r *ranking) offer(c counter) (*ranked, error) {
+	if !r.matches(c) {
+		return nil, nil
+	}
+	if _, err := c.slide(r.state, c.id, r.state.Now()); err != nil {
+		return nil, err
+	}
+	found := &ranked{r.inForce.rankOf(c), c}
 	r.keep(found)
-	return false, nil
+	return found, nil
 }
 
 func (r *ranking) enter(group string) {

@@ -25,6 +25,7 @@ func BenchmarkFullest(b *testing.B) {
 			}
 			return err
 		}))
+		testkit.Check(b, IndexKeys(b.Context(), s))
 		for name, q := range map[string]Query{"page": {Count: 60}, "search": {Count: 60, Search: "user-000007"}} {
 			b.Run(fmt.Sprint(name, "/", size), func(b *testing.B) {
 				for b.Loop() {

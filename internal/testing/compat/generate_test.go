@@ -29,6 +29,7 @@ import (
 	"github.com/tollbar/tollbar/internal/state/credential"
 	"github.com/tollbar/tollbar/internal/state/keys"
 	"github.com/tollbar/tollbar/internal/state/ledger"
+	"github.com/tollbar/tollbar/internal/state/limit"
 	"github.com/tollbar/tollbar/internal/state/mcpsession"
 	"github.com/tollbar/tollbar/internal/state/session"
 	"github.com/tollbar/tollbar/internal/state/signinlink"
@@ -207,6 +208,7 @@ func live(t *testing.T, dir, state string) {
 	now = now.Add(time.Hour)
 	must(signinlink.Of(ring.Store).Offer(ctx, signinlink.Link{Server: "tracker", User: ada.User, Person: ada.Person()}))
 	signInUpstream(t, credential.Vault{Ring: ring})
+	testkit.Check(t, limit.IndexKeys(ctx, ring.Store))
 	d.close()
 	write(t, filepath.Join(dir, "test-only-secrets.json"), string(indented(t, n)))
 }

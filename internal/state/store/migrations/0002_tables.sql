@@ -31,9 +31,11 @@ CREATE TABLE tollbar_mcp_calls    (id bytea PRIMARY KEY, expires bigint NOT NULL
 CREATE TABLE tollbar_limits          (id bytea PRIMARY KEY, value bytea NOT NULL);
 CREATE TABLE tollbar_counters        (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, position bytea NOT NULL DEFAULT '', value bytea NOT NULL) /* small rows */;
 CREATE TABLE tollbar_charges         (parent bytea REFERENCES tollbar_counters ON DELETE CASCADE, id bytea, value bytea NOT NULL, PRIMARY KEY (parent, id)) /* small rows */;
+CREATE TABLE tollbar_counter_words   (parent bytea REFERENCES tollbar_counters ON DELETE CASCADE, id bytea, position bytea NOT NULL DEFAULT '', value bytea NOT NULL, PRIMARY KEY (parent, id)) /* small rows */;
 CREATE TABLE tollbar_counter_aliases (id bytea PRIMARY KEY, value bytea NOT NULL) /* small rows */;
 CREATE TABLE tollbar_back_charges    (id bytea PRIMARY KEY, value bytea NOT NULL) /* small rows */;
 CREATE INDEX tollbar_counters_position ON tollbar_counters (position);
+CREATE INDEX tollbar_counter_words_position ON tollbar_counter_words (position);
 
 -- Package mark.
 CREATE TABLE tollbar_marks (id bytea PRIMARY KEY, expires bigint NOT NULL DEFAULT 0, value bytea NOT NULL);
