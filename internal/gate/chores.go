@@ -73,6 +73,11 @@ func (g *Gate) startChores(ctx context.Context) {
 		return nil
 	})
 	repeat(jittered(indexEvery), nil, inOneProcess(closing, ledger.IndexedRecords, func(g *Gate) error { return g.index(closing, closing) }))
+	var cache ledger.CacheCleaner
+	repeat(jittered(indexEvery), nil, func(g *Gate) error {
+		_ = cache.Clean(g.View(closing)) // the other chores say so if the state is down
+		return nil
+	})
 	repeat(jittered(rerankEvery), nil, func(g *Gate) error { return g.rerank(closing) })
 	repeat(sweepEvery, nil, func(g *Gate) error { return g.sweep(closing) })
 

@@ -79,7 +79,7 @@ func (c *console) tools(w http.ResponseWriter, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	called, err := calls.GroupBy(ledger.ByTool)
+	called, err := calls.LastBy(ledger.ByTool)
 	if err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func definitionsUnder(p *policy.Policy, pins control.Pins) tooldef.Set {
 // toolNames returns each tool that the policy names, or that is pinned, waits or was called. They are in order of
 // server, and those of no server come last.
 func toolNames(
-	p *policy.Policy, definitions tooldef.Set, waiting []control.PinChange, called map[string]ledger.Set,
+	p *policy.Policy, definitions tooldef.Set, waiting []control.PinChange, called map[string]int64,
 ) []string {
 	names := slices.DeleteFunc(p.Patterns(), glob.IsPattern)
 	names = slices.AppendSeq(names, maps.Keys(definitions))
@@ -185,25 +185,27 @@ func standingOf(t *policy.Tool, d *tooldef.Definition) standing {
 	return standing{Label: "allowed", Tone: "allow"}
 }
 
-// addUse gives each row its counts and its latest call. Called has the calls by tool.
-func addUse(search *ledger.Search, calls ledger.Set, called map[string]ledger.Set, rows []*toolRow) error {
-	byVerdict, err := calls.GroupBy(ledger.ByDecision)
-	if err != nil {
-		return err
+// addUse gives each row its counts and its latest call. Called has that call's number, by tool.
+func addUse(search *ledger.Search, calls ledger.Set, called map[string]int64, rows []*toolRow) error {
+	counts := map[event.Verdict]map[string]int64{}
+	for _, t := range verdicts {
+		decided, err := calls.Where(ledger.Filter{Decision: string(t.Verdict)})
+		if err == nil {
+			counts[t.Verdict], err = decided.CountBy(ledger.ByTool)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	byLatest := map[int64]*toolRow{}
 	for _, row := range rows {
-		own, wasCalled := called[row.Name]
+		last, wasCalled := called[row.Name]
 		if !wasCalled {
 			continue
 		}
-		byLatest[own.Last()] = row
-		for _, c := range []toolCalls{
-			{Verdict: event.Allow, Label: "allowed"}, {Verdict: event.Ask, Label: "asked"}, {Verdict: event.Deny, Label: "denied"},
-		} {
-			if set, found := byVerdict[string(c.Verdict)]; found {
-				c.Count = own.CountIn(set)
-			}
+		byLatest[last] = row
+		for _, t := range verdicts {
+			c := toolCalls{Verdict: t.Verdict, Label: t.Label, Count: counts[t.Verdict][row.Name]}
 			c.Link = decisionsAt(url.Values{"tool": {row.Name}, "decision": {string(c.Verdict)}}).String()
 			row.Calls = append(row.Calls, c)
 		}

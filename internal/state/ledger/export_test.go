@@ -1,6 +1,10 @@
 package ledger
 
-import "testing"
+import (
+	"maps"
+	"slices"
+	"testing"
+)
 
 // Prunings lets a test write the entry, as anyone with access to the database could.
 var Prunings = prunings
@@ -10,4 +14,12 @@ func UseSmallSegments(t *testing.T) {
 	before := segmentBlocks
 	segmentBlocks = 2
 	t.Cleanup(func() { segmentBlocks = before })
+}
+
+// CachedValues returns the values that this process's cache has records for.
+func CachedValues() (all []string) {
+	for _, cached := range cachedTerms().Values() {
+		all = slices.AppendSeq(all, maps.Keys(cached))
+	}
+	return all
 }

@@ -32,22 +32,22 @@ func (s *Search) loadBounds() error {
 	if s.bounds != nil {
 		return nil
 	}
-	var all []blockBounds
-	err := s.readIndex(func(r store.Reader) (err error) {
-		all = make([]blockBounds, 0, int64(len(s.full)+len(s.open))*segmentBlocks)
-		for _, number := range slices.Concat(s.full, s.open) {
-			row, _, failure := segmentRows.Get(r, "", rowID(number))
-			err = errors.Join(err, failure)
-			pairs := unpack(row)
-			for i := range int64(len(pairs) / 2) {
-				all = append(all, blockBounds{number*segmentBlocks + i, pairs[2*i], pairs[2*i+1]})
-			}
+	var full, open []blockBounds
+	err := s.readIndex(func(r store.Reader) error {
+		var isCached bool
+		var err1, err2 error
+		full, isCached = cachedBounds().Get(s.stamps)
+		if !isCached {
+			full, err1 = readBounds(r, s.full)
 		}
-		return err
+		open, err2 = readBounds(r, s.open)
+		return errors.Join(err1, err2)
 	})
 	if err != nil {
 		return err
 	}
+	cachedBounds().Add(s.stamps, full)
+	all := slices.Concat(full, open)
 	for block, times := range s.unindexed.times {
 		earliest, latest := boundsOf(times)
 		all = append(all, blockBounds{block, earliest, latest})
@@ -55,6 +55,18 @@ func (s *Search) loadBounds() error {
 	slices.SortFunc(all, func(a, b blockBounds) int { return cmp.Compare(a.block, b.block) })
 	s.bounds = all
 	return nil
+}
+
+func readBounds(r store.Reader, segments []int64) (all []blockBounds, err error) {
+	for _, number := range segments {
+		row, _, failure := segmentRows.Get(r, "", rowID(number))
+		err = errors.Join(err, failure)
+		pairs := unpack(row)
+		for i := range int64(len(pairs) / 2) {
+			all = append(all, blockBounds{number*segmentBlocks + i, pairs[2*i], pairs[2*i+1]})
+		}
+	}
+	return all, err
 }
 
 // readTimes returns the times of the records of some blocks.

@@ -6,10 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tollbar/tollbar/internal/state/store"
 )
@@ -35,19 +33,6 @@ type Search struct {
 type layers struct {
 	full postings // from the full segments, which other searches share
 	rest postings
-}
-
-const cachedTerms = 256
-
-// fullSegments keeps what searches have read of full segments, so that a page's time hardly grows with the ledger.
-var fullSegments = sync.OnceValue(func() *lru.Cache[cacheKey, postings] {
-	cache, _ := lru.New[cacheKey, postings](cachedTerms) // it fails only for a size below 1
-	return cache
-})
-
-type cacheKey struct {
-	stamps string
-	term   term
 }
 
 // NewSearch begins a search of the whole ledger.
@@ -140,7 +125,7 @@ func (s *Search) load(terms ...term) error {
 			}
 		}
 		if t.field != byAbout { // those are cheap to read and many, and would displace the others
-			fullSegments().Add(cacheKey{s.stamps, t}, l.full)
+			cachedTerms().Add(cacheKey{s.stamps, t}, l.full)
 		}
 		s.loaded[t] = l
 	}
@@ -148,7 +133,7 @@ func (s *Search) load(terms ...term) error {
 }
 
 func (s *Search) readLayers(r store.Reader, t term) (l layers, err error) {
-	full, isCached := fullSegments().Get(cacheKey{s.stamps, t})
+	full, isCached := cachedTerms().Get(cacheKey{s.stamps, t})
 	if !isCached {
 		full, err = readPostings(r, s.fullWith(t), t)
 	}
@@ -218,17 +203,33 @@ func (l layers) among(records *bitmap, value string) *bitmap {
 	return found
 }
 
-// count returns the size of what among returns, without building it.
-func (l layers) count(records *bitmap, value string) int64 {
+// count returns the size of what among returns, without building it. CountIn is the records' counter.
+func (l layers) count(records *bitmap, countIn func(*bitmap) uint64, value string) int64 {
 	rest := roaring64.New()
 	if l.rest[value] != nil {
 		rest = roaring64.And(records, l.rest[value])
 	}
 	count := rest.GetCardinality()
 	if full := l.full[value]; full != nil {
-		count += records.AndCardinality(full) - rest.AndCardinality(full)
+		count += countIn(full) - rest.AndCardinality(full)
 	}
 	return int64(count)
+}
+
+// last returns the highest of some records that has a value, or 0.
+func (l layers) last(records *bitmap, value string) (last int64) {
+	for _, layer := range []postings{l.full, l.rest} {
+		if layer[value] == nil {
+			continue
+		}
+		for number := range roaring64.Backward(layer[value]) {
+			if records.Contains(number) {
+				last = max(last, int64(number))
+				break
+			}
+		}
+	}
+	return last
 }
 
 // Find returns the records that a filter chooses.

@@ -100,13 +100,14 @@ func (p plain) compare(t *testing.T, search *ledger.Search, random *rand.Rand) (
 	for range 25 {
 		f := p.someFilter(random)
 		var numbers []int64
-		tools, inPeriods := map[string]int64{}, make([]int64, len(periods))
+		tools, lastOfTools, inPeriods := map[string]int64{}, map[string]int64{}, make([]int64, len(periods))
 		for _, r := range p.records {
 			if !p.matches(f, r) {
 				continue
 			}
 			numbers = append(numbers, r.Number)
 			tools[r.Tool]++
+			lastOfTools[r.Tool] = r.Number
 			for i := range inPeriods {
 				if !r.Time.Before(edges[i]) && r.Time.Before(edges[i+1]) {
 					inPeriods[i]++
@@ -117,6 +118,10 @@ func (p plain) compare(t *testing.T, search *ledger.Search, random *rand.Rand) (
 		found := must(search.Find(f))
 		if !slices.Equal(found.Numbers(), numbers) || !maps.Equal(must(found.CountBy(ledger.ByTool)), tools) {
 			t.Fatalf("%+v finds %d records, want %d, of the tools %v", f, found.Count(), len(numbers), tools)
+		}
+		delete(lastOfTools, "")
+		if got := must(found.LastBy(ledger.ByTool)); !maps.Equal(got, lastOfTools) {
+			t.Fatalf("%+v ends with %v, want %v", f, got, lastOfTools)
 		}
 		for i, period := range periods {
 			if got := found.CountIn(period); got != inPeriods[i] {

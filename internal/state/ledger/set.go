@@ -88,12 +88,39 @@ func (s Set) CountBy(field Field) (map[string]int64, error) {
 		return nil, err
 	}
 	l, counts := s.search.loaded[term{field: field}], map[string]int64{}
+	countIn := s.counter()
 	for _, value := range l.values() {
-		if count := l.count(s.records, value); count > 0 {
+		if count := l.count(s.records, countIn, value); count > 0 {
 			counts[value] = count
 		}
 	}
 	return counts, nil
+}
+
+// counter returns a function that counts the set's records in a bitmap. A sparse set is kept as a list, which is slow to
+// compare with many others. The gaps between its records are kept as bits, so it is counted by those.
+func (s Set) counter() func(*bitmap) uint64 {
+	const sparseBelow = 16 // Roaring keeps a list for fewer than one number in so many
+	first, last := uint64(s.First()), uint64(s.Last())
+	if s.records.GetCardinality()*sparseBelow >= last-first {
+		return s.records.AndCardinality
+	}
+	gaps := roaring64.Flip(s.records, first, last+1)
+	return func(other *bitmap) uint64 { return other.Rank(last) - other.Rank(first-1) - gaps.AndCardinality(other) }
+}
+
+// LastBy returns the highest number among the records that have each value of a field.
+func (s Set) LastBy(field Field) (map[string]int64, error) {
+	if err := s.search.load(term{field: field}); err != nil {
+		return nil, err
+	}
+	l, numbers := s.search.loaded[term{field: field}], map[string]int64{}
+	for _, value := range l.values() {
+		if last := l.last(s.records, value); last > 0 {
+			numbers[value] = last
+		}
+	}
+	return numbers, nil
 }
 
 // GroupBy returns the records that have each value of a field.
