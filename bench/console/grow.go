@@ -13,6 +13,7 @@ import (
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/state/ledger"
+	"github.com/tollbar/tollbar/internal/state/limit"
 	"github.com/tollbar/tollbar/internal/state/store"
 	"github.com/tollbar/tollbar/internal/testing/traffic"
 )
@@ -46,7 +47,11 @@ func open(ctx context.Context, location string, size int64) (*gate.Instance, *st
 		kit.Must(0, os.WriteFile(file, []byte(strings.Join(grow(ctx, g, size), "\n")), 0o600))
 	}
 	kit.Must(0, ledger.Index(ctx, ctx, g.State().Store))
-	return g, strings.NewReplacer(strings.Split(string(kit.Must(os.ReadFile(file))), "\n")...)
+	kit.Must(0, limit.IndexKeys(ctx, g.State().Store))
+	fullest, _, err := limit.Fullest(g.View(ctx), nil, limit.Query{Count: 1})
+	kit.Must(0, err)
+	names := strings.Split(string(kit.Must(os.ReadFile(file))), "\n")
+	return g, strings.NewReplacer(append(names, "COUNTER", fullest[0].Key, "POLICY", g.Policy.Digest)...)
 }
 
 // grow fills a state, and returns each of the capitals with its value.

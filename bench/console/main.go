@@ -1,5 +1,6 @@
 // Console times each page of the console on 10,000 records and on 1,000,000.
-// It asks the two servers in turn, so that a busy machine slows both alike.
+// It asks the two servers in turn, so that a busy machine slows both alike. A first view is one for which the
+// ledger's cache is empty. Only later views decide the exit status.
 package main
 
 import (
@@ -15,8 +16,8 @@ import (
 	"net/http/httptest"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/tollbar/tollbar/bench/kit"
@@ -24,6 +25,7 @@ import (
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/server"
 	"github.com/tollbar/tollbar/internal/server/identity"
+	"github.com/tollbar/tollbar/internal/state/ledger"
 )
 
 const (
@@ -37,11 +39,16 @@ var pages = []string{
 	"decisions?user=approver_1", "decisions?agent=coder", "decisions?decision=deny", "decisions?session=SESSION",
 	"decisions?tool=issue_refund", "decisions?tool=crm_*", "decisions?rule=issue_refund/small",
 	"decisions?since=SINCE&until=UNTIL", "decisions?agent=support&tool=get_*&decision=allow&since=SINCE",
-	"records/RECORD", "records/RECORD/session", "records/RECORD/proof",
-	"approvals", "approvals/REQUEST", "findings", "findings/FINDING",
-	"limits", "limits?all", "ledger", "freezes", "playground",
-	"tools", "asks", "report", "report?since=1h", "report/download",
+	"decisions?after=RECORD", "decisions?last=24h", "decisions?last=30d", "decisions?rule=never",
+	"policies/POLICY", "records/RECORD", "records/RECORD/session", "records/RECORD/proof",
+	"approvals", "approvals/REQUEST", "findings", "findings?status=dismissed", "findings/FINDING",
+	"limits", "limits?skip=60", "limits?limit=issue_refund/item", "limits?counter=COUNTER",
+	"limits?q=nobody", "limits?q=003", "limits?q=item", "limits?q=item+003",
+	"ledger", "freezes", "playground",
+	"tools", "tools?q=refund", "asks", "asks?last=7d",
+	"report", "report?since=1h", "report?since=SINCE&until=UNTIL", "report/download",
 	"/v1/records", "/v1/records?user=rare", "/v1/records?rule=small&since=SINCE",
+	"/v1/limits?limit=60&search=003",
 	"findings/FINDING?preview",
 }
 
@@ -74,28 +81,51 @@ func measure() (ok bool) {
 		listening := httptest.NewServer(server.New(g, kit.Must(server.NewTelemetry(ctx)), server.Config{MaxRequests: 10, Log: slog.New(slog.DiscardHandler)}))
 		defer listening.Close()
 		s := site{listening.URL, &http.Client{Jar: kit.Must(cookiejar.New(nil))}, names, newToken(ctx, g)}
-		s.time(kit.Must(console.Link(ctx, g.State().Store, s.token)))
+		s.get(kit.Must(console.Link(ctx, g.State().Store, s.token)))
 		sites = append(sites, s)
 	}
-	fmt.Printf("\n%-62s %12d %12d %8s %9s %23s\n", "median, by records", small, large, "ratio", "fastest", "first view of the larger")
+	fmt.Printf("\n%-64s %-36s %s\n", "", "a later view", "a first view")
+	fmt.Printf("%-62s %9d %9d %7s %8s %9[2]d %9[3]d %7[4]s\n", "ms of CPU, by records", small, large, "ratio", "elapsed")
 	ok = true
 	chosen := kit.Must(regexp.Compile(*only))
 	for _, page := range pages {
 		if !chosen.MatchString(page) {
 			continue
 		}
-		var times [2][]time.Duration
-		for start := time.Now(); len(times[0]) < 7 || time.Since(start) < time.Second; {
-			for i, s := range sites {
-				times[i] = append(times[i], s.time(s.names.Replace(page)))
-			}
-		}
-		first, fastest := times[1][0], slices.Min(times[1]).Seconds()/slices.Min(times[0]).Seconds()
-		few, many := 1000*kit.Median(times[0]).Seconds(), 1000*kit.Median(times[1]).Seconds()
-		fmt.Printf("%-62s %9.1f ms %9.1f ms  %5.2f x %7.2f x %20.1f ms\n", page, few, many, many/few, fastest, 1000*first.Seconds())
-		ok = ok && many <= maxRatio*few
+		first, later := compare(sites, page, ledger.EmptyCache), compare(sites, page, func() {})
+		fmt.Printf("%-62s %s %6.2f x %s\n", page, later, later.elapsedRatio, first)
+		ok = ok && later.many <= maxRatio*later.few
 	}
 	return ok
+}
+
+// comparison has the median CPU time of a page on each ledger, in milliseconds.
+type comparison struct{ few, many, elapsedRatio float64 }
+
+func (c comparison) String() string {
+	return fmt.Sprintf("%9.1f %9.1f %5.2f x", c.few, c.many, c.many/c.few)
+}
+
+// compare asks for a page many times, and calls before each time.
+func compare(sites []site, page string, before func()) comparison {
+	var used, elapsed [2][]float64
+	for start := time.Now(); len(used[0]) < 7 || time.Since(start) < time.Second/2; {
+		for i, s := range sites {
+			before()
+			usedBefore, asked := cpuTime(), time.Now()
+			s.get(s.names.Replace(page))
+			elapsed[i] = append(elapsed[i], time.Since(asked).Seconds())
+			used[i] = append(used[i], 1000*(cpuTime()-usedBefore).Seconds())
+		}
+	}
+	return comparison{kit.Median(used[0]), kit.Median(used[1]), kit.Median(elapsed[1]) / kit.Median(elapsed[0])}
+}
+
+// cpuTime returns what this process has used, which has both the servers and their client.
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	kit.Must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func newToken(ctx context.Context, g *gate.Instance) string {
@@ -103,7 +133,7 @@ func newToken(ctx context.Context, g *gate.Instance) string {
 	return kit.Must(identity.CreateToken(ctx, g.State().Store, holder, time.Hour, ""))
 }
 
-func (s site) time(path string) time.Duration {
+func (s site) get(path string) {
 	if !strings.HasPrefix(path, "/") {
 		path = console.Path + "/" + path
 	}
@@ -111,7 +141,6 @@ func (s site) time(path string) time.Duration {
 	if strings.HasPrefix(path, "/v1/") {
 		request.Header.Set("Authorization", "Bearer "+s.token)
 	}
-	start := time.Now()
 	response, err := s.client.Do(request)
 	kit.Must(0, err)
 	defer response.Body.Close()
@@ -119,5 +148,4 @@ func (s site) time(path string) time.Duration {
 	if response.StatusCode != http.StatusOK || strings.HasSuffix(response.Request.URL.Path, "/sign-in") {
 		log.Fatalf("%s answered %d at %s", path, response.StatusCode, response.Request.URL.Path)
 	}
-	return time.Since(start)
 }
