@@ -299,10 +299,52 @@ func (b browser) compareReport(all lines, query string) {
 		shown[name] = figure(b.t, value)
 	}
 	b.equal("the figures", shown, want)
+	b.compareReportCharts(decisions)
 	for id, rows := range all.tables() {
 		shown := b.table(id)
 		// The report also lists a policy that decided nothing.
 		maps.DeleteFunc(shown, func(_ string, row []int) bool { return slices.Max(row) == 0 })
 		b.equal("the table "+id, shown, rows)
+	}
+}
+
+// compareReportCharts checks each bar's label and blocks, and that the bars leave nothing out. The second chart has
+// only what was stopped.
+func (b browser) compareReportCharts(decisions lines) {
+	const barsOf = `[...e.querySelectorAll("g")].map((g) => g.getAttribute("aria-label") + "|" +
+		[...g.children].map((r) => r.getAttribute("class") + " " + r.getAttribute("height")).join()).join("\n")`
+	charts, captions := b.each("figure:has(svg g)", barsOf), b.each("figure:has(svg g) > p", "e.innerText")
+	b.equal("charts", len(charts), 2)
+	for i, chart := range charts {
+		chosen := decisions.where(func(l *line) bool { return i == 0 || l.Header.Decision != "allow" })
+		bars, peak := strings.Split(chart, "\n"), slices.Max(b.figuresIn(captions[i]))
+		startOf := func(bar string) time.Time {
+			text, _, _ := strings.Cut(bar, ": ")
+			start, err := time.Parse("2 Jan 2006, 15:04:05", text)
+			testkit.Check(b.t, err)
+			return start
+		}
+		length := startOf(bars[1]).Sub(startOf(bars[0]))
+		var drawn, tallest int
+		for _, bar := range bars {
+			inBar := chosen.between(startOf(bar), startOf(bar).Add(length))
+			counts := inBar.verdicts()
+			var blocks []string
+			for j, verdict := range []string{"allow", "ask", "deny"} {
+				if counts[j] > 0 {
+					blocks = append(blocks, fmt.Sprintf("%s %.2f", verdict, 100*float64(counts[j])/float64(peak)))
+				}
+			}
+			if counts[0] == 0 { // which the label leaves out
+				counts = counts[1:]
+			}
+			_, rest, _ := strings.Cut(bar, ": ")
+			label, shown, _ := strings.Cut(rest, "|")
+			b.equal("the bar", b.figuresIn(label), counts)
+			b.equal("the blocks", shown, strings.Join(blocks, ","))
+			drawn, tallest = drawn+len(inBar), max(tallest, len(inBar))
+		}
+		b.equal("bars that add up to", drawn, len(chosen))
+		b.equal("the tallest bar", peak, tallest)
 	}
 }
