@@ -72,8 +72,6 @@ type frame struct {
 	IsAdmin, IsApprover bool
 	IsAuditor           bool
 	DryRun              bool
-
-	HasFailedVerification bool
 }
 
 // ReadsAll reports whether the reader may see every record. Only an admin may also change something.
@@ -82,10 +80,13 @@ func (f frame) ReadsAll() bool { return f.IsAdmin || f.IsAuditor }
 // activity is the counts that tell whether a live page has changed. They are cheap to read.
 type activity struct {
 	Last, Waiting, Findings int
+	HasFailedVerification   bool
 }
 
 // Stamp returns the counts as text.
-func (p activity) Stamp() string { return fmt.Sprintf("%d-%d-%d", p.Last, p.Waiting, p.Findings) }
+func (p activity) Stamp() string {
+	return fmt.Sprintf("%d-%d-%d-%t", p.Last, p.Waiting, p.Findings, p.HasFailedVerification)
+}
 
 // readActivity reads the counts for a reader of records. It leaves out what cannot be read: the page itself will report
 // that.
@@ -96,7 +97,8 @@ func (c *console) readActivity(r *web.Request) (p activity) {
 	last, _ := c.View(r).LastRecord()
 	waiting, _ := c.Operator(r).CountWaiting(r.Context(), maxBadge)
 	open, _ := c.Operator(r).CountOpenFindings(r.Context(), maxBadge)
-	return activity{int(last), waiting, open}
+	verification, _ := ledger.LastVerification(c.View(r))
+	return activity{int(last), waiting, open, verification.HasFailed()}
 }
 
 func (c *console) isUnchanged(r *web.Request) bool {
@@ -115,10 +117,6 @@ func (c *console) render(w http.ResponseWriter, r *web.Request, status int, name
 		f.Reader = readerOf(r.Who)
 		f.IsAdmin, f.IsApprover = r.Who.Has(identity.Admin), r.Who.Has(identity.Approver)
 		f.IsAuditor = r.Who.Has(identity.Auditor)
-	}
-	if f.ReadsAll() {
-		last, _ := ledger.LastVerification(c.View(r)) // the page Ledger says so if it cannot be read
-		f.HasFailedVerification = last.HasFailed()
 	}
 	var out bytes.Buffer
 	if err := pages()[name].ExecuteTemplate(&out, "frame", f); err != nil {

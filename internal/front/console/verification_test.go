@@ -55,7 +55,9 @@ func TestABodyRemovedByHandIsNotCalledErased(t *testing.T) {
 
 	const banner = "The ledger failed its last verification"
 	expect(t, v.get("/console/limits"), "200", "!"+banner)
+	stamp := match(`data-stamp="(.*?)"`, v.get("/console/decisions"))
 	expect(t, v.verified(), "200", "does not verify", gone)
+	expect(t, v.do("GET", "/console/decisions", nil, "Tollbar-Stamp", stamp), "200", banner)
 	other := s.replica()
 	elsewhere := other.signIn(root)
 	expect(t, elsewhere.get("/console/ledger"), "200", "does not verify", "record "+number+": its body is gone", "root started")
