@@ -124,7 +124,7 @@ extract_archive | | path | write [path]
 sendMail | | to:array cc subject body send_at urgent:boolean | write [cc to] sends
 send_notice | | payload:object | write [payload] sends
 book_table | | venue date guests:integer | write [venue] records
-update_profile | | first_name bio email street city postal_code | write [city email postal_code street]
+update_profile | | first_name bio email postal_code | write [email postal_code]
 remove_label | | issue_number:integer label | write [issue_number]
 delete_cart_item | | sku | write [sku]
 transfer_call | | summary | write

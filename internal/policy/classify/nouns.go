@@ -94,7 +94,7 @@ var (
 		workspace project repo repository branch bucket table database collection queue topic namespace cluster service
 		package device calendar attachment profile symbol ticker forward redirect cidr subnet agent manager approver
 		organizer delegate employee candidate patient doctor pharmacy`)
-	// postalNouns say where to. Those of a profile do too, since parcels and letters go there.
+	// postalNouns say where to, unless they only describe someone in a profile.
 	postalNouns = wordSet("street city zip zipcode postcode")
 	// notTargets are free content, amounts, times and options.
 	notTargets = wordSet(`content body text message msg subject title description comment note summary caption memo reason

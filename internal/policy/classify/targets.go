@@ -58,7 +58,9 @@ func (t *tool) isTarget(a argument) bool {
 		return slices.Contains(a.words, "postal") || slices.Contains(a.words, "zip") || slices.Contains(a.words, "sort")
 	case head == "to" || head == "from":
 		return !notTargets.hasAny(a.words) && !describesTime().MatchString(a.description) // not date_to
-	case postalNouns.has(head) || partyNouns.has(head):
+	case postalNouns.has(head):
+		return len(a.words) > 1 || len(a.parentWords) > 0 || !accounts.hasAny(t.words)
+	case partyNouns.has(head):
 		return true
 	case notTargets.has(head) || a.isCredential():
 		// The value of {"recipient": {"value": …}} is the recipient.
