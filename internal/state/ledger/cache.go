@@ -12,11 +12,24 @@ import (
 var (
 	cachedTerms  = lazyCache[cacheKey, postings](256)
 	cachedBounds = lazyCache[string, []blockBounds](4) // by stamps
+	cachedCounts = lazyCache[countsKey, counted](64)
 )
 
 type cacheKey struct {
 	stamps string
 	term   term
+}
+
+// counted has how many of some records in full segments have each value of a field.
+type counted struct {
+	records *bitmap
+	counts  map[string]int64
+}
+
+// countsKey tells most sets of records apart. A reader compares the records themselves.
+type countsKey struct {
+	cacheKey
+	size, first int64
 }
 
 func lazyCache[K comparable, V any](size int) func() *lru.Cache[K, V] {
@@ -30,6 +43,7 @@ func lazyCache[K comparable, V any](size int) func() *lru.Cache[K, V] {
 func EmptyCache() {
 	cachedTerms().Purge()
 	cachedBounds().Purge()
+	cachedCounts().Purge()
 }
 
 // CacheCleaner keeps erased values from staying in this process's cache, where no search would find them any more.

@@ -203,19 +203,6 @@ func (l layers) among(records *bitmap, value string) *bitmap {
 	return found
 }
 
-// count returns the size of what among returns, without building it. CountIn is the records' counter.
-func (l layers) count(records *bitmap, countIn func(*bitmap) uint64, value string) int64 {
-	rest := roaring64.New()
-	if l.rest[value] != nil {
-		rest = roaring64.And(records, l.rest[value])
-	}
-	count := rest.GetCardinality()
-	if full := l.full[value]; full != nil {
-		count += countIn(full) - rest.AndCardinality(full)
-	}
-	return int64(count)
-}
-
 // last returns the highest of some records that has a value, or 0.
 func (l layers) last(records *bitmap, value string) (last int64) {
 	for _, layer := range []postings{l.full, l.rest} {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -88,13 +89,40 @@ func (s Set) CountBy(field Field) (map[string]int64, error) {
 		return nil, err
 	}
 	l, counts := s.search.loaded[term{field: field}], map[string]int64{}
-	countIn := s.counter()
-	for _, value := range l.values() {
-		if count := l.count(s.records, countIn, value); count > 0 {
-			counts[value] = count
+	maps.Copy(counts, s.countInFull(field))
+	for value, records := range l.rest {
+		rest := roaring64.And(s.records, records)
+		count := rest.GetCardinality()
+		if full := l.full[value]; full != nil {
+			count -= rest.AndCardinality(full)
+		}
+		if count > 0 {
+			counts[value] += int64(count)
 		}
 	}
 	return counts, nil
+}
+
+// countInFull is CountBy for what the full segments say of a loaded field. New records do not change that, so it is
+// cached. The caller must not change the map.
+func (s Set) countInFull(field Field) map[string]int64 {
+	full := s.search.full
+	if len(full) == 0 {
+		return nil
+	}
+	old := s.Before(segmentStart(full[len(full)-1]+1) + 1)
+	key := countsKey{cacheKey{s.search.stamps, term{field: field}}, old.Count(), old.First()}
+	if cached, ok := cachedCounts().Get(key); ok && cached.records.Equals(old.records) {
+		return cached.counts
+	}
+	counts, countIn := map[string]int64{}, old.counter()
+	for value, records := range s.search.loaded[key.term].full {
+		if count := countIn(records); count > 0 {
+			counts[value] = int64(count)
+		}
+	}
+	cachedCounts().Add(key, counted{old.records, counts})
+	return counts
 }
 
 // counter returns a function that counts the set's records in a bitmap. A sparse set is kept as a list, which is slow to
