@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Tries the ways to get Tollbar as a user would, outside the checkout: this machine's archive and the image in dist/, and
-# `go install` of HEAD at a tag. It publishes nothing, and tags only a temporary clone.
+# Tries the ways to get Tollbar as a user would, outside the checkout: this machine's archive and the image in dist/,
+# the wheel, and `npm install` and `go install` of HEAD. It publishes nothing, and tags only a temporary clone.
 #
-# Usage: release-check.sh FILESYSTEM-SERVER-PACKAGE
+# Usage: release-check.sh FILESYSTEM-SERVER-PACKAGE [archive|image|wheel|npm|go]...
 # Set SCRATCH_POSTGRES to the URL of an empty database to try a state there too.
 set -euo pipefail
 server=$1
+ways=("${@:2}")
+((${#ways[@]})) || ways=(archive image wheel npm go)
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 module=$(cd "$checkout" && go list -m)
 modules=$(go env GOMODCACHE)
@@ -37,10 +39,24 @@ expect() {
   echo "ok    $1"
 }
 
+# quietly COMMAND... runs a command that must succeed, and shows its output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) || fail "$*: $output"
+}
+
+# check_no_paths FOLDER... passes if no file names a folder that a build on this machine uses.
+check_no_paths() {
+  local status=0
+  grep -rlF -e "$checkout/" -e "$work/" -e "$modules/" -e "$(go env GOROOT)/src/" -e "$(npm config get cache)/" "$@" ||
+    status=$?
+  ((status == 1)) || fail "the files above hold a path of this machine, or cannot be read"
+  echo "ok    it holds no path of this machine"
+}
+
 check_basics() {
-  local tollbar=$1 version=$2
+  local tollbar=$1
   cd "$(mktemp -d "$work/run.XXXXXX")"
-  expect "it is $version" "tollbar $version" "$tollbar" version
   expect "the demo runs" "309 with it" "$tollbar" demo
 
   cp -R "$checkout"/examples/files/* .
@@ -76,29 +92,71 @@ check_without_cgo() {
   fi
 }
 
-echo "The archive"
-cd "$checkout/dist" 2>/dev/null || fail "there is no dist/; run make release first"
-shasum -a 256 --check --quiet checksums.txt
-suffix=_$(go env GOOS)_$(go env GOARCH).tar.gz
-archive=$(echo tollbar_*"$suffix")
-version=${archive%"$suffix"}
-mkdir "$work/archive"
-tar -xzf "$archive" -C "$work/archive" tollbar LICENSE README.md
-check_basics "$work/archive/tollbar" "v${version#tollbar_}"
-check_without_cgo "$work/archive/tollbar"
+try_archive() {
+  local suffix archive version
+  cd "$checkout/dist" 2>/dev/null || fail "there is no dist/; run make release first"
+  shasum -a 256 --check --quiet checksums.txt
+  suffix=_$(go env GOOS)_$(go env GOARCH).tar.gz
+  archive=$(echo tollbar_*"$suffix")
+  version=${archive%"$suffix"}
+  version=v${version#tollbar_}
+  mkdir "$work/archive"
+  tar -xzf "$archive" -C "$work/archive" tollbar LICENSE README.md
+  # These folders have the programs of the other archives, and of the image.
+  check_no_paths "$work/archive" tollbar_*/
+  expect "it is $version" "tollbar $version" "$work/archive/tollbar" version
+  check_basics "$work/archive/tollbar"
+  check_without_cgo "$work/archive/tollbar"
+}
 
-echo "The image"
-if [[ $(go env GOOS) == linux ]]; then
-  TEST_NO_SKIPS=1 go test -C "$checkout/deploy" -count=1 -run TestTheImage . -image "$checkout/dist/image"
-else
-  echo "skip  the image: it runs only on Linux"
-fi
+try_image() {
+  if [[ $(go env GOOS) == linux ]]; then
+    TEST_NO_SKIPS=1 go test -C "$checkout/deploy" -count=1 -run TestTheImage . -image "$checkout/dist/image"
+  else
+    echo "skip  the image: it runs only on Linux"
+  fi
+}
 
-echo "go install"
-cd "$work"
-export GIT_CONFIG_GLOBAL=$work/gitconfig
-git clone --quiet --bare "$checkout" origin.git
-git -C origin.git tag "$tag"
-git config --global "url.file://$work/origin.git.insteadOf" "https://$module"
-GOPRIVATE=${module%/*} GOBIN=$work/installed go install "$module/cmd/tollbar@$tag"
-check_basics "$work/installed/tollbar" "$tag"
+# python_sample LANGUAGE prints the first block of that language in the Python guide.
+python_sample() {
+  awk -v start="\`\`\`$1" 'found && /^```/ { exit } found; $0 == start { found = 1 }' "$checkout/docs/python.md"
+}
+
+# The wheel and the npm package are built without GOFLAGS, so that each must ask for -trimpath itself.
+try_wheel() {
+  quietly env -u GOFLAGS "$checkout/.tools/venv/bin/python" -m build --no-isolation -o . "$checkout/clients/python"
+  python3 -m zipfile --extract tollbar-*.whl unpacked
+  tar -xzf tollbar-*.tar.gz -C unpacked
+  check_no_paths unpacked
+
+  python3 -m venv venv
+  quietly venv/bin/pip install --no-index tollbar-*.whl
+  python_sample yaml >tollbar.yaml
+  python_sample python >sample.py
+  expect "the guide's sample runs with nothing on PATH" "cust_402 paid 19.90" env PATH= venv/bin/python sample.py
+  check_basics "$PWD/venv/bin/tollbar"
+}
+
+try_npm() {
+  echo '{"type": "module"}' >package.json
+  quietly env -u GOFLAGS npm install --prefer-offline --no-audit --no-fund "git+file://$work/origin.git#$tag"
+  check_no_paths node_modules/tollbar
+  quietly node "$checkout/clients/typescript/test/check-installed.ts" "$PWD"
+  echo "ok    the guide's sample runs with nothing on PATH"
+  check_basics "$PWD/node_modules/.bin/tollbar"
+}
+
+try_go() {
+  git config --file gitconfig "url.file://$work/origin.git.insteadOf" "https://$module"
+  GIT_CONFIG_GLOBAL=$PWD/gitconfig GOPRIVATE=${module%/*} GOBIN=$PWD go install "$module/cmd/tollbar@$tag"
+  expect "it is $tag" "tollbar $tag" ./tollbar version
+  check_basics "$PWD/tollbar"
+}
+
+git clone --quiet --bare "$checkout" "$work/origin.git"
+git -C "$work/origin.git" tag "$tag"
+for way in "${ways[@]}"; do
+  echo "$way"
+  cd "$(mktemp -d "$work/$way.XXXXXX")"
+  "try_$way"
+done

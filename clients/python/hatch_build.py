@@ -28,7 +28,7 @@ class GateHook(BuildHookInterface):  # type: ignore[type-arg]
             return
         self._scratch = tempfile.TemporaryDirectory()
         binary = Path(self._scratch.name, "tollbar.exe" if os.name == "nt" else "tollbar")
-        go(module, "build", "-ldflags=-s -w", "-o", str(binary), "./cmd/tollbar")
+        go(module, "build", "-trimpath", "-ldflags=-s -w", "-o", str(binary), "./cmd/tollbar")
         # As a script, the program is the `tollbar` command itself, with no interpreter to start first.
         build_data["shared_scripts"][str(binary)] = binary.name
         build_data["extra_metadata"][str(module / "LICENSE")] = "LICENSE"

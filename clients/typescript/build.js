@@ -22,5 +22,6 @@ function run(program, args, advice) {
 
 rmSync("dist", { recursive: true, force: true });
 run("tsc", ["--project", "tsconfig.build.json"], "run `npm ci --ignore-scripts` in clients/typescript first");
-run("go", ["build", "-ldflags=-s -w", "-o", "dist/bin/", "../../cmd/tollbar"], "install Go from https://go.dev/dl");
+const flags = ["-trimpath", "-ldflags=-s -w"];
+run("go", ["build", ...flags, "-o", "dist/bin/", "../../cmd/tollbar"], "install Go from https://go.dev/dl");
 copyFileSync("../../LICENSE", "dist/LICENSE");
