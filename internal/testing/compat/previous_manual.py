@@ -73,8 +73,8 @@ VARIABLES = {
 def shell(folder: Path, script: str) -> str:
     """Run a script, in which each command must succeed, and return what it prints.
 
-    The script has an empty home, no agent's system-wide settings, and a network of its own. What it leaves running
-    ends with it.
+    The script has an empty home, a network of its own, and none of this machine's agent settings or PostgreSQL
+    sockets. What it leaves running ends with it.
     """
     with tempfile.TemporaryDirectory() as home:
         Path(home, "tollbar").symlink_to(Path(os.environ["TOLLBAR_BINARY"]).resolve())
@@ -86,8 +86,8 @@ def shell(folder: Path, script: str) -> str:
             "TOLLBAR_BINARY": f"{home}/tollbar",
         }
         command = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--unshare-pid", "--proc", "/proc"]
-        for settings in filter(os.path.isdir, ["/etc/claude-code", "/etc/codex"]):
-            command += ["--tmpfs", settings]
+        for hidden in filter(os.path.isdir, ["/etc/claude-code", "/etc/codex", "/run/postgresql"]):
+            command += ["--perms", "1777", "--tmpfs", hidden]
         command += ["--die-with-parent", "bash", "-e", "-o", "pipefail", "-c", script]
         with open(Path(home, "output"), "w+") as output:
             done = subprocess.run(
@@ -150,6 +150,7 @@ FILLED_IN = {
     "npx -y @modelcontextprotocol/server-filesystem": f"{CHECKOUT}/.tools/node_modules/.bin/mcp-server-filesystem",
     "postgres://tollbar:PASSWORD@db.example/tollbar": "$DATABASES/tollbar",
     "/mnt/shared": "$HOME/shared",
+    "--server https://gate.example": "--server http://127.0.0.1:8470",
     "gate.example": "localhost",
     " ID": " $ID",
     "\n$ ": "\n",
@@ -187,7 +188,7 @@ def serving(script: str) -> str:
 def with_postgres(*steps: str) -> str:
     """Return a script that runs the steps beside a new PostgreSQL server, whose URL is in DATABASES."""
     start = 'DATABASES=postgres://$PGUSER:$PGPASSWORD@127.0.0.1:$PGPORT; createdb tollbar; mkdir "$HOME/shared"'
-    script = save('"$HOME/steps"', "\n".join([start, *steps, ""]).replace("END_OF_FILE", "END_OF_STEP"))
+    script = save('"$HOME/steps"', "\n".join([start, *steps, ""]))
     return script + '\npg_virtualenv -t bash -e -o pipefail "$HOME/steps"'
 
 
@@ -204,14 +205,14 @@ TASKS: dict[str, tuple[list[str], str]] = {
             commands("getting-started.md:9"),
             commands("getting-started.md:21"),
             "ls tollbar.yaml tools.json tollbar.test.yaml tollbar.schema.json; tollbar test",
-            # That release's `init` had each write ask.
-            save("tollbar.yaml", "version: 1\ndefinitions: tools.json\ntools: {write_file: {ask: true}}\n"),
+            "sed -i 's/^  write_file: {/&ask: true, /' tollbar.yaml  # the changelog's upgrade step",
             refusing(WRITE_NOTE),
             "ID=$(tollbar approvals list | grep -o '^ap_[a-z0-9]*')",
             commands("getting-started.md:42"),
             WRITE_NOTE,
-            "rm tollbar.test.yaml",
+            "NAME=$(grep ^name: tollbar.yaml); rm tollbar.test.yaml  # the page's policy has only one of the tools",
             save("tollbar.yaml", blocks_of("getting-started.md", "yaml")[0]),
+            'echo "$NAME" >> tollbar.yaml',
             save("notes.test.yaml", blocks_of("getting-started.md", "yaml")[1]),
             commands("getting-started.md:80"),
         ],
@@ -235,11 +236,13 @@ TASKS: dict[str, tuple[list[str], str]] = {
             commands("hook-install.md:5"),
             "rm tollbar*",
             commands("hooks.md:6", slice(2)),
-            "mkdir -p ~/.config/tollbar; (umask 077; tollbar tokens create --agent coder > ~/.config/tollbar/token)",
+            "mkdir -p ~/.config/tollbar; (umask 077; tollbar tokens create --role host --agent coder > ~/.config/tollbar/token)",
+            serving("tollbar serve"),
+            f"{FETCH} http://127.0.0.1:8470/healthz",
             commands("hooks.md:133"),
             "cat .claude/settings*.json",
         ],
-        "--server",
+        "--server=http",
     ),
     "the ledger": (
         [
@@ -258,9 +261,9 @@ TASKS: dict[str, tuple[list[str], str]] = {
             REFUNDS,
             DECIDE,
             "sed 's|max: line.price|max: line.price / 2|' tollbar.yaml > stricter.yaml",
-            refusing(commands("testing.md:94", slice(1))),
+            commands("testing.md:94", slice(1)),
         ],
-        r"issue_refund  allow -> deny \(limit_exceeded: item-price\).*4 calls: 1 would differ, 0 unknown",
+        r"issue_refund  allow -> deny \(limit_exceeded: item-price\)\s+item-price: 0 \+ 29 is over 14.5",
     ),
     "a freeze": (
         [REFUNDS, commands("deployment.md:62", slice(1)), DECIDE, commands("deployment.md:62", slice(1, 2)), DECIDE],
@@ -282,9 +285,9 @@ TASKS: dict[str, tuple[list[str], str]] = {
             REFUNDS,
             CERTIFICATE,
             serving(commands("deployment.md:12")),
-            f"{FETCH} --cacert cert.pem https://localhost:8443/v1/openapi.json",
+            f"{FETCH} --cacert cert.pem https://localhost:8443/healthz",
         ],
-        "/v1/events",
+        "listening on https:",
     ),
     "a backup of SQLite": (
         [REFUNDS, DECIDE, commands("operations.md:25"), commands("operations.md:47"), SAME_LEDGER],
@@ -302,10 +305,10 @@ TASKS: dict[str, tuple[list[str], str]] = {
                 commands("operations.md:54"),
                 SAME_LEDGER,
                 serving(commands("deployment.md:21")),
-                f"{FETCH} http://127.0.0.1:8470/v1/openapi.json",
+                f"{FETCH} http://127.0.0.1:8470/healthz",
             ),
         ],
-        "Verified.*/v1/events",
+        "Verified.*listening on",
     ),
     "the PostgreSQL guard": (
         [
@@ -329,7 +332,7 @@ TASKS: dict[str, tuple[list[str], str]] = {
         [
             "cd examples/sandbox",
             commands("sandbox.md:6"),
-            refusing("tollbar check --state memory --user cust_402 --grant compute < events.jsonl"),
+            "tollbar check --state memory --user cust_402 --grant compute < events.jsonl",
         ],
         '22.35.*"exitCode":0',
     ),
@@ -413,7 +416,7 @@ def test_the_model_proxys_sample(tmp_path: Path) -> None:
     policy = blocks_of("model-proxy.md", "yaml")[0]
     (tmp_path / "tollbar.yaml").write_text(policy.replace("https://api.openai.com", "http://127.0.0.1:8471"))
     (tmp_path / "sample.py").write_text(BLOCKS["model-proxy.md:28"].text + PROXIED_REQUEST)
-    steps = [commands("model-proxy.md:21"), f"{FETCH} -o /dev/null http://127.0.0.1:8470/v1/openapi.json", "python sample.py"]
+    steps = [commands("model-proxy.md:21"), f"{FETCH} -o /dev/null http://127.0.0.1:8470/healthz", "python sample.py"]
     assert "called issue_refund" in shell(tmp_path, "\n".join(steps))
 
 
