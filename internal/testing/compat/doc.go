@@ -2,6 +2,7 @@
 //
 // A program that follows a release's manual keeps working: TestSurface fails if a public name has gone or
 // changed, unless testdata/surface/breaks.txt ties it to an upgrade step in the changelog.
+// previous_manual.py, which `make release-check` runs, follows that manual's commands and samples.
 //
 // What a release stored opens whole: each testdata/vN folder has the states, ledger, keys, permit and
 // policies that one release wrote.

@@ -2,6 +2,9 @@
 
 `make release-check` runs this with pytest. It is not part of `make test`, because it reads that release from Git's
 history. TOLLBAR_BINARY names the program under test.
+
+It leaves out the commands that install Tollbar, or need an identity provider or the benchmarks' data, and the samples
+that are only fragments. Where the changelog has an upgrade step, it takes that step.
 """
 
 import os
@@ -18,6 +21,11 @@ import pytest
 
 RELEASE = "cf95433"
 CHECKOUT = Path(__file__).resolve().parents[3]
+
+if sys.platform != "linux":
+    pytest.skip("the commands run under bubblewrap, which needs Linux", allow_module_level=True)
+if subprocess.run(["git", "-C", CHECKOUT, "cat-file", "-e", RELEASE]).returncode != 0:
+    pytest.exit(f"this clone lacks the commit {RELEASE}; run `git fetch --unshallow`", returncode=1)
 
 
 def git(*arguments: str) -> bytes:
@@ -45,6 +53,7 @@ BLOCKS = read_blocks()
 
 
 def blocks_of(page: str, language: str) -> list[str]:
+    """Return the texts of a page's blocks in one language."""
     return [block.text for name, block in BLOCKS.items() if name.startswith(page + ":") and block.language == language]
 
 
@@ -159,7 +168,6 @@ FILLED_IN = {
 REFUNDS = "cd examples/refunds; export TOLLBAR_STATE=$HOME/state"
 DECIDE = "tollbar check --user cust_402 --grant refund --agent support < events.jsonl || test $? = 1"
 SAME_LEDGER = "tollbar ledger verify; tollbar ledger show | grep item-price"
-GUARD = "createdb shop; psql -q shop < shop.sql"
 CERTIFICATE = (
     "openssl req -x509 -newkey ed25519 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost"
     " -addext subjectAltName=DNS:localhost"
@@ -314,7 +322,7 @@ TASKS: dict[str, tuple[list[str], str]] = {
         [
             REFUNDS,
             with_postgres(
-                GUARD,
+                "createdb shop; psql -q shop < shop.sql",
                 commands("permits.md:64"),
                 commands("operations.md:124"),
                 commands("operations.md:112"),
