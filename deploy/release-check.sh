@@ -2,13 +2,14 @@
 # Tries the ways to get Tollbar as a user would, outside the checkout: this machine's archive and the image in dist/,
 # the wheel, and `npm install` and `go install` of HEAD. It publishes nothing, and tags only a temporary clone.
 #
-# Usage: release-check.sh FILESYSTEM-SERVER-PACKAGE [archive|image|wheel|npm|go]...
+# Usage: release-check.sh [archive|image|wheel|npm|go]...
+# It needs the tools that `make tools` installs.
 # Set SCRATCH_POSTGRES to the URL of an empty database to try a state there too.
 set -euo pipefail
-server=$1
-ways=("${@:2}")
+ways=("$@")
 ((${#ways[@]})) || ways=(archive image wheel npm go)
 checkout=$(cd "$(dirname "$0")/.." && pwd)
+server=$checkout/.tools/node_modules/.bin/mcp-server-filesystem
 module=$(cd "$checkout" && go list -m)
 modules=$(go env GOMODCACHE)
 tag=v0.0.1-check.$$
@@ -60,7 +61,7 @@ check_basics() {
   expect "the demo runs" "309 with it" "$tollbar" demo
 
   cp -R "$checkout"/examples/files/* .
-  "$tollbar" mcp -- npx -y "$server" inbox <session.jsonl >answers.jsonl 2>log || fail "tollbar mcp: $(cat log)"
+  "$tollbar" mcp -- "$server" inbox <session.jsonl >answers.jsonl 2>log || fail "tollbar mcp: $(cat log)"
   expect "a read reaches the MCP server" "$(cat inbox/note.txt)" cat answers.jsonl
   expect "a write is refused" '"rule":"text-only"' cat answers.jsonl
   [[ $(ls inbox) == note.txt ]] || fail "a refused call reached the server"

@@ -97,11 +97,9 @@ def shell(folder: Path, script: str) -> str:
         command = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--unshare-pid", "--proc", "/proc"]
         for hidden in filter(os.path.isdir, ["/etc/claude-code", "/etc/codex", "/run/postgresql"]):
             command += ["--perms", "1777", "--tmpfs", hidden]
-        command += ["--die-with-parent", "bash", "-e", "-o", "pipefail", "-c", script]
+        command += ["--die-with-parent", "timeout", "15m", "bash", "-e", "-o", "pipefail", "-c", script]
         with open(Path(home, "output"), "w+") as output:
-            done = subprocess.run(
-                command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output, timeout=900
-            )
+            done = subprocess.run(command, cwd=folder, env=environment, input=b"", stdout=output, stderr=output)
             output.seek(0)
             printed = output.read()
     assert done.returncode == 0, printed
@@ -385,7 +383,8 @@ model = script([("refund", {"amount": 500})], [("refund", {"amount": 20})])
 def test_a_frameworks_sample(clone: Path, sample: str, model: str, history: str) -> None:
     folder = clone / "clients/python/tests"  # for the release's scripted models
     (folder / "tollbar.yaml").write_text(blocks_of("frameworks.md", "yaml")[0])
-    (folder / "sample.py").write_text(model + BLOCKS["frameworks.md:29"].text + BLOCKS[sample].text + f"print({history})")
+    code = BLOCKS["frameworks.md:29"].text + BLOCKS[sample].text
+    (folder / "sample.py").write_text(model + code + f"print({history})")
     printed = shell(folder, "python sample.py")
     assert "Refund at most 100." in printed and "Refunded 20 to cust_402." in printed and "Refunded 500" not in printed
 
@@ -424,7 +423,7 @@ def test_the_model_proxys_sample(tmp_path: Path) -> None:
     policy = blocks_of("model-proxy.md", "yaml")[0]
     (tmp_path / "tollbar.yaml").write_text(policy.replace("https://api.openai.com", "http://127.0.0.1:8471"))
     (tmp_path / "sample.py").write_text(BLOCKS["model-proxy.md:28"].text + PROXIED_REQUEST)
-    steps = [commands("model-proxy.md:21"), f"{FETCH} -o /dev/null http://127.0.0.1:8470/healthz", "python sample.py"]
+    steps = [commands("model-proxy.md:21"), f"{FETCH} http://127.0.0.1:8470/healthz", "python sample.py"]
     assert "called issue_refund" in shell(tmp_path, "\n".join(steps))
 
 
