@@ -242,7 +242,8 @@ TASKS: dict[str, tuple[list[str], str]] = {
             commands("hook-install.md:5"),
             "rm tollbar*",
             commands("hooks.md:6", slice(2)),
-            "mkdir -p ~/.config/tollbar; (umask 077; tollbar tokens create --role host --agent coder > ~/.config/tollbar/token)",
+            "mkdir -p ~/.config/tollbar",
+            "(umask 077; tollbar tokens create --role host --agent coder > ~/.config/tollbar/token)",
             serving("tollbar serve"),
             f"{FETCH} http://127.0.0.1:8470/healthz",
             commands("hooks.md:133"),
@@ -448,5 +449,6 @@ def test_the_go_samples(clone: Path, tmp_path: Path) -> None:
     subprocess.run(["bash", "-e", "-c", build], cwd=app, check=True)
 
     assert shell(app, "bin/guide").splitlines() == re.findall(r"Println\(.*\) // (.*)", BLOCKS["go.md:33"].text)
-    printed = shell(app, "bin/app.test -test.v; bin/permit.test -test.v; cd tollbartest; ../bin/tollbartest.test -test.v")
+    printed = shell(app, "bin/app.test -test.v; bin/permit.test -test.v")
+    printed += shell(app / "tollbartest", "../bin/tollbartest.test -test.v")
     assert printed.count("--- PASS: Example") == 4, printed
