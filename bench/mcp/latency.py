@@ -1,10 +1,11 @@
-"""Times tools/call over stdio, straight to a server and through `tollbar mcp`, in turns.
+"""Times tools/call over stdio, straight to a server, through a relay that only syncs, and through `tollbar mcp`.
+
+They take turns. The relay is the floor for any gate that has a record on disk before a call runs.
 
 Its argument is the binary. Given "serve" instead, it is the server.
 """
 
 import json
-import sqlite3
 import statistics
 import subprocess
 import sys
@@ -70,23 +71,19 @@ def main(binary: str, folder: Path) -> None:
     (folder / "tollbar.yaml").write_text(POLICY)
     server = [sys.executable, __file__, "serve"]
     gate = [binary, "mcp", "--policy", str(folder / "tollbar.yaml"), "--state", str(folder), "--"]
-    peers = [subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) for command in (server, gate + server)]
-    rows = sqlite3.connect(folder / "commits.db", isolation_level=None)
-    rows.executescript(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 100; CREATE TABLE t (n)"
-    )
+    subprocess.run(["go", "build", "-o", folder / "relay", "./relay"], cwd=Path(__file__).parent, check=True)
+    relay = [str(folder / "relay"), str(folder / "synced")]
+    commands = [server, relay + server, gate + server]
+    peers = [subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) for command in commands]
     work: dict[str, tuple[str, dict[str, Any]]] = {
         "A refund": ("issue_refund", {"order_id": "99281", "amount": 29}),
         "A 10 KB result": ("read_notes", {"order_id": "99281"}),
     }
     for label, (tool, arguments) in work.items():
-        direct, guarded = medians([partial(call, peer, tool, arguments) for peer in peers])
-        alone, commit = medians(
-            [partial(call, peers[0], tool, arguments), lambda n: rows.execute("INSERT INTO t VALUES (?)", (n,))]
-        )
+        direct, floor, guarded = medians([partial(call, peer, tool, arguments) for peer in peers])
         print(
             f"{label:15} direct {direct:4.0f} µs  through the gate {guarded:5.0f} µs  {guarded / direct:4.1f} x"
-            f"  | one synced commit {commit:4.0f} µs, and direct beside it {alone:4.0f} µs"
+            f"  | a relay with one sync {floor:4.0f} µs  {floor / direct:4.1f} x"
         )
     for peer in peers:
         peer.communicate()
