@@ -12,6 +12,7 @@ import (
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/oauthclient"
 	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/state/store"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -56,6 +57,10 @@ client does. See docs/mcp.md.`,
 				if err != nil {
 					return err
 				}
+				if err := store.KeepLogShort(ctx, g.State().Store); err != nil {
+					return err
+				}
+				startAdaptingCollection()
 				who := a.decoder(g.Policy)
 				config := mcp.Config{Gate: g.Gate, Caller: who.Caller, Session: who.Session, Wait: a.wait, Log: a.log}
 				config.CallTimeout, config.Credentials = a.callTimeout, oauthclient.New(g.State(), a.log)

@@ -24,13 +24,20 @@ const (
 	tightGCPercent = 25
 )
 
-// How far serve's heap may grow between collections. One of a few megabytes would be collected constantly, so it spends
-// memory on speed. One that holds many sessions would triple.
+// How far the heap of serve or mcp may grow between collections. One of a few megabytes would be collected constantly,
+// so it spends memory on speed. One that holds many sessions would triple.
 const (
 	largeHeap        = 32 << 20
 	smallHeapPercent = 200
 	largeHeapPercent = 75
 )
+
+// startAdaptingCollection is for a process that decides many events. GOGC overrides it.
+var startAdaptingCollection = sync.OnceFunc(func() {
+	if os.Getenv("GOGC") == "" {
+		adaptCollection()
+	}
+})
 
 // adaptCollection sets the collector to suit the memory that is in use, now and after each collection.
 func adaptCollection() {

@@ -124,9 +124,7 @@ func (s *serveRun) run(ctx context.Context, command []string) error {
 	if s.config.PublicURL != "" {
 		s.settings.Gate.RequestsURL = strings.TrimSuffix(s.config.PublicURL, "/") + console.Path + "/approvals/"
 	}
-	if os.Getenv("GOGC") == "" {
-		adaptCollection()
-	}
+	startAdaptingCollection()
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed log must not end the server

@@ -73,6 +73,11 @@ func (v *validator) instrument(s *jsonschema.Schema) {
 	for re, node := range patterns {
 		s.PatternProperties[until(&v.deadline, re)] = member(node)
 	}
+	v.boundKeywords(s)
+}
+
+// boundKeywords has the costly keywords of a schema's copy keep to the deadline.
+func (v *validator) boundKeywords(s *jsonschema.Schema) {
 	if s.Pattern != nil {
 		s.Pattern = until(&v.deadline, s.Pattern)
 	}

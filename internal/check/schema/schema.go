@@ -21,7 +21,8 @@ const unchecked = "the schema could not be checked"
 type Schema struct {
 	Document any                // as it was written
 	root     *jsonschema.Schema // only ever read: validators work on copies
-	idle     sync.Pool          // of *validator
+	isFlat   bool
+	idle     sync.Pool // of *validator
 }
 
 // Anything is the schema `true`.
@@ -65,7 +66,7 @@ func compile(
 	if err != nil {
 		return nil, explainCompile(err)
 	}
-	s := &Schema{Document: document, root: root}
+	s := &Schema{Document: document, root: root, isFlat: isFlat(root)}
 	s.idle.New = func() any { return newValidator(root) }
 	if hasDynamicReference(root) {
 		s.idle.New = func() any { return newDynamicValidator(build) }
@@ -92,7 +93,9 @@ func (s *Schema) validate(value any, d deadline) (err error) {
 	}
 	defer catch(&err, unchecked)
 	v := s.idle.Get().(*validator)
-	err = v.validate(value, d)
+	if !s.isFlat || !v.fitsFlat(s.root, value, d) { // only the guards can put a mismatch into words
+		err = v.validate(value, d)
+	}
 	s.idle.Put(v) // not deferred, since one that was stopped is in no state to be used again
 	return err
 }

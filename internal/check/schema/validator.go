@@ -24,6 +24,7 @@ const (
 // A value is first only judged. If it does not fit, a second pass follows the parts that failed, and words them.
 type validator struct {
 	root     *jsonschema.Schema
+	flat     *jsonschema.Schema // the unguarded copy of a flat schema, once it has been used
 	guards   map[edge]*jsonschema.Schema
 	bodies   map[*jsonschema.Schema]*jsonschema.Schema // the copies, by their originals
 	isScoped bool                                      // a verdict can depend on the way to it, so none is remembered

@@ -3,6 +3,7 @@
 package mcp
 
 import (
+	"bufio"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -11,6 +12,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,6 +31,9 @@ const (
 	drainTime = 5 * time.Second
 	exitTime  = 2 * time.Second
 )
+
+// pipeSize is how much a pipe holds on Linux.
+const pipeSize = 64 << 10
 
 // drainLimit returns how long open requests get once the input has ended. That is longer for a file, which ends at once
 // and does not mean that anyone wants us gone.
@@ -86,6 +91,8 @@ type proxy struct {
 	closing bool
 	working sync.WaitGroup
 
+	idleWorkers chan func() // on which goroutines that have answered a request wait for another
+
 	listing sync.Mutex
 	listed  atomic.Pointer[lastListing] // nil unless the last listing succeeded
 	changes atomic.Int64                // how often the server has said that its tools changed
@@ -112,7 +119,7 @@ func newProxy(config Config, to client, l *link) *proxy {
 	config.Gate = config.Gate.ForServer()
 	p := &proxy{
 		Config: config, client: to, server: newUpstream(l.in, config.Log), hub: l.hub,
-		open: map[string]*exchange{}, questionPrefix: ownPrefix + rand.Text() + "/",
+		open: map[string]*exchange{}, questionPrefix: ownPrefix + rand.Text() + "/", idleWorkers: make(chan func()),
 	}
 	p.who.watch = p.announceSignIn
 	return p
@@ -135,7 +142,8 @@ func ServeStdio(ctx context.Context, config Config, in io.Reader, out io.Writer,
 	work, abandon := context.WithCancel(ctx)
 	defer abandon()
 	clientDone := inBackground(func() { p.listen(work, in) })
-	serverDone := inBackground(func() { p.server.listen(l.out, l.sizes(config.Gate.Policy), p.fromServer) })
+	fromServer := bufio.NewReaderSize(l.out, pipeSize) // so that a long result takes one read
+	serverDone := inBackground(func() { p.server.listen(fromServer, l.sizes(config.Gate.Policy), p.fromServer) })
 
 	serverLeftFirst := false
 	select {
@@ -171,6 +179,8 @@ func (p *proxy) listen(ctx context.Context, in io.Reader) {
 		m := parseMessage(line, sizes)
 		m.from = from
 		p.fromClient(ctx, m)
+		// A read of standard input blocks its thread, so the request would wait for another thread to wake.
+		runtime.Gosched()
 	}
 }
 

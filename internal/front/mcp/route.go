@@ -174,10 +174,10 @@ func (p *proxy) guard(ctx context.Context, m *message, answer func(context.Conte
 		return
 	}
 	ctx, endJob := admission.Move(ctx, m.from.request)
-	go func() {
+	p.goOnWorker(func() {
 		defer endJob()
 		p.end(x, answer(ctx, x))
-	}()
+	})
 }
 
 // noteCapabilities notes the kinds of elicitation that a client's initialize offers.

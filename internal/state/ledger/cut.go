@@ -58,12 +58,28 @@ func cut[T any](b *Body, isMasked bool, name string, field *T, shorten func(T) T
 
 // measure describes a value that is too large for the record of a denial.
 func measure(value any) (c Cut, isTooLarge bool) {
+	if isSurelyShort(value) {
+		return c, false
+	}
 	whole, _ := strictjson.Marshal(value) // Append reports one that cannot be encoded
 	if len(whole) <= maxDeniedField {
 		return c, false
 	}
 	sum := sha256.Sum256(whole)
 	return Cut{len(whole), hex.EncodeToString(sum[:])}, true
+}
+
+// isSurelyShort reports whether a text or some JSON is too short to be cut, however it is encoded. Every record's
+// fields are measured, and this spares encoding most of them.
+func isSurelyShort(value any) bool {
+	const longestEscape = len(`\u0000`)
+	switch v := value.(type) {
+	case string:
+		return len(`""`)+longestEscape*len(v) <= maxDeniedField
+	case json.RawMessage:
+		return len(v) <= maxDeniedField
+	}
+	return false
 }
 
 // LargeArguments describes arguments that a denial cuts, whether this record has them whole or not, so that the two

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"os"
 	"strings"
 )
@@ -23,6 +24,17 @@ func LeaveShortLog(s Store) {
 	if file, isSQLite := unwrap(s).(*sqliteStore); isSQLite {
 		file.leavesShortLog = true
 	}
+}
+
+// KeepLogShort is for a process that serves one agent, and so has no large batches. SQLite then starts its write-ahead
+// log over after about 1 MB. Syncing a file that grows costs more, and such a process often ends before a log of the
+// usual length has stopped growing.
+func KeepLogShort(ctx context.Context, s Store) error {
+	file, isSQLite := unwrap(s).(*sqliteStore)
+	if !isSQLite || file.readOnly != nil {
+		return nil
+	}
+	return file.alter(ctx, "PRAGMA wal_autocheckpoint = 250")
 }
 
 func (files openFiles) hasShortLog() bool {

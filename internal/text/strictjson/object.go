@@ -169,7 +169,20 @@ func (o Object) ExactKeys(names ...string) error {
 // Fold returns the form that two keys share when a reader that ignores case
 // could take one for the other. Going through upper case catches ſ and ı.
 func Fold(key string) string {
+	if isFolded(key) {
+		return key
+	}
 	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, key)
+}
+
+// isFolded reports whether a key is ASCII with no capitals, as most are.
+func isFolded(key string) bool {
+	for _, c := range []byte(key) {
+		if c >= utf8.RuneSelf || 'A' <= c && c <= 'Z' {
+			return false
+		}
+	}
+	return true
 }
 
 // Members opens a part of checked JSON. Anything but an object has none.
