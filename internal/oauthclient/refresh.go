@@ -14,6 +14,9 @@ import (
 // leasePoll is how often a request looks whether another has finished its refresh.
 const leasePoll = 50 * time.Millisecond
 
+// storeRetry is the wait between two tries to store refreshed tokens.
+const storeRetry = 250 * time.Millisecond
+
 // refresh returns an account with newer tokens than old, or nil if its user must sign in again. Of all the requests
 // and processes that want this at once, one asks the issuer, and the others wait for its outcome.
 func (s *Service) refresh(
@@ -69,7 +72,7 @@ func (s *Service) refreshLeased(
 		return nil, s.refreshFailed(ctx, owner, a, err)
 	}
 	tokens := tokensOf(a.Tokens.Authorization, token, s.vault.Now(ctx))
-	isKept, err := s.vault.Renew(ctx, owner, a, tokens)
+	isKept, err := s.storeTokens(ctx, owner, a, tokens)
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +81,23 @@ func (s *Service) refreshLeased(
 		_ = revoke(ctx, tokens) // nobody holds them
 	}
 	return renewed, err
+}
+
+// storeTokens ends a lease with new tokens, as Vault.Renew does. If the state fails, it tries again for the length of
+// a lease: the issuer may have voided the old refresh token, so giving up would end the user's sign-in.
+func (s *Service) storeTokens(
+	ctx context.Context, owner credential.Owner, a *credential.Account, tokens credential.Tokens,
+) (isKept bool, err error) {
+	deadline := time.Now().Add(credential.LeaseTime)
+	isKept, err = s.vault.Renew(ctx, owner, a, tokens)
+	if err != nil {
+		s.log.Warn("a refreshed token is not stored yet; trying again", "server", owner.Label(), "cause", err)
+	}
+	for err != nil && time.Now().Before(deadline) {
+		time.Sleep(storeRetry)
+		isKept, err = s.vault.Renew(ctx, owner, a, tokens)
+	}
+	return isKept, err
 }
 
 // refreshFailed ends a lease after a failure, and returns nil if a new sign-in is the remedy. Tokens are deleted only

@@ -6,13 +6,17 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/permits"
 	"github.com/tollbar/tollbar/internal/state/approval"
 	"github.com/tollbar/tollbar/internal/state/ledger"
 	"github.com/tollbar/tollbar/internal/state/limit"
+	"github.com/tollbar/tollbar/internal/state/mark"
 	"github.com/tollbar/tollbar/internal/testing/testkit"
 )
 
@@ -20,6 +24,7 @@ import (
 type books struct {
 	allows    map[int64]*ledger.Record // of calls, but for those that were voided
 	approved  map[string]int64         // the record of each approval's answer
+	blocked   []*ledger.Record         // the calls that a mark stopped
 	approvals int                      // that were spent
 	unheard   int                      // allows that reached no client
 	problems  []string
@@ -29,10 +34,10 @@ func (k *books) object(format string, args ...any) {
 	k.problems = append(k.problems, fmt.Sprintf(format, args...))
 }
 
-func eachLine[T any](b *bank, command string, visit func(*T)) {
-	for line := range strings.Lines(b.run(command)) {
+func eachLine[T any](s *site, command string, visit func(*T)) {
+	for line := range strings.Lines(s.run(command)) {
 		var value T
-		testkit.Check(b.t, json.Unmarshal([]byte(line), &value))
+		testkit.Check(s.t, json.Unmarshal([]byte(line), &value))
 		visit(&value)
 	}
 }
@@ -43,20 +48,41 @@ func (b *bank) audit() *books {
 	k := &books{allows: map[int64]*ledger.Record{}, approved: map[string]int64{}}
 	b.run("ledger checkpoint")
 	testkit.Contains(b.t, b.run("ledger verify"), "Verified")
-	eachLine(b, "ledger show --json", func(r *ledger.Shown) {
-		switch r.Record.ID = r.Event; {
+	for i, r := range b.records() {
+		if r.Number != int64(i+1) {
+			k.object("record %d stands where record %d should", r.Number, i+1)
+		}
+		switch {
 		case r.Type == string(event.Call) && r.Decision == event.Allow:
-			k.allows[r.Number] = r.Record
+			k.allows[r.Number] = r
+		case r.Type == string(event.Call) && r.Tool == "ship" && r.Reason != event.Unavailable:
+			k.blocked = append(k.blocked, r)
 		case r.Type == ledger.Voided:
 			delete(k.allows, r.About)
 		case r.Type == string(approval.Approved):
 			k.approved[r.Approval] = r.Number
 		}
-	})
+	}
 	k.checkHeard(b)
+	k.checkMarks(b)
 	k.checkLimits(b)
 	k.checkUsedOnce(b)
 	return k
+}
+
+// records returns those in the archives, and then those in the state. A kill may have left some in both.
+func (b *bank) records() (all []*ledger.Record) {
+	add := func(r *ledger.Record) {
+		if r.Number > int64(len(all)) {
+			all = append(all, r)
+		}
+	}
+	b.eachArchived(add)
+	eachLine(b.site, "ledger show --json", func(r *ledger.Shown) {
+		r.Record.ID = r.Event
+		add(r.Record)
+	})
+	return all
 }
 
 func (k *books) checkHeard(b *bank) {
@@ -80,7 +106,7 @@ func (k *books) checkLimits(b *bank) {
 		}
 	}
 	used := map[string]string{}
-	eachLine(b, "limits list --json", func(c *limit.Counter) { used[fmt.Sprint(c.Per[0])] = c.Used.String() })
+	eachLine(b.site, "limits list --json", func(c *limit.Counter) { used[fmt.Sprint(c.Per[0])] = c.Used.String() })
 	for account, sum := range paid {
 		if sum > budget {
 			k.object("the limit of account %s is overrun, with %d", account, sum)
@@ -94,6 +120,41 @@ func (k *books) checkLimits(b *bank) {
 		if sum != "0" {
 			k.object("account %s is charged %s for no call", account, sum)
 		}
+	}
+}
+
+// checkMarks checks that a vendor has a mark if and only if a block of it was allowed, and that exactly the calls after
+// that block were stopped.
+func (k *books) checkMarks(b *bank) {
+	vendorOf := func(r *ledger.Record) string {
+		var args struct{ Vendor int }
+		testkit.Check(b.t, json.Unmarshal(r.Arguments, &args))
+		return fmt.Sprint(args.Vendor)
+	}
+	firstBlock := map[string]int64{}
+	for _, number := range slices.Sorted(maps.Keys(k.allows)) {
+		r := k.allows[number]
+		isBlocked := firstBlock[vendorOf(r)] > 0
+		if r.Tool == "block" && !isBlocked {
+			firstBlock[vendorOf(r)] = number
+		} else if r.Tool == "ship" && isBlocked {
+			k.object("record %d was allowed after its vendor was blocked", number)
+		}
+	}
+	for _, r := range k.blocked {
+		if first := firstBlock[vendorOf(r)]; first == 0 || first > r.Number {
+			k.object("record %d was denied (%s) before its vendor was blocked", r.Number, r.Reason)
+		}
+	}
+	eachLine(b.site, "marks list --json", func(m *mark.Mark) {
+		vendor, r := fmt.Sprint(m.Per[0]), k.allows[m.Record]
+		if r == nil || r.Tool != "block" || vendorOf(r) != vendor {
+			k.object("vendor %s is marked for no call", vendor)
+		}
+		delete(firstBlock, vendor)
+	})
+	for vendor, number := range firstBlock {
+		k.object("record %d was allowed, and vendor %s has no mark", number, vendor)
 	}
 }
 
@@ -122,9 +183,15 @@ func (k *books) checkUsedOnce(b *bank) {
 }
 
 // settle fails the test unless the books are right, and the load has tried all that it should.
-func (b *bank) settle() *books {
+// It first ends these servers, which would prune while the books are read.
+func (b *bank) settle(servers ...*server) *books {
 	b.t.Helper()
-	b.await("allows after the faults", &b.allows, 40)
+	b.await("allows after the faults", &b.allows, 50)
+	testkit.Eventually(b.t, "a call that a mark stops", func() bool { return b.blocked.Load() > 0 })
+	b.stop()
+	for _, p := range servers {
+		p.end(syscall.SIGTERM)
+	}
 	k := b.audit()
 	for _, problem := range k.problems[:min(len(k.problems), 10)] {
 		b.t.Error(problem)

@@ -202,14 +202,17 @@ func TestTheAuditCatchesAStoreThatLies(t *testing.T) {
 		}
 		return commit(func(tx store.Tx) error {
 			return change(forgetful{tx, func(kind string, value []byte) bool {
-				return kind == "counters" || kind == "charges" || kind == "repeats" ||
+				return kind == "counters" || kind == "charges" || kind == "repeats" || kind == "marks" ||
 					kind == "approvals" && bytes.Contains(value, []byte(`"used"`))
 			}})
 		})
 	}}))
-	b.await("allows", &b.allows, 200)
+	b.await("allows", &b.allows, 400)
 	problems := strings.Join(b.audit().problems, "\n")
-	for _, want := range []string{"is not in the ledger", "is overrun", "its counter says", "approval ap_", `event "`} {
+	for _, want := range []string{
+		"is not in the ledger", "is overrun", "its counter says", "approval ap_", `event "`,
+		"has no mark", "was allowed after",
+	} {
 		if !strings.Contains(problems, want) {
 			t.Errorf("the audit never says %q", want)
 		}

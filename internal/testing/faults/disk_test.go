@@ -16,17 +16,24 @@ import (
 	"github.com/tollbar/tollbar/internal/testing/testkit"
 )
 
-// Where nothing may be mounted, this is the same test as the next.
 func TestAFullDisk(t *testing.T) {
 	testkit.Slow(t)
-	disk := t.TempDir()
+	disk, fill := smallDisk(t)
+	starve(t, filepath.Join(disk, "state"), fill)
+}
+
+// filler leaves a server only so many bytes to write, until free is called.
+type filler func(p *server, spare int64) (free func())
+
+// smallDisk returns a folder on a disk of its own. Where nothing may be mounted, it limits the size of files instead.
+func smallDisk(t *testing.T) (disk string, fill filler) {
+	disk = t.TempDir()
 	if err := unix.Mount("tmpfs", disk, "tmpfs", 0, "size=48m"); err != nil {
 		t.Logf("no tmpfs (%v), so the size of files is limited instead", err)
-		starve(t, disk, limitFiles)
-		return
+		return disk, limitFiles
 	}
 	t.Cleanup(func() { testkit.Check(t, unix.Unmount(disk, unix.MNT_DETACH)) })
-	starve(t, filepath.Join(disk, "state"), func(_ *server, spare int64) (free func()) {
+	return disk, func(_ *server, spare int64) (free func()) {
 		ballast, err := os.Create(filepath.Join(disk, "ballast"))
 		testkit.Check(t, err)
 		defer ballast.Close()
@@ -34,7 +41,7 @@ func TestAFullDisk(t *testing.T) {
 		testkit.Refused(t, err, "no space left")
 		testkit.Check(t, ballast.Truncate(written-spare))
 		return func() { testkit.Check(t, os.Remove(ballast.Name())) }
-	})
+	}
 }
 
 func TestFilesThatMayNotGrow(t *testing.T) { starve(t, t.TempDir(), limitFiles) }
@@ -45,8 +52,8 @@ func TestAFullDiskOnPostgres(t *testing.T) {
 	d := connect(t, state)
 	d.exec(`CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'`)
 	starve(t, state, func(*server, int64) (free func()) {
-		tables := []string{"tollbar_records", "tollbar_charges", "tollbar_repeats", "tollbar_counters", "tollbar_approvals"}
-		table := tables[turn%len(tables)]
+		tables := []string{"records", "charges", "marks", "repeats", "counters", "approvals"}
+		table := "tollbar_" + tables[turn%len(tables)]
 		turn++
 		d.exec("CREATE TRIGGER no_room BEFORE INSERT ON " + table + " EXECUTE FUNCTION no_room()")
 		return func() { d.exec("DROP TRIGGER no_room ON " + table) }
@@ -63,7 +70,7 @@ func limitFiles(p *server, spare int64) (free func()) {
 }
 
 // starve leaves a few bytes to spare each time, so that writes break off at different places.
-func starve(t *testing.T, state string, fill func(p *server, spare int64) (free func())) {
+func starve(t *testing.T, state string, fill filler) {
 	b := newBank(t, state)
 	dice, p := b.dice(), b.start()
 	url := p.url()

@@ -37,7 +37,7 @@ func TestAFreezeThatRacesDecisions(t *testing.T) {
 		b.settle()
 
 		freezes, isFrozen := 0, false
-		eachLine(b, "ledger show --json", func(r *ledger.Shown) {
+		eachLine(b.site, "ledger show --json", func(r *ledger.Shown) {
 			switch {
 			case r.Type == ledger.Frozen:
 				freezes, isFrozen = freezes+1, true

@@ -26,23 +26,28 @@ const (
 	budget     = 100
 	bankPolicy = `
 version: 1
-ledger: {checkpoint_every: 100ms}
+ledger: {checkpoint_every: 100ms, %s}
 tools:
   pay: {schema: true, permit: true, limits: [{name: budget, sum: args.amount, per: args.account, max: 100}]}
-  wire: {schema: true, permit: true, ask: true, approvers: [user]}`
+  wire: {schema: true, permit: true, ask: true, approvers: [user]}
+  block: {schema: true, permit: true, marks: {blocked: {per: args.vendor, for: 48h}}}
+  ship: {schema: true, permit: true, rules: [{require: '!marked("blocked", args.vendor)'}]}`
 )
 
 // sender takes an event to some gate. The decision has no verdict if no answer came.
 type sender func(dice *rand.Rand, key, body string) event.Decision
 
-// bank is a site with clients that race for budgets and approvals, and a service that spends their permits.
+// bank is a site with clients that race for budgets, approvals and marks, and a service that spends their
+// permits.
 type bank struct {
 	*site
 	token   string
+	archive string // the folder of its archives, if it prunes
 	keys    *permit.Keys
 	service *sql.DB
 
 	turns, answers, allows, outages, losses atomic.Int64
+	blocked                                 atomic.Int64 // calls that a mark stopped
 	stop                                    func()
 
 	mu      sync.Mutex
@@ -52,8 +57,18 @@ type bank struct {
 	resent  int                         // permits that came again and were refused
 }
 
-func newBank(t *testing.T, state string) *bank {
-	b := &bank{site: newSite(t, bankPolicy, state), allowed: map[string][]event.Decision{}, heard: map[string]int{}, spent: map[string]int{}}
+func newBank(t *testing.T, state string) *bank { return newPruningBank(t, state, "") }
+
+// newPruningBank makes a bank that moves each record into a folder soon after it is written, unless the folder is "".
+func newPruningBank(t *testing.T, state, archive string) *bank {
+	retention := ""
+	if archive != "" {
+		retention = fmt.Sprintf("keep: 500ms, archive: %q", archive)
+	}
+	b := &bank{
+		site: newSite(t, fmt.Sprintf(bankPolicy, retention), state), archive: archive,
+		allowed: map[string][]event.Decision{}, heard: map[string]int{}, spent: map[string]int{},
+	}
 	b.token = b.run("tokens create --role host --agent teller --user ada")
 	b.run("keys add --agent teller")
 	var err error
@@ -119,9 +134,13 @@ type client struct {
 	send         sender
 }
 
-// turn moves on to new accounts and orders as it goes, so that each keeps being fought over.
+// turn moves on to new accounts, orders and vendors as it goes, so that each keeps being fought over.
 func (c client) turn() {
 	n := c.turns.Add(1)
+	if c.dice.IntN(3) == 0 {
+		tool := []string{"ship", "ship", "block"}[c.dice.IntN(3)]
+		c.deliver(fmt.Sprint(tool, "-", n), fmt.Sprintf(`"tool":%q,"arguments":{"vendor":%d}`, tool, n/16))
+	}
 	if c.dice.IntN(3) > 0 {
 		c.deliver(fmt.Sprint("pay-", n), fmt.Sprintf(`"tool":"pay","arguments":{"account":%d,"amount":%d}`, n/16, 1+c.dice.IntN(40)))
 		return
@@ -164,6 +183,9 @@ func (b *bank) hear(id string, d event.Decision) {
 	b.answers.Add(1)
 	if d.Tool == "" { // a confirmation
 		return
+	}
+	if d.Tool == "ship" && d.Verdict == event.Deny {
+		b.blocked.Add(1)
 	}
 	if b.heard[string(d.Verdict)]++; d.Verdict != event.Allow {
 		return

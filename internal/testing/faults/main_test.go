@@ -45,12 +45,14 @@ func size(quick, full int) int {
 type site struct {
 	t          *testing.T
 	dir, state string
+	home       string // has the keys
 	seed       uint64
 	streams    uint64
 }
 
 func newSite(t *testing.T, policy, state string) *site {
 	s := &site{t: t, dir: testkit.Files(t, "tollbar.yaml", policy), state: state, seed: *seed}
+	s.home = s.dir
 	if s.seed == 0 {
 		s.seed = rand.Uint64()
 	}
@@ -66,11 +68,11 @@ func (s *site) dice() *rand.Rand {
 
 func (s *site) command(args ...string) *exec.Cmd {
 	cmd := exec.Command("tollbar", args...)
-	cmd.Dir, cmd.Env = s.dir, []string{"HOME=" + s.dir, "PATH=" + os.Getenv("PATH"), "TOLLBAR_STATE=" + s.state, "TOLLBAR_KEY_DIR=" + s.keyDir()}
+	cmd.Dir, cmd.Env = s.dir, []string{"HOME=" + s.home, "PATH=" + os.Getenv("PATH"), "TOLLBAR_STATE=" + s.state, "TOLLBAR_KEY_DIR=" + s.keyDir()}
 	return cmd
 }
 
-func (s *site) keyDir() string { return s.dir + "/keys" }
+func (s *site) keyDir() string { return s.home + "/keys" }
 
 // run returns what a command prints. It must succeed.
 func (s *site) run(line string) string {

@@ -1,0 +1,23 @@
+package expr
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+)
+
+// Decoding the unreserved characters of a path changes neither its segments nor what they mean.
+func FuzzDecodeUnreserved(f *testing.F) {
+	f.Add("/%61%2Fb/%2e%7E%25%34%31")
+	f.Fuzz(func(t *testing.T, written string) {
+		want, err := url.PathUnescape(written)
+		if err != nil {
+			return
+		}
+		decoded := decodeUnreserved(written)
+		got, err := url.PathUnescape(decoded)
+		if err != nil || got != want || strings.Count(decoded, "/") != strings.Count(written, "/") {
+			t.Fatalf("it is decoded as %q", decoded)
+		}
+	})
+}
