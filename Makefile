@@ -116,7 +116,7 @@ reference:
 # "context deadline exceeded" with no such input only means that the time ran out.
 FUZZTIME = 1m
 fuzz:
-	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' internal | sed 's|/[^/]*:func||' | sort | { failed=; \
+	@git grep --untracked -o '^func Fuzz[A-Za-z0-9_]*' -- '*_test.go' | sed 's|/[^/]*:func||' | sort | { failed=; \
 		while read -r package target; do \
 			echo "$$package $$target"; \
 			go test -vet=off "./$$package" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x || failed="$$failed $$package:$$target"; \

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/text/lazy"
@@ -30,13 +31,28 @@ var (
 )
 
 // CutAttached parts a text at the first marker of an attachment that has no end of its own. What follows can forge any
-// marker, so none of it is the user's.
+// marker, so none of it is the user's. A marker inside a wrapper may be forged too, so then it cuts at the wrapper.
 func CutAttached(text string) (before, attached string) {
 	at := attachedStart().FindStringIndex(text)
 	if at == nil {
 		return text, ""
 	}
-	return text[:at[0]], text[at[0]:]
+	cut, lastEnd := at[0], lastClosingTags(text)
+	for _, tag := range slices.Backward(openingTag().FindAllStringSubmatchIndex(text[:cut], -1)) {
+		if lastEnd[text[tag[2]:tag[3]]] > cut {
+			cut = tag[0]
+		}
+	}
+	return text[:cut], text[cut:]
+}
+
+// lastClosingTags returns where each wrapper's last closing tag ends, by the wrapper's name.
+func lastClosingTags(text string) map[string]int {
+	lastEnd := map[string]int{}
+	for _, tag := range closingTag().FindAllStringSubmatchIndex(text, -1) {
+		lastEnd[text[tag[2]:tag[3]]] = tag[1]
+	}
+	return lastEnd
 }
 
 // SplitWrapped parts the user's own words from what an agent added, in the texts of one message.
@@ -56,10 +72,7 @@ func SplitWrapped(texts ...string) (words, added string) {
 // splitTags writes each stretch of a text to own or to others, and reports whether a wrapper is left open.
 // What is wrapped may hold the closing tag of any wrapper, so each one lasts until its last closing tag.
 func splitTags(text string, own, others *strings.Builder) (isOpen bool) {
-	lastEnd := map[string]int{}
-	for _, tag := range closingTag().FindAllStringSubmatchIndex(text, -1) {
-		lastEnd[text[tag[2]:tag[3]]] = tag[1]
-	}
+	lastEnd := lastClosingTags(text)
 	done := 0 // how much of the text has been written
 	for _, tag := range openingTag().FindAllStringSubmatchIndex(text, -1) {
 		start, end := tag[0], lastEnd[text[tag[2]:tag[3]]]
