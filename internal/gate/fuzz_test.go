@@ -10,7 +10,8 @@ import (
 // JSON is read alike in every format. Any other text is refused, stays as it is, or gives a value that JSON can hold.
 func FuzzResultText(f *testing.F) {
 	for _, text := range []string{
-		`{"id": 1.50}`, "{\"id\": 1}\n{\"id\": 2}", "[{'id': None}]", "- id: 1\n  to: a", "Subject: Lunch", `{"a":1,"a":2}`,
+		`{"id": 1.50}`, "{\"id\": 1}\n{\"id\": 2}", "[{'id': None}]", "- id: 1\n  to: a", "Subject: Lunch",
+		`{"a":1,"a":2}`,
 	} {
 		f.Add(text)
 	}

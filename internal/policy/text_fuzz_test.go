@@ -14,8 +14,8 @@ func FuzzEnvFile(f *testing.F) {
 		for quote, escaped := range map[string]string{
 			"'": value, "`": value, `"`: strings.NewReplacer("\n", `\n`, "\r", `\r`, `"`, `\"`).Replace(value),
 		} {
-			isWritable := quote == `"` && !strings.Contains(value, `\`) || quote != `"` && !strings.Contains(value, quote)
-			if !isWritable || strings.Contains(comment, "\n") {
+			unwritable := strings.Replace(quote, `"`, `\`, 1)
+			if strings.Contains(value, unwritable) || strings.Contains(comment, "\n") {
 				continue
 			}
 			text := "export A = " + quote + escaped + quote + " #" + comment + "\n#" + comment + "\nZ=last\r\n"

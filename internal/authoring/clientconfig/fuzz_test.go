@@ -12,7 +12,7 @@ import (
 
 // Putting a file's servers behind a gate leaves a file that can be read, and undoing that gives back each entry.
 func FuzzInstallAndUndo(f *testing.F) {
-	f.Add(`{"mcpServers": {"a": {"command": "npx", "args": ["-y", "x"], "env": {"KEY": "${input:k}"}}, /* b */ "b": 1,}}`)
+	f.Add(`{"mcpServers": {"a": {"command": "npx", "args": ["x"], "env": {"KEY": "${input:k}"}}, /* b */ "b": 1,}}`)
 	f.Add("{\"servers\": {\n\t// one\n\t\"a b\": {\"url\": \"https://a.example/mcp\", \"headers\": {\"X\": \"y\"}}\n}}")
 	f.Fuzz(func(t *testing.T, text string) {
 		dir := testkit.Files(t, "mcp.json", text)

@@ -19,7 +19,7 @@ func FuzzCommandEntry(f *testing.F) {
 		}
 		own := []string{"tool", word}
 		if !slices.Equal(entry, own) || !allows(entry, own) || !catches(entry, own) {
-			t.Fatalf("it is read as %q, allows itself: %v, catches itself: %v", entry, allows(entry, own), catches(entry, own))
+			t.Fatalf("it is %q; allows: %v, catches: %v", entry, allows(entry, own), catches(entry, own))
 		}
 	})
 }
@@ -37,7 +37,8 @@ func FuzzHostEntry(f *testing.F) {
 		if !listsHost([]string{entry}, strings.Replace(name, "*.", "a.", 1), port) {
 			t.Fatalf("it does not list %q at %q", name, port)
 		}
-		for _, other := range []string{"other" + strings.TrimPrefix(name, "*."), name + ".other" + strconv.Itoa(len(name))} {
+		alike := []string{"other" + strings.TrimPrefix(name, "*."), name + ".other" + strconv.Itoa(len(name))}
+		for _, other := range alike {
 			if listsHost([]string{entry}, other, port) {
 				t.Fatalf("it lists %q", other)
 			}
@@ -69,7 +70,8 @@ func FuzzSearchWords(f *testing.F) {
 		args := append(strings.Split(line, " "), "spare", "--", "pattern", ".env")
 		for _, takeValues := range []string{grepValues, gitGrepValues, ripgrepValues} {
 			paths := readSearchWords(args, takeValues).paths
-			if !slices.Contains(paths, ".env") || !all(paths, func(path string) bool { return slices.Contains(args, path) }) {
+			isGiven := func(path string) bool { return slices.Contains(args, path) }
+			if !slices.Contains(paths, ".env") || !all(paths, isGiven) {
 				t.Fatalf("its paths are %q", paths)
 			}
 		}

@@ -1,7 +1,7 @@
 package expr
 
 import (
-	"net/url"
+	neturl "net/url"
 	"strings"
 	"testing"
 )
@@ -10,12 +10,12 @@ import (
 func FuzzDecodeUnreserved(f *testing.F) {
 	f.Add("/%61%2Fb/%2e%7E%25%34%31")
 	f.Fuzz(func(t *testing.T, written string) {
-		want, err := url.PathUnescape(written)
+		want, err := neturl.PathUnescape(written)
 		if err != nil {
 			return
 		}
 		decoded := decodeUnreserved(written)
-		got, err := url.PathUnescape(decoded)
+		got, err := neturl.PathUnescape(decoded)
 		if err != nil || got != want || strings.Count(decoded, "/") != strings.Count(written, "/") {
 			t.Fatalf("it is decoded as %q", decoded)
 		}

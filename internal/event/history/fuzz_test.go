@@ -20,7 +20,8 @@ func FuzzSplitWrapped(f *testing.F) {
 			{before + "<hook_context>" + inside + secret + after},
 			{before + "\n--- Content from referenced files ---" + inside, secret + after},
 		} {
-			if words, added := SplitWrapped(texts...); strings.Contains(words, secret) || !strings.Contains(added, secret) {
+			words, added := SplitWrapped(texts...)
+			if strings.Contains(words, secret) || !strings.Contains(added, secret) {
 				t.Fatalf("%q is parted into %q and %q", texts, words, added)
 			}
 		}

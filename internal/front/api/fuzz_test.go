@@ -7,7 +7,9 @@ import (
 
 // A query that is accepted asks for a page within bounds, and its filter is valid and has what was asked for.
 func FuzzQueries(f *testing.F) {
-	for _, query := range []string{"limit=5&tool=a*&decision=deny&since=2026-01-31T00:00:00Z", "skip=3&name=a", "limit=-1"} {
+	for _, query := range []string{
+		"limit=5&tool=a*&decision=deny&since=2026-01-31T00:00:00Z", "skip=3&name=a", "limit=-1",
+	} {
 		f.Add(query)
 	}
 	f.Fuzz(func(t *testing.T, query string) {

@@ -55,7 +55,7 @@ func (b *bank) audit() *books {
 		switch {
 		case r.Type == string(event.Call) && r.Decision == event.Allow:
 			k.allows[r.Number] = r
-		case r.Type == string(event.Call) && r.Tool == "ship" && r.Reason != event.Unavailable:
+		case r.Type == string(event.Call) && r.Tool == "ship" && r.Reason == event.RuleFailed:
 			k.blocked = append(k.blocked, r)
 		case r.Type == ledger.Voided:
 			delete(k.allows, r.About)
@@ -143,7 +143,7 @@ func (k *books) checkMarks(b *bank) {
 	}
 	for _, r := range k.blocked {
 		if first := firstBlock[vendorOf(r)]; first == 0 || first > r.Number {
-			k.object("record %d was denied (%s) before its vendor was blocked", r.Number, r.Reason)
+			k.object("record %d was denied before its vendor was blocked", r.Number)
 		}
 	}
 	eachLine(b.site, "marks list --json", func(m *mark.Mark) {

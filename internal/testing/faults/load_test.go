@@ -184,7 +184,7 @@ func (b *bank) hear(id string, d event.Decision) {
 	if d.Tool == "" { // a confirmation
 		return
 	}
-	if d.Tool == "ship" && d.Verdict == event.Deny {
+	if d.Tool == "ship" && d.Reason == event.RuleFailed {
 		b.blocked.Add(1)
 	}
 	if b.heard[string(d.Verdict)]++; d.Verdict != event.Allow {

@@ -20,7 +20,8 @@ import (
 	"github.com/tollbar/tollbar/internal/testing/testkit"
 )
 
-// Two replicas prune under load. Both are killed soon after one has begun to write an archive.
+// Two replicas prune under load. Both are killed soon after one has begun to write an archive, or has published
+// one whose records are still in the state.
 func TestKillsDuringPruning(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, newState func() string) {
 		state := newState()
@@ -37,9 +38,9 @@ func TestKillsDuringPruning(t *testing.T) {
 		startAll()
 		b.load(b.overHTTP(func(dice *rand.Rand) string { return urls[dice.IntN(len(urls))].Load().(string) }))
 		interrupted := 0
-		for range size(2, 40) {
-			b.awaitNewFile("*.partial")
-			time.Sleep(time.Duration(dice.IntN(30_000)) * time.Microsecond)
+		for round := range size(2, 40) {
+			b.awaitNewFile([]string{"*.partial", "*.gz"}[round%2])
+			time.Sleep(time.Duration(dice.IntN(5000)) * time.Microsecond)
 			for i, p := range replicas {
 				urls[i].Store("")
 				p.end(syscall.SIGKILL)
@@ -147,9 +148,10 @@ func (b *bank) checkSearches() {
 			all = append(all, r)
 		}
 	}
+	isPayment := func(r ledger.Record) bool { return r.Tool == "pay" && r.Decision == event.Allow }
 	for flags, fits := range map[string]func(ledger.Record) bool{
 		"":                            func(ledger.Record) bool { return true },
-		"--tool pay --decision allow": func(r ledger.Record) bool { return r.Tool == "pay" && r.Decision == event.Allow },
+		"--tool pay --decision allow": isPayment,
 	} {
 		var got, want []int64
 		eachLine(b.site, "ledger show --json "+flags, func(r *ledger.Shown) { got = append(got, r.ID) })

@@ -113,7 +113,8 @@ func (s *signedIn) endLease() {
 	ring, err := config.OpenState(s.t.Context(), s.state)
 	testkit.Check(s.t, err)
 	defer ring.Store.Close()
-	vault, owner := credential.Vault{Ring: ring}, credential.Owner{User: "ann", Server: "crm", URL: s.issuer.URL + "/mcp"}
+	vault := credential.Vault{Ring: ring}
+	owner := credential.Owner{User: "ann", Server: "crm", URL: s.issuer.URL + "/mcp"}
 	account, err := vault.Account(s.t.Context(), owner)
 	if account == nil || account.Lease.IsZero() {
 		s.t.Fatalf("the issuer was asked without a lease (%v)", err)
@@ -209,7 +210,9 @@ func TestCommitsThatFailDuringARefresh(t *testing.T) {
 		for round := range rounds {
 			s.atNextRefresh(func() { d.exec(breakWrites) })
 			wait := s.callAll()
-			testkit.Eventually(t, "a commit that fails", func() bool { return strings.Count(s.logs(), "not stored") > round })
+			testkit.Eventually(t, "a commit that fails", func() bool {
+				return strings.Count(s.logs(), "not stored") > round
+			})
 			d.exec(mendWrites)
 			wait()
 		}

@@ -56,7 +56,9 @@ func TestKillsDuringARun(t *testing.T) {
 	for round := range size(3, 60) {
 		before := listedCalls.Load()
 		p := s.spawn("run", "--", "sh", "-c", agentScript, "sh", strconv.Itoa(round), listed.URL, unlisted.URL)
-		testkit.Eventually(t, "a call of the listed server", func() bool { return p.hasEnded() || listedCalls.Load() > before })
+		testkit.Eventually(t, "a call of the listed server", func() bool {
+			return p.hasEnded() || listedCalls.Load() > before
+		})
 		if p.hasEnded() {
 			t.Fatalf("the run ended by itself:\n%s", &p.log)
 		}

@@ -22,7 +22,8 @@ func FuzzMatch(f *testing.F) {
 			t.Fatal(err)
 		}
 		standard := regexp.MustCompile(source)
-		for _, text := range []string{text, strings.Repeat(" ", utf8.RuneSelf) + text} { // Match skips only in a long text
+		long := strings.Repeat(" ", utf8.RuneSelf) + text // Match skips bytes only in a long text
+		for _, text := range []string{text, long} {
 			if got := p.Match(text, func(int) {}); got != standard.MatchString(text) {
 				t.Fatalf("on %q, it says %v", text, got)
 			}

@@ -13,7 +13,9 @@ import (
 
 // A request's header that is accepted has a size and a time within bounds.
 func FuzzHeader(f *testing.F) {
-	for _, line := range []string{"claude-code 5000 12\n", "codex 9223372036854775807 0\n", "gemini 1 -1\n", "GET / HTTP/1.1\r\n"} {
+	for _, line := range []string{
+		"claude-code 5000 12\n", "codex 9223372036854775807 0\n", "gemini 1 -1\n", "GET / HTTP/1.1\r\n",
+	} {
 		f.Add(line)
 	}
 	f.Fuzz(func(t *testing.T, request string) {
