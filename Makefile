@@ -27,7 +27,7 @@ cross:
 	GOOS=windows CGO_ENABLED=0 go build -o /dev/null ./cmd/tollbar
 
 # Needs GoReleaser 2.6 or later. Publishes nothing.
-.PHONY: release image release-check
+.PHONY: release image release-check previous-manual
 release:
 	goreleaser release --snapshot --clean $(RELEASE_FLAGS)
 	@$(MAKE) --no-print-directory image
@@ -37,9 +37,12 @@ image:
 	rm -rf dist/image
 	go run -C deploy/image . "$(CURDIR)/dist/image" "$(CURDIR)"/dist/tollbar_linux_*/tollbar
 
-release-check:
-	deploy/release-check.sh $(FILESYSTEM)
-	$(NODE) --test clients/typescript/test/git-install.ts
+release-check: tools previous-manual
+	PATH="$(CURDIR)/.tools/node22/bin:$$PATH" deploy/release-check.sh
+
+# Follows the previous release's manual, which it reads from Git's history.
+previous-manual: build $(PEERS) $(VENV)
+	TOLLBAR_BINARY=bin/tollbar .tools/venv/bin/pytest -q -p no:cacheprovider internal/testing/compat/previous_manual.py
 
 # The packages that do the most at once. Under the race detector, the rest would take minutes more.
 RACED := [0-9]/tollbar$$|/internal/(gate|state/store|server|front/mcp|check/judge)$$
