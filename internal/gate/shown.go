@@ -20,7 +20,7 @@ import (
 // maxShownBytes is how much of one value an approver is shown.
 const maxShownBytes = 1000
 
-var errShowsSecret = errors.New("it reads a value from the environment, which is a secret")
+var errShowsSecret = errors.New("it reads a var that holds a secret")
 
 // shownValues is what one check shows.
 type shownValues struct {

@@ -90,7 +90,7 @@ func TestAValueFromTheEnvironmentIsNotShown(t *testing.T) {
 vars: {word: "${SHOWN_WORD}", plain: [1.50, true]}
 tools: {pay: {schema: true, ask: true, show: {word: vars.word, plain: vars.plain}}}`)
 	got := fmt.Sprint(f.request(f.send(pay)).Asks[0].Shown)
-	testkit.Contains(t, got, "word is unavailable: it reads a value from the environment")
+	testkit.Contains(t, got, "word is unavailable: it reads a var that holds a secret")
 	testkit.Contains(t, got, "plain: [1.5,true]")
 }
 

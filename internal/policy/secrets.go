@@ -26,9 +26,13 @@ var secretSettings = []string{
 }
 
 var (
-	// secretVar is narrower than secretName, since a var such as `secret` or `key` is data that rules compare.
+	// secretVar is narrower than secretName, since a var such as `key` or `code` is data that rules compare.
 	secretVar = lazy.Regexp(`(?i)(?:(?:api|access|private|secret|signing|encryption|license)[_-]?keys?|` +
-		`(?:^|api_|access_|auth_)tokens|token|passwords?|passwd|passphrase|(?:^|[_-])(?:pass|pwd)|.secret)$`)
+		`(?:^|api_|access_|auth_)tokens|token|passwords?|passwd|passphrase|passcode|secret|^secrets|credentials?|` +
+		`(?:^|[_-])(?:pass|pwd?|pin(?:[_-]?(?:code|number))?|t?otp|cvv)|(?-i:[a-z](?:Pass|Pwd|Pin|PIN)(?:Code)?))` +
+		`(?:[_-]?\d+)?$`)
+	// tokenCount fits a var that is about a model's tokens.
+	tokenCount    = lazy.Regexp(`(?i)(?:^|_)(?:max|per)_token$`)
 	comment       = lazy.Regexp(`(?m)(?:^|[ \t])#.*`)
 	notInVariable = lazy.Regexp(`[^A-Z0-9]+`)
 )
@@ -37,7 +41,7 @@ var (
 func hideSecrets(root *yamldoc.Node) (notes []string) {
 	variables, isTaken := map[*yamldoc.Node]string{}, map[string]bool{}
 	root.EachScalar(func(path []string, n *yamldoc.Node, text, before string) {
-		if variables[n] != "" || !spellsSecret(path, n, text, before) {
+		if variables[n] != "" || !spellsSecret(root, path, text, before) {
 			return
 		}
 		base := notInVariable().ReplaceAllString(strings.ToUpper(strings.Join(path, "_")), "_")
@@ -46,67 +50,102 @@ func hideSecrets(root *yamldoc.Node) (notes []string) {
 			name = fmt.Sprintf("%s_%d", base, i)
 		}
 		variables[n], isTaken[name] = "${"+name+"}", true
-		place := hint.Printable(n.Place())
-		notes = append(notes, fmt.Sprintf("%s may hold a secret, so it is printed as %s", place, variables[n]))
+		note := fmt.Sprintf("%s may hold a secret, so it is printed as %s", hint.Printable(n.Place()), variables[n])
+		if isInVar(path) && !n.IsText() {
+			note += ", which is text; have the rules read it with double()"
+		}
+		notes = append(notes, note)
 	})
 	root.ReplaceTexts(variables)
 	return notes
 }
 
 // spellsSecret reports whether a scalar is a connection's setting or a var that has a secret in its own text.
-func spellsSecret(path []string, n *yamldoc.Node, text, before string) bool {
-	if len(path) > 1 && path[0] == "vars" && n.IsText() { // a variable cannot stand for a number
-		_, secrets := findSecrets(path, text, before).masked()
-		return secrets != nil
+func spellsSecret(root *yamldoc.Node, path []string, text, before string) bool {
+	if isInVar(path) {
+		return findVarSecrets(root.Get("vars"), path[1:], text).hasMarks()
 	}
 	if !isAt(path, expanding) {
 		return false
 	}
-	masked, _ := findSecrets(path, text, before).masked()
+	masked, _ := findSecrets(root, path, text, before).masked()
 	return masked != text
 }
 
-// spellsVarSecret reports whether a text at a path in a var is a secret, which no decision may then show. It makes
-// only the cheap tests of findSecrets, since every load runs it.
-func spellsVarSecret(v yamldoc.Field, path []string, n *yamldoc.Node) bool {
-	if !n.IsText() || isPreset(n.File()) {
-		return false
+func isInVar(path []string) bool { return len(path) > 1 && path[0] == "vars" }
+
+// findVarSecrets marks the secrets in a scalar at a path under `vars`. Decisions, the printed policy and the ledger all
+// go by it. Every load runs it, so it uses a costly pattern only on a text that could match.
+func findVarSecrets(vars *yamldoc.Node, path []string, text string) *secretText {
+	s := newSecretText(text)
+	isBool := strings.EqualFold(text, "true") || strings.EqualFold(text, "false")
+	// As lists, these have the paths that the coding preset guards.
+	isPaths := (path[0] == "secret" || path[0] == "credentials") && vars.Get(path[0]).IsList()
+	if !isBool && !isPaths && slices.ContainsFunc(path, isSecretVarName) {
+		s.markGroups(wholeText())
 	}
-	text := n.Value().(string)
-	isNamedSecret := secretVar().MatchString(v.Name) || slices.ContainsFunc(path, secretVar().MatchString) ||
-		v.Name == "secret" && v.Value.IsText()
-	return text != "" && (isNamedSecret || strings.Contains(text, "@") && urlPassword().MatchString(text))
+	if strings.Contains(text, "@") {
+		s.markGroups(urlPassword())
+	}
+	if strings.Contains(text, "://") {
+		s.markGroups(assignment())
+	}
+	return s
+}
+
+func isSecretVarName(name string) bool {
+	return secretVar().MatchString(name) && !tokenCount().MatchString(name)
 }
 
 // findSecrets marks the secrets in a scalar, by where it stands and how it looks. Before is the word before it in a
 // command.
-func findSecrets(path []string, text, before string) *secretText {
+func findSecrets(root *yamldoc.Node, path []string, text, before string) *secretText {
+	if isInVar(path) {
+		return findVarSecrets(root.Get("vars"), path[1:], text)
+	}
 	s := newSecretText(text)
 	s.markGroups(urlPassword())
-	if len(path) < 2 {
+	if !isAt(path, expanding) {
 		return s
 	}
-	name, isSetting := path[len(path)-1], isAt(path, expanding)
-	isSecretFlag := strings.HasPrefix(before, "-") && secretName().MatchString(before) && !strings.HasPrefix(text, "-")
+	name := path[len(path)-1]
 	switch {
-	case isAt(path, secretSettings), isSetting && isSecretFlag,
-		isHeaderOrEnv(path) && secretName().MatchString(name),
-		path[0] == "vars" && slices.ContainsFunc(path[1:], secretVar().MatchString):
+	case isAt(path, secretSettings), isSecretArgument(before, text),
+		isHeaderOrEnv(path) && secretName().MatchString(name):
 		s.markGroups(wholeText())
 	case isHeaderOrEnv(path):
 		s.markRandomWords(0, len(text))
+	case name == "command", name == "hook":
+		s.markShortFlags()
 	}
-	if isSetting || path[0] == "vars" && strings.Contains(text, "://") {
-		s.markGroups(assignment())
-	}
-	if isSetting && !slices.Contains(path, "auth") { // an issuer's URL has its tenant's id
+	s.markGroups(assignment())
+	if !slices.Contains(path, "auth") { // an issuer's URL has its tenant's id
 		s.eachGroup(urlTail(), s.markRandomWords)
 	}
 	return s
 }
 
+// isSecretArgument reports whether a command's word may be a secret, by the word before it.
+func isSecretArgument(flag, word string) bool {
+	switch {
+	case !strings.HasPrefix(flag, "-"), strings.HasPrefix(word, "-"):
+		return false
+	case secretName().MatchString(flag):
+		return true
+	}
+	isLogin := (flag == "-u" || flag == "--user") && strings.Contains(word, ":")
+	return (isLogin || shortFlag().MatchString(flag)) && !plainArgument().MatchString(word)
+}
+
 func isHeaderOrEnv(path []string) bool {
 	return isAt(path, expanding) && slices.Contains([]string{"headers", "env"}, path[len(path)-2])
+}
+
+// Masked returns the text of a policy's file without its secrets, as the ledger would keep it.
+func Masked(text []byte) []byte {
+	files := []TextFile{{Text: string(text)}}
+	maskFiles(files)
+	return []byte(files[0].Text)
 }
 
 // maskFiles takes the secrets out of a policy's files. It returns a function that does so for a text made from them.
@@ -131,7 +170,7 @@ func maskFiles(files []TextFile) (hide func(string) string) {
 		}
 	}
 	return func(text string) string {
-		text, _ = findSecrets(nil, repeats.Replace(text), "").masked()
+		text, _ = findSecrets(nil, nil, repeats.Replace(text), "").masked()
 		return text
 	}
 }
@@ -140,15 +179,13 @@ func maskFiles(files []TextFile) (hide func(string) string) {
 // taken back, so the text of every header and every variable under `env` goes too, whatever its name.
 func maskFile(f TextFile) (text string, secrets []string) {
 	doc := yamldoc.Parse(f.Name, []byte(f.Text)) // loading has changed the first tree
-	// As a list, this var has the paths that the coding preset guards.
-	bareSecret := doc.Root.Get("vars").Get("secret")
 	masked := map[*yamldoc.Node]string{}
 	doc.Root.EachScalar(func(path []string, n *yamldoc.Node, written, before string) {
 		text := cmp.Or(masked[n], written) // an alias puts one value in several places
-		s := findSecrets(path, text, before)
+		s := findSecrets(doc.Root, path, text, before)
 		clean, found := s.masked()
 		secrets = append(secrets, found...)
-		if isHeaderOrEnv(path) || n == bareSecret {
+		if isHeaderOrEnv(path) {
 			s.markGroups(wholeText())
 			clean, _ = s.masked()
 		}
@@ -168,6 +205,7 @@ func maskComment(text string) string {
 	s := newSecretText(text)
 	s.markGroups(urlPassword())
 	s.markGroups(assignment())
+	s.markShortFlags()
 	s.markRandomWords(0, len(text))
 	text, _ = s.masked()
 	return text

@@ -17,10 +17,12 @@ const (
 	filler = "\x00"
 
 	secretWord = `(?:authorization|auth|cookie|key|token|secret|password|passwd|passphrase|pwd|credentials?|signature|` +
-		`\b(?:pass|sig|pat|code)|[_-](?:pass|pw|pat|sig))`
+		`passcode|\b(?:pass|sig|pat|code|pin|otp)|[_-](?:pass|pw|pat|sig|pin|otp))`
 	// secretHeader fits a header in a command, which needs no space after its colon.
 	secretHeader = `(?:^|[\s"'=])(?:x-[\w-]*` + secretWord + `|authorization|api-?key|cookie):`
 	authScheme   = `(?:bearer|basic|token|bot|apikey)`
+	// secretLetters are the short flags that some programs take a password, a key, a token or a secret after.
+	secretLetters = `[akpPst]`
 )
 
 var (
@@ -28,15 +30,25 @@ var (
 	// secretName fits the name of a header, a variable or a flag that holds a secret.
 	secretName = lazy.Regexp(`(?i)` + secretWord + `(?:[_-]?(?:\d+|value|base|b64|base64))?$`)
 	// framing fits what may stand beside a variable in a secret setting: punctuation, a scheme, or a cookie's name.
-	framing = lazy.Regexp(`(?i)^[\s:;,./_@-]*(?:` + authScheme + `\s+)?(?:[a-z_-]+=)?$`)
+	framing   = lazy.Regexp(`(?i)^[\s:;,./_@-]*(?:` + authScheme + `\s+)?(?:[a-z_-]+=)?$`)
+	shortFlag = lazy.Regexp(`^-` + secretLetters + `$`)
+	// plainArgument fits what else such a flag often takes: a transport, a mapping of ports, a version, a path, or a
+	// package or an image with its owner. A bare number may be a port, but also a PIN.
+	plainArgument = lazy.Regexp(`^(?:stdio|sse|(?:streamable-)?http|\d+(?:[.:]\d+)+|[@~]?[a-z0-9_.-]*/[a-z0-9_./:@-]*)$`)
+	// wordAfterP fits the rest of a long flag with one dash, such as -port, which is then no -p with its value.
+	wordAfterP = lazy.Regexp(`^(?:ort|ath|rofile|roject|roxy|rotocol|refix|retty|lugin|assword|ass|in)\b`)
 
 	// In each of these, the groups are the secrets.
 	wholeText   = lazy.Regexp(`(?s)^(?:https?://[^/@]*(?:/|$))?(.*)`)
 	urlPassword = lazy.Regexp(`://[^\s/:@]*:(?:\d+/|([^\s"']+)@)|https?://([^\s/:@]+)@|^[^\s:]*:(\S+)@(?:tcp|unix)\(`)
-	assignment  = lazy.Regexp(`(?i)(?:` + secretWord + `(?:["']?\s*(?:=|:\s)|["']:)|--[\w-]*` + secretWord + `\s|` +
-		secretHeader + `)\s*(?:` + authScheme + `\s+)?('[^']*'|"[^"]*"|[^\s&;]+)|\bbearer\s+(\S{8,})`)
-	urlTail  = lazy.Regexp(`https?://[^\s/?#]*(\S+)`)
-	longWord = lazy.Regexp(`[\w+-]{20,}`)
+	assignment  = lazy.Regexp(`(?i)(?:` + secretWord + `(?:["']?\s*(?:=|:\s)|["']:)|` +
+		`--[\w-]*` + secretWord + `["']?,?\s|` + secretHeader + `)\s*(?:` + authScheme + `\s+)?` +
+		`('[^']*'|"[^"]*"|[^\s&;]+)|\bbearer\s+(\S{8,})`)
+	flagValue = lazy.Regexp(`(?:^|[\s"'])-(?:` + secretLetters + `(?:=|["']?,?\s+)|(?:u|-user)[\s=]+[^\s:]*:)` +
+		`('[^']*'|"[^"]*"|[^\s-]\S*)`)
+	joinedPassword = lazy.Regexp(`(?:^|\s)-p('[^']*'|"[^"]*"|[^\s=,]\S*)`)
+	urlTail        = lazy.Regexp(`https?://[^\s/?#]*(\S+)`)
+	longWord       = lazy.Regexp(`[\w+-]{20,}`)
 	// mixed fits a word that goes from letters to digits too often to be a name.
 	mixed = lazy.Regexp(`(?:[A-Za-z]\d.*){3}`)
 )
@@ -90,6 +102,21 @@ func (s *secretText) markRandomWords(start, end int) {
 		}
 	}
 }
+
+// markShortFlags marks the values of short flags that stand in one text with them, as in -pVALUE or a shell's line.
+func (s *secretText) markShortFlags() {
+	markUnless := func(isPlain *regexp.Regexp) func(start, end int) {
+		return func(start, end int) {
+			if !isPlain.MatchString(s.shadow[start:end]) {
+				s.mark(start, end)
+			}
+		}
+	}
+	s.eachGroup(flagValue(), markUnless(plainArgument()))
+	s.eachGroup(joinedPassword(), markUnless(wordAfterP()))
+}
+
+func (s *secretText) hasMarks() bool { return slices.Contains(s.isSecret, true) }
 
 // masked returns the text without what is marked or what the detectors find, and the marked parts.
 func (s *secretText) masked() (text string, secrets []string) {

@@ -20,10 +20,12 @@ func (l *loader) readVars(n *yamldoc.Node, decides bool) {
 	var pairs []yamldoc.Field
 	for _, f := range n.Pairs() {
 		checkIdentifier(f)
-		expanded := f.Value.Rewrite(func(path []string, n *yamldoc.Node) *yamldoc.Node {
-			if spellsVarSecret(f, path, n) {
-				l.data.Secrets[f.Name] = append(l.data.Secrets[f.Name], n.Value().(string))
+		f.Value.EachScalar(func(path []string, scalar *yamldoc.Node, text, _ string) {
+			if !isPreset(scalar.File()) && findVarSecrets(n, append([]string{f.Name}, path...), text).hasMarks() {
+				l.data.Secrets[f.Name] = append(l.data.Secrets[f.Name], text)
 			}
+		})
+		expanded := f.Value.Rewrite(func(_ []string, n *yamldoc.Node) *yamldoc.Node {
 			return l.expandVar(f.Name, n, decides)
 		})
 		l.data.Values[f.Name] = expanded.Value()

@@ -38,7 +38,7 @@ type operand struct {
 	isDerived bool    // the name only says what the value is worked out from
 	value     ref.Val // nil if it is not to be shown
 	from      sources
-	isSecret  bool // it may be made from the environment, so its value is never shown
+	isSecret  bool // it may be made from a secret, so its value is never shown
 
 	isItem   bool // the name is that of the list or map that has it
 	position *int // in that list

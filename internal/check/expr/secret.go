@@ -1,4 +1,4 @@
 package expr
 
-// ReadsSecret reports whether e may read a value from the environment, itself or through `let` values.
+// ReadsSecret reports whether e may read a secret, itself or through `let` values.
 func (e *Expr) ReadsSecret(s *Scope) bool { return e.secrets(s.Lets) != nil }

@@ -56,10 +56,10 @@ func missingVarAdvice(name string, names []string) string {
 	return hint.Choices(name, names)
 }
 
-// numberInVars returns the number that e names, as vars.budget.EUR may.
+// numberInVars returns the number that e names, as vars.budget.EUR may, unless it is a secret.
 func (r *rewriter) numberInVars(e ast.Expr) (json.Number, bool) {
 	root, steps := chain(e)
-	if r.data == nil || !r.isVariable(root, varsName) {
+	if r.data == nil || !r.isVariable(root, varsName) || len(steps) == 0 || r.data.Secrets[steps[0].name] != nil {
 		return "", false
 	}
 	var value any = r.data.Values
@@ -71,7 +71,7 @@ func (r *rewriter) numberInVars(e ast.Expr) (json.Number, bool) {
 	return number, ok
 }
 
-// secrets returns the values from the environment that e may read, itself or through `let` values.
+// secrets returns the secrets that e may read, itself or through `let` values.
 func (e *Expr) secrets(lets map[string]*Expr) (all []string) {
 	if e.data == nil || len(e.data.Secrets) == 0 {
 		return nil
@@ -90,7 +90,7 @@ func (e *Expr) secrets(lets map[string]*Expr) (all []string) {
 	return all
 }
 
-// hideSecrets drops the shown values that may have been made from the environment: where e reads such a var, all but
+// hideSecrets drops the shown values that may have been made from a secret: where e reads such a var, all but
 // those of the call's own variables and of the other vars.
 func (e *Expr) hideSecrets(s *Scope, values map[string]string) {
 	if e.secrets(s.Lets) == nil {
@@ -105,7 +105,7 @@ func (e *Expr) hideSecrets(s *Scope, values map[string]string) {
 	})
 }
 
-// readsSecret reports whether a part of an expression may read a value from the environment.
+// readsSecret reports whether a part of an expression may read a secret.
 func (f frame) readsSecret(e ast.Expr) (reads bool) {
 	if f.expr.data == nil || len(f.expr.data.Secrets) == 0 {
 		return false
@@ -124,9 +124,9 @@ func (f frame) readsSecret(e ast.Expr) (reads bool) {
 	return reads
 }
 
-var errOnSecret = errors.New("it fails on a value under `vars` that is from the environment, and is not shown")
+var errOnSecret = errors.New("it fails on a value under `vars` that is a secret, and is not shown")
 
-// hideSecretsIn replaces an error that quotes a value from the environment, whole or cut short, in any case.
+// hideSecretsIn replaces an error that quotes a secret, whole or cut short, in any case.
 func (e *Expr) hideSecretsIn(s *Scope, err error) error {
 	const telling = 8 // bytes
 	for _, secret := range e.secrets(s.Lets) {
