@@ -72,7 +72,8 @@ func (r *auditRun) run(op operation) error {
 		}
 		select {
 		case <-time.After(r.every):
-			if failure := r.scan(ctx); ctx.Err() == nil {
+			failure := r.scan(ctx)
+			if ctx.Err() == nil {
 				err = failure
 			}
 		case <-ctx.Done():

@@ -199,6 +199,11 @@ func (a *app) loadPolicy() (*policy.Policy, error) {
 	return policy.Load(a.policyFile, a.settings.Policy)
 }
 
+// loadPolicySettings loads the policy for a command that decides no call, and so needs no definitions and no vars.
+func (a *app) loadPolicySettings() (*policy.Policy, error) {
+	return policy.Load(a.policyFile, policy.Options{SkipDefinitions: true})
+}
+
 // withGate opens the gate for the length of use.
 func (a *app) withGate(ctx context.Context, use func(*gate.Instance) error) error {
 	p, err := a.loadPolicy()

@@ -24,11 +24,7 @@ func (timeFlag) Type() string   { return "TIME" }
 func (timeFlag) String() string { return "" }
 
 func (f timeFlag) Set(text string) (err error) {
-	if ago, err := yamldoc.ParseDuration(text); err == nil && ago > 0 {
-		*f.Time = time.Now().Add(-ago)
-		return nil
-	}
-	if *f.Time, err = replay.ParseTime(text); err != nil {
+	if *f.Time, err = replay.ParseTimeOrAge(text, time.Now()); err != nil {
 		return fmt.Errorf("%w, or an age such as 12h or 90d", err)
 	}
 	return nil

@@ -241,11 +241,7 @@ func (a *app) printSnippet(policyFile, state string, server []string) error {
 	}
 	a.printf("")
 	a.printf("Then read the policy and run `tollbar test`. To see the calls that wait for you, run this here:")
-	if a.settings.Gate.State == "" && a.policyFile == defaultPolicy {
-		a.printf("  tollbar approvals list")
-	} else {
-		a.printf("  tollbar approvals list --state %q", state)
-	}
+	a.printf("  tollbar approvals list --state %q", state)
 	return nil
 }
 

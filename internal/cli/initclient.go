@@ -123,7 +123,7 @@ func (c *clientRun) findPolicy() (err error) {
 	c.starter = newStarter(c.policyFile)
 	var inPolicy []policy.Server
 	if _, err := os.Lstat(c.policyFile); err == nil {
-		c.existing, err = policy.Load(c.policyFile, policy.Options{SkipDefinitions: true})
+		c.existing, err = c.loadPolicySettings()
 		if err != nil {
 			return fmt.Errorf("%w\nmend that policy, or name a new one with --policy", err)
 		}

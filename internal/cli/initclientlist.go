@@ -109,7 +109,8 @@ func (o *lastOutput) Write(data []byte) (int, error) {
 // lastLines returns the last lines that are not empty, and not those of a stack trace.
 func lastLines(text string, most int) (lines []string) {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "at ") {
+		line = strings.TrimSpace(line)
+		if line != "" && !strings.HasPrefix(line, "at ") {
 			lines = append(lines, line)
 		}
 	}

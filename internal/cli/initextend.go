@@ -11,13 +11,12 @@ import (
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/authoring/starter"
-	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/policy/tooldef"
 )
 
 // extend adds to an existing policy the tools that it lacks.
 func (a *app) extend(ctx context.Context, s starter.Starter, server []string) error {
-	p, err := policy.Load(a.policyFile, policy.Options{SkipDefinitions: true})
+	p, err := a.loadPolicySettings()
 	if err != nil {
 		return err
 	}
@@ -61,7 +60,7 @@ func (a *app) extend(ctx context.Context, s starter.Starter, server []string) er
 // addTests writes the tests of the tools that a policy was given, unless it has a file of tests.
 func (a *app) addTests(s starter.Starter, added []string) error {
 	dir, base := filepath.Split(a.policyFile)
-	name := strings.TrimSuffix(base, filepath.Ext(base)) + ".test.yaml"
+	name := testFileOf(base)
 	if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
 		return nil
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/policy/settings"
 	"github.com/tollbar/tollbar/internal/state/keys"
 	"github.com/tollbar/tollbar/internal/state/ledger"
@@ -71,7 +70,7 @@ func (a *app) checkpoint(op operation) (c ledger.Checkpoint, err error) {
 
 // destinations returns where the policy has checkpoints copied.
 func (a *app) destinations() ([]settings.Destination, error) {
-	p, err := policy.Load(a.policyFile, policy.Options{SkipDefinitions: true})
+	p, err := a.loadPolicySettings()
 	if err != nil {
 		return nil, err
 	}

@@ -124,7 +124,7 @@ func (a *app) serverToSignIn(args []string) (s policy.Server, err error) {
 	if isHTTPURL(args[0]) {
 		return s, errors.New("give a server's name from the policy, or its URL after --url")
 	}
-	p, err := policy.Load(a.policyFile, policy.Options{SkipDefinitions: true})
+	p, err := a.loadPolicySettings()
 	if err != nil {
 		return s, err
 	}
@@ -133,7 +133,8 @@ func (a *app) serverToSignIn(args []string) (s policy.Server, err error) {
 	if i < 0 {
 		return s, fmt.Errorf("the policy has no server %q%s", args[0], hint.Choices(args[0], p.ServerNames()))
 	}
-	if s = all[i]; s.Auth == nil || s.Auth.Kind != policy.OAuth {
+	s = all[i]
+	if s.Auth == nil || s.Auth.Kind != policy.OAuth {
 		return s, fmt.Errorf("users do not sign in to the server %s, since it has no `auth: oauth`", s.Name)
 	}
 	if s.Client != "" {

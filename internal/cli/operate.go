@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tollbar/tollbar/internal/admin"
-	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/state/keys"
 	"github.com/tollbar/tollbar/internal/state/store"
 )
@@ -84,7 +83,7 @@ func (a *app) stateLocation() (string, error) {
 	if a.settings.Gate.State != "" {
 		return store.Locate(a.settings.Gate.State, "")
 	}
-	p, err := policy.Load(a.policyFile, policy.Options{SkipDefinitions: true})
+	p, err := a.loadPolicySettings()
 	if err != nil {
 		return "", fmt.Errorf("%w\nthe policy's name says where the state is, unless you give --state", err)
 	}

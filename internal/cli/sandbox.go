@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -19,12 +18,14 @@ import (
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/policy/settings"
 	"github.com/tollbar/tollbar/internal/text/hint"
+	"github.com/tollbar/tollbar/internal/text/lazy"
 	"github.com/tollbar/tollbar/internal/text/yamldoc"
 )
 
 var (
-	shellShebang  = regexp.MustCompile(`^#!.*\b(ba|da)?sh\b`)
-	pythonShebang = regexp.MustCompile(`^#!.*\bpython`)
+	shellShebang  = lazy.Regexp(`^#!.*\b(ba|da)?sh\b`)
+	pythonShebang = lazy.Regexp(`^#!.*\bpython`)
+	withinLine    = lazy.Regexp(`[^\n\t]+`)
 )
 
 // sandboxFlags are zero where they were not given.
@@ -105,9 +106,9 @@ func languageOf(path string, code []byte) string {
 	switch extension := filepath.Ext(path); {
 	case extension == ".py":
 		return settings.Python
-	case extension == ".sh", extension == ".bash", shellShebang.Match(code):
+	case extension == ".sh", extension == ".bash", shellShebang().Match(code):
 		return settings.Shell
-	case pythonShebang.Match(code):
+	case pythonShebang().Match(code):
 		return settings.Python
 	}
 	return ""
@@ -202,5 +203,5 @@ func relayOutput(to io.Writer, text string) error {
 }
 
 func plainText(text string) string {
-	return regexp.MustCompile(`[^\n\t]+`).ReplaceAllStringFunc(text, hint.Printable)
+	return withinLine().ReplaceAllStringFunc(text, hint.Printable)
 }

@@ -63,6 +63,7 @@ func (c *composer) anchorPaths(root *yamldoc.Node, dir string) *yamldoc.Node {
 	})
 }
 
+// anchor returns a path as it is from dir, unless it is absolute.
 func anchor(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path

@@ -65,7 +65,8 @@ func (r checkReader) readAsk() {
 		Name: "ask", ID: e.pattern + "/ask", Else: event.Ask, File: e.fields["ask"].File(), Line: e.fields["ask"].Line(),
 		Message: "Every call of this tool needs approval.", Asking: r.readAsking(e.fields, e),
 	}}
-	e.rules, r.Rules, r.taken["ask"] = append(e.rules, rule), append(r.Rules, rule), true
+	e.rules, r.Rules = append(e.rules, rule), append(r.Rules, rule)
+	r.taken["ask"] = true
 }
 
 func (l *loader) readChecks(e *entry) {

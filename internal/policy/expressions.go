@@ -24,6 +24,15 @@ func (p *Policy) ReadsResultField(tool, field string) bool {
 	return slices.ContainsFunc(withLets(letsOf(entries), enforced...), reads)
 }
 
+// expressions returns those of a tool's rules and limits, with every `let` value that they depend on.
+func (t *Tool) expressions() []*expr.Expr {
+	var own []*expr.Expr
+	for _, c := range checksOf(t.Rules, t.Limits) {
+		own = append(append(own, c.When), c.body...)
+	}
+	return withLets(t.Lets, own...)
+}
+
 // checksOf returns what some rules and limits have in common.
 func checksOf(rules []*Rule, limits []*Limit) (all []*Check) {
 	for _, rule := range rules {

@@ -36,7 +36,7 @@ func (l *loader) readLaunch(s *Server, fields map[string]*yamldoc.Node) {
 	if !strings.Contains(s.EnvFile, "${") {
 		s.EnvFile = l.path(fields["env_file"])
 	} else if path, err := settings.Expand(s.EnvFile); err == nil && !l.Sealed { // or else this gate does not start it
-		l.named = append(l.named, from(s.Dir, path))
+		l.named = append(l.named, anchor(s.Dir, path))
 	}
 	s.Client = l.path(fields["client"])
 	if s.Client == "" {
@@ -58,7 +58,7 @@ func (l *loader) readLaunch(s *Server, fields map[string]*yamldoc.Node) {
 func (s Server) Prepared() (Server, error) {
 	env := map[string]string{}
 	if s.EnvFile != "" {
-		text, err := textfile.Read(from(s.Dir, s.EnvFile))
+		text, err := textfile.Read(anchor(s.Dir, s.EnvFile))
 		if err != nil {
 			return s, fmt.Errorf("its env file: %w", err)
 		}
@@ -68,7 +68,7 @@ func (s Server) Prepared() (Server, error) {
 	s.Env = env
 
 	if s.Cwd != "" {
-		s.Dir = from(s.Dir, s.Cwd)
+		s.Dir = anchor(s.Dir, s.Cwd)
 		if _, err := os.Stat(s.Dir); err != nil {
 			return s, fmt.Errorf("it cannot start in its folder: %w", err)
 		}
@@ -84,13 +84,6 @@ func (s Server) Prepared() (Server, error) {
 	}
 	s.Command = slices.Concat([]string{findProgram(s.Command[0], env["PATH"])}, s.Command[1:])
 	return s, nil
-}
-
-func from(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
 }
 
 // findProgram looks for a bare name in a PATH other than the gate's own. It returns the name if it finds none.

@@ -83,10 +83,8 @@ func (p *Policy) Destinations() (all []settings.Destination, err error) {
 			return nil, fmt.Errorf("ledger.copy_to: %w", err)
 		case strings.Contains(place, "://"):
 			all = append(all, settings.Destination{URL: place, Headers: headers})
-		case filepath.IsAbs(place):
-			all = append(all, settings.Destination{File: place})
 		default:
-			all = append(all, settings.Destination{File: filepath.Join(p.Dir, place)})
+			all = append(all, settings.Destination{File: anchor(p.Dir, place)})
 		}
 	}
 	return all, nil

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -231,9 +230,7 @@ func (l *loader) path(n *yamldoc.Node) string {
 		n.Fail("no file is read here; write what it holds into the policy, or leave this out")
 		return ""
 	}
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(l.Dir, name)
-	}
+	name = anchor(l.Dir, name)
 	l.named = append(l.named, name)
 	return name
 }

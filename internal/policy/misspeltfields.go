@@ -20,11 +20,7 @@ func (p *Policy) lintMisspeltFields() (problems yamldoc.Problems) {
 		if t.Arguments == nil {
 			continue
 		}
-		var own []*expr.Expr
-		for _, c := range checksOf(t.Rules, t.Limits) {
-			own = append(append(own, c.When), c.body...)
-		}
-		for _, e := range withLets(t.Lets, own...) {
+		for _, e := range t.expressions() {
 			for i, path := range e.Paths {
 				steps, ok := t.resolve(path)
 				isDirect := path.Let == "" && !slices.Contains(steps, nil) // checkRead has seen to it

@@ -96,11 +96,7 @@ func (p *Policy) PlaceIn(e *expr.Expr, offset int) Place {
 
 // ShellArgument returns the argument that a tool's expressions hand straight to shell(), or "".
 func (t *Tool) ShellArgument() string {
-	var all []*expr.Expr
-	for _, c := range checksOf(t.Rules, t.Limits) {
-		all = append(append(all, c.When), c.body...)
-	}
-	for _, e := range withLets(t.Lets, all...) {
+	for _, e := range t.expressions() {
 		if name := e.ShellArgument(); name != "" {
 			return name
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/tollbar/tollbar/internal/policy/settings"
 	"github.com/tollbar/tollbar/internal/policy/tooldef"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
+	"github.com/tollbar/tollbar/internal/text/textfile"
 	"github.com/tollbar/tollbar/internal/text/yamldoc"
 )
 
@@ -79,7 +80,7 @@ type Policy struct {
 	named     []string // files, likewise
 
 	vars          map[string]any
-	hasSecretVars bool // some var has a variable's value
+	hasSecretVars bool // some var has a variable's value, or spells out a secret
 	text          func() *Text
 
 	presetLists []string // as in the composer
@@ -108,6 +109,9 @@ func (p *Policy) OwnFiles() (all []string) {
 	}
 	return all
 }
+
+// Stamp returns a text that changes when one of the policy's files does.
+func (p *Policy) Stamp() string { return textfile.Stamp(p.Files...) }
 
 // Mode says whether a check stops a call or only notes that it would.
 type Mode string

@@ -173,8 +173,10 @@ func (s Server) Expanded() (Server, error) {
 	s.Cwd, s.EnvFile = variables.Text(s.Cwd), variables.Text(s.EnvFile)
 	s.Auth = s.Auth.expanded(&variables)
 	s.Command = slices.Clone(s.Command)
-	for i := 0; s.Name != "" && i < len(s.Command); i++ { // a shell has already expanded a command line's
-		s.Command[i] = variables.Text(s.Command[i])
+	if s.Name != "" { // a shell has already expanded a command line's
+		for i, word := range s.Command {
+			s.Command[i] = variables.Text(word)
+		}
 	}
 	if variables.Err != nil || s.URL == "" {
 		return s, variables.Err

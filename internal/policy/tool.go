@@ -112,11 +112,7 @@ func (p *Policy) merge(name string, definition *tooldef.Definition, hooked bool)
 	entries := p.matching(name)
 	t := &Tool{Listed: len(entries) > 1, Lets: letsOf(entries)}
 	t.Grants = slices.Clone(p.server(p.ServerOf(name)).Grants)
-	applies := func(c *Check) bool {
-		applies := c.tools == nil || glob.MatchAny(c.tools, name)
-		t.MayAsk = t.MayAsk || applies && c.Else == event.Ask
-		return applies
-	}
+	applies := func(c *Check) bool { return c.tools == nil || glob.MatchAny(c.tools, name) }
 	for _, e := range entries {
 		t.Grants, t.Marks = append(t.Grants, e.grants...), append(t.Marks, e.marks...)
 		t.addEffect(e)
@@ -125,12 +121,14 @@ func (p *Policy) merge(name string, definition *tooldef.Definition, hooked bool)
 		t.Bind, t.Trust = append(t.Bind, e.bind...), append(t.Trust, e.trust...)
 		for _, rule := range e.rules {
 			if applies(&rule.Check) {
-				t.Rules, t.MayAsk = append(t.Rules, rule), t.MayAsk || rule.Decider != nil
+				t.Rules = append(t.Rules, rule)
+				t.MayAsk = t.MayAsk || rule.Else == event.Ask || rule.Decider != nil
 			}
 		}
 		for _, limit := range e.limits {
 			if applies(&limit.Check) {
 				t.Limits = append(t.Limits, limit)
+				t.MayAsk = t.MayAsk || limit.Else == event.Ask
 			}
 		}
 	}

@@ -61,22 +61,13 @@ func serverYAML(s policy.Server) string {
 		fmt.Fprintf(&text, "  auth: %s\n", authYAML(s.Auth))
 	}
 	if s.Command != nil {
-		fmt.Fprintf(&text, "  command: %s\n", flowList(s.Command))
+		fmt.Fprintf(&text, "  command: %s\n", yamledit.FlowList(s.Command))
 	}
 	write("  ", "cwd", s.Cwd)
 	write("  ", "env_file", s.EnvFile)
 	writeMap("env", s.Env)
 	writeMap("headers", s.Headers)
 	return text.String()
-}
-
-// flowList returns texts as a YAML list on one line.
-func flowList(texts []string) string {
-	var items []string
-	for _, text := range texts {
-		items = append(items, yamledit.Scalar(text))
-	}
-	return "[" + strings.Join(items, ", ") + "]"
 }
 
 // ownFilesRule takes a prefix, the arguments that are paths, and the folders from which a relative one may start.

@@ -77,7 +77,7 @@ func authYAML(auth *policy.Auth) string {
 	add("client_id", auth.ClientID)
 	add("client_secret", auth.ClientSecret)
 	if len(auth.Scopes) > 0 {
-		fields = append(fields, "scopes: "+flowList(auth.Scopes))
+		fields = append(fields, "scopes: "+yamledit.FlowList(auth.Scopes))
 	}
 	if auth.RedirectPort != 0 {
 		fields = append(fields, fmt.Sprint("redirect_port: ", auth.RedirectPort))

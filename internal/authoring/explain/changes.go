@@ -22,6 +22,7 @@ import (
 	"github.com/tollbar/tollbar/internal/text/lazy"
 	"github.com/tollbar/tollbar/internal/text/number"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
+	"github.com/tollbar/tollbar/internal/text/yamledit"
 )
 
 // adviser works out what would remove the objections to one call.
@@ -219,7 +220,7 @@ func yamlWord(text string) string {
 		return text
 	}
 	if hint.Printable(text) == text && !strings.ContainsAny(text, "\n\t") {
-		return "'" + strings.ReplaceAll(text, "'", "''") + "'"
+		return yamledit.SingleQuoted(text)
 	}
 	return string(strictjson.Encode(text))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/policy/tooldef"
 	"github.com/tollbar/tollbar/internal/text/spelling"
+	"github.com/tollbar/tollbar/internal/text/yamledit"
 )
 
 const (
@@ -73,7 +74,8 @@ func (r *round) boundAmount(name string, u *usage, argument string) {
 	if !r.hasLimit(name, single, sums) && !r.hasRule(name, read+" <") && r.claim(check) {
 		r.addBound("rules", name, check, fmt.Sprintf("if %s is over %s", quote(argument), plain(single)), evidence,
 			amountTest(name, check, argument, single),
-			"when: "+isGiven, "require: "+singleQuoted(fmt.Sprintf("%s && %s <= %s", isNumber, size, plain(single))))
+			"when: "+isGiven,
+			"require: "+yamledit.SingleQuoted(fmt.Sprintf("%s && %s <= %s", isNumber, size, plain(single))))
 	}
 	total, evidence := boundOf(totals)
 	total = max(total, 2*single) // or one large call that is approved would leave no room for the next
@@ -81,7 +83,7 @@ func (r *round) boundAmount(name string, u *usage, argument string) {
 	if !r.hasLimit(name, total, sums) && r.claim(check) {
 		condition := fmt.Sprintf("if %s adds up to over %s %s", quote(argument), plain(total), inWindow)
 		r.addBound("limits", name, check, condition, evidence, totalTest(name, check, argument, single, total),
-			"when: "+singleQuoted(fmt.Sprintf("has(%s) && %s", read, isNumber)), "sum: "+size, perSession(total))
+			"when: "+yamledit.SingleQuoted(fmt.Sprintf("has(%s) && %s", read, isNumber)), "sum: "+size, perSession(total))
 	}
 }
 

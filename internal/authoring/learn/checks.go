@@ -34,7 +34,6 @@ func (r *round) claim(name string) bool {
 func checkEdit(list, name, tool, comment string, keys ...string) edit {
 	body := strings.ReplaceAll(strings.Join(keys, "\n"), "\n", "\n  ")
 	const format = "# learned: %s\n- name: %s\n  tools: %s\n  %s\n  else: ask"
-	return edit{[]string{list}, fmt.Sprintf(format, hint.Printable(comment), yamledit.Scalar(name), flowList([]string{tool}), body)}
+	block := fmt.Sprintf(format, hint.Printable(comment), yamledit.Scalar(name), yamledit.FlowList([]string{tool}), body)
+	return edit{[]string{list}, block}
 }
-
-func singleQuoted(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

@@ -10,6 +10,7 @@ import (
 	"github.com/tollbar/tollbar/internal/check/origin"
 	"github.com/tollbar/tollbar/internal/text/glob"
 	"github.com/tollbar/tollbar/internal/text/hint"
+	"github.com/tollbar/tollbar/internal/text/yamledit"
 )
 
 // This file has what the traffic suggests, and only a person can decide.
@@ -40,7 +41,7 @@ func (r *round) noteGrants() {
 			continue
 		}
 		if grants := r.tellingGrants(u); len(grants) > 0 {
-			r.note("Only some callers used %s, so it could have `grants: %s`.", quote(name), flowList(grants))
+			r.note("Only some callers used %s, so it could have `grants: %s`.", quote(name), yamledit.FlowList(grants))
 		}
 	}
 	maps.DeleteFunc(isNeeded, func(_ string, needed bool) bool { return needed })

@@ -106,7 +106,7 @@ func (r *round) render(t test) string {
 	}
 	caller := "user: tester"
 	if len(grants) > 0 {
-		caller += ", grants: " + flowList(grants)
+		caller += ", grants: " + yamledit.FlowList(grants)
 	}
 	if len(listed) > 0 {
 		t.steps = slices.Insert(t.steps, 0, "{tools: "+encode(listed)+"}")

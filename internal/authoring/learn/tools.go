@@ -51,8 +51,8 @@ func (r *round) proposeEntry(name string, u *usage) bool {
 		c.edits = append(c.edits, edit{[]string{"tools", name}, "schema: " + namesOnlySchema(u)})
 	}
 	if grants := r.tellingGrants(u); len(grants) > 0 && !tool.Listed {
-		c.edits = append(c.edits, edit{[]string{"tools", name}, "grants: " + flowList(grants)})
-		c.evidence += ", each by a caller with " + flowList(grants)
+		c.edits = append(c.edits, edit{[]string{"tools", name}, "grants: " + yamledit.FlowList(grants)})
+		c.evidence += ", each by a caller with " + yamledit.FlowList(grants)
 	}
 	r.changes = append(r.changes, c)
 	return true
@@ -115,11 +115,3 @@ func (r *round) tellingGrants(u *usage) (grants []string) {
 }
 
 func quote(name string) string { return "`" + name + "`" }
-
-func flowList(texts []string) string {
-	var items []string
-	for _, text := range texts {
-		items = append(items, yamledit.Scalar(text))
-	}
-	return "[" + strings.Join(items, ", ") + "]"
-}

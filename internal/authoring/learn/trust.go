@@ -14,6 +14,7 @@ import (
 	"github.com/tollbar/tollbar/internal/policy/classify"
 	"github.com/tollbar/tollbar/internal/policy/tooldef"
 	"github.com/tollbar/tollbar/internal/text/spelling"
+	"github.com/tollbar/tollbar/internal/text/yamledit"
 )
 
 // The fields that a service fills vouch for their values once a tool returns records. This file is about the others,
@@ -73,7 +74,7 @@ func (r *round) proposeTrust(name string, u *usage) {
 			test:     trustTest(name, use, e.flows),
 			entry:    name,
 			eases:    true,
-			edits:    []edit{{[]string{"tools", name, "trust"}, "- " + singleQuoted(source)}},
+			edits:    []edit{{[]string{"tools", name, "trust"}, "- " + yamledit.SingleQuoted(source)}},
 		}
 		if use.sort == links {
 			c.edits = append(c.edits, r.guardsAgainstLinks(name)...)
@@ -170,7 +171,7 @@ func (r *round) guardsAgainstLinks(source string) (edits []edit) {
 			}
 			require := fmt.Sprintf(`field(args, %q).all(v, !trusted(v, %q) || origin(v) == "user")`, target, source)
 			comment := fmt.Sprintf("the links that %s is trusted for may be opened, and nothing may be sent to them", quote(source))
-			edits = append(edits, checkEdit("rules", name, pattern, comment, "require: "+singleQuoted(require)))
+			edits = append(edits, checkEdit("rules", name, pattern, comment, "require: "+yamledit.SingleQuoted(require)))
 		}
 	}
 	return edits

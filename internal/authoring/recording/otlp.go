@@ -131,7 +131,8 @@ func plain(value object) raw {
 // unquoted returns the JSON that a string holds, or else the value itself.
 func unquoted(value raw) raw {
 	text, _ := strictjson.String(value)
-	if text = strings.TrimSpace(text); Limits.Check([]byte(text)) == nil {
+	text = strings.TrimSpace(text)
+	if Limits.Check([]byte(text)) == nil {
 		return raw(text)
 	}
 	return value

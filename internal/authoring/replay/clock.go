@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/tollbar/tollbar/internal/text/yamldoc"
 )
 
 var timeLayouts = []string{
@@ -19,4 +21,12 @@ func ParseTime(text string) (time.Time, error) {
 		}
 	}
 	return time.Time{}, fmt.Errorf("%q is not a time; write one such as 2024-05-15T15:00:00-05:00", text)
+}
+
+// ParseTimeOrAge is ParseTime, but also takes how long before now the moment was, such as 30d.
+func ParseTimeOrAge(text string, now time.Time) (time.Time, error) {
+	if age, err := yamldoc.ParseDuration(text); err == nil && age > 0 {
+		return now.Add(-age), nil
+	}
+	return ParseTime(text)
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/tollbar/tollbar/internal/authoring/replay"
-	"github.com/tollbar/tollbar/internal/text/yamldoc"
 )
 
 // Period has the records from Since and before Until. A zero time leaves its end open.
@@ -23,11 +22,7 @@ func ParsePeriod(query url.Values, now time.Time) (p Period, err error) {
 		if text == "" {
 			continue
 		}
-		if age, err := yamldoc.ParseDuration(text); err == nil && age > 0 {
-			*end = now.Add(-age)
-			continue
-		}
-		if *end, err = replay.ParseTime(text); err != nil {
+		if *end, err = replay.ParseTimeOrAge(text, now); err != nil {
 			return p, fmt.Errorf("%s is neither a time such as 2026-01-31 nor an age such as 30d", name)
 		}
 	}

@@ -101,11 +101,7 @@ func (t tool) entry() string {
 		keys = append(keys, "effect: "+string(t.Effect))
 	}
 	if len(t.Targets) > 0 {
-		var targets []string
-		for _, target := range t.Targets {
-			targets = append(targets, yamledit.Scalar(target))
-		}
-		keys = append(keys, "targets: ["+strings.Join(targets, ", ")+"]")
+		keys = append(keys, "targets: "+yamledit.FlowList(t.Targets))
 	}
 	if t.ReturnsRecords {
 		keys = append(keys, "returns: records")

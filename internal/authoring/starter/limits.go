@@ -8,6 +8,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/policy/classify"
 	"github.com/tollbar/tollbar/internal/text/lazy"
+	"github.com/tollbar/tollbar/internal/text/yamledit"
 )
 
 // dailyCalls is how often one user may call a tool in a day before it asks. Ordinary use stays well below these.
@@ -38,8 +39,8 @@ func amountChecks(a *classify.Amount) []string {
 	}
 	lines := []string{
 		"  - name: daily-amount",
-		"    when: " + singleQuoted(when),
-		"    sum: " + singleQuoted(sum),
+		"    when: " + yamledit.SingleQuoted(when),
+		"    sum: " + yamledit.SingleQuoted(sum),
 		"    per: caller.user",
 		"    max: " + strconv.Itoa(most),
 		"    window: 1d",
@@ -51,8 +52,8 @@ func amountChecks(a *classify.Amount) []string {
 	return append(lines,
 		"rules:",
 		"  - name: plain-amount",
-		"    when: "+singleQuoted(isGiven),
-		"    require: "+singleQuoted(isPlain),
+		"    when: "+yamledit.SingleQuoted(isGiven),
+		"    require: "+yamledit.SingleQuoted(isPlain),
 		"    else: ask",
 	)
 }
@@ -79,5 +80,3 @@ func access(path []string) (value, isGiven string) {
 	}
 	return value, strings.Join(append(guards, value+" != null"), " && ")
 }
-
-func singleQuoted(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

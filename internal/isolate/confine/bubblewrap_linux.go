@@ -71,7 +71,7 @@ func (b *bubblewrap) pass(data []byte) string {
 	return strconv.Itoa(2 + len(b.ExtraFiles))
 }
 
-// command returns the command that starts the init, with its channel and its orders. The caller closes the
+// command returns the command that starts the init, with its channel and its config. The caller closes the
 // ExtraFiles, even after an error.
 func (l *Layout) command(bwrap, shared string, control *os.File, encoded []byte) (*exec.Cmd, error) {
 	b := &bubblewrap{Cmd: exec.Command(bwrap)}
@@ -94,7 +94,7 @@ func (l *Layout) command(bwrap, shared string, control *os.File, encoded []byte)
 	// Root can write to /proc/sys with no capability.
 	b.add("--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys")
 	for i, r := range l.rules {
-		b.shelter(r, l.rules[:i])
+		b.sealParents(r, l.rules[:i])
 		b.mount(r)
 	}
 	b.add("--ro-bind", shared, filepath.Dir(Socket))
@@ -105,9 +105,9 @@ func (l *Layout) command(bwrap, shared string, control *os.File, encoded []byte)
 	return b.Cmd, b.err
 }
 
-// shelter gives a path that lies below a private folder a read-only way to it. Otherwise the program could rename the
-// way, and put files of its own where the host looks for its settings.
-func (b *bubblewrap) shelter(r Rule, mounted []Rule) {
+// sealParents makes the folders read-only that lie between a private folder and a rule's path. Otherwise the program
+// could rename them, and put files of its own where the host looks for its settings.
+func (b *bubblewrap) sealParents(r Rule, mounted []Rule) {
 	private := privateFolderOf(r.Path)
 	if private == "" {
 		return

@@ -5,9 +5,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
 const isCredential = "where credentials are kept. To read it all the same, add it to `samples`"
@@ -108,6 +109,11 @@ func (l *Layout) holdsCredentials(path string) bool {
 	return !info.IsDir() || isWholeFolder
 }
 
+var (
+	publicBlock   = lazy.Regexp(`BEGIN (CERTIFICATE|PUBLIC KEY)`)
+	signInSetting = lazy.Regexp(`(?i)auth([^o]|$)|password|token|secret|key|://\S*@`)
+)
+
 // isPublic reports whether a file that often holds credentials is seen to have none: a certificate, or a package
 // manager's plain settings. Builds need those.
 func isPublic(path string) bool {
@@ -130,7 +136,7 @@ func isPublic(path string) bool {
 		return false
 	}
 	if isCertificate {
-		return regexp.MustCompile(`BEGIN (CERTIFICATE|PUBLIC KEY)`).Match(text) && !bytes.Contains(text, []byte("PRIVATE"))
+		return publicBlock().Match(text) && !bytes.Contains(text, []byte("PRIVATE"))
 	}
-	return bytes.ContainsAny(text, "=:") && !regexp.MustCompile(`(?i)auth([^o]|$)|password|token|secret|key|://\S*@`).Match(text)
+	return bytes.ContainsAny(text, "=:") && !signInSetting().Match(text)
 }

@@ -102,16 +102,17 @@ func (s *supervisor) catchSignals() {
 }
 
 func (s *supervisor) start(l *Layout, bwrap string) (*exec.Cmd, error) {
-	o := helper.Orders{
+	config := helper.InitConfig{
 		Command: s.Command, Dir: l.spec.Dir, Path: getenv(l.spec.Env, "PATH"),
 		Env:   slices.Concat(l.spec.Env, l.cacheVariables(), []string{"TMPDIR=/tmp"}),
 		Links: l.links, Watched: l.watched(), WithoutLandlock: s.withoutLandlock,
 	}
 	for _, address := range s.Proxy.Hosts.Loopback() {
-		o.Forwarded = append(o.Forwarded, helper.Address{Name: address.String(), IP: address.Addr().AsSlice(), Port: int(address.Port())})
+		forwarded := helper.Address{Name: address.String(), IP: address.Addr().AsSlice(), Port: int(address.Port())}
+		config.Forwarded = append(config.Forwarded, forwarded)
 	}
 	var encoded bytes.Buffer
-	if err := gob.NewEncoder(&encoded).Encode(o); err != nil {
+	if err := gob.NewEncoder(&encoded).Encode(config); err != nil {
 		return nil, err
 	}
 	init, theirs, err := helper.NewChannel()
@@ -169,7 +170,7 @@ func (s *supervisor) supervise() error {
 			} else if !isOpen {
 				return nil
 			}
-			if err := s.obey(m); err != nil {
+			if err := s.handle(m); err != nil {
 				return err
 			}
 			if m.Word == helper.WordReady {
@@ -179,8 +180,8 @@ func (s *supervisor) supervise() error {
 	}
 }
 
-// obey does what one of the init's messages asks.
-func (s *supervisor) obey(m helper.Message) error {
+// handle does what one of the init's messages asks.
+func (s *supervisor) handle(m helper.Message) error {
 	switch m.Word {
 	case helper.WordListener:
 		return s.serve(m)

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/policy/settings"
+	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
 // launcher returns the sandbox's first command, which says that it is ready and waits for a line that may hold an
@@ -101,10 +101,13 @@ func (l *limits) release() {
 	}
 }
 
-// A refused allocation kills nothing, so only the last words of Python, a shell or a utility tell of it.
-var refusedMemory = regexp.MustCompile(`^[\w.]*MemoryError\b|: (x[a-z]+alloc: .*cannot allocate \d+ bytes.*|memory exhausted|Out of space|failed to map segment from shared object)$|\bCannot allocate memory$`)
+// refusedMemory matches what Python, a shell or a utility says when an allocation is refused. That kills nothing, so
+// there is no other sign of it.
+var refusedMemory = lazy.Regexp(`^[\w.]*MemoryError\b|` +
+	`: (x[a-z]+alloc: .*cannot allocate \d+ bytes.*|memory exhausted|Out of space|` +
+	`failed to map segment from shared object)$|\bCannot allocate memory$`)
 
 func endsOutOfMemory(stderr string) bool {
 	stderr = strings.TrimSpace(stderr)
-	return refusedMemory.MatchString(stderr[strings.LastIndex(stderr, "\n")+1:])
+	return refusedMemory().MatchString(stderr[strings.LastIndex(stderr, "\n")+1:])
 }

@@ -273,9 +273,7 @@ func (t *tool) isMarkedDestructive() bool {
 // withTargets gives a class its targets. If a policy could not name one of them, the tool asks.
 func withTargets(c Class, targets []argument) Class {
 	for _, a := range targets {
-		if slices.ContainsFunc(a.path, func(key string) bool {
-			return strings.Contains(key, ".") || strings.Contains(key, "${") || strings.TrimSpace(key) == ""
-		}) {
+		if slices.ContainsFunc(a.path, isUnspellable) {
 			c.Ask, c.Reason = true, "one of its targets has a name that a policy cannot spell"
 			continue
 		}

@@ -63,7 +63,3 @@ func (t *tool) declaresRecords() bool {
 func (t *tool) writesRecords(done action) bool {
 	return len(t.addresses()) == 0 && (done == creates || done > produces && t.declaresRecords())
 }
-
-func (s set) hasExactly(words []string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return s[word] })
-}

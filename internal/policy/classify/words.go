@@ -23,15 +23,12 @@ func (s set) has(word string) bool {
 	return slices.ContainsFunc(stems(word), func(stem string) bool { return s[stem] })
 }
 
-// find returns the first of the words that the set has, or "".
-func (s set) find(words []string) string {
-	if i := slices.IndexFunc(words, s.has); i >= 0 {
-		return words[i]
-	}
-	return ""
-}
+func (s set) hasAny(words []string) bool { return slices.ContainsFunc(words, s.has) }
 
-func (s set) hasAny(words []string) bool { return s.find(words) != "" }
+// hasExactly is hasAny without singulars.
+func (s set) hasExactly(words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return s[word] })
+}
 
 // stems returns a word, and what it may be without the ending of a plural or a third person.
 func stems(word string) []string {

@@ -20,6 +20,18 @@ func Scalar(text string) string {
 	return strconv.Quote(text)
 }
 
+// FlowList writes texts as a list on one line.
+func FlowList(texts []string) string {
+	var items []string
+	for _, text := range texts {
+		items = append(items, Scalar(text))
+	}
+	return "[" + strings.Join(items, ", ") + "]"
+}
+
+// SingleQuoted writes one line of printable text in single quotes, where an expression's own quotes need no escapes.
+func SingleQuoted(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
 // addToFlow adds the block's content at the end of a {map} or a [list].
 func (f *File) addToFlow(node *yaml.Node, block string) error {
 	added, err := parse(block)

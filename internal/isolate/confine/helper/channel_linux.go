@@ -32,7 +32,7 @@ type Channel int
 // Message is a word, and what it is about.
 type Message struct {
 	Word, Text string
-	FD         int // or noFD
+	FD         int // or NoFD
 }
 
 // NoFD stands for no descriptor.

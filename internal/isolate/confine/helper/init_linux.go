@@ -29,7 +29,7 @@ const (
 	WordFailed   = "failed" // with the cause
 )
 
-const ordersFD = 4
+const configFD = 4
 
 // The names of the two listeners that every run may have.
 const (
@@ -47,8 +47,8 @@ type Address struct {
 // hookAddress is where the hook finds the gate if it may make no Unix socket. The relay's client has it too.
 var hookAddress = Address{HookListener, []byte{127, 84, 66, 1}, 61984}
 
-// Orders is what the init is to do.
-type Orders struct {
+// InitConfig says what the init starts, and what it sets up first.
+type InitConfig struct {
 	Command, Env    []string
 	Dir, Path       string
 	Forwarded       []Address // loopback addresses that lead to the same ones outside
@@ -68,11 +68,11 @@ func runInit(c Channel) int {
 		_ = c.Send(WordFailed, err.Error(), NoFD)
 		return 2
 	}
-	o, err := prepare(c)
+	config, err := prepare(c)
 	if err != nil {
 		return fail(fmt.Errorf("the program cannot be confined, so it was not started: %w", err))
 	}
-	pid, err := startProgram(o)
+	pid, err := startProgram(config)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "tollbar: %v\n", err)
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
@@ -85,27 +85,27 @@ func runInit(c Channel) int {
 }
 
 // prepare makes the listeners, restricts this thread, and waits for the word to start.
-func prepare(c Channel) (o Orders, err error) {
+func prepare(c Channel) (config InitConfig, err error) {
 	// The program has the same user, and must not be able to trace the init, or end it.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
 	err = errors.Join(
-		gob.NewDecoder(os.NewFile(ordersFD, "orders")).Decode(&o),
+		gob.NewDecoder(os.NewFile(configFD, "config")).Decode(&config),
 		unix.CloseRange(channelFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC), // also those that the user's shell left open
 	)
 	if err != nil {
-		return o, err
+		return config, err
 	}
-	canScope := !o.WithoutLandlock && CanScopeSockets()
-	proxy, err := listenAll(c, o.Forwarded, canScope)
+	canScope := !config.WithoutLandlock && CanScopeSockets()
+	proxy, err := listenAll(c, config.Forwarded, canScope)
 	if err != nil {
-		return o, err
+		return config, err
 	}
-	o.Env = append(o.Env, proxyVariables(proxy)...)
-	if err := keepMounts(c, o); err != nil {
-		return o, err
+	config.Env = append(config.Env, proxyVariables(proxy)...)
+	if err := keepMounts(c, config); err != nil {
+		return config, err
 	}
 	if err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), restrict(canScope)); err != nil {
-		return o, err
+		return config, err
 	}
 	self, err := unix.PidfdOpen(1, 0)
 	if err == nil {
@@ -114,7 +114,7 @@ func prepare(c Channel) (o Orders, err error) {
 	if err == nil {
 		_, err = c.Receive()
 	}
-	return o, err
+	return config, err
 }
 
 // listenAll hands the supervisor its listeners, and returns the proxy's address.
@@ -160,15 +160,15 @@ func listen(c Channel, a Address) (port int, err error) {
 }
 
 // startProgram starts the program from this thread, whose restrictions it inherits, as a job of its own.
-func startProgram(o Orders) (pid int, err error) {
-	if err := errors.Join(os.Chdir(o.Dir), os.Setenv("PATH", o.Path)); err != nil {
+func startProgram(config InitConfig) (pid int, err error) {
+	if err := errors.Join(os.Chdir(config.Dir), os.Setenv("PATH", config.Path)); err != nil {
 		return 0, err
 	}
-	cmd := exec.Command(o.Command[0], o.Command[1:]...)
+	cmd := exec.Command(config.Command[0], config.Command[1:]...)
 	if errors.Is(cmd.Err, exec.ErrDot) { // as a shell would have it
 		cmd.Err = nil
 	}
-	cmd.Env = o.Env
+	cmd.Env = config.Env
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if fd := slices.IndexFunc([]*os.File{os.Stdin, os.Stdout, os.Stderr}, isTerminal); fd >= 0 {

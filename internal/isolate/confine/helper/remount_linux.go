@@ -37,13 +37,13 @@ type keeper struct {
 }
 
 // keepMounts starts the keeper, and moves this thread into the mount namespace that it looks after.
-func keepMounts(c Channel, o Orders) error {
+func keepMounts(c Channel, config InitConfig) error {
 	namespace := NoFD
 	ready := make(chan error)
 	go func() {
 		runtime.LockOSThread()
 		k := &keeper{noMounts: unix.Unshare(unix.CLONE_NEWNS), byFolder: map[int32][]Watched{}}
-		err := k.start(o)
+		err := k.start(config)
 		if err == nil && k.noMounts == nil {
 			namespace, err = unix.Open("/proc/thread-self/ns/mnt", unix.O_CLOEXEC, 0)
 		}
@@ -60,11 +60,11 @@ func keepMounts(c Channel, o Orders) error {
 	return errors.Join(unix.Unshare(unix.CLONE_FS), unix.Setns(namespace, unix.CLONE_NEWNS))
 }
 
-func (k *keeper) start(o Orders) (err error) {
+func (k *keeper) start(config InitConfig) (err error) {
 	if k.inotify, err = unix.InotifyInit1(unix.IN_CLOEXEC); err != nil {
 		return fmt.Errorf("protected files cannot be watched (%w); raise fs.inotify.max_user_instances", err)
 	}
-	for _, w := range o.Watched {
+	for _, w := range config.Watched {
 		const changes = unix.IN_CREATE | unix.IN_MOVED_TO | unix.IN_DELETE | unix.IN_MOVED_FROM
 		id, err := unix.InotifyAddWatch(k.inotify, filepath.Dir(w.Path), changes)
 		if errors.Is(err, unix.ENOSPC) {
@@ -73,7 +73,7 @@ func (k *keeper) start(o Orders) (err error) {
 			k.byFolder[int32(id)] = append(k.byFolder[int32(id)], w)
 		}
 	}
-	for _, link := range o.Links {
+	for _, link := range config.Links {
 		if err := k.cover(Watched{Path: link}); err != nil {
 			return fmt.Errorf("the symbolic link %s leads to a protected path, and cannot be fixed in place (%w); "+
 				"put the real file there", link, err)
