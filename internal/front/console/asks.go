@@ -54,20 +54,34 @@ type askingRule struct {
 	IsOrigin         bool
 }
 
-// outcomes sorts the calls that made a request by what became of it.
-type outcomes struct {
-	requests, approved, denied, superseded, waiting ledger.Set
+// outcomes has the calls that asked, those that made a request, and those by what became of the request.
+type outcomes[T any] struct {
+	asked, requests, approved, denied, superseded, waiting T
 }
 
-// count counts some of the calls that asked.
-func (o outcomes) count(calls ledger.Set) askCounts {
+// countsOf takes one count from each of the outcomes.
+func countsOf[T any](o outcomes[T], count func(T) int64) askCounts {
 	n := askCounts{
-		Calls: calls.Count(), Requests: calls.CountIn(o.requests),
-		Approved: calls.CountIn(o.approved), Denied: calls.CountIn(o.denied),
-		Superseded: calls.CountIn(o.superseded), Waiting: calls.CountIn(o.waiting),
+		Calls: count(o.asked), Requests: count(o.requests), Approved: count(o.approved), Denied: count(o.denied),
+		Superseded: count(o.superseded), Waiting: count(o.waiting),
 	}
 	n.Expired = n.Requests - n.Answered() - n.Superseded - n.Waiting
 	return n
+}
+
+// countByRule counts each of the outcomes by the ID of the rule that asked.
+func countByRule(o outcomes[ledger.Set]) (outcomes[map[string]int64], error) {
+	var err error
+	count := func(calls ledger.Set) map[string]int64 {
+		counts, failure := calls.CountBy(ledger.ByAskedBy)
+		err = errors.Join(err, failure)
+		return counts
+	}
+	byRule := outcomes[map[string]int64]{
+		asked: count(o.asked), requests: count(o.requests), approved: count(o.approved), denied: count(o.denied),
+		superseded: count(o.superseded), waiting: count(o.waiting),
+	}
+	return byRule, err
 }
 
 func (c *console) asks(w http.ResponseWriter, r *web.Request) (err error) {
@@ -91,18 +105,19 @@ func (c *console) asks(w http.ResponseWriter, r *web.Request) (err error) {
 	if err := errors.Join(askedErr, dryErr); err != nil {
 		return err
 	}
-	byRule, err := asked.GroupBy(ledger.ByAskedBy)
-	if err != nil {
-		return err
-	}
 	o, err := outcomesOf(asked, c.View(r).Now(), inForce.ApprovalExpiry)
 	if err != nil {
 		return err
 	}
-	p.Total, p.WouldAsk, p.Pruned = o.count(asked), dry.Count(), search.Pruned
-	for id, own := range byRule {
+	byRule, err := countByRule(o)
+	if err != nil {
+		return err
+	}
+	p.Total, p.WouldAsk, p.Pruned = countsOf(o, ledger.Set.Count), dry.Count(), search.Pruned
+	for id := range byRule.asked {
+		own := countsOf(byRule, func(counts map[string]int64) int64 { return counts[id] })
 		p.Rules = append(p.Rules, askingRule{
-			askCounts: o.count(own), ID: id, TextCheck: inForce.Text().Checks[id],
+			askCounts: own, ID: id, TextCheck: inForce.Text().Checks[id],
 			Link:     p.Period.link(decisionsAt(url.Values{"rule": {id}, "decision": {string(event.Ask)}})),
 			IsOrigin: id == origin.Rule,
 		})
@@ -114,7 +129,8 @@ func (c *console) asks(w http.ResponseWriter, r *web.Request) (err error) {
 }
 
 // outcomesOf sorts the calls that asked. A request that was given both answers counts as denied.
-func outcomesOf(asked ledger.Set, now time.Time, usualExpiry time.Duration) (o outcomes, err error) {
+func outcomesOf(asked ledger.Set, now time.Time, usualExpiry time.Duration) (o outcomes[ledger.Set], err error) {
+	o.asked = asked
 	if o.requests, err = asked.Where(ledger.Filter{Requests: true}); err != nil {
 		return o, err
 	}
