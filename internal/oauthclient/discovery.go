@@ -152,18 +152,11 @@ func resourceMetadata(
 // other would be given that one's tokens.
 func covers(resource string, server *url.URL) bool {
 	u, err := url.Parse(resource)
-	if err != nil || !isSameOrigin(u, server) {
+	if err != nil || !outbound.IsSameOrigin(u, server) {
 		return false
 	}
 	folder := func(u *url.URL) string { return strings.TrimSuffix(path.Clean("/"+u.Path), "/") + "/" }
 	return strings.HasPrefix(folder(server), folder(u))
-}
-
-func isSameOrigin(a, b *url.URL) bool {
-	port := func(u *url.URL) string {
-		return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-	}
-	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b)
 }
 
 // discoverIssuer returns an issuer's metadata (RFC 8414, or OpenID Connect's), which must be about that issuer.

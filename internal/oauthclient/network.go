@@ -32,7 +32,8 @@ const (
 
 // networkOf returns the narrowest network that has an address.
 func networkOf(address netip.Addr) network {
-	switch address = address.Unmap(); {
+	address = address.Unmap()
+	switch {
 	case outbound.IsPublic(address):
 		return publicNetwork
 	case address.IsLoopback():

@@ -73,12 +73,24 @@ func (s *Server) checkRole(w http.ResponseWriter, r *http.Request, who *identity
 	return web.Fail(http.StatusForbidden, "this needs a token with one of the roles %v, and yours has %v", route.Roles, who.Roles)
 }
 
-// whileValid ends a long request once its token is revoked or has expired.
-func (s *Server) whileValid(ctx context.Context, route *web.Route, r *http.Request) (context.Context, func()) {
+// rechecker returns a request's Recheck, which keeps nothing of it but its host and headers.
+func (s *Server) rechecker(route *web.Route, r *http.Request) func(context.Context) error {
+	head := &http.Request{Host: r.Host, Header: r.Header}
+	return func(ctx context.Context) error {
+		who, err := s.authenticate(ctx, route, head)
+		if err == nil && !who.Has(route.Roles...) {
+			return web.Fail(http.StatusForbidden, "this token has lost its role")
+		}
+		return err
+	}
+}
+
+// whileValid ends a long request once its token is revoked, has expired, or has lost its role.
+func whileValid(ctx context.Context, recheck func(context.Context) error) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	watch := time.AfterFunc(recheckEvery, func() {
 		for ctx.Err() == nil {
-			if _, err := s.authenticate(ctx, route, r); errors.As(err, new(*web.Failure)) {
+			if err := recheck(ctx); errors.As(err, new(*web.Failure)) {
 				cancel()
 			}
 			select {

@@ -140,18 +140,6 @@ func (s *Server) Close() {
 // PolicyChanged tells MCP clients to list their tools again.
 func (s *Server) PolicyChanged() { s.mcp.ToolsChanged() }
 
-// rechecker returns a request's Recheck, which keeps nothing of it but its host and headers.
-func (s *Server) rechecker(route *web.Route, r *http.Request) func(context.Context) error {
-	head := &http.Request{Host: r.Host, Header: r.Header}
-	return func(ctx context.Context) error {
-		who, err := s.authenticate(ctx, route, head)
-		if err == nil && !who.Has(route.Roles...) {
-			return web.Fail(http.StatusForbidden, "this token has lost its role")
-		}
-		return err
-	}
-}
-
 // serve checks a request, runs its route, and sends any failure. Every request goes through it.
 func (s *Server) serve(w http.ResponseWriter, r *http.Request, route *web.Route) {
 	r = s.withSource(r)
@@ -190,10 +178,12 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, route *web.Route)
 	_ = web.JSON(w, failure.Status, failure) // a failure always encodes
 }
 
+// admit checks who asks and whether there is room, and then runs the route.
 func (s *Server) admit(w http.ResponseWriter, r *http.Request, route *web.Route) error {
 	if route.Pattern != livenessRoute { // a busy server is still alive
+		open := s.load.requests.Add(1)
 		defer s.load.requests.Add(-1)
-		if s.load.requests.Add(1) > int64(s.MaxRequests+reserved) {
+		if open > int64(s.MaxRequests+reserved) {
 			s.load.shedding.note("requests")
 			return errFull
 		}
@@ -219,15 +209,12 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, route *web.Route)
 		return err
 	}
 	defer leave()
-	ctx, stop := s.whileValid(s.telemetry.joinTrace(r), route, r)
+	recheck := s.rechecker(route, r)
+	ctx, stop := whileValid(s.telemetry.joinTrace(r), recheck)
 	defer stop()
 	jobCtx, endJob := s.load.pool.Begin(ctx, who.ID)
 	defer endJob()
-	request := &web.Request{Request: r.WithContext(jobCtx), Who: who, IsValid: func() bool {
-		_, err := s.authenticate(ctx, route, r)
-		return err == nil
-	}}
-	request.Recheck = s.rechecker(route, r)
+	request := &web.Request{Request: r.WithContext(jobCtx), Who: who, Recheck: recheck}
 	if r.ContentLength == 0 || r.Method != http.MethodPost { // any other takes its slot once its body is read
 		if err := request.Run(); err != nil {
 			return err

@@ -9,10 +9,12 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/tollbar/tollbar/internal/server/identity"
+	"github.com/tollbar/tollbar/internal/state/approval"
 	"github.com/tollbar/tollbar/internal/testing/testkit"
 	"github.com/tollbar/tollbar/internal/testing/testkit/oauthserver"
 )
@@ -182,4 +184,19 @@ tools: {"*": {}}`, func(c *Config) {
 			t.Errorf("with the client %q, a sign-in began: %t; the page is %s", client, hasBegun, page)
 		}
 	}
+}
+
+func TestAJWTThatLosesItsRoleWhileItWaitsSpendsNoApproval(t *testing.T) {
+	t.Parallel()
+	i, oidc := startIssuer(t)
+	const tools = "tools:\n  pay: {schema: true, ask: true}\n"
+	waiting := func(c *Config) { c.OIDC, c.Wait = oidc, time.Minute }
+	s := newSite(t, tools+"  refund: {schema: true, grants: refunds}", waiting)
+	byGrant, done := i.sign(i.key.Load(), claims{"scope": "refunds"}), make(chan string)
+	go func() { done <- s.expect(asks, byGrant, events, pay) }()
+	id := s.awaitRequest()
+	s.reloadWith(tools)
+	s.answer(id, approval.Approved)
+	<-done
+	s.expect("403", byGrant, events, pay)
 }

@@ -126,9 +126,11 @@ func (p *proxy) settle(ctx context.Context, m *message, x *exchange, e *event.Ev
 	mayGoOn := func() bool {
 		return (m.from.isValid == nil || m.from.isValid()) && (e.Run || p.ensureListed(ctx, m) == nil)
 	}
-	if d.Confirmable && m.version() == "" && p.elicits.Load() && !m.from.takesNoEvents && p.askInRequest(waitCtx, x, e, d.Approval) &&
-		waitCtx.Err() == nil && mayGoOn() {
-		d = p.Gate.Handle(ctx, e)
+	if d.Confirmable && m.version() == "" && p.elicits.Load() && !m.from.takesNoEvents {
+		hasAnswer := p.askInRequest(waitCtx, x, e, d.Approval)
+		if hasAnswer && waitCtx.Err() == nil && mayGoOn() {
+			d = p.Gate.Handle(ctx, e)
+		}
 	}
 	waiting, stop := context.WithTimeout(waitCtx, p.Wait)
 	defer stop()
@@ -166,7 +168,7 @@ func formCancellation(id json.RawMessage, r *approval.Request) []byte {
 		return cancellation(id)
 	}
 	params := strictjson.Object{}.With("requestId", id).With("reason", quote(hint.Printable(firstAnswer(r))))
-	return []byte(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":` + string(params.JSON()) + `}`)
+	return notificationLine("notifications/cancelled", params)
 }
 
 // takeReply takes a client's response if it is to a question of ours, and reports whether it was.
@@ -179,8 +181,4 @@ func (p *proxy) takeReply(m *message) bool {
 		replies <- m
 	}
 	return true
-}
-
-func cancellation(id json.RawMessage) []byte {
-	return []byte(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":` + string(id) + `}}`)
 }

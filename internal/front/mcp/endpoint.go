@@ -96,6 +96,7 @@ func (e *Endpoint) post(w http.ResponseWriter, r *web.Request) error {
 		logging.RefusedWith(r.Context(), http.StatusBadRequest, "")
 		return web.JSON(w, http.StatusBadRequest, json.RawMessage(errorLine(m.id, code, why)))
 	}
+	wrongHeader := mismatch(r.Header, m)
 	switch isCall := m.method == "tools/call" && m.id != nil; {
 	case m.invalid != nil && !isCall: // a call goes on, to be denied and recorded
 		return reject(invalidRequest, "the message cannot be read: "+m.invalid.Error())
@@ -103,8 +104,8 @@ func (e *Endpoint) post(w http.ResponseWriter, r *web.Request) error {
 		return reject(invalidRequest, "initialize needs an id")
 	case !versionSyntax.MatchString(r.Header.Get(versionHeader)):
 		return reject(invalidRequest, "the header "+versionHeader+" names no version")
-	case m.invalid == nil && mismatch(r.Header, m) != "":
-		return reject(headerMismatch, "the header "+mismatch(r.Header, m)+" is missing, or disagrees with the body")
+	case m.invalid == nil && wrongHeader != "":
+		return reject(headerMismatch, "the header "+wrongHeader+" is missing, or disagrees with the body")
 	}
 	s, err := e.sessionFor(r, m)
 	if err != nil {

@@ -286,7 +286,7 @@ func (h *hub) ask(m *member, method string, params strictjson.Object) part {
 	switch {
 	case err != nil:
 	case !m.offers(how.feature):
-		p.err = &serverError{valueAt(errorLine(nil, methodNotFound, "it has no "+how.feature), "error")}
+		p.err = &serverError{errorObject(methodNotFound, "it has no "+how.feature)}
 	case how.list != "":
 		p.result, p.items, p.err = c.listAll(m.ctx, method, how.list, params)
 	default:
@@ -402,7 +402,7 @@ func (h *hub) sortParts(method string, parts []part) (answered []part, missing [
 		}
 	}
 	if answered == nil && failure != nil && !hasHope {
-		return nil, nil, &serverError{valueAt(errorLine(nil, internalError, failure.Error()), "error")}
+		return nil, nil, &serverError{errorObject(internalError, failure.Error())}
 	}
 	return answered, missing, nil
 }

@@ -1,12 +1,10 @@
 package mcp
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"strings"
 	"sync/atomic"
 
 	"github.com/tollbar/tollbar/internal/outside/outbound"
@@ -80,7 +78,7 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 	case via[0].URL.Scheme == "https" && next.URL.Scheme == "http":
 		err = fmt.Errorf("it redirects out of TLS, to %s; if you trust it, try that address with https as the server's url",
 			withoutSecrets(next.URL))
-	case originOf(next.URL) != originOf(via[0].URL):
+	case !outbound.IsSameOrigin(next.URL, via[0].URL):
 		err = fmt.Errorf("it redirects to another origin, %s; %s", withoutSecrets(next.URL), advice)
 	case mayHaveRun:
 		err = fmt.Errorf("it redirects to %s with a %d, after which no request is sent again; %s",
@@ -92,15 +90,6 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 		return err
 	}
 	return &notRunError{error: err, wasSent: true}
-}
-
-// originOf returns a URL's scheme, host and port, in a form that can be compared.
-func originOf(u *url.URL) [3]string {
-	defaultPort := "80"
-	if u.Scheme == "https" {
-		defaultPort = "443"
-	}
-	return [3]string{u.Scheme, strings.ToLower(u.Hostname()), cmp.Or(u.Port(), defaultPort)}
 }
 
 // plainPath matches a path of a few short words, which is no place for a key.

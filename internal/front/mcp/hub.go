@@ -65,11 +65,6 @@ func (d dialer) join(servers []policy.Server, p *policy.Policy) *link {
 
 func (h *hub) members() []*member { return *h.joined.Load() }
 
-var (
-	toolsChanged = []byte(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
-	initialized  = []byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
-)
-
 // each works on all members at once, and waits.
 func each(members []*member, work func(int, *member)) {
 	var all sync.WaitGroup

@@ -173,27 +173,3 @@ func ListTools(
 	}
 	return tools, err
 }
-
-// handshake initializes a session of the older protocol, or else falls back on the newer, which has no handshake. It
-// returns the params that later requests need.
-func (u *upstream) handshake(ctx context.Context, client json.RawMessage) (strictjson.Object, error) {
-	var none strictjson.Object
-	_, err := u.initialize(ctx, client)
-	if _, refused := errors.AsType[*serverError](err); refused && !isAboutCredentials(err) {
-		meta := none.With(metaPrefix+"protocolVersion", quote(newEraVersion)).With(metaPrefix+"clientCapabilities", none.JSON()).With(metaPrefix+"clientInfo", client)
-		return none.With("_meta", meta.JSON()), nil
-	}
-	return nil, err
-}
-
-// initialize begins a session of the older protocol, as a client with no capabilities.
-func (u *upstream) initialize(ctx context.Context, client json.RawMessage) (strictjson.Object, error) {
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	params := strictjson.Object{}.With("protocolVersion", quote("2025-11-25")).With("capabilities", []byte("{}"))
-	result, err := u.request(ctx, "initialize", params.With("clientInfo", client))
-	if err == nil {
-		u.send(initialized)
-	}
-	return result, err
-}

@@ -168,21 +168,28 @@ func (h *hub) ownerOf(m *message, uri string) *member {
 	return able[0]
 }
 
+// knownOwner returns the server that has listed a URI, or else the one whose template has most in common with it.
 func (h *hub) knownOwner(uri string) (owner *member) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if lister := h.owners[uri]; lister != nil {
+		return lister
+	}
 	best := ""
 	for template, m := range h.owners {
 		fixed := templatePart.Split(template, -1)
+		if len(fixed) == 1 { // a plain URI
+			continue
+		}
 		for i := range fixed {
 			fixed[i] = regexp.QuoteMeta(fixed[i])
 		}
 		rank := fmt.Sprintf("%09d %s", len(strings.Join(fixed, "")), template)
-		if fits, _ := regexp.MatchString("^"+strings.Join(fixed, ".*")+"$", uri); len(fixed) > 1 && fits && rank > best {
+		if fits, _ := regexp.MatchString("^"+strings.Join(fixed, ".*")+"$", uri); fits && rank > best {
 			owner, best = m, rank
 		}
 	}
-	return cmp.Or(h.owners[uri], owner)
+	return owner
 }
 
 // mergeHandshakes returns the result of a handshake: what any server offers, in a version that all of them speak.

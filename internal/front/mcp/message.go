@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"io"
@@ -142,10 +143,38 @@ func envelope(id json.RawMessage) strictjson.Object {
 
 func resultLine(id, result json.RawMessage) []byte { return envelope(id).With("result", result).JSON() }
 
-func errorLine(id json.RawMessage, code int, text string) []byte {
-	failure := map[string]any{"code": json.Number(strconv.Itoa(code)), "message": "tollbar: " + text}
-	return envelope(id).With("error", strictjson.Encode(failure)).JSON()
+// errorObject returns an error of the gate's own.
+func errorObject(code int, text string) json.RawMessage {
+	return strictjson.Encode(map[string]any{"code": json.Number(strconv.Itoa(code)), "message": "tollbar: " + text})
 }
+
+func errorLine(id json.RawMessage, code int, text string) []byte {
+	return envelope(id).With("error", errorObject(code, text)).JSON()
+}
+
+// ownRequest returns a request of our own, under an id that no client has.
+func ownRequest(method string, params strictjson.Object) *message {
+	id := quote("tollbar-" + rand.Text())
+	line := envelope(id).With("method", quote(method)).With("params", params.JSON()).JSON()
+	return &message{id: id, method: method, params: params, line: line}
+}
+
+func notificationLine(method string, params strictjson.Object) []byte {
+	line := strictjson.Object{}.With("jsonrpc", quote("2.0")).With("method", quote(method))
+	if params != nil {
+		line = line.With("params", params.JSON())
+	}
+	return line.JSON()
+}
+
+func cancellation(id json.RawMessage) []byte {
+	return notificationLine("notifications/cancelled", strictjson.Object{}.With("requestId", id))
+}
+
+var (
+	toolsChanged = []byte(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
+	initialized  = []byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+)
 
 // writer sends whole lines from many goroutines.
 type writer struct {

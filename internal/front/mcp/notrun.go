@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -23,7 +22,7 @@ var unsentProof = sync.OnceValue(rand.Text)
 
 // unsentLine returns the error for a request that has certainly not reached its server. A call that gets it is voided.
 func unsentLine(id json.RawMessage, code int, text string) []byte {
-	failure := members(members(errorLine(id, code, text)).Get("error")).With(unsentKey, quote(unsentProof()))
+	failure := members(errorObject(code, text)).With(unsentKey, quote(unsentProof()))
 	return envelope(id).With("error", failure.JSON()).JSON()
 }
 
@@ -96,15 +95,8 @@ func (p *proxy) takeEarlierTry(e *event.Event) *running {
 }
 
 func isRepeat(e, earlier *event.Event) bool {
-	if e.Tool != earlier.Tool || e.Caller.Agent != earlier.Caller.Agent || e.Caller.User != earlier.Caller.User {
-		return false
-	}
-	if bytes.Equal(e.Arguments, earlier.Arguments) {
-		return true
-	}
-	now, err := checked.Parse(e.Arguments)
-	before, _ := checked.Parse(earlier.Arguments) // it was allowed, so it has valid arguments or none
-	return err == nil && strictjson.Digest(now) == strictjson.Digest(before)
+	isSameCaller := e.Caller.Agent == earlier.Caller.Agent && e.Caller.User == earlier.Caller.User
+	return isSameCaller && e.Tool == earlier.Tool && strictjson.Equal(e.Arguments, earlier.Arguments)
 }
 
 // void tells the gate that an allowed call did not run, so that it keeps no charge, mark or approval.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/front/sse"
 	"github.com/tollbar/tollbar/internal/oauthclient"
+	"github.com/tollbar/tollbar/internal/outside/outbound"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -131,7 +132,7 @@ func endpointAt(stream *url.URL, named string) (string, error) {
 	if err != nil {
 		return "", errors.New("the endpoint that it names is no URL")
 	}
-	if originOf(endpoint) != originOf(stream) {
+	if !outbound.IsSameOrigin(endpoint, stream) {
 		return "", fmt.Errorf("it names an endpoint of another origin, %s; if you trust it, use it in the server's url",
 			withoutSecrets(endpoint))
 	}

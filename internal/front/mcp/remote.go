@@ -3,7 +3,6 @@ package mcp
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -155,13 +154,6 @@ func (r *remote) deliver(ctx context.Context, m *message, body *largeReader) ([]
 		r.note(s, m, members(members(answer).Get("result")))
 		return answer, nil
 	}
-}
-
-// ownRequest returns a request of our own, under an id that no client has.
-func ownRequest(method string, params strictjson.Object) *message {
-	id := quote("tollbar-" + rand.Text())
-	line := envelope(id).With("method", quote(method)).With("params", params.JSON()).JSON()
-	return &message{id: id, method: method, params: params, line: line}
 }
 
 // ask sends a request of our own in a session, and returns its result.

@@ -48,7 +48,8 @@ func (s *session) post(w http.ResponseWriter, r *web.Request, m *message) error 
 		lasting = waitCtx
 		defer s.listening(waitCtx, stop)()
 	}
-	if s.respond(lasting, w, t, m) != nil && (s.key.id == "" || m.method == "initialize") {
+	hasLeft := s.respond(lasting, w, t, m) != nil
+	if hasLeft && (s.key.id == "" || m.method == "initialize") {
 		s.proxy.cancel(parseMessage(wire.Line{Data: cancellation(m.id)}, checked))
 		if m.method == "initialize" {
 			s.endForGood()

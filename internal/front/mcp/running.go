@@ -72,7 +72,7 @@ func (p *proxy) resume(repeated *event.Event, token string) (*running, error) {
 		p.endUnanswered(r, false)
 		return nil, errors.New("its requestState is unknown, used or expired; make the call again without it")
 	}
-	if repeated.Run || repeated.Tool != r.call.Tool || !sameArguments(repeated.Arguments, r.call.Arguments) {
+	if repeated.Run || repeated.Tool != r.call.Tool || !strictjson.Equal(repeated.Arguments, r.call.Arguments) {
 		p.endUnanswered(r, false)
 		return nil, errors.New("its requestState belongs to another call; make the call again without it")
 	}
@@ -104,12 +104,6 @@ func (r *running) meta(sent strictjson.Object) (meta strictjson.Object, unchange
 		return meta.With(permitKey, quote(r.permit)), false
 	}
 	return meta, len(meta) == len(sent)
-}
-
-func sameArguments(a, b json.RawMessage) bool {
-	x, _ := checked.Parse(a) // what runs is the judged copy in any case
-	y, _ := checked.Parse(b)
-	return strictjson.Digest(x) == strictjson.Digest(y)
 }
 
 // endUnanswered reports a call that will have no result, unless it has ended already or is nil.

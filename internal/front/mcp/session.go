@@ -71,6 +71,7 @@ func (s *session) followPolicy() {
 	}
 }
 
+// hold counts a request as open until release, and reports whether the session still runs.
 func (s *session) hold() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -162,7 +163,7 @@ func (s *session) answer(id json.RawMessage, line []byte) {
 // session.
 func (s *session) tell(about json.RawMessage, line []byte) {
 	m := parseMessage(wire.Line{Data: line}, checked)
-	if m.method == "notifications/tools/list_changed" {
+	if m.method == toolsChangedMethod {
 		s.following.hasNewTools.Store(true)
 	}
 	t := s.choose(about, m)

@@ -140,7 +140,7 @@ func (p *proxy) offerLink(ctx context.Context, m *message, d *event.Decision) []
 	case !isNewEra && p.opensURLs.Load():
 		question = question.With("elicitationId", quote(p.who.elicitation(server, rand.Text())))
 		data := strictjson.Object{}.With("elicitations", strictjson.Join([]json.RawMessage{question.JSON()}))
-		failure := members(members(errorLine(m.id, urlElicitationRequired, d.Message)).Get("error"))
+		failure := members(errorObject(urlElicitationRequired, d.Message))
 		return envelope(m.id).With("error", failure.With("data", data.JSON()).JSON()).JSON()
 	case isCall:
 		return p.refuseCall(m, d, isNewEra)

@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"context"
-	"crypto/rand"
 	"maps"
 	"slices"
 	"time"
@@ -16,14 +15,6 @@ const (
 	toolsChangedMethod = "notifications/tools/list_changed"
 	acknowledgedMethod = "notifications/subscriptions/acknowledged"
 )
-
-func notificationLine(method string, params strictjson.Object) []byte {
-	line := strictjson.Object{}.With("jsonrpc", quote("2.0")).With("method", quote(method))
-	if params != nil {
-		line = line.With("params", params.JSON())
-	}
-	return line.JSON()
-}
 
 // about returns the params of a notification that belongs to a subscription.
 func about(subscription *message) strictjson.Object {
@@ -113,7 +104,6 @@ func (h *hub) setLogLevel(m *message) {
 func (h *hub) sendLogLevel(c *connection) {
 	params, hello := h.logLevel.Load(), c.hello.Load()
 	if params != nil && (hello == nil || valueAt(hello.Get("capabilities"), "logging") != nil) {
-		request := envelope(quote("tollbar-"+rand.Text())).With("method", quote("logging/setLevel"))
-		c.send(request.With("params", params.JSON()).JSON())
+		c.send(ownRequest("logging/setLevel", *params).line)
 	}
 }

@@ -192,7 +192,9 @@ func (p *proxy) taskResult(id string, result json.RawMessage) json.RawMessage {
 	}
 	if r := p.tasks.get(id); r != nil {
 		r.finish.Do(func() {
-			if parsed, _ := checked.Parse(result); p.claimEnding(r, strictjson.Digest(parsed)) {
+			parsed, _ := checked.Parse(result)
+			mayReport := p.claimEnding(r, strictjson.Digest(parsed))
+			if mayReport {
 				r.final = p.checkResult(r, result)
 			}
 		})

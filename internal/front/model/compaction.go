@@ -15,21 +15,23 @@ import (
 // compaction is the request for one, as the client gave it and as the provider was sent it.
 type compaction struct{ given, sent object }
 
-// fromClient returns the ids of the client's messages and calls, as they were sent. It leaves out the refused calls
-// that the gate put back.
+// fromClient returns the ids of the client's messages, calls and outputs, as they were sent. It leaves out the refused
+// calls that the gate put back.
 func (c compaction) fromClient() map[string]bool {
-	ids, givenCalls := map[string]bool{instructionID(c.sent.Text("instructions")): true}, map[string]bool{}
+	given := map[string]bool{}
 	for _, item := range objects(c.given.Get("input")) {
-		if item.Text("type") == "function_call" {
-			givenCalls[item.Text("call_id")+" "+item.Text("name")] = true
-		}
+		given[itemID(item)] = true
 	}
+	ids := map[string]bool{instructionID(c.sent.Text("instructions")): true}
 	for _, item := range objects(c.sent.Get("input")) {
 		switch {
 		case isInstruction(item):
 			ids[instructionID(textOf(item.Get("content")))] = true
-		case item.Text("type") == "function_call" && givenCalls[item.Text("call_id")+" "+item.Text("name")]:
+		case !given[itemID(item)]:
+		case item.Text("type") == "function_call":
 			ids[callID(item)] = true
+		case has(item, "call_id"):
+			ids[itemID(item)] = true
 		}
 	}
 	for _, p := range history.Walker(history.Responses).Pieces(c.sent) {
@@ -54,7 +56,7 @@ func (t *turn) guardCompaction(answer object) object {
 		case item.Text("role") == "user" && !t.wasSent(sent, promptID(text), item),
 			isInstruction(item) && !sent[instructionID(text)] && t.continues == "": // the gate keeps none that are stored
 			item = asModels(item)
-		case kind == "function_call" && !t.wasSent(sent, callID(item), item), !t.mayBeInHistory(item):
+		case kind == "function_call" && !t.wasSent(sent, callID(item), item), !t.mayBeInHistory(sent, item):
 			dropped = append(dropped, item.Text("call_id"))
 			return nil
 		case strings.HasSuffix(kind, "_output") && slices.Contains(dropped, item.Text("call_id")):
@@ -91,19 +93,10 @@ func (t *turn) wasSent(sent map[string]bool, id string, item object) bool {
 
 // mayBeInHistory reports whether an item of a compaction is of a kind that a request may have. One that a client could
 // run must be of a tool that may pass.
-func (t *turn) mayBeInHistory(item object) bool {
+func (t *turn) mayBeInHistory(sent map[string]bool, item object) bool {
 	kind := itemType(item)
 	return kind == "function_call" || kind == "message" && t.checkContent(item) == nil || t.passesItem(item) ||
-		hasItem(t.compaction.given, item) && hasItem(t.compaction.sent, item)
-}
-
-// hasItem reports whether a request has a call or an output with the same kind, id and input. A refused call that the
-// gate put back is only in the request as it was sent.
-func hasItem(request, item object) bool {
-	return has(item, "call_id") && slices.ContainsFunc(objects(request.Get("input")), func(other object) bool {
-		isSame := func(key string) bool { return other.Text(key) == item.Text(key) }
-		return itemType(other) == itemType(item) && isSame("call_id") && isSame("input")
-	})
+		has(item, "call_id") && sent[itemID(item)]
 }
 
 // asModels turns a message that the client never sent into the model's. It is a summary, and may hold what tools
@@ -116,6 +109,15 @@ func asModels(message object) object {
 func promptID(text string) string { return "prompt " + strictjson.Digest(text) }
 
 func instructionID(text string) string { return "instruction " + strictjson.Digest(text) }
+
+// itemID identifies a call or an output. It leaves out a function's arguments, from which the gate may have taken some.
+func itemID(item object) string {
+	kind, detail := itemType(item), item.Text("input")
+	if kind == "function_call" {
+		detail = item.Text("name")
+	}
+	return "item " + strictjson.Digest([]any{kind, item.Text("call_id"), detail})
+}
 
 func callID(call object) string {
 	name := history.FullName(call.Text("namespace"), call.Text("name"))

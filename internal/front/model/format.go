@@ -27,6 +27,8 @@ type format interface {
 
 	whole(t *turn, response object) object
 	stream(t *turn) relay
+
+	joiner
 }
 
 // relay takes a provider's events, and sends the client's.

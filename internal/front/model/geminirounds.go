@@ -82,7 +82,8 @@ func (gemini) nextRequest(t *turn, request object, made []object) object {
 		if len(config) == 0 {
 			continue
 		}
-		if config = spend(config, written, "maxOutputTokens", "max_output_tokens"); config == nil {
+		config = spend(config, written, "maxOutputTokens", "max_output_tokens")
+		if config == nil {
 			return nil
 		}
 		request = with(request, name, config)

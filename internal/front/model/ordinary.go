@@ -24,7 +24,7 @@ func (t *turn) handleOrdinary() error {
 	if err != nil {
 		return err
 	}
-	response, err := t.forward(t.endpoint.path, body)
+	response, err := t.forward(body)
 	if err != nil {
 		return t.badGateway(fmt.Errorf("it cannot be reached: %w", outbound.WithoutURL(err)))
 	}

@@ -56,7 +56,7 @@ func (t *turn) outcome() outcome {
 // isSilent reports whether the current round has neither a call nor text.
 func (t *turn) isSilent() bool {
 	r := &t.round
-	return !r.hasCalls && !r.isFull && strings.TrimSpace(spoken(t.joiner().entries(r.said()))) == ""
+	return !r.hasCalls && !r.isFull && strings.TrimSpace(spoken(t.entries(r.said()))) == ""
 }
 
 // endsStopped reports whether the answer ends refused or waiting.

@@ -42,7 +42,7 @@ func (t *turn) rememberRounds() {
 		return
 	}
 	t.isRemembered = true
-	entries := t.joiner().entries(append(t.shownEarlier(), t.round.said()...))
+	entries := t.entries(append(t.shownEarlier(), t.round.said()...))
 	if t.gate.Policy.TracesValues() { // a client joins the rounds' texts, and may quote a value that spans them
 		t.written.add(noticeLine().ReplaceAllString(spoken(entries), ""))
 		t.noteAnswer()
@@ -105,10 +105,6 @@ func (t *turn) keptCall(call object) raw {
 
 // recallRounds puts the session's refused calls back into a request's history.
 func (t *turn) recallRounds(request object) (object, error) {
-	j := t.joiner()
-	if j == nil {
-		return request, nil
-	}
 	request = t.continueLastRound(request)
 	var past []pastAnswer
 	found, err := t.loadNote(t.pastNote(), &past)
@@ -118,7 +114,7 @@ func (t *turn) recallRounds(request object) (object, error) {
 	if !found {
 		return request, nil
 	}
-	entries := objects(request.Get(j.historyKey()))
+	entries := objects(request.Get(t.historyKey()))
 	turns := modelTurns(entries)
 	rounds := t.placeRounds(past, entries, turns)
 	if len(rounds) == 0 {
@@ -126,11 +122,11 @@ func (t *turn) recallRounds(request object) (object, error) {
 	}
 	for n, at := range slices.Backward(turns) {
 		if rounds[n] != nil {
-			entries = slices.Concat(entries[:at.from], j.restore(entries[at.from:at.to], rounds[n]), entries[at.to:])
+			entries = slices.Concat(entries[:at.from], t.restore(entries[at.from:at.to], rounds[n]), entries[at.to:])
 		}
 	}
 	t.turnsBefore = len(turns) - len(modelTurns(entries)) // so that those which were put back do not count
-	return request.With(j.historyKey(), list(entries)), nil
+	return request.With(t.historyKey(), list(entries)), nil
 }
 
 // continueLastRound makes a request that continues a joined stream go on from that stream's last round.
@@ -206,7 +202,7 @@ func (t *turn) marksOfTurn(entries []object) []string {
 		return nil
 	}
 	content := spoken(entries)
-	pieces := t.walker().Pieces(object{}.With(t.joiner().historyKey(), list(entries)))
+	pieces := t.walker().Pieces(object{}.With(t.historyKey(), list(entries)))
 	if i := slices.IndexFunc(pieces, func(p history.Piece) bool { return p.Kind == history.Call }); i >= 0 {
 		content = "call " + pieces[i].ID + " " + pieces[i].Tool
 	}
@@ -228,8 +224,8 @@ func marksOfPart(part object) []string {
 // marksOf returns a digest of each text that is not blank. It ignores spaces, since clients join parts in many ways.
 func marksOf(texts ...string) (marks []string) {
 	for _, text := range texts {
-		if text = strings.Join(strings.Fields(text), ""); text != "" {
-			marks = append(marks, strictjson.Digest(text)[:20])
+		if bare := withoutSpace(text); bare != "" {
+			marks = append(marks, strictjson.Digest(bare)[:20])
 		}
 	}
 	return marks

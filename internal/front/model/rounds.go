@@ -82,7 +82,7 @@ func (t *turn) earlierText() string {
 	if t.earlier == nil {
 		return ""
 	}
-	return spoken(t.joiner().entries(t.shownEarlier()))
+	return spoken(t.entries(t.shownEarlier()))
 }
 
 // earlierReasoning returns the unsigned reasoning that the client gets of the earlier rounds.
@@ -99,12 +99,6 @@ func (t *turn) earlierReasoning() string {
 		}
 	}
 	return text.String()
-}
-
-// joiner returns the format's, or nil if its answers have no calls.
-func (t *turn) joiner() joiner {
-	j, _ := t.format.(joiner)
-	return j
 }
 
 // mayGoOn reports whether another round may follow, for all that is known of this one so far.
@@ -128,17 +122,17 @@ func (t *turn) askAgain(streams bool) *http.Response {
 		return nil
 	}
 	defer admission.Release(t.r.Context())
-	j, request := t.joiner(), open(t.sent)
+	request := open(t.sent)
 	if t.earlier == nil {
-		t.turnsBefore += len(modelTurns(objects(request.Get(j.historyKey()))))
+		t.turnsBefore += len(modelTurns(objects(request.Get(t.historyKey()))))
 	}
-	shown, made := j.split(&t.round)
-	request = j.nextRequest(t, request, made)
+	shown, made := t.split(&t.round)
+	request = t.nextRequest(t, request, made)
 	if request == nil {
 		return nil
 	}
 	t.round.shown, t.sent = shown, request.JSON()
-	response, err := t.forward(t.endpoint.path, t.sent)
+	response, err := t.forward(t.sent)
 	if err != nil {
 		t.warnNoRound(outbound.WithoutURL(err))
 		return nil
@@ -170,7 +164,7 @@ func (t *turn) judgeWhole(answer object) object {
 		if t.stopped == nil {
 			return answer
 		}
-		t.joiner().readRound(t, answer)
+		t.readRound(t, answer)
 		response := t.askAgain(false) //nolint:bodyclose // readNext closes it
 		if response == nil {
 			break
@@ -185,7 +179,7 @@ func (t *turn) judgeWhole(answer object) object {
 	}
 	t.rememberRounds()
 	t.outcome().setHeaders(t.w.Header())
-	return t.joiner().joinWhole(t, answer)
+	return t.joinWhole(t, answer)
 }
 
 func (t *turn) readNext(response *http.Response) (object, error) {

@@ -34,7 +34,7 @@ func (t *turn) send(kind string, value any) {
 		return
 	}
 	event := open(data)
-	t.joiner().recordEvent(t, event)
+	t.recordEvent(t, event)
 	if t.mayGoOn() {
 		t.round.size += len(data)
 	}
@@ -53,7 +53,7 @@ func (t *turn) send(kind string, value any) {
 
 // needsRecord reports whether a stream that has had no refusal yet may have to be given back to the provider.
 func (t *turn) needsRecord() bool {
-	return t.provider.Retries > 0 && !t.round.isLast && t.joiner() != nil
+	return t.provider.Retries > 0 && !t.round.isLast
 }
 
 func (t *turn) sendHeld() {
@@ -65,7 +65,7 @@ func (t *turn) sendHeld() {
 }
 
 func (t *turn) sendJoined(kind string, event object) {
-	if joined := t.joiner().joinEvent(t, event); joined != nil {
+	if joined := t.joinEvent(t, event); joined != nil {
 		t.write(kind, joined.JSON())
 	}
 }

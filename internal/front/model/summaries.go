@@ -46,8 +46,8 @@ func lineKeys(text string, most int) (keys []string) {
 		if len(keys) == most {
 			break
 		}
-		if line = withoutSpace(line); len(line) >= minTextBytes {
-			keys = append(keys, shortDigest("line", line))
+		if bare := withoutSpace(line); len(bare) >= minTextBytes {
+			keys = append(keys, shortDigest("line", bare))
 		}
 	}
 	return keys
@@ -56,8 +56,8 @@ func lineKeys(text string, most int) (keys []string) {
 // openingKeys returns the key of a text's first line that is not short, if it has one.
 func openingKeys(text string) []string {
 	for line := range strings.Lines(text) {
-		if line = withoutSpace(line); len(line) >= minTextBytes {
-			return []string{shortDigest("opening", line)}
+		if bare := withoutSpace(line); len(bare) >= minTextBytes {
+			return []string{shortDigest("opening", bare)}
 		}
 	}
 	return nil

@@ -14,7 +14,8 @@ func (t *turn) withUsage(o object, name string, usage object) object {
 	for _, r := range t.earlier {
 		total = addUsage(total, r.usage)
 	}
-	if total = addUsage(total, usage); total == nil {
+	total = addUsage(total, usage)
+	if total == nil {
 		return o
 	}
 	return with(o, name, total)

@@ -61,12 +61,13 @@ type Route struct {
 type Request struct {
 	*http.Request
 	Who *identity.Principal // nil on a public route
-	// IsValid checks the token again.
-	IsValid func() bool
 	// Recheck checks the token and its roles again, even after the request has ended. A *Failure means that they no
 	// longer hold, and any other error that they cannot be checked.
 	Recheck func(context.Context) error
 }
+
+// IsValid reports whether the token and its roles still hold, and could be checked.
+func (r *Request) IsValid() bool { return r.Recheck(r.Context()) == nil }
 
 // Failure is an answer that is not 2xx.
 type Failure struct {

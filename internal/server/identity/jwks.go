@@ -45,8 +45,9 @@ func (l *keyLookup) VerifySignature(ctx context.Context, token string) ([]byte, 
 		}
 	}
 	// Tokens that wait here share the next fetch, so a new key is never refused for coming too soon.
+	waiting := l.waiting.Add(1)
 	defer l.waiting.Add(-1)
-	if l.waiting.Add(1) > maxWaiting {
+	if waiting > maxWaiting {
 		l.outage = errors.New("too many tokens wait for them")
 		return nil, l.outage
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/front/hook/hostenv"
 	"github.com/tollbar/tollbar/internal/front/hook/relay/client"
+	"github.com/tollbar/tollbar/internal/text/textfile"
 )
 
 // Launch is what `tollbar run` must do for a coding agent, so that its hook is live with no installation.
@@ -109,7 +110,7 @@ func (h *Host) placeHook(l *Launch, c Command) error {
 			return errors.New(off[0])
 		}
 		f.Root.Standardize() // a host may ignore a file with comments
-		l.Files[path] = []byte(strings.TrimPrefix(string(f.text()), "\ufeff"))
+		l.Files[path] = []byte(strings.TrimPrefix(string(f.text()), textfile.BOM))
 	}
 	return nil
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/tollbar/tollbar/internal/text/textfile"
 )
 
 // tomlFile is one of Codex's settings files. An edit changes or adds one line, or adds a table.
@@ -37,7 +39,7 @@ func openTOML(path string) (*tomlFile, error) {
 
 func parseTOML(text string) (map[string]any, error) {
 	values := map[string]any{}
-	err := toml.Unmarshal([]byte(strings.TrimPrefix(text, "\ufeff")), &values)
+	err := toml.Unmarshal([]byte(strings.TrimPrefix(text, textfile.BOM)), &values)
 	return values, err
 }
 
