@@ -40,7 +40,7 @@ type Filter struct {
 var types = []string{
 	"call", "result", "prompt", "reply", "tools", "confirm", "mcp", "approved", "denied", "applied", "reverted", "dismissed", Held,
 	PolicyLoaded, Voided, Released, Pinned, KeyAdded, KeyRevoked, Erased, Frozen, Unfrozen, TokenCreated, TokenRevoked, SetBack,
-	RestoreAccepted, Connect, Pruned, Revealed, SignedIn, SignedOut,
+	RestoreAccepted, Connect, Pruned, Revealed, SignedIn, SignedOut, MarkCleared, Forgotten,
 }
 
 // Check fails for a word that no record has, which would look like a clean ledger.
