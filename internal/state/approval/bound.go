@@ -90,7 +90,13 @@ func (r *Bound) GiveBack(tx store.Tx) (superseded int64, err error) {
 		if err != nil || newer.Status != Pending { // a later answer stands
 			return 0, err
 		}
-		newer.Status, superseded = Superseded, newer.Record
+		isOpen, err := newer.Refresh(tx)
+		if err != nil {
+			return 0, err
+		}
+		if isOpen {
+			newer.Status, superseded = Superseded, newer.Record
+		}
 		if err := errors.Join(newer.put(tx), latestApproval.Put(tx, "", r.call, r.ID)); err != nil {
 			return 0, err
 		}
