@@ -3,12 +3,10 @@ package limit
 import (
 	"context"
 	"errors"
-	"net/url"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/state/store"
+	"github.com/tollbar/tollbar/internal/state/userkey"
 )
 
 // IdleSince returns the counters that still have their keys, and have not been charged since a time.
@@ -31,7 +29,7 @@ func OfUser(r store.Reader, user string) ([]string, error) {
 		return nil, err
 	}
 	return counters.IDsWhere(r, func(id string, c counter) bool {
-		return len(c.Per) > 0 && (charged[id] || namesUser(c.Per, user))
+		return len(c.Per) > 0 && (charged[id] || userkey.Names(c.Per, user))
 	})
 }
 
@@ -60,13 +58,4 @@ func EraseKeys(tx store.Tx, ids []string) (erased int, err error) {
 		}
 	}
 	return erased, nil
-}
-
-// namesUser reports whether one of a counter's values is the user, or one of their sessions.
-func namesUser(per []any, user string) bool {
-	return slices.ContainsFunc(per, func(value any) bool {
-		text, _ := value.(string)
-		parts := strings.SplitN(text, "/", 3)
-		return text == user || len(parts) == 3 && parts[1] == url.PathEscape(user)
-	})
 }

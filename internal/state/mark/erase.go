@@ -2,14 +2,12 @@ package mark
 
 import (
 	"context"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/state/clock"
 	"github.com/tollbar/tollbar/internal/state/store"
-	"github.com/tollbar/tollbar/internal/text/spelling"
+	"github.com/tollbar/tollbar/internal/state/userkey"
 )
 
 // Sweep deletes the marks that ended over a grace period ago. It does not believe a leap of the clock that may yet be
@@ -30,7 +28,8 @@ func Sweep(ctx context.Context, s store.Store, grace time.Duration) error {
 
 // EraseUser empties the marks that a user's calls set, and those whose keys name the user.
 func EraseUser(ctx context.Context, s store.Store, user string) error {
-	return eraseWhere(ctx, s, func(key []any, by setting) bool { return by.User == user || namesUser(key, user) })
+	isTheirs := func(key []any, by setting) bool { return by.User == user || userkey.Names(key, user) }
+	return eraseWhere(ctx, s, isTheirs)
 }
 
 // EraseBefore empties the marks that were set before a time.
@@ -56,14 +55,5 @@ func eraseWhere(ctx context.Context, s store.Store, chosen func(key []any, by se
 		}
 		m.standBy(all)
 		return marks.Put(tx, "", digest, m)
-	})
-}
-
-// namesUser reports whether a part of a key is the user in any spelling, or one of their sessions.
-func namesUser(key []any, user string) bool {
-	return slices.ContainsFunc(key, func(part any) bool {
-		text, _ := part.(string)
-		session := strings.SplitN(text, "/", 3)
-		return spelling.Fold(part) == spelling.Fold(user) || len(session) == 3 && session[1] == url.PathEscape(user)
 	})
 }
