@@ -76,7 +76,7 @@ func where(statements []string) string {
 func (c *call) question() string {
 	var parts []string
 	for _, o := range c.objections {
-		if o.verdict != event.Ask || o.dry {
+		if !o.isAsk() {
 			continue
 		}
 		if o.cause != nil && o.cause.IsConcern { // its message is for the model, and says the same

@@ -125,27 +125,22 @@ func maskInputs(m *mask.Mask, e *event.Event, body *ledger.Body) {
 	}
 	body.Masked, body.Text, body.Cwd = m.Changed, m.Text(body.Text), m.Text(e.Cwd)
 	body.Judge = mask.Value(m, body.Judge)
-	if body.Masked && body.Read != nil && body.Read.Trusted != nil { // a masked value could be guessed from its digest
-		read := *body.Read
-		read.Trusted = map[string]bool{}
-		for _, isTrusted := range body.Read.Trusted {
-			read.Trusted[strconv.Itoa(len(read.Trusted))] = isTrusted
-		}
-		body.Read = &read
+	if body.Masked && body.Read != nil {
+		body.Read = withoutDigests(*body.Read)
 	}
-	if body.Masked && body.Read != nil && body.Read.Origins != nil { // likewise
-		read := *body.Read
-		read.Origins = slices.Clone(read.Origins)
-		for i := range read.Origins {
-			read.Origins[i].Key = ""
-		}
-		body.Read = &read
+}
+
+// withoutDigests returns what a call read, without the digests from which a masked value could be guessed.
+func withoutDigests(read ledger.Read) *ledger.Read {
+	var numbered map[string]bool
+	for _, isTrusted := range read.Trusted {
+		lazymap.Set(&numbered, strconv.Itoa(len(numbered)), isTrusted)
 	}
-	if body.Masked && body.Read != nil && body.Read.Marked != nil { // likewise
-		read := *body.Read
-		read.Marked = ledger.WithoutDigests(read.Marked)
-		body.Read = &read
+	read.Trusted, read.Origins, read.Marked = numbered, slices.Clone(read.Origins), ledger.WithoutDigests(read.Marked)
+	for i := range read.Origins {
+		read.Origins[i].Key = ""
 	}
+	return &read
 }
 
 func maskValues(m *mask.Mask, values map[string]string) (masked map[string]string) {
