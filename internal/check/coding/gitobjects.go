@@ -28,6 +28,8 @@ func (r *review) checkGitObjects(c *command) {
 	switch {
 	case verb == "grep":
 		w = readSearchWords(args[1:], gitGrepValues)
+	case verb == "tag", verb == "notes":
+		w = readWords(args[1:], "-m --message")
 	case verb == "cat-file" && w.has("--batch --batch-command"): // it reads the ids from its input
 		files, err := project.ChangedIn(r.root, project.Commits{All: true})
 		r.checkPrinted(s, files, err)
@@ -36,13 +38,24 @@ func (r *review) checkGitObjects(c *command) {
 		return
 	}
 	revisions, pathspecs := r.splitOperands(args, w.paths)
-	for _, operand := range revisions {
+	if verb == "archive" && len(w.paths) > 0 { // its first operand is a revision, even if a file has that name
+		revisions, pathspecs = append(revisions, w.paths[0]), w.paths[1:]
+	}
+	for _, operand := range slices.Compact(revisions) {
 		// A range has two objects, and the value of --cacheinfo has one between commas.
 		for name := range strings.SplitSeq(strings.ReplaceAll(operand, "..", ","), ",") {
 			r.checkObject(s, verb, name)
 		}
-		if among(verb, "grep archive") {
-			r.checkOlderFiles(s, operand, pathspecs)
+		revision, below, hasPath := strings.Cut(operand, ":")
+		switch {
+		case hasPath && among(verb, "diff diff-tree grep archive"):
+			inTree := s
+			inTree.isOptIn, inTree.filters = true, []filter{taking(below)}
+			r.checkOlderFiles(inTree, revision)
+		case among(verb, "grep archive"):
+			older := r.withPathspecsOf(c, s, pathspecs)
+			older.advice = pathspecAdvice
+			r.checkOlderFiles(older, revision)
 		}
 	}
 }
@@ -72,18 +85,12 @@ func (r *review) checkObject(s search, verb, name string) {
 	}
 }
 
-// checkOlderFiles checks the files that a revision has in another form than HEAD, such as a .env that was once committed.
-func (r *review) checkOlderFiles(s search, revision string, pathspecs []string) {
-	if revision == "HEAD" || strings.Contains(revision, ":") {
+// checkOlderFiles checks the files that a revision has in another form than HEAD, such as a .env that was once
+// committed.
+func (r *review) checkOlderFiles(s search, revision string) {
+	if revision == "HEAD" {
 		return
 	}
-	files, err := project.ChangedBetween(r.root, revision+"..HEAD")
-	if err != nil { // it is no revision
-		return
-	}
-	s.advice = pathspecAdvice
-	if slices.Equal(r.runsIn, s.folders) {
-		s = r.withPathspecs(s, pathspecs)
-	}
+	files, _ := project.ChangedBetween(r.root, revision+"..HEAD") // a word that is no revision has none
 	r.checkPrinted(s, files, nil)
 }

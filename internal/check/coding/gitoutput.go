@@ -41,7 +41,7 @@ func (r *review) checkGitOutput(c *command, line []*command) {
 		r.checkSearch(s)
 	case verb == "archive":
 		s.scope = tracked
-		r.checkSearch(r.withPathspecs(s, w.paths[min(1, len(w.paths)):]))
+		r.checkSearch(r.withPathspecsOf(c, s, w.paths[min(1, len(w.paths)):]))
 	case r.copiesRepository(verb, w.paths):
 		s.scope, s.advice, s.shows = tracked, "work in this folder", shown{nothing: true}
 		r.checkSearch(s)
@@ -112,7 +112,8 @@ func (r *review) checkPatches(s search, c *command, w searchWords, line []*comma
 	r.checkPrinted(s, append(files, r.committedBy(line)...), err)
 }
 
-// checkPrinted raises a concern if one of some files is secret, and is not left out. err says that Git could not list them.
+// checkPrinted raises a concern if one of some files is secret, and is not left out. err says that Git could not
+// list them.
 func (r *review) checkPrinted(s search, files []string, err error) {
 	if err != nil { // any tracked file may be printed
 		s.scope, s.shows = tracked, shown{nothing: true}

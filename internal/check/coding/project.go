@@ -1,6 +1,7 @@
 package coding
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,6 +46,13 @@ func (l *Lists) In(root string) (*Project, error) {
 	return p, nil
 }
 
+// hasProjectFile reports whether a folder has a ProjectFile. A socket is only the placeholder by which `tollbar run`
+// keeps one from being made.
+func hasProjectFile(dir string) bool {
+	info, err := os.Lstat(filepath.Join(dir, ProjectFile))
+	return err == nil && info.Mode().Type() != fs.ModeSocket
+}
+
 // guard adds the protected and the secret files of some lists, whose relative entries start from dir.
 func (p *Project) guard(l *Lists, dir string) {
 	p.protected = append(p.protected, newGuardedPlaces(l.Protected, dir)...)
@@ -57,6 +65,12 @@ func (p *Project) IsSecret(path string) bool { return p.secret.has(path) || p.is
 func (p *Project) isCredential(path string) bool {
 	return p.credentials.has(path) && !p.samples.has(path)
 }
+
+// IsListedSecret reports whether a path is under `secret`, whatever it is named like.
+func (p *Project) IsListedSecret(path string) bool { return p.secret.has(path) }
+
+// IsSample reports whether a path is under `samples`, and so holds no credentials.
+func (p *Project) IsSample(path string) bool { return p.samples.has(path) }
 
 // IsProtected reports whether a file is under `protected`.
 func (p *Project) IsProtected(path string) bool { return p.protected.has(path) }

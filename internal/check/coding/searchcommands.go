@@ -188,6 +188,15 @@ func isExclusion(pathspec string) bool {
 	return strings.HasPrefix(pathspec, ":!") || strings.HasPrefix(pathspec, ":^") || strings.HasPrefix(pathspec, ":(exclude)")
 }
 
+// withPathspecsOf is withPathspecs for a search of the project's root. A command that runs in another folder leaves
+// nothing out, since its exclusions start from there.
+func (r *review) withPathspecsOf(c *command, s search, words []string) search {
+	if isInOtherFolder(c) || !slices.Equal(r.runsIn, s.folders) {
+		words = slices.DeleteFunc(slices.Clone(words), isExclusion)
+	}
+	return r.withPathspecs(s, words)
+}
+
 // withPathspecs narrows a search to what Git's operands name.
 func (r *review) withPathspecs(s search, words []string) search {
 	leavesFolder := func(word string) bool { return strings.Contains(word, "..") || strings.IndexAny(word, ":/") == 0 }
@@ -198,13 +207,11 @@ func (r *review) withPathspecs(s search, words []string) search {
 		return s
 	}
 	for _, word := range included {
-		// Any other word may be a revision, which leaves all files in.
+		// Any other word may be a revision, which leaves all files in, or a path that only an older commit has.
 		isPath := strings.Contains(word, "*") || slices.ContainsFunc(r.fromEachFolder(word), exists)
-		if isPath {
-			s.filters = append(s.filters, taking(word))
-		}
+		s.isOptIn = s.isOptIn || isPath
+		s.filters = append(s.filters, taking(word))
 	}
-	s.isOptIn = s.filters != nil
 	for _, word := range words {
 		if !isExclusion(word) {
 			continue

@@ -3,6 +3,7 @@ package coding
 import (
 	"bytes"
 	"cmp"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	"github.com/tollbar/tollbar/internal/check/project"
 	"github.com/tollbar/tollbar/internal/check/realpath"
 	"github.com/tollbar/tollbar/internal/text/lazy"
+	"github.com/tollbar/tollbar/internal/text/textfile"
 )
 
 // This file stops a search that would print a line of a credential file. Most projects have such a file, so a search
@@ -23,7 +25,7 @@ const maxCredentialBytes = 1 << 20
 
 // shown is what a call shows of the files that it reads. Its zero value is all of each file.
 type shown struct {
-	nothing   bool
+	nothing   bool             // the call only copies the files
 	lines     []*regexp.Regexp // only the lines that match one of these, and those around them
 	onlyNames bool             // only whether there are such lines, or how many
 	word      string           // the pattern, if it is one plain word
@@ -53,8 +55,11 @@ func (s shown) try(path string) (matches, isOfValue bool) {
 		return true, s.onlyNames
 	}
 	text, err := os.ReadFile(path)
-	matches = err != nil || slices.ContainsFunc(s.lines, func(pattern *regexp.Regexp) bool { return pattern.Match(text) })
-	return matches, matches && !s.isAboutNames(text)
+	// ripgrep drops a byte order mark and decodes UTF-16, where grep takes the bytes as they are.
+	decoded, _ := io.ReadAll(textfile.Decode(bytes.NewReader(text))) // it replaces what it cannot decode
+	isInFile := func(pattern *regexp.Regexp) bool { return pattern.Match(text) || pattern.Match(decoded) }
+	matches = err != nil || slices.ContainsFunc(s.lines, isInFile)
+	return matches, matches && !s.isAboutNames(decoded)
 }
 
 // dialect is a syntax of patterns.
@@ -96,7 +101,8 @@ func shownBy(c *command) shown {
 		}
 	}
 	s := matching(w.patterns, syntax)
-	s.onlyNames = w.has("-l -c -q --files-with-matches --files-without-match --count --quiet --name-only")
+	s.onlyNames = w.has("-l -c -q --files-with-matches --files-without-match --count --quiet --name-only") ||
+		w.has("-L") && c.program != "rg" // to which it means following links
 	return s
 }
 

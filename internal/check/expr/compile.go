@@ -65,6 +65,10 @@ var environment = sync.OnceValue(func() *cel.Env {
 	return env
 })
 
+// Prepare builds what all expressions share: the environment, the parser, the type checker and the functions.
+// Otherwise the first expression waits for that.
+func Prepare() { _, _ = Compile("size(tool) > 0", Names{Vars: BindVars}, Bool) }
+
 // Fact describes a fact to the compiler.
 type Fact struct {
 	Keyed bool // read as facts.NAME[KEY]

@@ -1,13 +1,14 @@
 package expr
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
+
+	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
 // A CSV file's cells are only text. What expressions do with a field shows a policy how that column must be written.
@@ -57,7 +58,7 @@ func (r *rewriter) noteFieldUses(function string, args []ast.Expr) {
 	}
 }
 
-var isoDate = regexp.MustCompile(`^[0-9]{4}-[0-9]{2}`)
+var isoDate = lazy.Regexp(`^[0-9]{4}-[0-9]{2}`)
 
 // noteDates notes what timestamp() starts with, and what is put in order with a written date or with the time.
 func (r *rewriter) noteDates(function string, args []ast.Expr) {
@@ -72,7 +73,7 @@ func (r *rewriter) noteDates(function string, args []ast.Expr) {
 	case operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals:
 		for i, side := range args {
 			text, _ := stringLiteral(side)
-			if isoDate.MatchString(text) || slices.Contains(chainLabels(side), "now") {
+			if isoDate().MatchString(text) || slices.Contains(chainLabels(side), "now") {
 				r.Dates = append(r.Dates, r.origin(args[1-i]))
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/tollbar/tollbar/internal/check/coding"
 	"github.com/tollbar/tollbar/internal/check/realpath"
 	"github.com/tollbar/tollbar/internal/check/shell"
+	"github.com/tollbar/tollbar/internal/lazymap"
 )
 
 // ErrDynamicLine is what shell() gives for a line that is partly unknown, if no rule of the tool tests for that.
@@ -68,13 +69,10 @@ func withScope(name string, f func(s *Scope, first, second string) (any, error))
 		}
 		s, key := scopeOf(args[2]), [3]string{name, string(first), string(second)}
 		if s.asked[key] == nil {
-			if s.asked == nil {
-				s.asked = map[[3]string]ref.Val{}
-			}
 			b := s.budget()
 			b.spend(machinePrices[name].of(key[1] + key[2]))
 			value, err := f(s, key[1], key[2])
-			s.asked[key] = fromJSON(value)
+			lazymap.Set(&s.asked, key, fromJSON(value))
 			if err != nil {
 				s.asked[key] = types.WrapErr(err)
 			}

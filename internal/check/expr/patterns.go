@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"regexp"
 	"strings"
 
 	"cel.dev/cel-go/common/types"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/lazymap"
 	"github.com/tollbar/tollbar/internal/text/glob"
+	"github.com/tollbar/tollbar/internal/text/lazy"
 	"github.com/tollbar/tollbar/internal/text/pattern"
 )
 
@@ -70,9 +70,9 @@ func compileComputed(b *Budget, source string) (*pattern.Pattern, error) {
 }
 
 var (
-	ignoresCase = regexp.MustCompile(`\(\?[msU]*i`)
+	ignoresCase = lazy.Regexp(`\(\?[msU]*i`)
 	// wideRange matches what may be the end of a range that goes beyond the two-byte characters.
-	wideRange = regexp.MustCompile(`-(?:\\x\{|[^\x00-\x{7ff}])`)
+	wideRange = lazy.Regexp(`-(?:\\x\{|[^\x00-\x{7ff}])`)
 )
 
 // priceOfPattern returns the cost of parsing a pattern. A class such as \pL is copied from a table, and a range that
@@ -81,8 +81,8 @@ func priceOfPattern(source string) cost {
 	size := int64(len(source))
 	classes := int64(strings.Count(source, `\p`) + strings.Count(source, `\P`))
 	c := cost{20*size + 2000*classes, 128*size + classes<<14}
-	if c.steps <= maxSteps && ignoresCase.MatchString(source) {
-		c.steps += 500*int64(strings.Count(source, "-")) + 50_000*int64(len(wideRange.FindAllStringIndex(source, -1)))
+	if c.steps <= maxSteps && ignoresCase().MatchString(source) {
+		c.steps += 500*int64(strings.Count(source, "-")) + 50_000*int64(len(wideRange().FindAllStringIndex(source, -1)))
 	}
 	return c
 }

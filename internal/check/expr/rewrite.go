@@ -168,19 +168,16 @@ func (r *rewriter) visitCall(e ast.Expr) {
 	for _, c := range callers {
 		r.wrap(c.operand, c.function, r.literal(types.String(c.source)), r.scope())
 	}
-	if name == "origin" {
+	switch name {
+	case "origin":
 		r.visitOrigin(e)
-	}
-	if name == "trusted" {
+	case "trusted":
 		r.visitTrusted(e)
-	}
-	if name == "disposable" {
+	case "disposable":
 		r.visitDisposable(e)
-	}
-	if name == "concerns" {
+	case "concerns":
 		r.visitConcerns(e)
-	}
-	if name == "marked" {
+	case "marked":
 		r.visitMarked(e)
 	}
 	if _, isScoped := scoped[name]; isScoped {

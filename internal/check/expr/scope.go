@@ -16,6 +16,7 @@ import (
 	"github.com/tollbar/tollbar/internal/check/origin"
 	"github.com/tollbar/tollbar/internal/check/project"
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/lazymap"
 )
 
 // Inputs answers what an expression asks about anything beyond the call.
@@ -240,10 +241,7 @@ func (l lets) find(name string) ref.Val {
 	if !ok {
 		return types.NewErr("`%s` has no value for this tool", name)
 	}
-	if l.computed == nil {
-		l.computed = map[string]ref.Val{}
-	}
-	l.computed[name] = nil // a cycle finds nothing, and so ends in an error
+	lazymap.Set(&l.computed, name, nil) // a cycle finds nothing, and so ends in an error
 	var value ref.Val
 	var err error
 	l.Budget.keep(func() { value, err = l.runPlain(e) })

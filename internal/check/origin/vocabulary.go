@@ -81,7 +81,8 @@ var (
 		supplier merchant customer client contact person people user username login handle member participant attendee
 		guest invitee assignee reviewer collaborator principal grantee owner org organization account iban wallet card
 		email mail phone mobile tel msisdn address channel chat room conversation group team queue bucket remote
-		url uri link href host hostname domain endpoint server site website webhook callback ip`)
+		url uri link href host hostname domain endpoint server site website webhook callback ip
+		beneficiaries counterparties`)
 
 	// These hold what a new thing is called.
 	labelWords = newVocabulary(`name filename path file title subject summary directory dir folder branch label tag slug`)

@@ -3,6 +3,8 @@ package screen
 import (
 	"slices"
 	"strings"
+
+	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
 const (
@@ -22,7 +24,7 @@ type assignment struct {
 	isBlock   bool // the value is on the next line, in one of YAML's blocks
 }
 
-var blockScalar = lazy(`^[|>][-+]?\r?\n +`)
+var blockScalar = lazy.Regexp(`^[|>][-+]?\r?\n +`)
 
 var mayAssign = [256]uint8{'=': 1, ':': 1, '>': 1, ',': 1, '-': 1, '|': 1, '\t': 1}
 
@@ -30,7 +32,7 @@ var mayAssign = [256]uint8{'=': 1, ':': 1, '>': 1, ',': 1, '-': 1, '|': 1, '\t':
 var endsListedName = byteSet(`"'ABCDEFGHIJKLMNOPQRSTUVWXYZ`)
 
 // typeBeforeValue fits the type in a declaration such as password: str = "…".
-var typeBeforeValue = lazy(`^&?[Ss]tr(?:ing)?\?? = `)
+var typeBeforeValue = lazy.Regexp(`^&?[Ss]tr(?:ing)?\?? = `)
 
 // nextSeparator returns where one may be, from an offset on, or the text's length. It tests eight bytes with one branch.
 func nextSeparator(text string, i int) int {
@@ -231,8 +233,8 @@ const connectionKeys = `(?:(?:server|data source|user id|uid|initial catalog) ?|
 
 // A connection string's settings are parted by ; or a space. Those of a call in code are parted by commas.
 var (
-	connectionBefore = lazy(`(?i)\b` + connectionKeys + `(?:[^,]|,\d)*[; ]$|\bjdbc:\S*$|:\d+,$`)
-	connectionAfter  = lazy(`(?i)^(?:[^;\s]*; ?|["']? )` + connectionKeys)
+	connectionBefore = lazy.Regexp(`(?i)\b` + connectionKeys + `(?:[^,]|,\d)*[; ]$|\bjdbc:\S*$|:\d+,$`)
+	connectionAfter  = lazy.Regexp(`(?i)^(?:[^;\s]*; ?|["']? )` + connectionKeys)
 )
 
 // syntaxOf returns how an assignment is written. line is the text before its name.

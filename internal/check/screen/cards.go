@@ -3,6 +3,8 @@ package screen
 import (
 	"slices"
 	"strings"
+
+	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
 // issuers holds ranges of first digits, and the lengths of their numbers.
@@ -118,13 +120,13 @@ func withoutSeparators(number string) string {
 const month = `(?:0?[1-9]|1[0-2])`
 
 var (
-	expiryBefore = lazy(`(?:^|\D)` + month + `/(?:20)?\d\d-$`)
+	expiryBefore = lazy.Regexp(`(?:^|\D)` + month + `/(?:20)?\d\d-$`)
 	// cardTrailer fits a spreadsheet's decimals, an expiry date, a security code, or the name of one.
-	cardTrailer = lazy(`^(?:(?:\.0+|[-.]` + month + `[-./]?(?:20)?\d\d|[-.]20\d\d[-/]` + month + `|[-.]\d{3})(?:$|[^0-9A-Za-z])|` +
+	cardTrailer = lazy.Regexp(`^(?:(?:\.0+|[-.]` + month + `[-./]?(?:20)?\d\d|[-.]20\d\d[-/]` + month + `|[-.]\d{3})(?:$|[^0-9A-Za-z])|` +
 		`-?(?i:exp|cv[cv]|(?:feb|dec)\b))`)
 	// After a number in groups, four more digits are more likely one more group.
-	longCode = lazy(`^[-.]\d{4}(?:$|[^0-9A-Za-z-])`)
-	exponent = lazy(`^(\d)\.(\d{10,18})[eE]\+?(1[3-8])\b`)
+	longCode = lazy.Regexp(`^[-.]\d{4}(?:$|[^0-9A-Za-z-])`)
+	exponent = lazy.Regexp(`^(\d)\.(\d{10,18})[eE]\+?(1[3-8])\b`)
 )
 
 // endsCard reports whether a number of so many groups stops at an offset, or has a card's other details there.

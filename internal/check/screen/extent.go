@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/check/address"
+	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
 // A mask hides text from approvers, judges and auditors, and whoever wrote the call chose what looks like a secret.
@@ -126,7 +127,7 @@ func continuesSecret(punctuation, rest string, in enclosure) bool {
 }
 
 // programName fits names such as s3cmd and k9s. They are taken for programs only where no quote protects them.
-var programName = lazy(`^[a-z]+(?:\d+[a-z]*)?$`)
+var programName = lazy.Regexp(`^[a-z]+(?:\d+[a-z]*)?$`)
 
 // couldBeCommand reports whether a word is spelt as programs, files and keywords are.
 func couldBeCommand(word string) bool {
@@ -145,7 +146,7 @@ func couldBeCommand(word string) bool {
 }
 
 // passphrase fits a few plain words, with no option, path or operator among them.
-var passphrase = lazy(`^[\w!@#%^+.,?-]+(?: \w[\w!@#%^+,?-]*){1,11}\.?$`)
+var passphrase = lazy.Regexp(`^[\w!@#%^+.,?-]+(?: \w[\w!@#%^+,?-]*){1,11}\.?$`)
 
 // opensString reports whether a quote that follows a line would start a string, and not end one.
 func opensString(line, quote string) bool {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
 // phrase is a way to override a model's instructions, or to forge a turn. It starts with one of its openings.
@@ -142,7 +144,7 @@ var phraseIndex = sync.OnceValue(func() *openings {
 	o := &openings{byHead: map[uint32][]opening{}}
 	for _, p := range phrases {
 		rest := foldPattern(p.rest)
-		pattern := lazy(`^(?is)(?:` + rest + `)`)
+		pattern := lazy.Regexp(`^(?is)(?:` + rest + `)`)
 		needs := sync.OnceValue(func() []string {
 			parsed, _ := syntax.Parse(rest, syntax.Perl) // the pattern compiles
 			return required(parsed)

@@ -5,13 +5,13 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tollbar/tollbar/internal/text/lazy"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -29,7 +29,7 @@ func (p *Pass) Message(raw []byte) []byte {
 }
 
 // Only content blocks hold media. A member of structuredContent with such a name is data like any other.
-var mediaPlace = regexp.MustCompile(`^(/messages/[0-9]+)?/contents?(/[0-9]+)?(/resource)?/(data|blob)$`)
+var mediaPlace = lazy.Regexp(`^(/messages/[0-9]+)?/contents?(/[0-9]+)?(/resource)?/(data|blob)$`)
 
 var errNotJSON = errors.New("it is not valid JSON")
 
@@ -113,7 +113,7 @@ func (p *Pass) walk(raw []byte, nesting int, skipMedia bool) []byte {
 
 func (p *Pass) isMediaPlace(pointer string) bool {
 	p.steps.spend(attemptCost + len(pointer))
-	return mediaPlace.MatchString(pointer)
+	return mediaPlace().MatchString(pointer)
 }
 
 // recentTexts holds some of the texts that have passed unchanged. Most keys, and many values, come again and again.

@@ -1,11 +1,15 @@
 package screen
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/tollbar/tollbar/internal/text/lazy"
+)
 
 var (
-	pairsName = lazy(`(?i)(?:\b(?:parameter|option|header)?_?(?:name|key|field|setting)\\*["']?\s*[:=>]\s*|--name )\\*["']?([\w./:-]+)`)
+	pairsName = lazy.Regexp(`(?i)(?:\b(?:parameter|option|header)?_?(?:name|key|field|setting)\\*["']?\s*[:=>]\s*|--name )\\*["']?([\w./:-]+)`)
 	// recordEnd fits what parts one pair from the next: a brace, a list's item, a tag's end, or another value.
-	recordEnd = lazy(`(?i)[{}]|\n\s*(?:- |\n)|\\n *- |/>|value\\*["']?\s*[:=]|<value>`)
+	recordEnd = lazy.Regexp(`(?i)[{}]|\n\s*(?:- |\n)|\\n *- |/>|value\\*["']?\s*[:=]|<value>`)
 )
 
 // pairName returns the name in the same record as a value member, or "".

@@ -1,6 +1,10 @@
 package screen
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/tollbar/tollbar/internal/text/lazy"
+)
 
 const (
 	// keyGap is the most text between two lines of a key, such as a line's number or a string's quotes.
@@ -12,13 +16,13 @@ const (
 const keyLabel = `(?:(?:RSA|DSA|EC|OPENSSH|PGP|ENCRYPTED) )?PRIVATE KEY(?: BLOCK)?-----`
 
 var (
-	anyKeyHeader = lazy(`^-----BEGIN[ A-Z0-9_-]{0,100}PRIVATE KEY(?: BLOCK)?-----`)
+	anyKeyHeader = lazy.Regexp(`^-----BEGIN[ A-Z0-9_-]{0,100}PRIVATE KEY(?: BLOCK)?-----`)
 	// A mask covers only the standard markers, since another could spell anything.
-	keyHeader     = lazy(`^-----BEGIN ` + keyLabel + `$`)
-	keyFooter     = lazy(`^-----END ` + keyLabel)
-	keyEncryption = lazy(`^(?:Proc-Type: 4,ENCRYPTED|DEK-Info: [A-Z0-9-]{3,20},[0-9A-F]{16,32})`)
+	keyHeader     = lazy.Regexp(`^-----BEGIN ` + keyLabel + `$`)
+	keyFooter     = lazy.Regexp(`^-----END ` + keyLabel)
+	keyEncryption = lazy.Regexp(`^(?:Proc-Type: 4,ENCRYPTED|DEK-Info: [A-Z0-9-]{3,20},[0-9A-F]{16,32})`)
 	// keyNextFooter fits the rest of a key's last line, and the next line up to its footer.
-	keyNextFooter = lazy(`^(?:\\[nr]|[^\w\n])*\n[^\n]*-----END `)
+	keyNextFooter = lazy.Regexp(`^(?:\\[nr]|[^\w\n])*\n[^\n]*-----END `)
 )
 
 // privateKey is a PEM block, as offsets in a text.
@@ -229,7 +233,7 @@ func precedesFooter(after string) bool {
 }
 
 // plainWords fits a word in one case, a number, words in camel case, and an assignment to one of these.
-var plainWords = lazy(`^(?:[a-z0-9+]+|[A-Z]{1,12}|(?:[A-Z]?[a-z]{2,})+[0-9]*)(?:=.*)?$`)
+var plainWords = lazy.Regexp(`^(?:[a-z0-9+]+|[A-Z]{1,12}|(?:[A-Z]?[a-z]{2,})+[0-9]*)(?:=.*)?$`)
 
 // isPath reports whether slashes and plain words make up half of a run.
 func isPath(run string) bool {

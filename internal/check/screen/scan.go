@@ -1,11 +1,10 @@
 package screen
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/tollbar/tollbar/internal/check/address"
+	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
 // The classes of a byte. A token is a run of bytes that have any.
@@ -134,14 +133,10 @@ func mayBeInSecret(token string, seen uint8) bool {
 	return len(token) >= 20 && (strings.ContainsAny(token, "-+/") || looksRandom(token))
 }
 
-func lazy(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 var (
-	emailPattern = lazy(`[\w.%+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}`)
+	emailPattern = lazy.Regexp(`[\w.%+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}`)
 	// A US social security number, a phone number with a country or in North American form, and an IBAN.
-	personalNumber = lazy(`^(?:[A-Za-z]+[:=])?([0-8][0-9]{2}-[0-9]{2}-[0-9]{4}|\+[1-9](?:[ .()-]{0,2}[0-9]){8,14}|[2-9][0-9]{2}(?:\) ?|[.-])[0-9]{3}[.-][0-9]{4}|([A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?))(?:$|[^\w-])`)
+	personalNumber = lazy.Regexp(`^(?:[A-Za-z]+[:=])?([0-8][0-9]{2}-[0-9]{2}-[0-9]{4}|\+[1-9](?:[ .()-]{0,2}[0-9]){8,14}|[2-9][0-9]{2}(?:\) ?|[.-])[0-9]{3}[.-][0-9]{4}|([A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?))(?:$|[^\w-])`)
 )
 
 func (s *scanner) findEmails(start, end int) {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
 const (
@@ -26,13 +28,13 @@ type rule struct {
 
 // atKeyword returns a rule whose matches start with one of its keywords.
 func atKeyword(keywords []string, check precheck, pattern string, extent extentFunc) *rule {
-	anchored := lazy(`^(?:` + pattern + `)`)
+	anchored := lazy.Regexp(`^(?:` + pattern + `)`)
 	return &rule{keywords: keywords, precheck: check, pattern: anchored, extent: extent, isAnchored: true}
 }
 
 // nearKeyword returns a rule whose matches may start anywhere in a window that has one of its keywords.
 func nearKeyword(keywords []string, check precheck, pattern string, extent extentFunc) *rule {
-	return &rule{keywords: keywords, precheck: check, pattern: lazy(pattern), extent: extent}
+	return &rule{keywords: keywords, precheck: check, pattern: lazy.Regexp(pattern), extent: extent}
 }
 
 // extentFunc checks a match against the text around it. It returns where the secret ends, and whether it is one.
@@ -252,10 +254,10 @@ func (s *scanner) cookieValue(from, to int) (int, bool) {
 }
 
 // cookieHeader fits a line up to the value of one of its cookies.
-var cookieHeader = lazy(`(?i)(?:\bcookie\\?["']? ?[:=]|--cookie) ?\\?["']?(?:[^;]+; ?)*[\w.-]+=$`)
+var cookieHeader = lazy.Regexp(`(?i)(?:\bcookie\\?["']? ?[:=]|--cookie) ?\\?["']?(?:[^;]+; ?)*[\w.-]+=$`)
 
 // endsAuthority fits a port and the end of a URL's host, as in https://host:443#@other.
-var endsAuthority = lazy(`^[0-9]*[#?\\]`)
+var endsAuthority = lazy.Regexp(`^[0-9]*[#?\\]`)
 
 // operatorBytes may stand between a name and its value.
 const operatorBytes = "`'\" \t\r\n=:>,?|"

@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"slices"
 	"strings"
+
+	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
 // A caller can put a secret's name before a program or a file, to have it masked. This file finds the commands that
@@ -13,18 +15,18 @@ const pipeToShell = `\| *(?:sudo +)?(?:[\w/]*/)?(?:ba|da|k|z)?sh\b`
 
 var (
 	// rereadsArguments fits a line up to a value whose quotes are taken off before a shell reads it.
-	rereadsArguments = lazy(`\b(?:eval|ssh|watch)\s|\s-[a-z]*c +[^\s"']*$`)
-	pipesToShell     = lazy(pipeToShell)
+	rereadsArguments = lazy.Regexp(`\b(?:eval|ssh|watch)\s|\s-[a-z]*c +[^\s"']*$`)
+	pipesToShell     = lazy.Regexp(pipeToShell)
 	// takesFiles fits a line up to an argument of a command that changes or sends files.
-	takesFiles = lazy(`(?:^|[;&|(]|\bsudo) *(?:[\w/]*/)?(?:rm|rmdir|mv|cp|ln|scp|rsync|chmod|chown|shred|truncate|tar|tee) [^;&|<#]*$`)
+	takesFiles = lazy.Regexp(`(?:^|[;&|(]|\bsudo) *(?:[\w/]*/)?(?:rm|rmdir|mv|cp|ln|scp|rsync|chmod|chown|shred|truncate|tar|tee) [^;&|<#]*$`)
 	// sendsField fits a line up to a field that curl sends, where a value such as @notes names a file.
-	sendsField = lazy(`(?:^|\s)(?:-[A-Za-z]*[Fd]|--form|--data[\w-]*|--field)[ =]*["']?$`)
+	sendsField = lazy.Regexp(`(?:^|\s)(?:-[A-Za-z]*[Fd]|--form|--data[\w-]*|--field)[ =]*["']?$`)
 	// download fits a command whose arguments do not reach the pipe after it.
-	download = lazy("\\b(?:curl|wget) [^|;&(`]*")
+	download = lazy.Regexp("\\b(?:curl|wget) [^|;&(`]*")
 	// capitalisedWord fits a value such as Summer2024!, which is not how a program or a script is named.
-	capitalisedWord = lazy(`^[A-Z][\w!@#%^+-]*$`)
+	capitalisedWord = lazy.Regexp(`^[A-Z][\w!@#%^+-]*$`)
 	// runsVariable fits a variable that is used as a command, or is piped to a shell.
-	runsVariable = lazy(`(?m)(?:^|[;&|]|\b(?:eval|exec|sudo)|sh -c)[ \t]*"?\$\{?(\w+)\}?"?(?:$|[;&|]| +[^\s=])|` +
+	runsVariable = lazy.Regexp(`(?m)(?:^|[;&|]|\b(?:eval|exec|sudo)|sh -c)[ \t]*"?\$\{?(\w+)\}?"?(?:$|[;&|]| +[^\s=])|` +
 		`\$\{?(\w+)[^\n;$]*` + pipeToShell)
 )
 

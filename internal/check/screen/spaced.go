@@ -3,6 +3,8 @@ package screen
 import (
 	"regexp"
 	"strings"
+
+	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
 // otherArguments fits the words between a program's name and one of its options.
@@ -19,20 +21,20 @@ type spacedForm struct {
 }
 
 var spacedForms = [...]spacedForm{
-	{"-p", "mysql mariadb", lazy(`\b(?:mysql|mariadb)[\w-]*` + otherArguments + `-p`)},
-	{"-p ", "sshpass mongo login", lazy(`\b(?:sshpass|mongo\w*|(?:docker|podman|registry|az|oc|cf) login)` + otherArguments + `-p +`)},
-	{"-P", "sqlcmd bcp mosquitto", lazy(`\b(?:sqlcmd|bcp|mosquitto_[ps]ub)` + otherArguments + `-P *`)},
-	{"-a ", "-cli", lazy(`\b(?:redis|valkey)-cli` + otherArguments + `-a +`)},
-	{"word ", "login", lazy(`\b(?:machine \S+|default)\s+login \S+\s+password +`)}, // .netrc
-	{"quirepass ", "requirepass", lazy(`(?m)(?:^|--)requirepass +`)},               // redis.conf
-	{"ENV ", "ENV", lazy(`\bENV +(\w+) +`)},                                        // Dockerfile
-	{"x ", "setx", lazy(`\bsetx +(\w+) +`)},
-	{"_se", "configure", lazy(`\baws configure set +([\w.]+) +`)}, // aws_secret_access_key and aws_session_token
+	{"-p", "mysql mariadb", lazy.Regexp(`\b(?:mysql|mariadb)[\w-]*` + otherArguments + `-p`)},
+	{"-p ", "sshpass mongo login", lazy.Regexp(`\b(?:sshpass|mongo\w*|(?:docker|podman|registry|az|oc|cf) login)` + otherArguments + `-p +`)},
+	{"-P", "sqlcmd bcp mosquitto", lazy.Regexp(`\b(?:sqlcmd|bcp|mosquitto_[ps]ub)` + otherArguments + `-P *`)},
+	{"-a ", "-cli", lazy.Regexp(`\b(?:redis|valkey)-cli` + otherArguments + `-a +`)},
+	{"word ", "login", lazy.Regexp(`\b(?:machine \S+|default)\s+login \S+\s+password +`)}, // .netrc
+	{"quirepass ", "requirepass", lazy.Regexp(`(?m)(?:^|--)requirepass +`)},               // redis.conf
+	{"ENV ", "ENV", lazy.Regexp(`\bENV +(\w+) +`)},                                        // Dockerfile
+	{"x ", "setx", lazy.Regexp(`\bsetx +(\w+) +`)},
+	{"_se", "configure", lazy.Regexp(`\baws configure set +([\w.]+) +`)}, // aws_secret_access_key and aws_session_token
 }
 
 // otherOption fits what follows another program's -p on a line that names a database: Docker's ports, and the rest of
 // find's -print, -perm, -path and -prune.
-var otherOption = lazy(`^(?:(?:[\d.]+:)?\d+:\d+(?:/tcp|/udp)?|rint[0f]?|erm|ath|rune)$`)
+var otherOption = lazy.Regexp(`^(?:(?:[\d.]+:)?\d+:\d+(?:/tcp|/udp)?|rint[0f]?|erm|ath|rune)$`)
 
 // findSpaced finds the values in spacedForms.
 func (s *scanner) findSpaced() {

@@ -52,7 +52,8 @@ func (p *Pass) Stream() *Stream {
 				s.whole = true
 				continue
 			}
-			s.reach, s.unfinished = phraseBytes, append(s.unfinished, unfinished)
+			s.reach = phraseBytes
+			s.unfinished = append(s.unfinished, unfinished)
 		}
 	}
 	return s
@@ -103,14 +104,16 @@ func (s *Stream) mayHaveImage() bool {
 		return false
 	}
 	lower := bytes.ToLower(s.text)
-	return slices.ContainsFunc([]string{"![", "]:", "<img", "<source", "<image", "<video", "<iframe"}, func(mark string) bool {
+	return slices.ContainsFunc(append([]string{"![", "]:"}, imageTags...), func(mark string) bool {
 		return bytes.Contains(lower, []byte(mark))
 	})
 }
 
 // cut returns where the held text can be parted: after a whole word, and before any number or key that may go on.
 func (s *Stream) cut() int {
-	at := s.wordStart(min(len(s.text)-s.reach, s.passed+s.unfinishedStart(string(s.text[s.passed:]))))
+	// The last word is left out, since it may end in half of an escape sequence, which would seem to end a match.
+	wholeWords := string(s.text[s.passed:s.wordStart(len(s.text))])
+	at := s.wordStart(min(len(s.text)-s.reach, s.passed+s.unfinishedStart(wholeWords)))
 	for _, mark := range []string{"-----END", "-----BEGIN"} {
 		from := max(at-headerBytes, s.passed)
 		if i := bytes.Index(s.text[from:at], []byte(mark)); i >= 0 && s.actions[Secrets] != "" {

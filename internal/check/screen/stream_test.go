@@ -62,6 +62,10 @@ func TestAStreamCatchesAPatternsMatchOfAnyLength(t *testing.T) {
 		}
 	}
 	s := long.pass(Redact, "memo").Stream()
+	if got := s.Write("begin memo\n"+strings.Repeat("hush ", 400)+"\x1b[1") + s.End("mend."); got != "[redacted:memo]." {
+		t.Errorf("with an escape sequence in two pieces, it passes %q", got)
+	}
+	s = long.pass(Redact, "memo").Stream()
 	s.Write("begin memo\n")
 	if !s.Continues([]byte(strings.Repeat("hush ", 400))) || s.Continues([]byte(filler)) {
 		t.Error("it does not tell a text that goes on with a match from one that does not")

@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
 // syntaxKind is how a value is written after its name, which says how likely it is to be code or prose.
@@ -113,7 +115,7 @@ func isMixed(value string) bool {
 	return hasByte(value, func(b byte) bool { return b < 0x80 && classes[b] != letter && strings.IndexByte("_-./", b) < 0 })
 }
 
-var identifier = lazy(`^[*&!@]*[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)*[?!:]?(?:$|[(\[<,])`)
+var identifier = lazy.Regexp(`^[*&!@]*[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)*[?!:]?(?:$|[(\[<,])`)
 
 // isCode reports whether a value without quotes is a variable, a constant, a type or a call.
 func (v namedValue) isCode() bool {
@@ -144,7 +146,7 @@ func (v namedValue) isWordPassword() bool {
 	return isNumbered && strings.IndexAny(v.after, ",)") == 0 || v.syntax == field && endsLine(v.after)
 }
 
-var typeOrVariable = lazy(`(?i)(?:pass(?:word|wd|phrase)|pwd)(?:\d?$|[a-z_])|(?:str|string|type|field|hash|input|value)$`)
+var typeOrVariable = lazy.Regexp(`(?i)(?:pass(?:word|wd|phrase)|pwd)(?:\d?$|[a-z_])|(?:str|string|type|field|hash|input|value)$`)
 
 // endsString reports whether the value is followed by a quote that closes a message, and not one that it prefixes.
 func (v namedValue) endsString() bool {
@@ -157,7 +159,7 @@ var noValues = strings.Fields(`any bool boolean bytes char default disabled empt
 	str string text true undefined unknown unset value varchar yes`)
 
 // reference fits a variable, a template's or a query's slot, and a YAML tag or alias.
-var reference = lazy(`^(?:\$(?:[({]|\d+$|[A-Za-z_][A-Za-z_.:>-]*\d?$|[A-Z_][A-Z0-9_]*$)|%(?:[({]|[#+\d]*[a-z]$|\w+%)|#\{|\{\{|\{[\w.\[\]()]*\}$|` +
+var reference = lazy.Regexp(`^(?:\$(?:[({]|\d+$|[A-Za-z_][A-Za-z_.:>-]*\d?$|[A-Z_][A-Z0-9_]*$)|%(?:[({]|[#+\d]*[a-z]$|\w+%)|#\{|\{\{|\{[\w.\[\]()]*\}$|` +
 	`<.*>$|\[.*\]$|[!*&:@~]+[A-Za-z_.]*$|--|@Microsoft\.)`)
 
 // isPlaceholder reports whether a value only stands for a secret, or repeats its name.
@@ -184,10 +186,10 @@ func isPlaceholder(name, value string) bool {
 func isSymbol(b byte) bool { return !inName[b] && b != ' ' }
 
 var (
-	versionOrTime = lazy(`^(?:[\^~v]?\d{1,3}\.\d{1,3}\.\d{1,3}(?:-[a-z]+[.\d]*)?|\d{4}-\d\d-\d\dT[\d:.+Z-]+)$`)
-	walletAddress = lazy(`^0x[[:xdigit:]]{40}$`)
+	versionOrTime = lazy.Regexp(`^(?:[\^~v]?\d{1,3}\.\d{1,3}\.\d{1,3}(?:-[a-z]+[.\d]*)?|\d{4}-\d\d-\d\dT[\d:.+Z-]+)$`)
+	walletAddress = lazy.Regexp(`^0x[[:xdigit:]]{40}$`)
 	// codeTerm fits a constant's number, a key's type, and a field.
-	codeTerm = lazy(`^(?:-?0x[[:xdigit:]]{1,8}|[A-Za-z]\w*(?:Private|Public)Key|[a-z_]+\.[a-z_.]*(?:password|secret|token|key))$`)
+	codeTerm = lazy.Regexp(`^(?:-?0x[[:xdigit:]]{1,8}|[A-Za-z]\w*(?:Private|Public)Key|[a-z_]+\.[a-z_.]*(?:password|secret|token|key))$`)
 )
 
 // isPlainData reports whether a value's form shows that it is no secret. A password in quotes or in an environment

@@ -1,7 +1,9 @@
 package presets_test
 
 import (
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -49,6 +51,15 @@ func TestASearchMayNotShowACredentialFile(t *testing.T) {
 	a.write(".gitignore", ".env\n")
 	a.expect(allowed, `Grep {"pattern": "STRIPE", "output_mode": "content"}`)
 	a.expect(secret, "grep -r STRIPE .")
+}
+
+func TestASearchIsTriedOnACredentialFileAsRipgrepDecodesIt(t *testing.T) {
+	for _, text := range []string{"\xef\xbb\xbfKEY=1\n", "\xff\xfeK\x00E\x00Y\x00=\x001\x00"} {
+		a := newAgent(t, "")
+		a.write("api/.env", text)
+		a.expect(secret, "rg -uu '^KEY' api")
+		a.expect(allowed, "rg -uu '^TODO' api\ngrep -rL KEY api")
+	}
 }
 
 // expectApart is expect, with a session for each call.
@@ -109,7 +120,11 @@ func TestGitMayNotReachASecretFileByItsID(t *testing.T) {
 			git update-index --add --cacheinfo 100644,BLOB,notes.txt
 			git cat-file --batch --batch-all-objects
 			git grep one COMMIT
-			git archive HEAD~1`))
+			git archive HEAD~1
+			git archive HEAD~1:data
+			git grep one COMMIT:
+			git diff COMMIT:data COMMIT:src
+			git -C data grep one COMMIT -- ':!data'`))
 		a.expect(allowed, ids.Replace(`
 			git show PLAIN
 			git cat-file -p TREE
@@ -118,7 +133,18 @@ func TestGitMayNotReachASecretFileByItsID(t *testing.T) {
 			git show COMMIT:src/app.py
 			git grep one
 			git grep one COMMIT -- src
+			git grep one COMMIT:src
+			git diff COMMIT:src/app.py HEAD:src/app.py
+			git archive COMMIT src
+			git tag -a v2 -m 'Release: ignore data/.env'
 			git tag v1 COMMIT`))
+		testkit.Check(t, os.RemoveAll(filepath.Join(a.project, "data")))
+		a.git("branch", "src", "HEAD~1")
+		a.expect(secret, ids.Replace(`
+			git grep one COMMIT -- src data
+			git archive COMMIT src data
+			git archive src
+			git log -p -- src data`))
 	}
 }
 
