@@ -20,7 +20,7 @@ func FuzzQueries(f *testing.F) {
 			t.Fatalf("for records, it is %+v", records)
 		}
 		counters, err := parseCounterQuery(values)
-		isPage = counters.Count >= 1 && counters.Count <= maxPage && counters.Skip >= 0
+		isPage = counters.Count >= 1 && counters.Count <= maxPage && counters.Offset >= 0
 		if err == nil && (!isPage || counters.Limit != values.Get("name")) {
 			t.Fatalf("for counters, it is %+v", counters)
 		}
