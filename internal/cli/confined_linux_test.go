@@ -403,6 +403,9 @@ func TestRunExplains(t *testing.T) {
 	} {
 		testkit.Contains(t, w.must(`tollbar run --why "$1"`, subject), want)
 	}
+	if got := w.must("tollbar run --why pypi.org"); strings.Contains(got, "As a file") {
+		t.Error("a host is explained as a file:", got)
+	}
 	shown := strings.Split(w.must("tollbar run --show"), "\n")
 	for _, want := range []string{"hidden     " + w.project + "/.env", "host       pkg.example", "removed    $NPM_TOKEN"} {
 		if !slices.Contains(shown, want) {

@@ -112,6 +112,7 @@ func (a *app) init(ctx context.Context, preset string, server []string) error {
 		a.printf("Next, edit the policy and run `tollbar test`.")
 	case codingPreset:
 		a.printf("Next, read the policy, run `tollbar test`, and then `tollbar hook install HOST`.")
+		a.printf("On Linux, `tollbar run -- claude` needs no installing, and also confines the agent to the project.")
 	default:
 		a.printf("Next, read the policy, run `tollbar test`, and start the server with `tollbar mcp -- SERVER...`.")
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,7 @@ import (
 	"github.com/tollbar/tollbar/internal/policy/tooldef"
 	"github.com/tollbar/tollbar/internal/state/control"
 	"github.com/tollbar/tollbar/internal/state/store"
+	"github.com/tollbar/tollbar/internal/text/hint"
 	"github.com/tollbar/tollbar/internal/text/yamldoc"
 )
 
@@ -149,10 +151,27 @@ func (a *app) lint(ctx context.Context) error {
 	}
 	a.printNotes(p)
 	a.noteUnsetVariables(p)
+	a.noteWhatAGateNeeds(p)
 	if !a.json {
 		a.printf("%s is sound: %s, %s, %s.", p.File, count(len(p.Rules), "rule"), count(len(p.Limits), "limit"), count(len(p.Facts), "fact"))
 	}
 	return nil
+}
+
+// noteWhatAGateNeeds names what a policy lacks before it can decide calls. That is no mistake, since a flag or a server
+// may supply it.
+func (a *app) noteWhatAGateNeeds(p *policy.Policy) {
+	if p.Name == "" && a.settings.Gate.State == "" {
+		a.warnf("note: the policy has no `name` to keep its state under, so a gate will need --state")
+	}
+	if p.Definitions != nil || p.Coding != nil { // Lint has checked the pinned tools, and a hook needs no schema
+		return
+	}
+	unusable := slices.DeleteFunc(p.Patterns(), func(name string) bool { return p.Tool(name, nil).Unusable == nil })
+	if len(unusable) > 0 {
+		a.warnf("note: these have no schema, so except behind a hook their calls are denied until they are pinned "+
+			"or given a `schema`: %s", hint.Clip(strings.Join(unusable, ", "), 200))
+	}
 }
 
 // noteUnsetVariables warns of the variables that facts need and that are not set. That is no failure, since a policy is

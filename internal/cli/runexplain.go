@@ -6,10 +6,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/tollbar/tollbar/internal/isolate/confine"
 )
 
 // explain says what the program may do with a variable, a host or a path. A word that could be a host or a file that
-// does not exist gets both answers.
+// does not exist gets both answers, unless such a file would simply be writable.
 func (c *confinement) explain(subject, dir string) string {
 	name := strings.TrimPrefix(subject, "$")
 	if _, isSet := os.LookupEnv(name); isSet || name != subject {
@@ -35,7 +37,7 @@ func (c *confinement) explain(subject, dir string) string {
 	if !isAllowed {
 		ofHost = subject + " cannot be reached. To allow it, add the host to `hosts`, with its port if it is on this machine."
 	}
-	if isURL || strings.Contains(subject, ":") {
+	if isURL || strings.Contains(subject, ":") || c.layout.AccessTo(path) == confine.Writable {
 		return ofHost
 	}
 	return ofHost + " As a file, " + c.layout.Explain(path)

@@ -159,7 +159,7 @@ func TestUndoLosesNothing(t *testing.T) {
 
 func TestOnlyWhatIsSurelyPublicGoesIntoThePolicy(t *testing.T) {
 	path := settingsAt(t, ".mcp.json", `{"mcpServers": {
-"a": {"command": "npx", "args": ["-y", "@scope/pkg@1.2", "--stdio", "./data", "hidden1", "--key=hidden2", "-phidden3", "--password", "--hidden",
+"a": {"command": "npx", "args": ["-y", "--prefer-offline", "@scope/pkg@1.2", "--stdio", "./data", "hidden1", "--key=hidden2", "-phidden3", "--password", "--hidden",
   "postgres://u:hidden4@db/x", "/hidden5/x", "${V:-hidden6}", 1234567], "env": {"path": "hidden7", "PATH": "hidden8"}},
 "b": {"type": "http", "url": "https://b.example/s/hidden9/mcp", "headers": {"X-Team": "hidden10"}},
 "c": {"type": "http", "url": "https://u:hidden11@c.example/mcp"},
@@ -173,7 +173,7 @@ func TestOnlyWhatIsSurelyPublicGoesIntoThePolicy(t *testing.T) {
 	if all := written + shown + read(t, path+".tollbar-servers"); strings.Contains(all, "hidden") || strings.Contains(all, "1234567") {
 		t.Errorf("a secret is in\n%s", all)
 	}
-	testkit.Contains(t, shown, "npx -y @scope/pkg@1.2 --stdio ./data *** *** *** --password ***")
+	testkit.Contains(t, shown, "npx -y --prefer-offline @scope/pkg@1.2 --stdio ./data *** *** *** --password ***")
 	testkit.Contains(t, shown, "https://b.example/***\n***\nhttps://d.example/v1/mcp")
 	testkit.Contains(t, written, `PATH: "${TOLLBAR_MCP_A__PATH_}"`)
 	testkit.Contains(t, read(t, path), `"${V:-hidden6}"`)

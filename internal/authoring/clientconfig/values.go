@@ -83,6 +83,9 @@ var (
 	packageName = lazy.Regexp(`^(@[\w.-]+/)?[\w.-]+((@|==)[\w.^~-]+)?$`)
 	runners     = []string{"npx", "bunx", "pnpx", "uvx"}
 	subcommands = []string{"run", "exec", "dlx", "serve", "stdio", "mcp"}
+	// switches are the flags of runners that take no value.
+	switches = strings.Fields(`-y --yes -q --quiet --silent --offline --prefer-offline --prefer-online --no-install
+		--ignore-scripts --bun --isolated --no-cache --refresh`)
 )
 
 // isPublicArgument reports whether an argument is surely no secret: a flag's name, a path, or the package that a runner
@@ -96,8 +99,8 @@ func (s *Server) isPublicArgument(before []string, arg string) bool {
 		return false
 	}
 	program := strings.TrimSuffix(filepath.Base(s.text("command")), ".cmd")
-	onlyYesBefore := !slices.ContainsFunc(before, func(word string) bool { return word != "-y" && word != "--yes" })
-	isPackage := slices.Contains(runners, program) && onlyYesBefore && packageName().MatchString(arg)
+	onlySwitchesBefore := !slices.ContainsFunc(before, func(word string) bool { return !slices.Contains(switches, word) })
+	isPackage := slices.Contains(runners, program) && onlySwitchesBefore && packageName().MatchString(arg)
 	return isPackage || bareFlag().MatchString(arg) || slices.Contains(subcommands, arg) || s.isPath(arg)
 }
 

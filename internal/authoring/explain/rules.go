@@ -32,7 +32,11 @@ func (a adviser) ofCheck(o gate.Objection) []Change {
 		return []Change{{Place: place, Text: "stop asking for every call of the tool", Write: "ask: false"}}
 	}
 	if o.Cause != nil && o.Cause.IsConcern && o.Cause.Remedy.Text != "" {
-		return []Change{{Place: a.policy.PlaceOfVar(o.Cause.Remedy.Var), Text: o.Cause.Remedy.Text}}
+		remedy := o.Cause.Remedy
+		if remedy.Var == "samples" {
+			remedy.Text += ", but only if it holds no real secret: the model could then read it"
+		}
+		return []Change{{Place: a.policy.PlaceOfVar(remedy.Var), Text: remedy.Text}}
 	}
 	changes := a.ofMarks(o.Rationale)
 	if o.Cause != nil && o.Cause.Remedy.Text != "" {

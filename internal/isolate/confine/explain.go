@@ -6,6 +6,9 @@ var accessWords = map[Access]string{
 	Private: "private", Readable: "read-only", Scratch: "scratch", Writable: "writable", Protected: "read-only", Hidden: "hidden",
 }
 
+// AccessTo returns what the program may do with a path.
+func (l *Layout) AccessTo(path string) Access { return l.ruleFor(realPath(path)).Access }
+
 // Explain says what the program may do with a path, why, and which list changes that.
 func (l *Layout) Explain(path string) string {
 	path = realPath(path)
