@@ -39,7 +39,7 @@ func leadsToStore(t reflect.Type, seen map[reflect.Type]bool) bool {
 	seen[t] = true
 	var next []reflect.Type
 	for method := range t.Methods() {
-		if method.Name != "OpenScratch" { // its state is its own
+		if method.Name != "OpenScratch" && method.Name != "ScratchConfig" { // a scratch gate's state is its own
 			next = append(next, method.Type)
 		}
 	}

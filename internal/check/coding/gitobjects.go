@@ -1,6 +1,7 @@
 package coding
 
 import (
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,6 +33,7 @@ func (r *review) checkGitObjects(c *command) {
 		w = readWords(args[1:], "-m --message")
 	case verb == "cat-file" && w.has("--batch --batch-command"): // it reads the ids from its input
 		files, err := project.ChangedIn(r.root, project.Commits{All: true})
+		r.checkFinished(s, err)
 		r.checkPrinted(s, files, err)
 		r.checkSearch(s)
 	case verb == "cat-file" && w.has("-t -s -e"):
@@ -66,7 +68,9 @@ func (r *review) checkObject(s search, verb, name string) {
 	places := []string{r.root}
 	if revision != "" && !strings.HasPrefix(revision, "HEAD") {
 		r.Spend(1)
-		places = project.PlacesOf(r.root, revision)
+		var err error
+		places, err = project.PlacesOf(r.root, revision)
+		r.checkFinished(s, err)
 	}
 	if places == nil { // it may be any file that Git could have been given
 		s.scope = unignored
@@ -91,6 +95,15 @@ func (r *review) checkOlderFiles(s search, revision string) {
 	if revision == "HEAD" {
 		return
 	}
-	files, _ := project.ChangedBetween(r.root, revision+"..HEAD") // a word that is no revision has none
+	files, err := project.ChangedBetween(r.root, revision+"..HEAD")
+	r.checkFinished(s, err) // after any other error, the word is no revision, and has no files
 	r.checkPrinted(s, files, nil)
+}
+
+// checkFinished asks if Git could not list what a command would print in time, since it may be a secret file.
+func (r *review) checkFinished(s search, err error) {
+	if errors.Is(err, project.ErrUnfinished) {
+		const text = "the history is too large to show that %s prints no secret file (name fewer commits, or only files)"
+		r.add(unknownPart, Remedy{}, text, s.subject())
+	}
 }

@@ -105,11 +105,22 @@ func printsPatches(verb string, w searchWords) bool {
 func (r *review) checkPatches(s search, c *command, w searchWords, line []*command) {
 	args := gitCommand(c.args)
 	revisions, pathspecs := r.splitOperands(args, w.paths)
-	if pathspecs != nil && !isInOtherFolder(c) && !w.has("--full-diff") && slices.Equal(r.runsIn, s.folders) {
+	isNarrowed := pathspecs != nil && !isInOtherFolder(c) && !w.has("--full-diff") && slices.Equal(r.runsIn, s.folders)
+	if isNarrowed {
 		s = r.withPathspecs(s, pathspecs)
 	}
 	files, err := r.patchedFiles(args, w, revisions, pathspecs != nil)
+	if !isNarrowed || !r.areFiles(pathspecs) { // a file that is named is checked by its name
+		r.checkFinished(s, err)
+	}
 	r.checkPrinted(s, append(files, r.committedBy(line)...), err)
+}
+
+// areFiles reports whether each word names a file that exists, and so no folder or pattern.
+func (r *review) areFiles(words []string) bool {
+	return !slices.ContainsFunc(r.fromEachFolder(words...), func(path string) bool {
+		return !exists(path) || isFolder(path)
+	})
 }
 
 // checkPrinted raises a concern if one of some files is secret, and is not left out. err says that Git could not

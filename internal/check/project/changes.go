@@ -2,6 +2,7 @@ package project
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -42,27 +43,33 @@ func ChangedBetween(root, revisions string) ([]string, error) {
 
 // PlacesOf returns the paths at which a blob or a tree has been in some commit of the project at root, or nil for a blob
 // of which that is not known. For a commit, a commit's own tree, or a name that is no object, it returns the root.
-func PlacesOf(root, name string) []string {
+// Its only error is ErrUnfinished.
+func PlacesOf(root, name string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), maxTime)
 	defer cancel()
 	r, err := realRepository(ctx, root, root)
 	if err != nil {
-		return []string{root}
+		return []string{root}, nil //nolint:nilerr // without Git, a name stands for no object
 	}
 	object := name + "^{}" // what a tag points to
-	kind, _ := r.run("cat-file", "-t", "--end-of-options", object)
+	kind, err := r.run("cat-file", "-t", "--end-of-options", object)
+	if errors.Is(err, ErrUnfinished) {
+		return nil, err
+	}
 	if kind != "blob\n" && kind != "tree\n" {
-		return []string{root}
+		return []string{root}, nil
 	}
 	args := []string{"log", "--format=", "--no-show-signature", "--root", "-m", "-t", "--all", "--reflog"}
 	places, err := namesInHistory(root, append(args, "--find-object="+object), nil)
 	switch {
+	case errors.Is(err, ErrUnfinished):
+		return nil, err
 	case len(places) > 0:
-		return places
+		return places, nil
 	case kind == "tree\n" && err == nil:
-		return []string{root}
+		return []string{root}, nil
 	}
-	return nil
+	return nil, nil
 }
 
 func namesInHistory(root string, command, revisions []string) ([]string, error) {

@@ -19,6 +19,10 @@ import (
 // maxGitOutput bounds what is read of one Git command.
 const maxGitOutput = 32 << 20
 
+// ErrUnfinished says that Git took too long or printed too much. Unlike Git's own refusal, it tells nothing of what the
+// agent's command would do.
+var ErrUnfinished = errors.New("it did not finish")
+
 // repository asks Git about a work tree, and lets it run nothing that the repository configures.
 //
 // The agent can write `.git/config`, and Git would run its filters and its file monitor outside the agent's confinement.
@@ -119,16 +123,24 @@ func (r *repository) run(args ...string) (string, error) {
 	cmd := exec.CommandContext(r.ctx, r.program, slices.Concat(always, r.options, args)...)
 	var out boundedBuffer
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.WaitDelay = r.top, r.env, &out, 100*time.Millisecond
-	if err := cmd.Run(); err != nil {
+	err := cmd.Run()
+	if err != nil && (r.ctx.Err() != nil || out.isFull) {
+		err = ErrUnfinished
+	}
+	if err != nil {
 		return "", fmt.Errorf("git %s: %w", args[0], err)
 	}
 	return out.data.String(), nil
 }
 
-type boundedBuffer struct{ data bytes.Buffer }
+type boundedBuffer struct {
+	data   bytes.Buffer
+	isFull bool
+}
 
 func (b *boundedBuffer) Write(p []byte) (int, error) {
 	if b.data.Len()+len(p) > maxGitOutput {
+		b.isFull = true
 		return 0, errTooLarge
 	}
 	return b.data.Write(p)

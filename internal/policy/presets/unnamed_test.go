@@ -148,6 +148,25 @@ func TestGitMayNotReachASecretFileByItsID(t *testing.T) {
 	}
 }
 
+func TestAHistoryThatCannotBeListedAsks(t *testing.T) {
+	a := newAgent(t, "")
+	a.git("add", "src")
+	a.git("-c", "user.name=Dev", "-c", "user.email=dev@example.com", "commit", "--message=Start")
+	a.git("branch", "older")
+	const calls = "git log -p\ngit log -p -- src\ngit grep one older"
+	a.expect(allowed, calls)
+
+	git, err := exec.LookPath("git")
+	testkit.Check(t, err)
+	bin := t.TempDir()
+	endless := "#!/bin/sh\ncase \"$*\" in *--name-only*) exec cat /dev/zero;; esac\nexec " + git + ` "$@"`
+	testkit.Check(t, os.WriteFile(filepath.Join(bin, "git"), []byte(endless), 0o700))
+	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+	a.expect(unknown, calls)
+	a.expect(allowed, "git log -p -- src/app.py\ngit log --oneline")
+	a.expect(secret, "git log -p -- .env")
+}
+
 func TestACopyOfTheProjectMayNotHoldASecretFile(t *testing.T) {
 	a := newAgent(t, `vars: {secret: [data/private], samples: [.env, "*.key", "*.pem"]}`)
 	a.expect(secret, `

@@ -56,7 +56,7 @@ func IsUnseen(r rune) bool {
 // Number writes a whole number with commas.
 func Number(value any) string {
 	digits := fmt.Sprint(value)
-	for i := len(digits) - 3; i > 0; i -= 3 {
+	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
 		digits = digits[:i] + "," + digits[i:]
 	}
 	return digits
