@@ -128,22 +128,33 @@ func (c *console) asks(w http.ResponseWriter, r *web.Request) (err error) {
 	return c.show(w, r, "asks", p)
 }
 
-// outcomesOf sorts the calls that asked. A request that was given both answers counts as denied.
+// outcomesOf sorts the calls that asked. Each request has one outcome.
 func outcomesOf(asked ledger.Set, now time.Time, usualExpiry time.Duration) (o outcomes[ledger.Set], err error) {
 	o.asked = asked
 	if o.requests, err = asked.Where(ledger.Filter{Requests: true}); err != nil {
 		return o, err
 	}
-	approved, approvedErr := o.requests.Where(ledger.Filter{Approved: true})
-	denied, deniedErr := o.requests.Where(ledger.Filter{Answer: string(approval.Denied)})
-	superseded, supersededErr := o.requests.Where(ledger.Filter{Superseded: true})
-	if err := errors.Join(approvedErr, deniedErr, supersededErr); err != nil {
+	if o.approved, o.denied, err = answered(o.requests); err != nil {
 		return o, err
 	}
-	unanswered := o.requests.Without(approved).Without(denied)
-	o.denied, o.approved, o.superseded = denied, approved.Without(denied), unanswered.And(superseded)
-	o.waiting, err = unexpired(unanswered.Without(superseded), now, usualExpiry)
+	unanswered := o.requests.Without(o.approved).Without(o.denied)
+	if o.superseded, err = unanswered.Where(ledger.Filter{Superseded: true}); err != nil {
+		return o, err
+	}
+	o.waiting, err = unexpired(unanswered.Without(o.superseded), now, usualExpiry)
 	return o, err
+}
+
+// answered returns the calls whose requests were approved, and those whose requests were denied. A request that was
+// given both answers counts as denied.
+func answered(calls ledger.Set) (approved, denied ledger.Set, err error) {
+	if approved, err = calls.Where(ledger.Filter{Approved: true}); err != nil {
+		return approved, denied, err
+	}
+	if denied, err = calls.Where(ledger.Filter{Answer: string(approval.Denied)}); err != nil {
+		return approved, denied, err
+	}
+	return approved.Without(denied), denied, nil
 }
 
 // unexpired returns the calls whose requests have time left. Records of format 1 do not say how long a request is open,

@@ -89,7 +89,7 @@ func totalsOf(events ledger.Set) (t sessionTotals, err error) {
 	t.Tallies = append(t.Tallies, verdicts...)
 	filters := map[*int64]ledger.Filter{
 		&t.Prompts: {Type: string(event.Prompt)}, &t.Results: {Type: string(event.Result)},
-		&t.Requests: {Requests: true}, &t.Approved: {Approved: true}, &t.Refused: {Answer: "denied"},
+		&t.Requests: {Requests: true},
 	}
 	for i, tally := range t.Tallies {
 		filters[&t.Tallies[i].Count] = ledger.Filter{Decided: true, Decision: string(tally.Verdict)}
@@ -101,6 +101,11 @@ func totalsOf(events ledger.Set) (t sessionTotals, err error) {
 		}
 		*count = set.Count()
 	}
+	approved, denied, err := answered(events)
+	if err != nil {
+		return t, err
+	}
+	t.Approved, t.Refused = approved.Count(), denied.Count()
 	ends, _, err := events.Oldest(1).Or(events.Newest(1)).Records()
 	if len(ends) > 0 {
 		t.First, t.Last = ends[0], ends[len(ends)-1]

@@ -70,3 +70,14 @@ func TestASessionThatOutgrowsItsPageIsNotLive(t *testing.T) {
 	b.await("item 101.")
 	b.awaitLive("Live")
 }
+
+func TestAWithdrawnApprovalCountsOnlyAsDenied(t *testing.T) {
+	s := newSite(t, shop)
+	v := s.signIn(s.token("admin,approver", "maria", "manager"))
+	asked := s.send(s.token("agent", "ann"), refundIn("a", 120))
+	v.post("/console/approvals/" + approvalIn(asked) + "/approve")
+	expect(t, v.get(recordIn(asked)+"/session"), "200", "1 opened, 1 approved, 0 denied")
+	v.post("/console/approvals/" + approvalIn(asked) + "/deny")
+	expect(t, v.get(recordIn(asked)+"/session"), "200", "1 opened, 0 approved, 1 denied")
+	expect(t, v.get("/console/asks"), "200", "0 approved1 denied")
+}
