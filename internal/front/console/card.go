@@ -1,7 +1,6 @@
 package console
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/tollbar/tollbar/internal/check/origin"
@@ -10,7 +9,6 @@ import (
 	"github.com/tollbar/tollbar/internal/server/identity"
 	"github.com/tollbar/tollbar/internal/state/approval"
 	"github.com/tollbar/tollbar/internal/state/ledger"
-	"github.com/tollbar/tollbar/internal/state/store"
 )
 
 // maxOrigins is how many origins a card lists.
@@ -19,8 +17,9 @@ const maxOrigins = 12
 // card is a request, with what its reader should know and may do.
 type card struct {
 	approval.Request
-	MayDeny, MayApprove, MayRemember, ReadsAll, IsApprover bool
-	Key                                                    string
+	MayDeny, MayApprove, MayRemember bool
+	ReadsAll, IsApprover             bool
+	Key                              string // see formKey
 
 	Obstacles   gate.Obstacles
 	Origins     []valueOrigin // the doubtful first
@@ -52,9 +51,12 @@ func (c *console) cardOf(r *web.Request, request approval.Request) (card, error)
 	if !out.ReadsAll && !approver.MayAnswer(&request) { // the rest may tell of facts, as shown values do
 		return out, nil
 	}
-	asked, err := c.recordThatAsked(r, &request)
+	asked, err := readableRecord(c.View(r), request.Record)
 	if err != nil {
 		return out, err
+	}
+	if asked == nil { // the request itself has all that is approved
+		asked = new(ledger.Record)
 	}
 	origins := originsIn(asked)
 	out.Origins = origins[:min(len(origins), maxOrigins)]
@@ -65,21 +67,6 @@ func (c *console) cardOf(r *web.Request, request approval.Request) (card, error)
 	return out, err
 }
 
-// recordThatAsked returns the record of a request's call. One that is archived or damaged counts as empty, since the
-// request itself has all that is approved.
-func (c *console) recordThatAsked(r *web.Request, request *approval.Request) (*ledger.Record, error) {
-	stored, err := ledger.Stored(c.View(r), request.Record)
-	if errors.Is(err, ledger.ErrPruned) || errors.As(err, new(store.Refusal)) {
-		return new(ledger.Record), nil
-	} else if err != nil {
-		return nil, err
-	}
-	if record, err := ledger.Open(stored); err == nil {
-		return &record, nil
-	}
-	return new(ledger.Record), nil
-}
-
 // originsIn returns the origins that a record has, each once, and the doubtful first.
 func originsIn(record *ledger.Record) []valueOrigin {
 	if record.Read == nil {
@@ -87,8 +74,10 @@ func originsIn(record *ledger.Record) []valueOrigin {
 	}
 	var doubtful, others []valueOrigin
 	for _, traced := range record.Read.Origins {
-		o := valueOrigin{Argument: traced.Argument, Source: traced.Describe(), Origin: traced.Origin, InText: traced.InText}
-		o.IsDoubtful = o.Origin != origin.User && o.Origin != origin.Record
+		o := valueOrigin{
+			Argument: traced.Argument, Source: traced.Describe(), Origin: traced.Origin, InText: traced.InText,
+			IsDoubtful: traced.Origin != origin.User && traced.Origin != origin.Record,
+		}
 		list := &others
 		if o.IsDoubtful {
 			list = &doubtful

@@ -104,7 +104,8 @@ func (c *console) connectWithToken(w http.ResponseWriter, r *web.Request) error 
 	}
 	// A JWT stands for its person, who may also have an agent. An API token has only the rights of its roles.
 	if identity.IsToken(token) && who.Has(identity.Auditor) && !who.Has(identity.Admin, identity.Approver) {
-		return web.Fail(http.StatusForbidden, "an auditor's token changes nothing, so nothing was connected; use your agent's")
+		return web.Fail(http.StatusForbidden,
+			"an auditor's token changes nothing, so nothing was connected; use your agent's")
 	}
 	return c.connect(w, r, link.Code, who)
 }

@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"errors"
 	"net/http"
 
 	"github.com/tollbar/tollbar/internal/admin"
@@ -24,7 +23,10 @@ type findingsPage struct {
 }
 
 func (c *console) findings(w http.ResponseWriter, r *web.Request) (err error) {
-	p := findingsPage{Status: r.FormValue("status"), Statuses: []string{watch.Open, watch.Applied, watch.Reverted, watch.Dismissed}}
+	p := findingsPage{
+		Status:   r.FormValue("status"),
+		Statuses: []string{watch.Open, watch.Applied, watch.Reverted, watch.Dismissed},
+	}
 	search := store.Search{After: r.FormValue("after"), Items: maxFindings, Reads: maxFindings}
 	if p.Page, err = c.Operator(r).NewestFindings(r.Context(), search, p.Status); err != nil {
 		return err
@@ -48,14 +50,12 @@ func (c *console) finding(w http.ResponseWriter, r *web.Request) (err error) {
 		return err
 	}
 	for _, number := range p.Records[max(len(p.Records)-maxEvidence, 0):] {
-		stored, err := ledger.Stored(c.View(r), number)
-		if errors.Is(err, ledger.ErrPruned) {
-			continue
-		} else if err != nil {
+		record, err := readableRecord(c.View(r), number)
+		if err != nil {
 			return err
 		}
-		if record, err := ledger.Open(stored); err == nil { // the page says how many it shows
-			p.Evidence = append(p.Evidence, &record)
+		if record != nil { // the page says how many it shows
+			p.Evidence = append(p.Evidence, record)
 		}
 	}
 	if r.URL.Query().Has("preview") {
@@ -68,6 +68,7 @@ func (c *console) finding(w http.ResponseWriter, r *web.Request) (err error) {
 	return c.show(w, r, "finding", p)
 }
 
+// changing returns the handler that applies, reverts or dismisses a finding.
 func (c *console) changing(change func(admin.Operator, context.Context, string) (watch.Finding, error)) handler {
 	return func(w http.ResponseWriter, r *web.Request) error {
 		f, err := change(c.Operator(r), c.Stopping, r.PathValue("id")) // closing the tab must not leave it half done

@@ -78,9 +78,12 @@ func fromInput(typed string) string {
 	return typed
 }
 
+// freezing returns the handler that makes a freeze, or lifts one.
 func (c *console) freezing(frozen bool) handler {
 	return func(w http.ResponseWriter, r *web.Request) error {
-		f := control.Freeze{Agent: fromInput(field(r, "agent")), User: fromInput(field(r, "user")), Note: field(r, "note")}
+		f := control.Freeze{
+			Agent: fromInput(field(r, "agent")), User: fromInput(field(r, "user")), Note: field(r, "note"),
+		}
 		if len(f.Agent) > wire.MaxName || len(f.User) > wire.MaxName {
 			return web.Fail(http.StatusBadRequest, "a name has at most %d bytes", wire.MaxName)
 		}
@@ -97,7 +100,9 @@ func (c *console) freezing(frozen bool) handler {
 		}
 		// A confirmation is for one pair of names, so names that are corrected are checked again.
 		confirms := store.Digest([]any{f.Agent, f.User})
-		isFrozen := slices.ContainsFunc(all, func(other control.Freeze) bool { return other.Agent == f.Agent && other.User == f.User })
+		isFrozen := slices.ContainsFunc(all, func(other control.Freeze) bool {
+			return other.Agent == f.Agent && other.User == f.User
+		})
 		if !isFrozen && f.Agent+f.User != "" && field(r, "confirms") != confirms {
 			warnings, err := c.warningsOn(r, f)
 			if err != nil {

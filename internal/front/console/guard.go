@@ -23,6 +23,7 @@ const (
 	formReadTime = 30 * time.Second
 )
 
+// protect sets the headers that keep other sites from framing a page, or running anything in it.
 func protect(w http.ResponseWriter) {
 	h := w.Header()
 	h.Set("Content-Security-Policy", contentPolicy)
@@ -37,6 +38,7 @@ func (c *console) formKey(r *http.Request) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// readForm parses a form within the limits of size and time, and refuses one that did not come from this sign-in.
 func (c *console) readForm(w http.ResponseWriter, r *web.Request) error {
 	limit := int64(maxForm)
 	if r.Who == nil {
@@ -55,9 +57,11 @@ func (c *console) readForm(w http.ResponseWriter, r *web.Request) error {
 		return web.Fail(http.StatusBadRequest, "the form cannot be read")
 	case site == "cross-site" || site == "same-site",
 		r.Who != nil && subtle.ConstantTimeCompare([]byte(r.PostFormValue("key")), []byte(c.formKey(r.Request))) != 1:
-		return web.Fail(http.StatusForbidden, "that form did not come from this sign-in, so nothing was changed; load its page again")
+		return web.Fail(http.StatusForbidden,
+			"that form did not come from this sign-in, so nothing was changed; load its page again")
 	case fieldLength(field(r, "note")) > maxNote:
-		return web.Fail(http.StatusBadRequest, "a note may have at most %d characters, and an emoji counts as two", maxNote)
+		return web.Fail(http.StatusBadRequest,
+			"a note may have at most %d characters, and an emoji counts as two", maxNote)
 	}
 	return nil
 }

@@ -3,10 +3,8 @@ package console
 import (
 	"context"
 	"errors"
-	"html/template"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync"
 	"time"
 
@@ -20,11 +18,7 @@ import (
 
 // This file has the part of Asks that runs `learn`, in the background and on the latest records of a period.
 
-const (
-	maxLearnTime = 5 * time.Minute
-	// learnWait is how long the button waits, so that a small ledger's proposal is on the next page.
-	learnWait = time.Second
-)
+const maxLearnTime = 5 * time.Minute
 
 var maxLearnedRecords = 10_000
 
@@ -89,16 +83,9 @@ func (c *console) startLearning(w http.ResponseWriter, r *web.Request) (err erro
 	run.First = max(records.First(), run.Last-int64(maxLearnedRecords)+1)
 	run.Earlier = records.Before(run.First).Count()
 	admission.Release(r.Context()) // the request only waits, and there is one run at a time
-	if c.learner.start(run) {
-		ended := make(chan struct{})
-		go func() {
-			defer close(ended)
-			c.learner.end(c.advise(g, run))
-		}()
-		select {
-		case <-ended:
-		case <-time.After(learnWait):
-		}
+	isStarted := c.learner.start(run)
+	if isStarted {
+		inBackground(func() { c.learner.end(c.advise(g, run)) })
 	}
 	return redirect(w, r, run.Period.link(&url.URL{Path: "/asks"})+"#proposal")
 }
@@ -126,31 +113,4 @@ func (c *console) advise(g *gate.Gate, run learning) (advice *learn.Advice, fail
 		return nil, "It did not finish in time. Choose a shorter period, or run `tollbar learn --ledger`."
 	}
 	return nil, "It failed. Run `tollbar learn --ledger` beside the policy to see why."
-}
-
-// diffLine is one line of a unified diff, with its end.
-type diffLine struct{ Tone, Text string }
-
-func diffLines(diff string) (all []diffLine) {
-	tones := map[byte]string{'+': "allow", '-': "deny"}
-	for line := range strings.Lines(diff) {
-		tone := tones[line[0]]
-		if tone == "" || len(all) < 2 { // the first two name the file
-			tone = "muted"
-		}
-		all = append(all, diffLine{tone, line})
-	}
-	return all
-}
-
-// prose escapes one of learn's sentences, and shows what it has between backticks as code.
-func prose(s string) (out template.HTML) {
-	for i, part := range strings.Split(s, "`") {
-		if i%2 == 1 {
-			out += "<code>" + text(part) + "</code>"
-		} else {
-			out += text(part)
-		}
-	}
-	return out
 }

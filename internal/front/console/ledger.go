@@ -13,11 +13,7 @@ import (
 	"github.com/tollbar/tollbar/internal/state/ledger"
 )
 
-const (
-	maxVerifyTime = 30 * time.Minute
-	// verifyWait is how long the button waits, so that a small ledger's answer is on the next page.
-	verifyWait = time.Second
-)
+const maxVerifyTime = 30 * time.Minute
 
 // verifier runs one verification at a time. The state keeps the result.
 type verifier struct {
@@ -36,6 +32,17 @@ func (v *verifier) change(change func(*verification)) {
 	v.Lock()
 	defer v.Unlock()
 	change(&v.latest)
+}
+
+// start begins a verification of so many records, and reports whether it did. It does not while another is under way.
+func (v *verifier) start(total int64) bool {
+	v.Lock()
+	defer v.Unlock()
+	if v.latest.IsRunning {
+		return false
+	}
+	v.latest = verification{IsRunning: true, Total: total}
+	return true
 }
 
 type ledgerPage struct {
@@ -72,21 +79,10 @@ func (c *console) verify(w http.ResponseWriter, r *web.Request) error {
 		return err
 	}
 	admission.Release(r.Context()) // the request only waits, and there is one verification at a time
-	ended, operator := make(chan struct{}), c.Operator(r)
-	c.verifier.change(func(v *verification) {
-		if v.IsRunning {
-			close(ended)
-			return
-		}
-		*v = verification{IsRunning: true, Total: total}
-		go func() {
-			defer close(ended)
-			c.verifier.run(c.Stopping, c.Gate, operator)
-		}()
-	})
-	select {
-	case <-ended:
-	case <-time.After(verifyWait):
+	operator := c.Operator(r)
+	isStarted := c.verifier.start(total)
+	if isStarted {
+		inBackground(func() { c.verifier.run(c.Stopping, c.Gate, operator) })
 	}
 	return redirect(w, r, "/ledger")
 }
@@ -102,7 +98,8 @@ func (v *verifier) run(ctx context.Context, g *gate.Gate, operator admin.Operato
 	}
 	var unkept *ledger.Report
 	if err == nil {
-		if err = operator.Remember(ctx, run); err != nil {
+		err = operator.Remember(ctx, run)
+		if err != nil {
 			unkept = &run.Report
 		}
 	}

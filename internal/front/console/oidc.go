@@ -46,6 +46,7 @@ type issuer struct {
 
 func (c *console) hasOIDC() bool { return c.OIDC != nil && c.Client.ID != "" }
 
+// oauth returns the client's settings, with the issuer's endpoints, which it caches.
 func (c *console) oauth(r *web.Request) (*oauth2.Config, error) {
 	if !c.hasOIDC() {
 		return nil, web.Fail(http.StatusNotFound, "this server was started without --oidc-client-id")
@@ -61,8 +62,10 @@ func (c *console) oauth(r *web.Request) (*oauth2.Config, error) {
 		}
 	}
 	return &oauth2.Config{
-		ClientID: c.Client.ID, ClientSecret: c.Client.Secret, Scopes: append([]string{oidc.ScopeOpenID}, c.Client.Scopes...),
-		Endpoint: oauth2.Endpoint{AuthURL: i.Authorize, TokenURL: i.Token}, RedirectURL: c.BaseURL(r.Request) + Path + "/oidc/callback",
+		ClientID: c.Client.ID, ClientSecret: c.Client.Secret,
+		Scopes:      append([]string{oidc.ScopeOpenID}, c.Client.Scopes...),
+		Endpoint:    oauth2.Endpoint{AuthURL: i.Authorize, TokenURL: i.Token},
+		RedirectURL: c.BaseURL(r.Request) + Path + "/oidc/callback",
 	}, i.failure
 }
 
@@ -79,7 +82,8 @@ func (c *console) startAtIssuer(w http.ResponseWriter, r *web.Request, next stri
 	state, nonce, verifier := rand.Text(), rand.Text(), oauth2.GenerateVerifier()
 	flow := url.Values{"state": {state}, "nonce": {nonce}, "verifier": {verifier}, "next": {next}}
 	c.setCookie(w, r.Request, flowCookie, flow.Encode(), flowLife)
-	http.Redirect(w, r.Request, config.AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier)), http.StatusSeeOther)
+	address := config.AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier))
+	http.Redirect(w, r.Request, address, http.StatusSeeOther)
 	return nil
 }
 
@@ -112,6 +116,7 @@ func (c *console) handleCallback(w http.ResponseWriter, r *web.Request) error {
 	return c.finishSignIn(w, r, who, oidcLoginLife, next)
 }
 
+// exchange trades a callback's code for tokens, and returns who they name.
 func (c *console) exchange(r *web.Request, config *oauth2.Config, flow url.Values) (*identity.Principal, error) {
 	if refusal := r.FormValue("error"); refusal != "" {
 		return nil, fmt.Errorf("the issuer said %.100q", refusal)
@@ -138,7 +143,8 @@ func (c *console) exchange(r *web.Request, config *oauth2.Config, flow url.Value
 	// The access token is opaque, or for another API, so the ID token alone must identify the person.
 	isEntras := who.Caller.Claims["tid"] != nil
 	if isEntras && who.Caller.Claims["oid"] == nil && c.OIDC.UserClaim == "sub" {
-		return nil, errors.New("the ID token has no oid, so this person's own calls cannot be recognised; add --oidc-scope profile")
+		return nil, errors.New("the ID token has no oid, so this person's own calls cannot be recognised; " +
+			"add --oidc-scope profile")
 	}
 	return who, nil
 }

@@ -44,15 +44,6 @@ func windowOf(all, rows ledger.Set, address *url.URL) window {
 	return w
 }
 
-// withoutPage returns the address of a list's newest page.
-func withoutPage(address *url.URL) *url.URL {
-	query := address.Query()
-	query.Del("before")
-	query.Del("after")
-	query.Del("newest")
-	return &url.URL{Path: address.Path, RawQuery: query.Encode()}
-}
-
 // FromNewest returns the first and last of the page's places in a list that starts with the newest.
 func (w window) FromNewest() [2]int64 { return [2]int64{w.Later + 1, w.Total - w.Earlier} }
 

@@ -50,11 +50,16 @@ type outcome struct {
 func (c *console) playground(w http.ResponseWriter, r *web.Request) error {
 	text, _ := files.ReadFile("example/tollbar.yaml") // they are embedded
 	events, _ := files.ReadFile("example/events.jsonl")
-	return c.show(w, r, "playground", playgroundPage{Policy: string(text), Events: string(events), Agent: "support", User: "cust_402", Grant: "refund"})
+	return c.show(w, r, "playground", playgroundPage{
+		Policy: string(text), Events: string(events), Agent: "support", User: "cust_402", Grant: "refund",
+	})
 }
 
 func (c *console) play(w http.ResponseWriter, r *web.Request) error {
-	p := playgroundPage{Policy: field(r, "policy"), Events: field(r, "events"), Agent: field(r, "agent"), User: field(r, "user"), Grant: field(r, "grants")}
+	p := playgroundPage{
+		Policy: field(r, "policy"), Events: field(r, "events"),
+		Agent: field(r, "agent"), User: field(r, "user"), Grant: field(r, "grants"),
+	}
 	status, o := c.runBounded(r.Context(), p)
 	p.Outcome = &o
 	return c.render(w, r, status, "playground", p)
@@ -64,7 +69,8 @@ func (c *console) play(w http.ResponseWriter, r *web.Request) error {
 // so they cannot pile up.
 func (c *console) runBounded(ctx context.Context, p playgroundPage) (int, outcome) {
 	if len(p.Policy) > maxPlayText || len(p.Events) > maxPlayText || len(p.Agent+p.User+p.Grant) > wire.MaxName {
-		return http.StatusRequestEntityTooLarge, outcome{Problem: fmt.Sprintf("The policy and the events may each have %d KiB, and the caller %d bytes.", maxPlayText>>10, wire.MaxName)}
+		const tooLarge = "The policy and the events may each have %d KiB, and the caller %d bytes."
+		return http.StatusRequestEntityTooLarge, outcome{Problem: fmt.Sprintf(tooLarge, maxPlayText>>10, wire.MaxName)}
 	}
 	ctx, cancel := context.WithTimeout(ctx, playTime)
 	defer cancel()
@@ -79,7 +85,8 @@ func (c *console) runBounded(ctx context.Context, p playgroundPage) (int, outcom
 		return o, err
 	})
 	if ctx.Err() != nil {
-		return http.StatusOK, outcome{Problem: fmt.Sprintf("The run was stopped after %v. Try fewer events, or simpler rules.", playTime)}
+		const tooSlow = "The run was stopped after %v. Try fewer events, or simpler rules."
+		return http.StatusOK, outcome{Problem: fmt.Sprintf(tooSlow, playTime)}
 	}
 	if err != nil {
 		o.Problem = hint.Clip(err.Error(), 8<<10)
@@ -87,9 +94,11 @@ func (c *console) runBounded(ctx context.Context, p playgroundPage) (int, outcom
 	return http.StatusOK, o
 }
 
+// run loads the page's policy, and decides its events on a scratch gate.
 func (o *outcome) run(ctx context.Context, live *gate.Gate, p playgroundPage) (err error) {
 	end, _ := ctx.Deadline()
-	edited, err := policy.Load("policy", policy.Options{Text: append([]byte{}, p.Policy...), Sealed: true, Deadline: end})
+	options := policy.Options{Text: append([]byte{}, p.Policy...), Sealed: true, Deadline: end}
+	edited, err := policy.Load("policy", options)
 	if mistakes, ok := errors.AsType[yamldoc.Problems](err); ok {
 		o.Mistakes = shortened(mistakes)
 		return nil
@@ -103,7 +112,8 @@ func (o *outcome) run(ctx context.Context, live *gate.Gate, p playgroundPage) (e
 	}
 	defer func() { err = errors.Join(err, g.Close()) }()
 	caller := event.Caller{Agent: p.Agent, User: p.User, Grants: strings.Fields(strings.ReplaceAll(p.Grant, ",", " "))}
-	decoder, lines := wire.Decoder{Sizes: edited.Sizes, Caller: caller, Session: "playground"}, wire.NewLines(strings.NewReader(p.Events), maxPlayText)
+	decoder := wire.Decoder{Sizes: edited.Sizes, Caller: caller, Session: "playground"}
+	lines := wire.NewLines(strings.NewReader(p.Events), maxPlayText)
 	lines.Pretty = true
 	for ctx.Err() == nil {
 		line, err := lines.Next()
@@ -132,6 +142,7 @@ func shortened(all yamldoc.Problems) yamldoc.Problems {
 	return append(all[:maxPlayProblems:maxPlayProblems], rest)
 }
 
+// decide adds the step of one event, and the findings that it raises.
 func (o *outcome) decide(ctx context.Context, g *gate.Gate, e *event.Event, line int) error {
 	d := g.Handle(ctx, e)
 	record := ledger.Record{
@@ -143,7 +154,7 @@ func (o *outcome) decide(ctx context.Context, g *gate.Gate, e *event.Event, line
 			return err
 		}
 	}
-	s := step{Record: &record, Line: line, Explained: explainRecord(&record, g.Policy)}
+	s := step{Record: &record, Line: line, Explained: explainRecord(&record, g.Policy.Text())}
 	s.compare(e, &d)
 	o.Steps = append(o.Steps, s)
 	raised, err := g.Watch(ctx)

@@ -35,7 +35,7 @@ func (c *console) record(w http.ResponseWriter, r *web.Request) error {
 		return err
 	}
 	p := recordPage{Record: record, DecidedBy: c.readPolicy(r, record.Policy)}
-	p.Explained = explainByText(record, p.DecidedBy.Text)
+	p.Explained = explainRecord(record, p.DecidedBy.Text)
 	p.Explained.quoteChecks(p.DecidedBy)
 	record.PolicyText = nil // it has a page of its own
 	if record.Approval != "" {
@@ -70,6 +70,20 @@ func (c *console) follow(r *web.Request, p *recordPage) error {
 	return linkCounters(search, p.Explained.Checks, p.Record, p.Followers)
 }
 
+// readableRecord returns a record, or nil if it is archived, missing or damaged.
+func readableRecord(view store.View, number int64) (*ledger.Record, error) {
+	stored, err := ledger.Stored(view, number)
+	if errors.Is(err, ledger.ErrPruned) || errors.As(err, new(store.Refusal)) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if record, err := ledger.Open(stored); err == nil {
+		return &record, nil
+	}
+	return nil, nil
+}
+
 // provenRecord is a proof, with the key that verifies it.
 type provenRecord struct {
 	*ledger.Proof
@@ -85,8 +99,8 @@ func (p provenRecord) Command() (string, error) {
 	return "tollbar ledger verify --proof " + p.File() + " --key " + key, err
 }
 
-// prove returns a record's verified proof, or nil until a checkpoint covers it. It signs nothing, so that no page spends
-// a key's quota.
+// prove returns a record's verified proof, or nil until a checkpoint covers it. It signs nothing, so that no page
+// spends a key's quota.
 func prove(view store.View, number int64) (*provenRecord, ledger.Checkpoint, error) {
 	checkpoint, err := ledger.Latest(view)
 	if err != nil || checkpoint.Size < number {

@@ -33,7 +33,7 @@ func (c *console) refuse(w http.ResponseWriter, r *http.Request, failure *web.Fa
 	if failure.Status != http.StatusTooManyRequests && failure.Status != http.StatusServiceUnavailable {
 		request.Who, _ = c.identify(r.Context(), r) // without one, the page has no menu
 	}
-	if c.render(w, request, failure.Status, "failure", failurePage{failure, answeredPage(r)}) != nil {
+	if err := c.render(w, request, failure.Status, "failure", failurePage{failure, answeredPage(r)}); err != nil {
 		http.Error(w, failure.Message, failure.Status)
 	}
 }
@@ -68,16 +68,3 @@ func answeredPage(r *http.Request) string {
 }
 
 func isRequestPage(address string) bool { return strings.HasPrefix(address, Path+"/approvals/") }
-
-// Unsent says what a form failed to do because its sign-in had ended: "approved" or "changed". It is "" if the visitor
-// has sent none.
-func (p signInPage) Unsent() string {
-	next, err := url.Parse(p.Next)
-	switch {
-	case err != nil || !next.Query().Has(unsentFlag):
-		return ""
-	case isRequestPage(next.Path):
-		return "approved"
-	}
-	return "changed"
-}

@@ -32,7 +32,8 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 	names, _ := fs.Glob(files, "templates/*.html") // the pattern is sound
 	all := map[string]*template.Template{}
 	for _, name := range names {
-		all[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
+		page := template.Must(shared.Clone())
+		all[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(page.ParseFS(files, name))
 	}
 	return all
 })
@@ -50,7 +51,8 @@ var staticVersion = sync.OnceValue(func() string {
 
 func serveStatic(w http.ResponseWriter, r *web.Request) error {
 	name := r.PathValue("name")
-	kind := map[string]string{"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}[name]
+	kinds := map[string]string{"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
+	kind := kinds[name]
 	if kind == "" {
 		return web.Fail(http.StatusNotFound, "there is no such file")
 	}
@@ -101,6 +103,7 @@ func (c *console) readActivity(r *web.Request) (p activity) {
 	return activity{int(last), waiting, open, verification.HasFailed()}
 }
 
+// isUnchanged reports whether a live page's stamp is still current, so that it need not be rendered again.
 func (c *console) isUnchanged(r *web.Request) bool {
 	stamp := r.Header.Get(stampHeader)
 	return stamp != "" && stamp != (activity{}).Stamp() && stamp == c.readActivity(r).Stamp()
@@ -112,7 +115,8 @@ func (c *console) show(w http.ResponseWriter, r *web.Request, name string, page 
 
 func (c *console) render(w http.ResponseWriter, r *web.Request, status int, name string, page any) error {
 	f := frame{activity: c.readActivity(r), Page: page, Name: name, Version: staticVersion()}
-	if p := c.Gate.Current().Policy; r.Who != nil {
+	if r.Who != nil {
+		p := c.Gate.Current().Policy
 		f.Who, f.Key, f.Policy, f.DryRun = r.Who.Name(), c.formKey(r.Request), p.Name, p.DryRun
 		f.Reader = readerOf(r.Who)
 		f.IsAdmin, f.IsApprover = r.Who.Has(identity.Admin), r.Who.Has(identity.Approver)

@@ -54,7 +54,8 @@ func (c *console) downloadReport(w http.ResponseWriter, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Content-Disposition", "attachment; filename=tollbar-report-"+made.Made.Format(time.DateOnly)+".html")
+	name := "tollbar-report-" + made.Made.Format(time.DateOnly) + ".html"
+	w.Header().Set("Content-Disposition", "attachment; filename="+name)
 	web.Send(w, http.StatusOK, "text/html; charset=utf-8", page)
 	return nil
 }

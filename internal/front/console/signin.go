@@ -58,6 +58,19 @@ type signInPage struct {
 	HasOIDC       bool
 }
 
+// Unsent says what a form failed to do because its sign-in had ended: "approved" or "changed". It is "" if the visitor
+// has sent none.
+func (p signInPage) Unsent() string {
+	next, err := url.Parse(p.Next)
+	switch {
+	case err != nil || !next.Query().Has(unsentFlag):
+		return ""
+	case isRequestPage(next.Path):
+		return "approved"
+	}
+	return "changed"
+}
+
 func (c *console) signInPage(w http.ResponseWriter, r *web.Request) error {
 	return c.render(w, r, http.StatusOK, "sign-in", signInPage{Next: r.FormValue("next"), HasOIDC: c.hasOIDC()})
 }
@@ -93,7 +106,9 @@ func (c *console) signInWithLink(w http.ResponseWriter, r *web.Request) error {
 	return c.finishSignIn(w, r, who, tokenLoginLife, "")
 }
 
-func (c *console) finishSignIn(w http.ResponseWriter, r *web.Request, who *identity.Principal, life time.Duration, next string) error {
+func (c *console) finishSignIn(
+	w http.ResponseWriter, r *web.Request, who *identity.Principal, life time.Duration, next string,
+) error {
 	if !maySignIn(who) {
 		return c.denySignIn(w, r, next, errRole.Error())
 	}

@@ -47,11 +47,8 @@ type fact struct {
 	Origin string
 }
 
-// explainRecord is explainByText for a record that a policy has just made.
-func explainRecord(r *ledger.Record, p *policy.Policy) explained { return explainByText(r, p.Text()) }
-
-// explainByText lays a record out by the pipeline's stages. It quotes the policy that decided, unless that is nil.
-func explainByText(r *ledger.Record, p *policy.Text) (e explained) {
+// explainRecord lays a record out by the pipeline's stages. It quotes the policy that decided, unless that is nil.
+func explainRecord(r *ledger.Record, p *policy.Text) (e explained) {
 	if p == nil {
 		p = new(policy.Text)
 	}
@@ -106,6 +103,7 @@ func (e *explained) quoteChecks(p policyPage) {
 	}
 }
 
+// stagesOf says how a call fared at each stage, by the reason for its decision.
 func stagesOf(r *ledger.Record) []stage {
 	stages := []stage{
 		{Name: "Request", reasons: []event.Reason{event.RequestInvalid, event.Unavailable}},
@@ -144,7 +142,8 @@ func stagesOf(r *ledger.Record) []stage {
 		}
 	}
 	if r.Approval != "" {
-		stages = append(stages, stage{Name: "Approval", State: cmp.Or(map[event.Verdict]string{event.Allow: "passed", event.Deny: "stopped"}[r.Decision], "asked")})
+		states := map[event.Verdict]string{event.Allow: "passed", event.Deny: "stopped"}
+		stages = append(stages, stage{Name: "Approval", State: cmp.Or(states[r.Decision], "asked")})
 	}
 	if r.Permit != nil {
 		stages = append(stages, stage{Name: "Permit", State: "passed"})

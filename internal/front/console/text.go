@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"html/template"
-	"net/url"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -89,12 +87,13 @@ func members(raw json.RawMessage) (all []member) {
 // unescaped spells each letter as itself, since \u0072\u006d runs as rm.
 func unescaped(raw json.RawMessage) json.RawMessage {
 	value := jsontext.Value(bytes.Clone(raw))
-	if value.Format(jsontext.PreserveRawStrings(false), jsontext.AllowInvalidUTF8(true)) != nil {
+	if err := value.Format(jsontext.PreserveRawStrings(false), jsontext.AllowInvalidUTF8(true)); err != nil {
 		return raw
 	}
 	return json.RawMessage(value)
 }
 
+// indented returns JSON on one line if it is short or very long, and otherwise indented.
 func indented(raw json.RawMessage) string {
 	const short, long = 60, 16 << 10 // indenting a large, deep value would multiply its size
 	var flat, deep bytes.Buffer
@@ -130,24 +129,33 @@ func timeTag(t time.Time, class string) template.HTML {
 	if class == "zoned" {
 		layout = "2 Jan 2006 15:04:05 UTC"
 	}
-	return template.HTML(fmt.Sprintf("<time class=%q datetime=%q>%s</time>", class, t.Format(time.RFC3339), t.Format(layout)))
+	const tag = "<time class=%q datetime=%q>%s</time>"
+	return template.HTML(fmt.Sprintf(tag, class, t.Format(time.RFC3339), t.Format(layout)))
 }
 
-// with returns a link to the same page, with one parameter changed. An empty value takes it away.
-func with(address *url.URL, name string, value any) string {
-	query := address.Query()
-	query.Set(name, fmt.Sprint(value))
-	if value == "" {
-		query.Del(name)
+// diffLine is one line of a unified diff, with its end.
+type diffLine struct{ Tone, Text string }
+
+func diffLines(diff string) (all []diffLine) {
+	tones := map[byte]string{'+': "allow", '-': "deny"}
+	for line := range strings.Lines(diff) {
+		tone := tones[line[0]]
+		if tone == "" || len(all) < 2 { // the first two name the file
+			tone = "muted"
+		}
+		all = append(all, diffLine{tone, line})
 	}
-	return (&url.URL{Path: address.Path, RawQuery: query.Encode()}).RequestURI()
+	return all
 }
 
-// numberIn parses a record's number. It returns 0 for anything else.
-func numberIn(s string) int64 {
-	n, err := strconv.ParseInt(s, 10, 53)
-	if err != nil {
-		return 0
+// prose escapes one of learn's sentences, and shows what it has between backticks as code.
+func prose(s string) (out template.HTML) {
+	for i, part := range strings.Split(s, "`") {
+		if i%2 == 1 {
+			out += "<code>" + text(part) + "</code>"
+		} else {
+			out += text(part)
+		}
 	}
-	return max(n, 0)
+	return out
 }

@@ -47,16 +47,8 @@ type toolRow struct {
 	// IsClassedByCall says that the coding preset works out its class from each call.
 	IsClassedByCall bool
 
-	Calls []toolCalls
+	Calls []tally
 	Last  *ledger.Record // its latest call
-}
-
-// toolCalls is a tool's calls with one verdict.
-type toolCalls struct {
-	Verdict event.Verdict
-	Label   string
-	Count   int64
-	Link    string
 }
 
 // standing says whether the policy lets a tool be called.
@@ -112,7 +104,7 @@ func (p *toolsPage) matches(tool string) bool {
 	return strings.Contains(strings.ToLower(tool), strings.ToLower(p.Query))
 }
 
-// add takes the rows in order of server.
+// add puts a row under its server. The rows must come in order of server.
 func (p *toolsPage) add(server string, row *toolRow) {
 	if len(p.Servers) == 0 || p.Servers[len(p.Servers)-1].Name != server {
 		p.Servers = append(p.Servers, serverTools{Name: server})
@@ -205,9 +197,9 @@ func addUse(search *ledger.Search, calls ledger.Set, called map[string]int64, ro
 		}
 		byLatest[last] = row
 		for _, t := range verdicts {
-			c := toolCalls{Verdict: t.Verdict, Label: t.Label, Count: counts[t.Verdict][row.Name]}
-			c.Link = decisionsAt(url.Values{"tool": {row.Name}, "decision": {string(c.Verdict)}}).String()
-			row.Calls = append(row.Calls, c)
+			t.Count = counts[t.Verdict][row.Name]
+			t.Link = decisionsAt(url.Values{"tool": {row.Name}, "decision": {string(t.Verdict)}}).String()
+			row.Calls = append(row.Calls, t)
 		}
 	}
 	latest, _, err := search.Of(slices.Collect(maps.Keys(byLatest))...).Records()
@@ -215,9 +207,4 @@ func addUse(search *ledger.Search, calls ledger.Set, called map[string]int64, ro
 		byLatest[record.Number].Last = record
 	}
 	return err
-}
-
-// decisionsAt returns the address of the decisions that match a filter.
-func decisionsAt(filter url.Values) *url.URL {
-	return &url.URL{Path: Path + "/decisions", RawQuery: filter.Encode()}
 }
