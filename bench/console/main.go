@@ -17,7 +17,6 @@ import (
 	"os"
 	"regexp"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/tollbar/tollbar/bench/kit"
@@ -112,20 +111,13 @@ func compare(sites []site, page string, before func()) comparison {
 	for start := time.Now(); len(used[0]) < 7 || time.Since(start) < time.Second/2; {
 		for i, s := range sites {
 			before()
-			usedBefore, asked := cpuTime(), time.Now()
+			usedBefore, asked := kit.CPUTime(), time.Now()
 			s.get(s.names.Replace(page))
 			elapsed[i] = append(elapsed[i], time.Since(asked).Seconds())
-			used[i] = append(used[i], 1000*(cpuTime()-usedBefore).Seconds())
+			used[i] = append(used[i], 1000*(kit.CPUTime()-usedBefore).Seconds())
 		}
 	}
 	return comparison{kit.Median(used[0]), kit.Median(used[1]), kit.Median(elapsed[1]) / kit.Median(elapsed[0])}
-}
-
-// cpuTime returns what this process has used, which has both the servers and their client.
-func cpuTime() time.Duration {
-	var usage syscall.Rusage
-	kit.Must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func newToken(ctx context.Context, g *gate.Instance) string {

@@ -32,7 +32,7 @@ func Must[T any](value T, err error) T {
 	return value
 }
 
-// Median leaves its argument as it is.
+// Median returns the middle value, and leaves its argument as it is.
 func Median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // PeakMB returns the most memory that a running process has held, on Linux.

@@ -7,15 +7,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/tollbar/tollbar/bench/kit"
 	"github.com/tollbar/tollbar/internal/isolate/sandbox"
 )
 
@@ -40,14 +39,10 @@ func compare(name string, s sandbox.Settings, limited bool) {
 	var times [2][]time.Duration
 	for round := range rounds {
 		for _, way := range []int{round % 2, 1 - round%2} {
-			took, err := ways[way]()
-			if err != nil {
-				log.Fatal(err)
-			}
-			times[way] = append(times[way], took)
+			times[way] = append(times[way], kit.Must(ways[way]()))
 		}
 	}
-	ours, theirs := slices.Sorted(slices.Values(times[0]))[rounds/2], slices.Sorted(slices.Values(times[1]))[rounds/2]
+	ours, theirs := kit.Median(times[0]), kit.Median(times[1])
 	fmt.Printf("%s, medians of %d: Tollbar %d ms, runsc %d ms, ratio %.2f\n", name, rounds, ours.Milliseconds(), theirs.Milliseconds(), ours.Seconds()/theirs.Seconds())
 }
 

@@ -13,7 +13,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/tollbar/tollbar/bench/kit"
@@ -54,11 +53,11 @@ func main() {
 	for turn := range *turns {
 		var took [2]time.Duration
 		for _, i := range []int{turn % 2, 1 - turn%2} {
-			start, before := time.Now(), processorTime()
+			start, before := time.Now(), kit.CPUTime()
 			decide(ctx, gates[i], turn**calls)
 			kit.Must(gates[i].Watch(ctx))
 			took[i] = time.Since(start)
-			elapsed[i], busy[i] = elapsed[i]+took[i], busy[i]+processorTime()-before
+			elapsed[i], busy[i] = elapsed[i]+took[i], busy[i]+kit.CPUTime()-before
 		}
 		ratios = append(ratios, float64(took[1])/float64(took[0]))
 	}
@@ -90,10 +89,4 @@ func decide(ctx context.Context, g *gate.Instance, first int) {
 		})
 	}
 	all.Wait()
-}
-
-func processorTime() time.Duration {
-	var used syscall.Rusage
-	kit.Must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &used))
-	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
 }
