@@ -66,8 +66,8 @@ class Child:
             old = self._process
             if self._closed:
                 raise ConnectionError("the gate is closed")
-            has_rested = old.refusing_since is not None and time.monotonic() - old.refusing_since > RESTART_AFTER
-            if has_rested or old.owner != os.getpid():
+            may_restart = old.refusing_since is not None and time.monotonic() - old.refusing_since > RESTART_AFTER
+            if may_restart or old.owner != os.getpid():
                 if not self._restarts:
                     raise ConnectionError("the gate's state was in the memory of another process")
                 self._process = _Process(self._command, old.folder, old.environment)
@@ -81,7 +81,7 @@ class Child:
             self._process.close()
 
     def leave_to_parent(self) -> None:
-        """A fork has our pipes and locks, but not our threads."""
+        """In a fork, let go of the parent's process. A fork has our pipes and locks, but not our threads."""
         self._lock = threading.Lock()
         self._process.drop_pipes()
 

@@ -43,13 +43,18 @@ def _hints(source: Callable[..., Any]) -> dict[str, Any]:
         return dict(getattr(source, "__annotations__", {}))
 
 
+def key_of(name: str, field: FieldInfo) -> str:
+    """Return the name under which a call gives a field."""
+    return field.validation_alias if isinstance(field.validation_alias, str) else name
+
+
 def with_factories(written: Any, fields: Fields) -> Any:
     """Add what the factories of the missing fields make, at every depth."""
     if not isinstance(written, dict):
         return written
     whole = dict(written)
     for name, field in fields.items():
-        key = field.validation_alias if isinstance(field.validation_alias, str) else name
+        key = key_of(name, field)
         given = [each for each in (key, name) if each in written]
         if given:
             whole[given[0]] = _completed(written[given[0]], field.annotation)

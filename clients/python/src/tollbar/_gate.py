@@ -193,7 +193,10 @@ class Gate:
 
 
 async def _settled(future: Future[Any], timeout: float) -> None:
-    """Before Python 3.12, asyncio.wait_for drops a cancellation that comes with the answer, and the tool would run."""
+    """Wait until a future is done, or the time is up.
+
+    Before Python 3.12, asyncio.wait_for drops a cancellation that comes with the answer, and the tool would run.
+    """
     loop, woken = asyncio.get_running_loop(), asyncio.Event()
 
     def wake(_: object) -> None:
@@ -209,7 +212,7 @@ async def _settled(future: Future[Any], timeout: float) -> None:
 
 
 class _Unreadable(Exception):
-    pass
+    """An event has no JSON form."""
 
 
 class Unscreenable(TypeError):

@@ -85,6 +85,7 @@ def check_error(report: Decision, error: BaseException) -> None:
 
 
 def whole(result: Any) -> Any:
+    """Return a result, or raise Unscreenable if its content is yet to be made."""
     if inspect.iscoroutine(result):
         result.close()
     if inspect.isawaitable(result) or isinstance(result, (Iterator, AsyncIterator)):
@@ -117,7 +118,7 @@ class _Parameters:
     def apply(self, judged: dict[str, Any], given: Collection[str]) -> Any:
         """Call the function. A default that the gate has left alone is passed as the object that it is."""
         added = [name for name in self.defaults if name in judged and name not in given]
-        unchanged = [name for name in added if _json.same(_json.plain(self.defaults[name]), _json.plain(judged[name]))]
+        unchanged = [name for name in added if _json.same_json(self.defaults[name], judged[name])]
         arguments = judged | {name: self.defaults[name] for name in unchanged}
         named = self._signature.parameters.keys() - {self._rest}
         call = self._signature.bind_partial()

@@ -97,6 +97,11 @@ def same(a: Any, b: Any) -> bool:
     return isinstance(a, bool) == isinstance(b, bool) and bool(a == b)
 
 
+def same_json(a: Any, b: Any, lenient: bool = False) -> bool:
+    """Whether two values of any type have the same JSON form."""
+    return same(plain(a, lenient), plain(b, lenient))
+
+
 def restore(original: Any, judged: Any) -> Any:
     """Return what the gate passed on, made of the sender's own objects wherever those still say the same."""
     if type(original) is dict and isinstance(judged, dict) and all(isinstance(key, str) for key in original):

@@ -12,12 +12,13 @@ from pydantic import BaseModel, RootModel
 from pydantic_core import to_jsonable_python
 
 from tollbar import _json
+from tollbar._factories import key_of
 
 
 def as_judged(given: dict[str, Any], validate: Callable[[], dict[str, Any]], schema: dict[str, Any]) -> dict[str, Any]:
     """Return what the tool will get, without what a `default_factory` makes anew each time, which no yes could match."""
     first = as_validated(given, validate(), schema)
-    if _json.same(_json.plain(first), _json.plain(given)):
+    if _json.same_json(first, given):
         return first
     steady: dict[str, Any] = _steady(given, first, as_validated(given, validate(), schema))
     return steady
@@ -63,8 +64,7 @@ def _value(given: Any, validated: Any) -> Any:
     if isinstance(validated, Decimal) and isinstance(given, str):  # a schema lets a Decimal be written as text
         return str(validated)
     if isinstance(validated, (str, int, float, Decimal, enum.Enum)):
-        is_same = _json.same(_json.plain(given, lenient=True), _json.plain(validated, lenient=True))
-        return given if is_same else _json.plain(validated, lenient=True)
+        return given if _json.same_json(given, validated, lenient=True) else _json.plain(validated, lenient=True)
     if isinstance(validated, (list, tuple)) and isinstance(given, (list, type(None))):
         items = given or []
         return [_value(items[i] if i < len(items) else None, item) for i, item in enumerate(validated)]
@@ -105,11 +105,7 @@ def _members(value: Any) -> dict[str, Any] | None:
     """Return an object's members under the names that a call gives them."""
     if isinstance(value, BaseModel):
         fields = type(value).model_fields
-        return {_name(name, field): getattr(value, name) for name, field in fields.items()}
+        return {key_of(name, field): getattr(value, name) for name, field in fields.items()}
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
     return value if isinstance(value, dict) and all(isinstance(key, str) for key in value) else None
-
-
-def _name(name: str, field: Any) -> str:
-    return field.validation_alias if isinstance(field.validation_alias, str) else name

@@ -55,7 +55,7 @@ class GuardedToolset(WrapperToolset[Any]):
             raise ApprovalRequired  # now, or the call would be charged both before and after the answer
         original = tool.original if isinstance(tool, _GuardedTool) else (await self.wrapped.get_tools(ctx))[name]
         schema = original.tool_def.parameters_json_schema
-        is_mcp = "annotations" in (original.tool_def.metadata or {})  # its server applies the defaults
+        is_mcp = _is_mcp(original.tool_def)  # its server applies the defaults
         shown = tool.tool_def.parameters_json_schema  # which lacks the bound arguments
         given = tool_args if is_mcp else with_defaults(tool_args, shown, schema.get("$defs", {}))
         expected = given
@@ -66,7 +66,7 @@ class GuardedToolset(WrapperToolset[Any]):
 
         async def run(judged: dict[str, Any]) -> Any:
             # What the gate left alone is validated from its first form, so that no validator applies twice.
-            kept = [key for key in expected if key in judged and _same(expected[key], judged[key])]
+            kept = [key for key in expected if key in judged and _json.same_json(expected[key], judged[key])]
             source = {key: item for key, item in judged.items() if key not in kept}
             source |= {key: given[key] for key in kept if key in given}
             arguments = _validate(original, source, ctx)
@@ -98,8 +98,8 @@ def _validate(tool: ToolsetTool[Any], arguments: dict[str, Any], ctx: RunContext
         raise ModelRetry(error.json(include_url=False, include_input=False)) from error  # the input has bound values
 
 
-def _same(a: Any, b: Any) -> bool:
-    return _json.same(_json.plain(a), _json.plain(b))
+def _is_mcp(tool: ToolDefinition) -> bool:
+    return "annotations" in (tool.metadata or {})
 
 
 def _differs(key: str, actual: dict[str, Any], judged: dict[str, Any]) -> bool:
@@ -125,7 +125,7 @@ def is_hidden(tool: ToolDefinition) -> bool:
 def define(tool: ToolDefinition) -> dict[str, Any]:
     if tool.kind == "external":
         raise StartError(f"cannot guard the tool {tool.name!r}: it runs outside the agent; make it a function tool")
-    is_mcp = "annotations" in (tool.metadata or {})  # such a schema is the server's, and is pinned as it is
+    is_mcp = _is_mcp(tool)  # such a schema is the server's, and is pinned as it is
     schema = tool.parameters_json_schema if is_mcp else _with_closed_models(tool.parameters_json_schema)
     return {"name": tool.name, "description": tool.description or "", "inputSchema": schema}
 

@@ -137,7 +137,7 @@ class TollbarCapability(AbstractCapability[Any]):
         call = await self._toolbox.acheck(name, arguments, self._calls.caller)
         if not call:
             raise ModelRetry(refusal(call))
-        if not _json.same(_json.plain(call.arguments), _json.plain(arguments)):
+        if not _json.same_json(call.arguments, arguments):
             raise _cannot_guard(name, "it cannot take bound arguments; read them from deps")
         result = await self._calls.run_allowed(call, lambda _: handler(output))
         await self._gate.areport(call, None)  # the value goes to the app, and no model reads it

@@ -25,10 +25,6 @@ def refusal(message: str) -> dict[str, Any]:
     return {"status": "refused", "message": message}
 
 
-def same(a: object, b: object) -> bool:
-    return _json.same(_json.plain(a, lenient=True), _json.plain(b, lenient=True))
-
-
 class Call:
     def __init__(self, gate: Gate, decision: Decision, caller: Caller, tool: BaseTool, context: Context) -> None:
         self.caller, self.tool, self.context = caller, tool, context
@@ -70,7 +66,7 @@ def call_of(context: Context) -> Call | None:
 
 async def refuse_changed_arguments(tool: BaseTool, args: dict[str, Any], tool_context: Context) -> dict[str, Any] | None:
     call = call_of(tool_context)
-    if call is None or same(args, call.judged):
+    if call is None or _json.same_json(args, call.judged, lenient=True):
         return None
     log.error("refused %s, since a before_tool_callback changed its arguments; use the policy's `bind` instead", tool.name)
     message = "Not run: the arguments were changed after they were judged."

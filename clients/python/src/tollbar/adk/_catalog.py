@@ -18,7 +18,7 @@ from tollbar.adk import _internals
 def define(tools: Iterable[BaseTool]) -> Definitions:
     definitions: Definitions = {}
     for tool in tools:
-        declared = None if _internals.is_plumbing(tool) else _internals.declaration(tool)
+        declared = None if _internals.is_control_tool(tool) else _internals.declaration(tool)
         if declared is None:
             continue
         parts = {"description", "parameters", "parameters_json_schema"}
@@ -52,7 +52,7 @@ def narrow(request: LlmRequest, visible: Definitions) -> None:
 
 def _show(declared: types.FunctionDeclaration, request: LlmRequest, visible: Definitions) -> types.FunctionDeclaration | None:
     tool = request.tools_dict.get(declared.name or "")
-    if tool is not None and _internals.is_plumbing(tool):
+    if tool is not None and _internals.is_control_tool(tool):
         return declared
     if tool is None or tool.name not in visible:
         return None

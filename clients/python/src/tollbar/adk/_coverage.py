@@ -67,7 +67,7 @@ def check_tool(tool: BaseTool) -> None:
         raise _unguarded(what, "its agent runs without plugins. Set include_plugins=True")
     if _internals.is_generator(tool):
         raise _unguarded(what, "it streams its result. Return the whole result at once")
-    if tool.is_long_running and not _internals.is_plumbing(tool):
+    if tool.is_long_running and not _internals.is_control_tool(tool):
         raise _unguarded(what, "it is long-running, and a call has one result. Return a ticket, and add a tool that looks it up")
 
 

@@ -42,7 +42,7 @@ def litellm_arguments(model: object) -> object:
     return getattr(model, "_additional_args", None)
 
 
-def is_plumbing(tool: BaseTool) -> bool:
+def is_control_tool(tool: BaseTool) -> bool:
     """Whether a tool only steers ADK. A name proves nothing, since any tool can take one."""
     if type(tool) in (TransferToAgentTool, _SingleTurnAgentTool, _TaskAgentTool, SetModelResponseTool, FinishTaskTool):
         return True

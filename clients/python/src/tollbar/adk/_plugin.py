@@ -17,6 +17,7 @@ from google.adk.tools.base_tool import BaseTool
 from google.adk.workflow import BaseNode
 from google.genai import types
 
+from tollbar import _json
 from tollbar._adapter import Toolbox
 from tollbar._caller import Caller
 from tollbar._gate import Gate
@@ -97,7 +98,7 @@ class TollbarPlugin(BasePlugin):
     async def before_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context
     ) -> dict[str, Any] | None:
-        if _internals.is_plumbing(tool):
+        if _internals.is_control_tool(tool):
             return None
         if type(tool) is BaseTool:  # ADK's stand-in; its own answer would name the hidden tools
             return refusal(f"This agent has no tool named {tool.name}.")
@@ -110,7 +111,7 @@ class TollbarPlugin(BasePlugin):
             return None
         failed = _internals.is_failure(tool, result)
         report = await call.end(result, error=failed, is_unclear=failed and not _internals.is_own_failure(tool, result))
-        if report and _call.same(report.result, result):
+        if report and _json.same_json(report.result, result, lenient=True):
             return None
         passed = report.result if report else refusal(report.explain())
         run, given = tool_context.get_invocation_context(), {"tool": tool, "tool_context": tool_context}
