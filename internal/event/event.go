@@ -51,7 +51,7 @@ type Event struct {
 	Failed  bool
 	Timeout bool            // nobody knows whether the tool did its work
 	Sandbox json.RawMessage // what the gate ran the call under, if it did
-	// Restarted says that the tool failed only to wait for a person, and is now called again from its start.
+	// Restarted says that the tool failed only to wait for a person, and may be called again from its start.
 	Restarted bool
 	// Whole is the message that has them, if the model will see more than they hold. Unpack takes them out of it again.
 	Whole  json.RawMessage

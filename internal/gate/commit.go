@@ -31,6 +31,9 @@ func (c *call) commit(tx store.Tx, controls *store.ReadSet) (d event.Decision, e
 	if err != nil {
 		return d, err
 	}
+	if paused := current.FindPaused(c.restartKey); paused != nil && c.seeksPaused {
+		return d, &pausedTryError{paused}
+	}
 	if holds, err := controls.Validate(tx); !holds {
 		return d, cmp.Or(err, session.ErrStale)
 	}

@@ -182,6 +182,9 @@ func (h *History) reliveEnd(ctx context.Context, r *ledger.Record, e *event.Even
 			return err
 		}
 	}
+	if slices.ContainsFunc(r.Evaluations, func(e event.Evaluation) bool { return e.Rule == restarted }) {
+		return nil // the call may yet be voided
+	}
 	past, found := h.running[r.About]
 	delete(h.running, r.About)
 	if !found || session.IsShared(r) || r.Type != ledger.Voided && r.Outcome != ledger.Failed {
@@ -192,11 +195,7 @@ func (h *History) reliveEnd(ctx context.Context, r *ledger.Record, e *event.Even
 			past.pairing = session.PairingOf(e)
 			return past.undo(tx, new(ledger.Body))
 		}
-		keys := past.onError
-		if r.Released != nil && slices.ContainsFunc(r.Evaluations, func(e event.Evaluation) bool { return e.Rule == restarted }) {
-			keys = past.charges
-		}
-		_, err = limit.Release(tx, keys...)
+		_, err = limit.Release(tx, past.onError...)
 		return err
 	})
 }

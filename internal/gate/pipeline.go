@@ -82,6 +82,8 @@ type call struct {
 	event  *event.Event
 	inputs evalInputs
 
+	seeksPaused bool // its session has not been searched for a paused call that it repeats
+
 	// controls has what operators have set: freezes, pins and applied suggestions.
 	controls   store.Reader
 	definition *tooldef.Definition
@@ -119,6 +121,7 @@ type call struct {
 	maskedDigests   map[string]string
 	maskedParts     map[*limit.Charge][]maskedPart
 	approvalKey     func() string // it hashes the arguments once
+	restartKey      string        // the approvalKey, if it is restartable
 	deliveryDigest  string
 	transcriptEntry *transcriptEntry
 
@@ -134,16 +137,21 @@ type call struct {
 
 // decide decides a call. A repeat that cannot take the place of its first try is decided as any other call.
 func (g *Gate) decide(ctx context.Context, e *event.Event) (event.Decision, error) {
-	d, err := g.decideWith(ctx, e, g.replacementBy(e))
+	d, err := g.decideWith(ctx, e, g.replacementBy(e), true)
+	if found, isRepeat := errors.AsType[*pausedTryError](err); isRepeat {
+		d, err = g.decideWith(ctx, e, g.resumption(e, found.paused), false)
+	}
 	if errors.Is(err, errNotReplaced) {
-		return g.decideWith(ctx, e, nil)
+		return g.decideWith(ctx, e, nil, false)
 	}
 	return d, err
 }
 
-// decideWith judges a call, commits the decision, and signs its permit. If what
-// it was judged by changes before the commit, it judges again. The replacement may be nil.
-func (g *Gate) decideWith(ctx context.Context, e *event.Event, replacing *replacement) (d event.Decision, err error) {
+// decideWith judges a call, commits the decision, and signs its permit. If what it was judged by changes before the
+// commit, it judges again. The replacement may be nil. With seeksPaused, a paused call's repeat gets a pausedTryError.
+func (g *Gate) decideWith(
+	ctx context.Context, e *event.Event, replacing *replacement, seeksPaused bool,
+) (d event.Decision, err error) {
 	if err := g.CheckRestore(ctx); err != nil {
 		return d, err
 	}
@@ -158,7 +166,7 @@ func (g *Gate) decideWith(ctx context.Context, e *event.Event, replacing *replac
 		last := c
 		c = g.newCallOn(ctx, e, state)
 		c.inputs.fetched, c.opinions, c.lastRuling = last.inputs.fetched, last.opinions, last.lastRuling
-		c.showsLimits = last.showsLimits
+		c.showsLimits, c.seeksPaused = last.showsLimits, seeksPaused
 		controls := &store.ReadSet{Reader: c.inputs.state}
 		c.controls = controls
 		if !g.services.SendsRequests { // or a frozen caller could cause one more request

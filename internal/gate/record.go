@@ -166,6 +166,9 @@ func (c *call) prepare() error {
 	c.findMaskedParts()
 	c.pair()
 	c.approvalKey = sync.OnceValue(func() string { return approval.CallKey(c.event, c.scope.Args) })
+	if c.isRestartable() {
+		c.restartKey = c.approvalKey()
+	}
 	if !c.isDenied() {
 		c.record.encodeAhead()
 		if c.tool != nil && c.tool.MayAsk {

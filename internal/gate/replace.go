@@ -8,7 +8,7 @@ import (
 	"github.com/tollbar/tollbar/internal/state/store"
 )
 
-// replacement is the voiding of an open call, whose place a repeat of it takes. The repeat is judged as if the first
+// replacement is the voiding of an earlier call, whose place a repeat of it takes. The repeat is judged as if the first
 // call had never run. Both happen in one transaction, and only if the repeat is allowed, so that the charges and marks
 // of one of the two calls stand at every moment.
 type replacement struct {
@@ -16,6 +16,7 @@ type replacement struct {
 	call      *event.Event
 	allowance *allowance
 	denial    event.Decision
+	isPaused  bool // the call is kept in its session, and not in a ticket
 }
 
 // errNotReplaced rolls back the voiding of a call whose repeat is not allowed.
@@ -45,13 +46,21 @@ func (r *replacement) undoable() *allowance {
 
 // preview returns the state as it would be without the first call.
 func (r *replacement) preview(state store.Reader) (store.Reader, error) {
-	return store.Preview(state, func(tx store.Tx) error { return r.undoable().undo(tx, new(ledger.Body)) })
+	return store.Preview(state, func(tx store.Tx) error {
+		if err := r.claim(tx); err != nil {
+			return err
+		}
+		return r.undoable().undo(tx, new(ledger.Body))
+	})
 }
 
 // commit voids the first call and commits its repeat, or returns errNotReplaced.
 func (r *replacement) commit(c *call, controls *store.ReadSet) (d event.Decision, err error) {
 	void := r.gate.voiding(r.call, r.undoable(), &r.denial)
 	err = r.gate.store.Update(c.ctx, store.Synced, func(tx store.Tx) (err error) {
+		if err := r.claim(tx); err != nil {
+			return err
+		}
 		if err := void(tx); err != nil {
 			return err
 		}

@@ -133,22 +133,18 @@ func (r *result) judge(state store.Reader) (err error) {
 			break
 		}
 	}
-	if r.event.Restarted && r.outcome == ledger.Failed && r.call.Count <= 1 {
-		r.call.Releasable = r.call.Charges
-		r.note(restarted, "the tool starts again after its own pause, so this call's charges are given back")
+	if r.event.Restarted {
+		r.note(restarted, "the tool has paused itself, so this call counts unless an identical one takes its place")
 	}
 	if r.call.Shared {
 		r.vouched, r.call.Releasable = nil, nil
 		r.note(session.SharedID, "several calls have this id, so the result gives no fact or trust, and releases no charge")
 	}
-	if r.outcome != ledger.Failed {
+	if r.outcome != ledger.Failed || r.event.Restarted { // a tool may have acted before its pause
 		r.call.Releasable = nil
 	}
 	return nil
 }
-
-// restarted names the note on a result that gives back all of its call's charges.
-const restarted = "restarted"
 
 // toolOf returns a tool as it was classified for the result's call.
 func (r *result) toolOf(name string, definition *tooldef.Definition) *policy.Tool {
@@ -324,6 +320,12 @@ func (r *result) informSession(tx store.Tx, s *session.Session) error {
 	if !s.Made(r.call) {
 		return nil
 	}
+	if r.isPause() {
+		s.AddPaused(*r.call.Spent)
+		if err := s.Save(tx, r.event); err != nil {
+			return err
+		}
+	}
 	// Under a shared id, this may be the other call's result, so the change stays open.
 	wasChanging := !r.call.Shared && s.CloseChanges(r.call.Record)
 	if wasChanging || len(r.facts) > 0 {
@@ -354,9 +356,7 @@ func (c *call) pair() {
 // awaitResult stores an allowed call until its result comes.
 func (c *call) awaitResult(tx store.Tx, d *event.Decision, number int64) error {
 	o := session.OpenCall{Record: d.Record, Number: number, Releasable: c.releasable(), Definition: c.definition}
-	if c.tool.Permit == nil { // a permit can still be used
-		o.Charges = c.chargeKeys()
-	}
+	o.Spent = c.spent(d.Record)
 	if c.deliveryDigest != "" {
 		o.Delivery = &session.Delivery{Digest: c.deliveryDigest, Time: tx.Now().UTC(), Message: d.Question}
 	}

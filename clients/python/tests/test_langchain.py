@@ -339,3 +339,26 @@ def test_a_tool_that_pauses_is_charged_once(run):
         assert run(agent, config=config)["__interrupt__"]
         assert "__interrupt__" not in run(agent, Command(resume="the blue one"), config=config)
     assert paid == ["the blue one"] and len(model.results) == 2
+
+
+@pytest.mark.parametrize("is_resumed", [True, False])
+def test_a_paused_call_counts_until_another_gate_allows_its_repeat(run, is_resumed):
+    steps = []
+
+    def pay(amount: int):
+        """Pay."""
+        steps.append(amount)
+        steps.append(interrupt("Which card?"))
+
+    policy, saver = write_policy("tools: {pay: {limits: [{name: once, max: 1}]}}"), InMemorySaver()
+    model = Model(turns=[[("pay", {"amount": 1})], [("pay", {"amount": 2})]])
+    config = {"configurable": {"thread_id": "t"}}
+    with Gate(policy) as gate:
+        agent = create_agent(model, [pay], middleware=[TollbarMiddleware(gate, caller=ANN)], checkpointer=saver)
+        assert run(agent, config=config)["__interrupt__"]
+    with Gate(policy) as gate:
+        agent = create_agent(model, [pay], middleware=[TollbarMiddleware(gate, caller=ANN)], checkpointer=saver)
+        if is_resumed:
+            run(agent, Command(resume="blue"), config=config)
+        assert gate.check("pay", {"amount": 3}, caller=ANN).reason == "limit_exceeded"
+    assert steps == ([1, 1, "blue"] if is_resumed else [1])

@@ -71,6 +71,13 @@ func (r *Bound) Save(tx store.Tx, record int64) error {
 	return r.put(tx)
 }
 
+// UsedBy returns the approval that an earlier call has used, by its id and the CallKey. It can only be given back.
+func UsedBy(id, call string) *Bound {
+	used := &Bound{call: call}
+	used.ID, used.Status = id, Used
+	return used
+}
+
 // GiveBack lets an approval be used again, since its call did not run. It reads the request anew, which an operator
 // may have changed or erased meanwhile. If the call has asked again since, it closes that request, and returns its record.
 func (r *Bound) GiveBack(tx store.Tx) (superseded int64, err error) {

@@ -54,6 +54,12 @@ func NewChange(name string, key []any, length time.Duration) *Change {
 	return &Change{name: name, digest: Digest(name, key), length: length, key: key, shown: key}
 }
 
+// Applied returns a change that an earlier call has applied, by its digest. It can only be undone.
+func Applied(digest string) *Change { return &Change{digest: digest} }
+
+// Digest identifies the mark.
+func (c *Change) Digest() string { return c.digest }
+
 // Mask takes secrets out of the key that operators will see. With hasSecrets, no record gets the digest either, since
 // the key may be made from a secret without looking like one.
 func (c *Change) Mask(mask func([]any) []any, hasSecrets bool) {

@@ -34,7 +34,7 @@ type OpenCall struct {
 	Shared     bool              `json:"shared,omitempty"`
 	Arguments  json.RawMessage   `json:"arguments,omitempty"`
 	Releasable []limit.ChargeKey `json:"releasable,omitempty"`
-	Charges    []limit.ChargeKey `json:"charges,omitempty"` // all that a restart gives back
+	Spent      *Spent            `json:"spent,omitempty"` // if a repeat may take its place
 	Delivery   *Delivery         `json:"delivery,omitempty"`
 
 	Definition *tooldef.Definition `json:"-"` // that it was judged by, if it is kept in a ticket

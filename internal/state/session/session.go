@@ -70,6 +70,7 @@ type Session struct {
 	Expiry time.Duration `json:"expiry,omitempty"`
 
 	Holds       []Hold           `json:"holds,omitempty"`
+	Paused      []Spent          `json:"paused,omitempty"`
 	Changes     []openChange     `json:"changes,omitempty"`
 	StaleBefore map[string]int64 `json:"staleBefore,omitempty"` // by fact: what calls before this record gave is stale
 	MayHaveMore map[string]int64 `json:"mayHaveMore,omitempty"` // by fact: a call before this record may have added a key

@@ -243,7 +243,7 @@ def _outcome(call: Decision, result: Any, error: bool, timeout: bool) -> Event:
 
 
 def paused(call: Decision, result: Any = "") -> Event:
-    """Return the result of a call whose tool waits for a person, and then starts again. It gives back the call's charges."""
+    """Return the result of a call whose tool waits for a person, and then starts again. Its repeat takes its place."""
     return _outcome(call, result, error=True, timeout=False) | {"restarted": True}
 
 

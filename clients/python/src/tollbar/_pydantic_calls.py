@@ -23,9 +23,9 @@ from tollbar._adapter import Toolbox, refusal
 from tollbar._caller import Caller, holding, permit
 from tollbar._decision import Decision
 from tollbar._frameworks import as_told
-from tollbar._gate import Gate
+from tollbar._gate import Gate, paused
 from tollbar._guard import check_error, whole
-from tollbar._pydantic_history import last_response, nonce_of_yes, note, note_of, note_own_pause, output_members, take_paused_call
+from tollbar._pydantic_history import last_response, nonce_of_yes, note, note_of, note_own_pause, output_members
 
 Run = Callable[[dict[str, Any]], Awaitable[Any]]  # runs a tool with the judged arguments
 
@@ -41,7 +41,6 @@ class Calls:
 
     async def make(self, name: str, arguments: dict[str, Any], written: dict[str, Any], ctx: RunContext[Any], run: Run) -> Any:
         """Run a call if it is allowed, and return what the model may see. `written` is the arguments before validation."""
-        await self._release_paused(name, ctx)
         call = await self._judge(name, arguments, written, ctx)
         if not call:
             return ToolDenied(refusal(call))
@@ -60,19 +59,15 @@ class Calls:
         try:
             with holding(permit, call.permit):
                 return whole(await run(call.arguments))
-        except (CallDeferred, ApprovalRequired):  # it is reported when the run resumes
+        except CallDeferred:  # its result comes later
+            raise
+        except ApprovalRequired:  # the tool runs again from its start, and that call replaces this one
+            await self.gate._asend(paused(call))
             raise
         except BaseException as error:
             told = as_told(error)
             check_error(await self.gate.areport(call, told), told)
             raise
-
-    async def _release_paused(self, name: str, ctx: RunContext[Any]) -> None:
-        """Give back the charges of a call whose tool asked for approval itself, now that it starts again."""
-        paused = take_paused_call(ctx)
-        if paused is not None:
-            event = self.gate._event("result", self.caller, id=paused, tool=name, result="", error=True, restarted=True)
-            await self.gate._asend(event)  # if this is refused, the charges stay
 
     async def _judge(self, name: str, arguments: dict[str, Any], written: dict[str, Any], ctx: RunContext[Any]) -> Decision:
         """Decide a call, or defer it. An ask charges nothing, and the call comes here again once the app approves it."""

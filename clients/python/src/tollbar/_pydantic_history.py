@@ -12,8 +12,6 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, Tool
 _NOTES = "tollbar/deferred"
 # The key of a random id for each call that paused itself after it was allowed, and so needs another yes.
 _PAUSES = "tollbar/pauses"
-# The key of those ids for as long as the gate awaits a result under them.
-_UNREPORTED = "tollbar/unreported"
 
 
 def last_response(ctx: RunContext[Any]) -> ModelResponse | None:
@@ -36,15 +34,6 @@ def note_of(response: ModelResponse | None, call_id: str | None, key: str = _NOT
 def note_own_pause(ctx: RunContext[Any], event: str) -> None:
     """Note the id of the allowed call whose tool has paused. It also gives the call's next yes a nonce of its own."""
     note(ctx, {"id": event}, _PAUSES)
-    note(ctx, {"id": event}, _UNREPORTED)
-
-
-def take_paused_call(ctx: RunContext[Any]) -> str | None:
-    """Return, once, the id under which the running call was allowed before its tool paused."""
-    paused: str | None = note_of(last_response(ctx), ctx.tool_call_id, _UNREPORTED).get("id")
-    if paused is not None:
-        note(ctx, {}, _UNREPORTED)
-    return paused
 
 
 def nonce_of_yes(ctx: RunContext[Any]) -> str | None:

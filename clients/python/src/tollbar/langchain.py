@@ -109,7 +109,7 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         try:
             with holding(permit, call.permit):
                 output = handler(_judged(request, call))
-        except GraphInterrupt:  # the tool runs again from its start, and is charged then
+        except GraphInterrupt:  # the tool runs again from its start, and that call replaces this one
             self._gate._send(paused(call))
             raise
         except GraphBubbleUp:  # a jump in the graph, which is no outcome

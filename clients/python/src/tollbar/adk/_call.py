@@ -47,7 +47,7 @@ class Call:
         return await self._gate.areport(self._decision, result, error=error, timeout=is_unclear)
 
     def _is_paused(self) -> bool:
-        """Whether the tool has asked for credentials or a confirmation. ADK then runs it again, and it is charged then."""
+        """Whether the tool has asked for credentials or a confirmation. ADK then runs it again from its start."""
         actions = self.context.actions
         return self.context.function_call_id in (*actions.requested_auth_configs, *actions.requested_tool_confirmations)
 

@@ -1,0 +1,83 @@
+package gate
+
+import (
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/state/approval"
+	"github.com/tollbar/tollbar/internal/state/ledger"
+	"github.com/tollbar/tollbar/internal/state/mark"
+	"github.com/tollbar/tollbar/internal/state/session"
+	"github.com/tollbar/tollbar/internal/state/store"
+)
+
+// This file handles a tool that pauses itself, and is then called again from its start. It may have acted before the
+// pause, so its call stands until an identical one is allowed in its place. The session holds what that takes, since
+// another process may get the repeat.
+
+// restarted names the note on the result of a call whose tool has paused.
+const restarted = "restarted"
+
+// pausedTryError ends the first attempt at a call that repeats a paused one. The call's transaction reads the session
+// in any case, so looking there costs other calls no read.
+type pausedTryError struct{ paused *session.Spent }
+
+func (*pausedTryError) Error() string { return "the call repeats one that has paused" }
+
+// isRestartable reports whether the call may be either of the two. A permit stays usable after a pause, and the digest
+// of masked arguments would let their secret be guessed.
+func (c *call) isRestartable() bool {
+	e := c.event
+	isReported := e.Host.Ticket == nil && !e.Host.IsObserver() && !e.Run
+	return isReported && c.argumentsValid && c.tool.Permit == nil && !c.isMasked()
+}
+
+// spent returns what an allowed call has used up, or nil if no repeat may take that over.
+func (c *call) spent(record int64) *session.Spent {
+	if c.restartKey == "" {
+		return nil
+	}
+	spent := &session.Spent{Call: c.restartKey, Record: record, Charges: c.chargeKeys()}
+	for _, change := range c.marks {
+		spent.Marks = append(spent.Marks, change.Digest())
+	}
+	if c.request != nil && c.request.Status == approval.Used {
+		spent.Approval = c.request.ID
+	}
+	return spent
+}
+
+// isPause reports whether the result says that its tool has paused, and a repeat may replace its call.
+func (r *result) isPause() bool {
+	return r.event.Restarted && r.outcome == ledger.Failed && r.call.Spent != nil && !r.call.Shared
+}
+
+// resumption returns the replacement of a paused call by its repeat.
+func (g *Gate) resumption(repeat *event.Event, paused *session.Spent) *replacement {
+	// The first call has had its result, and its nonce stays used. An empty ticket pairs it with no open call.
+	first := *repeat
+	first.ID, first.Nonce, first.Host.Once, first.Host.Ticket = nil, "", nil, new(event.Ticket)
+	a := &allowance{pairing: session.PairingOf(&first), record: paused.Record, charges: paused.Charges}
+	for _, digest := range paused.Marks {
+		a.marks = append(a.marks, mark.Applied(digest))
+	}
+	if paused.Approval != "" {
+		a.approval = approval.UsedBy(paused.Approval, paused.Call)
+	}
+	const message = "The call's tool paused itself, and a repeat of the call has taken its place."
+	d := denial(&first, event.Unavailable, message)
+	return &replacement{gate: g, call: &first, allowance: a, denial: d, isPaused: true}
+}
+
+// claim takes a paused call out of its session, so that only one repeat replaces it.
+func (r *replacement) claim(tx store.Tx) error {
+	if !r.isPaused {
+		return nil
+	}
+	s, err := session.Load(tx, r.call)
+	if err != nil {
+		return err
+	}
+	if !s.RemovePaused(r.allowance.record) {
+		return errNotReplaced
+	}
+	return s.Save(tx, r.call)
+}

@@ -1,0 +1,115 @@
+package gate_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/gate"
+	"github.com/tollbar/tollbar/internal/outside"
+	"github.com/tollbar/tollbar/internal/state/approval"
+	"github.com/tollbar/tollbar/internal/state/ledger"
+	"github.com/tollbar/tollbar/internal/testing/testkit"
+)
+
+const payOnce = `
+tools:
+  pay:
+    schema: true
+    limits: [{name: once, max: 1, release: on-error}]
+    marks: {paid: {for: 1h}}
+    rules: [{name: even, require: "session.called('erase') != 1"}]
+  erase: {schema: true}
+  ship: {schema: true, rules: [{name: unpaid, require: "!marked('paid')"}]}
+  wire: {schema: true, rules: [{name: small, require: args.amount < 10, else: ask}]}
+  read: {schema: true, limits: [{name: few, max: 33}]}
+`
+
+// tries sends a call under an id, and checks its verdict.
+func (f *fixture) tries(want event.Verdict, id int, tool string, amount int) event.Decision {
+	f.t.Helper()
+	d := f.send(fmt.Sprintf(`"id":%d,`, id) + callOf(tool, fmt.Sprintf(`{"amount":%d}`, amount)))
+	if d.Verdict != want {
+		f.t.Fatalf("call %d: got %s, want %s", id, summary(d), want)
+	}
+	return d
+}
+
+func (f *fixture) pauses(id int) {
+	f.t.Helper()
+	if d := f.send(fmt.Sprintf(`"type":"result","id":%d,"result":"","error":true,"restarted":true`, id)); !d.Allowed() {
+		f.t.Fatal(summary(d))
+	}
+}
+
+func TestAPausedCallStandsUntilItsRepeatIsAllowed(t *testing.T) {
+	f := newFixture(t, payOnce)
+	f.tries(event.Allow, 1, "pay", 5)
+	f.tries(event.Deny, 2, "pay", 5) // it has not paused
+	f.pauses(1)
+	f = f.reopen(payOnce)
+	f.tries(event.Deny, 3, "pay", 6)
+	f.tries(event.Allow, 4, "erase", 0)
+	f.tries(event.Deny, 5, "pay", 5) // a rule refuses the repeat
+	f.tries(event.Allow, 6, "erase", 0)
+	f.tries(event.Deny, 7, "pay", 6)
+	f.tries(event.Deny, 8, "ship", 0)
+	f.tries(event.Allow, 9, "pay", 5)
+	f.tries(event.Deny, 10, "pay", 5)
+	f.tries(event.Deny, 11, "ship", 0)
+	f.replaysAlike()
+}
+
+func TestOnlyOneOfManyRepeatsReplacesAPausedCall(t *testing.T) {
+	f := newFixture(t, payOnce)
+	f.tries(event.Allow, 1, "pay", 5)
+	f.pauses(1)
+	verdicts := make(chan string)
+	for range 8 {
+		go func() { verdicts <- string(f.send(callOf("pay", `{"amount":5}`)).Verdict) }()
+	}
+	var all string
+	for range 8 {
+		all += <-verdicts + " "
+	}
+	if strings.Count(all, "allow") != 1 {
+		t.Error(all)
+	}
+}
+
+func TestAPausedCallsApprovalCoversOnlyItsRepeat(t *testing.T) {
+	f := newFixture(t, payOnce)
+	f.answer(f.tries(event.Ask, 1, "wire", 20), approval.Approved)
+	f.tries(event.Allow, 2, "wire", 20)
+	f.pauses(2)
+	f.tries(event.Ask, 3, "wire", 21)
+	f.tries(event.Allow, 4, "wire", 20)
+	f.pauses(4)
+	f.tries(event.Allow, 5, "wire", 20)
+	f.tries(event.Ask, 6, "wire", 20)
+}
+
+func TestTheOldestOfTooManyPausedCallsStaysCharged(t *testing.T) {
+	f := newFixture(t, payOnce)
+	for id := range 33 {
+		f.tries(event.Allow, id, "read", id)
+		f.pauses(id)
+	}
+	f.tries(event.Deny, 40, "read", 0)
+	f.tries(event.Allow, 41, "read", 1)
+}
+
+// replaysAlike checks that a replay of the ledger decides each call as the gate did.
+func (f *fixture) replaysAlike() {
+	h, err := gate.OpenHistory(f.t.Context(), f.Policy, gate.Config{Connect: outside.Offline})
+	testkit.Check(f.t, err)
+	defer h.Close()
+	testkit.Check(f.t, ledger.Each(f.t.Context(), f.View(f.t.Context()), 0, func(r *ledger.Record) error {
+		d, err := h.Relive(f.t.Context(), r)
+		if d != nil && d.Verdict != r.Decision {
+			f.t.Errorf("record %d is replayed as %s", r.Number, summary(*d))
+		}
+		return err
+	}))
+}
