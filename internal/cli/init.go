@@ -203,6 +203,22 @@ func (a *app) create(dir string, files []newFile, mode os.FileMode) (err error) 
 	return a.printTable(table)
 }
 
+// entryFlags returns the flags with which a client's entry finds this policy, state and keys. A client may start it in
+// another folder and with another environment.
+func (a *app) entryFlags(policyFile, state string) (flags []string, err error) {
+	flags = []string{"--policy", policyFile, "--state", state}
+	keyDir := a.settings.Gate.KeyDir
+	switch {
+	case keyDir != "":
+		keyDir, err = filepath.Abs(keyDir)
+	case store.IsPostgres(state):
+		keyDir, err = store.KeyDir(state)
+	default:
+		return flags, nil
+	}
+	return append(flags, "--key-dir", keyDir), err
+}
+
 // printSnippet prints the entry for an MCP client's settings. Every path in it is absolute, since a client starts its
 // servers in a folder of its own.
 func (a *app) printSnippet(policyFile, state string, server []string) error {
@@ -210,7 +226,11 @@ func (a *app) printSnippet(policyFile, state string, server []string) error {
 	if err != nil {
 		return err
 	}
-	args := []string{"mcp", "--policy", policyFile, "--state", state, "--"}
+	flags, err := a.entryFlags(policyFile, state)
+	if err != nil {
+		return err
+	}
+	args := slices.Concat([]string{"mcp"}, flags, []string{"--"})
 	if a.serverURL != "" {
 		args = append(args[:len(args)-1], "--url", a.serverURL)
 		for _, header := range a.serverHeaders {

@@ -196,18 +196,9 @@ func (c *clientRun) install() error {
 
 // gateCommand returns a command with every path in full, since a client starts it in a folder of its own.
 func (c *clientRun) gateCommand() (gate clientconfig.Gate, err error) {
-	gate.Flags = []string{"--policy", c.policyFile, "--state", c.state}
-	keyDir := c.settings.Gate.KeyDir
-	if keyDir == "" && store.IsPostgres(c.state) {
-		keyDir, err = store.KeyDir(c.state)
-	} else if keyDir != "" {
-		keyDir, err = filepath.Abs(keyDir)
-	}
+	gate.Flags, err = c.entryFlags(c.policyFile, c.state)
 	if err != nil {
 		return gate, err
-	}
-	if keyDir != "" {
-		gate.Flags = append(gate.Flags, "--key-dir", keyDir)
 	}
 	gate.Program, err = hostconfig.OwnProgram()
 	return gate, err
