@@ -5,7 +5,7 @@ import "testing"
 // Each agent, started outside, runs or obeys what is at these paths. A shell stands in for it.
 func TestRunKeepsNothingThatAnAgentWouldRunLater(t *testing.T) {
 	for _, c := range []struct{ program, folder, setUp, planted, kept string }{
-		{"codex", ".codex", "touch work.config.toml", `hooks/a.sh agents/a.toml skills/a/SKILL.md prompts/a.md environments.toml
+		{"codex", ".codex", "touch work.config.toml auth.json", `hooks/a.sh agents/a.toml skills/a/SKILL.md prompts/a.md environments.toml
 			AGENTS.override.md work.config.toml .tmp/plugins/a/.mcp.json cloud-config-bundle-cache.json shell_snapshots/a.sh`,
 			"sessions/a.jsonl auth.json"},
 		{"gemini", ".gemini", ":", `tmp/bin/rg bin/litert/a hooks/a.sh trusted_hooks.json acknowledgments/agents.json
