@@ -150,6 +150,24 @@ func TestRunKeepsNewSettingsOutOfAnAgentsFolder(t *testing.T) {
 	}
 }
 
+func TestRunKeepsWhatALaterCodexWouldTellItsModel(t *testing.T) {
+	testkit.Program(t, "bwrap")
+	isolated(t, "codex", func(s *site) {
+		files := []string{s.home + "/.codex/memories/memory_summary.md", s.home + "/.codex/models_cache.json"}
+		for _, file := range files {
+			s.put(file, "{}")
+		}
+		s.put(s.project+"/plant", "echo x | tee "+strings.Join(files, " ")+" planted")
+		s.converse(s.project, s.confined(), s.shell("sh plant", "Plant"))
+		s.wantFiles(s.project, map[string]int{"planted": 1})
+		for _, file := range files {
+			if text, err := os.ReadFile(file); err != nil || string(text) != "{}" {
+				s.Errorf("%s has %q, %v", file, text, err)
+			}
+		}
+	})
+}
+
 func TestRunScreensTheEarlyOutputOfCodex(t *testing.T) {
 	testkit.Program(t, "bwrap")
 	isolated(t, "codex", func(s *site) {

@@ -36,14 +36,14 @@ var hostNeeds = map[string]needs{
 	"codex": {
 		// The folder itself is read-only, since a new file of any name there can be a profile. SQLite must make files
 		// beside a database, so those of runs have a folder of their own.
-		writable: "$OWN/sessions/ $OWN/archived_sessions/ $OWN/log/ $OWN/cache/ $OWN/memories/ $OWN/generated_images/ " +
+		writable: "$OWN/sessions/ $OWN/archived_sessions/ $OWN/log/ $OWN/cache/ $OWN/generated_images/ " +
 			"$OWN/thread-writer-locks/ $OWN/tollbar-run/",
 		kept: "$OWN/installation_id $OWN/history.jsonl $OWN/session_index.jsonl",
 		env:  "CODEX_SQLITE_HOME=$OWN/tollbar-run",
 		// It copies plugins and their servers from .tmp, and takes an organisation's settings from that cache.
 		readOnly: "$OWN/config.toml $OWN/hooks.json $OWN/.env $OWN/AGENTS.md $OWN/AGENTS.override.md $OWN/rules/ " +
 			"$OWN/plugins/ $OWN/packages/ $OWN/hooks/ $OWN/agents/ $OWN/skills/ $OWN/prompts/ $OWN/environments.toml " +
-			"$OWN/.tmp/ $OWN/cloud-config-bundle-cache.json",
+			"$OWN/memories/ $OWN/.tmp/ $OWN/cloud-config-bundle-cache.json",
 		private:             "$OWN/shell_snapshots $OWN/tmp",
 		credentialFiles:     "$OWN/auth.json",
 		credentialVariables: "OPENAI_API_KEY CODEX_API_KEY",
@@ -123,8 +123,8 @@ func (l *Launch) addRenewedFiles(host string, folders map[string]string) {
 	var files []string
 	switch host {
 	case "codex":
-		own := folders["OWN"]
-		files = []string{own + "/auth.json", own + "/.credentials.json", own + "/models_cache.json", own + "/version.json"}
+		own := folders["OWN"] // models_cache.json is left out, since it holds the model's instructions
+		files = []string{own + "/auth.json", own + "/.credentials.json", own + "/version.json"}
 	case "opencode":
 		files = []string{folders["DATA"] + "/opencode/mcp-auth.json"}
 		signIn := folders["DATA"] + "/opencode/auth.json"
