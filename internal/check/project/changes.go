@@ -49,7 +49,7 @@ func PlacesOf(root, name string) ([]string, error) {
 	defer cancel()
 	r, err := realRepository(ctx, root, root)
 	if err != nil {
-		return []string{root}, nil //nolint:nilerr // without Git, a name stands for no object
+		return []string{root}, nil // without Git, a name stands for no object
 	}
 	object := name + "^{}" // what a tag points to
 	kind, err := r.run("cat-file", "-t", "--end-of-options", object)

@@ -98,8 +98,8 @@ func clearIndex(tx store.Tx, spans ...Span) error {
 func Index(ctx, enough context.Context, s store.Store) error {
 	for {
 		least, mostBlocks := int64(leastStep), int64(stepBlocks)
-		isEnough := enough.Err() != nil
-		if isEnough {
+		hasTime := enough.Err() == nil
+		if !hasTime {
 			least, mostBlocks = blockSize, 1
 		}
 		next, err := nextStep(s.View(ctx), least, mostBlocks)
@@ -110,7 +110,7 @@ func Index(ctx, enough context.Context, s store.Store) error {
 			return fmt.Errorf("the records are not all indexed: %w", err)
 		}
 		// To go on after reaching the end would chase a busy gate with tiny steps.
-		if next == nil || next.isLast || isEnough {
+		if next == nil || next.isLast || !hasTime {
 			return nil
 		}
 	}
