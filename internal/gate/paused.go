@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"strings"
+
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/state/approval"
 	"github.com/tollbar/tollbar/internal/state/ledger"
@@ -15,6 +17,9 @@ import (
 
 // restarted names the note on the result of a call whose tool has paused.
 const restarted = "restarted"
+
+// maxRestarts bounds how often one charge and one approval are taken over, since the tool may act each time.
+const maxRestarts = 3
 
 // pausedTryError ends the first attempt at a call that repeats a paused one. The call's transaction reads the session
 // in any case, so looking there costs other calls no read.
@@ -36,6 +41,7 @@ func (c *call) spent(record int64) *session.Spent {
 		return nil
 	}
 	spent := &session.Spent{Call: c.restartKey, Record: record, Charges: c.chargeKeys()}
+	spent.Cost, spent.Restarts = c.costDigest(), c.restarts
 	for _, change := range c.marks {
 		spent.Marks = append(spent.Marks, change.Digest())
 	}
@@ -45,9 +51,23 @@ func (c *call) spent(record int64) *session.Spent {
 	return spent
 }
 
+// costDigest returns a digest of what an allowed call charges and marks. Equal arguments can differ in that, if a
+// limit or a mark reads a fact.
+func (c *call) costDigest() string {
+	var parts []string
+	for _, ch := range c.charges {
+		parts = append(parts, ch.Key().Counter, ch.Amount.RatString())
+	}
+	for _, change := range c.marks {
+		parts = append(parts, change.Digest())
+	}
+	return store.Digest(strings.Join(parts, "\n"))
+}
+
 // isPause reports whether the result says that its tool has paused, and a repeat may replace its call.
 func (r *result) isPause() bool {
-	return r.event.Restarted && r.outcome == ledger.Failed && r.call.Spent != nil && !r.call.Shared
+	isReplaceable := r.call.Spent != nil && r.call.Spent.Restarts < maxRestarts && !r.call.Shared
+	return r.event.Restarted && r.outcome == ledger.Failed && isReplaceable
 }
 
 // resumption returns the replacement of a paused call by its repeat.
@@ -64,12 +84,12 @@ func (g *Gate) resumption(repeat *event.Event, paused *session.Spent) *replaceme
 	}
 	const message = "The call's tool paused itself, and a repeat of the call has taken its place."
 	d := denial(&first, event.Unavailable, message)
-	return &replacement{gate: g, call: &first, allowance: a, denial: d, isPaused: true}
+	return &replacement{gate: g, call: &first, allowance: a, denial: d, paused: paused}
 }
 
 // claim takes a paused call out of its session, so that only one repeat replaces it.
 func (r *replacement) claim(tx store.Tx) error {
-	if !r.isPaused {
+	if r.paused == nil {
 		return nil
 	}
 	s, err := session.Load(tx, r.call)

@@ -90,6 +90,30 @@ func TestAPausedCallsApprovalCoversOnlyItsRepeat(t *testing.T) {
 	f.tries(event.Ask, 6, "wire", 20)
 }
 
+func TestOneChargeCoversThreeRestarts(t *testing.T) {
+	f := newFixture(t, payOnce)
+	for id := range 4 {
+		f.tries(event.Allow, id, "pay", 5)
+		f.pauses(id)
+	}
+	f.tries(event.Deny, 4, "pay", 5)
+}
+
+func TestARepeatThatChargesAnotherCounterReplacesNothing(t *testing.T) {
+	f := newFixture(t, `
+tools:
+  next: {schema: true}
+  pay: {schema: true, limits: [{name: once, max: 1, per: "session.called('next') == 1"}]}
+`)
+	f.tries(event.Allow, 1, "pay", 5)
+	f.pauses(1)
+	f.tries(event.Allow, 2, "next", 0)
+	f.tries(event.Allow, 3, "pay", 5)
+	f.tries(event.Allow, 4, "next", 0)
+	f.tries(event.Deny, 5, "pay", 6) // the first counter is still charged
+	f.tries(event.Allow, 6, "pay", 5)
+}
+
 func TestTheOldestOfTooManyPausedCallsStaysCharged(t *testing.T) {
 	f := newFixture(t, payOnce)
 	for id := range 33 {

@@ -83,6 +83,7 @@ type call struct {
 	inputs evalInputs
 
 	seeksPaused bool // its session has not been searched for a paused call that it repeats
+	restarts    int  // how many paused calls have had its place
 
 	// controls has what operators have set: freezes, pins and applied suggestions.
 	controls   store.Reader

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/state/ledger"
+	"github.com/tollbar/tollbar/internal/state/session"
 	"github.com/tollbar/tollbar/internal/state/store"
 )
 
@@ -16,7 +17,7 @@ type replacement struct {
 	call      *event.Event
 	allowance *allowance
 	denial    event.Decision
-	isPaused  bool // the call is kept in its session, and not in a ticket
+	paused    *session.Spent // set if the call is kept in its session, and not in a ticket
 }
 
 // errNotReplaced rolls back the voiding of a call whose repeat is not allowed.
@@ -57,6 +58,9 @@ func (r *replacement) preview(state store.Reader) (store.Reader, error) {
 // commit voids the first call and commits its repeat, or returns errNotReplaced.
 func (r *replacement) commit(c *call, controls *store.ReadSet) (d event.Decision, err error) {
 	void := r.gate.voiding(r.call, r.undoable(), &r.denial)
+	if r.paused != nil {
+		c.restarts = r.paused.Restarts + 1
+	}
 	err = r.gate.store.Update(c.ctx, store.Synced, func(tx store.Tx) (err error) {
 		if err := r.claim(tx); err != nil {
 			return err
@@ -65,10 +69,13 @@ func (r *replacement) commit(c *call, controls *store.ReadSet) (d event.Decision
 			return err
 		}
 		d, err = c.commit(tx, controls)
-		if err == nil && !d.Allowed() {
+		if err != nil {
+			return err
+		}
+		if !d.Allowed() || r.paused != nil && r.paused.Cost != c.costDigest() {
 			return errNotReplaced
 		}
-		return err
+		return nil
 	}, controls.Plan, r.gate.planEvent(c.event), c.plan)
 	if err == nil {
 		r.call.Host.Ticket.Call = nil

@@ -113,7 +113,9 @@ func (r *review) checkPatches(s search, c *command, w searchWords, line []*comma
 	if !isNarrowed || !r.areFiles(pathspecs) { // a file that is named is checked by its name
 		r.checkFinished(s, err)
 	}
-	r.checkPrinted(s, append(files, r.committedBy(line)...), err)
+	committed, failure := r.committedBy(line)
+	r.checkFinished(s, failure) // after any other error of Git's, the line fails too
+	r.checkPrinted(s, append(files, committed...), err)
 }
 
 // areFiles reports whether each word names a file that exists, and so no folder or pattern.
@@ -237,13 +239,16 @@ func (r *review) differingFiles(revisions []string) ([]string, error) {
 }
 
 // committedBy returns the files that a line may stage or commit, before it prints them.
-func (r *review) committedBy(line []*command) (files []string) {
+func (r *review) committedBy(line []*command) (files []string, err error) {
 	for _, c := range line {
 		args := gitCommand(c.args)
 		if c.program != "git" || len(args) == 0 || !among(args[0], "add commit") {
 			continue
 		}
-		changed, untracked, _ := project.Uncommitted(r.root) // if Git fails here, so does the line
+		changed, untracked, err := project.Uncommitted(r.root)
+		if err != nil {
+			return files, err
+		}
 		if args[0] == "commit" {
 			files = append(files, changed...)
 			continue
@@ -256,5 +261,5 @@ func (r *review) committedBy(line []*command) (files []string) {
 			}
 		}
 	}
-	return files
+	return files, nil
 }

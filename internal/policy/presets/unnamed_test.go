@@ -159,11 +159,12 @@ func TestAHistoryThatCannotBeListedAsks(t *testing.T) {
 	git, err := exec.LookPath("git")
 	testkit.Check(t, err)
 	bin := t.TempDir()
-	endless := "#!/bin/sh\ncase \"$*\" in *--name-only*) exec cat /dev/zero;; esac\nexec " + git + ` "$@"`
+	endless := "#!/bin/sh\ncase \"$*\" in *--name-only*|*--porcelain*) exec cat /dev/zero;; esac\nexec " + git + ` "$@"`
 	testkit.Check(t, os.WriteFile(filepath.Join(bin, "git"), []byte(endless), 0o700))
 	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 	a.expect(unknown, calls)
 	a.expect(allowed, "git log -p -- src/app.py\ngit log --oneline")
+	a.expect(unknown, "git add -A && git commit -m Change && git log -p -- src/app.py")
 	a.expect(secret, "git log -p -- .env")
 }
 

@@ -16,6 +16,8 @@ type Spent struct {
 	Charges  []limit.ChargeKey `json:"charges,omitempty"`
 	Marks    []string          `json:"marks,omitempty"` // their digests
 	Approval string            `json:"approval,omitempty"`
+	Cost     string            `json:"cost"`               // the digest of its counters, amounts and marks
+	Restarts int               `json:"restarts,omitempty"` // how many calls have had its place before it
 }
 
 // AddPaused notes a call whose tool has paused itself. The caller saves the session.
