@@ -27,8 +27,8 @@ type pausedTryError struct{ paused *session.Spent }
 
 func (*pausedTryError) Error() string { return "the call repeats one that has paused" }
 
-// isRestartable reports whether the call may be either of the two. A permit stays usable after a pause, and the digest
-// of masked arguments would let their secret be guessed.
+// isRestartable reports whether the call may replace a paused call, or be replaced after its own pause. A permit rules
+// that out, since it stays usable. So do masked arguments, whose stored digest would let their secret be guessed.
 func (c *call) isRestartable() bool {
 	e := c.event
 	isReported := e.Host.Ticket == nil && !e.Host.IsObserver() && !e.Run

@@ -20,7 +20,7 @@ type replacement struct {
 	paused    *session.Spent // set if the call is kept in its session, and not in a ticket
 }
 
-// errNotReplaced rolls back the voiding of a call whose repeat is not allowed.
+// errNotReplaced rolls back the voiding of a call whose repeat is not allowed, or would charge or mark otherwise.
 var errNotReplaced = errors.New("the repeat is not allowed")
 
 // replacementBy returns the replacement that a call asks for, or nil.
