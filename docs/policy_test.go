@@ -26,12 +26,14 @@ func TestPolicyPageIsCurrent(t *testing.T) {
 	w.findSections(w.root, "")
 	for _, section := range w.sections {
 		w.page.Block("## %s", section.Title)
-		w.page.Paragraph("These keys go under " + codeList(w.places[section], "or") + ".")
+		opening := "These keys go under " + codeList(w.places[section], "or") + ". "
 		for paragraph := range strings.SplitSeq(section.Description, "\n\n") {
 			if !slices.Contains(w.meanings, paragraph) {
-				w.page.Paragraph(paragraph)
+				w.page.Paragraph(opening + paragraph)
+				opening = ""
 			}
 		}
+		w.page.Paragraph(opening)
 		w.writeKeys(section)
 	}
 	w.page.Check(t, "policy.md", *update)
@@ -137,7 +139,7 @@ func (w *policyWriter) findSections(s *subschema, prefix string) {
 
 // writeKeys writes the table of a section's keys, and then names the keys that it shares with other sections.
 func (w *policyWriter) writeKeys(section *subschema) {
-	w.page.Table([]string{"Key", "Value", "Default", "Meaning"}, w.rows(section, ""))
+	w.page.Table([]string{"Key", "Value", "Meaning"}, w.rows(section, ""))
 	var owners []*subschema
 	shared := map[*subschema][]string{}
 	for _, p := range section.Properties {
@@ -170,15 +172,15 @@ func (w *policyWriter) rows(s *subschema, prefix string) (rows [][]string) {
 		w.meanings = append(w.meanings, meaning)
 		byDefault := ""
 		if slices.Contains(s.Required, p.name) {
-			byDefault = "required"
+			byDefault = " (required)"
 		} else if value := cmp.Or(p.Default, resolved.Default); value != nil {
-			byDefault = code(value)
+			byDefault = " (default: " + code(value) + ")"
 		}
 		if section, _ := w.sectionOf(p.subschema); section != nil {
-			rows = append(rows, []string{code(key), link(section), byDefault, meaning})
+			rows = append(rows, []string{code(key), link(section) + byDefault, meaning})
 			continue
 		}
-		rows = append(rows, []string{code(key), w.valueOf(p.subschema), byDefault, meaning})
+		rows = append(rows, []string{code(key), w.valueOf(p.subschema) + byDefault, meaning})
 		rows = slices.Concat(rows, w.rows(p.subschema, key+"."), w.rows(p.Values, key+".NAME."))
 	}
 	return rows
@@ -209,7 +211,7 @@ func (w *policyWriter) valueOf(s *subschema) string {
 			words = append(words, cmp.Or(typeWords[name], fmt.Sprint(name)))
 		}
 	}
-	return joinWords(words, "or")
+	return manual.JoinWords(words, "or")
 }
 
 // typeWords has YAML's words for JSON Schema's types, where they differ.
@@ -226,14 +228,5 @@ func codeList(values []string, conjunction string) string {
 	for _, value := range values {
 		words = append(words, code(value))
 	}
-	return joinWords(words, conjunction)
-}
-
-// joinWords writes a list as "a, b or c".
-func joinWords(words []string, conjunction string) string {
-	last := len(words) - 1
-	if last == 0 {
-		return words[0]
-	}
-	return strings.Join(words[:last], ", ") + " " + conjunction + " " + words[last]
+	return manual.JoinWords(words, conjunction)
 }

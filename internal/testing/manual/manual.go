@@ -88,3 +88,12 @@ func (p *Page) Check(t *testing.T, name string, update bool) {
 		t.Errorf("docs/%s is out of date: run `make reference`", name)
 	}
 }
+
+// JoinWords writes a list as "a, b or c".
+func JoinWords(words []string, conjunction string) string {
+	last := len(words) - 1
+	if last == 0 {
+		return words[0]
+	}
+	return strings.Join(words[:last], ", ") + " " + conjunction + " " + words[last]
+}
