@@ -10,6 +10,7 @@ import (
 	"github.com/tollbar/tollbar/internal/state/store"
 )
 
+// maxFindings is how many findings are kept, besides those in force.
 const maxFindings = 1000
 
 // Sweep deletes the detectors' expired memories, and the findings that are beyond the bound.

@@ -15,8 +15,9 @@ import (
 const (
 	// shortestPart is the least of a secret that is looked for where a message has cut it short.
 	shortestPart = 8
-	maxHidden    = 1000
-	unscreened   = "[withheld: it could not be screened]"
+	// maxHidden is how many secrets a mask remembers. Past it, all are still masked, but messages are withheld.
+	maxHidden  = 1000
+	unscreened = "[withheld: it could not be screened]"
 )
 
 // Mask masks a series of values, and remembers the secrets that it has found in them.

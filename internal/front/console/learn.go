@@ -18,8 +18,10 @@ import (
 
 // This file has the part of Asks that runs `learn`, in the background and on the latest records of a period.
 
+// maxLearnTime is how long the work on a proposal may take.
 const maxLearnTime = 5 * time.Minute
 
+// maxLearnedRecords is how many of the latest records a proposal reads.
 var maxLearnedRecords = 10_000
 
 // learner works out one proposal at a time, and keeps the latest.

@@ -13,6 +13,7 @@ import (
 	"github.com/tollbar/tollbar/internal/state/ledger"
 )
 
+// maxVerifyTime is how long a verification that the console starts may take.
 const maxVerifyTime = 30 * time.Minute
 
 // verifier runs one verification at a time. The state keeps the result.

@@ -12,6 +12,7 @@ import (
 // A client's history lacks the calls that were refused in an answer's earlier rounds. This file keeps them with the
 // session and puts them back, so that the model remembers them, and its signed reasoning stands where it was written.
 
+// Bounds on the refusals that the model is reminded of. Older ones are left out.
 const (
 	maxPastAnswers   = 64
 	maxPastBytes     = 1 << 20

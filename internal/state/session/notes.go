@@ -96,7 +96,8 @@ func PlanNote(tx store.Tx, e *event.Event) {
 	}
 }
 
-// ReadHistory returns a session's notes, with those of its caller's latest connections.
+// ReadHistory returns a session's notes, with those of its caller's latest connections. A call's commit does not
+// check them again, since the model wrote the call before it could read a later result.
 func (s *Session) ReadHistory(r store.Reader, e *event.Event) (h *origin.History, err error) {
 	h = &origin.History{Incomplete: s.NotesLost}
 	if h.Notes, err = readNotes(r, s); err != nil || !e.Host.SeesNoPrompt {
