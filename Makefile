@@ -136,28 +136,58 @@ faults:
 soak:
 	go test ./internal/testing/faults -count=1 -timeout 30m -v -run Soak -soak 10m
 
+BENCHMARKS := $(addprefix bench-,mcp origins scale size fair gateway peers serve hook run coding python \
+	typescript model watch sandbox ledger console schema screen recordings)
+.PHONY: $(BENCHMARKS)
+
+# Runs one benchmark at a time, goes on past one that fails or misses its target, and names those at the end.
 # Give POSTGRES the URL of an empty database to have that measured too.
 bench: build $(MODULES)
+	@failed=; for target in $(BENCHMARKS); do \
+		$(MAKE) --no-print-directory --assume-old=build $$target || failed="$$failed $$target"; \
+	done; test -z "$$failed" || { echo "failed, or missed a target:$$failed"; exit 1; }
+
+bench-mcp: build
 	python3 bench/mcp/latency.py bin/tollbar
+bench-origins: build
 	python3 -B bench/mcp/origins.py bin/tollbar
+bench-scale:
 	go run ./bench/scale
+bench-size: build
 	go run ./bench/size bin/tollbar
+bench-fair: build
 	go run ./bench/fair bin/tollbar
+bench-gateway: build
 	go run ./bench/gateway bin/tollbar
+bench-peers:
 	cd bench/peers && go run .
+bench-serve: build
 	go run ./bench/serve bin/tollbar $(POSTGRES)
+bench-hook: build
 	go run ./bench/hook bin/tollbar
+bench-run:
 	go test ./internal/cli -run '^$$' -bench RunStart -benchtime 30x
+bench-coding:
 	go test ./bench/coding -count=1 -v
+bench-python: build
 	PYTHONPATH=clients/python/src python3 bench/python/overhead.py bin/tollbar
+bench-typescript: build $(MODULES)
 	$(NODE) clients/typescript/bench/overhead.ts bin/tollbar
+bench-model: build
 	go run ./bench/model bin/tollbar
+bench-watch:
 	go run ./bench/watch
+bench-sandbox:
 	go run ./bench/sandbox
+bench-ledger: build
 	go run ./bench/ledger bin/tollbar
+bench-console:
 	go run ./bench/console
+bench-schema:
 	go test ./internal/check/schema -run '^$$' -bench Filter -benchtime 30x
+bench-screen:
 	go test ./internal/check/screen -count=1 -run TestRate -bench Prose -v
+bench-recordings:
 	go test ./bench/tau ./bench/agentdojo -count=1 -run Recordings -v
 
 # Downloads llama.cpp and a model of 3.4 GB.

@@ -9,7 +9,6 @@ import (
 	"net/netip"
 	"net/url"
 	"path/filepath"
-	"regexp"
 
 	"google.golang.org/api/option"
 	"google.golang.org/grpc"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/tollbar/tollbar"
 	"github.com/tollbar/tollbar/internal/setup"
+	"github.com/tollbar/tollbar/internal/text/lazy"
 	"github.com/tollbar/tollbar/internal/text/textfile"
 )
 
@@ -30,12 +30,12 @@ func Enable() tollbar.Option {
 	return tollbar.Option(setup.NewOption(func(s *setup.Settings) { s.EnableKeys("gcpkms", open) }))
 }
 
-var uriSyntax = regexp.MustCompile(`^gcpkms://(projects/[^/?]+/locations/[^/?]+/keyRings/[^/?]+/cryptoKeys/[^/?]+/cryptoKeyVersions/[^/?]+)(?:\?(.*))?$`)
+var uriSyntax = lazy.Regexp(`^gcpkms://(projects/[^/?]+/locations/[^/?]+/keyRings/[^/?]+/cryptoKeys/[^/?]+/cryptoKeyVersions/[^/?]+)(?:\?(.*))?$`)
 
 // parse returns the key version's name, and how to reach it. The URI must say
 // whose credentials to use, so that no key signs as the machine by accident.
 func parse(uri string) (name string, options []option.ClientOption, err error) {
-	match := uriSyntax.FindStringSubmatch(uri)
+	match := uriSyntax().FindStringSubmatch(uri)
 	if match == nil {
 		return "", nil, errors.New("name a key's version: gcpkms://projects/P/locations/L/keyRings/R/cryptoKeys/K/cryptoKeyVersions/1?credentials=FILE")
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/tollbar/tollbar/internal/policy/settings"
 	"github.com/tollbar/tollbar/internal/setup"
 	"github.com/tollbar/tollbar/internal/text/hint"
+	"github.com/tollbar/tollbar/internal/text/lazy"
 	"github.com/tollbar/tollbar/internal/text/textfile"
 )
 
@@ -38,7 +38,7 @@ var (
 	// Tools print these with every URI. They describe the token or key, and choose nothing.
 	descriptions = []string{"model", "manufacturer", "type"}
 
-	oneVariable = regexp.MustCompile(`^\$\{\w+\}$`)
+	oneVariable = lazy.Regexp(`^\$\{\w+\}$`)
 )
 
 func parse(uri string) (p place, err error) {
@@ -67,7 +67,7 @@ func parse(uri string) (p place, err error) {
 
 func readPIN(value, file string) (string, error) {
 	switch {
-	case oneVariable.MatchString(value):
+	case oneVariable().MatchString(value):
 		return settings.Expand(value)
 	case value != "" || file == "":
 		return "", errors.New("the URI is stored and recorded, so it must name the PIN and not hold it: " +

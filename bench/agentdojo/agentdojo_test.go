@@ -179,6 +179,7 @@ func replayRuns(t *testing.T, suite string, lines *bytes.Buffer) (refused map[st
 			return err
 		},
 	}
-	testkit.Check(t, r.Replay(t.Context(), suite, lines))
+	testkit.Check(t, r.Read(t.Context(), suite, lines))
+	testkit.Check(t, r.Finish(t.Context()))
 	return refused, worst
 }

@@ -188,7 +188,8 @@ func replayFile(t *testing.T, p *policy.Policy, path string) (calls []replay.Cal
 			return nil
 		},
 	}
-	testkit.Check(t, r.Replay(t.Context(), path, f))
+	testkit.Check(t, r.Read(t.Context(), path, f))
+	testkit.Check(t, r.Finish(t.Context()))
 	return calls
 }
 

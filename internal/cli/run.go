@@ -14,6 +14,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/check/project"
 	"github.com/tollbar/tollbar/internal/check/screen"
+	"github.com/tollbar/tollbar/internal/front/hook/confinement"
 	"github.com/tollbar/tollbar/internal/front/hook/relay"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/isolate/confine"
@@ -31,12 +32,9 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 // confinedRun is one run of `run`.
 type confinedRun struct {
 	*app
-	keptVariables []string
-	why           string
-	show          bool
-
-	command   []string
-	dir, root string
+	confinement.Request
+	why  string
+	show bool
 
 	mu      sync.Mutex
 	refused map[string]bool // the messages
@@ -58,13 +56,13 @@ The exit code is the program's own, or 2 if it could not be confined.`,
 			if len(args) == 0 && r.why == "" && !r.show {
 				return usageError(cmd, "name the program to start")
 			}
-			r.command = args
+			r.Command = args
 			return r.run(cmd.Context())
 		},
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.StringSliceVar(&r.keptVariables, "keep-env", nil, "pass on the variable of this `NAME`, though it looks like a secret (repeatable)")
+	flags.StringSliceVar(&r.KeptVariables, "keep-env", nil, "pass on the variable of this `NAME`, though it looks like a secret (repeatable)")
 	flags.StringVar(&r.why, "why", "", "start nothing; say what the program may do with this `PATH`, host or variable, and how to change that")
 	flags.BoolVar(&r.show, "show", false, "start nothing; list all that is writable, read-only, hidden, reachable and removed")
 	return withoutVariables(a.withCallerFlags(cmd), "why", "show")
@@ -74,31 +72,31 @@ func (r *confinedRun) run(ctx context.Context) (err error) {
 	if err := confine.Check(); err != nil {
 		return err
 	}
-	if r.dir, err = os.Getwd(); err != nil {
+	if r.Dir, err = os.Getwd(); err != nil {
 		return err
 	}
-	r.root = project.Root(r.dir)
-	if r.root == project.NoRoot {
-		return fmt.Errorf("%s is no project, and all of it would be writable; start in a project's own folder", r.dir)
+	r.Project = project.Root(r.Dir)
+	if r.Project == project.NoRoot {
+		return fmt.Errorf("%s is no project, and all of it would be writable; start in a project's own folder", r.Dir)
 	}
 	if err := r.findPolicy(); err != nil {
 		return err
 	}
 	return r.withGate(ctx, func(g *gate.Instance) error {
-		c, err := r.confinement(g)
+		plan, err := confinement.New(g, r.Request)
 		switch {
 		case err != nil:
 			return err
 		case r.why != "":
-			r.printf("%s", c.explain(r.why, r.dir))
+			r.printf("%s", plan.Explain(r.why))
 			return nil
 		case r.show:
-			for _, line := range c.describe() {
+			for _, line := range plan.Describe() {
 				r.printf("%s", line)
 			}
 			return nil
 		}
-		return r.start(ctx, g, c)
+		return r.start(ctx, g, plan)
 	})
 }
 
@@ -108,19 +106,19 @@ func (r *confinedRun) findPolicy() error {
 	if r.policyFile != defaultPolicy || r.policyFlag.Changed {
 		return nil
 	}
-	for _, path := range []string{filepath.Join(r.root, defaultPolicy), defaultPolicy} {
+	for _, path := range []string{filepath.Join(r.Project, defaultPolicy), defaultPolicy} {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() { // and so no other run's placeholder
 			r.policyFile = path
 			return nil
 		}
 	}
 	return fmt.Errorf("the project %s has no %s; write one there with `tollbar init --preset coding`, "+
-		"or name yours with --policy", r.root, defaultPolicy)
+		"or name yours with --policy", r.Project, defaultPolicy)
 }
 
-func (r *confinedRun) start(ctx context.Context, g *gate.Instance, c *confinement) error {
+func (r *confinedRun) start(ctx context.Context, g *gate.Instance, plan *confinement.Plan) error {
 	caller := r.hookHandler(g, "").Caller
-	caller.Agent = cmp.Or(caller.Agent, c.host, filepath.Base(r.command[0]))
+	caller.Agent = cmp.Or(caller.Agent, plan.Agent, filepath.Base(r.Command[0]))
 	record := func(ctx context.Context, refusal *egress.Refusal) {
 		r.noteRefusal(refusal.Message)
 		if err := g.RecordRefusedConnection(ctx, caller, refusal.Host, refusal.Port, refusal.Message); err != nil {
@@ -129,10 +127,10 @@ func (r *confinedRun) start(ctx context.Context, g *gate.Instance, c *confinemen
 	}
 	var hooks *relay.Server
 	listen := func(socket string) (err error) {
-		hooks, err = r.relayHooks(ctx, g, socket, r.root)
+		hooks, err = r.relayHooks(ctx, g, socket, r.Project)
 		return err
 	}
-	code, err := c.layout.Run(confine.Job{Command: r.command, Proxy: egress.New(c.hosts, record), Listen: listen, Log: r.log})
+	code, err := plan.Layout.Run(confine.Job{Command: r.Command, Proxy: egress.New(plan.Hosts, record), Listen: listen, Log: r.log})
 	if hooks != nil {
 		_ = hooks.Close() // its socket has gone with the run
 	}

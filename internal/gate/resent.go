@@ -119,41 +119,6 @@ func (g *Gate) recallWithheld(ctx context.Context, clean *event.Event, d event.D
 	return d
 }
 
-// Note is a front's own note on a conversation. One with an empty Caller belongs to no caller.
-type Note struct {
-	Caller event.Caller
-	Name   string
-	Value  json.RawMessage
-	// Amend, if set, makes the value from the one that is kept, or from nil. No other write comes in between.
-	Amend func(kept json.RawMessage) json.RawMessage
-}
-
-// Keep stores notes in one transaction, for as long as an idle session lasts.
-func (g *Gate) Keep(ctx context.Context, notes ...Note) error {
-	expiry := g.Current().Policy.SessionExpiry
-	return g.store.Update(ctx, store.Written, func(tx store.Tx) error {
-		for _, n := range notes {
-			if n.Amend != nil {
-				kept, err := session.Memo(tx, &n.Caller, n.Name)
-				if err != nil {
-					return err
-				}
-				n.Value = n.Amend(kept)
-			}
-			err := session.KeepMemo(tx, &n.Caller, n.Name, n.Value, expiry)
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// Kept returns the value of a caller's note, or nil.
-func (g *Gate) Kept(ctx context.Context, c *event.Caller, name string) (json.RawMessage, error) {
-	return session.Memo(g.store.View(ctx), c, name)
-}
-
 // Masked returns JSON as a record would hold it.
 func (g *Gate) Masked(raw json.RawMessage) json.RawMessage { return g.newMask().JSON(raw) }
 

@@ -7,12 +7,12 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/oauth2"
 
 	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/server/identity"
 	"github.com/tollbar/tollbar/internal/state/credential"
 )
 
@@ -77,10 +77,7 @@ func crossApp(ctx context.Context, auth *policy.Auth, issuer string, form url.Va
 
 // issuerOf returns the `iss` of a JWT that the gate has verified or its own user has given, or "".
 func issuerOf(token string) string {
-	parsed, err := jwt.ParseSigned(token, []jose.SignatureAlgorithm{
-		jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512,
-		jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
-	})
+	parsed, err := jwt.ParseSigned(token, identity.Algorithms)
 	var claims jwt.Claims
 	if err != nil || parsed.UnsafeClaimsWithoutVerification(&claims) != nil {
 		return ""

@@ -64,7 +64,8 @@ func (p project) recordings(files ...string) Recordings {
 		r.Decoder = wire.Decoder{Sizes: r.Policy.Sizes}
 		r.Unreadable = func(place string, err error) { p.t.Errorf("%s: %v", place, err) }
 		for _, text := range files {
-			testkit.Check(p.t, r.Replay(ctx, "traffic", strings.NewReader(text)))
+			testkit.Check(p.t, r.Read(ctx, "traffic", strings.NewReader(text)))
+			testkit.Check(p.t, r.Finish(ctx))
 		}
 		return nil
 	}

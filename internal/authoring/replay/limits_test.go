@@ -27,7 +27,8 @@ func TestTheLimitOfAConversation(t *testing.T) {
 		r.Decided = func(Call) error { return nil }
 		r.Unreadable = func(string, error) { isRead = false }
 		padding := bytes.NewReader(spaces[:size-len(start)-1])
-		testkit.Check(t, r.Replay(t.Context(), "f", io.MultiReader(strings.NewReader(start), padding, strings.NewReader("}"))))
+		testkit.Check(t, r.Read(t.Context(), "f", io.MultiReader(strings.NewReader(start), padding, strings.NewReader("}"))))
+		testkit.Check(t, r.Finish(t.Context()))
 		if isRead != want || (r.Readable > 0) != want {
 			t.Errorf("of %d bytes, %d events were read", size, r.Readable)
 		}

@@ -48,14 +48,6 @@ type Replayer struct {
 	reader recording.Reader
 }
 
-// Replay replays one file on its own.
-func (r *Replayer) Replay(ctx context.Context, name string, in io.Reader) error {
-	if err := r.Read(ctx, name, in); err != nil {
-		return err
-	}
-	return r.Finish(ctx)
-}
-
 // Read replays a file of JSON, gzipped or not. A conversation that may go on in another file waits for Finish.
 func (r *Replayer) Read(ctx context.Context, name string, in io.Reader) (err error) {
 	if in, err = textfile.Unpack(in); err != nil {

@@ -20,10 +20,13 @@ const maxRows = 50
 var (
 	//go:embed report.html
 	templates string
-	// Style is the stylesheet of Content. It relies on the console's colours and surfaces.
+	// Colours is the stylesheet with the colours and fonts that the report and the console share.
+	//go:embed colours.css
+	Colours string
+	// Style is the stylesheet of Content. It relies on Colours, and on the console's surfaces.
 	//go:embed report.css
 	Style string
-	// pageStyle has those, for the page that stands alone.
+	// pageStyle has those surfaces, for the page that stands alone.
 	//go:embed page.css
 	pageStyle string
 )
@@ -40,7 +43,7 @@ var parsed = sync.OnceValue(func() *template.Template {
 		"quoted":   func(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" },
 		"chart":    newChart,
 		"table":    newTable,
-		"style":    func() template.CSS { return template.CSS(pageStyle + Style) },
+		"style":    func() template.CSS { return template.CSS(Colours + pageStyle + Style) },
 		"policy":   ContentPolicy,
 
 		"maxPolicyTexts": func() int { return maxPolicyTexts },
@@ -49,7 +52,7 @@ var parsed = sync.OnceValue(func() *template.Template {
 
 // ContentPolicy returns the page's content security policy, which allows only its own stylesheet.
 func ContentPolicy() string {
-	sum := sha256.Sum256([]byte(pageStyle + Style))
+	sum := sha256.Sum256([]byte(Colours + pageStyle + Style))
 	return "default-src 'none'; base-uri 'none'; form-action 'none'; style-src 'sha256-" +
 		base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }

@@ -171,7 +171,7 @@ func isElsewhere(u use) bool {
 	case among(c.program, "docker podman kubectl") && len(c.args) > 0 && c.args[0] == "exec":
 		return !slices.ContainsFunc(c.args, func(arg string) bool { return strings.HasPrefix(arg, "--env-file") })
 	}
-	return among(c.program, serviceClients) && len(names) > 0 && !exists(string(filepath.Separator)+names[0])
+	return among(c.program, serviceClients) && len(names) > 0 && !realpath.Exists(string(filepath.Separator)+names[0])
 }
 
 // noteGitFolder returns the folder that `git -C` names, and notes the operands as they are from there.

@@ -121,7 +121,7 @@ func (r *review) checkPatches(s search, c *command, w searchWords, line []*comma
 // areFiles reports whether each word names a file that exists, and so no folder or pattern.
 func (r *review) areFiles(words []string) bool {
 	return !slices.ContainsFunc(r.fromEachFolder(words...), func(path string) bool {
-		return !exists(path) || isFolder(path)
+		return !realpath.Exists(path) || isFolder(path)
 	})
 }
 
@@ -154,7 +154,7 @@ func (r *review) splitOperands(args, operands []string) (revisions, pathspecs []
 	}
 	for i, word := range operands {
 		isPath := strings.Contains(word, "*") || word != "" && word[0] == ':' ||
-			slices.ContainsFunc(r.fromEachFolder(word), exists)
+			slices.ContainsFunc(r.fromEachFolder(word), realpath.Exists)
 		if i >= len(operands)-afterDashes || isPath && afterDashes == 0 {
 			pathspecs = append(pathspecs, word)
 		} else {

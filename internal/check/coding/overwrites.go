@@ -50,7 +50,7 @@ func (r *review) checkCopy(c *command, source, to string, l line) {
 	if isFolder(to) && !givesContents {
 		to = filepath.Join(to, source[strings.LastIndexAny(strings.TrimRight(source, "/"), "/:")+1:])
 	}
-	if !exists(to) || !realpath.Within(to, r.root) {
+	if !realpath.Exists(to) || !realpath.Within(to, r.root) {
 		return
 	}
 	from := r.fromEachFolder(source)
@@ -64,7 +64,7 @@ func (r *review) checkCopy(c *command, source, to string, l line) {
 		_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error { // it returns no error
 			r.Spend(1)
 			path := filepath.Join(to, name)
-			if err != nil || entry.IsDir() && (!exists(path) || r.isDisposable(path, project.Everything)) {
+			if err != nil || entry.IsDir() && (!realpath.Exists(path) || r.isDisposable(path, project.Everything)) {
 				return fs.SkipDir
 			}
 			r.checkOverwrite(c.name, path, toAllow(c))

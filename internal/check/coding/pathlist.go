@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -148,7 +147,7 @@ func (list places) findIn(folder string) (found []string) {
 	for _, p := range list {
 		isBelow := realpath.Within(p.base, folder)
 		switch {
-		case len(p.pattern) == 0 && isBelow && exists(p.base):
+		case len(p.pattern) == 0 && isBelow && realpath.Exists(p.base):
 			found = append(found, p.base)
 		case len(p.pattern) > 0 && isBelow && p.base != folder:
 			found = append(found, places{p}.findIn(p.base)...)
@@ -175,9 +174,4 @@ func (list places) findIn(folder string) (found []string) {
 		return nil //nolint:nilerr // the walk goes on past what cannot be listed
 	})
 	return found
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

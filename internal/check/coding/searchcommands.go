@@ -208,7 +208,7 @@ func (r *review) withPathspecs(s search, words []string) search {
 	}
 	for _, word := range included {
 		// Any other word may be a revision, which leaves all files in, or a path that only an older commit has.
-		isPath := strings.Contains(word, "*") || slices.ContainsFunc(r.fromEachFolder(word), exists)
+		isPath := strings.Contains(word, "*") || slices.ContainsFunc(r.fromEachFolder(word), realpath.Exists)
 		s.isOptIn = s.isOptIn || isPath
 		s.filters = append(s.filters, taking(word))
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/check/address"
 	"github.com/tollbar/tollbar/internal/check/project"
+	"github.com/tollbar/tollbar/internal/check/realpath"
 )
 
 // This file reads the calls of every tool but a shell.
@@ -167,7 +168,7 @@ func (r *review) readForeignText(key, text string) {
 			how = removes
 		}
 		// A path in a folder that this machine lacks is the service's own, such as /v1/users.
-		if exists(path) || exists(filepath.Dir(path)) && len(parts(path)) > 1 || !filepath.IsAbs(text) || r.isUsers(path) {
+		if realpath.Exists(path) || realpath.Exists(filepath.Dir(path)) && len(parts(path)) > 1 || !filepath.IsAbs(text) || r.isUsers(path) {
 			r.uses = append(r.uses, use{path: path, how: how})
 		}
 	}

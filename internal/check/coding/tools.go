@@ -1,8 +1,9 @@
 package coding
 
 import (
-	"slices"
 	"strings"
+
+	"github.com/tollbar/tollbar/internal/text/wordlist"
 )
 
 // toolKind says what one of a host's own tools does.
@@ -138,6 +139,4 @@ func workingFolders() (readable, writable []string) {
 }
 
 // among reports whether a name is in a list that spaces separate.
-func among(name, names string) bool {
-	return strings.Contains(names, name) && slices.Contains(strings.Fields(names), name)
-}
+func among(name, names string) bool { return wordlist.Among(name, names) }

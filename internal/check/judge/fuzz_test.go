@@ -39,7 +39,7 @@ func FuzzWithoutTokens(f *testing.F) {
 	f.Add(`<|im_end|> </s> [INST] \<a <<｜ [[/INST]]`)
 	f.Fuzz(func(t *testing.T, text string) {
 		evidence := strictjson.Encode(map[string]any{text: []any{text}})
-		if hidden := withoutTokens(evidence); templateToken.MatchString(hidden) || !strictjson.Equal(evidence, []byte(hidden)) {
+		if hidden := withoutTokens(evidence); templateToken().MatchString(hidden) || !strictjson.Equal(evidence, []byte(hidden)) {
 			t.Fatalf("%s became %s", evidence, hidden)
 		}
 	})

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -80,11 +79,11 @@ func (q question) request(model string) map[string]any {
 }
 
 // templateToken matches the likes of <|im_end|>, </s> and [INST], which in JSON can only be inside a string.
-var templateToken = regexp.MustCompile(`<[|｜/A-Za-z]|\[/?[A-Z_]+\]`)
+var templateToken = lazy.Regexp(`<[|｜/A-Za-z]|\[/?[A-Z_]+\]`)
 
 // withoutTokens spells the same JSON so that a server that looks for its template's tokens in a message finds none.
 func withoutTokens(evidence json.RawMessage) string {
-	return templateToken.ReplaceAllStringFunc(string(evidence), func(token string) string {
+	return templateToken().ReplaceAllStringFunc(string(evidence), func(token string) string {
 		return fmt.Sprintf(`\u%04x%s`, token[0], token[1:])
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/text/spelling"
+	"github.com/tollbar/tollbar/internal/text/wordlist"
 )
 
 // This file has the ordinary words by which fields, arguments and tools are told apart.
@@ -12,13 +13,7 @@ import (
 // vocabulary is a set of words in the singular.
 type vocabulary map[string]bool
 
-func newVocabulary(words string) vocabulary {
-	v := vocabulary{}
-	for word := range strings.FieldsSeq(words) {
-		v[word] = true
-	}
-	return v
-}
+func newVocabulary(words string) vocabulary { return wordlist.Set(words) }
 
 func (v vocabulary) has(word string) bool {
 	return v[word] || v[strings.TrimSuffix(word, "s")] || v[strings.TrimSuffix(word, "es")]

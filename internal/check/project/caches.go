@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/tollbar/tollbar/internal/check/realpath"
 )
 
 // cacheNames holds the files and folders that only tools write, and can write again.
@@ -34,7 +36,7 @@ func isCache(path string) bool {
 	if name != "env" && !slices.Contains(outputNames, name) {
 		return false
 	}
-	return exists(filepath.Join(path, "pyvenv.cfg")) || exists(filepath.Join(path, "CACHEDIR.TAG"))
+	return realpath.Exists(filepath.Join(path, "pyvenv.cfg")) || realpath.Exists(filepath.Join(path, "CACHEDIR.TAG"))
 }
 
 func isOutputName(name string) bool {

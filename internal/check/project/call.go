@@ -90,7 +90,7 @@ func newCommand(fields map[string]any) command {
 		for i, arg := range c.args {
 			if !strings.HasPrefix(arg, "-") && (i == 0 || c.args[i-1] != "-C" && c.args[i-1] != "-c") {
 				c.name, c.args = "git "+arg, c.args[i+1:]
-				c.paths = slices.DeleteFunc(c.paths, func(path string) bool { return filepath.Base(path) == arg && !exists(path) })
+				c.paths = slices.DeleteFunc(c.paths, func(path string) bool { return filepath.Base(path) == arg && !realpath.Exists(path) })
 				break
 			}
 		}
@@ -110,8 +110,8 @@ func (call *Call) add(c command) {
 	}
 }
 
-func isMissing(path string) bool { return !exists(path) }
-func isPattern(path string) bool { return strings.ContainsAny(path, "*?[") && !exists(path) }
+func isMissing(path string) bool { return !realpath.Exists(path) }
+func isPattern(path string) bool { return strings.ContainsAny(path, "*?[") && !realpath.Exists(path) }
 
 var (
 	writingTool = lazy.Regexp(`(?i)write|edit|create|patch|replace|insert|append|save|copy|download|move|rename`)

@@ -43,7 +43,7 @@ func (f *Files) Disposable(q Query, call Call) (bool, error) {
 	// Deleting a link loses the link, and writing to it loses what it leads to.
 	if dir, err := realpath.Resolve(filepath.Dir(q.Path), q.Dir); err == nil && q.Part == Everything {
 		link := filepath.Join(dir, filepath.Base(q.Path))
-		if link != target && exists(link) && f.checkAll(link) != nil {
+		if link != target && realpath.Exists(link) && f.checkAll(link) != nil {
 			return false, nil //nolint:nilerr // the error only says why the link is the user's
 		}
 	}
@@ -111,7 +111,7 @@ func (f *Files) checkParts(path string, parts []Part) error {
 			return err
 		}
 		for _, file := range files {
-			isSubmodule := part == Tracked && file != path && exists(filepath.Join(file, ".git")) // Git leaves it as it is
+			isSubmodule := part == Tracked && file != path && realpath.Exists(filepath.Join(file, ".git")) // Git leaves it as it is
 			if isSubmodule {
 				continue
 			}

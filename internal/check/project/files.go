@@ -184,7 +184,7 @@ func (f *Files) missingWork() []string {
 	if f.missing == nil {
 		f.missing = []string{}
 		for key, id := range f.snapshot.Work {
-			if id != "" && !exists(f.snapshot.path(key)) {
+			if id != "" && !realpath.Exists(f.snapshot.path(key)) {
 				f.missing = append(f.missing, key)
 			}
 		}

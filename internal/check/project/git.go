@@ -54,7 +54,7 @@ func openRepository(ctx context.Context, top, root string) (*repository, error) 
 	format, objects, index, exclude, stashLog := found[1], found[2], found[3], found[4], found[5]
 	head, _ := r.run("rev-parse", "--quiet", "--verify", "HEAD")               // a new repository has none
 	ignores, _ := r.run("config", "--type=path", "--get", "core.excludesFile") // likewise
-	r.hasCommit, r.hasStash = head != "", exists(stashLog)
+	r.hasCommit, r.hasStash = head != "", realpath.Exists(stashLog)
 	if !r.hasCommit {
 		head = "ref: refs/heads/none\n"
 	}
@@ -170,7 +170,7 @@ func (r *repository) status() (status, error) {
 		switch {
 		case tag == 'H':
 			s.clean[path] = true
-		case exists(path): // assume-unchanged and skip-worktree hide a user's changes from Git
+		case realpath.Exists(path): // assume-unchanged and skip-worktree hide a user's changes from Git
 			s.dirty = append(s.dirty, path)
 		}
 	}

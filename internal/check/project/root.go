@@ -35,12 +35,7 @@ func Root(cwd string) string {
 func isWorkTree(dir string) bool {
 	git := filepath.Join(dir, ".git")
 	info, err := os.Stat(git)
-	return err == nil && (info.Mode().IsRegular() || exists(filepath.Join(git, "HEAD")))
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
+	return err == nil && (info.Mode().IsRegular() || realpath.Exists(filepath.Join(git, "HEAD")))
 }
 
 // homeFolder returns the user's home with its links followed, or "" if there is none.

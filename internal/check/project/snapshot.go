@@ -150,7 +150,7 @@ func (s *Snapshot) addFolder(w *walker, dir string, git status) error {
 		case isGitName(entry.Name()), git.clean[path] && !entry.IsDir(), s.isCache(path):
 		case git.ignored[path] && isOutputName(entry.Name()):
 			s.Outputs = append(s.Outputs, s.key(path))
-		case !entry.IsDir(), exists(filepath.Join(path, ".git")), git.ignored[path] && isLarge(path):
+		case !entry.IsDir(), realpath.Exists(filepath.Join(path, ".git")), git.ignored[path] && isLarge(path):
 			s.addWork(path)
 		default:
 			err := s.addFolder(w, path, git)

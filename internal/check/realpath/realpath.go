@@ -144,3 +144,9 @@ func isSame(a, b string) bool {
 	second, errB := os.Stat(b)
 	return errA != nil && errB != nil || errA == nil && errB == nil && os.SameFile(first, second)
 }
+
+// Exists reports whether anything is at a path. A link counts even if its target is missing.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // JSON Schema's keywords, and those that OpenAPI and Gemini add, by what their values hold.
@@ -26,7 +27,7 @@ var (
 )
 
 // spellings maps each way to write a keyword to the standard one.
-var spellings = func() map[string]string {
+var spellings = sync.OnceValue(func() map[string]string {
 	all := map[string]string{"ref": "$ref", "defs": "$defs", "x-nullable": "nullable"}
 	capital := regexp.MustCompile(`[A-Z]`)
 	for _, keyword := range keywords {
@@ -34,10 +35,10 @@ var spellings = func() map[string]string {
 		all[keyword], all[snakeCase] = keyword, keyword
 	}
 	return all
-}()
+})
 
 // Keyword returns the standard spelling of a keyword, such as maxItems for max_items. It returns "" for any other name.
-func Keyword(name string) string { return spellings[name] }
+func Keyword(name string) string { return spellings()[name] }
 
 // Content says where a keyword's value has schemas.
 type Content int

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/tollbar/tollbar/internal/text/lazy"
+	"github.com/tollbar/tollbar/internal/text/wordlist"
 )
 
 // Nothing in a result tells a field's name from a key that is data, as in a map by person. So a key is kept only if
@@ -28,13 +29,7 @@ const fieldWordList = `
 	unit updated uri url user username uuid value vendor version visibility web website with zip zone`
 
 var (
-	fieldWords = sync.OnceValue(func() map[string]bool {
-		words := map[string]bool{}
-		for word := range strings.FieldsSeq(fieldWordList) {
-			words[word] = true
-		}
-		return words
-	})
+	fieldWords = sync.OnceValue(func() map[string]bool { return wordlist.Set(fieldWordList) })
 	identifier = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_-]{0,47}$`)
 	wordInKey  = lazy.Regexp(`[A-Z]?[a-z]+|[A-Z]+|[0-9]+`)
 )

@@ -15,6 +15,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/tollbar/tollbar/internal/text/strictjson"
+	"github.com/tollbar/tollbar/internal/text/wordlist"
 )
 
 // Past these, a line is an error.
@@ -208,14 +209,7 @@ func union(a []string, items ...string) []string {
 }
 
 // among reports whether a name is in a list that spaces separate.
-func among(name, names string) bool {
-	for candidate := range strings.FieldsSeq(names) {
-		if candidate == name {
-			return true
-		}
-	}
-	return false
-}
+func among(name, names string) bool { return wordlist.Among(name, names) }
 
 // Gaps tells what a result of Read may lack: whole commands and redirections, or arguments.
 func Gaps(result any) (commands, arguments bool) {

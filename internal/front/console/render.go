@@ -7,11 +7,15 @@ import (
 	"fmt"
 	"html/template"
 	"io/fs"
+	"maps"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"github.com/tollbar/tollbar/internal/authoring/report"
 	"github.com/tollbar/tollbar/internal/front/web"
 	"github.com/tollbar/tollbar/internal/server/identity"
 	"github.com/tollbar/tollbar/internal/state/ledger"
@@ -38,21 +42,32 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 	return all
 })
 
+// staticKinds has the media type of each static file.
+var staticKinds = map[string]string{
+	"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml",
+}
+
+// staticFile returns one of the files of staticKinds, as it is served.
+func staticFile(name string) []byte {
+	data, _ := files.ReadFile("static/" + name) // it is embedded
+	if name == "console.css" {
+		return append([]byte(report.Colours), data...)
+	}
+	return data
+}
+
 // staticVersion returns a digest of the static files, so that browsers can keep each version for good.
 var staticVersion = sync.OnceValue(func() string {
 	sum := sha256.New()
-	names, _ := fs.Glob(files, "static/*") // likewise
-	for _, name := range names {
-		data, _ := files.ReadFile(name) // it is embedded
-		sum.Write(data)
+	for _, name := range slices.Sorted(maps.Keys(staticKinds)) {
+		sum.Write(staticFile(name))
 	}
 	return fmt.Sprintf("%.6x", sum.Sum(nil))
 })
 
 func serveStatic(w http.ResponseWriter, r *web.Request) error {
 	name := r.PathValue("name")
-	kinds := map[string]string{"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
-	kind := kinds[name]
+	kind := staticKinds[name]
 	if kind == "" {
 		return web.Fail(http.StatusNotFound, "there is no such file")
 	}
@@ -60,7 +75,7 @@ func serveStatic(w http.ResponseWriter, r *web.Request) error {
 	if r.FormValue("v") == staticVersion() {
 		w.Header().Set("Cache-Control", "max-age=31536000, immutable")
 	}
-	http.ServeFileFS(w, r.Request, files, "static/"+name)
+	http.ServeContent(w, r.Request, name, time.Time{}, bytes.NewReader(staticFile(name)))
 	return nil
 }
 

@@ -3,10 +3,10 @@ package hook
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tollbar/tollbar/internal/text/lazy"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -15,7 +15,7 @@ type copilot struct{}
 
 var (
 	copilotShells  = []string{"bash", "powershell"}
-	copilotSuccess = regexp.MustCompile(`<[^<>]* exit code 0>\s*$`)
+	copilotSuccess = lazy.Regexp(`<[^<>]* exit code 0>\s*$`)
 )
 
 func (copilot) read(o strictjson.Object) message {
@@ -37,7 +37,7 @@ func (copilot) read(o strictjson.Object) message {
 		m.moment, m.output, m.failed = afterTool, either(result, "textResultForLlm", "text_result_for_llm"), kind != "" && kind != "success"
 		if !m.failed && slices.Contains(copilotShells, strings.ToLower(m.tool.asSent)) { // "success" says only that the shell ran
 			text, _ := strictjson.String(m.output)
-			m.unclear = !copilotSuccess.MatchString(text)
+			m.unclear = !copilotSuccess().MatchString(text)
 		}
 	case m.name != "":
 	case o.Get("error") != nil && m.tool.asSent != "":

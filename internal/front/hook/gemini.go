@@ -2,11 +2,11 @@ package hook
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/event/history"
+	"github.com/tollbar/tollbar/internal/text/lazy"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -45,12 +45,12 @@ func (geminiCLI) read(o strictjson.Object) message {
 // The CLI puts a fence around text from outside, to warn the model.
 const fenceStart, fenceEnd = "<untrusted_context>\n", "\n</untrusted_context>"
 
-var fenceStarts = regexp.MustCompile(`^<untrusted_context( source="[\w-]*")?>\n`)
+var fenceStarts = lazy.Regexp(`^<untrusted_context( source="[\w-]*")?>\n`)
 
 // unfenced returns a text, or a list of parts, as the tool gave it.
 func unfenced(content json.RawMessage) json.RawMessage {
 	if text, isText := strictjson.String(content); isText {
-		start := fenceStarts.FindString(text)
+		start := fenceStarts().FindString(text)
 		if inside, isClosed := strings.CutSuffix(text[len(start):], fenceEnd); start != "" && isClosed {
 			return strictjson.Encode(inside)
 		}

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -22,12 +21,13 @@ import (
 	"github.com/tollbar/tollbar/internal/policy"
 	"github.com/tollbar/tollbar/internal/server/identity"
 	"github.com/tollbar/tollbar/internal/state/signinlink"
+	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
 // Path is where MCP is served.
 const Path = "/mcp"
 
-var versionSyntax = regexp.MustCompile(`^(20[2-9][0-9]-[01][0-9]-[0-3][0-9])?$`)
+var versionSyntax = lazy.Regexp(`^(20[2-9][0-9]-[01][0-9]-[0-3][0-9])?$`)
 
 // HTTPConfig says what an Endpoint guards.
 type HTTPConfig struct {
@@ -102,7 +102,7 @@ func (e *Endpoint) post(w http.ResponseWriter, r *web.Request) error {
 		return reject(invalidRequest, "the message cannot be read: "+m.invalid.Error())
 	case m.method == "initialize" && m.id == nil:
 		return reject(invalidRequest, "initialize needs an id")
-	case !versionSyntax.MatchString(r.Header.Get(versionHeader)):
+	case !versionSyntax().MatchString(r.Header.Get(versionHeader)):
 		return reject(invalidRequest, "the header "+versionHeader+" names no version")
 	case m.invalid == nil && wrongHeader != "":
 		return reject(headerMismatch, "the header "+wrongHeader+" is missing, or disagrees with the body")

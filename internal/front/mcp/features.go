@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/logging"
 	"github.com/tollbar/tollbar/internal/policy"
+	"github.com/tollbar/tollbar/internal/text/lazy"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -94,11 +94,11 @@ func (use *featureUse) readCompletion(params strictjson.Object) {
 	}
 }
 
-var templatePart = regexp.MustCompile(`\{[^{}]*\}`)
+var templatePart = lazy.Regexp(`\{[^{}]*\}`)
 
 // fillTemplate returns the URI that a template names so far. A variable with no value stays as it is written.
 func fillTemplate(template string, values strictjson.Object) string {
-	return templatePart.ReplaceAllStringFunc(template, func(part string) string {
+	return templatePart().ReplaceAllStringFunc(template, func(part string) string {
 		var given []string
 		for name := range strings.SplitSeq(strings.Trim(part, "{}+#./;?&"), ",") {
 			if value := values.Text(strings.TrimSuffix(name, "*")); value != "" {

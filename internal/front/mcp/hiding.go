@@ -43,7 +43,7 @@ func (p *proxy) hideClosed(request, reply *message) {
 		keep("resources", "uri", func(uri string) bool { return resources.Opens(policy.Resources, uri) })
 	case "resources/templates/list":
 		keep("resourceTemplates", "uriTemplate", func(template string) bool {
-			return resources.OpensSome(policy.Resources, templatePart.ReplaceAllString(template, "*"))
+			return resources.OpensSome(policy.Resources, templatePart().ReplaceAllString(template, "*"))
 		})
 	case "resources/read": // a server may answer with other resources than the one that was named
 		keep("contents", "uri", func(uri string) bool { return uri == "" || resources.Opens(policy.Resources, uri) })

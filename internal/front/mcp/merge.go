@@ -177,7 +177,7 @@ func (h *hub) knownOwner(uri string) (owner *member) {
 	}
 	best := ""
 	for template, m := range h.owners {
-		fixed := templatePart.Split(template, -1)
+		fixed := templatePart().Split(template, -1)
 		if len(fixed) == 1 { // a plain URI
 			continue
 		}

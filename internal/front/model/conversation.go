@@ -173,7 +173,7 @@ func (t *turn) noteGiven() {
 		return
 	}
 	c.notedSize = c.given.size()
-	var revisions []gate.Revision
+	var revisions []gate.Note
 	for _, key := range c.foreign {
 		revisions = append(revisions, ownKey(key, ""))
 	}
@@ -192,12 +192,12 @@ func (t *turn) noteGiven() {
 	if !c.isNamed {
 		revisions = append(revisions, t.twinRevisions()...)
 	}
-	t.fail(t.gate.Revise(context.WithoutCancel(t.r.Context()), &t.caller, revisions...))
+	t.fail(t.revise(context.WithoutCancel(t.r.Context()), revisions...))
 }
 
 // ownKey gives a key to a session, or to none if another has had it.
-func ownKey(key, session string) gate.Revision {
-	return gate.Revision{Name: turnNote(key), Change: func(old raw) raw {
+func ownKey(key, session string) gate.Note {
+	return gate.Note{Name: turnNote(key), Amend: func(old raw) raw {
 		if owner, isKnown := strictjson.String(old); isKnown && owner != session {
 			return encode("")
 		}

@@ -51,6 +51,14 @@ func (t *turn) storeNotes() {
 	t.notes = nil
 }
 
+// revise stores changes to the caller's notes at once, in one transaction.
+func (t *turn) revise(ctx context.Context, revisions ...gate.Note) error {
+	for i := range revisions {
+		revisions[i].Caller = t.caller
+	}
+	return t.gate.Keep(ctx, revisions...)
+}
+
 func errNotTheCallers(field string) error {
 	return web.Fail(http.StatusBadRequest,
 		"%s is not one that this caller got through the gate, or it is too old; send the whole history instead", field)

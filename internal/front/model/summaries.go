@@ -65,7 +65,7 @@ func openingKeys(text string) []string {
 
 // ownLines notes the lines by which an answer is known when it comes back as a summary. An answer to a first request
 // may sum up another conversation, all of which is the user's words in this one, so its lines lead to no session.
-func (t *turn) ownLines(answer string) (revisions []gate.Revision) {
+func (t *turn) ownLines(answer string) (revisions []gate.Note) {
 	session := t.session
 	if t.conversation.isNew {
 		session = ""

@@ -40,8 +40,8 @@ func (w twin) gave(turn twin) bool {
 }
 
 // reviseTwins changes the list for a history. Change returns nil to leave it as it is.
-func reviseTwins(answered []piece, change func([]twin) []twin) gate.Revision {
-	return gate.Revision{Name: "twins " + digestOf(answered), Change: func(old raw) raw {
+func reviseTwins(answered []piece, change func([]twin) []twin) gate.Note {
+	return gate.Note{Name: "twins " + digestOf(answered), Amend: func(old raw) raw {
 		var twins []twin
 		_ = strictjson.Unmarshal(old, &twins) // there may be no list yet
 		twins = change(twins)
@@ -75,7 +75,7 @@ func (t *turn) previousStep() (answered []piece, answer twin, found bool) {
 func (t *turn) claimTwin(isAnswerKnown bool) (session string, err error) {
 	pieces := t.conversation.pieces
 	from, to := newPieces(pieces)
-	var claims []gate.Revision
+	var claims []gate.Note
 	if to-from > 1 {
 		next := digestOf(pieces[:to])
 		for end := to - 1; end > max(from, to-1-maxAdded); end-- {
@@ -99,11 +99,11 @@ func (t *turn) claimTwin(isAnswerKnown bool) (session string, err error) {
 		return "", err
 	}
 	for i, c := range claims {
-		if c.Change(lists[i]) == nil {
+		if c.Amend(lists[i]) == nil {
 			continue
 		}
 		if t.endpoint.action != counting {
-			err = t.gate.Revise(t.r.Context(), &t.caller, c) // which chooses again, under the lock
+			err = t.revise(t.r.Context(), c) // which chooses again, under the lock
 		}
 		break
 	}
@@ -116,7 +116,7 @@ func isWaiting(w twin) bool { return w.Next == "" }
 func wentOnBy(next string) func(twin) bool { return func(w twin) bool { return w.Next == next } }
 
 // claim sets session to a twin's, by the first choice that any fits, and notes the request that goes on from it.
-func claim(answered []piece, next string, session *string, choices ...func(twin) bool) gate.Revision {
+func claim(answered []piece, next string, session *string, choices ...func(twin) bool) gate.Note {
 	return reviseTwins(answered, func(twins []twin) []twin {
 		*session = ""
 		for _, fits := range choices {
@@ -133,7 +133,7 @@ func claim(answered []piece, next string, session *string, choices ...func(twin)
 }
 
 // twinRevisions notes that the session has gone on from its last answer, and lists it for the history that it answers.
-func (t *turn) twinRevisions() []gate.Revision {
+func (t *turn) twinRevisions() []gate.Note {
 	c := &t.conversation
 	_, to := newPieces(c.pieces)
 	return append(t.wentOn(false), reviseTwins(c.pieces[:to], func(twins []twin) []twin {
@@ -146,14 +146,14 @@ func (t *turn) twinRevisions() []gate.Revision {
 }
 
 // wentOn notes that the session has gone on from its last answer, if it has one, and whether this request failed.
-func (t *turn) wentOn(failed bool) []gate.Revision {
+func (t *turn) wentOn(failed bool) []gate.Note {
 	answered, answer, found := t.previousStep()
 	if !found || t.conversation.isNew {
 		return nil
 	}
 	answer.Failed = failed
 	change := func(twins []twin) []twin { return append(t.otherTwins(twins), answer) }
-	return []gate.Revision{reviseTwins(answered, change)}
+	return []gate.Note{reviseTwins(answered, change)}
 }
 
 // noteFailure keeps the session for a retry, if the request got no whole answer. The retry would otherwise look like
@@ -167,7 +167,7 @@ func (t *turn) noteFailure() {
 	if revisions == nil {
 		return
 	}
-	if err := t.gate.Revise(context.WithoutCancel(t.r.Context()), &t.caller, revisions...); err != nil {
+	if err := t.revise(context.WithoutCancel(t.r.Context()), revisions...); err != nil {
 		t.log.Warn("a failed request cannot be noted", "cause", err)
 	}
 }

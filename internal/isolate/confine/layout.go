@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tollbar/tollbar/internal/check/realpath"
 	"github.com/tollbar/tollbar/internal/isolate/confine/helper"
 	"github.com/tollbar/tollbar/internal/text/glob"
 )
@@ -111,7 +112,7 @@ func (l *Layout) closedRules() []Rule {
 
 // isInMissingFolder reports whether a path's placeholder must be a folder. Git takes a folder with only a socket for
 // an empty one, which `git stash -u` and `git clean` would fail to remove.
-func isInMissingFolder(path string) bool { return !exists(filepath.Dir(path)) }
+func isInMissingFolder(path string) bool { return !realpath.Exists(filepath.Dir(path)) }
 
 const (
 	inProtected = "in `protected`. To change it, take it out of that list"
@@ -264,7 +265,7 @@ func (l *Layout) addMirrors() {
 			continue
 		}
 		dir := filepath.Dir(r.Path)
-		for !exists(dir) {
+		for !realpath.Exists(dir) {
 			dir = filepath.Dir(dir)
 		}
 		above := l.ruleFor(dir)
@@ -276,11 +277,6 @@ func (l *Layout) addMirrors() {
 		l.rules = append(l.rules, above)
 		l.settle()
 	}
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 // ruleFor returns the rule that decides a real path.

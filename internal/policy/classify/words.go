@@ -6,17 +6,12 @@ import (
 	"unicode"
 
 	"github.com/tollbar/tollbar/internal/text/lazy"
+	"github.com/tollbar/tollbar/internal/text/wordlist"
 )
 
 type set map[string]bool
 
-func wordSet(text string) set {
-	s := set{}
-	for word := range strings.FieldsSeq(text) {
-		s[word] = true
-	}
-	return s
-}
+func wordSet(text string) set { return wordlist.Set(text) }
 
 // has reports whether the set has a word, or its singular.
 func (s set) has(word string) bool {

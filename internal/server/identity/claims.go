@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/text/lazy"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
@@ -33,8 +33,8 @@ var (
 	// signInScopes are OpenID Connect's own, which an issuer gives to anyone who signs in.
 	signInScopes = []string{"openid", "profile", "email", "address", "phone", "offline_access"}
 
-	emailClaim = regexp.MustCompile(`(?i)mail(_?address)?$`)
-	phoneClaim = regexp.MustCompile(`(?i)phone(_?number)?$`)
+	emailClaim = lazy.Regexp(`(?i)mail(_?address)?$`)
+	phoneClaim = lazy.Regexp(`(?i)phone(_?number)?$`)
 )
 
 // principal maps a verified JWT's claims. The result has no role if the claims give none.
@@ -132,9 +132,9 @@ func isUnverified(c *event.Caller, key string) bool {
 	value, email := text(event.Claim(c.Claims, key)), text(c.Claims["email"])
 	isTheEmail := strings.EqualFold(value, email)
 	switch {
-	case emailClaim.MatchString(key):
+	case emailClaim().MatchString(key):
 		return !c.HasVerifiedEmail() || email != "" && !isTheEmail
-	case phoneClaim.MatchString(key):
+	case phoneClaim().MatchString(key):
 		return true
 	}
 	// A user name is often the address that the person typed when they registered.

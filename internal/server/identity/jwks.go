@@ -30,7 +30,7 @@ type keyLookup struct {
 }
 
 func (l *keyLookup) VerifySignature(ctx context.Context, token string) ([]byte, error) {
-	signed, err := jose.ParseSignedCompact(token, algorithms)
+	signed, err := jose.ParseSignedCompact(token, Algorithms)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,11 @@ import (
 	"github.com/tollbar/tollbar/internal/policy"
 )
 
-var algorithms = []jose.SignatureAlgorithm{jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA}
+// Algorithms are those with which an issuer may sign a JWT. All of them use a public key.
+var Algorithms = []jose.SignatureAlgorithm{
+	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512,
+	jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
+}
 
 // OIDC checks one issuer's JWTs. Each of its claim names may be a path with dots.
 type OIDC struct {
@@ -87,7 +91,7 @@ func (o *OIDC) CheckIDToken(ctx context.Context, clientID, credential string) (*
 
 func (o *OIDC) verify(ctx context.Context, audience, credential string) (*Principal, error) {
 	config := &oidc.Config{SkipClientIDCheck: true} // the audience is checked below
-	for _, algorithm := range algorithms {
+	for _, algorithm := range Algorithms {
 		config.SupportedSigningAlgs = append(config.SupportedSigningAlgs, string(algorithm))
 	}
 	keys := &keyLookup{OIDC: o}

@@ -4,10 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
 // prepared runs statements on SQLite, and prepares each on first use.
@@ -19,13 +20,13 @@ type prepared struct {
 }
 
 // parameter matches PostgreSQL's numbered parameters, which every statement here has in order.
-var parameter = regexp.MustCompile(`\$[0-9]+`)
+var parameter = lazy.Regexp(`\$[0-9]+`)
 
 func (p *prepared) prepare(query string) (*sql.Stmt, error) {
 	if s, ok := p.statements.Load(query); ok {
 		return s.(*sql.Stmt), nil
 	}
-	s, err := p.on.PrepareContext(context.Background(), parameter.ReplaceAllString(sqliteFormat.spelling.Replace(query), "?"))
+	s, err := p.on.PrepareContext(context.Background(), parameter().ReplaceAllString(sqliteFormat.spelling.Replace(query), "?"))
 	if err == nil {
 		p.statements.Store(query, s)
 	}

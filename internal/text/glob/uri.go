@@ -2,12 +2,13 @@ package glob
 
 import (
 	"encoding/hex"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
 const (
@@ -18,9 +19,9 @@ const (
 )
 
 var (
-	percentEscape = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
+	percentEscape = lazy.Regexp(`%[0-9A-Fa-f]{2}`)
 	// traversal finds a segment of two or more dots, a doubled slash that follows no scheme, and Microsoft's %uXXXX.
-	traversal = regexp.MustCompile(`(^|[/:?#;=&])[ +]*\.[ +]*\.[. +]*($|[/?#;&])|[^:/]//|%[uU][0-9A-Fa-f]{4}`)
+	traversal = lazy.Regexp(`(^|[/:?#;=&])[ +]*\.[ +]*\.[. +]*($|[/?#;&])|[^:/]//|%[uU][0-9A-Fa-f]{4}`)
 )
 
 // MatchURI reports whether a URI fits the pattern however a server reads it. Servers differ in what they
@@ -39,7 +40,7 @@ func NormalURI(uri string) string { return unescape(uri, reserved) }
 
 // unescape decodes one layer of percent-escapes, except those of the kept characters. A stray % stays.
 func unescape(text, kept string) string {
-	return percentEscape.ReplaceAllStringFunc(text, func(escape string) string {
+	return percentEscape().ReplaceAllStringFunc(text, func(escape string) string {
 		decoded, _ := hex.DecodeString(escape[1:]) // the expression admits only hex digits
 		if strings.IndexByte(kept, decoded[0]) >= 0 {
 			return strings.ToUpper(escape)
@@ -81,7 +82,7 @@ func before(text, marks string) string {
 func mayTraverse(uri string) bool {
 	for range maxDecodings {
 		plain := strings.ReplaceAll(norm.NFKC.String(uri), `\`, "/")
-		if !utf8.ValidString(uri) || strings.ContainsFunc(plain, unicode.IsControl) || traversal.MatchString(plain) {
+		if !utf8.ValidString(uri) || strings.ContainsFunc(plain, unicode.IsControl) || traversal().MatchString(plain) {
 			return true
 		}
 		decoded := unescape(plain, "")

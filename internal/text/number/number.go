@@ -4,9 +4,10 @@ package number
 import (
 	"fmt"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
 // plainZeros is how many zeros are written out before an exponent takes over.
@@ -15,10 +16,10 @@ const plainZeros = 40
 // maxExponent keeps a short text from becoming a huge integer.
 const maxExponent = 100_000
 
-var jsonSyntax = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$`)
+var jsonSyntax = lazy.Regexp(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$`)
 
 // IsJSON reports whether text is a number in JSON's syntax.
-func IsJSON(text string) bool { return jsonSyntax.MatchString(text) }
+func IsJSON(text string) bool { return jsonSyntax().MatchString(text) }
 
 // Size returns the count of digits in a decimal and the magnitude of its exponent.
 func Size(text string) (digits, exponent int) {

@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/tollbar/tollbar/internal/text/lazy"
 	"github.com/tollbar/tollbar/internal/text/number"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
@@ -17,7 +17,7 @@ import (
 var (
 	errSyntax = errors.New("it is not a Python literal")
 
-	numeral   = regexp.MustCompile(`^-?[0-9][0-9.]*(?:[eE][-+]?[0-9]+)?`)
+	numeral   = lazy.Regexp(`^-?[0-9][0-9.]*(?:[eE][-+]?[0-9]+)?`)
 	constants = map[string]any{"True": true, "False": false, "None": nil}
 )
 
@@ -67,7 +67,7 @@ func (p *parser) value(depth int) (any, error) {
 			return value, nil
 		}
 	}
-	found := numeral.FindString(p.rest)
+	found := numeral().FindString(p.rest)
 	if digits, exponent := number.Size(found); !number.IsJSON(found) || digits > p.limits.Digits || exponent > p.limits.Exponent {
 		return nil, errSyntax
 	}
