@@ -1,5 +1,6 @@
 // Package classify works out from a tool's definition alone what the tool does, what it acts on, and whether its
 // results are records. It knows the ordinary words of software, and uses no model and no network.
+// A server's annotations can only make a class stricter, so readOnlyHint: true is ignored.
 package classify
 
 import (
