@@ -152,18 +152,29 @@ func (a *app) lint(ctx context.Context) error {
 	a.printNotes(p)
 	a.noteUnsetVariables(p)
 	a.noteWhatAGateNeeds(p)
-	if !a.json {
-		a.printf("%s is sound: %s, %s, %s.", p.File, count(len(p.Rules), "rule"), count(len(p.Limits), "limit"), count(len(p.Facts), "fact"))
-	}
+	a.printVerdict(p)
 	return nil
 }
 
-// noteWhatAGateNeeds names what a policy lacks before it can decide calls. That is no mistake, since a flag or a server
-// may supply it.
-func (a *app) noteWhatAGateNeeds(p *policy.Policy) {
-	if p.Name == "" && a.settings.Gate.State == "" {
-		a.warnf("note: the policy has no `name` to keep its state under, so a gate will need --state")
+// printVerdict sums up a policy that has no mistakes. Lacking a name is none, since a base file needs no name and
+// --state can stand in for one, but no gate starts on such a policy as it is.
+func (a *app) printVerdict(p *policy.Policy) {
+	const nameAdvice = "no `name` to keep its state under. Add one, or start the gate with --state."
+	lacksName := p.Name == "" && a.settings.Gate.State == ""
+	switch {
+	case lacksName && a.json:
+		a.warnf("note: the policy has %s", nameAdvice)
+	case lacksName:
+		a.printf("%s has no mistakes, but it has %s", p.File, nameAdvice)
+	case !a.json:
+		a.printf("%s is sound: %s, %s, %s.", p.File,
+			count(len(p.Rules), "rule"), count(len(p.Limits), "limit"), count(len(p.Facts), "fact"))
 	}
+}
+
+// noteWhatAGateNeeds names what a policy lacks before it can decide calls. That is no mistake, since a server may
+// supply it.
+func (a *app) noteWhatAGateNeeds(p *policy.Policy) {
 	if p.Definitions != nil || p.Coding != nil { // Lint has checked the pinned tools, and a hook needs no schema
 		return
 	}

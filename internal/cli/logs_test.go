@@ -239,6 +239,17 @@ func TestServeLogsEveryFront(t *testing.T) {
 	hasParts(t, r.said(), "!"+secret)
 }
 
+func TestAVisitToTheConsoleBeforeSignInIsNoRefusal(t *testing.T) {
+	t.Parallel()
+	r := newSite(t, loggedPolicy).serve("--log-format", "json")
+	testkit.Contains(t, testkit.Request(http.DefaultClient, "GET", r.url+"/", "", ""), "/console/sign-in")
+	port := r.url[strings.LastIndex(r.url, ":")+1:]
+	testkit.Request(http.DefaultClient, "GET", r.url+"/console/", "", "", "Cookie", "tollbar_console_"+port+"=guessed")
+	if refused := r.stopAndRead().matching("msg=refused front=console status=401"); len(refused) != 1 {
+		t.Errorf("only the unknown cookie is a refusal, but the log has %v", refused)
+	}
+}
+
 func TestServeLogsSlacksAnswersAndRefusals(t *testing.T) {
 	s, slack, agent := newSlackSite(t)
 	r := s.serve("--log-format", "json")

@@ -157,8 +157,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, route *web.Route)
 		}
 		failure = web.Fail(http.StatusServiceUnavailable, "the gate is unavailable just now; its log has the cause")
 	}
-	s.telemetry.refusals.WithLabelValues(route.Pattern, strconv.Itoa(failure.Status)).Inc()
-	logging.RefusedWith(r.Context(), failure.Status, reason)
+	if !failure.IsRoutine {
+		s.telemetry.refusals.WithLabelValues(route.Pattern, strconv.Itoa(failure.Status)).Inc()
+		logging.RefusedWith(r.Context(), failure.Status, reason)
+	}
 	switch failure.Status {
 	case http.StatusUnauthorized:
 		code := ""

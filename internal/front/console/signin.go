@@ -43,9 +43,11 @@ func maySignIn(who *identity.Principal) bool {
 }
 
 func (c *console) identify(ctx context.Context, r *http.Request) (*identity.Principal, error) {
-	who, err := identity.Cookies.Check(c.Gate.View(ctx), c.cookieIn(r, loginCookie))
+	cookie := c.cookieIn(r, loginCookie)
+	who, err := identity.Cookies.Check(c.Gate.View(ctx), cookie)
 	if errors.Is(err, identity.ErrUnknown) {
-		return nil, web.Fail(http.StatusUnauthorized, "sign in")
+		isVisit := cookie == "" && (r.Method == http.MethodGet || r.Method == http.MethodHead)
+		return nil, &web.Failure{Status: http.StatusUnauthorized, Message: "sign in", IsRoutine: isVisit}
 	}
 	return who, err
 }

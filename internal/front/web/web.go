@@ -73,13 +73,15 @@ func (r *Request) IsValid() bool { return r.Recheck(r.Context()) == nil }
 type Failure struct {
 	Status  int    `json:"-"`
 	Message string `json:"error"`
+	// IsRoutine says that the request is a normal step, such as a visit before sign-in, and so no refusal to report.
+	IsRoutine bool `json:"-"`
 }
 
 func (f *Failure) Error() string { return f.Message }
 
 // Fail returns a Failure.
 func Fail(status int, format string, args ...any) *Failure {
-	return &Failure{status, fmt.Sprintf(format, args...)}
+	return &Failure{Status: status, Message: fmt.Sprintf(format, args...)}
 }
 
 // Session returns the session that a request names, or else its token's.
