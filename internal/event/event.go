@@ -45,6 +45,8 @@ type Event struct {
 	Cwd       string
 	Nonce     string // of one caller's calls that have it, only one is allowed
 	Run       bool   // the gate is to run it in the tool's sandbox, and answer with the result
+	// Invocation is a framework's own id for a call whose tool may pause. It is the same when the tool starts again.
+	Invocation string
 
 	// A result. It has Result, Text or both.
 	Result  json.RawMessage

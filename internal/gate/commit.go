@@ -31,7 +31,7 @@ func (c *call) commit(tx store.Tx, controls *store.ReadSet) (d event.Decision, e
 	if err != nil {
 		return d, err
 	}
-	if paused := current.FindPaused(c.restartKey); paused != nil && c.seeksPaused {
+	if paused := current.FindPaused(c.event.Invocation, c.restartKey); paused != nil && c.seeksPaused {
 		return d, &pausedTryError{paused}
 	}
 	if holds, err := controls.Validate(tx); !holds {

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/tollbar/tollbar/internal/event"
@@ -12,7 +13,8 @@ import (
 )
 
 // This file handles a tool that pauses itself, and is then called again from its start. It may have acted before the
-// pause, so its call stands until an identical one is allowed in its place. The session holds what that takes, since
+// pause, so its call stands until the same invocation is allowed in its place. Any other call is charged anew, even if
+// it is identical, so a model never gets two calls for one charge. The session holds what a replacement takes, since
 // another process may get the repeat.
 
 // restarted names the note on the result of a call whose tool has paused.
@@ -32,7 +34,7 @@ func (*pausedTryError) Error() string { return "the call repeats one that has pa
 func (c *call) isRestartable() bool {
 	e := c.event
 	isReported := e.Host.Ticket == nil && !e.Host.IsObserver() && !e.Run
-	return isReported && c.argumentsValid && c.tool.Permit == nil && !c.isMasked()
+	return e.Invocation != "" && isReported && c.argumentsValid && c.tool.Permit == nil && !c.isMasked()
 }
 
 // spent returns what an allowed call has used up, or nil if no repeat may take that over.
@@ -40,8 +42,8 @@ func (c *call) spent(record int64) *session.Spent {
 	if c.restartKey == "" {
 		return nil
 	}
-	spent := &session.Spent{Call: c.restartKey, Record: record, Charges: c.chargeKeys()}
-	spent.Cost, spent.Restarts = c.costDigest(), c.restarts
+	spent := &session.Spent{Invocation: c.event.Invocation, Call: c.restartKey, Record: record}
+	spent.Charges, spent.Cost, spent.Restarts = c.chargeKeys(), c.costDigest(), c.restarts
 	for _, change := range c.marks {
 		spent.Marks = append(spent.Marks, change.Digest())
 	}
@@ -64,10 +66,19 @@ func (c *call) costDigest() string {
 	return store.Digest(strings.Join(parts, "\n"))
 }
 
-// isPause reports whether the result says that its tool has paused, and a repeat may replace its call.
-func (r *result) isPause() bool {
-	isReplaceable := r.call.Spent != nil && r.call.Spent.Restarts < maxRestarts && !r.call.Shared
-	return r.event.Restarted && r.outcome == ledger.Failed && isReplaceable
+// isPause reports whether the result says that its tool has paused.
+func (r *result) isPause() bool { return r.event.Restarted && r.outcome == ledger.Failed }
+
+// notePause makes the facts stale that a paused call may have changed, and keeps the call for its repeat. Its approval
+// was used in time, so it then lasts as long as an idle session does.
+func (r *result) notePause(tx store.Tx, s *session.Session) (err error) {
+	s.SuspendChanges(r.call.Record)
+	spent := r.call.Spent
+	if spent != nil && spent.Restarts < maxRestarts && !r.call.Shared {
+		s.AddPaused(*spent)
+		err = approval.Prolong(tx, spent.Approval, r.gate.Policy.SessionExpiry)
+	}
+	return errors.Join(err, s.Save(tx, r.event))
 }
 
 // resumption returns the replacement of a paused call by its repeat.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/gate"
@@ -26,10 +27,10 @@ tools:
   read: {schema: true, limits: [{name: few, max: 33}]}
 `
 
-// tries sends a call under an id, and checks its verdict.
+// tries sends a call under an id, and checks its verdict. All such calls have one invocation.
 func (f *fixture) tries(want event.Verdict, id int, tool string, amount int) event.Decision {
 	f.t.Helper()
-	d := f.send(fmt.Sprintf(`"id":%d,`, id) + callOf(tool, fmt.Sprintf(`{"amount":%d}`, amount)))
+	d := f.send(fmt.Sprintf(`"id":%d,"invocation":"i",`, id) + callOf(tool, fmt.Sprintf(`{"amount":%d}`, amount)))
 	if d.Verdict != want {
 		f.t.Fatalf("call %d: got %s, want %s", id, summary(d), want)
 	}
@@ -67,7 +68,7 @@ func TestOnlyOneOfManyRepeatsReplacesAPausedCall(t *testing.T) {
 	f.pauses(1)
 	verdicts := make(chan string)
 	for range 8 {
-		go func() { verdicts <- string(f.send(callOf("pay", `{"amount":5}`)).Verdict) }()
+		go func() { verdicts <- string(f.send(`"invocation":"i",` + callOf("pay", `{"amount":5}`)).Verdict) }()
 	}
 	var all string
 	for range 8 {
@@ -88,6 +89,55 @@ func TestAPausedCallsApprovalCoversOnlyItsRepeat(t *testing.T) {
 	f.pauses(4)
 	f.tries(event.Allow, 5, "wire", 20)
 	f.tries(event.Ask, 6, "wire", 20)
+}
+
+func TestAnIdenticalCallTakesNothingFromAnotherThatHasPaused(t *testing.T) {
+	f := newFixture(t, payOnce)
+	f.tries(event.Allow, 1, "pay", 5)
+	f.pauses(1)
+	f.answer(f.tries(event.Ask, 2, "wire", 20), approval.Approved)
+	f.tries(event.Allow, 3, "wire", 20)
+	f.pauses(3)
+	for _, other := range []string{`"invocation":"other",`, ""} {
+		f.expect("deny limit_exceeded once", other+callOf("pay", `{"amount":5}`))
+		f.expect("ask rule_failed small", other+callOf("wire", `{"amount":20}`))
+	}
+	f.tries(event.Allow, 4, "pay", 5)
+	f.tries(event.Allow, 5, "wire", 20)
+}
+
+func TestAPauseMakesFactsStaleForAllButItsRepeat(t *testing.T) {
+	f := newFixture(t, `
+facts: {order: {from: [get_order, amend_order], key: result.id}}
+rules: [{name: r, tools: [amend_order, refund], require: "args.amount <= facts.order['1'].total"}]
+tools: {"*": {schema: true}}`)
+	f.learn("get_order", `{}`, `"result":{"id":"1","total":100}`)
+	f.tries(event.Allow, 1, "amend_order", 5)
+	f.pauses(1)
+	f.tries(event.Deny, 2, "refund", 5)
+	f.tries(event.Deny, 3, "amend_order", 6)
+	f.tries(event.Allow, 4, "amend_order", 5)
+	f.pauses(4)
+	f.tries(event.Deny, 5, "refund", 5)
+	f.learn("get_order", `{}`, `"result":{"id":"1","total":100}`)
+	f.tries(event.Allow, 6, "refund", 5)
+}
+
+func TestAnApprovalThatWasUsedInTimeOutlastsAPause(t *testing.T) {
+	f := newFixture(t, `
+tools:
+  wire:
+    schema: true
+    limits: [{name: once, max: 1}]
+    rules: [{name: small, require: args.amount < 10, else: ask, expiry: 1h}]`)
+	f.answer(f.tries(event.Ask, 1, "wire", 20), approval.Approved)
+	f.advance(2 * time.Hour)
+	f.answer(f.tries(event.Ask, 2, "wire", 20), approval.Approved) // the first was not used in time
+	f.tries(event.Allow, 3, "wire", 20)
+	f.pauses(3)
+	f.advance(2 * time.Hour)
+	f.tries(event.Allow, 4, "wire", 20)
+	f.tries(event.Deny, 5, "wire", 20)
 }
 
 func TestOneChargeCoversThreeRestarts(t *testing.T) {

@@ -134,7 +134,7 @@ func (r *result) judge(state store.Reader) (err error) {
 		}
 	}
 	if r.event.Restarted {
-		r.note(restarted, "the tool has paused itself, so this call counts unless an identical one takes its place")
+		r.note(restarted, "the tool has paused itself, so this call counts unless its restart takes its place")
 	}
 	if r.call.Shared {
 		r.vouched, r.call.Releasable = nil, nil
@@ -321,13 +321,12 @@ func (r *result) informSession(tx store.Tx, s *session.Session) error {
 		return nil
 	}
 	if r.isPause() {
-		s.AddPaused(*r.call.Spent)
-		if err := s.Save(tx, r.event); err != nil {
+		if err := r.notePause(tx, s); err != nil {
 			return err
 		}
 	}
-	// Under a shared id, this may be the other call's result, so the change stays open.
-	wasChanging := !r.call.Shared && s.CloseChanges(r.call.Record)
+	// Under a shared id, this may be the other call's result, so the change stays open. So does a paused call's.
+	wasChanging := !r.call.Shared && !r.isPause() && s.CloseChanges(r.call.Record)
 	if wasChanging || len(r.facts) > 0 {
 		if err := s.Learn(tx, r.event, r.facts, r.call.Record); err != nil {
 			return err

@@ -341,6 +341,23 @@ def test_a_tool_that_pauses_is_charged_once(run):
     assert paid == ["the blue one"] and len(model.results) == 2
 
 
+def test_a_new_call_takes_nothing_from_an_identical_one_that_has_paused(run):
+    paid = []
+
+    def pay():
+        """Pay."""
+        paid.append("before the pause")
+        interrupt("Which card?")
+
+    with Gate(write_policy("tools: {pay: {limits: [{name: once, max: 1}]}}")) as gate:
+        model = Model(turns=[[("pay", {})], [("pay", {})]])
+        agent = create_agent(model, [pay], middleware=[TollbarMiddleware(gate, caller=ANN)], checkpointer=InMemorySaver())
+        config = {"configurable": {"thread_id": "t"}}
+        assert run(agent, config=config)["__interrupt__"]
+        run(agent, config=config)  # the user writes again, and does not resume
+    assert len(paid) == 1 and "limit_exceeded" in model.results[-1]
+
+
 @pytest.mark.parametrize("is_resumed", [True, False])
 def test_a_paused_call_counts_until_another_gate_allows_its_repeat(run, is_resumed):
     steps = []

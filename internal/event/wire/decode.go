@@ -19,7 +19,7 @@ const MaxName = 1000
 var (
 	commonKeys = []string{"type", "id", "session", "caller"}
 	typeKeys   = map[event.Type][]string{
-		event.Call:    {"tool", "arguments", "cwd", "nonce", "defaults"},
+		event.Call:    {"tool", "arguments", "cwd", "nonce", "invocation", "defaults"},
 		event.Run:     {"tool", "arguments", "cwd"},
 		event.Result:  {"result", "text", "error", "timeout", "restarted", "tool"},
 		event.Prompt:  {"text"},
@@ -164,6 +164,8 @@ func (d *Decoder) field(e *event.Event, key string, raw json.RawMessage) (err er
 		return text(&e.Cwd, key, raw)
 	case "nonce":
 		return name(&e.Nonce, key, raw)
+	case "invocation":
+		return name(&e.Invocation, key, raw)
 	case "text":
 		return text(&e.Text, key, raw)
 	case "approval":

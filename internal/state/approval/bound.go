@@ -78,6 +78,24 @@ func UsedBy(id, call string) *Bound {
 	return used
 }
 
+// Prolong keeps a used approval from expiring for some time, in case it is given back. An id of "" names none.
+func Prolong(tx store.Tx, id string, by time.Duration) error {
+	if id == "" {
+		return nil
+	}
+	until := tx.Now().UTC().Add(by)
+	used, _, err := approvals.Get(tx, "", id)
+	if err != nil || used.Status != Used || used.Expires.After(until) {
+		return err
+	}
+	kept, found, err := askSubjects.Get(tx, "", id)
+	used.Expires, kept.Expires = until, until
+	if found {
+		err = askSubjects.Put(tx, "", id, kept)
+	}
+	return errors.Join(err, used.put(tx))
+}
+
 // GiveBack lets an approval be used again, since its call did not run. It reads the request anew, which an operator
 // may have changed or erased meanwhile. If the call has asked again since, it closes that request, and returns its record.
 func (r *Bound) GiveBack(tx store.Tx) (superseded int64, err error) {

@@ -63,6 +63,16 @@ func (s *Session) endBatch() {
 	}
 }
 
+// SuspendChanges makes a paused call's open changes overdue. They stay open, so that its repeat can take them over.
+func (s *Session) SuspendChanges(record int64) {
+	for i := range s.Changes {
+		if s.Changes[i].Call == record {
+			s.Changes[i].Due = time.Time{}
+			s.Version++
+		}
+	}
+}
+
 // CloseChanges forgets a call's open changes, and reports whether it had any.
 func (s *Session) CloseChanges(record int64) bool {
 	before := len(s.Changes)

@@ -1,5 +1,6 @@
 """What the adapters of agent frameworks share."""
 
+import hashlib
 import json
 import logging
 import threading
@@ -10,7 +11,7 @@ from typing import Any
 from tollbar._caller import Caller, acting, layered
 from tollbar._decision import Decision, denial
 from tollbar._defaults import completed
-from tollbar._gate import Gate
+from tollbar._gate import Event, Gate, _nonce_field
 
 log = logging.getLogger("tollbar")
 
@@ -56,33 +57,53 @@ class Toolbox:
             _keep(answers, key, await self._gate.atools([*self.known.values()], caller=caller))
         return answers.get(key)
 
-    def check(self, tool: str, arguments: Any, caller: Caller | None, defaults: dict[str, Any] | None = None) -> Decision:
+    def check(
+        self,
+        tool: str,
+        arguments: Any,
+        caller: Caller | None,
+        defaults: dict[str, Any] | None = None,
+        invocation: str | None = None,
+    ) -> Decision:
         """Decide a call. Unless `defaults` is None, those and the definition's own complete its arguments.
 
+        `invocation` is the framework's id for the call, by which the gate knows it again after its tool has paused.
         The gate goes by a tool's name, and another host may since have listed its own tool under that.
         """
         if (visible := self.visible(caller)) is None:
             return _UNLISTED
         if defaults is not None:
             arguments = completed(arguments, visible.get(tool, {}), defaults)
-        call = self._gate.check(tool, arguments, caller=caller)
+        call = self._gate._send(self._call(tool, arguments, caller, None, invocation))
         if call and tool in self.known and tool not in visible:
             self._answers = {}
             return call if tool in (self.visible(caller) or ()) else _CHANGED
         return call
 
     async def acheck(
-        self, tool: str, arguments: Any, caller: Caller | None, nonce: str | None = None, defaults: dict[str, Any] | None = None
+        self,
+        tool: str,
+        arguments: Any,
+        caller: Caller | None,
+        nonce: str | None = None,
+        defaults: dict[str, Any] | None = None,
+        invocation: str | None = None,
     ) -> Decision:
         if (visible := await self.avisible(caller)) is None:
             return _UNLISTED
         if defaults is not None:
             arguments = completed(arguments, visible.get(tool, {}), defaults)
-        call = await self._gate.acheck(tool, arguments, caller=caller, nonce=nonce)
+        call = await self._gate._asend(self._call(tool, arguments, caller, nonce, invocation))
         if call and tool in self.known and tool not in visible:
             self._answers = {}
             return call if tool in (await self.avisible(caller) or ()) else _CHANGED
         return call
+
+    def _call(self, tool: str, arguments: Any, caller: Caller | None, nonce: str | None, invocation: str | None) -> Event:
+        event = self._gate._event("call", caller, tool=tool, arguments=arguments) | _nonce_field(nonce)
+        if invocation:  # it is hashed, since some providers' ids are longer than the gate takes
+            event["invocation"] = hashlib.sha256(invocation.encode(errors="replace")).hexdigest()
+        return event
 
     def _slot(self, caller: Caller | None) -> tuple[dict[str, Definitions], str]:
         if time.monotonic() > self._expiry:

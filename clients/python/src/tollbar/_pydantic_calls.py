@@ -72,7 +72,7 @@ class Calls:
     async def _judge(self, name: str, arguments: dict[str, Any], written: dict[str, Any], ctx: RunContext[Any]) -> Decision:
         """Decide a call, or defer it. An ask charges nothing, and the call comes here again once the app approves it."""
         nonce = nonce_of_yes(ctx)
-        call = await self.toolbox.acheck(name, arguments, self.caller, nonce)
+        call = await self.toolbox.acheck(name, arguments, self.caller, nonce, invocation=ctx.tool_call_id)
         if call.decision != "ask" or call.approval is None:
             return call
         if ctx.tool_call_approved:
@@ -81,7 +81,7 @@ class Calls:
             is_overridden = _is_overridden(written, ctx)
             if _was_asked(call, ctx, is_overridden):
                 await self.gate.aconfirm(call.approval, True, caller=self.caller)
-                return await self.toolbox.acheck(name, arguments, self.caller, nonce)
+                return await self.toolbox.acheck(name, arguments, self.caller, nonce, invocation=ctx.tool_call_id)
             if is_overridden:  # a second pause would go back to the model's own arguments
                 return call
         can_pause = _takes_deferred_calls(ctx) if self.pause is None else self.pause

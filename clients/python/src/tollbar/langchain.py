@@ -103,7 +103,8 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         _check_last(handler)
         caller = self._caller(request.runtime)
         self._learn(request)
-        call = self._toolbox.check(request.tool_call["name"], request.tool_call["args"], caller, _defaults(request))
+        made = request.tool_call
+        call = self._toolbox.check(made["name"], made["args"], caller, _defaults(request), made["id"])
         if not call:
             return _refuse(request, call)
         try:
@@ -128,7 +129,8 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         _check_last(handler)
         caller = self._caller(request.runtime)
         self._learn(request)
-        call = await self._toolbox.acheck(request.tool_call["name"], request.tool_call["args"], caller, None, _defaults(request))
+        made = request.tool_call
+        call = await self._toolbox.acheck(made["name"], made["args"], caller, None, _defaults(request), made["id"])
         if not call:
             return _refuse(request, call)
         try:

@@ -155,11 +155,12 @@ class TollbarPlugin(BasePlugin):
         caller = await self._caller(context)
         self._toolbox.add(_catalog.define([tool]))  # a resumed call and a workflow's node follow no model request
         defaults = _catalog.defaults(tool, arguments)
-        decision = await self._toolbox.acheck(tool.name, dict(arguments), caller, defaults=defaults)
+        call_id = context.function_call_id
+        decision = await self._toolbox.acheck(tool.name, dict(arguments), caller, defaults=defaults, invocation=call_id)
         if decision.confirmable and decision.approval:
             if wants_yes:  # ADK asks once for a call, and the user has said yes to this one
                 await self._gate.aconfirm(decision.approval, True, caller=caller)
-                decision = await self._toolbox.acheck(tool.name, dict(arguments), caller, defaults=defaults)
+                decision = await self._toolbox.acheck(tool.name, dict(arguments), caller, defaults=defaults, invocation=call_id)
             elif not answer and caller.session == context.session.id:  # a nested run cannot pause
                 return _confirmation.request(tool, context, decision)
         if not decision:
