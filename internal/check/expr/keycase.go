@@ -47,8 +47,8 @@ func (at *location) path() (keys []*string) {
 // checkCase returns an error value if a map in the arguments has a key that differs from name only by case.
 // A key that the schema or the running expression spells too is a key of its own, as grep's -c and -C are.
 func (at *location) checkCase(members object, name string) ref.Val {
-	for _, key := range at.scope.keysLike(members, name) {
-		if key != name && !at.scope.running.Fields[key] && !at.isDeclared(key) {
+	for _, key := range at.scope.otherCases(members, name) {
+		if !at.scope.running.Fields[key] && !at.isDeclared(key) {
 			return caseError(key, name)
 		}
 	}
@@ -62,12 +62,12 @@ func caseError(key, name string) ref.Val {
 // maxScannedKeys is the size above which a map's keys are indexed, so that a loop of lookups stays linear.
 const maxScannedKeys = 16
 
-// keysLike returns the keys of a map that equal name in any case.
-func (s *Scope) keysLike(members object, name string) (keys []string) {
+// otherCases returns the keys of a map that differ from name only by case.
+func (s *Scope) otherCases(members object, name string) (keys []string) {
 	folded := strictjson.Fold(name)
 	if len(members) <= maxScannedKeys {
 		for key := range members {
-			if len(key) > utf8.UTFMax*len(name) { // too long to match, and so not worth folding
+			if key == name || len(key) > utf8.UTFMax*len(name) { // one that is too long to match is not worth folding
 				continue
 			}
 			if strictjson.Fold(key) == folded {
@@ -88,7 +88,12 @@ func (s *Scope) keysLike(members object, name string) (keys []string) {
 		}
 		s.folded[identity] = index
 	}
-	return s.folded[identity][folded]
+	for _, key := range s.folded[identity][folded] {
+		if key != name {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 // ownKeys returns a map without the check of case, for a lookup by a key that came from that map.
@@ -121,7 +126,7 @@ func checkLoopKeys(loopRange, names ref.Val) ref.Val {
 	}
 	for _, name := range wanted {
 		v.at.scope.budget().spend(1 + int64(len(name))/8)
-		for _, key := range v.at.scope.keysLike(v.source.(object), name) {
+		for _, key := range v.at.scope.otherCases(v.source.(object), name) {
 			if !slices.Contains(wanted, key) && !v.at.isDeclared(key) {
 				return caseError(key, name)
 			}

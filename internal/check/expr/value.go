@@ -242,10 +242,15 @@ func (v *view) find(name string) ref.Val {
 			return failed
 		}
 	}
-	if value, ok := members[name]; ok {
+	value, ok := members[name]
+	if !ok {
+		return nil
+	}
+	switch value.(type) {
+	case []any, map[string]any:
 		return v.at.member(name).NativeToValue(value)
 	}
-	return nil
+	return fromJSON(value) // which needs no location
 }
 
 // Get returns the value of one of the map's own keys, for a loop.

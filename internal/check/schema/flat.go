@@ -23,6 +23,7 @@ func (v *validator) unguarded(node *jsonschema.Schema) *jsonschema.Schema {
 	s := new(*node)
 	s.Properties = mapValues(s.Properties, v.unguarded)
 	v.boundKeywords(s)
+	screenRange(s)
 	return s
 }
 

@@ -71,3 +71,31 @@ func FuzzString(f *testing.F) {
 		}
 	})
 }
+
+// A text is read alike at each of the sizes for which values are allocated in another way, and member by member.
+func FuzzSizes(f *testing.F) {
+	for _, seed := range []string{
+		`{"a":"é","\u0062":["b\n",1.50,{"":""}],"c":null}`, `{"a":1,"\u0061":2}`, `{"a":1,}`, `{1:2}`, `{"a"`, `{"a":1]`,
+		"{\"\xff\":\"\xc2\"}", `"\ud83d"`, ` -1e5000`, `{} 1`,
+	} {
+		f.Add([]byte(seed), false)
+		f.Add([]byte(seed), true)
+	}
+	f.Fuzz(func(t *testing.T, data []byte, isLoose bool) {
+		o := Default
+		o.LooseText = isLoose
+		want, wantErr := o.Parse(data)
+		for _, size := range []int{smallText + 1, largeText} {
+			got, err := o.Parse(append(bytes.Repeat([]byte(" "), size), data...))
+			if (err == nil) != (wantErr == nil) || err == nil && !reflect.DeepEqual(got, want) {
+				t.Fatalf("after %d spaces it is %v (%v), and not %v (%v)", size, got, err, want, wantErr)
+			}
+		}
+		got := map[string]any{}
+		err := o.ParseMembers(data, func(name string, value any) { got[name] = value })
+		_, isObject := want.(map[string]any)
+		if (err == nil) != (wantErr == nil && isObject) || err == nil && !reflect.DeepEqual(got, want) {
+			t.Fatalf("its members are %v (%v), and not %v (%v)", got, err, want, wantErr)
+		}
+	})
+}

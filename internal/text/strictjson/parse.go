@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -51,14 +52,23 @@ func (o Options) TooLarge() error {
 // Parse reads exactly one JSON value.
 func (o Options) Parse(data []byte) (value any, err error) {
 	err = o.read(data, func(r *reader) error {
-		if len(data) >= largeText {
-			r.lengths, _ = o.count(data) // read has held it to the limit
-			r.shared = map[string]any{}
-		}
+		r.prepareToParse(data)
 		value, err = r.value()
 		return err
 	})
 	return value, err
+}
+
+// ParseMembers is Parse for an object whose members are each wanted once. It visits them in order, and builds no map
+// of them. A later part of the text may still be refused.
+func (o Options) ParseMembers(data []byte, visit func(name string, value any)) error {
+	return o.read(data, func(r *reader) error {
+		r.prepareToParse(data)
+		if err := r.open('{', "an object", data); err != nil {
+			return err
+		}
+		return r.members(visit)
+	})
 }
 
 // Check fails if Parse would, but builds no value.
@@ -79,6 +89,9 @@ func (o Options) Check(data []byte) error {
 }
 
 const (
+	// smallText is the greatest size of a text whose strings and numbers are all parts of one copy of it. That saves
+	// an allocation for each, but one that is kept holds the whole copy in memory.
+	smallText = 512
 	// largeText is the least size of a text for which Parse spends time to save memory.
 	largeText = 16 << 10
 	// Up to maxShared different strings and numbers, of up to maxSharedBytes each, are allocated once for a text.
@@ -91,9 +104,22 @@ type reader struct {
 	input  bytes.Buffer
 	tokens jsontext.Decoder
 
+	source string // the copy of a small text
+
 	// Set only for a large text.
 	lengths map[int]int    // of its long arrays, as count returns them
 	shared  map[string]any // its short strings and numbers, by their JSON
+}
+
+// prepareToParse chooses how the values of a text are allocated, by its size.
+func (r *reader) prepareToParse(data []byte) {
+	switch {
+	case len(data) <= smallText:
+		r.source = string(data)
+	case len(data) >= largeText:
+		r.lengths, _ = r.count(data) // read has held it to the limit
+		r.shared = map[string]any{}
+	}
 }
 
 var readers = sync.Pool{New: func() any { return new(reader) }}
@@ -116,7 +142,7 @@ func (o Options) read(data []byte, consume func(*reader) error) error {
 		err = errors.New("more text follows the JSON value; in a stream, end each with a line feed and no comma")
 	}
 	if len(data) < 64<<10 { // a pooled reader keeps its input alive
-		r.lengths, r.shared = nil, nil
+		r.source, r.lengths, r.shared = "", nil, nil
 		readers.Put(r)
 	}
 	return err
@@ -170,10 +196,10 @@ func (r *reader) scalar(kind jsontext.Kind) (value any, err error) {
 			return known, nil
 		}
 	}
-	if text, ok := String(raw); ok {
-		value = text
+	if kind == '0' {
+		value = json.Number(r.literal(raw))
 	} else {
-		value = json.Number(raw)
+		value = r.unquote(raw)
 	}
 	if isShort && r.shared != nil && len(r.shared) < maxShared {
 		r.shared[string(raw)] = value
@@ -181,11 +207,38 @@ func (r *reader) scalar(kind jsontext.Kind) (value any, err error) {
 	return value, nil
 }
 
+// literal returns the JSON of the scalar that has just been read.
+func (r *reader) literal(raw []byte) string {
+	if r.source == "" {
+		return string(raw)
+	}
+	end := int(r.tokens.InputOffset())
+	return r.source[end-len(raw) : end]
+}
+
+// unquote returns the text of the string that has just been read.
+func (r *reader) unquote(raw []byte) string {
+	// The decoder has checked the UTF-8 of all but loose text.
+	if r.source != "" && bytes.IndexByte(raw, '\\') < 0 && (!r.LooseText || utf8.Valid(raw)) {
+		quoted := r.literal(raw)
+		return quoted[1 : len(quoted)-1]
+	}
+	text, _ := String(raw)
+	return text
+}
+
 // name reads the name of a member.
 func (r *reader) name() (string, error) {
-	if r.shared == nil || r.tokens.PeekKind() != '"' {
-		token, err := r.tokens.ReadToken()
-		return token.String(), err
+	if r.tokens.PeekKind() != '"' {
+		_, err := r.tokens.ReadToken() // which says what is wrong
+		return "", err
+	}
+	if r.shared == nil {
+		raw, err := r.tokens.ReadValue()
+		if err != nil {
+			return "", err
+		}
+		return r.unquote(raw), nil
 	}
 	value, err := r.scalar('"')
 	name, _ := value.(string)
@@ -194,17 +247,27 @@ func (r *reader) name() (string, error) {
 
 func (r *reader) object() (any, error) {
 	object := map[string]any{}
+	if err := r.members(func(name string, value any) { object[name] = value }); err != nil {
+		return nil, err
+	}
+	return object, nil
+}
+
+// members reads the rest of an object that has been opened.
+func (r *reader) members(visit func(name string, value any)) error {
 	for r.tokens.PeekKind() != '}' {
 		name, err := r.name()
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if object[name], err = r.value(); err != nil {
-			return nil, err
+		value, err := r.value()
+		if err != nil {
+			return err
 		}
+		visit(name, value)
 	}
 	_, err := r.tokens.ReadToken()
-	return object, err
+	return err
 }
 
 // emptyArray stands for every empty array. It has no room, so nothing can change it.

@@ -13,7 +13,7 @@ var storedOptions = jsonv2.JoinOptions(
 	jsonv1.ReportErrorsWithLegacySemantics(false), // or it would read the text twice
 	jsonv2.WithUnmarshalers(jsonv2.JoinUnmarshalers(
 		jsonv2.UnmarshalFromFunc(keepNumbers[any]),
-		jsonv2.UnmarshalFromFunc(keepNumbers[json.Number]),
+		jsonv2.UnmarshalFromFunc(readNumber),
 	)),
 )
 
@@ -24,6 +24,16 @@ func keepNumbers[T any](decoder *jsontext.Decoder, target *T) error {
 		return err
 	}
 	return Unmarshal(value, target)
+}
+
+// readNumber is keepNumbers for a json.Number, which needs no decoder of its own if it is a number.
+func readNumber(decoder *jsontext.Decoder, target *json.Number) error {
+	if decoder.PeekKind() != '0' {
+		return keepNumbers(decoder, target)
+	}
+	value, err := decoder.ReadValue()
+	*target = json.Number(value)
+	return err
 }
 
 // UnmarshalStored is Unmarshal for what Marshal wrote. It is about three times as fast, and its errors are not for users.
