@@ -16,6 +16,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"regexp"
+	"runtime"
 	"strings"
 	"time"
 
@@ -30,6 +31,9 @@ import (
 const (
 	small, large = 10_000, 1_000_000
 	maxRatio     = 2
+
+	rounds    = 7
+	roundTime = 100 * time.Millisecond // of CPU time
 )
 
 // The capitals stand for values from the middle of each ledger. The user "rare" has one record, which is the oldest.
@@ -98,26 +102,41 @@ func measure() (ok bool) {
 	return ok
 }
 
-// comparison has the median CPU time of a page on each ledger, in milliseconds.
+// comparison has the CPU time of one view of a page on each ledger, in milliseconds.
 type comparison struct{ few, many, elapsedRatio float64 }
 
 func (c comparison) String() string {
 	return fmt.Sprintf("%9.1f %9.1f %5.2f x", c.few, c.many, c.many/c.few)
 }
 
-// compare asks for a page many times, and calls before each time.
+// compare gives each site several rounds with a page, in turn, and returns the median rounds.
 func compare(sites []site, page string, before func()) comparison {
 	var used, elapsed [2][]float64
-	for start := time.Now(); len(used[0]) < 7 || time.Since(start) < time.Second/2; {
+	for range rounds {
 		for i, s := range sites {
-			before()
-			usedBefore, asked := kit.CPUTime(), time.Now()
-			s.get(s.names.Replace(page))
-			elapsed[i] = append(elapsed[i], time.Since(asked).Seconds())
-			used[i] = append(used[i], 1000*(kit.CPUTime()-usedBefore).Seconds())
+			cpu, wall := s.round(s.names.Replace(page), before)
+			used[i] = append(used[i], 1000*cpu.Seconds())
+			elapsed[i] = append(elapsed[i], wall.Seconds())
 		}
 	}
 	return comparison{kit.Median(used[0]), kit.Median(used[1]), kit.Median(elapsed[1]) / kit.Median(elapsed[0])}
+}
+
+// round asks for a page many times, calls before each time, and returns the mean times of a view.
+//
+// One view is too short to measure. Both sites share a heap, and a collection costs more than most pages, whichever
+// site's garbage it is. The kernel also adds another thread's time only at a tick or when that thread stops. So a
+// round starts with no garbage, and lasts long enough to pay for its own collections in proportion.
+func (s site) round(path string, before func()) (cpu, elapsed time.Duration) {
+	runtime.GC()
+	usedBefore, start := kit.CPUTime(), time.Now()
+	views := 0
+	for kit.CPUTime()-usedBefore < roundTime {
+		before()
+		s.get(path)
+		views++
+	}
+	return (kit.CPUTime() - usedBefore) / time.Duration(views), time.Since(start) / time.Duration(views)
 }
 
 func newToken(ctx context.Context, g *gate.Instance) string {

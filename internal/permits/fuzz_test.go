@@ -1,8 +1,10 @@
 package permits
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"encoding/json"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -73,6 +75,34 @@ func FuzzSameInstant(f *testing.F) {
 				if stored := signed.Add(by).In(zone).Format(layout); Same(signed.Format(time.RFC3339Nano), stored, Typed) != (by == 0) {
 					t.Fatalf("%v and %s", signed, stored)
 				}
+			}
+		}
+	})
+}
+
+// A key set that is read has only public keys, and means the same when it is written and read again.
+func FuzzKeySet(f *testing.F) {
+	keys, _ := fixedKey(f)
+	set, err := JWKS([]Key{keys["k"]})
+	testkit.Check(f, err)
+	f.Add([]byte(set))
+	f.Add(bytes.Replace(set, []byte(`"agent"`), []byte(`"other"`), 1))
+	f.Add([]byte(`{"keys":[{"kty":"oct","k":"AAAA","kid":"k","agent":"shop"}]}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		keys, err := ParseJWKS(data)
+		if err != nil {
+			return
+		}
+		for id, key := range keys {
+			jwk := key.jwk()
+			if !jwk.IsPublic() {
+				t.Fatalf("the key %q is not public", id)
+			}
+			written, err := JWKS([]Key{key})
+			testkit.Check(t, err)
+			again, err := ParseJWKS(written)
+			if err != nil || !reflect.DeepEqual(again[id], key) {
+				t.Fatalf("%s is read as %v: %v", written, again, err)
 			}
 		}
 	})

@@ -1,6 +1,7 @@
 package screen
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -104,6 +105,22 @@ func FuzzStream(f *testing.F) {
 		}
 		if got, want := got+s.End(""), whole.Text(text); got != want {
 			t.Fatalf("%s\ngot  %q\nwant %q", detectors, got, want)
+		}
+	})
+}
+
+// A file in base64 that is read as text still reads as that text once it has been encoded again, as after a redaction.
+func FuzzFile(f *testing.F) {
+	for _, data := range []string{"key = é\n", "\xff\xfek\x00", "\xfe\xff\x00k", "caf\xe9", "\x00\x01", "%PDF-1.7"} {
+		f.Add([]byte(data))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		text, encode := decodeFile(base64.StdEncoding.EncodeToString(data))
+		if text == "" {
+			return
+		}
+		if again := FileText(encode(text)); again != text {
+			t.Fatalf("%q became %q", text, again)
 		}
 	})
 }
