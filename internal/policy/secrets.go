@@ -176,19 +176,21 @@ func maskFiles(files []TextFile) (hide func(string) string) {
 }
 
 // maskFile returns a file's text without its secrets, and those that it is sure of. What the ledger has cannot be
-// taken back, so the text of every header and every variable under `env` goes too, whatever its name.
+// taken back, so the text in every position that could hold a secret goes too, whatever it looks like.
 func maskFile(f TextFile) (text string, secrets []string) {
 	doc := yamldoc.Parse(f.Name, []byte(f.Text)) // loading has changed the first tree
 	masked := map[*yamldoc.Node]string{}
+	var previous []string // only the items of one list follow each other with the same path
 	doc.Root.EachScalar(func(path []string, n *yamldoc.Node, written, before string) {
 		text := cmp.Or(masked[n], written) // an alias puts one value in several places
 		s := findSecrets(doc.Root, path, text, before)
 		clean, found := s.masked()
 		secrets = append(secrets, found...)
-		if isHeaderOrEnv(path) {
-			s.markGroups(wholeText())
+		if isAt(path, expanding) {
+			markByPosition(s, path, slices.Equal(path, previous))
 			clean, _ = s.masked()
 		}
+		previous = path
 		if clean != text {
 			masked[n] = clean
 		}
@@ -198,6 +200,23 @@ func maskFile(f TextFile) (text string, secrets []string) {
 		return "# This file is withheld, since its secrets could not be taken out.\n", secrets
 	}
 	return comment().ReplaceAllStringFunc(text, maskComment), secrets
+}
+
+// markByPosition marks the parts of a connection's setting that could hold a secret. It leaves the names of programs,
+// flags and hosts.
+func markByPosition(s *secretText, path []string, isLaterItem bool) {
+	name := path[len(path)-1]
+	isCommand := name == "command" || name == "hook"
+	switch {
+	case isHeaderOrEnv(path), name == "database":
+		s.markGroups(wholeText())
+	case isCommand && isLaterItem:
+		s.markGroups(afterFlag())
+	case name == "url", name == "http", urlStart().MatchString(s.text):
+		s.markGroups(besideHost())
+	case isCommand:
+		s.markGroups(afterProgram())
+	}
 }
 
 // maskComment masks what would be a secret if the comment were a setting, as it may once have been.

@@ -37,6 +37,13 @@ var (
 	plainArgument = lazy.Regexp(`^(?:stdio|sse|(?:streamable-)?http|\d+(?:[.:]\d+)+|[@~]?[a-z0-9_.-]*/[a-z0-9_./:@-]*)$`)
 	// wordAfterP fits the rest of a long flag with one dash, such as -port, which is then no -p with its value.
 	wordAfterP = lazy.Regexp(`^(?:ort|ath|rofile|roject|roxy|rotocol|refix|retty|lugin|assword|ass|in)\b`)
+	urlStart   = lazy.Regexp(`^\w+://`)
+
+	// besideHost has a URL's user, password, path and query as its groups, but for the most usual paths.
+	besideHost = lazy.Regexp(`(?s)^(?:\w+://)?(?:([^/?#]*)@)?[^/?#]*/?(?:(?:mcp|sse|v\d)/?$)?(.*)`)
+	// afterFlag has a command's word as its group, but for the name of a flag.
+	afterFlag    = lazy.Regexp(`(?s)^(?:(?:--[a-z-]*|-[A-Za-z])(?:=|$))?(.*)`)
+	afterProgram = lazy.Regexp(`(?s)\s(.*)`)
 
 	// In each of these, the groups are the secrets.
 	wholeText   = lazy.Regexp(`(?s)^(?:https?://[^/@]*(?:/|$))?(.*)`)

@@ -71,7 +71,7 @@ func TestAPolicysTextKeepsItsLinesAndHasNoSecret(t *testing.T) {
 		}
 	}
 	kept := []string{
-		"${TEST_REGION}", "Bearer ${WIKI}", "# the CRM", "@crm.example/mcp", "?v=2&", "--verbose", ".npmrc", "host=db user=${USER}",
+		"${TEST_REGION}", "Bearer ${WIKI}", "# the CRM", "@crm.example/mcp", "--verbose", ".npmrc", "${USER}",
 	}
 	for _, part := range kept {
 		testkit.Contains(t, text.Files[0].Text, part)
@@ -82,6 +82,25 @@ func TestAPolicysTextKeepsItsLinesAndHasNoSecret(t *testing.T) {
 	expectEqual(t, text.Checks["daily"], TextCheck{Place{"company.yaml", 6}, "calls ≤ 10"})
 	expectEqual(t, text.Excerpt(text.Checks["daily"].Place), "- {name: daily, max: 10}")
 	expectEqual(t, text.Files[2].Name, "preset:github")
+}
+
+func TestAnOddSecretIsMaskedByItsPosition(t *testing.T) {
+	for written, want := range map[string]string{
+		"servers: {a: {command: [db, hush, --odd, hush, --odd=hush, -xhush, '', hush, -v, '${A}']}}": "" +
+			"servers: {a: {command: [db, X, --odd, X, --odd=X, X, '', X, -v, ${A}]}}",
+		"servers: {a: {command: 'db hush'}, b: {command: [web]}}":    "servers: {a: {command: db X}, b: {command: [web]}}",
+		"servers: {a: {url: 'http://a.example/hush?odd=hush'}}":      "servers: {a: {url: http://a.example/X}}",
+		"servers: {a: {url: 'http://hush:hush@a.example:80/mcp'}}":   "servers: {a: {url: http://X@a.example:80/mcp}}",
+		"servers: {a: {url: '${BASE}/hush'}}":                        "servers: {a: {url: ${BASE}/X}}",
+		"servers: {a: {env: {ODD: hush}, headers: {Odd: hush}}}":     "servers: {a: {env: {ODD: X}, headers: {Odd: X}}}",
+		"rules: [{hook: [ask, hush]}, {hook: 'https://a.ex?hush'}]":  "rules: [{hook: [ask, X]}, {hook: https://a.exX}]",
+		"facts: {a: {database: 'odd=hush'}, b: {http: '${A}/hush'}}": "facts: {a: {database: X}, b: {http: ${A}/X}}",
+		"ledger: {copy_to: 'https://a.ex/hush', archive: old/logs}":  "ledger: {copy_to: https://a.ex/X, archive: old/logs}",
+		"models: {a: {url: 'https://a.example/v1'}}":                 "models: {a: {url: https://a.example/v1}}",
+	} {
+		plain := strings.NewReplacer(redacted, "X", `"`, "", "'", "")
+		expectEqual(t, plain.Replace(string(Masked([]byte(written)))), plain.Replace(want))
+	}
 }
 
 func TestAFileWhoseSecretCannotBeLocatedIsWithheld(t *testing.T) {
