@@ -136,7 +136,8 @@ func TestPeopleSignInToAServerThroughTwoReplicas(t *testing.T) {
 		address.Store(parsed)
 		replicas = append(replicas, r)
 	}
-	fmt.Fprintln(in, s.token("--agent a --user <b>cara"), s.token("--agent a --user dave"), s.token("--agent a"))
+	fmt.Fprintln(in, s.token("--agent a --user <b>cara"), s.token("--agent a"),
+		s.token("--role user --user <b>cara"), s.token("--role user --user dave"))
 	if err := people.Wait(); err != nil {
 		t.Fatalf("%v\n%s", err, &said)
 	}

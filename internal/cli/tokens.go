@@ -57,7 +57,7 @@ func (a *app) createTokenCommand() *cobra.Command {
 		}{t, text}, "%s", text)
 	})
 	flags := cmd.Flags()
-	flags.StringSliceVar(&roles, "role", []string{string(identity.Agent)}, "its `ROLE`: agent, host, approver, admin, auditor or monitor (repeatable)")
+	flags.StringSliceVar(&roles, "role", []string{string(identity.Agent)}, "its `ROLE`: agent, host, approver, admin, auditor, monitor or user (repeatable)")
 	flags.StringVar(&t.Name, "name", "", "a `TEXT` that says what it is for")
 	flags.IntVar(&t.Rate, "rate", 0, "allow it `N` requests a second (default: the server's --rate)")
 	flags.Var(lengthFlag{&life, time.Second, 10 * year}, "expires", "how long it lasts")

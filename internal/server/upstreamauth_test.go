@@ -167,8 +167,9 @@ func TestAnAgentsOwnJWTDoesNotFinishItsLink(t *testing.T) {
 	t.Parallel()
 	i, oidc := startIssuer(t)
 	tracker := oauthserver.New(t)
-	jwt := i.sign(i.key.Load(), claims{"scope": "tollbar-agent"})
-	for client, wantsSignIn := range map[string]bool{"console": false, "": true} {
+	const user = "ann"
+	jwt := i.sign(i.key.Load(), claims{"scope": "tollbar-agent", "sub": user})
+	for _, client := range []string{"console", ""} {
 		s := newSite(t, `
 servers: {tracker: {url: "`+tracker.URL+`/mcp", auth: oauth}}
 tools: {"*": {}}`, func(c *Config) {
@@ -177,11 +178,15 @@ tools: {"*": {}}`, func(c *Config) {
 		words := strings.Fields(call(t, s.connect(jwt, oldEra, nil), "tracker__sign_in", ""))
 		link := words[len(words)-1]
 		testkit.Contains(t, link, "/console/connect/")
-		before := len(tracker.Seen("/register"))
-		page := testkit.Request(http.DefaultClient, "POST", link, "", "token="+jwt,
-			"Content-Type", "application/x-www-form-urlencoded")
-		if hasBegun := len(tracker.Seen("/register")) > before; hasBegun != wantsSignIn {
-			t.Errorf("with the client %q, a sign-in began: %t; the page is %s", client, hasBegun, page)
+		person := s.token("user - " + user)
+		for _, token := range []string{jwt, person} {
+			before := len(tracker.Seen("/register"))
+			page := testkit.Request(http.DefaultClient, "POST", link, "", "token="+token,
+				"Content-Type", "application/x-www-form-urlencoded")
+			hasBegun := len(tracker.Seen("/register")) > before
+			if hasBegun != (client == "" && token == person) {
+				t.Errorf("with the client %q, a sign-in began: %t; the page is %s", client, hasBegun, page)
+			}
 		}
 	}
 }

@@ -29,6 +29,9 @@ const (
 	// user could pass the server's page on to someone else, and get their account.
 	browserCookie = "tollbar_connect"
 	browserLife   = time.Hour
+
+	// An agent may be able to read a token that makes calls, and could then connect an account of its own choice.
+	notAPersonsToken = "this needs a token with the role user, approver or admin, which cannot also make calls"
 )
 
 type connectPage struct {
@@ -67,8 +70,8 @@ func (c *console) openLink(w http.ResponseWriter, r *web.Request) error {
 	return c.askForToken(w, r, http.StatusOK, link, "")
 }
 
-// needsIssuer reports whether only the issuer may say who opens a link. A token will then not do, since the agent has
-// one, and could connect an account of its own choice.
+// needsIssuer reports whether only the issuer may say who opens a link. A token will then not do, since any JWT
+// of the user's may be the agent's.
 func (c *console) needsIssuer(link signinlink.Link) bool { return link.HasJWT && c.hasOIDC() }
 
 func (c *console) askForToken(
@@ -102,10 +105,9 @@ func (c *console) connectWithToken(w http.ResponseWriter, r *web.Request) error 
 	} else if err != nil {
 		return err
 	}
-	// A JWT stands for its person, who may also have an agent. An API token has only the rights of its roles.
-	if identity.IsToken(token) && who.Has(identity.Auditor) && !who.Has(identity.Admin, identity.Approver) {
-		return web.Fail(http.StatusForbidden,
-			"an auditor's token changes nothing, so nothing was connected; use your agent's")
+	if who.Has(identity.Callers...) || !who.Has(identity.User, identity.Approver, identity.Admin) {
+		logging.RefusedWith(r.Context(), http.StatusForbidden, "")
+		return c.askForToken(w, r, http.StatusForbidden, link, notAPersonsToken)
 	}
 	return c.connect(w, r, link.Code, who)
 }

@@ -61,7 +61,7 @@ func TestALinkInChromium(t *testing.T) {
 	b := newBrowser(s)
 	b.open(s.linkFor(user))
 	b.await("The agents of " + user)
-	run(b, chromedp.SendKeys(`input[name="token"]`, s.token("agent", user)+"\r"))
+	run(b, chromedp.SendKeys(`input[name="token"]`, s.token("user", user)+"\r"))
 	b.await("Allow registered")
 	b.click("a[href]")
 	b.await("You are signed in to tracker")
@@ -69,10 +69,12 @@ func TestALinkInChromium(t *testing.T) {
 
 func TestALinkNeedsItsUserInTimeAndNotFrozen(t *testing.T) {
 	s := siteWithTracker(t)
-	ann, operator := s.token("agent", "ann"), admin.Of(s.gate, "boss")
+	ann, operator := s.token("user", "ann"), admin.Of(s.gate, "boss")
 	link := s.linkFor("ann")
 	testkit.Contains(t, s.followLink(link, s.token("admin,approver", "maria")), "made for someone else")
-	testkit.Contains(t, s.followLink(link, s.token("auditor", "ann")), "changes nothing")
+	for _, role := range []string{"agent", "host", "auditor", "monitor"} {
+		testkit.Contains(t, s.followLink(link, s.token(role, "ann")), "needs a token with the role user")
+	}
 	for _, c := range []struct {
 		isFrozen bool
 		want     string

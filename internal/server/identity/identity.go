@@ -22,9 +22,10 @@ const (
 	Admin    Role = "admin"    // reads records and freezes callers
 	Auditor  Role = "auditor"  // reads records and reports, and changes nothing
 	Monitor  Role = "monitor"  // reads metrics
+	User     Role = "user"     // connects its user's accounts at servers
 )
 
-// Roles lists them all.
+// Roles lists those that have routes. An issuer can assign only these.
 var Roles = []Role{Agent, Host, Approver, Admin, Auditor, Monitor}
 
 // Readers are the roles that may read all records, requests and reports.

@@ -65,14 +65,17 @@ func hash(secret string) []byte {
 
 func (t *Token) check() error {
 	p := Principal{Roles: t.Roles}
+	known := append(slices.Clone(Roles), User)
 	for _, role := range t.Roles {
-		if !slices.Contains(Roles, role) {
-			return fmt.Errorf("there is no role %q%s", role, hint.Choices(string(role), strings.Fields(strings.Trim(fmt.Sprint(Roles), "[]"))))
+		if !slices.Contains(known, role) {
+			return fmt.Errorf("there is no role %q%s", role, hint.Choices(string(role), strings.Fields(strings.Trim(fmt.Sprint(known), "[]"))))
 		}
 	}
 	switch {
 	case p.Has(Agent, Host) && p.Has(Approver, Admin, Auditor):
 		return errors.New("a token that makes calls may not also approve or administer, or audit; create one for each")
+	case p.Has(User) && (p.Has(Callers...) || t.User == ""):
+		return errors.New("a token with the role user needs --user, and may not also make calls")
 	case p.Has(Approver) && t.User == "":
 		return errors.New("an approver's token needs --user: it names them in the record, and keeps them from answering their own requests")
 	}

@@ -9,7 +9,8 @@ import { startCompany, startTracker, startWiki } from './services.mjs';
 const gate = process.argv[2];
 const [company, tracker, wiki] = await Promise.all([startCompany(gate), startTracker(), startWiki()]);
 console.log(`READY ${company.issuer} ${tracker.url} ${wiki}`);
-const [caraToken, daveToken, nobodyToken] = String(await once(process.stdin, 'data')).trim().split(' ');
+const tokens = String(await once(process.stdin, 'data')).trim().split(' ');
+const [caraToken, nobodyToken, carasOwnToken, davesOwnToken] = tokens;
 
 /** @param {string} name at the company @param {string} account at the tracker */
 const browserOf = (name, account) => new Browser(account, { [company.issuer]: name });
@@ -90,11 +91,12 @@ let signingIn;
 const signInWithToken = async (link) => {
   const { text } = await carasBrowser.open(link);
   assert.match(text, /&lt;b&gt;cara/);
-  assert.equal((await carasBrowser.open(link, { form: { token: `${caraToken}x` } })).status, 403);
-  for (const token of [daveToken, nobodyToken, annsJWT]) {
-    assert.match((await carasBrowser.open(link, { form: { token } })).text, /made for someone else/);
+  assert.equal((await carasBrowser.open(link, { form: { token: `${carasOwnToken}x` } })).status, 403);
+  for (const token of [caraToken, nobodyToken, annsJWT]) {
+    assert.match((await carasBrowser.open(link, { form: { token } })).text, /needs a token with the role user/);
   }
-  assert.match((await carasBrowser.open(link, { form: { token: caraToken } })).text, signedIn);
+  assert.match((await carasBrowser.open(link, { form: { token: davesOwnToken } })).text, /made for someone else/);
+  assert.match((await carasBrowser.open(link, { form: { token: carasOwnToken } })).text, signedIn);
 };
 const onLink = (link) => { signingIn = signInWithToken(link); };
 const cara = await connect(overHTTP(gate, caraToken), { isNewEra: true, onLink });
