@@ -84,7 +84,7 @@ func (c *call) checkLimit(tx store.Tx, ch *limit.Charge) error {
 	}
 	o := objection{
 		verdict: l.Else, reason: event.LimitExceeded, check: &l.Check, message: messageOf(&l.Check, "limit"),
-		rationale: overBy(ch, total),
+		rationale: c.overBy(ch, total),
 	}
 	if l.Else == event.Deny && l.Window > 0 && excess.Cmp(total) <= 0 {
 		o.charge, o.excess = ch, excess
@@ -100,8 +100,12 @@ func excessOf(ch *limit.Charge, total *big.Rat) *big.Rat {
 }
 
 // overBy says why a charge does not fit.
-func overBy(ch *limit.Charge, total *big.Rat) string {
-	return fmt.Sprintf("%s + %s is over %s", number.Format(total), number.Format(ch.Amount), number.Format(ch.Max))
+func (c *call) overBy(ch *limit.Charge, total *big.Rat) string {
+	most := number.Format(ch.Max)
+	if ch.Limit.Max.MayReadSecret(&c.scope) {
+		most = "[redacted]"
+	}
+	return fmt.Sprintf("%s + %s is over %s", number.Format(total), number.Format(ch.Amount), most)
 }
 
 // adviseRetry adds when to try again to the objections of limits. That takes a read for each charge over the limit.

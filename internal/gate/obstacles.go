@@ -89,7 +89,8 @@ func (c *call) fullLimits(asked *ledger.Record) (full []event.Evaluation, err er
 			return nil, err
 		}
 		if excessOf(ch, total).Sign() > 0 {
-			full = append(full, event.Evaluation{Rule: ch.Limit.Name, Verdict: event.Deny, Rationale: overBy(ch, total)})
+			why := c.overBy(ch, total)
+			full = append(full, event.Evaluation{Rule: ch.Limit.Name, Verdict: event.Deny, Rationale: why})
 		}
 	}
 	return full, c.inputs.stateErr

@@ -71,6 +71,9 @@ func (r *rewriter) numberInVars(e ast.Expr) (json.Number, bool) {
 	return number, ok
 }
 
+// MayReadSecret reports whether e's value may be made from a secret, and so must not be shown.
+func (e *Expr) MayReadSecret(s *Scope) bool { return e.secrets(s.Lets) != nil }
+
 // secrets returns the secrets that e may read, itself or through `let` values.
 func (e *Expr) secrets(lets map[string]*Expr) (all []string) {
 	if e.data == nil || len(e.data.Secrets) == 0 {
@@ -93,7 +96,7 @@ func (e *Expr) secrets(lets map[string]*Expr) (all []string) {
 // hideSecrets drops the shown values that may have been made from a secret: where e reads such a var, all but
 // those of the call's own variables and of the other vars.
 func (e *Expr) hideSecrets(s *Scope, values map[string]string) {
-	if e.secrets(s.Lets) == nil {
+	if !e.MayReadSecret(s) {
 		return
 	}
 	maps.DeleteFunc(values, func(label, _ string) bool {
