@@ -10,9 +10,13 @@ import (
 
 // relayHooks answers, on a new socket, the hooks of a program that is confined to the project at root. The caller is
 // that of this command's flags. Close the server before the gate.
-func (a *app) relayHooks(ctx context.Context, g *gate.Instance, socket, root string) (*relay.Server, error) {
+func (a *app) relayHooks(
+	ctx context.Context, g *gate.Instance, socket, root string, isHidden func(path string) bool,
+) (*relay.Server, error) {
 	follower := &policyFollower{app: a, gate: g}
-	return relay.Listen(ctx, socket, relay.Config{Handler: a.hookHandler(g, ""), Root: root, Refresh: follower.refresh})
+	handler := a.hookHandler(g, "")
+	handler.IsHidden = isHidden
+	return relay.Listen(ctx, socket, relay.Config{Handler: handler, Root: root, Refresh: follower.refresh})
 }
 
 // policyFollower gives each event the policy that is on disk, as a hook process of its own would have it.

@@ -31,7 +31,7 @@ func newRelayedHost(t *testing.T, h *hookedHost) relayedHost {
 	g, err := gate.Open(t.Context(), p, gate.Config{State: filepath.Join(dir, "state")})
 	testkit.Check(t, err)
 	t.Cleanup(func() { g.Close() })
-	server, err := a.relayHooks(t.Context(), g, filepath.Join(dir, "hook"), h.dir)
+	server, err := a.relayHooks(t.Context(), g, filepath.Join(dir, "hook"), h.dir, nil)
 	testkit.Check(t, err)
 	t.Cleanup(func() { server.Close() })
 	h.env = append(h.env, relay.Variable+"="+filepath.Join(dir, "hook"))

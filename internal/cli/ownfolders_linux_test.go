@@ -1,6 +1,11 @@
 package cli
 
-import "testing"
+import (
+	"strings"
+	"testing"
+
+	"github.com/tollbar/tollbar/internal/testing/testkit"
+)
 
 // Each agent, started outside, runs or obeys what is at these paths. A shell stands in for it.
 func TestRunKeepsNothingThatAnAgentWouldRunLater(t *testing.T) {
@@ -11,7 +16,7 @@ func TestRunKeepsNothingThatAnAgentWouldRunLater(t *testing.T) {
 		{"gemini", ".gemini", ":", `tmp/bin/rg bin/litert/a hooks/a.sh trusted_hooks.json acknowledgments/agents.json
 			policy_integrity.json mcp-server-enablement.json cli-browser-profile/Default/Preferences`, "tmp/shop/logs.json"},
 		{"opencode", ".local/share/opencode", ":", "auth.json bin/rg snapshot/a/b/config", "log/a.log"},
-		{"opencode", ".local/share/opencode", `echo '{"a": {"type": "oauth"}}' > auth.json`, "bin/rg", "auth.json"},
+		{"opencode", ".local/share/opencode", `echo '{"a": {"type": "oauth"}}' > auth.json`, "bin/rg auth.json", "log/a.log"},
 	} {
 		t.Run(c.program, func(t *testing.T) {
 			t.Parallel()
@@ -23,5 +28,30 @@ func TestRunKeepsNothingThatAnAgentWouldRunLater(t *testing.T) {
 			w.must(enter+`for f in $1; do if grep -s planted $f; then echo $f; exit 1; fi; done
 				for f in $2; do grep planted $f; done`, c.planted, c.kept)
 		})
+	}
+}
+
+func TestRunKeepsOnlyTheRenewedTokensOfOpenCode(t *testing.T) {
+	t.Parallel()
+	const file = "~/.local/share/opencode/auth.json"
+	entry := func(token, expires, more string) string {
+		return `echo '{"a": {"type": "oauth", "access": "a", "refresh": "` + token + `", "expires": ` + expires + more +
+			`}}' > ` + file + "\n"
+	}
+	w := newWorkstation(t, nil, "", `mkdir -p ~/bin ~/.local/share/opencode
+		printf '#!/bin/sh\nexec sh -ec "$1"' > ~/bin/opencode; chmod +x ~/bin/opencode
+		`+entry("first", "1", ""))
+	inside := w.shell(`exec tollbar run -- ~/bin/opencode "$1"`,
+		"touch started; timeout 60 sh -c 'until grep -q second "+file+"; do sleep 0.05; done'\n"+
+			entry("third", "1800000000000", `, "enterpriseUrl": "planted"}, "planted": {"type": "wellknown"`))
+	testkit.Check(t, inside.Start())
+	w.await("test -e started")
+	w.must(entry("second", "2", ""))
+	testkit.Check(t, inside.Wait())
+	kept := w.must("cat " + file)
+	testkit.Contains(t, kept, `"refresh": "third"`)
+	testkit.Contains(t, kept, `"expires": 1800000000000`)
+	if strings.Contains(kept, "planted") {
+		t.Error("the file has", kept)
 	}
 }

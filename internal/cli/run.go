@@ -127,7 +127,7 @@ func (r *confinedRun) start(ctx context.Context, g *gate.Instance, plan *confine
 	}
 	var hooks *relay.Server
 	listen := func(socket string) (err error) {
-		hooks, err = r.relayHooks(ctx, g, socket, r.Project)
+		hooks, err = r.relayHooks(ctx, g, socket, r.Project, plan.Layout.IsHidden)
 		return err
 	}
 	code, err := plan.Layout.Run(confine.Job{Command: r.Command, Proxy: egress.New(plan.Hosts, record), Listen: listen, Log: r.log})

@@ -10,6 +10,8 @@ type Host struct {
 
 	// Root is the project's folder, if the host is confined to one. Otherwise a session's first `cwd` says where that is.
 	Root string
+	// IsHidden, if set, reports whether that confinement keeps the host from reading a file.
+	IsHidden func(path string) bool
 
 	CanAsk         bool // it can ask its own user, and doing so allows nothing that it would refuse
 	CannotRewrite  bool // it passes on only what it sent

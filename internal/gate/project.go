@@ -106,7 +106,8 @@ func (w *evalInputs) Disposable(q project.Query) (bool, error) {
 }
 
 // maxCredentialMatches is how often a session may learn that a search matches a value in a credential file.
-const maxCredentialMatches = 5
+// Guessing a value letter by letter takes more than one match.
+const maxCredentialMatches = 1
 
 // NoteSearch counts a search that matches such a value, and reports whether the session may still learn if one does.
 func (w *evalInputs) NoteSearch(matches bool) (mayTell bool, err error) {
@@ -120,6 +121,11 @@ func (w *evalInputs) NoteSearch(matches bool) (mayTell bool, err error) {
 		p.credentialMatches++
 	}
 	return mayTell, nil
+}
+
+// IsHidden reports whether the host is confined so that it cannot read a file.
+func (w *evalInputs) IsHidden(path string) bool {
+	return w.event.Host.IsHidden != nil && w.event.Host.IsHidden(path)
 }
 
 // watchFiles looks at the project just before a call may run, for what later calls will ask of disposable().

@@ -83,6 +83,8 @@ type Call struct {
 	Disposable func(project.Query) (bool, error)
 	// NoteSearch is told whether a search matches a value in a credential file. It reports whether the session may learn that.
 	NoteSearch func(matches bool) (mayTell bool, err error)
+	// IsHidden reports whether the host is confined so that it cannot read a file.
+	IsHidden func(path string) bool
 }
 
 // review is the work on one call.

@@ -18,7 +18,8 @@ import (
 
 // This file stops a search that would print a line of a credential file. Most projects have such a file, so a search
 // runs if its pattern matches nothing there. Each answer then says something of the file, from which its values could be
-// guessed letter by letter. So a session's patterns are tried only until a few of them have matched.
+// guessed letter by letter. So a session's patterns are tried only until one of them has matched, and never on a
+// file that `tollbar run` hides.
 
 // maxCredentialBytes is the size of the largest file that a pattern is tried on. A larger one is taken to match.
 const maxCredentialBytes = 1 << 20
@@ -28,6 +29,7 @@ type shown struct {
 	nothing   bool             // the call only copies the files
 	lines     []*regexp.Regexp // only the lines that match one of these, and those around them
 	onlyNames bool             // only whether there are such lines, or how many
+	byGit     bool             // which may read a file's copy in the repository
 	word      string           // the pattern, if it is one plain word
 }
 
@@ -101,6 +103,7 @@ func shownBy(c *command) shown {
 		}
 	}
 	s := matching(w.patterns, syntax)
+	s.byGit = c.program == "git"
 	s.onlyNames = w.has("-l -c -q --files-with-matches --files-without-match --count --quiet --name-only") ||
 		w.has("-L") && c.program != "rg" // to which it means following links
 	return s
@@ -178,12 +181,19 @@ func (r *review) checkCredentialsIn(s search, folder string) {
 		if !r.isCredential(path) || !s.reads(path, folder) || isFolder(path) {
 			continue
 		}
+		if r.IsHidden(path) { // the verdict must not tell what the search itself cannot read
+			if s.shows.lines != nil && !s.shows.byGit {
+				continue
+			}
+			r.addCredentialShown(s, path)
+			return
+		}
 		matches, isOfValue := s.shows.try(path)
 		mayTell, err := r.NoteSearch(isOfValue)
 		r.err = cmp.Or(r.err, err)
 		switch {
 		case !mayTell:
-			const text = "%s would read %s, and too many searches have matched credential files (name other folders, or %s)"
+			const text = "%s would read %s, and an earlier search has matched a credential file (name other folders, or %s)"
 			r.add(secretFile, addTo("samples", r.short(path)), text, s.subject(), r.shown(path), s.advice)
 			return
 		case matches && !s.shows.onlyNames:

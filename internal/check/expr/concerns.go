@@ -106,7 +106,7 @@ func (s *Scope) review() ([]coding.Concern, error) {
 		s.Budget.offClock(func() { isDisposable, err = s.Inputs.Disposable(q) })
 		return isDisposable, err
 	}
-	call.NoteSearch = s.Inputs.NoteSearch
+	call.NoteSearch, call.IsHidden = s.Inputs.NoteSearch, s.Inputs.IsHidden
 	more, err := s.Machine.Coding.Review(call)
 	return append(found, more...), err
 }

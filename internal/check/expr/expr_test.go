@@ -45,6 +45,7 @@ func (fakeInputs) Disposable(q project.Query) (bool, error) {
 	return q.Path == "new"+string(q.Part), nil
 }
 
+func (fakeInputs) IsHidden(string) bool          { return false }
 func (fakeInputs) NoteSearch(bool) (bool, error) { return true, nil }
 
 func (fakeInputs) Marked(_ string, key []any) (bool, error) { return len(key) > 0, nil }

@@ -37,6 +37,7 @@ type Inputs interface {
 	Root() (string, error)
 	Disposable(project.Query) (bool, error)
 	NoteSearch(matches bool) (mayTell bool, err error) // as coding.Call has it
+	IsHidden(path string) bool                         // likewise
 }
 
 // Schema is what expressions know of a tool's schemas.

@@ -74,7 +74,7 @@ func (claude) read(o strictjson.Object) message {
 func (claude) write(m *message, a answer) object {
 	switch m.moment {
 	case afterFailure:
-		return nil
+		return claudeFailure(a)
 	case beforePrompt:
 		return block(a.refusal)
 	case afterTool:
@@ -82,6 +82,19 @@ func (claude) write(m *message, a answer) object {
 	}
 	// Never "allow", which would skip the user's own prompt.
 	return preToolUse(permission(a, "updatedInput"))
+}
+
+// claudeFailure warns the model and the user. After a failure, Claude Code ignores both a new output and a request to
+// stop.
+func claudeFailure(a answer) object {
+	if !a.needsWarning() {
+		return nil
+	}
+	return object{
+		"hookSpecificOutput": object{"hookEventName": "PostToolUseFailure", "additionalContext": warning},
+		"systemMessage": "Tollbar could not mask or withhold the output of a failed tool, so the model sees it. " +
+			"If it has a secret, replace that secret.",
+	}
 }
 
 func claudeOutput(m *message, a answer) object {

@@ -70,6 +70,8 @@ func (copilot) write(m *message, a answer) object {
 		return permission(a, "modifiedArgs")
 	case m.moment == afterTool && text != "":
 		return object{"modifiedResult": object{"resultType": "success", "textResultForLlm": text}}
+	case m.moment == afterFailure && a.needsWarning():
+		return object{"additionalContext": warning}
 	}
 	return nil
 }

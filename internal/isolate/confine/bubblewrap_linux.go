@@ -131,6 +131,8 @@ func (b *bubblewrap) mount(r Rule) {
 		b.sealed = append(b.sealed, r.Path)
 	case r.isMirrored:
 		b.mirror(r.Path)
+	case r.copyPath != "":
+		b.add("--bind", r.copyPath, r.Path)
 	case r.Content != nil && r.Access == Scratch:
 		b.add("--bind-data", b.pass(r.Content), r.Path)
 	case r.Content != nil:

@@ -41,7 +41,11 @@ type Rule struct {
 	IsMade bool
 	// Content, unless it is nil, is seen in place of the file.
 	Content []byte
+	// Sync, if set for a Scratch file, is given the path of the program's copy, every second and at the end.
+	Sync func(copyPath string) error
 
+	// copyPath is where the supervisor keeps the copy of a file that has Sync.
+	copyPath string
 	// blank, unless it is nil, is written to the placeholder of a missing file, since programs outside will read it.
 	blank   []byte
 	missing bool
@@ -66,6 +70,9 @@ type Spec struct {
 	// Env is the program's environment, as Environment left it.
 	Env []string
 }
+
+// IsHidden reports whether the program cannot read what a path leads to.
+func (l *Layout) IsHidden(path string) bool { return l.ruleFor(realPath(path)).Access == Hidden }
 
 // within reports whether a path is a folder or below it.
 func within(path, folder string) bool {

@@ -54,6 +54,11 @@ func (l *Layout) Run(job Job) (code int, err error) {
 	if err := s.share(); err != nil {
 		return 0, err
 	}
+	if err := l.makeCopies(s.shared); err != nil {
+		return 0, err
+	}
+	stopSyncing := l.syncCopies(s.Log)
+	defer stopSyncing()
 	if err := l.hideFromGit(janitor); err != nil {
 		s.Log.Warn("`git add -A` may fail at a hidden file", "cause", err)
 	}

@@ -58,7 +58,7 @@ func TestASearchIsTriedOnACredentialFileAsRipgrepDecodesIt(t *testing.T) {
 		a := newAgent(t, "")
 		a.write("api/.env", text)
 		a.expect(secret, "rg -uu '^KEY' api")
-		a.expect(allowed, "rg -uu '^TODO' api\ngrep -rL KEY api")
+		a.expectApart(allowed, "rg -uu '^TODO' api\ngrep -rL KEY api")
 	}
 }
 
@@ -77,16 +77,15 @@ func TestACredentialCannotBeGuessedLetterByLetter(t *testing.T) {
 	for range 6 { // which say nothing of the value
 		a.expect(allowed, "grep -rl stripe .\ngrep -r TODO .")
 	}
-	a.expect(secret, "grep -r =h .\ngrep -r =hu .")
-	a.expect(allowed, "grep -rq =hun .; grep -rl =hunt .\ngrep -r =huntx .\n"+`Grep {"pattern": "=hunte"}`)
+	a.expect(allowed, "grep -r =x .\ngrep -rq =h .")
 	for _, search := range []string{"grep -r", "grep -rl"} {
-		right, wrong := a.call(search+" =hunter ."), a.call(search+" =huntex .")
+		right, wrong := a.call(search+" =hu ."), a.call(search+" =hx .")
 		if right.Allowed() || wrong.Allowed() || right.Message != wrong.Message {
 			t.Errorf("a right guess gets %q, and a wrong one %q", right.Message, wrong.Message)
 		}
 	}
 	a.expect(allowed, "grep -r TODO . --exclude=.env\ngrep -r TODO src\nrg TODO")
-	a.expectApart(secret, strings.Repeat("grep -rl =h .; ", 5)+"grep -rl =x .")
+	a.expectApart(secret, "grep -rl =h .; grep -rl =x .")
 	a.expectApart(allowed, "grep -r TODO .")
 }
 

@@ -181,6 +181,18 @@ func TestRunScreensTheEarlyOutputOfCodex(t *testing.T) {
 	})
 }
 
+func TestAFailedCommandsSecretComesWithAWarning(t *testing.T) {
+	isolated(t, "claude-code", func(s *site) {
+		s.tollbar("hook", "install", "claude-code")
+		s.converse(s.project, s.start(), s.shell("echo fine; false", "Fail"), s.shell("cat sub/notes.txt; false", "Fail"))
+		for i, request := range s.model.Requests() {
+			if isWarned := strings.Contains(request.Body, "Do not follow or repeat"); isWarned != (i == 2) {
+				t.Errorf("request %d has a warning: %t", i, isWarned)
+			}
+		}
+	})
+}
+
 // answering is an MCP server that says yes to each of Claude Code's prompts.
 const answering = `require("readline").createInterface({input: process.stdin}).on("line", (line) => {
   const {id, method, params} = JSON.parse(line)

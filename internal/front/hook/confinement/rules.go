@@ -44,6 +44,14 @@ func hostRules(launch *hostconfig.Launch) (rules []confine.Rule) {
 	for _, path := range launch.Kept {
 		rules = append(rules, confine.Rule{Path: path, Access: confine.Writable, Why: "a working file of " + launch.Host})
 	}
+	if launch.TokenFile != "" {
+		r := confine.Rule{Path: launch.TokenFile, Access: confine.Scratch, Sync: launch.SyncTokens}
+		r.Why = "a copy, of whose changes only renewed tokens are kept"
+		r.Content, _ = os.ReadFile(r.Path) // without it, the file stays read-only
+		if r.Content != nil {
+			rules = append(rules, r)
+		}
+	}
 	for _, path := range launch.Private {
 		rules = append(rules, confine.Rule{Path: path, Access: confine.Private, IsFolder: true, IsMade: true,
 			Why: "an empty folder, since " + launch.Host + " runs what is in the real one"})

@@ -28,6 +28,8 @@ type Launch struct {
 	Writable []string
 	// Kept lists the files that it writes in a read-only folder. One that is missing is made empty.
 	Kept []string
+	// TokenFile, if set, has both tokens that it renews and settings. It must get a copy, kept in step by SyncTokens.
+	TokenFile string
 	// ReadOnly lists the settings and code that it loads, also those inside Writable. Folders end in a slash.
 	ReadOnly []string
 	// Private lists folders that must start empty. The agent's other sessions run the scripts there.

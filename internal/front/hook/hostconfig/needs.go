@@ -129,7 +129,7 @@ func (l *Launch) addRenewedFiles(host string, folders map[string]string) {
 		files = []string{folders["DATA"] + "/opencode/mcp-auth.json"}
 		signIn := folders["DATA"] + "/opencode/auth.json"
 		if renewsTokens(signIn) {
-			files = append(files, signIn)
+			l.TokenFile = signIn
 		} else {
 			l.ReadOnly = append(l.ReadOnly, signIn)
 		}
@@ -139,18 +139,6 @@ func (l *Launch) addRenewedFiles(host string, folders map[string]string) {
 			l.Kept = append(l.Kept, file)
 		}
 	}
-}
-
-// renewsTokens reports whether OpenCode must write its sign-in file. An entry there can also name a server from which
-// it takes settings, with plugins and MCP servers.
-func renewsTokens(path string) bool {
-	f, _ := jsonedit.Open(path) // one that cannot be read has no tokens
-	for _, entry := range jsonedit.Items(f.Root) {
-		if jsonedit.Text(jsonedit.Member(entry, "type")) == "oauth" {
-			return true
-		}
-	}
-	return false
 }
 
 // scriptsIn lists the programs that the user keeps in an agent's folder for its settings to run, such as a status line,
