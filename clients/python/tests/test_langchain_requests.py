@@ -85,3 +85,27 @@ def test_tools_set_on_a_fallback_model_are_refused(gate, run):
     with pytest.raises(StartError, match="could declare or run a tool"):
         run(with_fallback(model_kwargs={"tools": HOSTED}))
     assert run(with_fallback(model_kwargs={"top_k": 4}))["messages"][-1].text == "Done."
+
+
+def test_reasoning_is_screened_unless_a_signature_covers_it(gate, run):
+    def left(message):
+        answer = run(guarded(gate, Model(turns=[message])))["messages"][-1]
+        return answer.content, answer.additional_kwargs
+
+    def unsigned(text):
+        blocks = [
+            {"type": "reasoning", "reasoning": text},
+            {"type": "reasoning", "summary": [{"type": "summary_text", "text": text}], "encrypted_content": "e"},
+            {"type": "thinking", "thinking": text},
+            {"type": "reasoning_content", "reasoning_content": {"text": text}},
+        ]
+        return blocks, {"reasoning_content": text, "reasoning": {"summary": [{"text": text}]}}
+
+    for text, shown in {"Let me think.": "Let me think.", CARD: "[redacted:cards]"}.items():
+        blocks, more = unsigned(text)
+        assert left(AIMessage(blocks, additional_kwargs=more)) == unsigned(shown)
+    for provider, shown in {"anthropic": CARD, "google_genai": "[redacted:cards]"}.items():
+        signed = AIMessage(
+            [{"type": "thinking", "thinking": CARD, "signature": "s"}], response_metadata={"model_provider": provider}
+        )
+        assert left(signed)[0] == [{"type": "thinking", "thinking": shown, "signature": "s"}]

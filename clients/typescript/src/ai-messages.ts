@@ -5,6 +5,7 @@ import type { LanguageModelMiddleware, ModelMessage, ToolSet, UserModelMessage }
 import type { Definition } from "./adapter.ts";
 import { allowed, type Decision } from "./decision.ts";
 import { StartError } from "./errors.ts";
+import { isSigned } from "./reasoning.ts";
 import { checkSettings } from "./settings.ts";
 
 type Screen = (text: string) => Promise<Decision>;
@@ -71,14 +72,15 @@ export function modelMiddleware(turn: Turn): LanguageModelMiddleware {
     const result = await doGenerate();
     const content = [];
     for (const part of result.content) {
-      content.push(part.type === "text" ? { ...part, text: screened(await screen(part.text)) } : part);
+      const isScreened = part.type === "text" || (part.type === "reasoning" && !isSigned(part.providerMetadata));
+      content.push(isScreened && part.text ? { ...part, text: screened(await screen(part.text)) } : part);
     }
     return { ...result, content };
   };
   if (turn.stream) return middleware;
   middleware.wrapStream = async ({ doStream }) => {
     const result = await doStream();
-    return { ...result, stream: result.stream.pipeThrough(screenStream(screen)) };
+    return { ...result, stream: result.stream.pipeThrough(screenReasoning(screen)).pipeThrough(screenStream(screen)) };
   };
   return middleware;
 }
@@ -107,6 +109,33 @@ function screenStream(screen: Screen): TransformStream<StreamPart, StreamPart> {
         if (part.type !== "finish" && !(part.type === "text-end" && part.id === id)) continue;
         held.delete(id);
         output.enqueue({ type: "text-delta", id, delta: screened(await screen(text)) });
+      }
+      output.enqueue(part);
+    },
+  });
+}
+
+type ReasoningDelta = Extract<StreamPart, { type: "reasoning-delta" }>;
+
+/** Holds each reasoning of a stream until it is whole, since its signature comes last. */
+function screenReasoning(screen: Screen): TransformStream<StreamPart, StreamPart> {
+  const held = new Map<string, ReasoningDelta[]>();
+  return new TransformStream({
+    async transform(part, output) {
+      if (part.type === "reasoning-delta") {
+        const deltas = held.get(part.id) ?? [];
+        deltas.push(part);
+        held.set(part.id, deltas);
+        return;
+      }
+      for (const [id, deltas] of held) {
+        if (part.type !== "finish" && !(part.type === "reasoning-end" && part.id === id)) continue;
+        held.delete(id);
+        const text = deltas.map(({ delta }) => delta).join("");
+        const isExempt = text === "" || [...deltas, part].some(({ providerMetadata }) => isSigned(providerMetadata));
+        const delta = isExempt ? text : screened(await screen(text));
+        const providerMetadata = deltas.findLast((each) => each.providerMetadata)?.providerMetadata;
+        output.enqueue({ type: "reasoning-delta", id, delta, providerMetadata });
       }
       output.enqueue(part);
     },

@@ -5,6 +5,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { RunContext, Runner, RunState } from "@openai/agents";
 import type { Agent, AgentOutputItem, Model, ModelProvider, ModelRequest, StreamEvent } from "@openai/agents";
 
+import { isSigned } from "./reasoning.ts";
 import { checkSettings } from "./settings.ts";
 
 /** How one run of a guarded agent is screened. */
@@ -77,7 +78,10 @@ function wrapModel(model: Model): Model {
       const turns = running.getStore();
       if (!turns) return model.getResponse(request);
       checkRequest(request);
-      const response = await model.getResponse(request);
+      let response = await model.getResponse(request);
+      if (!(await reasoningPasses(turns, response.output))) {
+        response = { ...response, output: withoutReasoning(response.output), providerData: undefined };
+      }
       if (isLoneText(response.output)) return response; // the output guardrail screens it
       const text = await replacement(turns, response.output);
       if (text === undefined) return response;
@@ -99,22 +103,53 @@ function checkRequest({ modelSettings, input }: ModelRequest): void {
   }
 }
 
-/** Holds a turn's events until it is whole. If its text must change, the provider's own events are left out. */
+/** Holds a turn's events until it is whole. If its text or reasoning must change, the provider's own events are left out. */
 async function* screenStream(turns: Turns, events: AsyncIterable<StreamEvent>): AsyncIterable<StreamEvent> {
   const held: StreamEvent[] = [];
   for await (const event of events) held.push(event);
   const done = held.findLast((event) => event.type === "response_done");
   if (!done) return; // the runner fails the turn
   const streamed = held.map((event) => (event.type === "output_text_delta" ? event.delta : "")).join("");
-  const { id, usage, output } = done.response;
+  const { id, usage } = done.response;
+  const keepsReasoning = await reasoningPasses(turns, done.response.output);
+  const output = keepsReasoning ? done.response.output : withoutReasoning(done.response.output);
   const text = await replacement(turns, output, streamed);
-  if (text === undefined) {
+  if (text === undefined && keepsReasoning) {
     yield* held;
     return;
   }
   yield { type: "response_started" };
-  yield { type: "output_text_delta", delta: text };
-  yield { type: "response_done", response: { id, usage, output: rewritten(output, text) } };
+  yield { type: "output_text_delta", delta: text ?? streamed };
+  yield {
+    type: "response_done",
+    response: { id, usage, output: text === undefined ? output : rewritten(output, text) },
+  };
+}
+
+type Reasoning = Extract<AgentOutputItem, { type: "reasoning" }>;
+
+function isUnsignedReasoning(item: AgentOutputItem): item is Reasoning {
+  return item.type === "reasoning" && !isSigned(item.providerData);
+}
+
+/** Reports whether each way to read a turn's reasoning passes screening unchanged. */
+async function reasoningPasses(turns: Turns, output: AgentOutputItem[]): Promise<boolean> {
+  const texts = output.filter(isUnsignedReasoning).flatMap((item) => {
+    const raw = (item.providerData?.content ?? []) as { text: string }[]; // the Responses API's
+    return [...item.content, ...(item.rawContent ?? []), ...raw].map(({ text }) => text);
+  });
+  for (const text of new Set([texts.join(""), texts.join("\n")])) {
+    if (text !== "" && (await turns.screen(text, false)) !== text) return false;
+  }
+  return true;
+}
+
+/** Empties the texts of reasoning. The items stay, with their ids and encrypted content, which the provider needs. */
+function withoutReasoning<Item extends AgentOutputItem>(output: Item[]): Item[] {
+  return output.map((item) => {
+    if (!isUnsignedReasoning(item)) return item;
+    return { ...item, content: [], rawContent: undefined, providerData: { ...item.providerData, content: undefined } };
+  });
 }
 
 /** Screens each way to read a turn. Returns the text to show in its place, or nothing if it passes as it is. */

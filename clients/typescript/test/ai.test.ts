@@ -259,3 +259,29 @@ test("a provider's option that brings a tool is an error, and its other options 
   const harmless = { parallelToolCalls: true, serviceTier: "flex", metadata: { agent: "a" }, mcpServers: [] };
   assert.equal((await generateText({ ...settings, providerOptions: { agentic: harmless } })).text, "Done.");
 });
+
+for (const how of ["whole", "streamed"]) {
+  test(`reasoning is screened unless a signature covers it (${how})`, async (t) => {
+    const shop = new Shop(t);
+    const reason = async (text: string, providerMetadata: Record<string, Record<string, string>>) => {
+      const finishReason = { unified: "stop", raw: undefined } as const;
+      const chunks = [
+        { type: "reasoning-start", id: "r" } as const,
+        ...[text.slice(0, 8), text.slice(8)].map((delta) => ({ type: "reasoning-delta", id: "r", delta }) as const),
+        { type: "reasoning-delta", id: "r", delta: "", providerMetadata } as const,
+        { type: "reasoning-end", id: "r" } as const,
+        { type: "finish", finishReason, usage } as const,
+      ];
+      const model = new MockLanguageModelV3({
+        doGenerate: { content: [{ type: "reasoning", text, providerMetadata }], finishReason, usage, warnings: [] },
+        doStream: { stream: simulateReadableStream({ chunks }) },
+      });
+      const history = await shop.chat(how, model, opening);
+      assert.deepEqual((history.at(-1)?.content[0] as { providerOptions: object }).providerOptions, providerMetadata);
+      return (history.at(-1)?.content[0] as { text: string }).text;
+    };
+    assert.equal(await reason("Let me think.", { openai: { itemId: "rs_1" } }), "Let me think.");
+    assert.equal(await reason(CARD, { openai: { reasoningEncryptedContent: "e" } }), "[redacted:cards]");
+    assert.equal(await reason(CARD, { anthropic: { signature: "s" } }), CARD);
+  });
+}

@@ -311,3 +311,25 @@ test("a model's setting that brings a tool is an error, and its other settings p
   assert.equal(model.calls.length, 0);
   assert.equal((await running({ top_k: 3, max_tool_calls: 2 })).finalOutput, "Done.");
 });
+
+for (const how of ["whole", "streamed"]) {
+  test(`reasoning that screening would change is emptied, unless a signature covers it (${how})`, async (t) => {
+    const shop = new Shop(t);
+    const reason = async (text: string, providerData: Record<string, unknown> = {}) => {
+      const content = [{ type: "input_text" as const, text }];
+      const turn = [{ type: "reasoning" as const, id: "rs_1", content, providerData }, assistantMessage("Done.")];
+      const agent = shop.agent(new ScriptedModel([turn]));
+      return actingAs({ user: "ann" }, async () => {
+        if (how === "whole") return JSON.stringify((await runner.run(agent, "Hello.")).history);
+        let seen = "";
+        for await (const event of await runner.run(agent, "Hello.", { stream: true })) seen += JSON.stringify(event);
+        return seen;
+      });
+    };
+    assert.match(await reason("Let me think."), /Let me think/);
+    for (const seen of [await reason(CARD), await reason("", { content: [{ text: CARD }] })]) {
+      assert.ok(!seen.includes(CARD) && seen.includes("rs_1") && seen.includes("Done."));
+    }
+    assert.ok((await reason(CARD, { anthropic: { signature: "s" } })).includes(CARD));
+  });
+}

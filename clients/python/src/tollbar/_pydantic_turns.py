@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from pydantic_ai import RunContext
-from pydantic_ai.messages import ModelMessage, ModelResponse, ModelResponsePart, TextPart, ToolCallPart
+from pydantic_ai.messages import ModelMessage, ModelResponse, ModelResponsePart, TextPart, ThinkingPart, ToolCallPart
 from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
@@ -54,11 +54,25 @@ class GuardedModel(WrapperModel):
 
     async def _screened(self, response: ModelResponse, parameters: ModelRequestParameters) -> ModelResponse:
         outputs = {tool.name for tool in parameters.output_tools}
+        given = [await self._screened_thinking(part) if isinstance(part, ThinkingPart) else part for part in response.parts]
         parts = []
-        for part in await self._screened_text([*response.parts]):
+        for part in await self._screened_text(given):
             is_output = isinstance(part, ToolCallPart) and part.tool_name in outputs
             parts.append(await self._screened_output(part) if is_output else part)
         return replace(response, parts=parts)
+
+    async def _screened_thinking(self, part: ThinkingPart) -> ThinkingPart:
+        if _is_signed(part):
+            return part
+        details = part.provider_details
+        if details and (raw := "".join(details.get("raw_content") or ())):  # the Responses API's, beside the summary
+            shown = await self._shown(raw)
+            details = details if shown == raw else {**details, "raw_content": [shown]}
+        return replace(part, content=part.content and await self._shown(part.content), provider_details=details)
+
+    async def _shown(self, text: str) -> str:
+        decision = await self._gate.areply(text, caller=self._caller)
+        return decision.text if decision else decision.explain()
 
     async def _screened_text(self, parts: list[ModelResponsePart]) -> list[ModelResponsePart]:
         """Screen an answer's texts as one. If that changes them, all that is left goes where the first one was."""
@@ -79,6 +93,12 @@ class GuardedModel(WrapperModel):
         if not decision:
             raise Refused(decision)
         return call if decision.text == text else replace(call, args=decision.text)
+
+
+def _is_signed(part: ThinkingPart) -> bool:
+    """Whether a signature covers the text, which must then go back unchanged. OpenAI's, Google's and xAI's do not."""
+    is_summary = (part.id or "").startswith("rs_") or (part.provider_name or "").startswith(("openai", "google", "xai"))
+    return bool(part.signature) and not is_summary
 
 
 def _check_request(model: Model, settings: ModelSettings | None, parameters: ModelRequestParameters) -> None:

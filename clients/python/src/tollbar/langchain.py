@@ -36,6 +36,8 @@ _Output = ToolMessage | Command[Any]
 
 # LangChain does not show a middleware the others, but it gives only the last one of these as its handler.
 _LAST_HANDLERS = ("execute", "_execute_model_sync", "_execute_model_async")
+# The types of the content blocks that have reasoning: LangChain's own and OpenAI's, Anthropic's and Google's, and Bedrock's.
+_REASONING_BLOCKS = ("reasoning", "thinking", "reasoning_content")
 # The fields with which the providers' model classes add to a request.
 _MODEL_FIELDS = ("extra_body", "mcp_servers", "cached_content", "web_search_options", "search_parameters")
 
@@ -295,14 +297,31 @@ def _screen_reply(response: ModelResponse[Any], message: AIMessage, decision: De
 
 
 def _other_replies(response: ModelResponse[Any]) -> list[tuple[dict[str, Any], str]]:
-    """Find the refusals and audio transcripts, which are no part of a message's text, as a dict and a key."""
+    """Find the reasoning, refusals and audio transcripts, which are no part of a message's text, as a dict and a key."""
     holders: list[Any] = []
+    reasoning: list[tuple[dict[str, Any], str]] = []
     for message in response.result:
         if isinstance(message, AIMessage):
             blocks = [] if isinstance(message.content, str) else message.content
             holders += [message.additional_kwargs, message.additional_kwargs.get("audio"), *blocks]
+            reasoning += _reasoning_in(message)
     places = [(holder, key) for holder in holders if isinstance(holder, dict) for key in ("refusal", "transcript")]
-    return [(holder, key) for holder, key in places if isinstance(holder.get(key), str) and holder[key]]
+    return [(holder, key) for holder, key in [*reasoning, *places] if isinstance(holder.get(key), str) and holder[key]]
+
+
+def _reasoning_in(message: AIMessage) -> list[tuple[dict[str, Any], str]]:
+    """Find where reasoning may be. A text that a signature covers is left out, since it must go back unchanged."""
+    signs_text = not str(message.response_metadata.get("model_provider")).startswith("google")
+    more = message.additional_kwargs
+    places = [(more, "reasoning"), (more, "reasoning_content")]
+    for block in [more.get("reasoning"), *([] if isinstance(message.content, str) else message.content)]:
+        if not isinstance(block, dict) or block.get("type", "reasoning") not in _REASONING_BLOCKS:
+            continue
+        parts = [block, block.get("reasoning_content"), *(block.get("summary") or ()), *(block.get("content") or ())]
+        parts = [part for part in [*parts, block.get("extras")] if isinstance(part, dict)]
+        if not (signs_text and any(part.get("signature") for part in parts)):
+            places += [(part, key) for part in parts for key in ("reasoning", "thinking", "text")]
+    return places
 
 
 def _screen_other_reply(holder: dict[str, Any], key: str, decision: Decision) -> None:
