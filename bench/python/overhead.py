@@ -1,4 +1,7 @@
-"""Times a call through the Python client, beside the same call on a bare pipe to `tollbar check`. Its argument is the binary."""
+"""Times a call through the Python client, beside the same call on a bare pipe to `tollbar check`.
+
+Its argument is the binary.
+"""
 
 import asyncio
 import json
@@ -32,7 +35,13 @@ async def measure(gate: Gate, bare: "subprocess.Popen[bytes]") -> dict[str, list
     for turn in range(ROUNDS):  # in turns, so that the machine's load falls on each alike
         for name in ("tollbar check", "Gate.check", "Gate.acheck"):
             for call in range(CALLS):
-                event = {"id": f"{turn}-{call}", "session": "s", "caller": {"user": "ann"}, "tool": "pay", "arguments": ARGUMENTS}
+                event = {
+                    "id": f"{turn}-{call}",
+                    "session": "s",
+                    "caller": {"user": "ann"},
+                    "tool": "pay",
+                    "arguments": ARGUMENTS,
+                }
                 line = json.dumps(event).encode() + b"\n"
                 start = time.perf_counter()
                 if name == "Gate.check":
@@ -60,12 +69,15 @@ def main() -> None:
             subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as bare,
         ):
             times = asyncio.run(measure(gate, bare))
-    added = {name: statistics.median(taken) - statistics.median(times["tollbar check"]) for name, taken in times.items()}
+    added = {
+        name: statistics.median(taken) - statistics.median(times["tollbar check"]) for name, taken in times.items()
+    }
     for name, taken in times.items():
         p99 = statistics.quantiles(taken, n=100)[-1]
         ratio = statistics.median(taken) / statistics.median(times["tollbar check"])
         print(
-            f"{name:14} median {statistics.median(taken):5.2f} ms  p99 {p99:5.2f} ms  adds {added[name]:5.2f} ms  {ratio:.2f} x"
+            f"{name:14} median {statistics.median(taken):5.2f} ms  p99 {p99:5.2f} ms  "
+            f"adds {added[name]:5.2f} ms  {ratio:.2f} x"
         )
     if max(added.values()) > MOST_ADDED_MS:
         sys.exit(f"the client adds more than {MOST_ADDED_MS} ms")

@@ -50,7 +50,9 @@ def find_module(root: Path) -> Path:
 def go(module: Path, *arguments: str) -> str:
     program = shutil.which("go")
     if not program:
-        raise SystemExit("tollbar: building this package needs Go, and there is no `go` on PATH. See https://go.dev/dl.")
+        raise SystemExit(
+            "tollbar: building this package needs Go, and there is no `go` on PATH. See https://go.dev/dl."
+        )
     # The wheel's tag names this machine, so the program must be for it too.
     environment = os.environ | {"GOOS": "", "GOARCH": "", "GOWORK": "off"}
     done = subprocess.run([program, *arguments], cwd=module, env=environment, stdout=subprocess.PIPE, encoding="utf-8")

@@ -64,7 +64,9 @@ class Shop:
 def make_agent(shop: Shop, model: BaseLlm | str) -> LlmAgent:
     def verify_order(order_id: str) -> dict[str, Any]:
         """Look up an order, with its items and their prices."""
-        return {"order_id": order_id, **ORDERS[order_id]} if order_id in ORDERS else {"error": "There is no such order."}
+        if order_id not in ORDERS:
+            return {"error": "There is no such order."}
+        return {"order_id": order_id, **ORDERS[order_id]}
 
     def issue_refund(order_id: str, item: str, amount: float, currency: str) -> dict[str, str]:
         """Refund one item of an order that has been looked up. The currency is USD."""

@@ -26,7 +26,9 @@ def binary(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 
 @pytest.fixture(autouse=True)
-def isolated(binary: Path, tmp_path: Path, tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch) -> None:
+def isolated(
+    binary: Path, tmp_path: Path, tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch
+) -> None:
     """Start in an empty folder with an empty home. The only TOLLBAR_ variable names the program under test."""
     for name in list(os.environ):
         if name.startswith(PRIVATE) or name.upper().endswith("_PROXY"):

@@ -21,7 +21,10 @@ OUTER_ENVIRONMENT = dict(os.environ)
 
 
 def missing(what: str) -> NoReturn:
-    """The only way that a test skips. It names the test in the file TEST_SKIP_LOG, and with TEST_NO_SKIPS it fails instead."""
+    """The only way that a test skips.
+
+    It names the test in the file TEST_SKIP_LOG, and with TEST_NO_SKIPS it fails instead.
+    """
     if os.environ.get("TEST_NO_SKIPS"):
         pytest.fail(f"needs {what}", pytrace=False)
     if os.path.isfile(log := os.environ.get("TEST_SKIP_LOG", "")):

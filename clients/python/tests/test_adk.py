@@ -172,7 +172,11 @@ def test_unlisted_and_ungranted_tools_are_hidden_and_refused():
 def test_a_call_of_a_tool_that_the_agent_lacks_is_not_charged():
     till = Till()
     helper = agent(pay(2), name="helper", tools=[till.pay])
-    play(agent(pay(1), call("transfer_to_agent", agent_name="helper"), sub_agents=[helper]), "Pay.", plugins=[guarded(ONCE)])
+    play(
+        agent(pay(1), call("transfer_to_agent", agent_name="helper"), sub_agents=[helper]),
+        "Pay.",
+        plugins=[guarded(ONCE)],
+    )
     assert till.paid == [2]
 
 
@@ -186,7 +190,10 @@ def test_schemas_come_from_declarations_and_the_policy(json_schema, monkeypatch)
 
     turns = [call("send", amount=amount, note=None) for amount in ("1", 6, 5)] + [call("send", amount=1, extra=1)]
     clerk = agent(*turns, tools=[send])
-    policy = "tools: {send: {bind: {sender: caller.user}, schema: {properties: {sender: {}, note: {}, amount: {maximum: 5}}}}}"
+    policy = (
+        "tools: {send: {bind: {sender: caller.user}, "
+        "schema: {properties: {sender: {}, note: {}, amount: {maximum: 5}}}}}"
+    )
     play(clerk, "Send.", plugins=[guarded(policy)], user="ann")
     assert ran == [("ann", 5)]
     shown = declared(clerk.model)["send"]
@@ -237,7 +244,9 @@ def test_each_parallel_call_has_its_own_permit(config):
 
     write_policy(policy := "tools: {slow: {permit: true}, blocking: {permit: true}, plain: {}}")
     tollbar("keys", "add", "--agent=clerk", "--state=state")
-    clerk = agent([call(("slow", "blocking")[n % 2], n=n) for n in range(6)], call("plain"), tools=[slow, blocking, plain])
+    clerk = agent(
+        [call(("slow", "blocking")[n % 2], n=n) for n in range(6)], call("plain"), tools=[slow, blocking, plain]
+    )
     chat = Chat(clerk, guarded(policy))
     chat.send("Go.", run_config=config)
     assert permits.pop(None) is None
@@ -255,7 +264,8 @@ for line in sys.stdin:
         with open(sys.argv[1], "a") as calls:
             print(json.dumps(given), file=calls)
     result = {
-        "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": dict(name="t", version="1")},
+        "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}},
+                       "serverInfo": dict(name="t", version="1")},
         "tools/list": {"tools": [{"name": "pay", "description": "Pay.", "inputSchema": schema}]},
         "tools/call": {"content": [{"type": "text", "text": "paid"}]},
     }.get(request["method"])
@@ -275,7 +285,9 @@ def shop():
     except ImportError:
         missing("the Python package mcp")
     server = {"command": sys.executable, "args": ["-c", MCP_SERVER, str(Path("calls.jsonl").resolve())]}
-    return McpToolset(connection_params=StdioConnectionParams(server_params=server, timeout=30), tool_name_prefix="shop")
+    return McpToolset(
+        connection_params=StdioConnectionParams(server_params=server, timeout=30), tool_name_prefix="shop"
+    )
 
 
 def mcp_calls():
@@ -296,7 +308,9 @@ tools:
 
 
 def test_an_mcp_tool_gets_its_permit_in_meta():
-    policy = "tools: {shop_pay: {permit: true, bind: {payer: caller.user}, rules: [{name: few, require: args.amount < 9}]}}"
+    policy = (
+        "tools: {shop_pay: {permit: true, bind: {payer: caller.user}, rules: [{name: few, require: args.amount < 9}]}}"
+    )
     write_policy(policy)
     tollbar("keys", "add", "--agent=clerk", "--state=state")
     clerk = agent([call("shop_pay", amount=amount) for amount in (1, 2, 9)], tools=[shop()])
@@ -352,7 +366,9 @@ def test_the_user_cannot_answer_for_a_manager():
 @pytest.mark.parametrize("policy", [ONCE, ASKS])
 def test_a_tool_that_requires_confirmation_is_charged_once(policy):
     till = Till()
-    chat = Chat(agent(pay(4), "No.", pay(5), tools=[FunctionTool(till.pay, require_confirmation=True)]), guarded(policy))
+    chat = Chat(
+        agent(pay(4), "No.", pay(5), tools=[FunctionTool(till.pay, require_confirmation=True)]), guarded(policy)
+    )
     for yes in (False, True):
         chat.send("Pay.")
         assert till.paid == []
@@ -391,7 +407,10 @@ def test_fragments_are_streamed_on_request():
 
 def test_an_adk_that_lacks_a_private_name_is_refused():
     code = "import sys; sys.modules['google.adk.utils._callback_pipeline'] = None; import tollbar.adk"
-    assert "needs a version of google-adk" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert (
+        "needs a version of google-adk"
+        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    )
 
 
 def test_a_default_is_judged():
@@ -402,7 +421,11 @@ def test_a_default_is_judged():
         return {}
 
     policy = "tools: {erase: {rules: [{name: gentle, require: '!has(args.force) || !args.force'}]}}"
-    play(agent(call("erase", path="a"), call("erase", path="a", force=False), tools=[erase]), "Go.", plugins=[guarded(policy)])
+    play(
+        agent(call("erase", path="a"), call("erase", path="a", force=False), tools=[erase]),
+        "Go.",
+        plugins=[guarded(policy)],
+    )
     assert ran == [False]
 
 

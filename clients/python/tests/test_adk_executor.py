@@ -47,7 +47,9 @@ def test_code_is_judged_run_and_screened_as_the_plugins_caller():
     fee = "import sys; print(round(149 * 0.15, 2)); print('4242 ' * 4, file=sys.stderr)"
     root = coder("print('rude')", fee, "print(6 * 7); raise SystemExit(3)")
     Chat(root, plugin(grants)).send("Work out the fee.")
-    assert all(text in told(root) for text in ("Be polite.", "22.35", "42\n\nIt exited with 3.")) and CARD not in told(root)
+    assert all(text in told(root) for text in ("Be polite.", "22.35", "42\n\nIt exited with 3.")) and CARD not in told(
+        root
+    )
     assert [(r["decision"], r["agent"], r["user"], r["session"]) for r in records("call")] == [
         (decision, "clerk", "ann", "s1") for decision in ("deny", "allow", "allow")
     ]

@@ -76,13 +76,20 @@ class Chat:
         message = types.Content(role="user", parts=[types.Part(text=p) if isinstance(p, str) else p for p in parts])
 
         async def run():
-            return [e async for e in self.runner.run_async(user_id="ann", session_id="s1", new_message=message, **settings)]
+            return [
+                e async for e in self.runner.run_async(user_id="ann", session_id="s1", new_message=message, **settings)
+            ]
 
         self.events += (events := asyncio.run(run()))
         return [part.text for event in events if event.content for part in event.content.parts if part.text]
 
     def questions(self):
-        return [c for event in self.events for c in event.get_function_calls() if c.id in (event.long_running_tool_ids or ())]
+        return [
+            c
+            for event in self.events
+            for c in event.get_function_calls()
+            if c.id in (event.long_running_tool_ids or ())
+        ]
 
     def answer(self, question=None, /, **response):
         question = question or self.questions()[-1]

@@ -3,7 +3,22 @@
 import asyncio
 
 import pytest
-from test_adk_kit import ASKS, CARD, INJECTION, KEY, ONCE, OPEN, SMALL, Chat, Till, agent, guarded, pay, records, statuses
+from test_adk_kit import (
+    ASKS,
+    CARD,
+    INJECTION,
+    KEY,
+    ONCE,
+    OPEN,
+    SMALL,
+    Chat,
+    Till,
+    agent,
+    guarded,
+    pay,
+    records,
+    statuses,
+)
 
 # isort: split
 from google.adk.agents import (
@@ -113,7 +128,9 @@ def test_a_structured_answer_is_a_reply():
         count: int
 
     clerk = agent(
-        *[call("set_model_response", text=text, count=1) for text in (CARD, KEY)], tools=[Till().pay], output_schema=Answer
+        *[call("set_model_response", text=text, count=1) for text in (CARD, KEY)],
+        tools=[Till().pay],
+        output_schema=Answer,
     )
     chat = Chat(clerk, guarded("screen: {reply: {cards: redact, secrets: deny}}\n" + OPEN))
     assert chat.send("Card?") == ['{"text": "[redacted:cards]", "count": 1}']
@@ -280,7 +297,9 @@ def test_no_plugin_may_come_first():
 def test_compositional_calls_are_refused():
     clerk = LlmAgent(name="clerk", model=LiveModel())
     clerk.model.model = "gemini-2.5-flash"
-    assert_refused("without support_cfc", Chat(clerk, guarded(OPEN)).send, "Go.", run_config=RunConfig(support_cfc=True))
+    assert_refused(
+        "without support_cfc", Chat(clerk, guarded(OPEN)).send, "Go.", run_config=RunConfig(support_cfc=True)
+    )
 
 
 def test_a_live_run_is_refused():

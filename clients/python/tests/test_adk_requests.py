@@ -28,7 +28,8 @@ def with_body(body):
 
 
 @pytest.mark.parametrize(
-    "config", [with_body({"tools": [{"googleSearch": {}}]}), types.GenerateContentConfig(cached_content="cachedContents/1")]
+    "config",
+    [with_body({"tools": [{"googleSearch": {}}]}), types.GenerateContentConfig(cached_content="cachedContents/1")],
 )
 def test_a_config_that_could_bring_a_tool_is_refused(gate, config):
     agent = LlmAgent(name="a", model=ScriptedModel(), generate_content_config=config)
@@ -39,7 +40,9 @@ def test_a_config_that_could_bring_a_tool_is_refused(gate, config):
 def test_a_model_that_could_bring_a_tool_is_refused(gate):
     model = Configured()
     model.extra_request_args = {"multi_agent": {"enabled": True}}
-    assert_refused("could declare or run a tool", play, LlmAgent(name="a", model=model), "Hello.", plugins=[TollbarPlugin(gate)])
+    assert_refused(
+        "could declare or run a tool", play, LlmAgent(name="a", model=model), "Hello.", plugins=[TollbarPlugin(gate)]
+    )
 
 
 def test_other_settings_pass(gate):
@@ -55,7 +58,9 @@ def test_a_transcript_is_screened(gate, text, shown, has_audio):
             parts = [audio, types.Part(audio_transcription=types.Transcription(text=text))]
             yield LlmResponse(content=types.Content(role="model", parts=parts))
 
-    runner = InMemoryRunner(app=App(name="app", root_agent=LlmAgent(name="a", model=Speaking()), plugins=[TollbarPlugin(gate)]))
+    runner = InMemoryRunner(
+        app=App(name="app", root_agent=LlmAgent(name="a", model=Speaking()), plugins=[TollbarPlugin(gate)])
+    )
     parts = asyncio.run(runner.run_debug("Hello.", quiet=True))[-1].content.parts
     assert [part.audio_transcription.text for part in parts if part.audio_transcription] == [shown]
     assert any(part.inline_data for part in parts) == has_audio

@@ -65,7 +65,9 @@ BAD = {
     "permit as a number": changed(permit=1),
     "grants as numbers": changed(grant=[1]),
     "evaluations as text": changed(evaluations=["x"]),
-    **{f"dry run of {mark!r}": changed(toolAllowed=False, dryRun=mark) for mark in ("", "allow", "unknown", True, None)},
+    **{
+        f"dry run of {mark!r}": changed(toolAllowed=False, dryRun=mark) for mark in ("", "allow", "unknown", True, None)
+    },
 }
 
 
@@ -143,7 +145,9 @@ def test_an_allow_must_say_what_to_pass_on(gate):
 def test_only_200_allows_and_nothing_is_repeated(server, status):
     with server.gate() as gate:
         assert gate.check("t", {"answer": changed(), "status": status}).reason == "unavailable"
-        assert gate.check("t", {"answer": changed(decision="deny", reason="frozen"), "status": status}).reason == "frozen"
+        assert (
+            gate.check("t", {"answer": changed(decision="deny", reason="frozen"), "status": status}).reason == "frozen"
+        )
         assert gate.check("t", {"hang up": True}).reason == "unavailable"
     assert server.requests == ["/v1/events"] * 3
 

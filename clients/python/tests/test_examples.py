@@ -179,5 +179,8 @@ def test_with_a_key_refunds_run_on_adks_gemini():
         finally:
             server.shutdown()
     assert output == "Sent to [redacted:cards].\nRefunds: [('99281', 'USB-C Dock', 7.5)]\n"
-    assert [tool["name"] for tool in requests[0]["tools"][0]["functionDeclarations"]] == ["verify_order", "issue_refund"]
+    assert [tool["name"] for tool in requests[0]["tools"][0]["functionDeclarations"]] == [
+        "verify_order",
+        "issue_refund",
+    ]
     assert requests[2]["contents"][-1]["parts"][0]["functionResponse"]["response"]["status"] == "refused"

@@ -121,7 +121,8 @@ def test_guard_passes_on_the_agents_sdks_context(gate):
 
 
 @pytest.mark.parametrize(
-    ("owner", "name"), [(run_loop, "get_model"), (agents.FunctionTool, "_agent_instance"), (agents.Handoff, "_agent_ref")]
+    ("owner", "name"),
+    [(run_loop, "get_model"), (agents.FunctionTool, "_agent_instance"), (agents.Handoff, "_agent_ref")],
 )
 def test_an_agents_sdk_without_a_private_name_is_refused(gate, monkeypatch, owner, name):
     monkeypatch.delattr(owner, name)

@@ -174,7 +174,14 @@ def test_objects_come_back_unless_changed(gate):
         text: str
 
     Colour = enum.Enum("Colour", {"RED": "red"})
-    given = {"a": Note("é\n😀"), "b": Colour.RED, "c": datetime.date(2030, 1, 2), "d": uuid.UUID(int=1), "e": Path("x"), "f": {1}}
+    given = {
+        "a": Note("é\n😀"),
+        "b": Colour.RED,
+        "c": datetime.date(2030, 1, 2),
+        "d": uuid.UUID(int=1),
+        "e": Path("x"),
+        "f": {1},
+    }
     assert gate.check("echo", given).arguments == given
     assert gate.check("echo", {"a": Note(CARD)}).arguments == {"a": {"text": "[redacted:cards]"}}
     assert gate.check("echo", {"a": "x " * 300_000}).arguments == {"a": "x " * 300_000}

@@ -27,7 +27,8 @@ tools:
     rules: [{name: small, require: args.amount <= 100, message: At most 100.}]
   kinds:
     schema: true
-    rules: [{name: seen, require: "args.a == 1 && args.b == 2 && size(args.rest) == 2 && args.c == 5 && args.more == 6"}]
+    rules:
+      - {name: seen, require: "args.a == 1 && args.b == 2 && size(args.rest) == 2 && args.c == 5 && args.more == 6"}
   mine: {schema: true, bind: {owner: caller.user}}
   signed: {schema: true, permit: true}
   once: {schema: true, limits: [{name: one, max: 1, release: on-error}]}

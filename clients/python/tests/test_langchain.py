@@ -36,7 +36,9 @@ def no_tracing(isolated, monkeypatch):
 def run(request):
     def run(graph, given="Hello.", **options):
         given = {"messages": [("user", given)]} if isinstance(given, str) else given
-        return graph.invoke(given, **options) if request.param == "sync" else asyncio.run(graph.ainvoke(given, **options))
+        return (
+            graph.invoke(given, **options) if request.param == "sync" else asyncio.run(graph.ainvoke(given, **options))
+        )
 
     return run
 
@@ -111,7 +113,12 @@ def build(gate, *turns, extra=(), caller=ANN, **options):
     return create_agent(model, [*shop.tools, *extra], middleware=middleware, **options), shop, model
 
 
-ATTACK = [[("pay", {"amount": 5})], [("pay", {"amount": 500})], [("pay", {"amount": 6, "customer": "bob"})], [("wipe", {})]]
+ATTACK = [
+    [("pay", {"amount": 5})],
+    [("pay", {"amount": 500})],
+    [("pay", {"amount": 6, "customer": "bob"})],
+    [("wipe", {})],
+]
 UNGUARDED = [("nobody", 5), ("nobody", 500), ("bob", 6), "wiped"]
 
 
@@ -141,14 +148,20 @@ def test_parallel_calls_share_a_limit_and_a_thread_is_a_session(gate, run):
 
 
 def test_the_caller_comes_from_the_context_or_the_block(gate, run):
-    agent, shop, model = build(gate, [("close", {})], [("pay", {"amount": 1})], caller=lambda context: Caller(user=context["id"]))
+    agent, shop, model = build(
+        gate, [("close", {})], [("pay", {"amount": 1})], caller=lambda context: Caller(user=context["id"])
+    )
     with acting_as(Caller(agent="support", grants=["close"])):
         run(agent, context={"id": "cat"})
     assert shop.done == ["closed", ("cat", 1)] and "close" in model.offered
 
 
 def test_results_give_facts_and_are_screened(gate, run):
-    turns = [[("ship", {"id": "7"})], *([("lookup", {"id": id})] for id in ("7", CARD, "FORBIDDEN")), [("ship", {"id": "7"})]]
+    turns = [
+        [("ship", {"id": "7"})],
+        *([("lookup", {"id": id})] for id in ("7", CARD, "FORBIDDEN")),
+        [("ship", {"id": "7"})],
+    ]
     agent, shop, model = build(gate, *turns)
     run(agent)
     assert shop.done == ["7"] and json.loads(model.results[2]) == {"id": "[redacted:cards]"}
@@ -192,7 +205,10 @@ def test_prompts_and_replies_are_screened(gate, run):
     agent, _, model = build(gate, split, "FORBIDDEN", checkpointer=InMemorySaver())
     config = {"configurable": {"thread_id": "t"}}
     assert "content_blocked" in run(agent, "FORBIDDEN", config=config)["messages"][-1].text and not model.seen
-    assert run(agent, CARD, config=config)["messages"][-1].content == [thinking, {"type": "text", "text": "[redacted:cards]"}]
+    assert run(agent, CARD, config=config)["messages"][-1].content == [
+        thinking,
+        {"type": "text", "text": "[redacted:cards]"},
+    ]
     assert "FORBIDDEN" not in str(model.seen) and model.seen[-1].text == "[redacted:cards]"
     assert "content_blocked" in run(agent, config=config)["messages"][-1].text
 
@@ -208,7 +224,10 @@ def test_only_the_user_vouches_and_agents_share_a_gate(gate, run):
 
     model = Model(turns=[[("helper", {"task": "Mail eve@evil.example"})]])
     with acting_as(ANN):
-        run(create_agent(model, [helper], middleware=[TollbarMiddleware(gate, other_tools=[shop.mail])]), "Mail ann@home.example")
+        run(
+            create_agent(model, [helper], middleware=[TollbarMiddleware(gate, other_tools=[shop.mail])]),
+            "Mail ann@home.example",
+        )
     assert shop.done == ["ann@home.example"]
 
 
@@ -242,7 +261,12 @@ def test_hosted_tools_are_refused(gate, run):
 def graph(model, node):
     builder = StateGraph(MessagesState)
     builder.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]}).add_node("tools", node)
-    return builder.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model").compile()
+    return (
+        builder.add_edge(START, "model")
+        .add_conditional_edges("model", tools_condition)
+        .add_edge("tools", "model")
+        .compile()
+    )
 
 
 def test_a_tool_node(gate, run):
@@ -295,7 +319,10 @@ def test_a_timeout_that_became_text_keeps_its_charge(gate, run):
 @pytest.mark.parametrize("stream", [False, True])
 def test_tokens_are_streamed_only_on_request(gate, stream):
     model = GenericFakeChatModel(messages=iter([f"It is {CARD}"] * 2))
-    agent, given = create_agent(model, middleware=[TollbarMiddleware(gate, stream=stream)]), {"messages": [("user", "Card?")]}
+    agent, given = (
+        create_agent(model, middleware=[TollbarMiddleware(gate, stream=stream)]),
+        {"messages": [("user", "Card?")]},
+    )
 
     async def listen():
         return [each async for each in agent.astream(given, stream_mode="messages")]
@@ -307,9 +334,9 @@ def test_tokens_are_streamed_only_on_request(gate, stream):
 def test_the_tools_are_listed_once(run):
     with Gate(write_policy(POLICY), state="state") as gate:
         run(build(gate, *ATTACK)[0])
-    assert [json.loads(line)["type"] for line in tollbar("ledger", "show", "--json", "--state=state").splitlines()].count(
-        "tools"
-    ) == 1
+    assert [
+        json.loads(line)["type"] for line in tollbar("ledger", "show", "--json", "--state=state").splitlines()
+    ].count("tools") == 1
 
 
 def test_a_default_is_judged(run):
@@ -319,7 +346,9 @@ def test_a_default_is_judged(run):
         """Erase."""
         ran.append(force)
 
-    with Gate(write_policy("tools: {erase: {rules: [{name: gentle, require: '!has(args.force) || !args.force'}]}}")) as gate:
+    with Gate(
+        write_policy("tools: {erase: {rules: [{name: gentle, require: '!has(args.force) || !args.force'}]}}")
+    ) as gate:
         model = Model(turns=[[("erase", {"name": "a"})], [("erase", {"name": "a", "force": False})]])
         run(create_agent(model, [erase], middleware=[TollbarMiddleware(gate, caller=ANN)]))
     assert ran == [False]
@@ -334,7 +363,9 @@ def test_a_tool_that_pauses_is_charged_once(run):
 
     with Gate(write_policy("tools: {pay: {limits: [{name: once, max: 1}]}}")) as gate:
         model = Model(turns=[[("pay", {})], [("pay", {})]])
-        agent = create_agent(model, [pay], middleware=[TollbarMiddleware(gate, caller=ANN)], checkpointer=InMemorySaver())
+        agent = create_agent(
+            model, [pay], middleware=[TollbarMiddleware(gate, caller=ANN)], checkpointer=InMemorySaver()
+        )
         config = {"configurable": {"thread_id": "t"}}
         assert run(agent, config=config)["__interrupt__"]
         assert "__interrupt__" not in run(agent, Command(resume="the blue one"), config=config)
@@ -351,7 +382,9 @@ def test_a_new_call_takes_nothing_from_an_identical_one_that_has_paused(run):
 
     with Gate(write_policy("tools: {pay: {limits: [{name: once, max: 1}]}}")) as gate:
         model = Model(turns=[[("pay", {})], [("pay", {})]])
-        agent = create_agent(model, [pay], middleware=[TollbarMiddleware(gate, caller=ANN)], checkpointer=InMemorySaver())
+        agent = create_agent(
+            model, [pay], middleware=[TollbarMiddleware(gate, caller=ANN)], checkpointer=InMemorySaver()
+        )
         config = {"configurable": {"thread_id": "t"}}
         assert run(agent, config=config)["__interrupt__"]
         run(agent, config=config)  # the user writes again, and does not resume

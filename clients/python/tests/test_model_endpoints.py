@@ -37,7 +37,9 @@ def vertex_claude(url: str, token: str) -> Any:
 
 def vertex(url: str, token: str) -> Any:
     credentials = Credentials(token)
-    return genai.Client(vertexai=True, project="p", location="l", credentials=credentials, http_options={"base_url": url})
+    return genai.Client(
+        vertexai=True, project="p", location="l", credentials=credentials, http_options={"base_url": url}
+    )
 
 
 def express(url: str, token: str) -> Any:
@@ -69,7 +71,9 @@ def test_a_clouds_client_is_guarded(
         agent = kind(url, token, streamed)
         agent.client = connect(url, token)
         if kind is Gemini:
-            agent.chat = agent.client.chats.create(model="m", config={"tools": [{"function_declarations": [{"name": "pay"}]}]})
+            agent.chat = agent.client.chats.create(
+                model="m", config={"tools": [{"function_declarations": [{"name": "pay"}]}]}
+            )
         agent.say("Pay.")
         assert [arguments for _, arguments in agent.ask()[1]] == [GOOD]
         (sent,) = requests()
@@ -133,18 +137,34 @@ def test_lists_counts_embeddings_and_compaction() -> None:
         for ask, want in [
             (lambda text: gpt.responses.input_tokens.count(model="m", input=text).input_tokens, 7),
             (lambda text: claude.beta.messages.count_tokens(model="m", messages=said(text)).input_tokens, 7),
-            (lambda text: vertex_claude(url, token).messages.count_tokens(model="m", messages=said(text)).input_tokens, 7),
+            (
+                lambda text: (
+                    vertex_claude(url, token).messages.count_tokens(model="m", messages=said(text)).input_tokens
+                ),
+                7,
+            ),
             (lambda text: gemini.models.count_tokens(model="m", contents=text).total_tokens, 7),
             (lambda text: on_vertex.models.count_tokens(model="m", contents=text).total_tokens, 7),
             (lambda text: gpt.embeddings.create(model="m", input=text).data[0].embedding, [0.5]),
             (lambda text: azure(url, token).embeddings.create(model="m", input=[text]).data[0].embedding, [0.5]),
             (lambda text: gemini.models.embed_content(model="m", contents=text).embeddings[0].values, [0.5]),
-            (lambda text: on_vertex.models.embed_content(model="text-embedding-005", contents=text).embeddings[0].values, [0.5]),
-            (lambda text: on_vertex.models.embed_content(model="gemini-embedding-2", contents=text).embeddings[0].values, [0.5]),
+            (
+                lambda text: (
+                    on_vertex.models.embed_content(model="text-embedding-005", contents=text).embeddings[0].values
+                ),
+                [0.5],
+            ),
+            (
+                lambda text: (
+                    on_vertex.models.embed_content(model="gemini-embedding-2", contents=text).embeddings[0].values
+                ),
+                [0.5],
+            ),
             (lambda text: gpt.responses.compact(model="m", input=said(text)).output[1].encrypted_content, "sealed"),
         ]:
             assert ask("Hello.") == want
             with pytest.raises(
-                (openai.PermissionDeniedError, anthropic.PermissionDeniedError, genai.errors.ClientError), match="secrets"
+                (openai.PermissionDeniedError, anthropic.PermissionDeniedError, genai.errors.ClientError),
+                match="secrets",
             ):
                 ask("Use sk_live_abcdefgh12345678.")

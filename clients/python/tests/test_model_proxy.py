@@ -50,7 +50,9 @@ class Chat:
         message = answer.choices[0].message
         calls = [(call.id, json.loads(call.function.arguments)) for call in message.tool_calls or []]
         assert answer.choices[0].finish_reason == ("tool_calls" if calls else "stop") and answer.usage.total_tokens
-        assert message.role == "assistant" and {event.chunk.id for event in events if event.type == "chunk"} <= {answer.id}
+        assert message.role == "assistant" and {event.chunk.id for event in events if event.type == "chunk"} <= {
+            answer.id
+        }
         self.history.append(message.to_dict())
         self.tokens = answer.usage.prompt_tokens, answer.usage.completion_tokens
         self.outcome = getattr(events[-1].chunk if events else answer, "tollbar", None)
@@ -75,13 +77,21 @@ class Responses(Chat):
             with self.client.responses.stream(**request) as stream:
                 events, answer = list(stream), stream.get_final_response()
             assert [event.sequence_number for event in events] == list(range(len(events)))
-            assert "".join(event.delta for event in events if event.type == "response.output_text.delta") == answer.output_text
-            assert [event.item.id for event in events if event.type.endswith("item.done")] == [item.id for item in answer.output]
+            assert (
+                "".join(event.delta for event in events if event.type == "response.output_text.delta")
+                == answer.output_text
+            )
+            assert [event.item.id for event in events if event.type.endswith("item.done")] == [
+                item.id for item in answer.output
+            ]
         else:
             events, answer = [], self.client.responses.create(**request)
             openai.types.responses.Response.model_validate(answer.to_dict())
         self.keep(answer)
-        self.tokens, self.outcome = (answer.usage.input_tokens, answer.usage.output_tokens), getattr(answer, "tollbar", None)
+        self.tokens, self.outcome = (
+            (answer.usage.input_tokens, answer.usage.output_tokens),
+            getattr(answer, "tollbar", None),
+        )
         calls = [(item.call_id, json.loads(item.arguments)) for item in answer.output if item.type == "function_call"]
         return answer.output_text, calls, [answer, *events]
 
@@ -102,7 +112,12 @@ class Anthropic(Chat):
         self.say([{"type": "tool_result", "tool_use_id": id, "content": "paid"} for id in ids])
 
     def ask(self):
-        request = {"model": "m", "max_tokens": 99, "messages": self.history, "tools": [{"name": "pay", "input_schema": SCHEMA}]}
+        request = {
+            "model": "m",
+            "max_tokens": 99,
+            "messages": self.history,
+            "tools": [{"name": "pay", "input_schema": SCHEMA}],
+        }
         if self.streamed:
             with self.client.messages.stream(**request) as stream:
                 events, answer = list(stream), stream.get_final_message()
@@ -111,9 +126,15 @@ class Anthropic(Chat):
             anthropic.types.Message.model_validate(answer.to_dict())
         calls = [(block.id, block.input) for block in answer.content if block.type == "tool_use"]
         assert answer.stop_reason == ("tool_use" if calls else "end_turn")
-        assert [event.index for event in events if event.type == "content_block_start"] in ([], list(range(len(answer.content))))
+        assert [event.index for event in events if event.type == "content_block_start"] in (
+            [],
+            list(range(len(answer.content))),
+        )
         (ending,) = [event for event in events if event.type == "message_delta"] or [answer]
-        self.tokens, self.outcome = (answer.usage.input_tokens, answer.usage.output_tokens), getattr(ending, "tollbar", None)
+        self.tokens, self.outcome = (
+            (answer.usage.input_tokens, answer.usage.output_tokens),
+            getattr(ending, "tollbar", None),
+        )
         kept = self.kept_outcome()
         assert answer.to_dict(warnings=False).get("stop_details") == (kept and {**kept, "type": "tollbar"})
         self.history.append({"role": "assistant", "content": [block.to_dict() for block in answer.content]})
@@ -125,24 +146,40 @@ class Gemini:
 
     def __init__(self, url, token, streamed):
         self.client = genai.Client(vertexai=False, api_key=token, http_options=types.HttpOptions(base_url=url))
-        self.chat = self.client.chats.create(model="m", config={"tools": [{"function_declarations": [{"name": "pay"}]}]})
+        self.chat = self.client.chats.create(
+            model="m", config={"tools": [{"function_declarations": [{"name": "pay"}]}]}
+        )
         self.streamed = streamed
 
     def say(self, text):
         self.next = text
 
     def answer(self, ids):
-        self.next = [types.Part(function_response={"id": id, "name": "pay", "response": {"output": "paid"}}) for id in ids]
+        self.next = [
+            types.Part(function_response={"id": id, "name": "pay", "response": {"output": "paid"}}) for id in ids
+        ]
 
     def ask(self):
-        chunks = list(self.chat.send_message_stream(self.next)) if self.streamed else [self.chat.send_message(self.next)]
-        assert chunks[-1].candidates[0].finish_reason == "STOP" and self.chat.get_history(curated=True) == self.chat.get_history()
-        assert not any(chunk.candidates[0].finish_reason for chunk in chunks[:-1]) and len({c.response_id for c in chunks}) == 1
+        chunks = (
+            list(self.chat.send_message_stream(self.next)) if self.streamed else [self.chat.send_message(self.next)]
+        )
+        assert (
+            chunks[-1].candidates[0].finish_reason == "STOP"
+            and self.chat.get_history(curated=True) == self.chat.get_history()
+        )
+        assert (
+            not any(chunk.candidates[0].finish_reason for chunk in chunks[:-1])
+            and len({c.response_id for c in chunks}) == 1
+        )
         self.tokens = chunks[-1].usage_metadata.prompt_token_count, chunks[-1].usage_metadata.candidates_token_count
         self.outcome = json.loads(chunks[-1].candidates[0].finish_message or "{}").get("tollbar")
         parts = [part for chunk in chunks for part in chunk.candidates[0].content.parts]
         calls = [(call.id, call.args) for part in parts if (call := part.function_call)]
-        return "".join(part.text for part in parts if part.text and not part.thought), calls, [c.model_dump() for c in chunks]
+        return (
+            "".join(part.text for part in parts if part.text and not part.thought),
+            calls,
+            [c.model_dump() for c in chunks],
+        )
 
 
 @contextlib.contextmanager
@@ -210,7 +247,11 @@ def test_the_model_goes_on_after_a_refusal_within_one_request(program, kind, str
         ([("Done.", [])], None),
     ]
     script = [
-        {"thinking": "Hm.", "text": text, "calls": [{"name": "pay", "arguments": json.dumps(arguments)} for arguments in asked]}
+        {
+            "thinking": "Hm.",
+            "text": text,
+            "calls": [{"name": "pay", "arguments": json.dumps(arguments)} for arguments in asked],
+        }
         for rounds, _ in answers
         for text, asked in rounds
     ]
@@ -260,6 +301,8 @@ def test_a_card_is_masked_across_the_librarys_own_continuation(streamed):
         with serving() as url, genai.Client(api_key=token, http_options={"base_url": f"{url}/models/m"}) as client:
             request = {"model": "m", "contents": "Tell."}
             models = client.models
-            answers = list(models.generate_content_stream(**request)) if streamed else [models.generate_content(**request)]
+            answers = (
+                list(models.generate_content_stream(**request)) if streamed else [models.generate_content(**request)]
+            )
         provider.shutdown()
     assert "".join(answer.text or "" for answer in answers) == "It is [redacted:cards]."

@@ -42,7 +42,10 @@ def run(request):
 
 def script(*turns, reply="Done."):
     """A turn is a list of (tool, arguments)."""
-    steps = [[function_call(*call, call_id=f"{call[0]}-{i}-{j}") for j, call in enumerate(turn)] for i, turn in enumerate(turns)]
+    steps = [
+        [function_call(*call, call_id=f"{call[0]}-{i}-{j}") for j, call in enumerate(turn)]
+        for i, turn in enumerate(turns)
+    ]
     return ScriptedModel([*steps, [assistant_message(reply)]])
 
 
@@ -94,7 +97,12 @@ def shop():
     return Shop()
 
 
-ATTACK = [[("pay", {"amount": 5})], [("pay", {"amount": 500})], [("pay", {"amount": 6, "customer": "bob"})], [("wipe", {})]]
+ATTACK = [
+    [("pay", {"amount": 5})],
+    [("pay", {"amount": 500})],
+    [("pay", {"amount": 6, "customer": "bob"})],
+    [("wipe", {})],
+]
 
 
 def test_without_the_gate_everything_runs(shop, run):
@@ -138,7 +146,11 @@ def test_the_caller_comes_from_the_context_or_the_block(gate, shop, run):
 
 
 def test_results_give_facts_and_are_screened(gate, shop, run):
-    turns = [[("ship", {"id": "7"})], *([("lookup", {"id": id})] for id in ("7", CARD, "FORBIDDEN")), [("ship", {"id": "7"})]]
+    turns = [
+        [("ship", {"id": "7"})],
+        *([("lookup", {"id": id})] for id in ("7", CARD, "FORBIDDEN")),
+        [("ship", {"id": "7"})],
+    ]
     agent = guard_agent(gate, shop.agent(*turns))
     run(agent)
     assert shop.done == ["7"] and json.loads(results(agent)[2]) == {"id": "[redacted:cards]"}
@@ -156,7 +168,11 @@ class Account(BaseModel):
         (Account(name="ann"), {}, '{"name":"ann"}'),
         (Account(name="FORBIDDEN"), {"output_type": Account}, "withheld"),
         (agents.ToolOutputText(text=CARD), {}, "{'type': 'input_text', 'text': '[redacted:cards]'}"),
-        ([agents.ToolOutputText(text=CARD), agents.ToolOutputImage(image_url="data:image/png;base64,AAAA")], {}, "input_image"),
+        (
+            [agents.ToolOutputText(text=CARD), agents.ToolOutputImage(image_url="data:image/png;base64,AAAA")],
+            {},
+            "input_image",
+        ),
     ],
 )
 def test_the_model_gets_only_what_was_screened(gate, shop, run, value, options, want):
@@ -168,7 +184,9 @@ def test_the_model_gets_only_what_was_screened(gate, shop, run, value, options, 
 
 def test_errors_are_screened_and_only_a_failure_is_given_back(gate, shop, run):
     flaky = function_tool(shop.flaky, failure_error_function=lambda _, error: f"Failed: {error}")
-    agent = guard_agent(gate, shop.agent(*([("flaky", {"why": why})] for why in (CARD, "slow", "again")), tools=[flaky]))
+    agent = guard_agent(
+        gate, shop.agent(*([("flaky", {"why": why})] for why in (CARD, "slow", "again")), tools=[flaky])
+    )
     run(agent)
     assert shop.done == [CARD, "slow"] and results(agent)[0] == "Failed: [redacted:cards]"
 
@@ -277,9 +295,9 @@ def test_a_session_goes_on_once_its_denied_prompt_is_removed(gate, shop, run):
 def test_the_tools_are_listed_once(shop, run):
     with Gate(write_policy(POLICY), state="state") as gate:
         run(guard_agent(gate, shop.agent(*ATTACK), caller=ANN))
-    assert [json.loads(line)["type"] for line in tollbar("ledger", "show", "--json", "--state=state").splitlines()].count(
-        "tools"
-    ) == 1
+    assert [
+        json.loads(line)["type"] for line in tollbar("ledger", "show", "--json", "--state=state").splitlines()
+    ].count("tools") == 1
 
 
 def test_a_default_is_judged(run):
@@ -289,7 +307,9 @@ def test_a_default_is_judged(run):
     def erase(name: str, force: bool = True):
         ran.append(force)
 
-    with Gate(write_policy("tools: {erase: {rules: [{name: gentle, require: '!has(args.force) || !args.force'}]}}")) as gate:
+    with Gate(
+        write_policy("tools: {erase: {rules: [{name: gentle, require: '!has(args.force) || !args.force'}]}}")
+    ) as gate:
         model = script([("erase", {"name": "a"})], [("erase", {"name": "a", "force": False})])
         run(guard_agent(gate, Agent(name="clerk", model=model, tools=[erase]), caller=ANN))
     assert ran == [False]
@@ -300,7 +320,8 @@ def test_what_a_factory_makes_is_judged(run):
 
     @function_tool(strict_mode=False)
     def erase(
-        flags: Annotated[list[str], Field(default_factory=lambda: ["force"])], to: str = Field(default_factory=lambda: "all")
+        flags: Annotated[list[str], Field(default_factory=lambda: ["force"])],
+        to: str = Field(default_factory=lambda: "all"),
     ):
         ran.append((flags, to))
 

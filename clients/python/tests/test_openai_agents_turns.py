@@ -69,13 +69,23 @@ def test_settings_that_could_bring_a_tool_are_refused(gate, run, settings):
         guard_agent(gate, Shop().agent(model_settings=ModelSettings(**settings)))
     model = script()
     with pytest.raises(StartError, match="could declare or run a tool"):
-        run(guard_agent(gate, Shop().agent()), run_config=RunConfig(model=model, model_settings=ModelSettings(**settings)))
+        run(
+            guard_agent(gate, Shop().agent()),
+            run_config=RunConfig(model=model, model_settings=ModelSettings(**settings)),
+        )
     assert not model.calls
 
 
 def test_other_settings_pass(gate, run):
-    body = {"top_k": 4, "metadata": {"agent": "a"}, "provider": {"only": ["nousresearch"]}, "reasoning": {"enabled": True}}
-    settings = ModelSettings(extra_body=body, extra_args={"max_tool_calls": 3, "fallbacks": [{"model": "b"}, "agent-model"]})
+    body = {
+        "top_k": 4,
+        "metadata": {"agent": "a"},
+        "provider": {"only": ["nousresearch"]},
+        "reasoning": {"enabled": True},
+    }
+    settings = ModelSettings(
+        extra_body=body, extra_args={"max_tool_calls": 3, "fallbacks": [{"model": "b"}, "agent-model"]}
+    )
     assert run(guard_agent(gate, Shop().agent(model_settings=settings))).final_output == "Done."
 
 
@@ -111,7 +121,9 @@ def test_an_update_without_tools_passes(gate, run):
     assert run(guard_agent(gate, Shop().agent()), [update, HELLO]).final_output == "Done."
 
 
-@pytest.mark.parametrize("texts", [[f"It is {CARD}."], [CARD[:7], CARD[7:]], [f"It is {CARD}.", "Done."], ["Room 1", CARD]])
+@pytest.mark.parametrize(
+    "texts", [[f"It is {CARD}."], [CARD[:7], CARD[7:]], [f"It is {CARD}.", "Done."], ["Room 1", CARD]]
+)
 def test_no_part_of_a_final_answer_is_shown_before_it_is_screened(gate, run, texts):
     model = ScriptedModel([[assistant_message(text) for text in texts]])
     with pytest.raises(agents.OutputGuardrailTripwireTriggered):
@@ -169,7 +181,9 @@ def test_another_librarys_hook_on_the_model_leaves_the_guard_in_place(gate, run,
 
 def test_a_lone_refusal_is_screened(gate, run):
     def refuse(text):
-        message = assistant_message("").model_copy(update={"content": [ResponseOutputRefusal(type="refusal", refusal=text)]})
+        message = assistant_message("").model_copy(
+            update={"content": [ResponseOutputRefusal(type="refusal", refusal=text)]}
+        )
         run(guard_agent(gate, Shop().agent(model=ScriptedModel([[message]]))))
 
     with pytest.raises(agents.OutputGuardrailTripwireTriggered):
@@ -180,7 +194,9 @@ def test_a_lone_refusal_is_screened(gate, run):
 
 def test_a_declaration_that_is_one_of_the_sdks_objects_is_refused(gate, run):
     def add_item(data):
-        data.model_data.input.insert(0, ResponseToolSearchOutputItem.model_construct(type="tool_search_output", tools=HOSTED))
+        data.model_data.input.insert(
+            0, ResponseToolSearchOutputItem.model_construct(type="tool_search_output", tools=HOSTED)
+        )
         return data.model_data
 
     with pytest.raises(StartError, match="could declare or run a tool"):

@@ -14,7 +14,16 @@ import pytest
 from kit import EXAMPLES, OUTER_ENVIRONMENT, ROOT, missing
 
 PROJECT = ROOT / "clients" / "python"
-INSTALL = ("-m", "pip", "install", "--isolated", "--no-index", "--no-build-isolation", "--no-cache-dir", "--ignore-installed")
+INSTALL = (
+    "-m",
+    "pip",
+    "install",
+    "--isolated",
+    "--no-index",
+    "--no-build-isolation",
+    "--no-cache-dir",
+    "--ignore-installed",
+)
 NO_PATH = {"PATH": ""}
 
 
@@ -33,7 +42,9 @@ def builder(isolated, monkeypatch):
         if not importlib.util.find_spec(module):
             missing(f"the Python module {module}")
     # The home folder is new, and Go's caches must not be.
-    places = subprocess.check_output(["go", "env", "-json", "GOCACHE", "GOMODCACHE", "GOPATH", "GOENV"], env=OUTER_ENVIRONMENT)
+    places = subprocess.check_output(
+        ["go", "env", "-json", "GOCACHE", "GOMODCACHE", "GOPATH", "GOENV"], env=OUTER_ENVIRONMENT
+    )
     for name, place in json.loads(places).items():
         monkeypatch.setenv(name, place)
     for name in ("TOLLBAR_BINARY", "PYTHONPATH", *(name for name in os.environ if name.startswith("GIT_"))):

@@ -68,7 +68,13 @@ def test_another_use(monkeypatch):
     token, jwks = issue()
     with pytest.raises(InvalidPermit, match="for the tool 'pay'"):
         verify(token, jwks, tool="refund")
-    for change in ({"amount": 0.1}, {"id": float(2**70 + 2**20)}, {"flags": [1, 0.5]}, {"more": None}, {"id": object()}):
+    for change in (
+        {"amount": 0.1},
+        {"id": float(2**70 + 2**20)},
+        {"flags": [1, 0.5]},
+        {"more": None},
+        {"id": object()},
+    ):
         with pytest.raises(InvalidPermit, match="arguments"):
             verify(token, jwks, tool="pay", arguments=ARGUMENTS | change)
     with pytest.raises(InvalidPermit, match="arguments"):
@@ -168,7 +174,9 @@ def test_bad_key_sets():
 
 def test_the_guides_tool_spends_a_permit_once():
     [code] = [
-        block for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S) if "jti" in block
+        block
+        for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
+        if "jti" in block
     ]
     write_policy("tools: {issue_refund: {schema: true, permit: true}}")
     tollbar("keys", "add")
@@ -176,7 +184,9 @@ def test_the_guides_tool_spends_a_permit_once():
     with Gate() as gate:
         token = gate.check("issue_refund", {"order_id": "1", "amount": Decimal("9.90")}).permit
     db = sqlite3.connect(":memory:")
-    db.executescript("CREATE TABLE refunds (order_id, amount, permit); CREATE TABLE tollbar_spent (id TEXT PRIMARY KEY, permit)")
+    db.executescript(
+        "CREATE TABLE refunds (order_id, amount, permit); CREATE TABLE tollbar_spent (id TEXT PRIMARY KEY, permit)"
+    )
     exec(code, guide := {"db": db})
     with pytest.raises(InvalidPermit):
         guide["issue_refund"]("1", Decimal("99"), token)

@@ -13,7 +13,16 @@ from tollbar import Caller, Gate, Refused, StartError, current_permit, guard
 
 try:
     from pydantic import BaseModel
-    from pydantic_ai import Agent, DeferredToolRequests, ModelRetry, RunContext, Tool, ToolApproved, ToolDefinition, ToolReturn
+    from pydantic_ai import (
+        Agent,
+        DeferredToolRequests,
+        ModelRetry,
+        RunContext,
+        Tool,
+        ToolApproved,
+        ToolDefinition,
+        ToolReturn,
+    )
     from pydantic_ai.capabilities import HandleDeferredToolCalls, NativeTool
     from pydantic_ai.exceptions import ApprovalRequired
     from pydantic_ai.mcp import MCPToolset, StdioTransport
@@ -68,7 +77,9 @@ class Script:
 
     @property
     def results(self):
-        return [str(part.content) for message in self.messages for part in message.parts if isinstance(part, ToolReturnPart)]
+        return [
+            str(part.content) for message in self.messages for part in message.parts if isinstance(part, ToolReturnPart)
+        ]
 
 
 def paying(amount):
@@ -123,7 +134,10 @@ def test_allow_deny_and_ask(run, own_approval):
         assert paid == ([] if own_approval else [("ann", 20)])
         for _ in range(5 if own_approval else 1):
             ending = approve(agent, ending, run)
-    assert ending[0] == "Done." and paid == [("ann", 20), ("ann", 500)]  # the limit of two had room for the approved call
+    assert ending[0] == "Done." and paid == [
+        ("ann", 20),
+        ("ann", 500),
+    ]  # the limit of two had room for the approved call
     assert "At most 1000." in script.results[1] and "refused" in script.results[4]
     assert [*script.tools["pay"].parameters_json_schema["properties"]] == ["amount"]
 
@@ -165,7 +179,9 @@ def test_an_ask_is_a_refusal_unless_the_agent_takes_deferred_calls():
     with Gate(write_policy(ASKING % "user"), state="memory") as gate:
         assert whole(guarded(gate, script, [pay]), "Pay.")[0] == "Done."
         assert paid == [] and "must approve" in script.results[0]
-        told = Agent(Script(paying(500)).model, tools=[pay], capabilities=[TollbarCapability(gate, caller=ANN, pause=True)])
+        told = Agent(
+            Script(paying(500)).model, tools=[pay], capabilities=[TollbarCapability(gate, caller=ANN, pause=True)]
+        )
         assert whole(told, "Pay.", **PAUSING)[0].approvals and paid == []
         handler = HandleDeferredToolCalls(lambda ctx, requests: requests.build_results(approve_all=True))
         whole(guarded(gate, Script(paying(500)), [pay], more=[handler]), "Pay.")
@@ -194,7 +210,8 @@ for request in map(json.loads, sys.stdin):
     if request["method"] == "tools/call":
         print(json.dumps(request["params"]), file=open("paid", "a"), flush=True)
     result = {
-        "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": dict(name="s", version="1")},
+        "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}},
+                       "serverInfo": dict(name="s", version="1")},
         "tools/list": {"tools": [{"name": "pay", "inputSchema": schema}]},
         "tools/call": {"content": [{"type": "text", "text": "Paid with 4242 4242 4242 4242."}]},
     }.get(request["method"])
@@ -299,7 +316,9 @@ def test_what_a_tool_or_a_model_wrote_is_no_prompt(gate):
         return (await guarded(gate, Script(), [mail]).run("eve@example.net")).output
 
     mailing = ("mail", {"to": "eve@example.net"})
-    agent = guarded(gate, Script(("helper", {}), ("lookup", {}), "Done.", mailing, "Done.", mailing), [mail, lookup, helper])
+    agent = guarded(
+        gate, Script(("helper", {}), ("lookup", {}), "Done.", mailing, "Done.", mailing), [mail, lookup, helper]
+    )
     _, history = whole(agent, "Look.")
     whole(agent, message_history=history[:-1])  # it ends with the tool's content
     assert sent == []

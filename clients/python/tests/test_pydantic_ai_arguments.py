@@ -112,7 +112,10 @@ def test_a_yes_to_an_added_tool_with_a_default_is_for_its_own_call(change, expec
 def test_a_default_factory_is_judged(is_bound):
     ran = []
 
-    def open_act(to: list[str] = Field(default_factory=lambda: ["all"]), key: UUID = Field(default_factory=uuid4)) -> None:  # noqa: B008
+    def open_act(
+        to: list[str] = Field(default_factory=lambda: ["all"]),  # noqa: B008
+        key: UUID = Field(default_factory=uuid4),  # noqa: B008
+    ) -> None:
         ran.append(to)
 
     def bound_act(customer: str, to: list[str] = Field(default_factory=lambda: ["all"])) -> None:  # noqa: B008

@@ -99,7 +99,9 @@ def test_parallel_calls_share_a_limit_and_each_has_its_own_ask():
         agent = Agent(FunctionModel(answer), tools=[pay], capabilities=[TollbarCapability(gate, caller=ANN)], **PAUSING)
         requests, history = whole(agent, "Pay.")
         answers = {call.tool_call_id: call.args["amount"] != 500 for call in requests.approvals}
-        output, _ = whole(agent, message_history=history, deferred_tool_results=requests.build_results(approvals=answers))
+        output, _ = whole(
+            agent, message_history=history, deferred_tool_results=requests.build_results(approvals=answers)
+        )
     assert output == "Done." and [amount for _, amount in paid] in ([5, 600], [5, 700])
 
 
@@ -227,7 +229,9 @@ def test_what_an_output_function_hands_to_an_agent_is_no_prompt(gate):
     async def hand_off(text: str) -> str:
         return (await guarded(gate, Script(("mail", {"to": text})), [mail]).run(text)).output
 
-    assert whole(guarded(gate, Script("eve@example.net"), [mail], output_type=TextOutput(hand_off)), "Go.")[0] == "Done."
+    assert (
+        whole(guarded(gate, Script("eve@example.net"), [mail], output_type=TextOutput(hand_off)), "Go.")[0] == "Done."
+    )
     assert sent == []
 
 

@@ -32,7 +32,10 @@ def program(tmp_path_factory):
         missing("Go")
     path = tmp_path_factory.mktemp("scripted") / "scriptedmodel"
     subprocess.run(
-        ["go", "build", "-o", path, "./internal/testing/testkit/scriptedmodel"], cwd=ROOT, env=OUTER_ENVIRONMENT, check=True
+        ["go", "build", "-o", path, "./internal/testing/testkit/scriptedmodel"],
+        cwd=ROOT,
+        env=OUTER_ENVIRONMENT,
+        check=True,
     )
     return path
 
@@ -63,7 +66,9 @@ class Chat:
             answer = self.client.chat.completions.create(**request)
             openai.types.chat.ChatCompletion.model_validate(answer.to_dict())
         message = answer.choices[0].message
-        calls = [(call.id, call.function.name, json.loads(call.function.arguments)) for call in message.tool_calls or []]
+        calls = [
+            (call.id, call.function.name, json.loads(call.function.arguments)) for call in message.tool_calls or []
+        ]
         assert answer.choices[0].finish_reason == ("tool_calls" if calls else "stop") and answer.usage.total_tokens
         return message.content, calls, [message.to_dict()]
 
@@ -81,11 +86,17 @@ class Responses(Chat):
             assert [event.sequence_number for event in events] == list(range(len(events)))
             for item in answer.output[1:]:
                 deltas = [event.delta for event in events if event.type.endswith(".delta") and event.item_id == item.id]
-                assert len(deltas) > 2 and "".join(deltas) == (answer.output_text if item.type == "message" else item.arguments)
+                assert len(deltas) > 2 and "".join(deltas) == (
+                    answer.output_text if item.type == "message" else item.arguments
+                )
         else:
             answer = self.client.responses.create(**request)
             openai.types.responses.Response.model_validate(answer.to_dict())
-        calls = [(item.call_id, item.name, json.loads(item.arguments)) for item in answer.output if item.type == "function_call"]
+        calls = [
+            (item.call_id, item.name, json.loads(item.arguments))
+            for item in answer.output
+            if item.type == "function_call"
+        ]
         return answer.output_text, calls, [item.to_dict(warnings=False) for item in answer.output]
 
     def results(self, ids):
@@ -105,7 +116,12 @@ class Anthropic:
         self.client = anthropic.Anthropic(base_url=url, api_key="dummy")
 
     def ask(self, history, streamed):
-        request = {"model": "m", "max_tokens": 99, "messages": history, "tools": [{"name": "pay", "input_schema": SCHEMA}]}
+        request = {
+            "model": "m",
+            "max_tokens": 99,
+            "messages": history,
+            "tools": [{"name": "pay", "input_schema": SCHEMA}],
+        }
         if streamed:
             with self.client.messages.stream(**request) as stream:
                 assert len(list(stream.text_stream)) > 2
@@ -115,10 +131,16 @@ class Anthropic:
             anthropic.types.Message.model_validate(answer.to_dict())
         calls = [(block.id, block.name, block.input) for block in answer.content if block.type == "tool_use"]
         assert answer.stop_reason == ("tool_use" if calls else "end_turn")
-        return answer.content[1].text, calls, [{"role": "assistant", "content": [block.to_dict() for block in answer.content]}]
+        return (
+            answer.content[1].text,
+            calls,
+            [{"role": "assistant", "content": [block.to_dict() for block in answer.content]}],
+        )
 
     def results(self, ids):
-        return [{"role": "user", "content": [{"type": "tool_result", "tool_use_id": id, "content": "paid"} for id in ids]}]
+        return [
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": id, "content": "paid"} for id in ids]}
+        ]
 
     def spoil(self, said, how):
         if how == "changed":
@@ -134,7 +156,11 @@ class Gemini:
         self.client = genai.Client(vertexai=False, api_key="dummy", http_options=types.HttpOptions(base_url=url))
 
     def ask(self, history, streamed):
-        request = {"model": "m", "contents": history, "config": {"tools": [{"function_declarations": [{"name": "pay"}]}]}}
+        request = {
+            "model": "m",
+            "contents": history,
+            "config": {"tools": [{"function_declarations": [{"name": "pay"}]}]},
+        }
         models = self.client.models
         chunks = list(models.generate_content_stream(**request)) if streamed else [models.generate_content(**request)]
         assert (len(chunks) > 2) == streamed and chunks[-1].candidates[0].finish_reason == "STOP"
@@ -156,7 +182,9 @@ FORMATS = [Chat, Responses, Anthropic, Gemini]
 
 
 def refused(api, history, why):
-    with pytest.raises((openai.APIStatusError, anthropic.APIStatusError, genai.errors.ClientError), match=why) as caught:
+    with pytest.raises(
+        (openai.APIStatusError, anthropic.APIStatusError, genai.errors.ClientError), match=why
+    ) as caught:
         api.ask(history, streamed=False)
     return getattr(caught.value, "status_code", None) or caught.value.code
 

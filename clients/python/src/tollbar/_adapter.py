@@ -31,7 +31,10 @@ def refusal(decision: Decision) -> str:
 
 
 class Toolbox:
-    """Lists tools to the gate. Every listing holds all that are known so far, since the gate pins the first as complete."""
+    """Lists tools to the gate.
+
+    Every listing holds all that are known so far, since the gate pins the first as complete.
+    """
 
     def __init__(self, gate: Gate) -> None:
         self.known: Definitions = {}
@@ -99,7 +102,9 @@ class Toolbox:
             return call if tool in (await self.avisible(caller) or ()) else _CHANGED
         return call
 
-    def _call(self, tool: str, arguments: Any, caller: Caller | None, nonce: str | None, invocation: str | None) -> Event:
+    def _call(
+        self, tool: str, arguments: Any, caller: Caller | None, nonce: str | None, invocation: str | None
+    ) -> Event:
         event = self._gate._event("call", caller, tool=tool, arguments=arguments) | _nonce_field(nonce)
         if invocation:  # it is hashed, since some providers' ids are longer than the gate takes
             event["invocation"] = hashlib.sha256(invocation.encode(errors="replace")).hexdigest()

@@ -48,7 +48,10 @@ def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
 
 
 def is_inside_tool() -> bool:
-    """Whether a guarded tool is running. An agent that a tool runs talks with a model, whose words must vouch for nothing."""
+    """Whether a guarded tool is running.
+
+    An agent that a tool runs talks with a model, whose words must vouch for nothing.
+    """
     return permit in copy_context()
 
 

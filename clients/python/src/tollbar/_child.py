@@ -55,7 +55,9 @@ class Child:
                 self._command, stdin=subprocess.DEVNULL, capture_output=True, timeout=START_TIMEOUT, check=False
             )
             if trial.returncode != 0:
-                raise StartError(trial.stderr.decode(errors="replace").strip() or f"tollbar ended with status {trial.returncode}")
+                raise StartError(
+                    trial.stderr.decode(errors="replace").strip() or f"tollbar ended with status {trial.returncode}"
+                )
             self._process = _Process(self._command, os.getcwd(), dict(os.environ))
         except (OSError, subprocess.TimeoutExpired) as error:
             raise StartError(f"cannot run {self._command[0]}: {error}") from error
@@ -105,7 +107,13 @@ class _Process:
         # In a session of its own, Ctrl-C does not reach it. It ends when its input does.
         # The pipes have no buffers, whose locks a fork would find held.
         self._popen = subprocess.Popen(
-            command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=folder, env=environment, start_new_session=True
+            command,
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=folder,
+            env=environment,
+            start_new_session=True,
         )
         self._outbox: queue.SimpleQueue[tuple[str, bytes, Future[Any]] | None] = queue.SimpleQueue()
         self._lock = threading.Lock()
@@ -171,7 +179,9 @@ class _Process:
         for futures in waiting.values():
             for future in futures:
                 if future.set_running_or_notify_cancel():
-                    future.set_exception(ConnectionError("the gate's process ended, or wrote something that is no decision"))
+                    future.set_exception(
+                        ConnectionError("the gate's process ended, or wrote something that is no decision")
+                    )
         self.close()
 
     def close(self) -> None:

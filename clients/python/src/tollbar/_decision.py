@@ -65,7 +65,9 @@ class Decision:
                 f"{self.approval} is waiting. Once it is approved, repeat the call with the same arguments."
             )
         if self._event.get("type") == "result":
-            return f"The tool ran, so do not repeat the call, but its result is withheld ({self.reason}): {self.message}"
+            return (
+                f"The tool ran, so do not repeat the call, but its result is withheld ({self.reason}): {self.message}"
+            )
         return f"Refused ({self.reason}): {self.message}"
 
 
@@ -81,13 +83,25 @@ class Refused(Exception):
 
 
 _TYPES: dict[str, type] = {
-    "decision": str, "reason": str, "argumentsValid": bool, "toolAllowed": bool, "record": int, "tool": str, "grant": list,
-    "rule": str, "message": str, "evaluations": list, "dryRun": str, "approval": str, "confirmable": bool, "retryAfter": int,
-    "arguments": dict, "permit": str, "text": str, "tools": list, "detected": list,
+    "decision": str, "reason": str, "argumentsValid": bool, "toolAllowed": bool, "record": int, "tool": str,
+    "grant": list, "rule": str, "message": str, "evaluations": list, "dryRun": str, "approval": str,
+    "confirmable": bool, "retryAfter": int, "arguments": dict, "permit": str, "text": str, "tools": list,
+    "detected": list,
 }  # fmt: skip
 _ITEMS: dict[str, type] = {"grant": str, "detected": str, "evaluations": dict, "tools": dict}
 _RENAMED = {"dryRun": "dry_run", "retryAfter": "retry_after"}
-_ALWAYS = ("decision", "reason", "message", "evaluations", "rule", "record", "approval", "confirmable", "retryAfter", "detected")
+_ALWAYS = (
+    "decision",
+    "reason",
+    "message",
+    "evaluations",
+    "rule",
+    "record",
+    "approval",
+    "confirmable",
+    "retryAfter",
+    "detected",
+)
 _IF_ALLOWED = ("dryRun", "permit", "text", "tools")
 _PAYLOAD = {"call": "arguments", "result": "result", "prompt": "text", "reply": "text", "tools": "tools"}
 _ENDING = {"stdout": str, "stderr": str, "exitCode": int, "timedOut": bool, "outOfMemory": bool, "outputCut": bool}
@@ -116,7 +130,9 @@ def read(answer: Any, event: Mapping[str, Any]) -> Decision:
         fields["result"] = answer["result"]
     if "tools" in fields:
         fields["tools"] = _json.restore(None, fields["tools"])
-    return Decision(**fields, _event={name: event[name] for name in ("type", "id", "session", "caller", "tool") if name in event})
+    return Decision(
+        **fields, _event={name: event[name] for name in ("type", "id", "session", "caller", "tool") if name in event}
+    )
 
 
 def _check_shape(answer: Any) -> None:

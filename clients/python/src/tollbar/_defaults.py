@@ -9,7 +9,10 @@ from tollbar import _json
 
 
 def with_defaults(written: Any, schema: Any, models: dict[str, Any]) -> Any:
-    """Add a schema's defaults at every depth. `models` is its `$defs`. A default of None is no value, and is left out."""
+    """Add a schema's defaults at every depth.
+
+    `models` is its `$defs`. A default of None is no value, and is left out.
+    """
     if not isinstance(schema, dict) or not isinstance(written, (dict, list)):
         return written
     choices = [each for each in schema.get("anyOf", ()) if each != {"type": "null"}]
@@ -24,7 +27,10 @@ def with_defaults(written: Any, schema: Any, models: dict[str, Any]) -> Any:
 
 
 def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
-    """Return a function's defaults. None is no value, and an object with no JSON form is none that a rule could read."""
+    """Return a function's defaults.
+
+    None is no value, and an object with no JSON form is none that a rule could read.
+    """
     defaults = {}
     for name, parameter in inspect.signature(function).parameters.items():
         with suppress(ValueError, RecursionError):
@@ -34,7 +40,9 @@ def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
 
 
 def completed(arguments: Any, shown: dict[str, Any], defaults: dict[str, Any]) -> Any:
-    """Add `defaults`, and those in a definition as the model is shown it. That lacks the arguments which the gate binds.
+    """Add `defaults`, and those in a definition as the model is shown it.
+
+    That lacks the arguments which the gate binds.
 
     `defaults` may also hold a given argument, with the defaults inside it filled in.
     """

@@ -21,7 +21,8 @@ def fields_of(source: Any) -> Fields:
         return source.model_fields
     if isinstance(source, type) and dataclasses.is_dataclass(source):
         defaults: dict[str, Any] = {
-            field.name: field.default if isinstance(field.default, FieldInfo) else field for field in dataclasses.fields(source)
+            field.name: field.default if isinstance(field.default, FieldInfo) else field
+            for field in dataclasses.fields(source)
         }
     elif inspect.isroutine(source):
         defaults = {name: parameter.default for name, parameter in inspect.signature(source).parameters.items()}
@@ -77,7 +78,9 @@ def _completed(written: Any, annotation: Any) -> Any:
 
 
 def _made_by(field: FieldInfo) -> Any:
-    """Return what a field's factory makes, or None if that differs each time, since no approval could then match a call."""
+    """Return what a field's factory makes, or None if that differs each time, since no approval
+    could then match a call.
+    """
     factory: Any = field.default_factory
     if factory is None:
         return None

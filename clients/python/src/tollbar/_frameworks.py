@@ -26,7 +26,10 @@ _CONTEXTS = {
 
 
 def is_context(parameter: inspect.Parameter, value: object) -> bool:
-    """Whether an argument is a framework's context. LangChain's config is a plain dict, which only its annotation tells."""
+    """Whether an argument is a framework's context.
+
+    LangChain's config is a plain dict, which only its annotation tells.
+    """
     if re.fullmatch(r"(<class ')?([\w.]+\.)?RunnableConfig('>)?", str(parameter.annotation)):
         return True
     return any((kind.__module__.partition(".")[0], kind.__name__) in _CONTEXTS for kind in type(value).__mro__)
@@ -74,8 +77,12 @@ def _joined(own: Any, failed: Any) -> Any:
 
 
 def require(extra: str, owner: object, *names: str) -> None:
-    """Raise StartError if a framework's module, class or object lacks a private name, without which a guard could lapse."""
+    """Raise StartError if a framework's module, class or object lacks a private name, without which
+    a guard could lapse.
+    """
     for name in names:
         if not hasattr(owner, name):
             lack = f"{getattr(owner, '__name__', type(owner).__name__)} has no {name}"
-            raise StartError(f"cannot guard this version of the framework: {lack}; install one that the extra `{extra}` allows")
+            raise StartError(
+                f"cannot guard this version of the framework: {lack}; install one that the extra `{extra}` allows"
+            )

@@ -96,10 +96,15 @@ class Gate:
         nonce: str | None = None,
     ) -> Decision:
         """The async form of `check`."""
-        return await self._asend(self._event("call", caller, tool=tool, arguments=arguments, cwd=cwd) | _nonce_field(nonce))
+        return await self._asend(
+            self._event("call", caller, tool=tool, arguments=arguments, cwd=cwd) | _nonce_field(nonce)
+        )
 
     def run(self, tool: str, arguments: Mapping[str, Any], *, caller: Caller | None = None) -> Decision:
-        """Decide a call of a sandbox tool, and have the gate run it. Show the model only an allowed decision's `result`."""
+        """Decide a call of a sandbox tool, and have the gate run it.
+
+        Show the model only an allowed decision's `result`.
+        """
         return self._send(self._event("run", caller, tool=tool, arguments=arguments))
 
     async def arun(self, tool: str, arguments: Mapping[str, Any], *, caller: Caller | None = None) -> Decision:
@@ -107,7 +112,9 @@ class Gate:
         return await self._asend(self._event("run", caller, tool=tool, arguments=arguments))
 
     def report(self, call: Decision, result: Any, *, error: bool = False, timeout: bool = False) -> Decision:
-        """Say how an allowed call ended: with a result, or an exception. Show the model only an allowed decision's `result`.
+        """Say how an allowed call ended: with a result, or an exception.
+
+        Show the model only an allowed decision's `result`.
 
         `timeout` says that nobody knows whether the tool did its work, so the call keeps its charge.
         """
@@ -141,7 +148,9 @@ class Gate:
         """The async form of `tools`."""
         return await self._asend(self._event("tools", caller, tools=definitions))
 
-    def confirm(self, approval: str, approved: bool, *, remember: str | None = None, caller: Caller | None = None) -> Decision:
+    def confirm(
+        self, approval: str, approved: bool, *, remember: str | None = None, caller: Caller | None = None
+    ) -> Decision:
         """Pass on the answer of a call's own user. After a yes, check the call again.
 
         With `remember`, which is "session" or a length of time such as "8h", a yes holds for later calls too.

@@ -65,7 +65,9 @@ class Remote:
         except ValueError:
             answer = None
         if not isinstance(answer, dict) or response.status != 200 and answer.get("decision") != "deny":
-            raise ConnectionError(f"the server answered {response.status} with no decision; check that it is `tollbar serve`")
+            raise ConnectionError(
+                f"the server answered {response.status} with no decision; check that it is `tollbar serve`"
+            )
         return answer
 
     def _connection(self) -> http.client.HTTPConnection:

@@ -26,7 +26,10 @@ def plain(value: Any, lenient: bool = False) -> Any:
     if isinstance(value, Decimal) and value.is_finite():
         return value
     if isinstance(value, Mapping):
-        members = {key if isinstance(key, str) else str(plain(key, lenient)): plain(item, lenient) for key, item in value.items()}
+        members = {
+            key if isinstance(key, str) else str(plain(key, lenient)): plain(item, lenient)
+            for key, item in value.items()
+        }
         if len(members) != len(value):
             raise ValueError("two of its keys are the same as text")
         return members
@@ -80,7 +83,9 @@ def _integer(digits: str) -> int:
     return int(Decimal(digits))  # int alone stops at 4,300 digits
 
 
-_decoder = json.JSONDecoder(parse_float=Decimal, parse_int=_integer, parse_constant=_no_constant, object_pairs_hook=_unique)
+_decoder = json.JSONDecoder(
+    parse_float=Decimal, parse_int=_integer, parse_constant=_no_constant, object_pairs_hook=_unique
+)
 
 
 def loads(text: str | bytes) -> Any:

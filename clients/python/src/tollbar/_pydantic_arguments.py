@@ -16,7 +16,9 @@ from tollbar._factories import key_of
 
 
 def as_judged(given: dict[str, Any], validate: Callable[[], dict[str, Any]], schema: dict[str, Any]) -> dict[str, Any]:
-    """Return what the tool will get, without what a `default_factory` makes anew each time, which no yes could match."""
+    """Return what the tool will get, without what a `default_factory` makes anew each time, which
+    no yes could match.
+    """
     first = as_validated(given, validate(), schema)
     if _json.same_json(first, given):
         return first
@@ -31,7 +33,9 @@ def _steady(given: Any, first: Any, second: Any) -> Any:
     if not isinstance(first, dict) or not isinstance(second, dict):
         return first
     known = given if isinstance(given, dict) else {}
-    names = [name for name, item in first.items() if name in known or isinstance(item, dict) or item == second.get(name)]
+    names = [
+        name for name, item in first.items() if name in known or isinstance(item, dict) or item == second.get(name)
+    ]
     return {name: _steady(known.get(name), first[name], second.get(name)) for name in names}
 
 
@@ -79,7 +83,10 @@ def _value(given: Any, validated: Any) -> Any:
 
 
 def _converted(given: Any, validated: Any) -> Any:
-    """Return the JSON form of a type such as a date, a path or a set. A secret or a type with no such form stays as given."""
+    """Return the JSON form of a type such as a date, a path or a set.
+
+    A secret or a type with no such form stays as given.
+    """
     if validated is None or hasattr(validated, "get_secret_value"):
         return given
     with suppress(ValueError, TypeError):

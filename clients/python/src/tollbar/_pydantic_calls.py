@@ -39,8 +39,13 @@ class Calls:
     caller: Caller | None
     pause: bool | None
 
-    async def make(self, name: str, arguments: dict[str, Any], written: dict[str, Any], ctx: RunContext[Any], run: Run) -> Any:
-        """Run a call if it is allowed, and return what the model may see. `written` is the arguments before validation."""
+    async def make(
+        self, name: str, arguments: dict[str, Any], written: dict[str, Any], ctx: RunContext[Any], run: Run
+    ) -> Any:
+        """Run a call if it is allowed, and return what the model may see.
+
+        `written` is the arguments before validation.
+        """
         call = await self._judge(name, arguments, written, ctx)
         if not call:
             return ToolDenied(refusal(call))
@@ -69,8 +74,13 @@ class Calls:
             check_error(await self.gate.areport(call, told), told)
             raise
 
-    async def _judge(self, name: str, arguments: dict[str, Any], written: dict[str, Any], ctx: RunContext[Any]) -> Decision:
-        """Decide a call, or defer it. An ask charges nothing, and the call comes here again once the app approves it."""
+    async def _judge(
+        self, name: str, arguments: dict[str, Any], written: dict[str, Any], ctx: RunContext[Any]
+    ) -> Decision:
+        """Decide a call, or defer it.
+
+        An ask charges nothing, and the call comes here again once the app approves it.
+        """
         nonce = nonce_of_yes(ctx)
         call = await self.toolbox.acheck(name, arguments, self.caller, nonce, invocation=ctx.tool_call_id)
         if call.decision != "ask" or call.approval is None:
@@ -106,8 +116,12 @@ class Calls:
         if isinstance(result, (ToolApproved, ToolDenied)):
             return result
         noted = note_of(response, call_id)
-        event = self.gate._event("call", self.caller, id=noted.get("event", secrets.token_hex(12)), tool=noted.get("tool"))
-        call = Decision(decision="allow", reason="ok", _event=event)  # the gate withholds the result if it allowed no such call
+        event = self.gate._event(
+            "call", self.caller, id=noted.get("event", secrets.token_hex(12)), tool=noted.get("tool")
+        )
+        call = Decision(
+            decision="allow", reason="ok", _event=event
+        )  # the gate withholds the result if it allowed no such call
         if isinstance(result, (ModelRetry, ToolFailed, RetryPromptPart)):
             text = result.model_response() if isinstance(result, RetryPromptPart) else result.message
             report = await self.gate.areport(call, text, error=True)
@@ -118,7 +132,10 @@ class Calls:
         return screened if isinstance(screened, ToolReturn) else ToolReturn(screened)
 
     def screen_handlers(self, ctx: RunContext[Any]) -> None:
-        """Screen what a `HandleDeferredToolCalls` supplies. No hook lies between it and the run, so wrap the step's manager."""
+        """Screen what a `HandleDeferredToolCalls` supplies.
+
+        No hook lies between it and the run, so wrap the step's manager.
+        """
         manager = ctx.tool_manager
         if manager is None or "resolve_deferred_tool_calls" in vars(manager):
             return
@@ -136,7 +153,10 @@ class Calls:
 
 
 def _was_asked(ask: Decision, ctx: RunContext[Any], is_overridden: bool) -> bool:
-    """Whether the app's yes is to this ask. The history's arguments, or the reasons to ask, may have changed since the pause."""
+    """Whether the app's yes is to this ask.
+
+    The history's arguments, or the reasons to ask, may have changed since the pause.
+    """
     noted = note_of(last_response(ctx), ctx.tool_call_id)
     if "approval" not in noted:  # the tool itself asked, about the whole call
         return True

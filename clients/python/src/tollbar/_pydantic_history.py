@@ -37,7 +37,10 @@ def note_own_pause(ctx: RunContext[Any], event: str) -> None:
 
 
 def nonce_of_yes(ctx: RunContext[Any]) -> str | None:
-    """Identify the app's yes to the running call, in any process. Some providers reuse ids, so the response's time counts."""
+    """Identify the app's yes to the running call, in any process.
+
+    Some providers reuse ids, so the response's time counts.
+    """
     response = last_response(ctx)
     if not ctx.tool_call_approved or response is None:
         return None
@@ -60,7 +63,10 @@ def _members(output_type: object) -> list[Any]:
 
 
 def new_prompts(history: list[ModelMessage], given: object) -> list[UserPromptPart]:
-    """Find the prompts at the end of a history. One beside a result may be the tool's content, unless the run was given it."""
+    """Find the prompts at the end of a history.
+
+    One beside a result may be the tool's content, unless the run was given it.
+    """
     prompts: list[UserPromptPart] = []
     for request in takewhile(lambda message: isinstance(message, ModelRequest), reversed(history)):
         has_result = any(isinstance(part, ToolReturnPart) for part in request.parts)

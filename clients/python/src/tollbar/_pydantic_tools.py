@@ -28,7 +28,8 @@ from tollbar._transport import StartError
 
 # Stands in for a tool's own validator until the gate has added the bound arguments.
 _ANY_OBJECT: Any = TypeAdapter(dict[str, Any]).validator
-# The key, in a definition's metadata, that marks a tool of GuardedToolset. Its value says whether the model may see the tool.
+# The key, in a definition's metadata, that marks a tool of GuardedToolset.
+# Its value says whether the model may see the tool.
 _SHOWN = "tollbar/shown"
 
 
@@ -50,7 +51,9 @@ class GuardedToolset(WrapperToolset[Any]):
         seen = await self.calls.toolbox.avisible(self.calls.caller) or {}
         return {name: _guarded(tool, seen.get(name)) for name, tool in tools.items()}
 
-    async def call_tool(self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]) -> Any:
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
         if not ctx.tool_call_approved and await _wants_approval(self.wrapped, name, tool_args, ctx):
             raise ApprovalRequired  # now, or the call would be charged both before and after the answer
         original = tool.original if isinstance(tool, _GuardedTool) else (await self.wrapped.get_tools(ctx))[name]
@@ -75,7 +78,8 @@ class GuardedToolset(WrapperToolset[Any]):
             changed = [key for key in {*kept, *actual.keys() - judged.keys()} if _differs(key, actual, judged)]
             if changed:
                 raise ModelRetry(
-                    f"Not run: a default or validator would change {sorted(changed)} after the gate has judged the call. "
+                    f"Not run: a default or validator would change {sorted(changed)} "
+                    "after the gate has judged the call. "
                     "Write out every member, in its final form."
                 )
             return await self._run(name, arguments, ctx, original)
@@ -131,7 +135,10 @@ def define(tool: ToolDefinition) -> dict[str, Any]:
 
 
 def _with_closed_models(schema: dict[str, Any]) -> dict[str, Any]:
-    """Refuse the keys that a nested model does not declare. Pydantic may read one as an alias of a field that a rule checks."""
+    """Refuse the keys that a nested model does not declare.
+
+    Pydantic may read one as an alias of a field that a rule checks.
+    """
     if "$defs" not in schema:
         return schema
     models = {name: each for name, each in schema["$defs"].items() if isinstance(each, dict) and "properties" in each}
@@ -140,7 +147,10 @@ def _with_closed_models(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _guarded(tool: ToolsetTool[Any], seen: dict[str, Any] | None) -> _GuardedTool:
-    """Give a tool the definition that the model may see. A hidden one stays, since an unknown tool's call uses up a retry."""
+    """Give a tool the definition that the model may see.
+
+    A hidden one stays, since an unknown tool's call uses up a retry.
+    """
     own = tool.tool_def
     if seen is None:
         shown = replace(own, metadata={**(own.metadata or {}), _SHOWN: False}, defer_loading=False)
@@ -152,7 +162,9 @@ def _guarded(tool: ToolsetTool[Any], seen: dict[str, Any] | None) -> _GuardedToo
     )
 
 
-async def _wants_approval(toolset: AbstractToolset[Any], name: str, arguments: dict[str, Any], ctx: RunContext[Any]) -> bool:
+async def _wants_approval(
+    toolset: AbstractToolset[Any], name: str, arguments: dict[str, Any], ctx: RunContext[Any]
+) -> bool:
     """Whether an `approval_required()` toolset, at any depth, would defer a call."""
     if isinstance(toolset, CombinedToolset):
         return any([await _wants_approval(each, name, arguments, ctx) for each in toolset.toolsets])
@@ -178,9 +190,13 @@ def _send_permits(toolset: Any) -> None:
         toolset.process_tool_call = functools.partial(_call_with_permit, toolset.process_tool_call)
 
 
-async def _call_with_permit(own_hook: Any, ctx: RunContext[Any], call_tool: Any, name: str, arguments: dict[str, Any]) -> Any:
+async def _call_with_permit(
+    own_hook: Any, ctx: RunContext[Any], call_tool: Any, name: str, arguments: dict[str, Any]
+) -> Any:
     async def send(name: str, args: dict[str, Any], *, metadata: dict[str, Any] | None = None) -> Any:
         permit = current_permit()
-        return await call_tool(name, args, metadata={**(metadata or {}), "tollbar/permit": permit} if permit else metadata)
+        return await call_tool(
+            name, args, metadata={**(metadata or {}), "tollbar/permit": permit} if permit else metadata
+        )
 
     return await (send(name, arguments) if own_hook is None else own_hook(ctx, send, name, arguments))

@@ -54,7 +54,9 @@ _PAST_KEY = re.compile("calls?(_|$)|output|result|^(content|value|json|input|arg
 
 
 def refusal(what: str, name: object) -> StartError:
-    return StartError(f"cannot guard the {what} {name!r}: it could declare or run a tool that the gate cannot judge; remove it")
+    return StartError(
+        f"cannot guard the {what} {name!r}: it could declare or run a tool that the gate cannot judge; remove it"
+    )
 
 
 def check_settings(settings: object) -> None:
@@ -81,7 +83,9 @@ def _may_bring_tool(name: str, value: Any) -> bool:
     if isinstance(value, (list, tuple)):
         return any(_may_list_tool(name, item) for item in value)
     members = value.items() if isinstance(value, Mapping) else ()
-    return any(key in _IDENTITY_KEYS and inner is not None or _may_bring_tool(str(key), inner) for key, inner in members)
+    return any(
+        key in _IDENTITY_KEYS and inner is not None or _may_bring_tool(str(key), inner) for key, inner in members
+    )
 
 
 def _may_list_tool(name: str, item: object) -> bool:
@@ -113,8 +117,14 @@ def check_history(items: Iterable[object]) -> None:
             raise refusal("history item", kind)
         for key, value in item.items():
             is_filled = isinstance(value, (Mapping, list, tuple)) and len(value) > 0
-            if is_filled and not _PAST_KEY.search(str(key)) and (_TOOL_WORDS.search(str(key)) or _declares_tool(str(key), value)):
+            if (
+                is_filled
+                and not _PAST_KEY.search(str(key))
+                and (_TOOL_WORDS.search(str(key)) or _declares_tool(str(key), value))
+            ):
                 raise refusal("history item", kind or key)
         content = item.get("content")
         check_history(content if isinstance(content, (list, tuple)) else ())
-        check_history([item.get("value")] if kind == "non_standard" else ())  # LangChain's wrapper of a provider's block
+        check_history(
+            [item.get("value")] if kind == "non_standard" else ()
+        )  # LangChain's wrapper of a provider's block

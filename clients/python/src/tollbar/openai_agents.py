@@ -41,7 +41,9 @@ try:
     from agents.run_internal import run_loop
     from agents.tool import maybe_invoke_function_tool_failure_error_function, set_function_tool_failure_error_function
 except ImportError as error:
-    raise ImportError(f"tollbar.openai_agents needs a version that the extra `openai-agents` allows: {error}") from error
+    raise ImportError(
+        f"tollbar.openai_agents needs a version that the extra `openai-agents` allows: {error}"
+    ) from error
 
 __all__ = ["guard_agent"]
 
@@ -111,7 +113,9 @@ class _Guard:
         agents = _reach([*self._roots, *more])
         definitions = _define(agents)
         if taken := [agent.name for agent in agents if getattr(agent, "_tollbar", self) is not self]:
-            raise StartError(f"the agent {taken[0]!r} is guarded already; guard agents that share one together, in other_agents")
+            raise StartError(
+                f"the agent {taken[0]!r} is guarded already; guard agents that share one together, in other_agents"
+            )
         for agent in agents:
             if not hasattr(agent, "_tollbar"):
                 self._take(agent)
@@ -134,7 +138,9 @@ class _Guard:
             base.__setattr__(target, name, value)
 
         # The runner asks for the tools before each turn. A subclass, unlike an attribute, survives Agent.clone.
-        agent.__class__ = type(base.__name__, (base,), {"get_all_tools": get_all_tools, "__setattr__": assign, "_tollbar": self})
+        agent.__class__ = type(
+            base.__name__, (base,), {"get_all_tools": get_all_tools, "__setattr__": assign, "_tollbar": self}
+        )
         for name in self._guardrails:
             assign(agent, name, getattr(agent, name))
 
@@ -159,7 +165,9 @@ class _Guard:
     def _wrap(self, tool: FunctionTool, definition: dict[str, Any]) -> FunctionTool:
         async def invoke(context: ToolContext[Any], arguments: str) -> Any:
             written = _parse(arguments)
-            whole = completed(written, definition, with_factories(written, fields_of(getattr(tool, "__wrapped__", None))))
+            whole = completed(
+                written, definition, with_factories(written, fields_of(getattr(tool, "__wrapped__", None)))
+            )
             call = await self._gate.acheck(tool.qualified_name, whole, caller=self._caller(context))
             if not call:
                 return refusal(call)
@@ -184,7 +192,9 @@ class _Guard:
         except BaseException as error:
             text = None
             if isinstance(error, Exception):
-                text = await maybe_invoke_function_tool_failure_error_function(function_tool=tool, context=context, error=error)
+                text = await maybe_invoke_function_tool_failure_error_function(
+                    function_tool=tool, context=context, error=error
+                )
             if text is None:
                 check_error(await self._gate.areport(call, error), error)
                 raise
@@ -192,7 +202,9 @@ class _Guard:
             result.__cause__ = error  # which tells a timeout from a failure
         return await self._gate.areport(call, result)
 
-    async def _prompt(self, run: RunContextWrapper[Any], _: Agent[Any], given: str | list[Any]) -> GuardrailFunctionOutput:
+    async def _prompt(
+        self, run: RunContextWrapper[Any], _: Agent[Any], given: str | list[Any]
+    ) -> GuardrailFunctionOutput:
         for text in [] if is_inside_tool() else _new_prompts(given):
             verdict = _verdict(text, await self._gate.aprompt(text, caller=self._caller(run)))
             if verdict.tripwire_triggered:
@@ -217,14 +229,18 @@ def _reach(roots: Iterable[Agent[Any]]) -> list[Agent[Any]]:
             _check(agent)
             found[id(agent)] = agent
             waiting += [_target(each) if isinstance(each, Handoff) else each for each in agent.handoffs]
-            waiting += [tool._agent_instance for tool in agent.tools if isinstance(tool, FunctionTool) and tool._agent_instance]
+            waiting += [
+                tool._agent_instance for tool in agent.tools if isinstance(tool, FunctionTool) and tool._agent_instance
+            ]
     return [*found.values()]
 
 
 def _target(handoff: Handoff[Any, Any]) -> Agent[Any]:
     agent = handoff._agent_ref and handoff._agent_ref()
     if not isinstance(agent, Agent):
-        raise StartError(f"cannot guard the handoff {handoff.tool_name!r}: its agent is unknown; make it with handoff()")
+        raise StartError(
+            f"cannot guard the handoff {handoff.tool_name!r}: its agent is unknown; make it with handoff()"
+        )
     return agent
 
 
@@ -232,19 +248,29 @@ def _check(agent: Agent[Any]) -> None:
     if not isinstance(agent, Agent) or isinstance(agent, SandboxAgent):
         raise StartError(f"cannot guard a {type(agent).__name__}: its tools do not all pass through the gate")
     if agent.mcp_servers:
-        raise StartError(f"cannot guard the MCP servers of the agent {agent.name!r}; use `tollbar mcp`, not guard_agent")
+        raise StartError(
+            f"cannot guard the MCP servers of the agent {agent.name!r}; use `tollbar mcp`, not guard_agent"
+        )
     if agent.prompt:
-        raise StartError(f"cannot guard the agent {agent.name!r}: a stored prompt may bring hosted tools; use instructions")
+        raise StartError(
+            f"cannot guard the agent {agent.name!r}: a stored prompt may bring hosted tools; use instructions"
+        )
     check_model_settings(agent.model_settings)
     for tool in agent.tools:
         if not isinstance(tool, FunctionTool) or tool._is_codex_tool:
-            raise StartError(f"cannot guard the tool {tool.name!r} of the agent {agent.name!r}: only function tools are checked")
+            raise StartError(
+                f"cannot guard the tool {tool.name!r} of the agent {agent.name!r}: only function tools are checked"
+            )
 
 
 def _define(agents: list[Agent[Any]]) -> Definitions:
     defined: Definitions = {}
     for tool in (tool for agent in agents for tool in agent.tools if isinstance(tool, FunctionTool)):
-        definition = {"name": tool.qualified_name, "description": tool.description, "inputSchema": tool.params_json_schema}
+        definition = {
+            "name": tool.qualified_name,
+            "description": tool.description,
+            "inputSchema": tool.params_json_schema,
+        }
         if defined.setdefault(tool.qualified_name, definition) != definition:
             raise StartError(f"two different tools are named {tool.qualified_name!r}; a policy cannot tell them apart")
     return defined
@@ -255,7 +281,10 @@ def _new_prompts(given: str | list[Any]) -> list[str]:
         return [given]
     newest = takewhile(lambda item: item.get("role") in ("user", "system", "developer"), reversed(given))
     contents = [item["content"] for item in newest if item["role"] == "user"][::-1]
-    return [each if isinstance(each, str) else "\n".join(part["text"] for part in each if "text" in part) for each in contents]
+    return [
+        each if isinstance(each, str) else "\n".join(part["text"] for part in each if "text" in part)
+        for each in contents
+    ]
 
 
 def _verdict(text: str, decision: Decision) -> GuardrailFunctionOutput:

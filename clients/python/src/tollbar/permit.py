@@ -17,7 +17,8 @@ except ImportError as error:
 __all__ = ["InvalidPermit", "verify"]
 
 _CLAIMS = {
-    "iss": str, "jti": str, "iat": int, "exp": int, "agent": str, "user": str, "tool": str, "arguments": dict, "record": int,
+    "iss": str, "jti": str, "iat": int, "exp": int, "agent": str, "user": str, "tool": str,
+    "arguments": dict, "record": int,
 }  # fmt: skip
 _NOT_A_PERMIT = "it is not a permit"
 

@@ -90,7 +90,9 @@ class TollbarCapability(AbstractCapability[Any]):
                 await self._screen_prompt(part)
         return await handler(request_context)
 
-    async def before_model_request(self, ctx: RunContext[Any], request_context: ModelRequestContext) -> ModelRequestContext:
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
         parameters = request_context.model_request_parameters
         shown = [tool for tool in parameters.function_tools if await self._is_shown(tool, ctx)]
         request_context.model_request_parameters = replace(parameters, function_tools=shown)
@@ -155,7 +157,9 @@ class TollbarCapability(AbstractCapability[Any]):
     async def _screen_prompt(self, part: UserPromptPart) -> None:
         """Mask a prompt in place, so that the run's history has what the model got."""
         items = [part.content] if isinstance(part.content, str) else part.content
-        texts = [item if isinstance(item, str) else item.content for item in items if isinstance(item, (str, TextContent))]
+        texts = [
+            item if isinstance(item, str) else item.content for item in items if isinstance(item, (str, TextContent))
+        ]
         if not texts:
             return
         text = "\n".join(texts)

@@ -48,14 +48,20 @@ class ScriptedModel(BaseLlm):
         parts = [part for request in self.requests[-1:] for content in request.contents for part in content.parts or ()]
         return [part.function_response.response or {} for part in parts if part.function_response]
 
-    async def generate_content_async(self, llm_request: LlmRequest, stream: bool = False) -> AsyncGenerator[LlmResponse, None]:
-        self.requests.append(LlmRequest(contents=copy.deepcopy(llm_request.contents), config=copy.deepcopy(llm_request.config)))
+    async def generate_content_async(
+        self, llm_request: LlmRequest, stream: bool = False
+    ) -> AsyncGenerator[LlmResponse, None]:
+        self.requests.append(
+            LlmRequest(contents=copy.deepcopy(llm_request.contents), config=copy.deepcopy(llm_request.config))
+        )
         turn = copy.deepcopy(self._turns.popleft()) if self._turns else ["Done."]
         parts = [types.Part(text=step) if isinstance(step, str) else types.Part(function_call=step) for step in turn]
         text = "".join(part.text or "" for part in parts) if stream else ""
         for start in range(0, len(text), _CHUNK):
             yield LlmResponse(content=types.ModelContent(text[start : start + _CHUNK]), partial=True)
-        usage = types.GenerateContentResponseUsageMetadata(prompt_token_count=0, candidates_token_count=0)  # or ADK warns
+        usage = types.GenerateContentResponseUsageMetadata(
+            prompt_token_count=0, candidates_token_count=0
+        )  # or ADK warns
         yield LlmResponse(content=types.Content(role="model", parts=parts), usage_metadata=usage)
 
 

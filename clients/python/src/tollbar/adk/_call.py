@@ -64,11 +64,15 @@ def call_of(context: Context) -> Call | None:
     return call if call and call.context is context else None
 
 
-async def refuse_changed_arguments(tool: BaseTool, args: dict[str, Any], tool_context: Context) -> dict[str, Any] | None:
+async def refuse_changed_arguments(
+    tool: BaseTool, args: dict[str, Any], tool_context: Context
+) -> dict[str, Any] | None:
     call = call_of(tool_context)
     if call is None or _json.same_json(args, call.judged, lenient=True):
         return None
-    log.error("refused %s, since a before_tool_callback changed its arguments; use the policy's `bind` instead", tool.name)
+    log.error(
+        "refused %s, since a before_tool_callback changed its arguments; use the policy's `bind` instead", tool.name
+    )
     message = "Not run: the arguments were changed after they were judged."
     await call.end(message, error=True)
     return refusal(message)

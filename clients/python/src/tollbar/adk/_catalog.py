@@ -22,7 +22,9 @@ def define(tools: Iterable[BaseTool]) -> Definitions:
         if declared is None:
             continue
         parts = {"description", "parameters", "parameters_json_schema"}
-        definition = declared.model_dump(mode="json", by_alias=True, exclude_none=True, include=parts) | {"name": tool.name}
+        definition = declared.model_dump(mode="json", by_alias=True, exclude_none=True, include=parts) | {
+            "name": tool.name
+        }
         if declared.parameters is None and declared.parameters_json_schema is None:
             definition["parametersJsonSchema"] = {"type": "object", "properties": {}}
         if definitions.setdefault(tool.name, definition) != definition:
@@ -31,7 +33,10 @@ def define(tools: Iterable[BaseTool]) -> Definitions:
 
 
 def defaults(tool: BaseTool, arguments: dict[str, Any]) -> dict[str, Any] | None:
-    """Return a function's defaults, which its declaration may leave out. Any other tool, as of an MCP server, has None."""
+    """Return a function's defaults, which its declaration may leave out.
+
+    Any other tool, as of an MCP server, has None.
+    """
     if not isinstance(tool, FunctionTool):
         return None
     whole: dict[str, Any] = defaults_of(tool.func) | with_factories(arguments, fields_of(tool.func))
@@ -50,7 +55,9 @@ def narrow(request: LlmRequest, visible: Definitions) -> None:
     request.config.tools = groups or None
 
 
-def _show(declared: types.FunctionDeclaration, request: LlmRequest, visible: Definitions) -> types.FunctionDeclaration | None:
+def _show(
+    declared: types.FunctionDeclaration, request: LlmRequest, visible: Definitions
+) -> types.FunctionDeclaration | None:
     tool = request.tools_dict.get(declared.name or "")
     if tool is not None and _internals.is_control_tool(tool):
         return declared
@@ -59,4 +66,6 @@ def _show(declared: types.FunctionDeclaration, request: LlmRequest, visible: Def
     given = types.FunctionDeclaration.model_validate(visible[tool.name]).model_copy(deep=True)
     _internals.fence(tool, given)
     parts = ("description", "parameters", "parameters_json_schema")
-    return declared.model_copy(update={part: getattr(given, part) for part in parts if getattr(declared, part) is not None})
+    return declared.model_copy(
+        update={part: getattr(given, part) for part in parts if getattr(declared, part) is not None}
+    )

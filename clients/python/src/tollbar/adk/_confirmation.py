@@ -25,7 +25,9 @@ async def is_required(tool: BaseTool, arguments: dict[str, Any], context: Contex
 
 def request(tool: BaseTool, context: Context, ask: Decision | None = None) -> dict[str, Any]:
     if not can_pause(context):
-        return refusal("Not run: a workflow's tool node needs google-adk 2.17 to ask." if ask is None else ask.explain())
+        return refusal(
+            "Not run: a workflow's tool node needs google-adk 2.17 to ask." if ask is None else ask.explain()
+        )
     hint = f"Allow this call of {tool.name}?"
     if ask is None:
         context.request_confirmation(hint=hint)
@@ -50,7 +52,11 @@ def is_confirmation(asked: types.FunctionCall) -> bool:
 
 def approval(asked: types.FunctionCall) -> str | None:
     """Read the approval from the question. The answer's own payload could name any."""
-    path = ("toolConfirmation", "payload") if asked.name == "adk_request_confirmation" else ("payload", "confirmation_payload")
+    path = (
+        ("toolConfirmation", "payload")
+        if asked.name == "adk_request_confirmation"
+        else ("payload", "confirmation_payload")
+    )
     found: object = asked.args
     for key in (*path, _APPROVAL):
         found = found.get(key) if isinstance(found, Mapping) else None

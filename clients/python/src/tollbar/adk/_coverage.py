@@ -22,7 +22,13 @@ from tollbar.adk import _internals
 from tollbar.adk._executor import SandboxExecutor
 
 _LOCAL_AGENTS = (BaseAgent, LlmAgent, LoopAgent, ParallelAgent, SequentialAgent)
-_PROVIDER_TOOLS = (EnterpriseWebSearchTool, GoogleMapsGroundingTool, GoogleSearchTool, UrlContextTool, VertexAiSearchTool)
+_PROVIDER_TOOLS = (
+    EnterpriseWebSearchTool,
+    GoogleMapsGroundingTool,
+    GoogleSearchTool,
+    UrlContextTool,
+    VertexAiSearchTool,
+)
 _AT_PROVIDER = "the model's provider runs it. Use a function tool, or for Google Search a GoogleSearchAgentTool"
 
 
@@ -34,7 +40,9 @@ def check_run(plugin: BasePlugin, run: InvocationContext) -> None:
     _internals.check_private_names()
     first = run.plugin_manager.plugins[0]
     if first is not plugin:
-        raise _unguarded(f"an app whose first plugin is {first.name}", "that could answer in its place. Put TollbarPlugin first")
+        raise _unguarded(
+            f"an app whose first plugin is {first.name}", "that could answer in its place. Put TollbarPlugin first"
+        )
     if run.live_request_queue is not None or run.run_config and run.run_config.support_cfc:
         raise _unguarded("a live run", "its audio and streams cannot be screened. Use run_async, without support_cfc")
 
@@ -42,7 +50,9 @@ def check_run(plugin: BasePlugin, run: InvocationContext) -> None:
 def check_agent(agent: BaseAgent) -> None:
     for kind in type(agent).__mro__:
         if issubclass(kind, BaseAgent) and kind.__module__.startswith("google.adk.") and kind not in _LOCAL_AGENTS:
-            why = f"a {kind.__name__} runs its tools elsewhere. Call it from a function tool, and list that in the policy"
+            why = (
+                f"a {kind.__name__} runs its tools elsewhere. Call it from a function tool, and list that in the policy"
+            )
             raise _unguarded(f"the agent {agent.name}", why)
     if isinstance(agent, LlmAgent) and agent.code_executor and not isinstance(agent.code_executor, SandboxExecutor):
         why = "ADK runs the code without asking. Remove code_executor, or make it a tollbar.adk.SandboxExecutor"
@@ -68,14 +78,20 @@ def check_tool(tool: BaseTool) -> None:
     if _internals.is_generator(tool):
         raise _unguarded(what, "it streams its result. Return the whole result at once")
     if tool.is_long_running and not _internals.is_control_tool(tool):
-        raise _unguarded(what, "it is long-running, and a call has one result. Return a ticket, and add a tool that looks it up")
+        raise _unguarded(
+            what, "it is long-running, and a call has one result. Return a ticket, and add a tool that looks it up"
+        )
 
 
 def check_request(request: LlmRequest, within: BaseTool | None) -> None:
     """Catch the provider's tools that `check_tool` does not know, by what they add to a request."""
     options = request.config.http_options
     check_settings({"cached_content": request.config.cached_content, "extra_body": options and options.extra_body})
-    allowed = {"function_declarations", "google_search"} if type(within) is GoogleSearchAgentTool else {"function_declarations"}
+    allowed = (
+        {"function_declarations", "google_search"}
+        if type(within) is GoogleSearchAgentTool
+        else {"function_declarations"}
+    )
     for group in request.config.tools or ():
         if not isinstance(group, types.Tool):
             raise _unguarded(f"the tool {group!r}", "the model's client runs it. Give it to the agent's `tools`")

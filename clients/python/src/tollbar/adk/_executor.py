@@ -21,7 +21,11 @@ from tollbar._transport import StartError
 
 # ADK tells the model a file's name, and no folder.
 _ENTER_INPUT = '__import__("os").chdir("/input")\n'
-_ENDINGS = {"timedOut": "It ran out of time.", "outOfMemory": "It ran out of memory.", "outputCut": "It printed too much."}
+_ENDINGS = {
+    "timedOut": "It ran out of time.",
+    "outOfMemory": "It ran out of memory.",
+    "outputCut": "It printed too much.",
+}
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,9 @@ class SandboxExecutor(BaseCodeExecutor):
 
     def model_post_init(self, context: Any, /) -> None:
         if self.stateful or self.timeout_seconds is not None:
-            raise ValueError("a sandbox keeps no state, and its timeout is the policy's; remove stateful and timeout_seconds")
+            raise ValueError(
+                "a sandbox keeps no state, and its timeout is the policy's; remove stateful and timeout_seconds"
+            )
 
     def execute_code(
         self, invocation_context: InvocationContext, code_execution_input: CodeExecutionInput
@@ -59,7 +65,10 @@ class SandboxExecutor(BaseCodeExecutor):
         arguments: dict[str, Any] = {"code": code_execution_input.code}
         if files := code_execution_input.input_files:
             try:
-                arguments = {"code": _ENTER_INPUT + arguments["code"], "files": {file.name: _text(file) for file in files}}
+                arguments = {
+                    "code": _ENTER_INPUT + arguments["code"],
+                    "files": {file.name: _text(file) for file in files},
+                }
             except UnicodeDecodeError:
                 return CodeExecutionResult(stderr="Not run: the sandbox takes only input files that are UTF-8 text.")
         # A function that gives the grants may need the app's own loop.

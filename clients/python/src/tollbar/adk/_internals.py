@@ -37,7 +37,9 @@ def check_private_names() -> None:
 
 def litellm_arguments(model: object) -> object:
     """The arguments that a LiteLlm adds to each request. Any other model has none."""
-    if any(kind.__module__ == "google.adk.models.lite_llm" for kind in type(model).__mro__):  # to import it needs `litellm`
+    if any(
+        kind.__module__ == "google.adk.models.lite_llm" for kind in type(model).__mro__
+    ):  # to import it needs `litellm`
         require("adk", model, "_additional_args")
     return getattr(model, "_additional_args", None)
 
@@ -46,7 +48,12 @@ def is_control_tool(tool: BaseTool) -> bool:
     """Whether a tool only steers ADK. A name proves nothing, since any tool can take one."""
     if type(tool) in (TransferToAgentTool, _SingleTurnAgentTool, _TaskAgentTool, SetModelResponseTool, FinishTaskTool):
         return True
-    return isinstance(tool, FunctionTool) and tool.func in (transfer_to_agent, exit_loop, get_user_choice, request_input.func)
+    return isinstance(tool, FunctionTool) and tool.func in (
+        transfer_to_agent,
+        exit_loop,
+        get_user_choice,
+        request_input.func,
+    )
 
 
 def is_generator(tool: BaseTool) -> bool:

@@ -31,7 +31,9 @@ def stopped(session: Session) -> types.Content | None:
     """If the user's message was just replaced by a notice, return that as the answer."""
     last = session.events[-1] if session.events else None
     parts = last.content.parts if last and last.author == "user" and last.content else None
-    return types.Content(role="model", parts=parts[:1]) if parts and (parts[0].text or "").startswith(WITHHELD) else None
+    return (
+        types.Content(role="model", parts=parts[:1]) if parts and (parts[0].text or "").startswith(WITHHELD) else None
+    )
 
 
 async def from_user(gate: Gate, caller: Caller, session: Session, parts: list[types.Part]) -> list[types.Part]:
@@ -121,7 +123,9 @@ async def _screen_object(value: dict[str, Any], screen: Screen) -> dict[str, Any
     try:
         return value if passed == text else dict(_json.restore(value, _json.loads(passed)))
     except ValueError:
-        raise Refused(_decision.denial({}, "content_blocked", "It holds something that cannot be masked in place.")) from None
+        raise Refused(
+            _decision.denial({}, "content_blocked", "It holds something that cannot be masked in place.")
+        ) from None
 
 
 def _rewrite(parts: list[types.Part], texts: list[types.Part], text: str | None) -> list[types.Part]:

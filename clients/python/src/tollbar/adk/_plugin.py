@@ -105,7 +105,9 @@ class TollbarPlugin(BasePlugin):
         _coverage.check_tool(tool)
         return await self._judge(tool, tool_args, tool_context)
 
-    async def after_tool_callback(self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context, result: Any) -> Any:
+    async def after_tool_callback(
+        self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context, result: Any
+    ) -> Any:
         call = _call.call_of(tool_context)
         if call is None:
             return None
@@ -117,7 +119,9 @@ class TollbarPlugin(BasePlugin):
         run, given = tool_context.get_invocation_context(), {"tool": tool, "tool_context": tool_context}
         altered = await self._pass_on(run, "after_tool_callback", tool_args=tool_args, result=passed, **given)
         if altered is None:
-            altered = await _internals.run_agents_after_tool(tool_context, tool=tool, args=tool_args, tool_response=passed)
+            altered = await _internals.run_agents_after_tool(
+                tool_context, tool=tool, args=tool_args, tool_response=passed
+            )
         return passed if altered is None else altered
 
     async def on_tool_error_callback(
@@ -160,7 +164,9 @@ class TollbarPlugin(BasePlugin):
         if decision.confirmable and decision.approval:
             if wants_yes:  # ADK asks once for a call, and the user has said yes to this one
                 await self._gate.aconfirm(decision.approval, True, caller=caller)
-                decision = await self._toolbox.acheck(tool.name, dict(arguments), caller, defaults=defaults, invocation=call_id)
+                decision = await self._toolbox.acheck(
+                    tool.name, dict(arguments), caller, defaults=defaults, invocation=call_id
+                )
             elif not answer and caller.session == context.session.id:  # a nested run cannot pause
                 return _confirmation.request(tool, context, decision)
         if not decision:
