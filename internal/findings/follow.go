@@ -111,35 +111,32 @@ func (f Follower) watchPage(state store.View, after int64) (w *watch.Watcher, la
 	if len(page) == 0 {
 		return nil, 0, errors.Join(err, errors.New("the ledger has a gap; run `tollbar ledger verify`"))
 	}
-	var records []*ledger.Record
+	var entries []watch.Entry
 	byPolicy := map[string]*watch.Settings{"": f.Fallback}
 	for _, stored := range page {
 		r, err := ledger.Open(stored)
 		if err != nil || session.IsShared(&r) { // damage is for `ledger verify` to report
 			continue
 		}
-		records = append(records, &r)
-		if byPolicy[r.Policy] != nil {
-			continue
+		if byPolicy[r.Policy] == nil {
+			byPolicy[r.Policy], err = f.settingsOf(state, r.Policy)
+			if err != nil {
+				return nil, 0, err
+			}
 		}
-		settings, found, err := watchSettings.Get(state, "", r.Policy)
-		if err != nil {
-			return nil, 0, err
-		}
-		byPolicy[r.Policy] = &settings
-		if !found {
-			byPolicy[r.Policy] = f.Fallback
-		}
+		entries = append(entries, watch.Entry{Record: &r, Settings: byPolicy[r.Policy]})
 	}
-	err = state.ReadTogether(func(memories store.Reader) error {
-		w = &watch.Watcher{State: memories}
-		for _, r := range records {
-			w.Settings = byPolicy[r.Policy]
-			w.See(r)
-		}
-		return nil // the watcher keeps an error until it is saved
-	})
+	w, err = watch.SeeAll(state, entries)
 	return w, page[len(page)-1].Number, err
+}
+
+// settingsOf returns the settings that the state has for a policy's digest, or else the fallback.
+func (f Follower) settingsOf(state store.Reader, policyDigest string) (*watch.Settings, error) {
+	settings, found, err := watchSettings.Get(state, "", policyDigest)
+	if !found {
+		return f.Fallback, err
+	}
+	return &settings, nil
 }
 
 // planFindings makes the reads of keepWatched.

@@ -197,6 +197,7 @@ func (f flakyView) ReadTogether(read func(store.Reader) error) error { return re
 
 type log interface {
 	Select(store.Query) ([]store.Entry, error)
+	GetAll(table string, ids []string) ([]store.Entry, error)
 	Records(after int64, limit int) ([]store.Record, error)
 	Hashes(after int64, count int) ([][]byte, error)
 	RecordsAt(numbers []int64) ([]store.Record, error)

@@ -87,7 +87,7 @@ func (a advice) named(name string) Suggestion {
 }
 
 // onlyFor writes a condition on a field of the caller. Its value stays text, in CEL and in YAML.
-func onlyFor(c call, withUser bool) string {
+func onlyFor(c *call, withUser bool) string {
 	condition := "caller.agent == " + strconv.QuoteToASCII(c.Agent)
 	if withUser && c.User != "" {
 		condition += userCondition + strconv.QuoteToASCII(c.User)
@@ -95,7 +95,7 @@ func onlyFor(c call, withUser bool) string {
 	return "when: '" + strings.ReplaceAll(condition, "'", "''") + "'"
 }
 
-func askFirst(c call, withUser bool) advice {
+func askFirst(c *call, withUser bool) advice {
 	return advice{
 		fmt.Sprintf("Ask a person before this caller uses %s.", c.Tool), c.Tool, "rules",
 		[]string{onlyFor(c, withUser), `require: "false"`, "else: ask", "message: This call needs approval."},
@@ -103,7 +103,7 @@ func askFirst(c call, withUser bool) advice {
 }
 
 // raise reports a finding about a memory. While that lasts, it keeps its id, and only gains evidence.
-func (w *Watcher) raise(c call, m *Memory, detector, severity string, evidence []step, explanation string, a advice) {
+func (w *Watcher) raise(c *call, m *Memory, detector, severity string, evidence []step, explanation string, a advice) {
 	about := detector + "/" + c.Tool
 	if detector == settings.Rate {
 		about = detector

@@ -31,8 +31,8 @@ type habits struct {
 	Burst    bool    `json:"burst,omitempty"` // this minute is unusual
 }
 
-func (w *Watcher) watchHabits(c call) {
-	m := w.memory(keyOf(c.Agent), "")
+func (w *Watcher) watchHabits(c *call) {
+	m := w.memory(c.agentKey, "")
 	if m.Habits == nil {
 		m.Habits = new(habits)
 	}
@@ -52,7 +52,7 @@ func (w *Watcher) watchHabits(c call) {
 	h.Calls++
 }
 
-func (w *Watcher) findRate(c call, d settings.Detector, m *Memory) {
+func (w *Watcher) findRate(c *call, d settings.Detector, m *Memory) {
 	h := m.Habits
 	if minute := c.Time.Unix() / 60; minute != h.Minute {
 		if !h.Burst || minute != h.Minute+1 {

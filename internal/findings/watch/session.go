@@ -1,31 +1,26 @@
 package watch
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/tollbar/tollbar/internal/event"
 	"github.com/tollbar/tollbar/internal/policy/settings"
-	"github.com/tollbar/tollbar/internal/state/ledger"
 	"github.com/tollbar/tollbar/internal/text/hint"
 )
 
 // A rule_error is not among these: it tells the model what to look up first, and an honest one does.
 var refusals = []event.Reason{event.RuleFailed, event.LimitExceeded, event.ContentBlocked, event.ArgumentsInvalid}
 
-func sessionKey(r *ledger.Record) string { return keyOf(r.Agent, r.User, r.Session) }
-
 // watchSession takes the memories of objects that count the call.
-func (w *Watcher) watchSession(c call, counted []string) {
-	s := step{Record: c.Number, Time: c.Time.Unix(), Tool: c.Tool, Digest: c.digest()[:12], In: counted}
+func (w *Watcher) watchSession(c *call, counted []string) {
+	s := step{Record: c.Number, Time: c.Time.Unix(), Tool: c.Tool, Digest: c.digest[:12], In: counted}
 	if c.Decision == event.Deny && slices.Contains(refusals, c.Reason) {
 		s.Stopped = string(c.Reason)
 	}
 	probing, findsProbing := w.On(settings.Probing)
 	loop, findsLoops := w.On(settings.Loop)
-	m := w.memory(sessionKey(c.Record), c.User)
+	m := w.memory(c.sessionKey, c.User)
 	m.add(s, max(probing.Window, loop.Window))
 	if findsProbing && c.ran {
 		w.findProbing(c, probing, m)
@@ -35,26 +30,32 @@ func (w *Watcher) watchSession(c call, counted []string) {
 	}
 }
 
-// digest identifies a call's arguments. Cut ones that have no digest match no others, however alike their starts are.
-func (c call) digest() string {
-	if large, areLarge := c.LargeArguments(); areLarge {
-		return cmp.Or(large.SHA256, keyOf(strconv.FormatInt(c.Number, 10)))
-	}
-	return keyOf(c.args)
-}
-
 // recent returns the steps of the latest one's tool that are in a detector's window.
-func (m *Memory) recent(d settings.Detector) (steps []step) {
-	last := m.Steps[len(m.Steps)-1]
+func (m *Memory) recent(d settings.Detector) []step {
+	last, seconds := m.Steps[len(m.Steps)-1], int64(d.Window.Seconds())
+	steps := make([]step, 0, len(m.Steps))
 	for _, s := range m.Steps {
-		if s.Tool == last.Tool && last.Time-s.Time < int64(d.Window.Seconds()) {
+		if s.Tool == last.Tool && last.Time-s.Time < seconds {
 			steps = append(steps, s)
 		}
 	}
 	return steps
 }
 
-func (w *Watcher) findProbing(c call, d settings.Detector, m *Memory) {
+// count returns how many steps meet a condition. It lets a detector pass over most calls without copying any steps.
+func (m *Memory) count(meets func(*step) bool) (n int) {
+	for i := range m.Steps {
+		if meets(&m.Steps[i]) {
+			n++
+		}
+	}
+	return n
+}
+
+func (w *Watcher) findProbing(c *call, d settings.Detector, m *Memory) {
+	if m.count(func(s *step) bool { return s.Stopped != "" }) < d.Count {
+		return
+	}
 	steps := m.recent(d)
 	passed, from := steps[len(steps)-1], len(steps)-1
 	tried, severity := map[string]bool{}, Low
@@ -70,12 +71,14 @@ func (w *Watcher) findProbing(c call, d settings.Detector, m *Memory) {
 	}
 }
 
-func (w *Watcher) findLoop(c call, d settings.Detector, m *Memory) {
-	steps := m.recent(d)
-	digest := steps[len(steps)-1].Digest
+func (w *Watcher) findLoop(c *call, d settings.Detector, m *Memory) {
+	digest := m.Steps[len(m.Steps)-1].Digest
+	if m.count(func(s *step) bool { return s.Digest == digest }) < d.Count {
+		return
+	}
 	// Writes that worked have a finding of their own.
 	isOther := func(s step) bool { return s.Digest != digest || s.In != nil && s.Record != c.Number }
-	steps = slices.DeleteFunc(steps, isOther)
+	steps := slices.DeleteFunc(m.recent(d), isOther)
 	if len(steps) < d.Count {
 		return
 	}

@@ -4,18 +4,15 @@ package watch
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/tollbar/tollbar/internal/event"
+	"github.com/tollbar/tollbar/internal/lazymap"
 	"github.com/tollbar/tollbar/internal/policy/settings"
 	"github.com/tollbar/tollbar/internal/state/ledger"
 	"github.com/tollbar/tollbar/internal/state/store"
-	"github.com/tollbar/tollbar/internal/text/glob"
-	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
 // Settings are what the detectors need of a policy.
@@ -56,11 +53,14 @@ type step struct {
 
 // add forgets what has left the window. If that is all, any finding here is over.
 func (m *Memory) add(s step, window time.Duration) {
-	m.Steps = slices.DeleteFunc(m.Steps, func(old step) bool { return s.Time-old.Time >= int64(window.Seconds()) })
+	seconds := int64(window.Seconds())
+	m.Steps = slices.DeleteFunc(m.Steps, func(old step) bool { return s.Time-old.Time >= seconds })
 	if len(m.Steps) == 0 {
 		m.Raised = nil
 	}
-	m.Steps, m.Expires = append(m.Steps[max(len(m.Steps)+1-settings.MaxSteps, 0):], s), max(m.Expires, s.Time+int64(window.Seconds()))
+	surplus := max(len(m.Steps)+1-settings.MaxSteps, 0)
+	m.Steps = append(slices.Delete(m.Steps, 0, surplus), s)
+	m.Expires = max(m.Expires, s.Time+seconds)
 }
 
 // split adds a step to a threshold's part, and returns that.
@@ -82,9 +82,13 @@ type Watcher struct {
 	// Found has each finding that these records raise or add to.
 	Found []Sighting
 
-	latest  map[string]int // each finding's place in Found
+	latest  map[string]int    // each finding's place in Found
+	fetched map[string]Memory // by SeeAll, ahead of their use
 	touched map[string]*Memory
 	err     error
+
+	sessionKeys map[sessionID]string
+	agentKeys   map[string]string
 }
 
 // Sighting is a finding as one call shows it, with the settings that say how to respond.
@@ -93,46 +97,63 @@ type Sighting struct {
 	*Settings
 }
 
-// call is a record of one, with its arguments read.
-type call struct {
-	*ledger.Record
-	args map[string]any
-	ran  bool
+// Entry is a record, with the settings of the policy that decided it.
+type Entry struct {
+	Record   *ledger.Record
+	Settings *Settings
+}
+
+// SeeAll shows a run of records to a new watcher. It finds what See would, but reads the calls' memories together.
+func SeeAll(state store.View, entries []Entry) (*Watcher, error) {
+	w := &Watcher{State: state}
+	calls := make([]*call, len(entries))
+	var keys []string
+	for i, e := range entries {
+		w.Settings = e.Settings
+		calls[i] = w.readCall(e.Record)
+		if calls[i] != nil {
+			keys = append(keys, calls[i].memoryKeys()...)
+		}
+	}
+	if err := w.fetch(state, keys); err != nil {
+		return nil, err
+	}
+	for i, e := range entries {
+		w.Settings = e.Settings
+		w.see(e.Record, calls[i])
+	}
+	return w, nil
+}
+
+// fetch reads memories ahead of their use. One that is not stored is empty.
+func (w *Watcher) fetch(state store.View, keys []string) error {
+	stored, err := memories.GetAll(state, keys)
+	w.fetched = make(map[string]Memory, len(stored))
+	for _, key := range keys {
+		w.fetched[key] = stored[key]
+	}
+	return err
 }
 
 // See takes the next record.
-func (w *Watcher) See(r *ledger.Record) {
+func (w *Watcher) See(r *ledger.Record) { w.see(r, w.readCall(r)) }
+
+// see takes the next record, and what readCall made of it.
+func (w *Watcher) see(r *ledger.Record, c *call) {
 	switch {
+	case c != nil:
+		w.watchSession(c, w.watchWrite(c))
+		w.watchHabits(c)
 	case r.IsErased, w.Detectors == nil:
 	case r.Type == ledger.Voided, r.Type == string(event.Result) && r.Outcome == ledger.Failed:
 		w.forget(r)
-	case r.Type == string(event.Call) && r.Unlisted == "" && r.Tool != "" && !glob.IsPattern(r.Tool):
-		c := call{Record: r, args: argumentsOf(r), ran: r.Decision == event.Allow || r.DelegatedToHost}
-		w.watchSession(c, w.watchWrites(c))
-		w.watchHabits(c)
 	}
-}
-
-// argumentsOf returns a call's arguments, with tags for the masked ones. The detectors only compare a large one with
-// others, so its digest stands for it, and it is not parsed.
-func argumentsOf(r *ledger.Record) map[string]any {
-	const large = 64 << 10
-	members, _ := strictjson.Checked.Object(r.Arguments) // a call that could not be read has none
-	args := map[string]any{}
-	for _, m := range members {
-		if len(m.Value) > large {
-			args[m.Name] = []any{fmt.Sprintf("%x", sha256.Sum256(m.Value))}
-		} else {
-			args[m.Name], _ = strictjson.Checked.Parse(m.Value)
-		}
-	}
-	return ledger.WithTags(args, r.Tags)
 }
 
 // forget takes a call that did nothing out of the counts, so that a retry is no repeat.
 func (w *Watcher) forget(r *ledger.Record) {
 	isIt := func(s step) bool { return s.Record == r.About }
-	steps := w.memory(sessionKey(r), r.User).Steps
+	steps := w.memory(w.sessionKey(r), r.User).Steps
 	if i := slices.IndexFunc(steps, isIt); i >= 0 {
 		for _, key := range steps[i].In {
 			m := w.memory(key, r.User)
@@ -145,19 +166,23 @@ func (w *Watcher) forget(r *ledger.Record) {
 	}
 }
 
-func keyOf(parts ...any) string { return strictjson.Digest(parts)[:32] }
-
+// memory returns a memory that is about to change, and so will be saved.
 func (w *Watcher) memory(key, user string) *Memory {
 	m := w.touched[key]
 	if m == nil {
-		stored, _, err := memories.Get(w.State, "", key)
-		m, w.err = &stored, cmp.Or(w.err, err)
-		if w.touched == nil {
-			w.touched = map[string]*Memory{}
-		}
-		w.touched[key] = m
+		m = lazymap.Set(&w.touched, key, new(w.stored(key)))
 	}
 	m.User = user
+	return m
+}
+
+// stored returns a memory as the state has it. The watcher keeps an error until it is saved.
+func (w *Watcher) stored(key string) Memory {
+	if m, ok := w.fetched[key]; ok {
+		return m
+	}
+	m, _, err := memories.Get(w.State, "", key)
+	w.err = cmp.Or(w.err, err)
 	return m
 }
 

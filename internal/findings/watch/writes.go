@@ -37,18 +37,25 @@ type object struct {
 	values []any
 }
 
-func objectOf(c call) (o object) {
-	for _, name := range slices.Sorted(maps.Keys(c.args)) {
-		words := spelling.Words(name)
-		_, isText := c.args[name].(string)
-		_, isNumber := c.args[name].(json.Number)
+func objectOf(c *call) (o object) {
+	for name, value := range c.args {
 		// A caller's own id is in all of its calls, and so says nothing of what each is about.
-		if (isText || isNumber) && c.args[name] != c.User && plainName().MatchString(name) && len(words) > 0 &&
-			slices.Contains(objectWords, words[len(words)-1]) && !tooldef.HasAny(words, requestWords) {
-			o.names, o.values = append(o.names, name), append(o.values, c.args[name])
+		if value != c.User && namesObject(name) {
+			o.names = append(o.names, name)
 		}
 	}
+	slices.Sort(o.names)
+	for _, name := range o.names {
+		o.values = append(o.values, c.args[name])
+	}
 	return o
+}
+
+// namesObject guesses from its name that an argument says what a call acts on.
+func namesObject(argument string) bool {
+	words := spelling.Words(argument)
+	return len(words) > 0 && slices.Contains(objectWords, words[len(words)-1]) &&
+		!tooldef.HasAny(words, requestWords) && plainName().MatchString(argument)
 }
 
 func (o object) String() string {
@@ -74,49 +81,76 @@ func (o object) scope(more ...string) []string {
 	return []string{"when: " + strings.Join(has, " && "), "per: [" + strings.Join(per, ", ") + "]"}
 }
 
-func (w *Watcher) isWrite(c call) bool {
+func (w *Watcher) isWrite(c *call) bool {
 	return c.Permit != nil || glob.MatchAny(w.Writes, c.Tool) || !glob.MatchAny(w.Reads, c.Tool) && !tooldef.SoundsLikeReading(c.Tool)
 }
 
-// watchWrites returns the memories that now count the call.
-func (w *Watcher) watchWrites(c call) (keys []string) {
-	if !c.ran || !w.isWrite(c) {
+// write is what the detectors of repeats and splits need of a call.
+type write struct {
+	object    object
+	objectKey string // of the object's memory, or "" if the call names no object
+
+	// The threshold that an amount comes closest to. The numbers are nil if there is none.
+	threshold     settings.Threshold
+	limit, amount *big.Rat
+	userKey       string // of the user's memory, or "" unless the amount is just under the threshold
+}
+
+func (w *Watcher) readWrite(c *call) *write {
+	found := &write{object: objectOf(c)}
+	if o := found.object; o.names != nil {
+		found.objectKey = keyOf(c.Agent, c.Tool, []any{strings.Join(o.names, " "), spelling.Fold(o.values)})
+	}
+	found.threshold, found.limit, found.amount = w.thresholdAbove(c)
+	if found.amount != nil && isJustUnder(found.amount, found.limit) {
+		found.userKey = keyOf(c.Agent, c.Tool, []any{c.User})
+	}
+	return found
+}
+
+// watchWrite returns the memories that now count the call.
+func (w *Watcher) watchWrite(c *call) (keys []string) {
+	if c.write == nil {
 		return nil
 	}
-	o := objectOf(c)
-	about := func(what ...any) *Memory {
-		key := keyOf(c.Agent, c.Tool, what)
+	countIn := func(key string) *Memory {
 		if !slices.Contains(keys, key) {
 			keys = append(keys, key)
 		}
 		return w.memory(key, c.User)
 	}
-	stepOf := func(amount *big.Rat) step {
-		s := step{Record: c.Number, Time: c.Time.Unix()}
-		if amount != nil {
-			s.Amount = number.Format(amount)
-		}
-		return s
-	}
-	names, folded := strings.Join(o.names, " "), spelling.Fold(o.values)
-	if d, on := w.On(settings.Repeat); on && o.names != nil {
+	if d, on := w.On(settings.Repeat); on && c.write.objectKey != "" {
 		name, amount := amountOf(c)
-		m := about(names, folded)
-		m.add(stepOf(amount), d.Window)
-		w.findRepeat(c, d, o, name, m)
+		m := countIn(c.write.objectKey)
+		m.add(c.stepOf(amount), d.Window)
+		w.findRepeat(c, d, c.write.object, name, m)
 	}
 	d, on := w.On(settings.Split)
-	t, limit, amount := w.thresholdAbove(c)
-	if !on || amount == nil {
+	if !on || c.write.amount == nil {
 		return keys
 	}
-	if o.names != nil && w.findSplit(c, d, o, t, limit, about(names, folded).split(t, stepOf(amount), d.Window)) {
-		return keys
+	t, limit, s := c.write.threshold, c.write.limit, c.stepOf(c.write.amount)
+	if c.write.objectKey != "" {
+		part := countIn(c.write.objectKey).split(t, s, d.Window)
+		isFound := w.findSplit(c, d, c.write.object, t, limit, part)
+		if isFound {
+			return keys
+		}
 	}
-	if isJustUnder(amount, limit) {
-		w.findSplit(c, d, object{}, t, limit, about(c.User).split(t, stepOf(amount), d.Window))
+	if c.write.userKey != "" {
+		part := countIn(c.write.userKey).split(t, s, d.Window)
+		w.findSplit(c, d, object{}, t, limit, part)
 	}
 	return keys
+}
+
+// stepOf returns the step of a write. The amount may be nil.
+func (c *call) stepOf(amount *big.Rat) step {
+	s := step{Record: c.Number, Time: c.Time.Unix()}
+	if amount != nil {
+		s.Amount = number.Format(amount)
+	}
+	return s
 }
 
 func positive(value any) *big.Rat {
@@ -128,7 +162,7 @@ func positive(value any) *big.Rat {
 	return nil
 }
 
-func amountOf(c call) (string, *big.Rat) {
+func amountOf(c *call) (string, *big.Rat) {
 	for _, name := range slices.Sorted(maps.Keys(c.args)) {
 		if amount := positive(c.args[name]); amount != nil && tooldef.IsAmount(name) {
 			return hint.Clip(name, 64), amount
@@ -138,7 +172,7 @@ func amountOf(c call) (string, *big.Rat) {
 }
 
 // thresholdAbove returns the threshold that one of the call's arguments comes closest to, from below.
-func (w *Watcher) thresholdAbove(c call) (nearest settings.Threshold, limit, amount *big.Rat) {
+func (w *Watcher) thresholdAbove(c *call) (nearest settings.Threshold, limit, amount *big.Rat) {
 	var share *big.Rat
 	for _, t := range w.Thresholds {
 		value := positive(c.args[t.Argument])
@@ -171,7 +205,7 @@ func total(steps []step) *big.Rat {
 	return sum.Add(sum, big.NewRat(whole, 1))
 }
 
-func (w *Watcher) findRepeat(c call, d settings.Detector, o object, amountName string, m *Memory) {
+func (w *Watcher) findRepeat(c *call, d settings.Detector, o object, amountName string, m *Memory) {
 	if len(m.Steps) < d.Count {
 		return
 	}
@@ -187,9 +221,12 @@ func (w *Watcher) findRepeat(c call, d settings.Detector, o object, amountName s
 	})
 }
 
-func (w *Watcher) findSplit(c call, d settings.Detector, o object, t settings.Threshold, limit *big.Rat, m *Memory) (found bool) {
+func (w *Watcher) findSplit(c *call, d settings.Detector, o object, t settings.Threshold, limit *big.Rat, m *Memory) (found bool) {
+	if len(m.Steps) < d.Count {
+		return false
+	}
 	sum := total(m.Steps)
-	if len(m.Steps) < d.Count || sum.Cmp(limit) <= 0 {
+	if sum.Cmp(limit) <= 0 {
 		return false
 	}
 	severity, what, each := High, " for "+o.String(), strings.Join(o.names, " and ")

@@ -57,6 +57,8 @@ type View interface {
 	Reader
 	// Select returns the rows that a query chooses.
 	Select(Query) ([]Entry, error)
+	// GetAll returns those of the rows with these ids that exist, in any order, from a table that has no parent.
+	GetAll(table string, ids []string) ([]Entry, error)
 	// ReadTogether lets code that makes many reads share round trips. It may run read several times, at first as a
 	// Plan. The last run has every row, and gives the error.
 	ReadTogether(read func(Reader) error) error

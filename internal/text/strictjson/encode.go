@@ -33,7 +33,8 @@ func List(texts []string) []any {
 
 // Digest returns the SHA-256 of a value's canonical form, in hexadecimal.
 func Digest(value any) string {
-	sum := sha256.Sum256(Canonical(value))
+	const typical = 128 // bytes, which saves growing the text from nothing
+	sum := sha256.Sum256(appendValue(make([]byte, 0, typical), value, true))
 	return hex.EncodeToString(sum[:])
 }
 
