@@ -44,7 +44,7 @@ type Budget struct {
 	memory        int64
 	kept          int64 // the part of memory that outlives the running expression
 	elapsed       time.Duration
-	since         time.Time // when the clock was last started
+	since         time.Duration // the uptime at which the clock was last started
 	err           error
 
 	hasParsedSQL bool
@@ -68,8 +68,13 @@ func (b *Budget) run(evaluate func() error) (err error) {
 	return evaluate()
 }
 
-func (b *Budget) startClock() { b.since = time.Now() }
-func (b *Budget) stopClock()  { b.elapsed += time.Since(b.since) }
+var processStart = time.Now()
+
+// uptime reads the monotonic clock. That takes half as long as time.Now, which reads the wall clock too.
+func uptime() time.Duration { return time.Since(processStart) }
+
+func (b *Budget) startClock() { b.since = uptime() }
+func (b *Budget) stopClock()  { b.elapsed += uptime() - b.since }
 
 // offClock calls wait, whose time does not count.
 func (b *Budget) offClock(wait func()) {
@@ -90,7 +95,7 @@ func (b *Budget) spend(steps int64) {
 		panic(b.err)
 	case b.steps > maxSteps:
 		b.fail(errSteps)
-	case b.elapsed+time.Since(b.since) > maxTime:
+	case b.elapsed+uptime()-b.since > maxTime:
 		b.fail(errTime)
 	}
 }

@@ -79,6 +79,10 @@ type Scope struct {
 	running  *Expr
 	folded   map[unsafe.Pointer]map[string][]string // for each large map, its keys by their folded form
 
+	// What most rules read is kept here, so that reading it allocates nothing.
+	argsView, callerView, claimsView view
+	argsLocation                     location
+
 	explaining Budget // for Values, which must not use up what the rules need
 
 	knowsOnlyTool bool // every other variable is an error
@@ -101,11 +105,13 @@ func (s activation) ResolveName(name string) (any, bool) {
 	}
 	switch name {
 	case declaredArgsVar:
-		return &view{source: declaredArgs(s)}, true
+		s.argsView.source = declaredArgs(s)
+		return &s.argsView, true
 	case "args":
 		return s.arguments(), true
 	case "caller":
-		return &view{source: caller(s)}, true
+		s.callerView.source = caller(s)
+		return &s.callerView, true
 	case letVar:
 		return &view{source: lets(s)}, true
 	case "facts", neededFactsVar:
@@ -130,7 +136,10 @@ func (s activation) ResolveName(name string) (any, bool) {
 	return nil, false
 }
 
-func (s *Scope) arguments() *view { return &view{source: object(s.Args), at: &location{scope: s}} }
+func (s *Scope) arguments() *view {
+	s.argsLocation.scope = s
+	return &view{source: object(s.Args), at: &s.argsLocation}
+}
 
 func (s *Scope) budget() *Budget {
 	if s.Budget == nil {
@@ -186,7 +195,8 @@ func (c caller) find(field string) ref.Val {
 	case "grants":
 		return types.NewStringList(adapter{}, c.Caller.Grants)
 	case "claims":
-		return &view{source: claims(c)}
+		c.claimsView.source = claims(c)
+		return &c.claimsView
 	}
 	return nil
 }

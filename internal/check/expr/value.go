@@ -194,11 +194,11 @@ func (o object) find(key string) ref.Val {
 // view is a CEL map with text keys, read on demand and iterated in key order.
 type view struct {
 	source source
-	only   ref.Val // the value of a row that has one column
-	isRow  bool
+	only   ref.Val   // the value of a row that has one column
+	at     *location // set for a map in the call's arguments, whose source is an object
 
-	at      *location // set for a map in the call's arguments, whose source is an object
-	anyCase bool      // keys that differ only by case are not looked for
+	isRow   bool
+	anyCase bool // keys that differ only by case are not looked for
 }
 
 // scalar returns the value of a row that has one column, as in facts.owner[id] == caller.user, or else v itself.

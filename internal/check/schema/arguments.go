@@ -76,10 +76,7 @@ func (a *Arguments) Check(args map[string]any) error { return a.check(args, newD
 
 func (a *Arguments) check(args map[string]any, d deadline) (err error) {
 	defer catch(&err, unchecked)
-	if err := a.shapes.checkCase(a.keys, args, d); err != nil {
-		return err
-	}
-	if err := a.checkUndeclared(args, d); err != nil {
+	if err := a.checkKeys(args, d); err != nil {
 		return err
 	}
 	for _, s := range a.schemas {
@@ -88,6 +85,27 @@ func (a *Arguments) check(args map[string]any, d deadline) (err error) {
 		}
 	}
 	return nil
+}
+
+// checkKeys refuses undeclared arguments, and keys in the wrong case at any depth.
+func (a *Arguments) checkKeys(args map[string]any, d deadline) error {
+	if a.hasOnlyDeclaredKeys(args) {
+		return nil
+	}
+	if err := a.shapes.checkCase(a.keys, args, d); err != nil {
+		return err
+	}
+	return a.checkUndeclared(args, d)
+}
+
+// hasOnlyDeclaredKeys reports whether a schema names each argument, and none has members of its own.
+func (a *Arguments) hasOnlyDeclaredKeys(args map[string]any) bool {
+	for name, value := range args {
+		if a.declared.members[name] == nil || membersOf(value) > 0 {
+			return false
+		}
+	}
+	return true
 }
 
 func (a *Arguments) checkUndeclared(args map[string]any, d deadline) error {

@@ -1,6 +1,10 @@
 package schema
 
-import "github.com/santhosh-tekuri/jsonschema/v6"
+import (
+	"slices"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
 
 // maxFlat bounds the subschemas of a flat schema, since each validator copies them all.
 const maxFlat = 64
@@ -24,7 +28,16 @@ func (v *validator) unguarded(node *jsonschema.Schema) *jsonschema.Schema {
 	s.Properties = mapValues(s.Properties, v.unguarded)
 	v.boundKeywords(s)
 	screenRange(s)
+	if isPlainString(s) {
+		s.DraftVersion = 6 // it means the same there, and in later drafts the library copies each string
+	}
 	return s
+}
+
+// isPlainString reports whether a schema takes only strings, and says nothing of what they encode.
+func isPlainString(s *jsonschema.Schema) bool {
+	return s.Types != nil && slices.Equal(s.Types.ToStrings(), []string{"string"}) &&
+		s.ContentEncoding == nil && s.ContentMediaType == nil
 }
 
 // fitsFlat reports whether a value fits the flat schema that the validator is for.

@@ -6,7 +6,6 @@ package strictjson
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -328,9 +327,21 @@ func describe(err error, data []byte) error {
 	return fmt.Errorf("invalid JSON at %s: %w", place, syntax.Err)
 }
 
-var kindNames = map[jsontext.Kind]string{
-	'{': "an object", '[': "an array", '"': "a string", '0': "a number", 't': "a boolean", 'f': "a boolean", 'n': "null",
-}
-
 // Kind names the type of the JSON text raw, for a message.
-func Kind(raw []byte) string { return cmp.Or(kindNames[jsontext.Value(raw).Kind()], "something else") }
+func Kind(raw []byte) string {
+	switch jsontext.Value(raw).Kind() {
+	case '{':
+		return "an object"
+	case '[':
+		return "an array"
+	case '"':
+		return "a string"
+	case '0':
+		return "a number"
+	case 't', 'f':
+		return "a boolean"
+	case 'n':
+		return "null"
+	}
+	return "something else"
+}
