@@ -24,6 +24,7 @@ type conversation struct {
 	pieces  []piece
 	isNamed bool // by a header, a token or a stored conversation
 	isNew   bool
+	isTaken bool // its calls were made in some session, and each such session has gone on by another request
 	// earlierPrompts is how many user messages precede the latest turn that was given in this session. If the session
 	// has not had one of those, it was put there later, as a summary or from another conversation.
 	earlierPrompts int
@@ -86,6 +87,9 @@ func (t *turn) findSession(pieces []piece) error {
 	}
 	if session == "" && err == nil && turns != nil && !isLatestKnown {
 		session, err = t.firstPromptSession(pieces)
+	}
+	if session == "" && err == nil && c.isTaken && t.endpoint.action != counting {
+		return errSessionTaken
 	}
 	c.isNew = session == ""
 	t.session = cmp.Or(session, "model-"+strings.ToLower(rand.Text()))

@@ -38,7 +38,9 @@ func (t *turn) guardRequest(request object) (object, error) {
 		return nil, err
 	}
 	pieces := t.piecesOf(request)
-	if err := t.findSession(pieces); err != nil {
+	if err := t.findSession(pieces); errors.Is(err, errSessionTaken) {
+		return nil, errSessionTaken
+	} else if err != nil {
 		return nil, t.unavailable(err)
 	}
 	if request, err = t.offer(request); err != nil {
@@ -203,7 +205,7 @@ func (t *turn) review(pieces []piece) (map[int]piece, error) {
 			was.Outcome = history.Unclear
 		}
 		if was.mark != "" && !was.isKnown {
-			if err := errors.Join(t.noteHistory(pieces[afterPrompt:i]), t.noteSummary(was.Text)); err != nil {
+			if err := errors.Join(t.noteHistory(pieces[afterPrompt:i]), t.noteSummary(was.Piece)); err != nil {
 				return nil, t.unavailable(err)
 			}
 		}

@@ -18,13 +18,16 @@ const (
 	notedLines, maxSummaryLines = 3, 256
 )
 
+const endOfHeading = `[*\])]*(?:[:>]|\r?$)`
+
 // summaryStart matches how a line begins with which clients introduce a summary.
 var summaryStart = lazy.Regexp(`(?im)^[ #*\[<(]*(?:` + strings.Join([]string{
 	`This session is being continued from a previous conversation.*`, // Claude Code
 	`Another language model started to solve this problem.*`,         // Codex
 	`state_snapshot>`, // Gemini CLI
-	`(?:here is )?(?:an? |the )?summary of (?:the |our )?(?:\w+ )?conversation(?: to date| so far| earlier)?[*\])]*:`,
-	`(?:previous |earlier )?conversation[ _-]summary[*\])]*[:>]`,
+	`(?:(?:here|this) is )?(?:an? |the )?summary of (?:the |our )?(?:\w+ )?conversation` +
+		`(?: to date| so far| earlier)?` + endOfHeading,
+	`(?:previous |earlier )?conversation[ _-]summary` + endOfHeading,
 }, "|") + `)`)
 
 // summaryIn returns what follows the introduction of a summary in a message, or "".
@@ -103,20 +106,6 @@ func (t *turn) quoteIn(prompt string) (string, error) {
 	return strings.Join(lines[from:to], "\n"), nil
 }
 
-// otherSummary returns a summary in a prompt, unless it was written in this session. One with no known introduction
-// is known as a quote.
-func (t *turn) otherSummary(prompt string) (string, error) {
-	summary := summaryIn(prompt)
-	if summary == "" {
-		return t.quoteIn(prompt)
-	}
-	author, err := t.authorOf(summary)
-	if author == t.session {
-		return "", err
-	}
-	return summary, err
-}
-
 // authorOf returns the session in which the gate gave the caller a summary, or "".
 func (t *turn) authorOf(summary string) (string, error) {
 	owners, err := t.ownersOf(lineKeys(summary, maxSummaryLines))
@@ -133,20 +122,40 @@ func (t *turn) summarisedSession(pieces []piece) (string, error) {
 	return "", nil
 }
 
-// noteSummary takes a summary in a new prompt for the model's words, and for text that the session has read. One that
-// was written in this session is known already, and the user's own words may follow it.
-func (t *turn) noteSummary(prompt string) error {
+// noteSummary takes a summary in a new prompt for the model's words. One with no known introduction is known as a quote.
+func (t *turn) noteSummary(prompt history.Piece) error {
 	if !t.gate.Policy.TracesValues() {
 		return nil
 	}
-	summary, err := t.otherSummary(prompt)
-	if err != nil || summary == "" {
+	summary := summaryIn(prompt.Text)
+	if summary == "" {
+		quote, err := t.quoteIn(prompt.Text)
+		if err != nil || quote == "" {
+			return err
+		}
+		return t.noteOthersText(quote)
+	}
+	author, err := t.authorOf(summary)
+	if err != nil {
 		return err
 	}
+	if author != t.session {
+		return t.noteOthersText(summary)
+	}
+	// It may only quote this session, so all of its block is noted. The user's own words may follow in another.
+	var blocks []string
+	for _, text := range prompt.Texts {
+		blocks = append(blocks, summaryIn(text))
+	}
+	return t.gate.NoteModelText(t.r.Context(), t.event(event.Reply, ""), strings.Join(blocks, "\n"))
+}
+
+// noteOthersText notes a text that a model wrote outside this session, and that the session has therefore read.
+func (t *turn) noteOthersText(text string) error {
 	read := t.event(event.Result, "")
-	read.Text = summary
+	read.Text = text
 	if err := t.gate.NoteRead(t.r.Context(), read); err != nil {
 		return err
 	}
-	return t.gate.NoteModelText(t.r.Context(), t.event(event.Reply, ""), summary)
+	return t.gate.NoteModelText(t.r.Context(), t.event(event.Reply, ""), text)
 }

@@ -2,8 +2,11 @@ package model
 
 import (
 	"context"
+	"net/http"
 	"slices"
 
+	"github.com/tollbar/tollbar/internal/event/history"
+	"github.com/tollbar/tollbar/internal/front/web"
 	"github.com/tollbar/tollbar/internal/gate"
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
@@ -18,6 +21,11 @@ const (
 	// maxAdded is how many messages may stand in the place of an answer that a client has left out.
 	maxAdded = 3
 )
+
+// errSessionTaken refuses a history whose session another request has claimed. That may have been a resent one, which
+// looks like a twin's. A new session would forget the history's calls, and a shared one would lend it the other's trust.
+var errSessionTaken = web.Fail(http.StatusConflict, "The gate cannot tell this conversation from an identical one. "+
+	"Start a new conversation, and name each one in the header Tollbar-Session.")
 
 // twin is a session that has answered some history.
 type twin struct {
@@ -39,12 +47,15 @@ func (w twin) gave(turn twin) bool {
 	return len(turn.Keys) > 0 && !slices.ContainsFunc(turn.Keys, isOther)
 }
 
+func twinsIn(list raw) (twins []twin) {
+	_ = strictjson.Unmarshal(list, &twins) // there may be no list yet
+	return twins
+}
+
 // reviseTwins changes the list for a history. Change returns nil to leave it as it is.
 func reviseTwins(answered []piece, change func([]twin) []twin) gate.Note {
 	return gate.Note{Name: "twins " + digestOf(answered), Amend: func(old raw) raw {
-		var twins []twin
-		_ = strictjson.Unmarshal(old, &twins) // there may be no list yet
-		twins = change(twins)
+		twins := change(twinsIn(old))
 		if twins == nil {
 			return nil
 		}
@@ -82,7 +93,8 @@ func (t *turn) claimTwin(isAnswerKnown bool) (session string, err error) {
 			claims = append(claims, claim(pieces[:end], next, &session, isWaiting, wentOnBy(next)))
 		}
 	}
-	if answered, answer, found := t.previousStep(); found {
+	answered, answer, found := t.previousStep()
+	if found {
 		gaveIt := func(w twin) bool { return isWaiting(w) && w.gave(answer) }
 		// If no session gave that answer, the client has rewritten it.
 		gaveItsLike := func(w twin) bool { return isWaiting(w) && !isAnswerKnown && w.Tools == answer.Tools }
@@ -106,6 +118,10 @@ func (t *turn) claimTwin(isAnswerKnown bool) (session string, err error) {
 			err = t.revise(t.r.Context(), c) // which chooses again, under the lock
 		}
 		break
+	}
+	if session == "" && found && slices.ContainsFunc(pieces, func(p piece) bool { return p.Kind == history.Call }) {
+		gaveIt := func(w twin) bool { return w.gave(answer) }
+		t.conversation.isTaken = slices.ContainsFunc(twinsIn(lists[len(lists)-1]), gaveIt)
 	}
 	return session, err
 }
