@@ -1,6 +1,7 @@
 package coding
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/tollbar/tollbar/internal/check/project"
 	"github.com/tollbar/tollbar/internal/check/realpath"
+	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
 // This file stops a Git command that would print or copy a secret file which it does not name as a path.
@@ -25,8 +27,10 @@ const (
 		--no-color --decorate --date --abbrev-commit --no-ext-diff --reverse --stdout -o --output-directory`
 )
 
+var stashEntry = lazy.Regexp(`^stash@\{\d+\}$`)
+
 // checkGitOutput checks a Git command other than grep.
-func (r *review) checkGitOutput(c *command, line []*command) {
+func (r *review) checkGitOutput(c *command, line []*command, plain func() []plainCall) {
 	args := gitCommand(c.args)
 	if len(args) == 0 {
 		return
@@ -46,7 +50,7 @@ func (r *review) checkGitOutput(c *command, line []*command) {
 		s.scope, s.advice, s.shows = tracked, "work in this folder", shown{nothing: true}
 		r.checkSearch(s)
 	case printsPatches(verb, w):
-		r.checkPatches(s, c, w, line)
+		r.checkPatches(s, c, w, line, plain())
 	}
 }
 
@@ -102,14 +106,21 @@ func printsPatches(verb string, w searchWords) bool {
 }
 
 // checkPatches raises a concern if a command would print a change to a secret file.
-func (r *review) checkPatches(s search, c *command, w searchWords, line []*command) {
+func (r *review) checkPatches(s search, c *command, w searchWords, line []*command, plain []plainCall) {
 	args := gitCommand(c.args)
 	revisions, pathspecs := r.splitOperands(args, w.paths)
 	isNarrowed := pathspecs != nil && !isInOtherFolder(c) && !w.has("--full-diff") && slices.Equal(r.runsIn, s.folders)
 	if isNarrowed {
 		s = r.withPathspecs(s, pathspecs)
 	}
-	files, err := r.patchedFiles(args, w, revisions, pathspecs != nil)
+	var files []string
+	var err error
+	commits, isExact := loggedCommits(c, w, revisions, pathspecs, plain)
+	if isExact && (isNarrowed || pathspecs == nil) {
+		files, err = project.ChangedIn(r.root, commits)
+	} else {
+		files, err = r.patchedFiles(args, w, revisions, pathspecs != nil)
+	}
 	if !isNarrowed || !r.areFiles(pathspecs) { // a file that is named is checked by its name
 		r.checkFinished(s, err)
 	}
@@ -171,8 +182,9 @@ func (r *review) patchedFiles(args []string, w searchWords, revisions []string, 
 	case "diff", "diff-index", "diff-files", "status", "commit":
 		return r.differingFiles(revisions)
 	case "stash":
-		if slices.Equal(w.paths, []string{"show"}) && !w.has("-u --include-untracked") {
-			return project.ChangedIn(r.root, project.Commits{Revisions: []string{"stash"}, Alone: true})
+		entry := cmp.Or(strings.Join(w.paths[1:], " "), "stash@{0}")
+		if w.paths[0] == "show" && stashEntry().MatchString(entry) && !w.has("-u --include-untracked --only-untracked") {
+			return project.ChangedIn(r.root, project.Commits{Revisions: []string{entry}, Alone: true})
 		}
 		return project.ChangedIn(r.root, project.Commits{All: true})
 	case "reflog", "diff-tree":
@@ -189,7 +201,10 @@ func (r *review) patchedFiles(args []string, w searchWords, revisions []string, 
 			hasPaths = true // like a path, it may make Git pass over commits
 		}
 	}
-	if !hasPaths && !commits.All {
+	if verb == "format-patch" { // which does not count merges
+		commits.Filters = []string{"--no-merges"}
+	}
+	if !hasPaths && !commits.All && verb != "whatchanged" { // which counts only the commits that it prints
 		commits.Most, _ = strconv.Atoi(digits) // with no number, there is no bound
 	}
 	if verb == "format-patch" && digits == "" && len(revisions) == 1 && !isRange(revisions[0]) && !w.has("--root") {

@@ -3,6 +3,7 @@ package coding
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -23,6 +24,7 @@ func (r *review) checkSearches(commands []*command, text, dir string) {
 	if slices.ContainsFunc(commands, isSearcher) {
 		fed = pipedInto(text, dir)
 	}
+	plain := sync.OnceValue(func() []plainCall { return plainCalls(commands, text, dir) })
 	r.runsIn = searchFolders(r.folders, commands, text)
 	for _, c := range commands {
 		i := slices.IndexFunc(fed, func(words []string) bool { return slices.Equal(words, c.words()) })
@@ -37,7 +39,7 @@ func (r *review) checkSearches(commands []*command, text, dir string) {
 		case c.program == "git" && slices.Index(gitCommand(c.args), "grep") == 0:
 			r.checkSearch(r.gitSearch(c))
 		case c.program == "git":
-			r.checkGitOutput(c, commands)
+			r.checkGitOutput(c, commands, plain)
 		default:
 			r.checkFolderRead(c, commands)
 		}

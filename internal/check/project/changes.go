@@ -19,11 +19,18 @@ type Commits struct {
 	All       bool     // also those of every reference and reflog
 	Most      int      // unless it is 0
 	Alone     bool     // without their ancestors, as for `git show`
+	Filters   []string // options of `git log` that pass over commits, such as --author=NAME
+	Paths     []string // from the root
+	// AsLogged takes merges as `git log -p` does. Listing their files too would change which commits Paths selects.
+	AsLogged bool
 }
 
 // ChangedIn returns the files that some commits of the project at root add, change or delete.
 func ChangedIn(root string, c Commits) ([]string, error) {
-	args := []string{"log", "--format=", "--no-show-signature", "--root", "--diff-merges=first-parent"}
+	args := append([]string{"log", "--format=", "--no-show-signature", "--root"}, c.Filters...)
+	if !c.AsLogged {
+		args = append(args, "--diff-merges=first-parent")
+	}
 	if c.All {
 		args = append(args, "--all", "--reflog")
 	}
@@ -33,7 +40,7 @@ func ChangedIn(root string, c Commits) ([]string, error) {
 	if c.Alone {
 		args = append(args, "--no-walk")
 	}
-	return namesInHistory(root, args, c.Revisions)
+	return namesInHistory(root, args, c.Revisions, c.Paths...)
 }
 
 // ChangedBetween returns the files in which the two ends of a range differ, such as main..HEAD or main...HEAD.
@@ -72,14 +79,15 @@ func PlacesOf(root, name string) ([]string, error) {
 	return nil, nil
 }
 
-func namesInHistory(root string, command, revisions []string) ([]string, error) {
+func namesInHistory(root string, command, revisions []string, paths ...string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), maxTime)
 	defer cancel()
 	r, err := realRepository(ctx, root, root)
 	if err != nil {
 		return nil, err
 	}
-	names, err := r.list(slices.Concat(command, namesOnly, []string{"--end-of-options"}, revisions, []string{"--"})...)
+	operands := slices.Concat([]string{"--end-of-options"}, revisions, []string{"--"}, paths)
+	names, err := r.list(slices.Concat(command, namesOnly, operands)...)
 	slices.Sort(names)
 	names = slices.Compact(names)
 	for i, name := range names {

@@ -1,0 +1,94 @@
+package presets_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tollbar/tollbar/internal/testing/testkit"
+)
+
+// withOldSecret returns an agent whose history has src/.env in Ann's first commit only, and then commits by Bob.
+func withOldSecret(t *testing.T) (a *agent, as func(author, command string)) {
+	a = newAgent(t, "")
+	as = func(author, command string) {
+		a.git(append([]string{"-c", "user.name=" + author, "-c", "user.email=dev@example.com"}, strings.Fields(command)...)...)
+	}
+	a.write("src/.env", "A=b\n")
+	a.git("add", "--force", "src")
+	as("Ann", "commit --message=Start")
+	a.git("rm", "src/.env")
+	as("Ann", "commit --message=Remove")
+	for _, file := range []string{"src/one.py", "src/two.py", "lib/one.py", "lib/two.py"} {
+		a.write(file, "pass\n")
+		a.git("add", file)
+		as("Bob", "commit --message=Add")
+	}
+	return a, as
+}
+
+func TestALogIsCheckedByTheCommitsThatItPrints(t *testing.T) {
+	a, as := withOldSecret(t)
+	a.expect(allowed, `
+		git log -p -2 -- src
+		git --no-pager log -p -n 2 src
+		git log -p --author=Bob
+		git log -p -4 --no-merges
+		git log -p --grep add -i
+		git log -p | head -4
+		git status && git log -p src 2>&1 | head -n 2`)
+	a.expect(secret, `
+		git log -p -3 -- src
+		git log -p -1 --author=Ann
+		git log -p -1 --grep remove -i
+		git log -p --grep -1 --grep Start
+		git log -p --grep=Add --invert-grep
+		git log -p -1 --skip=4
+		git log -p -3 -- 'sr*'
+		git log -p -5 --no-merges
+		git log -p | head
+		git log -p | head -n -1
+		git log -p | tail -1
+		git log -p --reverse | head -4
+		git log -p | grep A= | head -1
+		git log -p > out.txt | head -1
+		git log -p | head -1; git log -p
+		show() { git log -p | head -1; }; git log -p
+		TZ=UTC git log -p --since=1.week --author=Bob
+		env TZ=UTC git log -p --since=1.week --author=Bob`)
+
+	// A merge counts as the command counts it, and is printed only with some options.
+	a.git("checkout", "-b", "side")
+	a.write("lib/three.py", "pass\n")
+	a.git("add", "lib")
+	as("Bob", "commit --message=Add")
+	a.git("checkout", "-")
+	as("Bob", "merge --no-ff --message=Merge side")
+	a.expect(allowed, "git format-patch --stdout -5\ngit log -p -2 --first-parent")
+	a.expect(secret, "git format-patch --stdout -6")
+	a.write("lib/.env", "A=b\n")
+	a.git("add", "--force", "lib")
+	as("Bob", "commit --amend --no-edit")
+	a.expect(secret, "git log -p -1 --first-parent\ngit log --cc -1\ngit log -p -1 -m")
+}
+
+func TestALogOfFewCommitsNeedsNoListOfTheWholeHistory(t *testing.T) {
+	a, as := withOldSecret(t)
+	a.write("lib/one.py", "changed\n")
+	as("Bob", "stash")
+	git, err := exec.LookPath("git")
+	testkit.Check(t, err)
+	bin := t.TempDir()
+	large := "#!/bin/sh\ncase \"$*\" in *--max-count*|*--no-walk*|*--since*) ;; *--name-only*) exec cat /dev/zero;; esac\n"
+	testkit.Check(t, os.WriteFile(filepath.Join(bin, "git"), []byte(large+"exec "+git+` "$@"`), 0o700))
+	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+	a.expect(allowed, `
+		git log -p -2 -- lib
+		git log -p -3 --author=Bob
+		git log -p --since=1.week lib
+		git log -p | head -3
+		git stash show -p 'stash@{0}'`)
+	a.expect(unknown, "git log -p -- lib")
+}
