@@ -7,7 +7,14 @@ from itertools import takewhile
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, ToolMessage, convert_to_messages
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    HumanMessage,
+    RemoveMessage,
+    ToolMessage,
+    convert_to_messages,
+)
 from langchain_core.runnables import RunnableBinding, RunnableWithFallbacks
 from langchain_core.runnables.config import merge_configs, var_child_runnable_config
 from langchain_core.tools import BaseTool
@@ -52,7 +59,13 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     """
 
     def __init__(
-        self, gate: Gate, *, caller: Who = None, other_tools: Sequence[_Tool] = (), prompts: bool = True, stream: bool = False
+        self,
+        gate: Gate,
+        *,
+        caller: Who = None,
+        other_tools: Sequence[_Tool] = (),
+        prompts: bool = True,
+        stream: bool = False,
     ) -> None:
         self._gate, self._who, self._prompts, self._stream = gate, caller, prompts, stream
         self._toolbox = Toolbox(gate)
@@ -159,14 +172,18 @@ class TollbarMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     def _new_prompts(self, state: AgentState[Any]) -> list[HumanMessage]:
         if not self._prompts or is_inside_tool():
             return []
-        newest = takewhile(lambda message: not isinstance(message, (AIMessage, ToolMessage)), reversed(state["messages"]))
+        newest = takewhile(
+            lambda message: not isinstance(message, (AIMessage, ToolMessage)), reversed(state["messages"])
+        )
         return [message for message in newest if isinstance(message, HumanMessage) and message.text][::-1]
 
     def _tokens(self) -> AbstractContextManager[None]:
         """Keep the model's tokens from the graph's stream, which then gets the screened message whole."""
         if self._stream:
             return nullcontext()
-        return holding(var_child_runnable_config, merge_configs(var_child_runnable_config.get(), {"tags": [TAG_NOSTREAM]}))
+        return holding(
+            var_child_runnable_config, merge_configs(var_child_runnable_config.get(), {"tags": [TAG_NOSTREAM]})
+        )
 
     def _learn(self, request: ToolCallRequest) -> None:
         """A run may resume at its tools, or call one that its model was not shown."""
@@ -191,7 +208,13 @@ class GuardedToolNode(ToolNode):
     """A ToolNode that checks each call and screens its result. Other options are ToolNode's own."""
 
     def __init__(
-        self, gate: Gate, tools: Sequence[_Tool], *, caller: Who = None, other_tools: Sequence[_Tool] = (), **options: Any
+        self,
+        gate: Gate,
+        tools: Sequence[_Tool],
+        *,
+        caller: Who = None,
+        other_tools: Sequence[_Tool] = (),
+        **options: Any,
     ) -> None:
         _define(tools)
         guard = TollbarMiddleware(gate, caller=caller, other_tools=other_tools)
@@ -250,7 +273,11 @@ def _define(tools: Iterable[Any]) -> Definitions:
         function = convert_to_openai_tool(tool).get("function")
         if function is None:
             raise StartError(f"cannot guard the tool {tool.name!r}: it takes free text, not JSON arguments")
-        defined[tool.name] = {"name": tool.name, "description": tool.description, "inputSchema": function.get("parameters", {})}
+        defined[tool.name] = {
+            "name": tool.name,
+            "description": tool.description,
+            "inputSchema": function.get("parameters", {}),
+        }
     return defined
 
 
@@ -317,8 +344,12 @@ def _reasoning_in(message: AIMessage) -> list[tuple[dict[str, Any], str]]:
     for block in [more.get("reasoning"), *([] if isinstance(message.content, str) else message.content)]:
         if not isinstance(block, dict) or block.get("type", "reasoning") not in _REASONING_BLOCKS:
             continue
-        parts = [block, block.get("reasoning_content"), *(block.get("summary") or ()), *(block.get("content") or ())]
-        parts = [part for part in [*parts, block.get("extras")] if isinstance(part, dict)]
+        listed = [*(block.get("summary") or ()), *(block.get("content") or ())]
+        parts = [
+            part
+            for part in [block, block.get("reasoning_content"), block.get("extras"), *listed]
+            if isinstance(part, dict)
+        ]
         if not (signs_text and any(part.get("signature") for part in parts)):
             places += [(part, key) for part in parts for key in ("reasoning", "thinking", "text")]
     return places
@@ -363,7 +394,9 @@ def _judged(request: ToolCallRequest, call: Decision) -> ToolCallRequest:
 
 
 def _refuse(request: ToolCallRequest, decision: Decision) -> ToolMessage:
-    return ToolMessage(refusal(decision), name=request.tool_call["name"], tool_call_id=request.tool_call["id"], status="error")
+    return ToolMessage(
+        refusal(decision), name=request.tool_call["name"], tool_call_id=request.tool_call["id"], status="error"
+    )
 
 
 def _answers(request: ToolCallRequest, output: Any) -> list[ToolMessage]:
