@@ -55,8 +55,10 @@ func newDecision(d event.Decision) Decision {
 	permit := d.Permit
 	d.Permit = ""
 	public := Decision{
-		Verdict: Verdict(d.Verdict), Reason: string(d.Reason), Rule: d.Rule, Message: d.Message, DryRun: Verdict(d.DryRun),
-		Approval: d.Approval, Record: d.Record, Arguments: d.Arguments, Permit: permit, Result: d.Result, Detected: d.Detected, whole: d,
+		Verdict: Verdict(d.Verdict), Reason: string(d.Reason), Rule: d.Rule, Message: d.Message,
+		DryRun:   Verdict(d.DryRun),
+		Approval: d.Approval, Record: d.Record, Arguments: d.Arguments, Permit: permit, Result: d.Result,
+		Detected: d.Detected, whole: d,
 	}
 	if d.Text != nil {
 		public.Text = *d.Text

@@ -160,7 +160,8 @@ func (g *Gate) Report(ctx context.Context, call Decision, result any, toolErr er
 
 func isTimeout(err error) bool {
 	var timeout interface{ Timeout() bool }
-	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.As(err, &timeout) && timeout.Timeout()
+	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) ||
+		errors.As(err, &timeout) && timeout.Timeout()
 }
 
 // Prompt tells the gate what the user wrote, which rules read as
@@ -181,7 +182,9 @@ func (g *Gate) say(ctx context.Context, kind event.Type, caller Caller, text str
 }
 
 func (g *Gate) event(kind event.Type, c Caller) *event.Event {
-	e := &event.Event{Type: kind, Session: c.Session, Caller: event.Caller{Agent: c.Agent, User: c.User, Grants: c.Grants}}
+	e := &event.Event{
+		Type: kind, Session: c.Session, Caller: event.Caller{Agent: c.Agent, User: c.User, Grants: c.Grants},
+	}
 	if e.Session == "" {
 		e.Session = g.session
 	}

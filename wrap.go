@@ -36,7 +36,9 @@ func Permit(ctx context.Context) string {
 // the arguments that were judged. So give optional and bound fields the tag
 // omitzero, and use json.Number for amounts. To have the model's own bytes
 // judged, let In be json.RawMessage.
-func Wrap[In, Out any](g *Gate, tool string, run func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
+func Wrap[In, Out any](
+	g *Gate, tool string, run func(context.Context, In) (Out, error),
+) func(context.Context, In) (Out, error) {
 	return func(ctx context.Context, input In) (none Out, err error) {
 		caller, _ := ctx.Value(callerKey{}).(Caller)
 		arguments, err := strictjson.Marshal(input)

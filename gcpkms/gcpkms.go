@@ -30,14 +30,16 @@ func Enable() tollbar.Option {
 	return tollbar.Option(setup.NewOption(func(s *setup.Settings) { s.EnableKeys("gcpkms", open) }))
 }
 
-var uriSyntax = lazy.Regexp(`^gcpkms://(projects/[^/?]+/locations/[^/?]+/keyRings/[^/?]+/cryptoKeys/[^/?]+/cryptoKeyVersions/[^/?]+)(?:\?(.*))?$`)
+var uriSyntax = lazy.Regexp(`^gcpkms://(projects/[^/?]+/locations/[^/?]+/keyRings/[^/?]+/` +
+	`cryptoKeys/[^/?]+/cryptoKeyVersions/[^/?]+)(?:\?(.*))?$`)
 
 // parse returns the key version's name, and how to reach it. The URI must say
 // whose credentials to use, so that no key signs as the machine by accident.
 func parse(uri string) (name string, options []option.ClientOption, err error) {
 	match := uriSyntax().FindStringSubmatch(uri)
 	if match == nil {
-		return "", nil, errors.New("name a key's version: gcpkms://projects/P/locations/L/keyRings/R/cryptoKeys/K/cryptoKeyVersions/1?credentials=FILE")
+		return "", nil, errors.New("name a key's version: " +
+			"gcpkms://projects/P/locations/L/keyRings/R/cryptoKeys/K/cryptoKeyVersions/1?credentials=FILE")
 	}
 	query, err := url.ParseQuery(match[2])
 	credentials, endpoint := query.Get("credentials"), query.Get("endpoint")
@@ -51,9 +53,11 @@ func parse(uri string) (name string, options []option.ClientOption, err error) {
 	}
 	switch address, _ := netip.ParseAddrPort(endpoint); {
 	case credentials == "" && address.Addr().IsLoopback(): // an emulator
-		options = append(options, option.WithoutAuthentication(), option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials())))
+		options = append(options, option.WithoutAuthentication(),
+			option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials())))
 	case credentials == "":
-		return "", nil, errors.New("add ?credentials=FILE to the URI, or ?credentials=default for Application Default Credentials")
+		return "", nil, errors.New("add ?credentials=FILE to the URI, " +
+			"or ?credentials=default for Application Default Credentials")
 	case credentials != "default":
 		file, err := credentialsIn(credentials)
 		if err != nil {

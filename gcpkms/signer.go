@@ -61,7 +61,8 @@ func (s *signer) fetchPublic(ctx context.Context) error {
 	if block == nil || reply.Name != s.name || !matches([]byte(reply.Pem), reply.PemCrc32C) {
 		return errCorrupt
 	}
-	if a := reply.Algorithm; a != kmspb.CryptoKeyVersion_EC_SIGN_P256_SHA256 && a != kmspb.CryptoKeyVersion_EC_SIGN_ED25519 {
+	if a := reply.Algorithm; a != kmspb.CryptoKeyVersion_EC_SIGN_P256_SHA256 &&
+		a != kmspb.CryptoKeyVersion_EC_SIGN_ED25519 {
 		return fmt.Errorf("the key's algorithm is %v; use EC_SIGN_P256_SHA256 or EC_SIGN_ED25519", a)
 	}
 	s.public, err = signing.ParsePublic(block.Bytes)
@@ -78,7 +79,8 @@ func (s *signer) Sign(ctx context.Context, message []byte) (signature []byte, er
 		request.Data, request.DataCrc32C = message, checksum(message)
 	} else {
 		digest := sha256.Sum256(message)
-		request.Digest, request.DigestCrc32C = &kmspb.Digest{Digest: &kmspb.Digest_Sha256{Sha256: digest[:]}}, checksum(digest[:])
+		request.Digest, request.DigestCrc32C = &kmspb.Digest{Digest: &kmspb.Digest_Sha256{Sha256: digest[:]}},
+			checksum(digest[:])
 	}
 	err = retry(ctx, func() error {
 		reply, err := s.client.AsymmetricSign(ctx, request)

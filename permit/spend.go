@@ -52,7 +52,8 @@ func (p *Permit) Spend(ctx context.Context, tx *sql.Tx, w Write) error {
 	if err != nil {
 		return err
 	}
-	result, err := tx.ExecContext(ctx, `INSERT INTO `+permits.SpentTable+` (id, permit, replaces) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, p.signed.ID, p.token, replaces)
+	result, err := tx.ExecContext(ctx, `INSERT INTO `+permits.SpentTable+
+		` (id, permit, replaces) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, p.signed.ID, p.token, replaces)
 	var added int64
 	if err == nil {
 		added, err = result.RowsAffected()
@@ -82,11 +83,13 @@ func (p *Permit) allows(w Write) error {
 		}
 	}
 	if signed.Table != w.Table || signed.Operation != w.Operation {
-		return fmt.Errorf("it is for one %s on %s, and this is %q on %q", signed.Operation, signed.Table, w.Operation, w.Table)
+		return fmt.Errorf("it is for one %s on %s, and this is %q on %q",
+			signed.Operation, signed.Table, w.Operation, w.Table)
 	}
 	for name := range w.Columns {
 		_, isSigned := signed.Columns[name]
-		if w.Operation == permits.Update && !isSigned && name != permits.Column && !slices.Contains(signed.Unchecked, name) {
+		if w.Operation == permits.Update && !isSigned && name != permits.Column &&
+			!slices.Contains(signed.Unchecked, name) {
 			return fmt.Errorf("the column %s: the permit does not let it change", name)
 		}
 	}

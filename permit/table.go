@@ -45,7 +45,8 @@ func openTable(ctx context.Context, tx *sql.Tx, name string) (*table, error) {
 func (t *table) convert(ctx context.Context, given map[string]any) (map[string]any, error) {
 	for name := range given {
 		if _, ok := t.types[name]; !ok {
-			return nil, fmt.Errorf("the table %s has no column %s; name it in the policy as the database does", t.name, name)
+			return nil, fmt.Errorf("the table %s has no column %s; name it in the policy as the database does",
+				t.name, name)
 		}
 	}
 	if len(given) == 0 {
@@ -147,7 +148,8 @@ func withAffinity(field, affinity string) string {
 	case "TEXT":
 		return fmt.Sprintf("CAST(%s AS TEXT)", field)
 	}
-	return fmt.Sprintf("CASE WHEN CAST(%[1]s AS NUMERIC) = %[1]s THEN CAST(%[1]s AS %[2]s) ELSE %[1]s END", field, affinity)
+	return fmt.Sprintf("CASE WHEN CAST(%[1]s AS NUMERIC) = %[1]s THEN CAST(%[1]s AS %[2]s) ELSE %[1]s END",
+		field, affinity)
 }
 
 // read selects one row. Cells holds an expression for each of the columns that are wanted.

@@ -53,7 +53,10 @@ func parse(uri string) (p place, err error) {
 			return p, fmt.Errorf("the URI's %s has a %% that starts no escape; write it as %%25", name)
 		}
 	}
-	p = place{module: values["module-path"], label: values["token"], serial: values["serial"], object: values["object"], id: values["id"]}
+	p = place{
+		module: values["module-path"], label: values["token"], serial: values["serial"], object: values["object"],
+		id: values["id"],
+	}
 	if p.module == "" || p.label+p.serial == "" || p.object+p.id == "" {
 		return p, errors.New("write the URI as pkcs11:token=LABEL;object=LABEL?module-path=FILE&pin-source=FILE")
 	}

@@ -114,7 +114,8 @@ func (s *signer) connect(generate bool) (err error) {
 	case len(found) == 1:
 		s.key = found[0]
 	default:
-		err = fmt.Errorf("the token has %d key pairs that fit the URI, and must have one; --generate makes one", len(found))
+		err = fmt.Errorf("the token has %d key pairs that fit the URI, and must have one; --generate makes one",
+			len(found))
 	}
 	return err
 }

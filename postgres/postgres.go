@@ -11,5 +11,7 @@ import (
 
 // Enable lets the state, or a `sql` fact's `database`, be a postgres:// URL, and lets expressions use sql().
 func Enable() tollbar.Option {
-	return tollbar.Option(setup.NewOption(func(s *setup.Settings) { s.Gate.Postgres, s.Gate.SQL = pgdriver.Open, sqltext.Read }))
+	return tollbar.Option(setup.NewOption(func(s *setup.Settings) {
+		s.Gate.Postgres, s.Gate.SQL = pgdriver.Open, sqltext.Read
+	}))
 }

@@ -41,7 +41,8 @@ const (
 // a page's path. It grows the state unless an earlier run did.
 func open(ctx context.Context, location string, size int64) (*gate.Instance, *strings.Replacer) {
 	config := gate.Config{State: location}
-	g := kit.Must(gate.New(kit.Must(policy.Load("bench", policy.Options{Text: []byte(rules)})), kit.Must(config.OpenState(ctx, location)), config))
+	g := kit.Must(gate.New(kit.Must(policy.Load("bench", policy.Options{Text: []byte(rules)})),
+		kit.Must(config.OpenState(ctx, location)), config))
 	file := location + ".names"
 	if kit.Must(g.View(ctx).LastRecord()) < size {
 		kit.Must(0, os.WriteFile(file, []byte(strings.Join(grow(ctx, g, size), "\n")), 0o600))
@@ -68,7 +69,8 @@ func grow(ctx context.Context, g *gate.Instance, size int64) (names []string) {
 	fill := func(from, count int64) {
 		perStep := span / time.Duration(blocks)
 		kit.Must(0, traffic.Fill(ctx, s, traffic.Options{
-			Records: count * perBlock, Start: start.Add(perStep * time.Duration(from)), Span: perStep * time.Duration(count),
+			Records: count * perBlock, Start: start.Add(perStep * time.Duration(from)),
+			Span: perStep * time.Duration(count),
 		}))
 		kit.Fill(s, last()) // which spares the detectors those records
 	}
@@ -95,7 +97,8 @@ func grow(ctx context.Context, g *gate.Instance, size int64) (names []string) {
 // approvedCall returns the first approved call after a time whose session has 80 to 100 records, so that both ledgers'
 // pages show about as much.
 func approvedCall(search *ledger.Search, since time.Time) *ledger.Record {
-	for rest := kit.Must(search.Find(ledger.Filter{Since: since, Answer: "approved"})); ; rest = rest.After(rest.First()) {
+	for rest := kit.Must(search.Find(ledger.Filter{Since: since, Answer: "approved"})); ; rest = rest.After(
+		rest.First()) {
 		calls, _, err := rest.Oldest(1).Records()
 		kit.Must(0, err)
 		if size := kit.Must(search.InSession(calls[0])).Count(); size >= 80 && size <= 100 {
@@ -109,7 +112,8 @@ func decide(ctx context.Context, g *gate.Instance, serial int64) string {
 	refund := func(order, item, amount int) event.Decision {
 		id := fmt.Sprintf("%d%02d", serial, order)
 		return g.Handle(ctx, &event.Event{
-			Type: event.Call, Tool: "issue_refund", Caller: event.Caller{Agent: "support", User: "cust_" + id}, Session: id,
+			Type: event.Call, Tool: "issue_refund", Caller: event.Caller{Agent: "support", User: "cust_" + id},
+			Session:   id,
 			Arguments: fmt.Appendf(nil, `{"order_id":%q,"item":"Item %d","amount":%d}`, id, item, amount),
 		})
 	}

@@ -81,14 +81,16 @@ func measure() (ok bool) {
 	for _, size := range []int64{small, large} {
 		g, names := open(ctx, fmt.Sprint(cmp.Or(*states, dir), "/", size), size)
 		defer g.Close()
-		listening := httptest.NewServer(server.New(g, kit.Must(server.NewTelemetry(ctx)), server.Config{MaxRequests: 10, Log: slog.New(slog.DiscardHandler)}))
+		listening := httptest.NewServer(server.New(g, kit.Must(server.NewTelemetry(ctx)),
+			server.Config{MaxRequests: 10, Log: slog.New(slog.DiscardHandler)}))
 		defer listening.Close()
 		s := site{listening.URL, &http.Client{Jar: kit.Must(cookiejar.New(nil))}, names, newToken(ctx, g)}
 		s.get(kit.Must(console.Link(ctx, g.State().Store, s.token)))
 		sites = append(sites, s)
 	}
 	fmt.Printf("\n%-64s %-36s %s\n", "", "a later view", "a first view")
-	fmt.Printf("%-62s %9d %9d %7s %8s %9[2]d %9[3]d %7[4]s\n", "ms of CPU, by records", small, large, "ratio", "elapsed")
+	fmt.Printf("%-62s %9d %9d %7s %8s %9[2]d %9[3]d %7[4]s\n",
+		"ms of CPU, by records", small, large, "ratio", "elapsed")
 	ok = true
 	chosen := kit.Must(regexp.Compile(*only))
 	for _, page := range pages {

@@ -31,7 +31,8 @@ const (
 )
 
 func main() {
-	fmt.Printf("%-34s %5s %6s %7s %8s %6s | %7s  %s\n", "One token sends", "calls", "failed", "worst", "median", "peak", "longest", "its answers")
+	fmt.Printf("%-34s %5s %6s %7s %8s %6s | %7s  %s\n", "One token sends", "calls", "failed", "worst", "median", "peak",
+		"longest", "its answers")
 	missed := 0
 	for _, r := range rows {
 		if len(os.Args) > 2 && !strings.Contains(r.name, os.Args[2]) {
@@ -86,7 +87,8 @@ func measure(r row) bool {
 	failed := len(others) - others.outcomes()["ok"]
 	worst, longest := slices.Max(others.times()), slices.Max(append(heavy.times(), 0))
 	ratio := float64(kit.Median(others.times())) / float64(kit.Median(idle.times()))
-	isMet := failed == 0 && worst < maxWait && ratio < maxMedianRatio && longest < maxHeavyTime && heavy.outcomes()[noAnswer] == 0
+	isMet := failed == 0 && worst < maxWait && ratio < maxMedianRatio && longest < maxHeavyTime &&
+		heavy.outcomes()[noAnswer] == 0
 	peak, mark := "dead", ""
 	if s.isAlive() {
 		peak = fmt.Sprint(kit.PeakMB(s.Cmd), " MB")
@@ -94,7 +96,8 @@ func measure(r row) bool {
 	if !isMet {
 		mark = "  MISSED"
 	}
-	fmt.Printf("%-34s %5d %6d %4d ms %6.1f x %6s | %5.1f s  %v%s\n", r.name, len(others), failed, worst.Milliseconds(), ratio, peak,
+	fmt.Printf("%-34s %5d %6d %4d ms %6.1f x %6s | %5.1f s  %v%s\n",
+		r.name, len(others), failed, worst.Milliseconds(), ratio, peak,
 		longest.Seconds(), strings.TrimPrefix(fmt.Sprint(heavy.outcomes()), "map"), mark)
 	return isMet
 }

@@ -61,7 +61,10 @@ type site struct {
 }
 
 func newSite(binary string) *site {
-	s := &site{binary: binary, dir: kit.Must(os.MkdirTemp("", "fair")), upstream: httptest.NewServer(http.HandlerFunc(serveMCP))}
+	s := &site{
+		binary: binary, dir: kit.Must(os.MkdirTemp("", "fair")),
+		upstream: httptest.NewServer(http.HandlerFunc(serveMCP)),
+	}
 	s.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 512}, Timeout: time.Minute}
 	s.Server = s.serve("24h")
 	s.heavy, s.other = s.token("heavy"), s.token("other")

@@ -57,7 +57,8 @@ func measure(binary, hung string, atOnce bool) {
 	file := filepath.Join(dir, "tollbar.yaml")
 	kit.Must(0, os.WriteFile(file, []byte(policy), 0o600))
 	tollbar := func(words string) *exec.Cmd {
-		return exec.Command(binary, append(strings.Fields(words), "--policy", file, "--state", dir, "--key-dir", dir)...)
+		return exec.Command(binary,
+			append(strings.Fields(words), "--policy", file, "--state", dir, "--key-dir", dir)...)
 	}
 	var tokens []string
 	for user := range users {
@@ -111,7 +112,9 @@ func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 // connectAndList times a session from its initialize to its first list, which must have every tool that can be had.
 func connectAndList(url, token, hung string) (*sdk.ClientSession, time.Duration) {
 	ctx, began := context.Background(), time.Now()
-	transport := &sdk.StreamableClientTransport{Endpoint: url + "/mcp", HTTPClient: &http.Client{Transport: bearer(token)}}
+	transport := &sdk.StreamableClientTransport{
+		Endpoint: url + "/mcp", HTTPClient: &http.Client{Transport: bearer(token)},
+	}
 	client := sdk.NewClient(&sdk.Implementation{Name: "bench", Version: "1"}, nil)
 	session := kit.Must(client.Connect(ctx, transport, &sdk.ClientSessionOptions{ProtocolVersion: "2025-11-25"}))
 	listed := kit.Must(session.ListTools(ctx, nil))

@@ -31,7 +31,8 @@ func newServer() *sdk.Server {
 		`"limit":{"type":"integer","minimum":1,"description":"The most related records to return."}}}`)
 	for i := range toolsOfEach {
 		tool := &sdk.Tool{Name: fmt.Sprint("get_record", i), InputSchema: schema}
-		tool.Description = "Returns one record by its id, with the fields that are named and the records that it links to."
+		tool.Description = "Returns one record by its id, " +
+			"with the fields that are named and the records that it links to."
 		server.AddTool(tool, func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 			return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: "a record"}}}, nil
 		})

@@ -68,7 +68,9 @@ type contender struct {
 func measure(binary string) {
 	dir, hook := kit.Must(os.Getwd()), []string{binary, "hook", "claude-code"}
 	all := []*contender{
-		{name: "python3", event: "PreToolUse", fields: command, command: []string{"/usr/bin/python3", "-c", python}, prints: "allow\n"},
+		{name: "python3", event: "PreToolUse", fields: command, command: []string{
+			"/usr/bin/python3", "-c", python,
+		}, prints: "allow\n"},
 		{name: "a prompt", event: "UserPromptSubmit", fields: `"prompt":"Run the tests."`, command: hook},
 		{name: "a call", event: "PreToolUse", fields: command, command: hook},
 		{name: "a result", event: "PostToolUse", fields: command + `,"tool_response":{"stdout":"ok"}`, command: hook},

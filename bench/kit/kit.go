@@ -61,7 +61,8 @@ func Serve(binary, dir, state, policy string) Server {
 	file := filepath.Join(dir, "tollbar.yaml")
 	Must(0, os.WriteFile(file, []byte(policy), 0o600))
 	tollbar := func(words string) *exec.Cmd {
-		return exec.Command(binary, append(strings.Fields(words), "--policy", file, "--state", state, "--key-dir", dir)...)
+		return exec.Command(binary,
+			append(strings.Fields(words), "--policy", file, "--state", state, "--key-dir", dir)...)
 	}
 	token := Must(tollbar("tokens create --role host --agent support --user cust_402 --grant refund").Output())
 	s := Start(tollbar("serve --listen 127.0.0.1:0 --rate 0"))
@@ -79,7 +80,10 @@ const watchedUpTo store.Single[int64] = "watched-up-to"
 
 // Fill appends allowed refunds up to a number, and has the detectors pass over them.
 func Fill(s store.Store, end int64) {
-	header := ledger.Header{Type: "call", Agent: "support", Tool: "issue_refund", Decision: event.Allow, Reason: event.OK, Policy: fmt.Sprintf("%064d", 0)}
+	header := ledger.Header{
+		Type: "call", Agent: "support", Tool: "issue_refund", Decision: event.Allow, Reason: event.OK,
+		Policy: fmt.Sprintf("%064d", 0),
+	}
 	body := ledger.Body{
 		User: "cust_402", Session: "hl36bnj6eqcmnjn5ralf5tru6b", Grants: []string{"refund"},
 		Arguments: json.RawMessage(`{"order_id":"99281","item":"USB-C Dock","amount":29,"currency":"USD"}`),

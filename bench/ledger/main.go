@@ -26,7 +26,8 @@ const (
 func main() {
 	dir := kit.Must(os.MkdirTemp("", "ledger"))
 	defer os.RemoveAll(dir)
-	state, export, checkpoint, key := filepath.Join(dir, "state"), filepath.Join(dir, "export"), filepath.Join(dir, "checkpoint"), filepath.Join(dir, "key")
+	state, export, checkpoint, key := filepath.Join(dir, "state"), filepath.Join(dir, "export"), filepath.Join(dir,
+		"checkpoint"), filepath.Join(dir, "key")
 	times := map[string]time.Duration{}
 	for _, size := range []int64{small, large} {
 		grow(state, size)
@@ -34,11 +35,13 @@ func main() {
 			run(name, "ledger", filepath.Base(name), "--state", state)
 		}
 		for _, source := range [][2]string{{"--state", state}, {"--file", export}} {
-			took, megabytes := run(os.DevNull, "ledger", "verify", source[0], source[1], "--checkpoint", checkpoint, "--key", key)
+			took, megabytes := run(os.DevNull, "ledger", "verify", source[0], source[1], "--checkpoint",
+				checkpoint, "--key", key)
 			if size == small {
 				times[source[0]] = took
 			}
-			fmt.Printf("%-8s %9d records  %5.1f s  %5.2f x  %3d MB\n", source[0], size, took.Seconds(), float64(took)/float64(times[source[0]]), megabytes)
+			fmt.Printf("%-8s %9d records  %5.1f s  %5.2f x  %3d MB\n",
+				source[0], size, took.Seconds(), float64(took)/float64(times[source[0]]), megabytes)
 		}
 	}
 }

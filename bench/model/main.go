@@ -31,10 +31,11 @@ tools: {pay: {}}
 `
 	screening = "screen: {reply: {secrets: redact, cards: redact}}"
 	// The model's name is how many chunks the provider is to send.
-	request = `{"model":"%d","stream":true,"messages":[%s],"tools":[{"type":"function","function":{"name":"pay","parameters":{"type":"object"}}}]}`
-	prompt  = `{"role":"user","content":"Tell me of meeting %d."}`
-	text    = "The committee met on a Tuesday to go over the plans for the new hall, and agreed on most of them. "
-	chunk   = "data: {\"choices\":[{\"index\":0,\"delta\":{\"content\":%q},\"finish_reason\":%s}]}\n\n"
+	request = `{"model":"%d","stream":true,"messages":[%s],` +
+		`"tools":[{"type":"function","function":{"name":"pay","parameters":{"type":"object"}}}]}`
+	prompt = `{"role":"user","content":"Tell me of meeting %d."}`
+	text   = "The committee met on a Tuesday to go over the plans for the new hall, and agreed on most of them. "
+	chunk  = "data: {\"choices\":[{\"index\":0,\"delta\":{\"content\":%q},\"finish_reason\":%s}]}\n\n"
 )
 
 var chunksWanted = regexp.MustCompile(`[0-9]+`)
@@ -65,7 +66,8 @@ func startGate(name, parent, policy string) *target {
 
 // ask reads a whole stream, and returns the time to its first text.
 func (t *target) ask(messages string, chunks int) (first time.Duration) {
-	r := kit.Must(http.NewRequest("POST", t.URL+"/chat/completions", strings.NewReader(fmt.Sprintf(request, chunks, messages))))
+	r := kit.Must(http.NewRequest("POST", t.URL+"/chat/completions",
+		strings.NewReader(fmt.Sprintf(request, chunks, messages))))
 	r.Header = http.Header{"Authorization": {"Bearer " + t.Token}, "Content-Type": {"application/json"}}
 	began, seen := time.Now(), 0
 	response, err := http.DefaultClient.Do(r)
@@ -102,8 +104,10 @@ func main() {
 	for _, t := range all {
 		t.times = slices.Sorted(slices.Values(t.times[warmUp:]))
 		median := t.times[rounds/2]
-		fmt.Printf("%-16s median %5.2f  added %5.2f  %4.1f x  10th and 90th percentiles %5.2f %5.2f\n", t.name, 1e3*median.Seconds(),
-			1e3*(median-direct.times[rounds/2]).Seconds(), float64(median)/float64(direct.times[rounds/2]), 1e3*t.times[rounds/10].Seconds(), 1e3*t.times[rounds*9/10].Seconds())
+		fmt.Printf("%-16s median %5.2f  added %5.2f  %4.1f x  10th and 90th percentiles %5.2f %5.2f\n",
+			t.name, 1e3*median.Seconds(),
+			1e3*(median-direct.times[rounds/2]).Seconds(), float64(median)/float64(direct.times[rounds/2]),
+			1e3*t.times[rounds/10].Seconds(), 1e3*t.times[rounds*9/10].Seconds())
 	}
 
 	fmt.Println("The server's peak memory, in MB, after a text of 1, 5 and 25 MB")

@@ -31,7 +31,8 @@ func tollbar() engine {
 			return false
 		}
 		tool := p.Tool(e.Tool, nil)
-		if !tool.Listed || tool.Unusable != nil || tool.Arguments.Check(args) != nil || !tool.Grants.Admits(e.Caller.Grants) {
+		if !tool.Listed || tool.Unusable != nil || tool.Arguments.Check(args) != nil ||
+			!tool.Grants.Admits(e.Caller.Grants) {
 			return false
 		}
 		scope := &expr.Scope{Tool: e.Tool, Now: time.Now(), Caller: &e.Caller, Args: args, Declared: tool.Arguments}

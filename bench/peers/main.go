@@ -51,7 +51,11 @@ func main() {
 		}
 	}
 	parsed := cedarRequest(event)
-	all = append(all, &contender{name: "cedar-go: grant and rules on a request built beforehand", decide: cedarWith(func([]byte) cedar.Request { return parsed })})
+	all = append(all, &contender{
+		name: "cedar-go: grant and rules on a request built beforehand", decide: cedarWith(func([]byte) cedar.Request {
+			return parsed
+		}),
+	})
 
 	// Taking turns spreads any noise over all of them.
 	for range rounds {

@@ -43,7 +43,8 @@ func compare(name string, s sandbox.Settings, limited bool) {
 		}
 	}
 	ours, theirs := kit.Median(times[0]), kit.Median(times[1])
-	fmt.Printf("%s, medians of %d: Tollbar %d ms, runsc %d ms, ratio %.2f\n", name, rounds, ours.Milliseconds(), theirs.Milliseconds(), ours.Seconds()/theirs.Seconds())
+	fmt.Printf("%s, medians of %d: Tollbar %d ms, runsc %d ms, ratio %.2f\n",
+		name, rounds, ours.Milliseconds(), theirs.Milliseconds(), ours.Seconds()/theirs.Seconds())
 }
 
 func guarded(s sandbox.Settings) (time.Duration, error) {
@@ -60,7 +61,10 @@ func bare(limited bool) (time.Duration, error) {
 	}
 	defer os.RemoveAll(dir)
 	id := "bare-" + rand.Text()
-	args := []string{"--root=" + dir + "/state", "--network=none", "--file-access-mounts=exclusive", fmt.Sprint("--ignore-cgroups=", !limited), fmt.Sprint("--rootless=", os.Geteuid() != 0)}
+	args := []string{
+		"--root=" + dir + "/state", "--network=none", "--file-access-mounts=exclusive",
+		fmt.Sprint("--ignore-cgroups=", !limited), fmt.Sprint("--rootless=", os.Geteuid() != 0),
+	}
 	err = sandbox.Default.WriteBundle(dir, job)
 	if err == nil && limited {
 		err = addLimits(filepath.Join(dir, "config.json"), id)

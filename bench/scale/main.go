@@ -70,7 +70,8 @@ func compare(what string, small, large, rounds int, build func(size int) side) {
 		}
 	}
 	few, many := kit.Median(times[0]), kit.Median(times[1])
-	fmt.Printf("%-22s %5d: %4d µs  %8d: %4d µs  %.2f x\n", what, small, few.Microseconds(), large, many.Microseconds(), float64(many)/float64(few))
+	fmt.Printf("%-22s %5d: %4d µs  %8d: %4d µs  %.2f x\n", what, small, few.Microseconds(), large, many.Microseconds(),
+		float64(many)/float64(few))
 	kit.Must(0, sides[0].Close())
 	kit.Must(0, sides[1].Close())
 }
@@ -88,7 +89,9 @@ func send(g *gate.Instance, e *event.Event) {
 
 func call(session, tool, arguments string, values ...any) *event.Event {
 	return &event.Event{
-		Type: event.Call, ID: event.StringID(fmt.Sprint(ids.Add(1))), Session: session, Caller: event.Caller{Agent: "support", User: "cust_402"},
+		Type: event.Call, ID: event.StringID(fmt.Sprint(ids.Add(1))), Session: session, Caller: event.Caller{
+			Agent: "support", User: "cust_402",
+		},
 		Tool: tool, Arguments: fmt.Appendf(nil, arguments, values...),
 	}
 }
@@ -146,8 +149,11 @@ func atCall(number int) side {
 	step := func() *event.Event {
 		name, order := fmt.Sprint(session), made
 		if made%10 == 0 {
-			text := fmt.Sprintf("Please refund order %d, which came broken, and send the receipt to buyer%d@example.com. Thank you.", order, order)
-			send(g, &event.Event{Type: event.Prompt, Session: name, Caller: event.Caller{Agent: "support", User: "cust_402"}, Text: text})
+			text := fmt.Sprintf("Please refund order %d, which came broken, "+
+				"and send the receipt to buyer%d@example.com. Thank you.", order, order)
+			send(g, &event.Event{
+				Type: event.Prompt, Session: name, Caller: event.Caller{Agent: "support", User: "cust_402"}, Text: text,
+			})
 		}
 		lookUp := call(name, "look_up", `{"id":"%d"}`, order)
 		send(g, lookUp)

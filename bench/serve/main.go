@@ -92,10 +92,12 @@ func main() {
 // report prints a target's figures, and stops it.
 func (t *target) report(baseline *target) {
 	rate := kit.Median(t.rates)
-	fmt.Printf("%-18s %6.0f a second  %3.0f%% of %-18s %3d MB", t.name, rate, 100*rate/kit.Median(baseline.rates), baseline.name, kit.PeakMB(t.servers[0].Cmd))
+	fmt.Printf("%-18s %6.0f a second  %3.0f%% of %-18s %3d MB", t.name, rate, 100*rate/kit.Median(baseline.rates),
+		baseline.name, kit.PeakMB(t.servers[0].Cmd))
 	if t.proxy != nil {
 		batches := float64(t.proxy.Batches.Load())
-		fmt.Printf("  each batch: %.1f decisions, %.1f round trips", float64(t.decisions)/batches, float64(t.proxy.Trips.Load())/batches)
+		fmt.Printf("  each batch: %.1f decisions, %.1f round trips",
+			float64(t.decisions)/batches, float64(t.proxy.Trips.Load())/batches)
 	}
 	fmt.Println()
 	for _, s := range t.servers {
@@ -115,8 +117,11 @@ func (t *target) load() {
 		s := t.servers[i%len(t.servers)]
 		all.Go(func() {
 			for time.Since(began) < round {
-				request := kit.Must(http.NewRequest("POST", s.URL+"/v1/events", strings.NewReader(fmt.Sprintf(call, ids.Add(1), rand.N(users)))))
-				request.Header = http.Header{"Authorization": {"Bearer " + s.Token}, "Content-Type": {"application/json"}}
+				request := kit.Must(http.NewRequest("POST", s.URL+"/v1/events",
+					strings.NewReader(fmt.Sprintf(call, ids.Add(1), rand.N(users)))))
+				request.Header = http.Header{
+					"Authorization": {"Bearer " + s.Token}, "Content-Type": {"application/json"},
+				}
 				response, err := client.Do(request)
 				if err != nil {
 					log.Fatal(err)

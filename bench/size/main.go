@@ -59,7 +59,8 @@ func main() {
 	defer os.RemoveAll(dir)
 	kit.Must(0, os.WriteFile(filepath.Join(dir, "tollbar.yaml"), []byte(policy), 0o600))
 
-	fmt.Println("Time, and memory beyond a small event's, also against the event's size; then each for a byte, against a tenth of the size")
+	fmt.Println("Time, and memory beyond a small event's, also against the event's size; " +
+		"then each for a byte, against a tenth of the size")
 	_, idle := measure(dir, text, 100, "unlimited", event.OK)
 	var atLimit time.Duration
 	for _, c := range []struct {
@@ -86,7 +87,8 @@ func main() {
 		size int
 	}{{text, 17}, {numbers, 15}, {rows, 15}, {text, 1024}, {nesting, 15}, {digits, 15}} {
 		took, peak := measure(dir, c.shape, c.size*mib, fmt.Sprint(256_000_000/1024), event.RequestInvalid)
-		fmt.Printf("%-18s %4d MiB %6d ms  %.2f x %4d MB\n", c.name, c.size, took.Milliseconds(), float64(took)/float64(atLimit), peak)
+		fmt.Printf("%-18s %4d MiB %6d ms  %.2f x %4d MB\n",
+			c.name, c.size, took.Milliseconds(), float64(took)/float64(atLimit), peak)
 	}
 }
 
@@ -95,11 +97,13 @@ func measure(dir string, s shape, size int, capKiB string, want event.Reason) (t
 	var peaks []int
 	for range rounds {
 		state := kit.Must(os.MkdirTemp(dir, ""))
-		cmd := exec.Command("sh", "-c", `ulimit -d "$1" && exec "$0" check --state "$2"`, kit.Must(filepath.Abs(os.Args[1])), capKiB, state)
+		cmd := exec.Command("sh", "-c", `ulimit -d "$1" && exec "$0" check --state "$2"`,
+			kit.Must(filepath.Abs(os.Args[1])), capKiB, state)
 		cmd.Dir, cmd.Stderr = dir, os.Stderr
 		in, out := kit.Must(cmd.StdinPipe()), bufio.NewReader(kit.Must(cmd.StdoutPipe()))
 		kit.Must(0, cmd.Start())
-		exchange(in, out, shape{head: `{"id":0,"tool":"save","arguments":{"v":"`, part: prose, tail: `"}}`}, 100, event.OK)
+		exchange(in, out, shape{head: `{"id":0,"tool":"save","arguments":{"v":"`, part: prose, tail: `"}}`}, 100,
+			event.OK)
 		times, peaks = append(times, exchange(in, out, s, size, want)), append(peaks, kit.PeakMB(cmd))
 		kit.Must(0, in.Close())
 		_ = cmd.Wait() // a refusal makes it exit 1

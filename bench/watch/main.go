@@ -63,10 +63,12 @@ func main() {
 	}
 	each := time.Duration(*turns * *calls)
 	for i, name := range names {
-		fmt.Printf("%-13s %5d µs a decision, %4d µs of processor\n", name, (elapsed[i] / each).Microseconds(), (busy[i] / each).Microseconds())
+		fmt.Printf("%-13s %5d µs a decision, %4d µs of processor\n",
+			name, (elapsed[i] / each).Microseconds(), (busy[i] / each).Microseconds())
 	}
 	fmt.Printf("%+.1f%% in all, %+.1f%% in the median turn, %+.1f%% of processor\n",
-		100*(float64(elapsed[1])/float64(elapsed[0])-1), 100*(kit.Median(ratios)-1), 100*(float64(busy[1])/float64(busy[0])-1))
+		100*(float64(elapsed[1])/float64(elapsed[0])-1), 100*(kit.Median(ratios)-1),
+		100*(float64(busy[1])/float64(busy[0])-1))
 }
 
 // decide looks up and refunds orders, five to a session. Each is new, so the detectors store a memory for each.
@@ -76,8 +78,9 @@ func decide(ctx context.Context, g *gate.Instance, first int) {
 		all.Go(func() {
 			for n := first + caller; n < first+*calls; n += *callers {
 				e := &event.Event{
-					Type: event.Call, ID: event.StringID(fmt.Sprint(n)), Session: fmt.Sprint(n / 10), Caller: event.Caller{Agent: "support", User: fmt.Sprint("user-", n/10)},
-					Tool: "verify_order", Arguments: fmt.Appendf(nil, `{"order_id":"%d"}`, n/2),
+					Type: event.Call, ID: event.StringID(fmt.Sprint(n)), Session: fmt.Sprint(n / 10),
+					Caller: event.Caller{Agent: "support", User: fmt.Sprint("user-", n/10)},
+					Tool:   "verify_order", Arguments: fmt.Appendf(nil, `{"order_id":"%d"}`, n/2),
 				}
 				if n%2 == 1 {
 					e.Tool, e.Arguments = "issue_refund", fmt.Appendf(nil, `{"order_id":"%d","amount":20}`, n/2)

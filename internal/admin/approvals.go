@@ -21,7 +21,9 @@ func (o Operator) Approvals(ctx context.Context, all bool) ([]approval.Request, 
 }
 
 // Waiting returns chosen requests that wait for an answer, soonest to expire first.
-func (o Operator) Waiting(ctx context.Context, s store.Search, chosen func(*approval.Request) bool) (store.Page[approval.Request], error) {
+func (o Operator) Waiting(
+	ctx context.Context, s store.Search, chosen func(*approval.Request) bool,
+) (store.Page[approval.Request], error) {
 	return approval.Waiting(o.store.View(ctx), s, chosen)
 }
 
@@ -31,7 +33,9 @@ func (o Operator) CountWaiting(ctx context.Context, most int) (int, error) {
 }
 
 // Answer answers a request as an administrator, for every one of its asks.
-func (o Operator) Answer(ctx context.Context, id string, answer approval.Status, note string) (approval.Request, error) {
+func (o Operator) Answer(
+	ctx context.Context, id string, answer approval.Status, note string,
+) (approval.Request, error) {
 	return o.AnswerWith(ctx, id, approval.Answer{Status: answer, Note: note})
 }
 
@@ -60,7 +64,9 @@ func (o Operator) asApprover() approval.Approver {
 }
 
 // AnswerAs answers a request as far as the approver may.
-func (o Operator) AnswerAs(ctx context.Context, p approval.Approver, id string, answer approval.Answer) (approval.Request, error) {
+func (o Operator) AnswerAs(
+	ctx context.Context, p approval.Approver, id string, answer approval.Answer,
+) (approval.Request, error) {
 	a, record, err := p.Answer(ctx, o.store, id, answer)
 	if err != nil {
 		return a, err

@@ -19,7 +19,9 @@ import (
 const chargeBatch = 500
 
 // eachOfType visits a range of records. It does not open those of other types, which would take long.
-func eachOfType(ctx context.Context, state store.View, after, last int64, kind string, visit func(*ledger.Record) error) error {
+func eachOfType(
+	ctx context.Context, state store.View, after, last int64, kind string, visit func(*ledger.Record) error,
+) error {
 	mark := []byte(`"type":"` + kind + `"`)
 	return ledger.EachStored(ctx, state, after, func(stored store.Record) error {
 		if stored.Number > last {
@@ -46,14 +48,16 @@ func (o Operator) eachRan(ctx context.Context, tool string, after, last int64, v
 		return err
 	}
 	return eachOfType(ctx, state, after, last, string(event.Call), func(r *ledger.Record) error {
-		if voided[r.Number] || r.IsErased || r.Decision != event.Allow && !r.DelegatedToHost || tool != "" && r.Tool != tool {
+		if voided[r.Number] || r.IsErased || r.Decision != event.Allow && !r.DelegatedToHost ||
+			tool != "" && r.Tool != tool {
 			return nil
 		}
 		return visit(r)
 	})
 }
 
-// lastBefore returns the last record that is older than a time. A pruned one counts as older, and a damaged one as newer.
+// lastBefore returns the last record that is older than a time.
+// A pruned one counts as older, and a damaged one as newer.
 func lastBefore(state store.View, t time.Time, last int64) int64 {
 	return int64(sort.Search(int(last), func(i int) bool {
 		stored, err := ledger.Stored(state, int64(i)+1)

@@ -60,7 +60,8 @@ func (o Operator) EraseBefore(ctx context.Context, before time.Time, note string
 	if err := errors.Join(err, session.EraseMemosBefore(ctx, o.store, before)); err != nil {
 		return e.done, err
 	}
-	if err := errors.Join(findings.EraseBefore(ctx, o.store, before), mark.EraseBefore(ctx, o.store, before)); err != nil {
+	if err := errors.Join(findings.EraseBefore(ctx, o.store, before),
+		mark.EraseBefore(ctx, o.store, before)); err != nil {
 		return e.done, err
 	}
 	err = e.eraseRecords(func(r *ledger.Record) bool {

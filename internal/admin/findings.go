@@ -109,7 +109,8 @@ func (o Operator) setStatus(ctx context.Context, id, status string) (f watch.Fin
 		if status != watch.Dismissed {
 			body.Text = f.Suggestion.YAML
 		}
-		return o.record(tx, ledger.Header{Type: status, Tool: f.Suggestion.Tool, Rule: f.Detector, About: f.Record}, body)
+		return o.record(tx, ledger.Header{Type: status, Tool: f.Suggestion.Tool, Rule: f.Detector, About: f.Record},
+			body)
 	})
 	return f, err
 }
@@ -124,7 +125,9 @@ func (o Operator) RaisedFinding(ctx context.Context, id string) (watch.Finding, 
 }
 
 // NewestFindings returns those with a status, or with any for "". It does not wait for the detectors.
-func (o Operator) NewestFindings(ctx context.Context, s store.Search, status string) (store.Page[watch.Finding], error) {
+func (o Operator) NewestFindings(
+	ctx context.Context, s store.Search, status string,
+) (store.Page[watch.Finding], error) {
 	return findings.Newest(o.store.View(ctx), s, status)
 }
 

@@ -27,6 +27,7 @@ func (o Operator) Release(ctx context.Context, c limit.Counter, record int64) er
 		if len(released) == 0 {
 			return cmp.Or[error](err, store.Refusal("there is no such charge on "+c.ID))
 		}
-		return o.record(tx, ledger.Header{Type: ledger.Released, Rule: c.Limit, About: record}, ledger.Body{Released: released})
+		return o.record(tx, ledger.Header{Type: ledger.Released, Rule: c.Limit, About: record},
+			ledger.Body{Released: released})
 	})
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/tollbar/tollbar/internal/state/store"
 )
 
-var errNoMark = store.Refusal("no such mark stands; give an ID from `tollbar marks list`, or a name with each part of its key")
+var errNoMark = store.Refusal("no such mark stands; give an ID from `tollbar marks list`, " +
+	"or a name with each part of its key")
 
 // Marks lists the marks that stand, oldest first.
 func (o Operator) Marks(ctx context.Context) ([]mark.Mark, error) {
@@ -18,7 +19,9 @@ func (o Operator) Marks(ctx context.Context) ([]mark.Mark, error) {
 }
 
 // ClearMark ends a mark, which is given by its ID, or by its name and its key.
-func (o Operator) ClearMark(ctx context.Context, idOrName string, key []any, note string) (cleared mark.Mark, err error) {
+func (o Operator) ClearMark(
+	ctx context.Context, idOrName string, key []any, note string,
+) (cleared mark.Mark, err error) {
 	digest, err := mark.Find(o.store.View(ctx), idOrName, key)
 	if err != nil {
 		return cleared, err

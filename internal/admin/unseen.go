@@ -29,7 +29,9 @@ func (o Operator) UnseenNames(ctx context.Context, f control.Freeze) (warnings [
 			return nil, err
 		}
 		if !isSeen {
-			warnings = append(warnings, fmt.Sprintf("no record has the %s %q; a name must match exactly, so check its spelling", n.kind, n.name))
+			warnings = append(warnings,
+				fmt.Sprintf("no record has the %s %q; a name must match exactly, so check its spelling",
+					n.kind, n.name))
 		}
 	}
 	return warnings, nil

@@ -26,9 +26,12 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string {
-	what := map[Resource]string{Slots: "the cores", Buffers: "the memory for bodies and answers", Working: "the working memory"}[r.Resource]
+	what := map[Resource]string{
+		Slots: "the cores", Buffers: "the memory for bodies and answers", Working: "the working memory",
+	}[r.Resource]
 	if r.IsOwn {
-		return fmt.Sprintf("this token's other requests held its share of %s for %v; send fewer at once, and try again", what, r.waited)
+		return fmt.Sprintf("this token's other requests held its share of %s for %v; send fewer at once, and try again",
+			what, r.waited)
 	}
 	return fmt.Sprintf("other tokens left too little of %s (--max-memory) for %v; try again", what, r.waited)
 }
@@ -45,7 +48,9 @@ func (j *job) refuse(resource Resource) *Refusal {
 		largest = max(largest, held(o))
 	}
 	isOwn := resource == Slots || held(j.owner) > limit/8 || held(j.owner) == largest
-	j.refusal = &Refusal{Resource: resource, IsOwn: isOwn, IsShared: !isOwn && taken-largest > limit/8, waited: p.limits.Queue}
+	j.refusal = &Refusal{
+		Resource: resource, IsOwn: isOwn, IsShared: !isOwn && taken-largest > limit/8, waited: p.limits.Queue,
+	}
 	p.onRefusal(j.refusal)
 	return j.refusal
 }

@@ -65,7 +65,9 @@ func (j *job) awaitTurn(ctx context.Context) {
 	p := j.pool
 	if j.granted == nil {
 		j.granted = make(chan struct{})
-		at, _ := slices.BinarySearchFunc(p.queue, j.age, func(other *job, age int64) int { return cmp.Compare(other.age, age) })
+		at, _ := slices.BinarySearchFunc(p.queue, j.age, func(other *job, age int64) int {
+			return cmp.Compare(other.age, age)
+		})
 		p.queue = slices.Insert(p.queue, at, j)
 	}
 	var timeUp <-chan time.Time

@@ -25,7 +25,8 @@ type entry[V any] struct {
 // New returns a cache of at most so many values, whose sizes add up to at most so many bytes.
 func New[K comparable, V any](maxCount, maxBytes int, sizeOf func(V) int) *Cache[K, V] {
 	c := &Cache[K, V]{sizeOf: sizeOf, maxBytes: maxBytes}
-	c.entries, _ = simplelru.NewLRU(maxCount, func(_ K, e entry[V]) { c.bytes -= e.bytes }) // it fails only for a count of 0
+	// This fails only for a count of 0.
+	c.entries, _ = simplelru.NewLRU(maxCount, func(_ K, e entry[V]) { c.bytes -= e.bytes })
 	return c
 }
 

@@ -34,14 +34,17 @@ func (d localApprovals) Approval(ctx context.Context, id string, exact bool) (ap
 
 func (a *app) approvalsCommand() *cobra.Command {
 	var all, remembered bool
-	list := a.withApprovals(&cobra.Command{Use: "list", Short: "Show the calls that wait for a person", Args: takes(0, 0)},
+	list := a.withApprovals(&cobra.Command{
+		Use: "list", Short: "Show the calls that wait for a person", Args: takes(0, 0),
+	},
 		func(d approvalService, op operation) error {
 			if remembered {
 				return a.listRemembered(d, op)
 			}
 			return a.listApprovals(d, op, all)
 		})
-	list.Flags().BoolVar(&remembered, "remembered", false, "show the approvals that hold for later calls, in place of requests")
+	list.Flags().BoolVar(&remembered, "remembered", false,
+		"show the approvals that hold for later calls, in place of requests")
 	list.Flags().BoolVar(&all, "all", false, "also show answered, used and expired requests")
 	return group("approvals", "See and answer requests for approval",
 		`On the state itself, these commands act as an administrator, and each --as name counts as one
@@ -49,7 +52,8 @@ approver. With --server, they go through the API, with the rights of the token. 
 docs/approvals.md.`,
 		list, a.showApprovalCommand(),
 		a.answerCommand("approve ID", "Allow that exact call: once, unless you give --remember", approval.Approved),
-		a.answerCommand("deny ID", "Refuse that exact call, until the request expires", approval.Denied), a.forgetCommand())
+		a.answerCommand("deny ID", "Refuse that exact call, until the request expires", approval.Denied),
+		a.forgetCommand())
 }
 
 func (a *app) withApprovals(cmd *cobra.Command, run func(approvalService, operation) error) *cobra.Command {
@@ -140,18 +144,20 @@ func requestID(op operation) string { return strings.ToLower(strings.TrimSpace(o
 
 func (a *app) showApprovalCommand() *cobra.Command {
 	var exact bool
-	cmd := a.withApprovals(&cobra.Command{Use: "show ID", Short: "Show one request", Args: takes(1, 1)}, func(d approvalService, op operation) error {
-		return a.reportApproval(d.Approval(op.ctx, requestID(op), exact))
-	})
+	cmd := a.withApprovals(&cobra.Command{Use: "show ID", Short: "Show one request", Args: takes(1, 1)},
+		func(d approvalService, op operation) error {
+			return a.reportApproval(d.Approval(op.ctx, requestID(op), exact))
+		})
 	cmd.Flags().BoolVar(&exact, "exact", false, "show an open request with its secrets unmasked, and record that")
 	return withAsFlag(cmd)
 }
 
 func (a *app) answerCommand(use, short string, status approval.Status) *cobra.Command {
 	answer := approval.Answer{Status: status}
-	cmd := a.withApprovals(&cobra.Command{Use: use, Short: short, Args: takes(1, 1)}, func(d approvalService, op operation) error {
-		return a.reportApproval(d.AnswerWith(op.ctx, requestID(op), answer))
-	})
+	cmd := a.withApprovals(&cobra.Command{Use: use, Short: short, Args: takes(1, 1)},
+		func(d approvalService, op operation) error {
+			return a.reportApproval(d.AnswerWith(op.ctx, requestID(op), answer))
+		})
 	cmd.Flags().StringVar(&answer.Note, "note", "", "a `TEXT` for the record; after a deny, the model sees it too")
 	if status == approval.Approved {
 		cmd.Flags().Var(termFlag{&answer.Remember}, "remember",

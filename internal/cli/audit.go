@@ -30,13 +30,15 @@ type auditRun struct {
 func (a *app) auditCommand() *cobra.Command {
 	r := &auditRun{app: a, reported: map[string]map[audit.Finding]bool{}}
 	cmd := &cobra.Command{
-		Use:     "audit --database DATABASE",
-		Short:   "Name each row that is altered, unsigned, copied or missing",
-		Example: "  tollbar permit audit --database shop.db\n  tollbar permit audit --database '${SHOP_URL}' --every 5m --json",
-		Args:    takes(0, 0),
+		Use:   "audit --database DATABASE",
+		Short: "Name each row that is altered, unsigned, copied or missing",
+		Example: "  tollbar permit audit --database shop.db\n" +
+			"  tollbar permit audit --database '${SHOP_URL}' --every 5m --json",
+		Args: takes(0, 0),
 	}
 	cmd.Flags().StringVar(&r.database, "database", "", "the `DATABASE`: a postgres:// URL, or a SQLite file")
-	cmd.Flags().StringArrayVar(&r.tables, "table", nil, "the `TABLE` to scan (repeatable; default: each that the policy names)")
+	cmd.Flags().StringArrayVar(&r.tables, "table", nil,
+		"the `TABLE` to scan (repeatable; default: each that the policy names)")
 	cmd.Flags().DurationVar(&r.every, "every", 0, "scan again at this `INTERVAL`, and print only what is new")
 	return a.inspecting(cmd, func(op operation) error {
 		if r.database == "" || r.every < 0 {
@@ -103,7 +105,8 @@ func (r *auditRun) scan(ctx context.Context) (failures error) {
 		}
 		r.reported[table] = now
 		if before == nil && report.Unread > 0 {
-			r.warnf("tollbar: warning: in %s, only the permits of %s were checked, since their records' archives are not here",
+			r.warnf("tollbar: warning: in %s, only the permits of %s were checked, "+
+				"since their records' archives are not here",
 				table, count(report.Unread, "row"))
 		}
 		if !r.json && (before == nil || !maps.Equal(before, now)) {

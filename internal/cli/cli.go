@@ -56,7 +56,10 @@ type app struct {
 
 // Main runs a command line, and returns its exit code.
 func Main(args []string) int {
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, log: screen.MaskedLog(slog.NewTextHandler(os.Stderr, nil))}
+	a := &app{
+		stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr,
+		log: screen.MaskedLog(slog.NewTextHandler(os.Stderr, nil)),
+	}
 	a.settings = setup.Apply(postgres.Enable(), pkcs11.Enable(), gcpkms.Enable())
 	a.settings.Gate.Log = a.log
 	a.logFormat = textLog
@@ -127,7 +130,8 @@ is well, 1 if something was not allowed or failed, and 2 if the command could no
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.policyFile, "policy", defaultPolicy, "the policy `FILE`")
 	a.policyFlag = flags.Lookup("policy")
-	flags.StringVar(&a.settings.Policy.Definitions, "definitions", "", "a `FILE` of pinned tools, in place of the policy's")
+	flags.StringVar(&a.settings.Policy.Definitions, "definitions", "",
+		"a `FILE` of pinned tools, in place of the policy's")
 	flags.StringVar(&a.settings.Gate.State, "state", "",
 		"the state's `DIR` on a local disk, a postgres:// URL, or \"memory\" (default: chosen by the policy's name)")
 	flags.StringVar(&a.settings.Gate.KeyDir, "key-dir", "",
@@ -141,11 +145,13 @@ is well, 1 if something was not allowed or failed, and 2 if the command could no
 func (a *app) root() *cobra.Command {
 	root := a.bareRoot()
 	root.AddCommand(
-		a.demoCommand(), a.initCommand(), a.pinCommand(), a.lintCommand(), a.testCommand(), a.checkCommand(), a.replayCommand(),
+		a.demoCommand(), a.initCommand(), a.pinCommand(), a.lintCommand(), a.testCommand(), a.checkCommand(),
+		a.replayCommand(),
 		a.explainCommand(),
 		a.mcpCommand(), a.loginCommand(), a.logoutCommand(), a.hookCommand(), a.approvalsCommand(), a.limitsCommand(),
 		a.marksCommand(), a.findingsCommand(), a.ledgerCommand(), a.reportCommand(), a.keysCommand(), a.permitCommand(),
-		a.serveCommand(), a.tokensCommand(), a.freezeCommand(), a.unfreezeCommand(), a.stateCommand(), a.doctorCommand(),
+		a.serveCommand(), a.tokensCommand(), a.freezeCommand(), a.unfreezeCommand(), a.stateCommand(),
+		a.doctorCommand(),
 		a.learnCommand(), a.runCommand(), a.sandboxCommand(), a.schemaCommand(), a.versionCommand(),
 	)
 	return root

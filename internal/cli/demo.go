@@ -45,7 +45,9 @@ demo needs no API key and no network, and works in a temporary folder that it re
 
 func (s *serveRun) inviteToConsole(ctx context.Context, g *gate.Instance, address string) error {
 	state := g.State().Store
-	manager := &identity.Token{User: "manager", Grants: []string{"manager"}, Roles: []identity.Role{identity.Admin, identity.Approver}}
+	manager := &identity.Token{
+		User: "manager", Grants: []string{"manager"}, Roles: []identity.Role{identity.Admin, identity.Approver},
+	}
 	token, err := identity.CreateToken(ctx, state, manager, 24*time.Hour, "the demo")
 	if err != nil {
 		return err

@@ -98,7 +98,8 @@ func (c *doctorRun) checkPolicy() *policy.Policy {
 	if err == nil {
 		err = g.Close()
 	}
-	c.note("variables", errors.Join(err, noDestination, cmp.Or(noWebhook, noSlack), noModel, noServer), "each one that the policy names is set")
+	c.note("variables", errors.Join(err, noDestination, cmp.Or(noWebhook, noSlack), noModel, noServer),
+		"each one that the policy names is set")
 	for _, s := range servers {
 		c.checkServer(s)
 	}
@@ -142,12 +143,14 @@ func (c *doctorRun) checkState(p *policy.Policy) {
 	if !c.note("state", err, "%s can be written", store.Describe(location)) {
 		return
 	}
-	if info, err := os.Stat(filepath.Join(location, store.FileName)); err == nil && info.Mode().Perm()&0o007 != 0 && runtime.GOOS != "windows" {
+	if info, err := os.Stat(filepath.Join(location, store.FileName)); err == nil && info.Mode().Perm()&0o007 != 0 &&
+		runtime.GOOS != "windows" {
 		c.warn("state", "every user has access to it; run chmod -R go= on %s", location)
 	}
 	state := ring.Store.View(c.ctx)
 	if skew := time.Until(state.Now()).Abs(); skew > 5*time.Second {
-		c.warn("clock", "this machine and the database are %v apart, so permits may expire early or late; run NTP on both", skew.Round(time.Second))
+		c.warn("clock", "this machine and the database are %v apart, so permits may expire early or late; "+
+			"run NTP on both", skew.Round(time.Second))
 	}
 	if frozen, _ := control.Freezes(state); len(frozen) > 0 {
 		c.warn("freezes", "%s in force; `tollbar freeze --list` shows them", count(len(frozen), "freeze"))
@@ -165,7 +168,8 @@ func (c *doctorRun) checkState(p *policy.Policy) {
 		to, _ := c.destinations() // checkPolicy has said what is wrong with those
 		err = ledger.CheckCopies(state, to)
 	}
-	c.note("ledger", err, "it agrees with its checkpoint of %s; `tollbar ledger verify` checks each", count(latest.Size, "record"))
+	c.note("ledger", err, "it agrees with its checkpoint of %s; `tollbar ledger verify` checks each",
+		count(latest.Size, "record"))
 }
 
 func (c *doctorRun) checkKeys(ring *keys.Ring) {

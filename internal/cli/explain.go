@@ -54,7 +54,8 @@ RECORD is the number of a record in the ledger, or the id of a request for appro
 	flags := cmd.Flags()
 	flags.StringVar(&f.line, "shell", "", "judge a shell `LINE`, as a coding agent's hook would")
 	flags.StringVar(&f.tool, "tool", "", "with --shell, the `NAME` of the shell tool (default: the policy's)")
-	flags.StringVar(&f.host, "host", "", "judge the call as behind the hook of this `HOST` (default with --shell: "+defaultShellHost+")")
+	flags.StringVar(&f.host, "host", "",
+		"judge the call as behind the hook of this `HOST` (default with --shell: "+defaultShellHost+")")
 	flags.StringVar(&f.cwd, "cwd", "", "the call's working `DIR` (default behind a hook: this one)")
 	flags.StringVar(&f.prompt, "prompt", "", "what the user said before the call, as `TEXT`")
 	flags.BoolVar(&f.live, "live", false,
@@ -81,7 +82,8 @@ func (f explainFlags) check(cmd *cobra.Command, args []string) string {
 		return ""
 	}
 	if number, id := recordIn(args[0]); number <= 0 && id == "" {
-		return fmt.Sprintf("%.80q is no record's number and no approval's id; a tool needs its arguments after it, if only '{}'", args[0])
+		return fmt.Sprintf("%.80q is no record's number and no approval's id; "+
+			"a tool needs its arguments after it, if only '{}'", args[0])
 	}
 	for _, name := range []string{"agent", "user", "grant", "session", "host", "cwd", "prompt", "live"} {
 		if cmd.Flags().Changed(name) {
@@ -134,7 +136,9 @@ func (a *app) explain(ctx context.Context, f explainFlags, args []string) error 
 	return nil
 }
 
-func (a *app) explainRecord(ctx context.Context, x *explain.Explainer, p *policy.Policy, argument string) (*explain.Explanation, error) {
+func (a *app) explainRecord(
+	ctx context.Context, x *explain.Explainer, p *policy.Policy, argument string,
+) (*explain.Explanation, error) {
 	location, err := store.Locate(a.settings.Gate.State, p.Name)
 	if err != nil {
 		return nil, err
@@ -149,9 +153,13 @@ func (a *app) explainRecord(ctx context.Context, x *explain.Explainer, p *policy
 	return x.Record(ctx, number)
 }
 
-func (a *app) explainCall(ctx context.Context, x *explain.Explainer, p *policy.Policy, f explainFlags, args []string) (_ *explain.Explanation, err error) {
+func (a *app) explainCall(
+	ctx context.Context, x *explain.Explainer, p *policy.Policy, f explainFlags, args []string,
+) (_ *explain.Explanation, err error) {
 	defaults := a.decoder(p)
-	call := event.Event{Type: event.Call, Caller: defaults.Caller, Session: defaults.Session, Host: event.Host{Hook: f.host}}
+	call := event.Event{
+		Type: event.Call, Caller: defaults.Caller, Session: defaults.Session, Host: event.Host{Hook: f.host},
+	}
 	if f.isShell {
 		call.Host.Hook = cmp.Or(f.host, defaultShellHost)
 	}
@@ -167,7 +175,8 @@ func (a *app) explainCall(ctx context.Context, x *explain.Explainer, p *policy.P
 		}
 	}
 	if f.prompt != "" {
-		if err := x.Assume(ctx, &event.Event{Type: event.Prompt, Caller: call.Caller, Session: call.Session, Text: f.prompt}); err != nil {
+		if err := x.Assume(ctx,
+			&event.Event{Type: event.Prompt, Caller: call.Caller, Session: call.Session, Text: f.prompt}); err != nil {
 			return nil, err
 		}
 	}

@@ -16,33 +16,41 @@ import (
 
 func (a *app) findingsCommand() *cobra.Command {
 	var all bool
-	list := a.inspecting(&cobra.Command{Use: "list", Short: "Show the findings that are open or applied", Args: takes(0, 0)},
+	list := a.inspecting(&cobra.Command{
+		Use: "list", Short: "Show the findings that are open or applied", Args: takes(0, 0),
+	},
 		func(op operation) error { return a.listFindings(op, all) })
 	list.Flags().BoolVar(&all, "all", false, "show those that were dismissed too")
-	show := a.inspecting(&cobra.Command{Use: "show ID", Short: "Show a finding, its suggestion, and what that would have changed", Args: takes(1, 1)}, a.showFinding)
-	change := func(use, short, done string, act func(admin.Operator, context.Context, string) (watch.Finding, error)) *cobra.Command {
-		return withAsFlag(a.inspecting(&cobra.Command{Use: use, Short: short, Args: takes(1, 1)}, func(op operation) error {
-			f, err := act(op.Operator, op.ctx, op.args[0])
-			if err != nil {
-				return err
-			} else if a.json {
-				return a.printJSON(f)
-			}
-			a.printf("%s %s", f.ID, done)
-			if f.Status == watch.Applied {
-				a.printSuggestion(f.Suggestion)
-			}
-			if f.Holds {
-				a.warnf("note: it still holds a session; `tollbar findings dismiss %s` lets that go on", f.ID)
-			}
-			return nil
-		}))
+	show := a.inspecting(&cobra.Command{
+		Use: "show ID", Short: "Show a finding, its suggestion, and what that would have changed", Args: takes(1, 1),
+	}, a.showFinding)
+	change := func(
+		use, short, done string, act func(admin.Operator, context.Context, string) (watch.Finding, error),
+	) *cobra.Command {
+		return withAsFlag(a.inspecting(&cobra.Command{Use: use, Short: short, Args: takes(1, 1)},
+			func(op operation) error {
+				f, err := act(op.Operator, op.ctx, op.args[0])
+				if err != nil {
+					return err
+				} else if a.json {
+					return a.printJSON(f)
+				}
+				a.printf("%s %s", f.ID, done)
+				if f.Status == watch.Applied {
+					a.printSuggestion(f.Suggestion)
+				}
+				if f.Holds {
+					a.warnf("note: it still holds a session; `tollbar findings dismiss %s` lets that go on", f.ID)
+				}
+				return nil
+			}))
 	}
 	return group("findings", "See anomalies, and apply the rules that they suggest",
 		`A finding reports unusual behaviour, such as one write repeated many times. See
 docs/findings.md.`,
 		list, show,
-		change("apply ID", "Put a finding's suggestion in force on every gate", "is in force. To keep it for good, move this into the policy and then revert it.", admin.Operator.Apply),
+		change("apply ID", "Put a finding's suggestion in force on every gate",
+			"is in force. To keep it for good, move this into the policy and then revert it.", admin.Operator.Apply),
 		change("revert ID", "Take an applied suggestion back", "is no longer in force.", admin.Operator.Revert),
 		change("dismiss ID", "Close a finding, and let its sessions go on", "is dismissed.", admin.Operator.Dismiss))
 }
@@ -83,7 +91,8 @@ func (a *app) showFinding(op operation) error {
 	})
 	a.printSuggestion(f.Suggestion)
 	a.printf("")
-	a.printf("Since record %d, that would have stopped %d of the %s that ran.", preview.Since, preview.Stopped, count(preview.Ran, "call"))
+	a.printf("Since record %d, that would have stopped %d of the %s that ran.",
+		preview.Since, preview.Stopped, count(preview.Ran, "call"))
 	return err
 }
 

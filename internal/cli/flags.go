@@ -79,8 +79,8 @@ func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
 
 const typedOnly = "typed only"
 
-// withoutVariables keeps flags from being set by their variables. It is for those that say whom to act on: TOLLBAR_USER,
-// set for the sake of another command, must not choose whom to erase or freeze.
+// withoutVariables keeps flags from being set by their variables. It is for those that say whom to act on:
+// TOLLBAR_USER, set for the sake of another command, must not choose whom to erase or freeze.
 func withoutVariables(cmd *cobra.Command, names ...string) *cobra.Command {
 	for _, name := range names {
 		cmd.Flags().Lookup(name).Annotations = map[string][]string{typedOnly: {}}

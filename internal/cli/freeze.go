@@ -13,13 +13,16 @@ import (
 
 func (a *app) freezeCommand() *cobra.Command {
 	var list bool
-	cmd := a.freezing(&cobra.Command{Use: "freeze --agent NAME | --user ID", Short: "Stop an agent or a user at once"}, true, &list)
+	cmd := a.freezing(&cobra.Command{Use: "freeze --agent NAME | --user ID", Short: "Stop an agent or a user at once"},
+		true, &list)
 	cmd.Flags().BoolVar(&list, "list", false, "show who is frozen, and change nothing")
 	return cmd
 }
 
 func (a *app) unfreezeCommand() *cobra.Command {
-	return a.freezing(&cobra.Command{Use: "unfreeze --agent NAME | --user ID", Short: "Let a frozen agent or user go on"}, false, new(bool))
+	return a.freezing(&cobra.Command{
+		Use: "unfreeze --agent NAME | --user ID", Short: "Let a frozen agent or user go on",
+	}, false, new(bool))
 }
 
 func (a *app) freezing(cmd *cobra.Command, frozen bool, list *bool) *cobra.Command {
@@ -45,9 +48,11 @@ func (a *app) freezing(cmd *cobra.Command, frozen bool, list *bool) *cobra.Comma
 		if a.json {
 			return a.printJSON(changed)
 		}
-		a.printf("%s %s in %s.", map[bool]string{true: "Froze", false: "Unfroze"}[frozen], subjectOf(changed), op.location)
+		a.printf("%s %s in %s.", map[bool]string{true: "Froze", false: "Unfroze"}[frozen],
+			subjectOf(changed), op.location)
 		if op.isNew {
-			a.warnf("tollbar: warning: there was no state there, so no running gate is stopped; check --state or --policy")
+			a.warnf("tollbar: warning: there was no state there, so no running gate is stopped; " +
+				"check --state or --policy")
 		}
 		return nil
 	})

@@ -26,7 +26,9 @@ The exit code is 1 if any event was not allowed. See docs/events.md.`,
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withGate(cmd.Context(), func(g *gate.Instance) error {
-				checker := lines.Checker{Gate: g.Gate, Decoder: a.decoder(g.Policy), Concurrent: concurrent, Wait: a.wait}
+				checker := lines.Checker{
+					Gate: g.Gate, Decoder: a.decoder(g.Policy), Concurrent: concurrent, Wait: a.wait,
+				}
 				allAllowed, err := checker.Run(cmd.Context(), a.stdin, a.stdout)
 				if err == nil && !allAllowed {
 					return errNo
@@ -90,7 +92,8 @@ func (a *app) serversToGuard(p *policy.Policy, command, only []string) ([]policy
 	}
 	servers, err := a.servers(p, command)
 	if err == nil && servers == nil && p.SandboxTools() == nil {
-		err = fmt.Errorf("give the server's command after --, as in: tollbar mcp %s\nor give --url, or put `servers` in the policy", serverExample)
+		err = fmt.Errorf("give the server's command after --, as in: tollbar mcp %s\n"+
+			"or give --url, or put `servers` in the policy", serverExample)
 	}
 	return servers, err
 }

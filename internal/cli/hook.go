@@ -75,7 +75,8 @@ func (h *hookRun) run(ctx context.Context, host string) error {
 	data, err := h.readEvent(ctx)
 	socket := os.Getenv(client.Variable)
 	opened := make(chan *gate.Instance, 1)
-	_, _ = h.stdout.Write(hook.InTime(ctx, host, data, func(ctx context.Context) ([]byte, error) { // a host that has gone runs nothing
+	// A host that has gone runs nothing.
+	_, _ = h.stdout.Write(hook.InTime(ctx, host, data, func(ctx context.Context) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		} else if socket != "" {
@@ -100,7 +101,8 @@ func (a *app) readEvent(ctx context.Context) ([]byte, error) {
 		input = bytes.NewReader(early.Failed.Event)
 	}
 	data, err := deadline.Run(ctx, func() ([]byte, error) {
-		data, _ := io.ReadAll(io.LimitReader(textfile.Decode(input), early.MaxEvent+1)) // a part of an event is refused as such
+		// A part of an event is refused as such.
+		data, _ := io.ReadAll(io.LimitReader(textfile.Decode(input), early.MaxEvent+1))
 		return data, nil
 	})
 	if err != nil {
@@ -141,7 +143,9 @@ func (h *hookRun) decide(ctx context.Context, host string, data []byte, opened c
 
 // hookHandler returns what answers a host for the caller of the flags.
 func (a *app) hookHandler(g *gate.Instance, host string) hook.Handler {
-	handler := hook.Handler{Gate: g.Gate, Host: host, Caller: a.caller, Session: a.session, HostIsAgent: a.caller.Agent == ""}
+	handler := hook.Handler{
+		Gate: g.Gate, Host: host, Caller: a.caller, Session: a.session, HostIsAgent: a.caller.Agent == "",
+	}
 	handler.Caller.Grants = a.grants()
 	if !store.IsPostgres(g.Location) {
 		handler.ApproveFlag = hook.Flag("state", g.Location)
@@ -149,8 +153,8 @@ func (a *app) hookHandler(g *gate.Instance, host string) hook.Handler {
 	return handler
 }
 
-// closeInTime closes the gate, unless ctx ends first. A host drops the answer of a hook that exits late, and some that of
-// one that crashes. The decision is already durable, and the next process does what is left.
+// closeInTime closes the gate, unless ctx ends first. A host drops the answer of a hook that exits late, and some that
+// of one that crashes. The decision is already durable, and the next process does what is left.
 func (h *hookRun) closeInTime(ctx context.Context, g *gate.Instance) {
 	store.LeaveShortLog(g.State().Store)
 	_, err := deadline.Run(ctx, func() (any, error) { return nil, g.Close() })
@@ -175,8 +179,8 @@ func hookOf(args []string) (host string, isHook bool) {
 	return "", true
 }
 
-// refuseHook prints a refusal for a hook's command line that failed, and reports whether the host is known. If not, exit
-// code 2 stops the most hosts.
+// refuseHook prints a refusal for a hook's command line that failed, and reports whether the host is known. If not,
+// exit code 2 stops the most hosts.
 func (a *app) refuseHook(host string, cause error) bool {
 	if host == "" && isTerminal(a.stdin) {
 		return false

@@ -55,7 +55,8 @@ func (in *installRun) command(name, short string, run func(*cobra.Command) error
 			return run(cmd)
 		},
 	}
-	cmd.Flags().BoolVar(&in.global, "global", false, "change your own settings, for every project (default: those of this folder)")
+	cmd.Flags().BoolVar(&in.global, "global", false,
+		"change your own settings, for every project (default: those of this folder)")
 	cmd.Flags().BoolVar(&in.dryRun, "dry-run", false, "only show the change")
 	return withoutVariables(in.withFlags(cmd), "global", "dry-run")
 }
@@ -92,7 +93,8 @@ func (in *installRun) install(cmd *cobra.Command) error {
 		in.printf("The gate answered a test event. %s", in.host.Remaining)
 	}
 	if in.server != "" && in.tokenFile == "" {
-		in.printf("The token is not in the settings: start %s with TOLLBAR_TOKEN set, or install with --token-file.", in.host.Name)
+		in.printf("The token is not in the settings: start %s with TOLLBAR_TOKEN set, or install with --token-file.",
+			in.host.Name)
 	}
 	off := in.file.Switches()
 	warnings := slices.Concat(off, in.file.Doubts())
@@ -121,7 +123,8 @@ func (in *installRun) installStandIn(command hostconfig.Command) error {
 		err = standIn.Install(command)
 	}
 	if err == nil {
-		err = in.write(standIn, "Added a stand-in to %s. It runs only in this project, and guards "+in.host.SkippingStart+".")
+		err = in.write(standIn,
+			"Added a stand-in to %s. It runs only in this project, and guards "+in.host.SkippingStart+".")
 	}
 	if err != nil {
 		return fmt.Errorf("%w\nso %s would skip the hook; mend that, and run this again", err, in.host.SkippingStart)
@@ -133,7 +136,8 @@ func (in *installRun) trust() error {
 	changed, err := in.file.Trust(in.dryRun)
 	switch {
 	case err != nil:
-		return fmt.Errorf("%w\nso the hook is not trusted, and %s skips it; mend that and run this again, or trust it in /hooks", err, in.host.Name)
+		return fmt.Errorf("%w\nso the hook is not trusted, and %s skips it; "+
+			"mend that and run this again, or trust it in /hooks", err, in.host.Name)
 	case changed != "" && in.dryRun:
 		in.printf("It would trust the hook in %s.", changed)
 	case changed != "":
@@ -207,7 +211,8 @@ func (in *installRun) hookLine(cmd *cobra.Command) (c hostconfig.Command, err er
 		return c, err
 	}
 	for name, path := range map[string]string{
-		"policy": in.policyFile, "definitions": in.settings.Policy.Definitions, "key-dir": in.settings.Gate.KeyDir, "token-file": in.tokenFile,
+		"policy": in.policyFile, "definitions": in.settings.Policy.Definitions, "key-dir": in.settings.Gate.KeyDir,
+		"token-file": in.tokenFile,
 	} {
 		if path == "" {
 			continue
@@ -227,14 +232,16 @@ func (in *installRun) localFlags(flags map[string]string) error {
 	}
 	p, err := in.loadPolicy()
 	if err != nil {
-		return fmt.Errorf("%w\nthe hook would refuse every call, so it is not installed; `tollbar init --preset coding` writes a policy", err)
+		return fmt.Errorf("%w\nthe hook would refuse every call, so it is not installed; "+
+			"`tollbar init --preset coding` writes a policy", err)
 	}
 	state, err := store.Locate(in.settings.Gate.State, p.Name)
 	switch {
 	case err != nil:
 		return err
 	case state == store.InMemory:
-		return errors.New("each event is a process of its own, so a state in memory would forget every limit and approval; give --state a folder")
+		return errors.New("each event is a process of its own, " +
+			"so a state in memory would forget every limit and approval; give --state a folder")
 	case store.IsPostgres(state) && hasPassword(state):
 		return errors.New("a settings file is no place for a password; take it out of --state, and put it in ~/.pgpass")
 	}
@@ -257,14 +264,16 @@ func hasPassword(database string) bool {
 	}
 	_, has := u.User.Password()
 	query, _ := url.QueryUnescape(u.RawQuery)
-	return has || strings.Contains(strings.ToLower(query), "password") || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@")
+	return has || strings.Contains(strings.ToLower(query), "password") ||
+		strings.Contains(u.Path+u.RawQuery+u.Fragment, "@")
 }
 
 func (in *installRun) checkRemoteFlags(cmd *cobra.Command) error {
 	if !isHTTPURL(in.server) {
 		return errors.New("give --server as an http:// or https:// URL")
 	} else if strings.ContainsAny(in.server, "@?#") {
-		return errors.New("a settings file is no place for a password or token; give --server a plain URL, and the token in --token-file")
+		return errors.New("a settings file is no place for a password or token; " +
+			"give --server a plain URL, and the token in --token-file")
 	}
 	for _, name := range []string{"agent", "user", "grant", "session"} {
 		if cmd.Flag(name).Changed {

@@ -40,7 +40,8 @@ With --preset, init writes a ready-made policy, which needs no server.`,
   tollbar init --preset coding`,
 		RunE: func(cmd *cobra.Command, server []string) error { return a.init(cmd.Context(), preset, server) },
 	}
-	cmd.Flags().StringVar(&preset, "preset", "", "write the ready-made policy `NAME`: "+strings.Join(starter.Presets(), ", "))
+	cmd.Flags().StringVar(&preset, "preset", "",
+		"write the ready-made policy `NAME`: "+strings.Join(starter.Presets(), ", "))
 	return a.withUserFlag(a.withClientFlags(a.withServerFlags(cmd)))
 }
 
@@ -59,7 +60,8 @@ func (a *app) init(ctx context.Context, preset string, server []string) error {
 		return err
 	}
 	if preset == codingPreset && hasTools {
-		return errors.New("the coding preset guards an agent's own tools through its hooks, so it takes no server and no definitions")
+		return errors.New("the coding preset guards an agent's own tools through its hooks, " +
+			"so it takes no server and no definitions")
 	}
 	dir, base := filepath.Split(a.policyFile)
 	absolute, err := filepath.Abs(a.policyFile)
@@ -122,7 +124,9 @@ func (a *app) init(ctx context.Context, preset string, server []string) error {
 // newStarter names a policy and the files beside it, by the policy's full path.
 func newStarter(policyFile string) starter.Starter {
 	dir, base := filepath.Dir(policyFile), filepath.Base(policyFile)
-	s := starter.Starter{Name: starter.UniqueName(dir), Policy: base, Definitions: "tools.json", Schema: "tollbar.schema.json"}
+	s := starter.Starter{
+		Name: starter.UniqueName(dir), Policy: base, Definitions: "tools.json", Schema: "tollbar.schema.json",
+	}
 	if base != defaultPolicy {
 		s.Definitions = strings.TrimSuffix(base, filepath.Ext(base)) + ".tools.json"
 	}
@@ -140,13 +144,16 @@ func (a *app) noteHidden(tools tooldef.Set) error {
 		return err
 	}
 	if hidden := slices.DeleteFunc(tools.Names(), p.Lists); len(hidden) > 0 {
-		a.warnf("note: the preset does not list these tools, so they are hidden and refused: %s", strings.Join(hidden, ", "))
+		a.warnf("note: the preset does not list these tools, so they are hidden and refused: %s",
+			strings.Join(hidden, ", "))
 	}
 	return nil
 }
 
 // findTools fills in the starter's tools, and returns the file that pins them if that is new.
-func (a *app) findTools(ctx context.Context, s *starter.Starter, dir string, server []string) (files []newFile, err error) {
+func (a *app) findTools(
+	ctx context.Context, s *starter.Starter, dir string, server []string,
+) (files []newFile, err error) {
 	given := a.settings.Policy.Definitions
 	if given != "" {
 		if s.Definitions, err = starter.PathFrom(dir, given); err != nil {
@@ -243,7 +250,8 @@ func (a *app) printSnippet(policyFile, state string, server []string) error {
 				return err
 			}
 		} else if err == nil && i > 0 {
-			a.warnf("note: a client will not start the server in this folder; if it needs %s from here, give its full path", arg)
+			a.warnf("note: a client will not start the server in this folder; "+
+				"if it needs %s from here, give its full path", arg)
 		}
 		args = append(args, arg)
 	}

@@ -47,7 +47,8 @@ func (a *app) withClientFlags(cmd *cobra.Command) *cobra.Command {
 		case !flags.Changed("client"):
 			return plain(cmd, server)
 		case len(server) > 0 || a.serverURL != "" || flags.Changed("preset") || a.settings.Policy.Definitions != "":
-			return errors.New("--client takes the servers from the settings, so it goes with no server, --url, --preset or --definitions")
+			return errors.New("--client takes the servers from the settings, so it goes with no server, --url, " +
+				"--preset or --definitions")
 		}
 		return c.run(cmd.Context())
 	}
@@ -94,7 +95,8 @@ func (c *clientRun) agree(question string) error {
 	case c.yes:
 		return nil
 	case !isTerminal(c.stdin):
-		c.warnf("Nothing was started or changed, since there is no terminal to ask on. To go ahead, run this again with --yes.")
+		c.warnf("Nothing was started or changed, since there is no terminal to ask on. " +
+			"To go ahead, run this again with --yes.")
 		return errNo
 	case !c.confirm(question):
 		c.warnf("Nothing was started or changed.")
@@ -107,10 +109,12 @@ func (c *clientRun) agree(question string) error {
 func (c *clientRun) findPolicy() (err error) {
 	if inUse := c.file.GateFlag("--policy"); inUse != "" {
 		if _, err := os.Stat(inUse); err != nil {
-			return fmt.Errorf("the gate's policy is gone (%w); put it back, or run this with --undo and then without", err)
+			return fmt.Errorf("the gate's policy is gone (%w); put it back, or run this with --undo and then without",
+				err)
 		}
 		if (c.policyFlag.Changed || c.policyFile != defaultPolicy) && !c.file.Uses(c.policyFile) {
-			return fmt.Errorf("the gate in these settings uses %s; leave out --policy, or first run this with --undo", inUse)
+			return fmt.Errorf("the gate in these settings uses %s; leave out --policy, or first run this with --undo",
+				inUse)
 		}
 		c.policyFile = inUse
 		c.settings.Gate.State = cmp.Or(c.file.GateFlag("--state"), c.settings.Gate.State)
@@ -179,7 +183,8 @@ func (c *clientRun) install() error {
 			return err
 		}
 	} else {
-		c.printf("A gate in %s is out of date: Tollbar has moved, or a project's copy of your servers differs.", c.file.Path)
+		c.printf("A gate in %s is out of date: Tollbar has moved, or a project's copy of your servers differs.",
+			c.file.Path)
 		if err := c.agree("Update it?"); err != nil {
 			return err
 		}
@@ -275,7 +280,8 @@ func (c *clientRun) reportLeft() (err error) {
 		err = errNo
 	}
 	if err != nil {
-		c.warnf("Those entries are as they were, and the client still uses them directly. Mend or remove them, and run this again.")
+		c.warnf("Those entries are as they were, and the client still uses them directly. " +
+			"Mend or remove them, and run this again.")
 	}
 	return err
 }
@@ -296,7 +302,8 @@ func (c *clientRun) restore() error {
 		c.printf("There is nothing to undo in %s.", c.file.Path)
 		return nil
 	}
-	c.printf("The gate will leave %s, and %s will be put back: %s", c.file.Path, count(len(restored), "server"), strings.Join(restored, ", "))
+	c.printf("The gate will leave %s, and %s will be put back: %s",
+		c.file.Path, count(len(restored), "server"), strings.Join(restored, ", "))
 	if err := c.agree("Go ahead?"); err != nil {
 		return err
 	}

@@ -87,7 +87,8 @@ func (c *clientRun) listToolsOf(
 		lines = append(lines, "it said: "+hint.Clip(line, 200))
 	}
 	if missing := s.Missing(); len(missing) > 0 {
-		lines = append(lines, "only its client knows some of its values; for this command, set "+strings.Join(missing, ", "))
+		lines = append(lines,
+			"only its client knows some of its values; for this command, set "+strings.Join(missing, ", "))
 	} else if s.IsRemote() {
 		lines = append(lines, "see that it is up, and that its `url` and `headers` are right")
 	}

@@ -57,7 +57,8 @@ func (c *clientRun) writePolicy(taken []*clientconfig.Server) error {
 	return c.create(dir, files, mode)
 }
 
-// extendPolicy adds the tools, and then their servers. A server that the policy has from an earlier run keeps its entry.
+// extendPolicy adds the tools, and then their servers.
+// A server that the policy has from an earlier run keeps its entry.
 func (c *clientRun) extendPolicy(taken []*clientconfig.Server, mode os.FileMode) error {
 	if info, err := os.Stat(c.existing.DefinitionsFile); err == nil && info.Mode().Perm()&0o044&^mode != 0 {
 		if err := os.Chmod(c.existing.DefinitionsFile, info.Mode().Perm()&mode); err != nil {
@@ -69,7 +70,9 @@ func (c *clientRun) extendPolicy(taken []*clientconfig.Server, mode os.FileMode)
 		return err
 	}
 	c.printExtension(done)
-	added := slices.DeleteFunc(slices.Clone(taken), func(s *clientconfig.Server) bool { return c.existing.AddressOf(s.Prefix) != "" })
+	added := slices.DeleteFunc(slices.Clone(taken), func(s *clientconfig.Server) bool {
+		return c.existing.AddressOf(s.Prefix) != ""
+	})
 	if len(added) == 0 {
 		return nil
 	}

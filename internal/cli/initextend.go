@@ -27,7 +27,8 @@ func (a *app) extend(ctx context.Context, s starter.Starter, server []string) er
 	given := a.settings.Policy.Definitions
 	isNamed := len(servers) > 0 && servers[0].Name == ""
 	if isNamed && slices.ContainsFunc(p.ServerNames(), func(name string) bool { return p.AddressOf(name) != "" }) {
-		const format = "%s has `servers`, whose tools carry a prefix; add this server there, and run `tollbar init` alone"
+		const format = "%s has `servers`, whose tools carry a prefix; " +
+			"add this server there, and run `tollbar init` alone"
 		return fmt.Errorf(format, a.policyFile)
 	}
 	switch {

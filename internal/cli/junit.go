@@ -36,7 +36,9 @@ func writeJUnit(path string, results []testResult, couldNotRun error) error {
 	for _, r := range results {
 		c := junitCase{Name: r.Name, Class: r.File}
 		if f := r.Failure; f != nil {
-			c.Failure = &junitProblem{fmt.Sprintf("%s:%d: %s", r.File, f.Line, f.Message), strings.Join(f.Details, "\n")}
+			c.Failure = &junitProblem{
+				fmt.Sprintf("%s:%d: %s", r.File, f.Line, f.Message), strings.Join(f.Details, "\n"),
+			}
 		}
 		suite.Cases = append(suite.Cases, c)
 	}
@@ -45,7 +47,8 @@ func writeJUnit(path string, results []testResult, couldNotRun error) error {
 	}
 	if couldNotRun != nil {
 		suite.Errors = 1
-		suite.Cases = append(suite.Cases, junitCase{Name: "load", Class: "tollbar", Error: &junitProblem{"could not run", couldNotRun.Error()}})
+		suite.Cases = append(suite.Cases,
+			junitCase{Name: "load", Class: "tollbar", Error: &junitProblem{"could not run", couldNotRun.Error()}})
 	}
 	suite.Tests = len(suite.Cases)
 	text, err := xml.MarshalIndent(struct {

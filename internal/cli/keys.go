@@ -12,21 +12,25 @@ import (
 	"github.com/tollbar/tollbar/internal/state/store"
 )
 
-const syncHint = "Tell the databases and services that check permits: `tollbar permit sql --keys-only`, `tollbar keys jwks`."
+const syncHint = "Tell the databases and services that check permits: " +
+	"`tollbar permit sql --keys-only`, `tollbar keys jwks`."
 
 func (a *app) keysCommand() *cobra.Command {
 	return group("keys", "Manage the keys that sign checkpoints and permits",
 		`Each agent has a key for its permits, and the ledger has one for its checkpoints. See
 docs/keys.md.`,
 		a.operating(&cobra.Command{Use: "list", Short: "Show every key", Args: takes(0, 0)}, a.listKeys),
-		a.newKeyCommand(&cobra.Command{Use: "add", Short: "Give a key to an agent or the ledger", Args: takes(0, 0)}, new(keys.Change), addKey),
+		a.newKeyCommand(&cobra.Command{Use: "add", Short: "Give a key to an agent or the ledger", Args: takes(0, 0)},
+			new(keys.Change), addKey),
 		a.rotateCommand(), a.revokeCommand(),
-		a.operating(&cobra.Command{Use: "jwks", Short: "Print the public keys that verify permits", Args: takes(0, 0)}, a.printJWKS))
+		a.operating(&cobra.Command{Use: "jwks", Short: "Print the public keys that verify permits", Args: takes(0, 0)},
+			a.printJWKS))
 }
 
 func (a *app) listKeys(op operation) error {
 	all, err := keys.List(op.view())
-	return keyTable.list(a, all, err, "There is no key in %s yet. A gate makes them on first use, and so does `tollbar keys add`.", op.location)
+	return keyTable.list(a, all, err,
+		"There is no key in %s yet. A gate makes them on first use, and so does `tollbar keys add`.", op.location)
 }
 
 var keyTable = table[keys.Key]{
@@ -36,11 +40,15 @@ var keyTable = table[keys.Key]{
 	},
 }
 
-func (a *app) newKeyCommand(cmd *cobra.Command, change *keys.Change, run func(operation, keys.Change) (*keys.Key, error)) *cobra.Command {
+func (a *app) newKeyCommand(
+	cmd *cobra.Command, change *keys.Change, run func(operation, keys.Change) (*keys.Key, error),
+) *cobra.Command {
 	flags := cmd.Flags()
-	flags.StringVar(&change.Owner.Agent, "agent", "", "the `NAME` of the agent whose permits it signs (default: the agent with no name)")
+	flags.StringVar(&change.Owner.Agent, "agent", "",
+		"the `NAME` of the agent whose permits it signs (default: the agent with no name)")
 	flags.BoolVar(&change.Owner.Ledger, "ledger", false, "the key signs the ledger's checkpoints")
-	flags.StringVar(&change.URI, "uri", "", "where the key is: a file:, pkcs11: or gcpkms:// `URI` (default: a new file in the state)")
+	flags.StringVar(&change.URI, "uri", "",
+		"where the key is: a file:, pkcs11: or gcpkms:// `URI` (default: a new file in the state)")
 	flags.BoolVar(&change.Generate, "generate", false, "make a new key at --uri, which must be a file: or pkcs11: URI")
 	return withAsFlag(a.operating(cmd, func(op operation) error {
 		change.Operator = op.Name
@@ -69,7 +77,8 @@ func addKey(op operation, change keys.Change) (*keys.Key, error) { return op.rin
 func (a *app) rotateCommand() *cobra.Command {
 	var change keys.Change
 	cmd := &cobra.Command{Use: "rotate [ID]", Short: "Replace a key; its signatures stay valid", Args: takes(0, 1)}
-	cmd.Flags().BoolVar(&change.OldLost, "old-key-lost", false, "replace the ledger's key although the old one cannot sign the hand-over")
+	cmd.Flags().BoolVar(&change.OldLost, "old-key-lost", false,
+		"replace the ledger's key although the old one cannot sign the hand-over")
 	return a.newKeyCommand(cmd, &change, a.rotateKey)
 }
 
@@ -105,7 +114,9 @@ func (a *app) signKeyChange(op operation) {
 
 func (a *app) revokeCommand() *cobra.Command {
 	var agent string
-	cmd := &cobra.Command{Use: "revoke ID | --agent NAME", Short: "End a key for good: its permits allow no new write", Args: takes(0, 1)}
+	cmd := &cobra.Command{
+		Use: "revoke ID | --agent NAME", Short: "End a key for good: its permits allow no new write", Args: takes(0, 1),
+	}
 	cmd.Flags().StringVar(&agent, "agent", "", "revoke every key of the agent with this `NAME`")
 	a.inspecting(cmd, func(op operation) error {
 		if cmd.Flags().Changed("agent") == (len(op.args) > 0) {
@@ -124,7 +135,8 @@ func (a *app) revoke(op operation, owner keys.Owner) error {
 			ids = append(ids, k.ID)
 		}
 		if len(ids) == 0 {
-			return cmp.Or(err, error(store.Refusal(fmt.Sprintf("%v has no key; `tollbar keys list` shows them", owner))))
+			return cmp.Or(err,
+				error(store.Refusal(fmt.Sprintf("%v has no key; `tollbar keys list` shows them", owner))))
 		}
 	}
 	var revoked []keys.Key
@@ -154,7 +166,8 @@ func (a *app) printJWKS(op operation) error {
 func (a *app) warnIfNoAgentKey(op operation) error {
 	all, err := keys.List(op.view())
 	if err == nil && !slices.ContainsFunc(all, func(k keys.Key) bool { return !k.Ledger && k.Status != keys.Revoked }) {
-		a.warnf("tollbar: warning: no agent has a key in %s, so this accepts no permit; run `tollbar keys add --agent NAME` first", op.location)
+		a.warnf("tollbar: warning: no agent has a key in %s, so this accepts no permit; "+
+			"run `tollbar keys add --agent NAME` first", op.location)
 	}
 	return err
 }

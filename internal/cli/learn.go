@@ -57,7 +57,8 @@ code is 0 whatever is proposed, and 2 if no call could be read.`,
 	return withoutVariables(a.withJSONFlag(a.withCallerFlags(cmd)), "write")
 }
 
-// recordings returns a source that replays files, as often as it is asked. What can be read only once is kept in memory.
+// recordings returns a source that replays files, as often as it is asked.
+// What can be read only once is kept in memory.
 func (a *app) recordings(files []string) learn.Recordings {
 	kept, isFirst := map[string][]byte{}, true
 	open := func(name string, bar *progress) (io.ReadCloser, error) {

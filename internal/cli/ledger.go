@@ -20,10 +20,18 @@ func (a *app) ledgerCommand() *cobra.Command {
 		`A command that signs a checkpoint also copies it to the policy's copy_to, unless it is given
 --state without --policy. See docs/ledger.md.`,
 		a.showCommand(),
-		a.inspecting(&cobra.Command{Use: "export", Short: "Print every record, as JSON lines that can be verified offline", Args: takes(0, 0)}, a.export),
-		a.inspecting(&cobra.Command{Use: "checkpoint", Short: "Print a signed checkpoint of all records", Args: takes(0, 0)}, a.printCheckpoint),
-		a.operating(&cobra.Command{Use: "key", Short: "Print the public key that verifies checkpoints", Args: takes(0, 0)}, a.printLedgerKey),
-		a.inspecting(&cobra.Command{Use: "proof NUMBER", Short: "Print one record, with proof that it is in a checkpoint", Args: takes(1, 1)}, a.printProof),
+		a.inspecting(&cobra.Command{
+			Use: "export", Short: "Print every record, as JSON lines that can be verified offline", Args: takes(0, 0),
+		}, a.export),
+		a.inspecting(&cobra.Command{
+			Use: "checkpoint", Short: "Print a signed checkpoint of all records", Args: takes(0, 0),
+		}, a.printCheckpoint),
+		a.operating(&cobra.Command{
+			Use: "key", Short: "Print the public key that verifies checkpoints", Args: takes(0, 0),
+		}, a.printLedgerKey),
+		a.inspecting(&cobra.Command{
+			Use: "proof NUMBER", Short: "Print one record, with proof that it is in a checkpoint", Args: takes(1, 1),
+		}, a.printProof),
 		a.verifyCommand(), a.eraseCommand())
 }
 

@@ -40,13 +40,15 @@ asks first unless you give --yes.`,
 			erased, err = a.eraseUser(op, user, note)
 		}
 		if erased.MissingArchives > 0 {
-			a.warnf("tollbar: warning: nothing was erased from %s that could not be found, and `tollbar ledger verify` says where "+
-				"they belong; put back any that still exist, and run this again", count(erased.MissingArchives, "archive"))
+			a.warnf("tollbar: warning: nothing was erased from %s that could not be found, "+
+				"and `tollbar ledger verify` says where they belong; put back any that still exist, and run this again",
+				count(erased.MissingArchives, "archive"))
 		}
 		return errors.Join(err, a.finishErasure(op, erased, !noVacuum))
 	})
 	flags := cmd.Flags()
-	flags.Var(timeFlag{&before}, "before", "erase the bodies of records from before this time or age, such as 2026-01-31 or 90d")
+	flags.Var(timeFlag{&before}, "before",
+		"erase the bodies of records from before this time or age, such as 2026-01-31 or 90d")
 	flags.StringVar(&user, "user", "", "erase the records, sessions and approvals of the user with this `ID`")
 	flags.StringVar(&note, "note", "", "a `TEXT` for the record of the erasure")
 	flags.BoolVar(&noVacuum, "no-vacuum", false,
@@ -74,15 +76,18 @@ func (a *app) finishErasure(op operation, e admin.Erased, vacuum bool) (err erro
 	case e.Record == 0:
 		a.printf("Found nothing to erase in %s.", op.location)
 	default:
-		a.printf("Erased the bodies of %s, %s, %s and the values of %s. Record %d says so, and every limit keeps its total.",
-			count(e.Bodies, "record"), count(e.Sessions, "session"), count(e.Approvals, "approval"), count(e.Counters, "counter"), e.Record)
+		a.printf("Erased the bodies of %s, %s, %s and the values of %s. "+
+			"Record %d says so, and every limit keeps its total.",
+			count(e.Bodies, "record"), count(e.Sessions, "session"), count(e.Approvals, "approval"), count(e.Counters,
+				"counter"), e.Record)
 	}
 	if _, failure := a.checkpoint(op); failure != nil {
 		err = errors.Join(err, fmt.Errorf("the erasure is not signed yet: %w", failure))
 	}
 	if vacuum {
 		if failure := op.ring.Store.Vacuum(op.ctx); failure != nil {
-			err = errors.Join(err, fmt.Errorf("erased text may still be in the state's file: %w; run the command again", failure))
+			err = errors.Join(err,
+				fmt.Errorf("erased text may still be in the state's file: %w; run the command again", failure))
 		}
 	}
 	return err

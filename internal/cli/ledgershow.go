@@ -102,7 +102,9 @@ func (a *app) showRecords(op operation, filter ledger.Filter, last int, follow b
 
 // findRecords returns the records above a number that match, or the last few of them, with the damaged ones among
 // those. It also returns the number up to which it searched.
-func findRecords(ctx context.Context, view store.View, filter ledger.Filter, after int64, few int) (ledger.Set, int64, error) {
+func findRecords(
+	ctx context.Context, view store.View, filter ledger.Filter, after int64, few int,
+) (ledger.Set, int64, error) {
 	search, err := ledger.SearchAfter(ctx, view, after)
 	if err != nil {
 		return ledger.Set{}, 0, err

@@ -36,14 +36,17 @@ from its state, needs --key.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return v.run(cmd) },
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&v.checkpoints, "checkpoint", nil, "a `FILE` of checkpoints that the ledger must still agree with (repeatable)")
-	flags.StringArrayVar(&v.keys, "key", nil, "the ledger's public `KEY`, or a file that has it (repeatable; default: the state's own)")
+	flags.StringArrayVar(&v.checkpoints, "checkpoint", nil,
+		"a `FILE` of checkpoints that the ledger must still agree with (repeatable)")
+	flags.StringArrayVar(&v.keys, "key", nil,
+		"the ledger's public `KEY`, or a file that has it (repeatable; default: the state's own)")
 	flags.StringVar(&v.file, "file", "", "verify this `EXPORT` or archive in place of the state; - is standard input")
 	flags.StringVar(&v.proof, "proof", "", "verify the one record in this `FILE` from tollbar ledger proof")
 	return a.withJSONFlag(cmd)
 }
 
-const needsTrust = "--file needs --key and --checkpoint, from a source that you trust more than the export; an archive needs only --key"
+const needsTrust = "--file needs --key and --checkpoint, from a source that you trust more than the export; " +
+	"an archive needs only --key"
 
 func (v *verification) run(cmd *cobra.Command) error {
 	if v.proof != "" && (v.file != "" || v.checkpoints != nil || v.keys == nil) {
@@ -86,7 +89,8 @@ func (v *verification) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if v.file != "" && (kept == nil || v.keys == nil) && !report.IsArchive && report.Verified { // its tail may be cut off
+	// Its tail may be cut off.
+	if v.file != "" && (kept == nil || v.keys == nil) && !report.IsArchive && report.Verified {
 		return usageError(cmd, needsTrust)
 	}
 	return v.print(report)
@@ -111,13 +115,16 @@ func (a *app) warnOfFailedVerification(op operation) {
 	if !last.HasFailed() || len(last.Problems) == 0 {
 		return
 	}
-	a.warnf("tollbar: warning: the ledger failed a verification at %s: %s", localTime(last.Ended), last.Problems[0].Message)
+	a.warnf("tollbar: warning: the ledger failed a verification at %s: %s",
+		localTime(last.Ended), last.Problems[0].Message)
 	if last.UsedKept {
 		a.warnf("Only a `tollbar ledger verify` that is given --checkpoint or --key, and passes, clears that.")
 	}
 }
 
-func verifyState(op operation, trusted []ledger.NoteKey, kept []ledger.Checkpoint, bar *progress) (_ ledger.Report, err error) {
+func verifyState(
+	op operation, trusted []ledger.NoteKey, kept []ledger.Checkpoint, bar *progress,
+) (_ ledger.Report, err error) {
 	bar.total, err = op.view().LastRecord()
 	if err != nil {
 		return ledger.Report{}, err
@@ -221,7 +228,8 @@ func (v *verification) print(r ledger.Report) (err error) {
 		v.printf("No checkpoint covers the %s after those yet.", count(r.Records-r.Signed, "record"))
 	}
 	if r.Erased > 0 {
-		v.printf("The bodies of %s were erased on purpose; `tollbar ledger show --type erased` says by whom.", count(r.Erased, "record"))
+		v.printf("The bodies of %s were erased on purpose; `tollbar ledger show --type erased` says by whom.",
+			count(r.Erased, "record"))
 	}
 	if r.IsArchive && v.keys == nil {
 		v.printf("That is against the state's own keys. To use one that was kept elsewhere, give --key.")
@@ -229,7 +237,8 @@ func (v *verification) print(r ledger.Report) (err error) {
 	if r.IsArchive {
 		v.printf("This is an archive, which ends at record %d. It shows nothing of later records.", r.Records)
 	} else if v.checkpoints == nil {
-		v.printf("That is against the state's own checkpoints. To catch its owner too, give --checkpoint one that was kept elsewhere.")
+		v.printf("That is against the state's own checkpoints. " +
+			"To catch its owner too, give --checkpoint one that was kept elsewhere.")
 	}
 	return nil
 }
@@ -248,7 +257,8 @@ func (v *verification) verifyProof(trusted []ledger.NoteKey) error {
 		return store.Refusal("the proof does not verify: " + err.Error())
 	}
 	if r.IsErased {
-		v.warnf("tollbar: warning: the proof has only the record's header. Whether its body was erased on purpose shows only in an export.")
+		v.warnf("tollbar: warning: the proof has only the record's header. " +
+			"Whether its body was erased on purpose shows only in an export.")
 		r.IsErased = false
 	}
 	if !v.json {

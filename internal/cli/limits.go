@@ -54,7 +54,8 @@ func (a *app) listLimits(op operation, search string, fullest int) error {
 		counters, err := limit.List(op.view(), inForce)
 		return counterTable.list(a, counters, err, "Nothing has been charged in %s.", op.location)
 	}
-	counters, _, err := limit.Fullest(op.view(), inForce, limit.Query{Search: search, Count: cmp.Or(fullest, math.MaxInt32-1)})
+	counters, _, err := limit.Fullest(op.view(), inForce,
+		limit.Query{Search: search, Count: cmp.Or(fullest, math.MaxInt32-1)})
 	return counterTable.list(a, counters, err, "No counter matches in %s.", op.location)
 }
 
@@ -73,7 +74,8 @@ var counterTable = table[limit.Counter]{
 	},
 }
 
-// releaseLimit gives back the charges of a counter. It takes the counter's ID, or the name of a limit that has only one.
+// releaseLimit gives back the charges of a counter.
+// It takes the counter's ID, or the name of a limit that has only one.
 func (a *app) releaseLimit(op operation, record int64) error {
 	name := op.args[0]
 	inForce, err := a.limitsInForce(op)
@@ -91,7 +93,8 @@ func (a *app) releaseLimit(op operation, record int64) error {
 		return err
 	}
 	if len(counters) != 1 {
-		return store.Refusal(fmt.Sprintf("%q matches %s; give one ID from `tollbar limits list`", name, count(len(counters), "counter")))
+		return store.Refusal(fmt.Sprintf("%q matches %s; give one ID from `tollbar limits list`",
+			name, count(len(counters), "counter")))
 	}
 	if err := op.Release(op.ctx, counters[0], record); err != nil {
 		return err

@@ -147,7 +147,8 @@ func (a *app) lint(ctx context.Context) error {
 		return errNo
 	}
 	if p.Definitions == nil {
-		a.warnf("note: no tools are pinned yet, so names of tools and arguments were checked only against the policy's own schemas")
+		a.warnf("note: no tools are pinned yet, " +
+			"so names of tools and arguments were checked only against the policy's own schemas")
 	}
 	a.printNotes(p)
 	a.noteUnsetVariables(p)

@@ -15,7 +15,9 @@ func (a *app) marksCommand() *cobra.Command {
 	list := a.operating(&cobra.Command{Use: "list", Short: "Show the marks that are in force", Args: takes(0, 0)},
 		a.listMarks)
 	var note string
-	end := &cobra.Command{Use: "clear ID | NAME [KEY...]", Short: "End a mark before its time", Args: takes(1, math.MaxInt)}
+	end := &cobra.Command{
+		Use: "clear ID | NAME [KEY...]", Short: "End a mark before its time", Args: takes(1, math.MaxInt),
+	}
 	a.operating(end, func(op operation) error { return a.clearMark(op, note) })
 	end.Flags().StringVar(&note, "note", "", "a `TEXT` for the record")
 	return group("marks", "See and clear the marks that calls have set",
@@ -41,7 +43,8 @@ func (a *app) clearMark(op operation, note string) error {
 	if a.json {
 		return a.printJSON(cleared)
 	}
-	a.printf("Cleared %s (%s), which would have stood until %s.", cleared.Name, markKey(cleared), localTime(cleared.Until))
+	a.printf("Cleared %s (%s), which would have stood until %s.",
+		cleared.Name, markKey(cleared), localTime(cleared.Until))
 	return nil
 }
 

@@ -68,7 +68,9 @@ func (a *app) operate(cmd *cobra.Command, args []string, run func(operation) err
 	if as := cmd.Flags().Lookup("as"); as != nil {
 		name = as.Value.String()
 	}
-	return run(operation{admin.On(ring, cmp.Or(name, systemUser())), ring, cmd.Context(), store.Describe(location), args, isNew})
+	return run(operation{
+		admin.On(ring, cmp.Or(name, systemUser())), ring, cmd.Context(), store.Describe(location), args, isNew,
+	})
 }
 
 // namesPolicy reports whether the policy is known to be the state's. With --state alone, the one in this folder may be

@@ -29,8 +29,9 @@ func (a *app) permitVerifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify --jwks FILE --tool NAME TOKEN",
 		Short: "Check a permit's signature, tool and expiry, and print its claims",
-		Long:  "Check a permit's signature, tool and expiry, and print its claims. It does not spend the permit.\n\nA TOKEN of - is read from standard input.",
-		Args:  takes(1, 1),
+		Long: "Check a permit's signature, tool and expiry, and print its claims. It does not spend the permit.\n\n" +
+			"A TOKEN of - is read from standard input.",
+		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if jwks == "" || tool == "" {
 				return usageError(cmd, "--jwks and --tool are needed")

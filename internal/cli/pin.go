@@ -61,7 +61,8 @@ func (a *app) pin(op operation, flags pinFlags) error {
 		return err
 	}
 	if r.Served == nil && len(r.Waiting) == 0 {
-		const unasked = "the policy names no server, and the gate has withheld nothing; to ask a server, add --url URL or -- SERVER"
+		const unasked = "the policy names no server, and the gate has withheld nothing; " +
+			"to ask a server, add --url URL or -- SERVER"
 		if flags.check {
 			return errors.New("there is nothing to check: " + unasked)
 		}
@@ -84,7 +85,8 @@ func (a *app) pin(op operation, flags pinFlags) error {
 	if err := op.Pin(op.ctx, slices.Concat(changes, unchanged)); err != nil || len(changes) == 0 {
 		return err
 	}
-	a.warnf("Pinned %s in %s. Restart your client to see them.", count(len(changes), "definition"), cmp.Or(r.Policy.DefinitionsFile, op.location))
+	a.warnf("Pinned %s in %s. Restart your client to see them.",
+		count(len(changes), "definition"), cmp.Or(r.Policy.DefinitionsFile, op.location))
 	if _, err := a.loadPolicy(); err != nil {
 		return fmt.Errorf("the policy does not fit the new definitions:\n%w", err)
 	}
@@ -100,7 +102,8 @@ func (a *app) noteUnlisted(p *policy.Policy, changes []control.PinChange) {
 		}
 	}
 	if len(names) > 0 {
-		const format = "note: the policy does not list %s; to add and pin new tools, run `tollbar init` with the same server"
+		const format = "note: the policy does not list %s; " +
+			"to add and pin new tools, run `tollbar init` with the same server"
 		a.warnf(format, strings.Join(slices.Compact(names), ", "))
 	}
 }
@@ -113,7 +116,8 @@ func (a *app) mayAccept(flags pinFlags, changes int) error {
 	case flags.yes:
 		return nil
 	case !isTerminal(a.stdin):
-		a.warnf("Nothing was pinned, since there is no terminal to ask on. Read the changes, and run this again with --yes.")
+		a.warnf("Nothing was pinned, since there is no terminal to ask on. " +
+			"Read the changes, and run this again with --yes.")
 		return errNo
 	case !a.confirm("Pin " + count(changes, "definition") + "?"):
 		return errNo
@@ -123,7 +127,8 @@ func (a *app) mayAccept(flags pinFlags, changes int) error {
 
 // startReview reads the pins, and asks the servers that the command line or the policy names.
 func (a *app) startReview(op operation, agent *string) (*pinreview.Review, error) {
-	p, err := policy.Load(a.policyFile, policy.Options{Definitions: a.settings.Policy.Definitions, SkipDefinitions: true})
+	p, err := policy.Load(a.policyFile,
+		policy.Options{Definitions: a.settings.Policy.Definitions, SkipDefinitions: true})
 	if err != nil {
 		return nil, err
 	}

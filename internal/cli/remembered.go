@@ -18,7 +18,8 @@ type termFlag struct{ *approval.Term }
 func (termFlag) Type() string { return "session|TIME" }
 
 func (f termFlag) Set(text string) (err error) {
-	*f.Term, err = approval.ParseTerm(cmp.Or(strings.TrimSpace(text), "0s")) // an empty one is a mistake, and not "once"
+	// An empty term is a mistake, and not "once".
+	*f.Term, err = approval.ParseTerm(cmp.Or(strings.TrimSpace(text), "0s"))
 	return err
 }
 

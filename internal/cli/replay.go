@@ -46,7 +46,8 @@ whose decision would change.`,
 				return usageError(cmd, "give either files, or --ledger, whose records have their own times")
 			}
 			if remember != "" && (remember != "session" || fromLedger) {
-				return usageError(cmd, "--remember takes only `session`, and goes with files: a ledger has the answers that were given")
+				return usageError(cmd, "--remember takes only `session`, and goes with files: "+
+					"a ledger has the answers that were given")
 			}
 			p, err := a.loadPolicy()
 			if err != nil {
@@ -155,10 +156,13 @@ func (t *tally) add(d event.Decision) {
 func (t *tally) print(a *app, runs int) error {
 	table := [][]string{{"TOOL", "CALLS", "DECISION", "REASON", "RULE"}}
 	rows := slices.SortedFunc(maps.Keys(t.rows), func(a, b tallyRow) int {
-		return slices.Compare([]string{a.tool, a.decision, a.reason, a.rule}, []string{b.tool, b.decision, b.reason, b.rule})
+		return slices.Compare([]string{a.tool, a.decision, a.reason, a.rule},
+			[]string{b.tool, b.decision, b.reason, b.rule})
 	})
 	for _, row := range rows {
-		table = append(table, []string{row.tool, strconv.Itoa(t.rows[row]), row.decision, row.reason, cmp.Or(row.rule, "-")})
+		table = append(table, []string{
+			row.tool, strconv.Itoa(t.rows[row]), row.decision, row.reason, cmp.Or(row.rule, "-"),
+		})
 	}
 	if len(rows) > 0 {
 		if err := a.printTable(table); err != nil {

@@ -66,7 +66,8 @@ func (a *app) printAgain(call *replay.Again) error {
 	}
 	was := call.Was
 	a.printf("record %d  %s  %s -> %s", call.Record, call.Tool,
-		verdictText(was.Verdict, was.DryRun, was.Reason, was.Rule), verdictText(call.Verdict, call.DryRun, call.Reason, call.Rule))
+		verdictText(was.Verdict, was.DryRun, was.Reason, was.Rule), verdictText(call.Verdict, call.DryRun,
+			call.Reason, call.Rule))
 	for _, e := range call.Evaluations {
 		a.printf("    %s: %s", e.Rule, e.Rationale)
 	}

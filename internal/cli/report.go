@@ -23,7 +23,8 @@ which policies were in force.`,
 	return cmd
 }
 
-// printReport also works on a state that it cannot write to, or whose key it lacks. The report then says what is unsigned.
+// printReport also works on a state that it cannot write to, or whose key it lacks.
+// The report then says what is unsigned.
 func (a *app) printReport(op operation, period report.Period) error {
 	if err := period.Check(); err != nil {
 		return err

@@ -51,7 +51,8 @@ API. A known agent gets the hook without installing it. This needs Linux or WSL 
 bubblewrap. See docs/run.md.
 
 The exit code is the program's own, or 2 if it could not be confined.`,
-		Example: "  tollbar run -- claude\n  tollbar run --keep-env NPM_TOKEN -- npm test\n  tollbar run --why ~/.npmrc",
+		Example: "  tollbar run -- claude\n  tollbar run --keep-env NPM_TOKEN -- npm test\n" +
+			"  tollbar run --why ~/.npmrc",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 && r.why == "" && !r.show {
 				return usageError(cmd, "name the program to start")
@@ -62,9 +63,12 @@ The exit code is the program's own, or 2 if it could not be confined.`,
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.StringSliceVar(&r.KeptVariables, "keep-env", nil, "pass on the variable of this `NAME`, though it looks like a secret (repeatable)")
-	flags.StringVar(&r.why, "why", "", "start nothing; say what the program may do with this `PATH`, host or variable, and how to change that")
-	flags.BoolVar(&r.show, "show", false, "start nothing; list all that is writable, read-only, hidden, reachable and removed")
+	flags.StringSliceVar(&r.KeptVariables, "keep-env", nil,
+		"pass on the variable of this `NAME`, though it looks like a secret (repeatable)")
+	flags.StringVar(&r.why, "why", "",
+		"start nothing; say what the program may do with this `PATH`, host or variable, and how to change that")
+	flags.BoolVar(&r.show, "show", false,
+		"start nothing; list all that is writable, read-only, hidden, reachable and removed")
 	return withoutVariables(a.withCallerFlags(cmd), "why", "show")
 }
 
@@ -130,7 +134,9 @@ func (r *confinedRun) start(ctx context.Context, g *gate.Instance, plan *confine
 		hooks, err = r.relayHooks(ctx, g, socket, r.Project, plan.Layout.IsHidden)
 		return err
 	}
-	code, err := plan.Layout.Run(confine.Job{Command: r.Command, Proxy: egress.New(plan.Hosts, record), Listen: listen, Log: r.log})
+	code, err := plan.Layout.Run(confine.Job{
+		Command: r.Command, Proxy: egress.New(plan.Hosts, record), Listen: listen, Log: r.log,
+	})
 	if hooks != nil {
 		_ = hooks.Close() // its socket has gone with the run
 	}
@@ -139,7 +145,8 @@ func (r *confinedRun) start(ctx context.Context, g *gate.Instance, plan *confine
 		return err
 	}
 	if code < 128 { // it was not interrupted
-		r.warnf("tollbar: if the confinement was in the way, `tollbar run --why PATH` (or a host, or a variable) says what to change")
+		r.warnf("tollbar: if the confinement was in the way, `tollbar run --why PATH` (or a host, " +
+			"or a variable) says what to change")
 	}
 	return exitStatus(code)
 }

@@ -59,10 +59,12 @@ docs/sandbox.md.`,
 	flags.StringVar(&f.tool, "tool", "", "take the settings and files of the policy's tool of this `NAME`")
 	flags.StringVar(&f.language, "language", "",
 		"the language's `NAME`, python or shell (default: by the file's name or #! line)")
-	flags.StringVar(&f.runtime, "runtime", "", "the runtime's `NAME`: gvisor, or the weaker bubblewrap (default gvisor)")
+	flags.StringVar(&f.runtime, "runtime", "",
+		"the runtime's `NAME`: gvisor, or the weaker bubblewrap (default gvisor)")
 	flags.StringVar(&f.memory, "memory", "", "the `SIZE` of its memory (default 64MB)")
 	flags.Float64Var(&f.cpus, "cpus", 0, "the `NUMBER` of processors that it may keep busy (default 0.5)")
-	flags.Var(lengthFlag{&f.timeout, time.Millisecond, 10 * time.Minute}, "timeout", "end it after this long (default 5s)")
+	flags.Var(lengthFlag{&f.timeout, time.Millisecond, 10 * time.Minute}, "timeout",
+		"end it after this long (default 5s)")
 	flags.StringArrayVar(&f.files, "file", nil, "a `FILE` for it to read in /input (repeatable)")
 	return withoutVariables(a.withJSONFlag(cmd), "tool", "runtime", "file")
 }
@@ -125,7 +127,8 @@ func (a *app) sandboxFor(f *sandboxFlags, language string) (*policy.Sandbox, err
 		}
 		tool := p.Sandbox(f.tool)
 		if tool == nil {
-			return nil, fmt.Errorf("%s has no tool %q with a `sandbox`%s", a.policyFile, f.tool, hint.Choices(f.tool, p.SandboxTools()))
+			return nil, fmt.Errorf("%s has no tool %q with a `sandbox`%s",
+				a.policyFile, f.tool, hint.Choices(f.tool, p.SandboxTools()))
 		}
 		s.Sandbox = tool.Sandbox
 		maps.Copy(s.Files, tool.Files)
@@ -133,7 +136,8 @@ func (a *app) sandboxFor(f *sandboxFlags, language string) (*policy.Sandbox, err
 	s.Runtime, s.CPUs, s.Timeout = cmp.Or(f.runtime, s.Runtime), cmp.Or(f.cpus, s.CPUs), cmp.Or(f.timeout, s.Timeout)
 	s.Language = cmp.Or(f.language, s.Language)
 	if s.Language == "" {
-		return nil, errors.New("neither the script's name nor its first line tells its language; give --language python or --language shell")
+		return nil, errors.New("neither the script's name nor its first line tells its language; " +
+			"give --language python or --language shell")
 	}
 	if f.memory != "" {
 		s.Memory = yamldoc.ParseSize(f.memory)

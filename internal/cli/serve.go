@@ -39,7 +39,8 @@ type serveRun struct {
 	oidc    identity.OIDC
 	address string
 	memory  string
-	welcome func(ctx context.Context, g *gate.Instance, address string) error // if set, it is called once the server listens
+	// welcome, if set, is called once the server listens.
+	welcome func(ctx context.Context, g *gate.Instance, address string) error
 }
 
 func (a *app) newServeRun() *serveRun {
@@ -66,26 +67,36 @@ create", or from an OIDC issuer. See docs/service.md and docs/deployment.md.`,
 	flags.StringVar(&s.config.Certificate.KeyFile, "tls-key", "", "the `FILE` of the certificate's key")
 	flags.StringVar(&s.config.PublicURL, "public-url", "", "the `URL` by which clients reach the server")
 	flags.StringSliceVar(&s.config.AllowHosts, "allow-host", nil, "another host `NAME` that clients use (repeatable)")
-	flags.StringSliceVar(&s.config.AllowOrigins, "allow-origin", nil, "another `ORIGIN` that requests may have (repeatable)")
+	flags.StringSliceVar(&s.config.AllowOrigins, "allow-origin", nil,
+		"another `ORIGIN` that requests may have (repeatable)")
 	flags.StringVar(&s.oidc.Issuer, "oidc-issuer", "", "accept JWTs from the issuer with this `URL`")
 	flags.StringVar(&s.oidc.Audience, "oidc-audience", "", "the `AUDIENCE` that a JWT must have")
 	flags.StringVar(&s.oidc.UserClaim, "oidc-user-claim", "sub", "the `CLAIM` that names the user")
-	flags.StringVar(&s.oidc.AgentClaim, "oidc-agent-claim", identity.DefaultAgentClaim, "the `CLAIM` that names the agent")
-	flags.StringVar(&s.oidc.GrantsClaim, "oidc-grants-claim", identity.DefaultGrantsClaim, "the `CLAIM` that lists the grants")
-	flags.StringVar(&s.oidc.RolesClaim, "oidc-roles-claim", "roles", "the `CLAIM` that lists roles, such as tollbar-approver")
-	flags.StringArrayVar(&s.oidc.AgentIf, "oidc-agent-if", nil, "take a JWT with no role as an agent if it has this `CLAIM=VALUE` (repeatable)")
+	flags.StringVar(&s.oidc.AgentClaim, "oidc-agent-claim", identity.DefaultAgentClaim,
+		"the `CLAIM` that names the agent")
+	flags.StringVar(&s.oidc.GrantsClaim, "oidc-grants-claim", identity.DefaultGrantsClaim,
+		"the `CLAIM` that lists the grants")
+	flags.StringVar(&s.oidc.RolesClaim, "oidc-roles-claim", "roles",
+		"the `CLAIM` that lists roles, such as tollbar-approver")
+	flags.StringArrayVar(&s.oidc.AgentIf, "oidc-agent-if", nil,
+		"take a JWT with no role as an agent if it has this `CLAIM=VALUE` (repeatable)")
 	flags.StringSliceVar(&s.config.AgentScopes, "oidc-agent-scope", []string{identity.AgentScope},
 		"a `SCOPE` that MCP clients are told to ask the issuer for (repeatable)")
-	flags.BoolVar(&s.oidc.IDTokens, "oidc-id-tokens", false, "accept ID tokens too, for an issuer whose access tokens are not JWTs")
-	flags.StringVar(&s.config.OIDCClient.ID, "oidc-client-id", "", "sign in to the console through the issuer, as the client with this `ID`; its secret is $"+clientSecretVariable)
-	flags.StringSliceVar(&s.config.OIDCClient.Scopes, "oidc-scope", []string{"profile", "email"}, "a `SCOPE` that the console asks for, beside openid (repeatable)")
+	flags.BoolVar(&s.oidc.IDTokens, "oidc-id-tokens", false,
+		"accept ID tokens too, for an issuer whose access tokens are not JWTs")
+	flags.StringVar(&s.config.OIDCClient.ID, "oidc-client-id", "",
+		"sign in to the console through the issuer, as the client with this `ID`; its secret is $"+clientSecretVariable)
+	flags.StringSliceVar(&s.config.OIDCClient.Scopes, "oidc-scope", []string{"profile", "email"},
+		"a `SCOPE` that the console asks for, beside openid (repeatable)")
 	flags.IntVar(&s.config.Rate, "rate", s.config.Rate, "allow each token `N` requests a second; 0 means no limit")
 	flags.IntVar(&s.config.MaxRequests, "max-requests", s.config.MaxRequests,
 		"allow `N` open requests; one token may have half")
-	flags.StringVar(&s.memory, "max-memory", s.memory, "the `SIZE` of memory that requests share; one token may have half")
+	flags.StringVar(&s.memory, "max-memory", s.memory,
+		"the `SIZE` of memory that requests share; one token may have half")
 	flags.IntVar(&s.config.MCP.MaxSessions, "max-sessions", s.config.MCP.MaxSessions,
 		"allow `N` MCP sessions; one token may have a quarter")
-	flags.Var(lengthFlag{&s.config.Idle, time.Second, year}, "idle", "end an MCP session, or a token's own, that has been idle for this long")
+	flags.Var(lengthFlag{&s.config.Idle, time.Second, year}, "idle",
+		"end an MCP session, or a token's own, that has been idle for this long")
 	return a.withCallTimeoutFlag(a.withWaitFlag(a.withServerFlags(cmd)))
 }
 
@@ -103,11 +114,13 @@ func (s *serveRun) checkFlags(command []string) (err error) {
 		return errors.New("write each --oidc-agent-scope as one word with no quotes, such as api://gate/tollbar-agent")
 	case c.Rate < 0 || c.MaxRequests < 1 || c.MCP.MaxSessions < 1:
 		return errors.New("--rate must be 0 or more, and --max-requests and --max-sessions 1 or more")
-	case s.oidc.Issuer != "" || s.oidc.Audience != "" || c.OIDCClient.ID != "" || s.oidc.AgentIf != nil || s.oidc.IDTokens:
+	case s.oidc.Issuer != "" || s.oidc.Audience != "" || c.OIDCClient.ID != "" || s.oidc.AgentIf != nil ||
+		s.oidc.IDTokens:
 		c.OIDCClient.Secret = os.Getenv(clientSecretVariable)
 		c.OIDC, err = &s.oidc, s.oidc.CheckSettings()
 	case s.settings.Gate.State == store.InMemory:
-		return errors.New("a state in memory can have no token, so nobody could call; give --state a folder, or use --oidc-issuer")
+		return errors.New("a state in memory can have no token, so nobody could call; " +
+			"give --state a folder, or use --oidc-issuer")
 	}
 	c.Wait, c.MCP.CallTimeout = s.wait, s.callTimeout
 	if err == nil {

@@ -25,7 +25,8 @@ state can still be read, but a gate that uses it denies every call.`,
 		Example: "  tollbar state move '${TOLLBAR_DB}' --to-key-dir /etc/tollbar/keys",
 		Args:    takes(1, 1),
 	}
-	move.Flags().StringVar(&keyDir, "to-key-dir", "", "the `DIR` for the key files, to give as --key-dir afterwards (default: a folder of yours)")
+	move.Flags().StringVar(&keyDir, "to-key-dir", "",
+		"the `DIR` for the key files, to give as --key-dir afterwards (default: a folder of yours)")
 	move.Flags().BoolVar(&again, "again", false, "repeat a move that was interrupted")
 	return group("state", "Back up or move a state, or accept a restored one",
 		`The state holds the ledger, counters, approvals, pins and sessions. See docs/operations.md.`,
@@ -71,7 +72,8 @@ func (a *app) backUp(op operation) error {
 	}
 	for _, k := range all {
 		if _, isOwn := k.OwnFile(); !isOwn && k.Status == keys.Active {
-			a.warnf("tollbar: warning: the key %s of %v is kept outside the state, so it is not in the backup", k.ID, k.Owner)
+			a.warnf("tollbar: warning: the key %s of %v is kept outside the state, so it is not in the backup",
+				k.ID, k.Owner)
 		}
 	}
 	pruning, err := ledger.ReadPruning(op.view())
@@ -149,19 +151,24 @@ func (a *app) moveState(op operation, keyDir string, again bool) error {
 		return err
 	}
 	if err := op.ring.CopyFiles(op.ctx, target.Dir); err != nil {
-		return fmt.Errorf("the state has moved, but copy the files in %s to %s yourself: %w", op.ring.Dir, target.Dir, err)
+		return fmt.Errorf("the state has moved, but copy the files in %s to %s yourself: %w",
+			op.ring.Dir, target.Dir, err)
 	}
 	pruning, err := ledger.Rehome(op.ctx, target.Store, op.ring.Home)
 	if err != nil {
-		return fmt.Errorf("the state has moved, but put any archives from %s into the folder of ledger.archive: %w", op.location, err)
+		return fmt.Errorf("the state has moved, but put any archives from %s into the folder of ledger.archive: %w",
+			op.location, err)
 	}
 	if pruning.Through > 0 {
 		a.warnf("note: %s Keep them, or move them into the folder of ledger.archive, which PostgreSQL needs.", pruning)
 	}
 	if a.json {
-		return a.printJSON(map[string]any{"id": store.Describe(url), "entries": entries, "records": records, "keyDir": target.Dir})
+		return a.printJSON(map[string]any{
+			"id": store.Describe(url), "entries": entries, "records": records, "keyDir": target.Dir,
+		})
 	}
-	a.printf("Moved %s and %d other items to %s. The keys are in %s.", count(records, "record"), entries, store.Describe(url), target.Dir)
+	a.printf("Moved %s and %d other items to %s. The keys are in %s.",
+		count(records, "record"), entries, store.Describe(url), target.Dir)
 	a.printf("Give every gate that URL as --state and those files as --key-dir, and run `tollbar ledger verify` there.")
 	return nil
 }

@@ -70,12 +70,15 @@ Each file is tested against the policy that it names, or the tollbar.yaml beside
 		},
 	}
 	cmd.Flags().StringVar(&junit, "junit", "", "also write JUnit XML to `FILE`")
-	cmd.Flags().BoolVar(&run.live, "live", false, "use the real classifiers, hook rules and fact sources, unless stubbed")
-	cmd.Flags().BoolVar(&run.judge, "judge", false, "ask the real judge too, and exit 1 unless it agrees with the tests")
+	cmd.Flags().BoolVar(&run.live, "live", false,
+		"use the real classifiers, hook rules and fact sources, unless stubbed")
+	cmd.Flags().BoolVar(&run.judge, "judge", false,
+		"ask the real judge too, and exit 1 unless it agrees with the tests")
 	return a.withJSONFlag(cmd)
 }
 
-// all runs the test files under some paths. It goes on past one that cannot be run, so that every mistake shows at once.
+// all runs the test files under some paths. It goes on past one that cannot be run, so that every mistake shows at
+// once.
 func (r *testRun) all(ctx context.Context, paths []string) error {
 	var failures []error
 	said := map[string]bool{}

@@ -82,7 +82,8 @@ func (a *app) servers(p *policy.Policy, command []string) ([]policy.Server, erro
 func (a *app) policyServers(p *policy.Policy, only []string) (all []policy.Server, err error) {
 	for _, name := range only {
 		if p.AddressOf(name) == "" {
-			return nil, fmt.Errorf("the policy has no server %q; add it under `servers`, or take it out of --only", name)
+			return nil, fmt.Errorf("the policy has no server %q; add it under `servers`, or take it out of --only",
+				name)
 		}
 	}
 	for _, written := range p.WrittenServers() {

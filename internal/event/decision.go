@@ -106,10 +106,12 @@ func (d *Decision) Allowed() bool {
 func (d *Decision) Explain() string {
 	if d.Verdict == Ask {
 		return "Not run: a person must approve this call first. " + d.Message +
-			" Tell the user that request " + d.Approval + " is waiting. Once it is approved, repeat the call with the same arguments."
+			" Tell the user that request " + d.Approval +
+			" is waiting. Once it is approved, repeat the call with the same arguments."
 	}
 	if d.Type == Result {
-		return "The tool ran, so do not repeat the call, but its result is withheld (" + string(d.Reason) + "): " + d.Message
+		return "The tool ran, so do not repeat the call, but its result is withheld (" + string(d.Reason) +
+			"): " + d.Message
 	}
 	return "Refused (" + string(d.Reason) + "): " + d.Message
 }

@@ -5,10 +5,12 @@ import "encoding/json"
 // Host says what the sender of an event can do, and has what the gate needs to make use of that. The zero value is a
 // program that sends each event once, pairs a result with its call by ID, and does all that a decision says.
 type Host struct {
-	// Hook names the coding agent whose hook reports the event. Such a host sends no schemas, and may deliver a call twice.
+	// Hook names the coding agent whose hook reports the event.
+	// Such a host sends no schemas, and may deliver a call twice.
 	Hook string
 
-	// Root is the project's folder, if the host is confined to one. Otherwise a session's first `cwd` says where that is.
+	// Root is the project's folder, if the host is confined to one.
+	// Otherwise a session's first `cwd` says where that is.
 	Root string
 	// IsHidden, if set, reports whether that confinement keeps the host from reading a file.
 	IsHidden func(path string) bool
@@ -53,7 +55,8 @@ type MCPRequest struct {
 type Ticket struct {
 	Call      any // the gate's, from an allow until the result
 	Allowance any // likewise, for taking the allow back
-	// Repeats is an open call that its server has declined. The gate voids that call if it allows this one in its place.
+	// Repeats is an open call that its server has declined.
+	// The gate voids that call if it allows this one in its place.
 	Repeats *Event
 }
 

@@ -54,14 +54,15 @@ func EraseUser(ctx context.Context, s store.Store, user string) error {
 func erase(ctx context.Context, s store.Store, chosen func(watch.Finding) bool) error {
 	unwatched := CatchUp(ctx, s)
 	ids, err := findings.IDsWhere(s.View(ctx), func(_ string, f watch.Finding) bool { return chosen(f) })
-	return errors.Join(unwatched, err, findings.ChangeEach(ctx, s, ids, func(tx store.Tx, id string, f watch.Finding) error {
-		if !isInForce(f) {
-			return findings.Delete(tx, "", id)
-		}
-		f.Session, f.Explanation, f.Records = "", "Its evidence has been erased.", []int64{}
-		if !f.Suggestion.NamesUser() {
-			f.User = ""
-		}
-		return findings.Put(tx, "", id, f)
-	}))
+	return errors.Join(unwatched, err,
+		findings.ChangeEach(ctx, s, ids, func(tx store.Tx, id string, f watch.Finding) error {
+			if !isInForce(f) {
+				return findings.Delete(tx, "", id)
+			}
+			f.Session, f.Explanation, f.Records = "", "Its evidence has been erased.", []int64{}
+			if !f.Suggestion.NamesUser() {
+				f.User = ""
+			}
+			return findings.Put(tx, "", id, f)
+		}))
 }

@@ -9,7 +9,9 @@ import (
 )
 
 // RaisedBy returns the newest few of the chosen findings that a run of records raised.
-func RaisedBy(state store.View, records ledger.Span, isChosen func(watch.Finding) bool, few int) ([]watch.Finding, error) {
+func RaisedBy(
+	state store.View, records ledger.Span, isChosen func(watch.Finding) bool, few int,
+) ([]watch.Finding, error) {
 	search := store.Search{After: position(watch.Finding{Record: records[1]}), Items: few, Reads: math.MaxInt}
 	// Older findings are taken too, since that ends the search, and are then dropped.
 	page, err := store.ReadPage(state, findings, search, func(_ string, f watch.Finding) (watch.Finding, bool, error) {

@@ -59,7 +59,9 @@ func (g *Gate) Await(ctx context.Context, id string, wait time.Duration) (approv
 
 // AwaitApproval waits until a person answers the ask d, and then decides the call again. It returns d if d is no ask,
 // if patience ends first, or if isValid, which may be nil, says that the caller has lost its right to call meanwhile.
-func (g *Gate) AwaitApproval(ctx, patience context.Context, e *event.Event, d event.Decision, isValid func() bool) event.Decision {
+func (g *Gate) AwaitApproval(
+	ctx, patience context.Context, e *event.Event, d event.Decision, isValid func() bool,
+) event.Decision {
 	if d.Verdict != event.Ask {
 		return d
 	}

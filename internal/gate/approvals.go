@@ -141,7 +141,8 @@ func (c *call) askAnew(tx store.Tx, r *approval.Bound, asks []approval.Ask) (err
 	if r.Masked {
 		err = errors.Join(err, r.KeepExact(tx, c.gate.keys, c.arguments, e.Cwd))
 	}
-	return errors.Join(err, announcement.Queue(tx, settings.WebhookIDs(c.gate.webhooks), announcement.Subject{Approval: r.ID}))
+	return errors.Join(err,
+		announcement.Queue(tx, settings.WebhookIDs(c.gate.webhooks), announcement.Subject{Approval: r.ID}))
 }
 
 // asks returns the enforced objections that a person could approve.
@@ -198,7 +199,8 @@ func (c *call) isMasked() bool {
 // wasShownBy reports whether a request shows the call's arguments. One that was stored under a wider mask may not.
 func (c *call) wasShownBy(a *approval.Request) bool {
 	if len(c.arguments) > largeArguments { // comparing their values would hold up every other caller
-		return a.Masked || !bytes.Contains(a.Arguments, []byte("[redacted")) || bytes.Equal(a.Arguments, compact(c.arguments))
+		return a.Masked || !bytes.Contains(a.Arguments, []byte("[redacted")) ||
+			bytes.Equal(a.Arguments, compact(c.arguments))
 	}
 	shown := c.withoutLabel(a.Arguments)
 	return a.Masked || strictjson.Equal(shown, c.withoutLabel(c.arguments)) ||

@@ -11,8 +11,8 @@ import (
 )
 
 // OpenAsRun returns a gate for a recording of events, on an empty state in memory. It charges every call and awaits
-// its result, whatever the decision. It makes no request for approval and no permit. With config.RemembersAsks, it takes
-// each ask as approved and remembered for its session.
+// its result, whatever the decision. It makes no request for approval and no permit. With config.RemembersAsks, it
+// takes each ask as approved and remembered for its session.
 func OpenAsRun(ctx context.Context, p *policy.Policy, config Config) (*Instance, error) {
 	config.State, config.Rehearsal = store.InMemory, true
 	g, err := Open(ctx, p, config)

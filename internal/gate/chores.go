@@ -29,7 +29,8 @@ func (g *Gate) startChores(ctx context.Context) {
 	g.chores = &chores{announce: make(chan struct{}, 1)}
 	if g.config.Brief {
 		g.chores.stop = sync.OnceValue(func() error {
-			return errors.Join(g.watchIfDue(ctx), g.announce(ctx, ctx), g.checkpoint(ctx, g.Policy.Ledger.CheckpointEvery),
+			return errors.Join(g.watchIfDue(ctx), g.announce(ctx, ctx),
+				g.checkpoint(ctx, g.Policy.Ledger.CheckpointEvery),
 				g.sweep(ctx), g.prune(ctx, oneStep()), g.index(ctx, oneStep()))
 		})
 		return
@@ -54,7 +55,9 @@ func (g *Gate) startChores(ctx context.Context) {
 	// Processes that share a state need not each spend a signature.
 	repeat(func(p *policy.Policy) time.Duration { return p.Ledger.CheckpointEvery }, nil,
 		func(g *Gate) error { return g.checkpoint(ctx, g.Policy.Ledger.CheckpointEvery/2) })
-	repeat(func(*policy.Policy) time.Duration { return announceEvery }, g.chores.announce, func(g *Gate) error { return g.announce(ctx, closing) })
+	repeat(func(*policy.Policy) time.Duration {
+		return announceEvery
+	}, g.chores.announce, func(g *Gate) error { return g.announce(ctx, closing) })
 	repeat(jittered(watchEvery), nil, inOneProcess(closing, findings.WatchedUpTo, func(g *Gate) error {
 		_, err := g.watchUntil(ctx, closing)
 		return err
@@ -72,7 +75,8 @@ func (g *Gate) startChores(ctx context.Context) {
 		}
 		return nil
 	})
-	repeat(jittered(indexEvery), nil, inOneProcess(closing, ledger.IndexedRecords, func(g *Gate) error { return g.index(closing, closing) }))
+	repeat(jittered(indexEvery), nil,
+		inOneProcess(closing, ledger.IndexedRecords, func(g *Gate) error { return g.index(closing, closing) }))
 	var cache ledger.CacheCleaner
 	repeat(jittered(indexEvery), nil, func(g *Gate) error {
 		_ = cache.Clean(g.View(closing)) // the other chores say so if the state is down
@@ -130,7 +134,9 @@ func jittered(interval time.Duration) func(*policy.Policy) time.Duration {
 
 // inOneProcess keeps replicas from all doing a chore that moves a cursor over the ledger. It leaves out a turn if
 // another process has moved the cursor since the last, and so takes over when that one stops.
-func inOneProcess(ctx context.Context, cursor func(store.Reader) (int64, error), chore func(*Gate) error) func(*Gate) error {
+func inOneProcess(
+	ctx context.Context, cursor func(store.Reader) (int64, error), chore func(*Gate) error,
+) func(*Gate) error {
 	seen := int64(-1)
 	return func(g *Gate) error {
 		now, err := cursor(g.View(ctx))
@@ -153,7 +159,8 @@ func (g *Gate) index(ctx, enough context.Context) error {
 	return ledger.Index(ctx, enough, g.keys.Store)
 }
 
-// oneStep tells a chore that enough is done already, so that it takes one step. It is for a process that somebody waits for.
+// oneStep tells a chore that enough is done already, so that it takes one step.
+// It is for a process that somebody waits for.
 func oneStep() context.Context {
 	enough, cancel := context.WithCancel(context.Background())
 	cancel()

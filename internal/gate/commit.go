@@ -103,7 +103,9 @@ func (c *call) checkState(tx store.Tx, current *session.Session) (err error) {
 }
 
 // persist records a decision. If the call runs, it also charges it and awaits its result.
-func (c *call) persist(tx store.Tx, current *session.Session, d *event.Decision, permit *ledger.Permit, runs bool) (err error) {
+func (c *call) persist(
+	tx store.Tx, current *session.Session, d *event.Decision, permit *ledger.Permit, runs bool,
+) (err error) {
 	if err := repeat.UseNonce(tx, c.event, runs); err != nil {
 		return err
 	}
@@ -158,5 +160,6 @@ func (c *call) count(tx store.Tx, s *session.Session, record int64) error {
 	if c.note != nil {
 		c.note.Call = s.LastCall() + 1
 	}
-	return errors.Join(s.AddNote(tx, c.event, c.note), s.AddCall(tx, c.event, record, c.changes), c.transcriptEntry.add(tx, c.event, record))
+	return errors.Join(s.AddNote(tx, c.event, c.note), s.AddCall(tx, c.event, record, c.changes),
+		c.transcriptEntry.add(tx, c.event, record))
 }

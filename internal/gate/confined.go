@@ -26,7 +26,9 @@ func (g *Gate) OwnFiles() (protected, secret []string) {
 }
 
 // RecordRefusedConnection records that a confined program was kept from a host.
-func (g *Gate) RecordRefusedConnection(ctx context.Context, caller event.Caller, host string, port uint16, message string) error {
+func (g *Gate) RecordRefusedConnection(
+	ctx context.Context, caller event.Caller, host string, port uint16, message string,
+) error {
 	g = g.Current()
 	target, err := strictjson.Marshal(map[string]any{"host": host, "port": port})
 	if err != nil {

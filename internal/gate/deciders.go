@@ -42,7 +42,10 @@ func (c *call) applyOpinion(rule *policy.Rule, o outside.Opinion) {
 	switch {
 	case o.Err != nil:
 		message := fmt.Sprintf("%q could not be checked: it got no valid answer.", check.Name)
-		c.object(objection{verdict: verdictOn(o.Err), reason: event.RuleError, check: check, message: message, rationale: o.Err.Error()})
+		c.object(objection{
+			verdict: verdictOn(o.Err), reason: event.RuleError, check: check, message: message,
+			rationale: o.Err.Error(),
+		})
 	case o.Verdict == event.Allow:
 		c.pass(check)
 	default:

@@ -91,7 +91,8 @@ func (w *evalInputs) lookUp(fact *policy.Fact, key string) (l lookup) {
 }
 
 var errTooManyFacts = &factError{advice: fmt.Sprintf(
-	"this session's results have given over %d MiB of facts, which is the most; tell the user to start a new session", session.MaxFactBytes>>20)}
+	"this session's results have given over %d MiB of facts, which is the most; tell the user to start a new session",
+	session.MaxFactBytes>>20)}
 
 // watchFacts is watchSession for a read of the facts that results gave. It fails if they are not all kept.
 func (w *evalInputs) watchFacts() error {
@@ -111,7 +112,8 @@ func (w *evalInputs) recall(fact *policy.Fact, key string) lookup {
 	}
 	stored, found, err := w.session.Fact(w.state, fact.Name, key)
 	now := w.state.Now()
-	if found && w.session.IsStale(fact.Name, &stored, now) || !found && err == nil && w.session.MayHaveAdded(fact.Name, &key, now) {
+	if found && w.session.IsStale(fact.Name, &stored, now) ||
+		!found && err == nil && w.session.MayHaveAdded(fact.Name, &key, now) {
 		return lookup{stale: true}
 	}
 	if found && w.isExpired(fact, stored) {
@@ -208,7 +210,9 @@ func (w *evalInputs) Missing(name, key string) error {
 	case fact.From == nil:
 		return noEntryError{&factError{advice: "there is no " + name + subject}}
 	case w.looked[factKey{name, key}].expired:
-		return &factError{advice: fmt.Sprintf("the last answer is too old; call %s%s again", lookupFor(w.policy, fact), subject)}
+		return &factError{
+			advice: fmt.Sprintf("the last answer is too old; call %s%s again", lookupFor(w.policy, fact), subject),
+		}
 	}
 	return &factError{advice: fmt.Sprintf("call %s%s first", lookupFor(w.policy, fact), subject)}
 }

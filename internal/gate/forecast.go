@@ -104,7 +104,10 @@ func (f *Forecaster) Review(ctx context.Context, r *ledger.Record) (*Forecast, e
 }
 
 func (c *call) forecast(d event.Decision) *Forecast {
-	f := &Forecast{Decision: d, Arguments: c.record.denied.Arguments, Tool: c.tool, Read: c.record.body.Read, Mask: c.record.mask.Text}
+	f := &Forecast{
+		Decision: d, Arguments: c.record.denied.Arguments, Tool: c.tool, Read: c.record.body.Read,
+		Mask: c.record.mask.Text,
+	}
 	for _, o := range c.objections {
 		f.Objections = append(f.Objections, Objection{o.evaluation(), o.reason, o.message, o.check, o.cause})
 	}

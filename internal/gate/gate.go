@@ -118,7 +118,9 @@ func (g *Gate) denyAndRecord(ctx context.Context, e *event.Event, reason event.R
 func invalidMessage(err error) string { return "The request cannot be read: " + err.Error() + "." }
 
 // refuse denies an event without judging it.
-func (g *Gate) refuse(ctx context.Context, e *event.Event, reason event.Reason, message string) (event.Decision, error) {
+func (g *Gate) refuse(
+	ctx context.Context, e *event.Event, reason event.Reason, message string,
+) (event.Decision, error) {
 	d := denial(e, reason, message)
 	record, pairing := g.draftOf(e, &d, ledger.Body{}), session.PairingOf(e)
 	noteResult, err := g.prepareRefusedResult(ctx, pairing)
@@ -170,7 +172,8 @@ func denial(e *event.Event, reason event.Reason, message string) event.Decision 
 // one test of consistency serves every decision.
 func passing(e *event.Event) event.Decision {
 	return event.Decision{
-		Type: e.Type, ID: e.ID, Verdict: event.Allow, Reason: event.OK, ArgumentsValid: true, ToolAllowed: true, Detected: []string{},
+		Type: e.Type, ID: e.ID, Verdict: event.Allow, Reason: event.OK, ArgumentsValid: true, ToolAllowed: true,
+		Detected: []string{},
 	}
 }
 

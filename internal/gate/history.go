@@ -26,7 +26,8 @@ type History struct {
 	*Instance
 	now     time.Time
 	running map[int64]pastCall // by record
-	// counterIDs has the counter here for each one that a record names. They differ if a limit's key or name has changed.
+	// counterIDs has the counter here for each one that a record names.
+	// They differ if a limit's key or name has changed.
 	counterIDs map[string]string
 	// markers has the records that set a mark at the time, and whose calls have set this policy's marks here.
 	markers map[int64]bool
@@ -67,7 +68,9 @@ func (h *History) Relive(ctx context.Context, r *ledger.Record) (*event.Decision
 	case e.Type == event.Result, r.Type == ledger.Voided:
 		return nil, h.reliveEnd(ctx, r, e)
 	case r.Type == ledger.MarkCleared && len(r.Marks) > 0 && r.Marks[0].Digest != "":
-		return nil, h.store.Update(ctx, store.Written, func(tx store.Tx) error { return mark.Delete(tx, r.Marks[0].Digest) })
+		return nil, h.store.Update(ctx, store.Written, func(tx store.Tx) error {
+			return mark.Delete(tx, r.Marks[0].Digest)
+		})
 	case r.Type == ledger.Released && len(r.Released) > 0:
 		key := cmp.Or(h.counterIDs[r.Released[0].Counter], r.Released[0].Counter)
 		return nil, h.store.Update(ctx, store.Written, func(tx store.Tx) error {
@@ -89,7 +92,8 @@ func eventOf(r *ledger.Record) *event.Event {
 
 // reliveCall decides a recorded call again. It returns nil for one that no policy could have allowed.
 func (h *History) reliveCall(ctx context.Context, r *ledger.Record, e *event.Event) (*event.Decision, error) {
-	if slices.Contains([]event.Reason{event.RequestInvalid, event.Frozen, event.ToolChanged, event.Unavailable}, r.Reason) {
+	if slices.Contains([]event.Reason{event.RequestInvalid, event.Frozen, event.ToolChanged, event.Unavailable},
+		r.Reason) {
 		return nil, nil
 	}
 	ran := r.Decision == event.Allow || r.DelegatedToHost
@@ -106,7 +110,9 @@ func (h *History) reliveCall(ctx context.Context, r *ledger.Record, e *event.Eve
 	if err := errors.Join(mode.judge(c), c.prepareTranscript()); err != nil {
 		return nil, err
 	}
-	err := h.store.Update(ctx, store.Written, func(tx store.Tx) error { return h.settle(tx, c, r, ran && c.arguments != nil) })
+	err := h.store.Update(ctx, store.Written, func(tx store.Tx) error {
+		return h.settle(tx, c, r, ran && c.arguments != nil)
+	})
 	h.pairCounters(r, c)
 	c.repeatAnswer(r)
 	d := c.decision()
@@ -166,7 +172,9 @@ func (h *History) pairCounters(r *ledger.Record, c *call) {
 // repeatAnswer gives the call the answer that a person gave, if it asks nothing new.
 func (c *call) repeatAnswer(r *ledger.Record) {
 	isNew := func(o objection) bool {
-		return o.isAsk() && !slices.ContainsFunc(r.Evaluations, func(e event.Evaluation) bool { return e.Rule == o.rule() && !e.DryRun })
+		return o.isAsk() && !slices.ContainsFunc(r.Evaluations, func(e event.Evaluation) bool {
+			return e.Rule == o.rule() && !e.DryRun
+		})
 	}
 	wasAnswered := r.Approval != "" && r.Decision != event.Ask || r.Remembered != nil && r.Decision == event.Allow
 	if wasAnswered && !slices.ContainsFunc(c.objections, isNew) {

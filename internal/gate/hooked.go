@@ -31,8 +31,10 @@ func (c *call) checkRewrite() error {
 		return nil
 	}
 	message := fmt.Sprintf("This host cannot change a call's arguments. Repeat the call with these: %s", c.arguments)
-	if !bytes.Equal(c.gate.newMask().JSON(c.arguments), c.arguments) { // the model would repeat the mask in place of the secret
-		message = fmt.Sprintf("This host cannot change a call's arguments. Repeat the call, and set these: %s", c.changedArguments())
+	if !bytes.Equal(c.gate.newMask().JSON(c.arguments), c.arguments) {
+		// The model would repeat the mask in place of the secret.
+		message = fmt.Sprintf("This host cannot change a call's arguments. Repeat the call, and set these: %s",
+			c.changedArguments())
 	}
 	c.object(objection{verdict: event.Deny, reason: event.RequestInvalid, message: message})
 	return nil
@@ -42,7 +44,9 @@ func (c *call) checkRewrite() error {
 func (c *call) changedArguments() json.RawMessage {
 	sent, _ := c.policy.Sizes.Object(c.event.Arguments) // there may be none
 	judged, _ := c.policy.Sizes.Object(c.arguments)
-	return slices.DeleteFunc(judged, func(m strictjson.Member) bool { return bytes.Equal(m.Value, sent.Get(m.Name)) }).JSON()
+	return slices.DeleteFunc(judged, func(m strictjson.Member) bool {
+		return bytes.Equal(m.Value, sent.Get(m.Name))
+	}).JSON()
 }
 
 // mayDelegateToHost reports whether the host's own prompt can stand for every approver. It is one person's answer,
@@ -76,7 +80,8 @@ func (c *call) answerDuplicate(tx store.Tx) (d event.Decision, is bool, err erro
 	}
 	o, _, err := session.FindCall(tx, c.sent)
 	first := o.Delivery
-	if err != nil || first == nil || o.Shared || first.Digest != c.deliveryDigest || tx.Now().Sub(first.Time).Abs() > deliveryTime {
+	if err != nil || first == nil || o.Shared || first.Digest != c.deliveryDigest ||
+		tx.Now().Sub(first.Time).Abs() > deliveryTime {
 		return d, false, err
 	}
 	d = passing(c.event)

@@ -26,7 +26,8 @@ func (c *call) measure(l *policy.Limit) {
 	per, culprit, err := keyParts(l.Per, &c.scope)
 	for i := 0; err == nil && i < len(per); i++ {
 		if holdsSession(per[i], c.inputs.SessionID()) {
-			culprit, err = l.Per[i], errors.New("its `per` has `session`, which changes with each prompt; the policy must say session.id")
+			culprit, err = l.Per[i], errors.New("its `per` has `session`, which changes with each prompt; "+
+				"the policy must say session.id")
 		}
 	}
 	if err == nil && l.Sum != nil {

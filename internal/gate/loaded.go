@@ -50,10 +50,12 @@ func newCache[K comparable, V any](size int) *lru.Cache[K, V] {
 // load sets up what a policy needs. Close its services when it is out of use.
 func (g *Gate) load(p *policy.Policy) (l *loaded, err error) {
 	l = &loaded{
-		Policy:              p,
-		screenedDefinitions: cache.New[string](maxKnownDefinitions, maxCacheBytes, func(s screenedDefinition) int { return len(s.shown) }),
-		knownClean:          newCache[cleanKey, struct{}](maxKnownClean),
-		recentWords:         newCache[string, *provenance.Text](maxRecentWords),
+		Policy: p,
+		screenedDefinitions: cache.New[string](maxKnownDefinitions, maxCacheBytes, func(s screenedDefinition) int {
+			return len(s.shown)
+		}),
+		knownClean:  newCache[cleanKey, struct{}](maxKnownClean),
+		recentWords: newCache[string, *provenance.Text](maxRecentWords),
 	}
 	if l.machine, err = g.describeMachine(p); err != nil {
 		return nil, err

@@ -46,7 +46,8 @@ func (w *evalInputs) checkMarkKey(key []any) error {
 		return errors.New("the key of a mark cannot be null")
 	}
 	if holdsSession(key, w.SessionID()) {
-		return errors.New("the key of a mark has `session`, which changes with each prompt; the policy must say session.id")
+		return errors.New("the key of a mark has `session`, which changes with each prompt; " +
+			"the policy must say session.id")
 	}
 	return nil
 }

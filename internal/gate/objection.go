@@ -86,7 +86,9 @@ func (o *objection) mask(m *mask.Mask) {
 
 // deny objects for a stage that a dry run softens.
 func (c *call) deny(reason event.Reason, format string, args ...any) {
-	c.object(objection{verdict: event.Deny, reason: reason, dry: c.gate.isDry(""), message: fmt.Sprintf(format, args...)})
+	c.object(objection{
+		verdict: event.Deny, reason: reason, dry: c.gate.isDry(""), message: fmt.Sprintf(format, args...),
+	})
 }
 
 func (c *call) pass(check *policy.Check) {
@@ -95,14 +97,20 @@ func (c *call) pass(check *policy.Check) {
 
 // fail objects for a rule that does not hold.
 func (c *call) fail(check *policy.Check, rationale string) {
-	c.object(objection{verdict: check.Else, reason: event.RuleFailed, check: check, message: messageOf(check, "rule"), rationale: rationale})
+	c.object(objection{
+		verdict: check.Else, reason: event.RuleFailed, check: check, message: messageOf(check, "rule"),
+		rationale: rationale,
+	})
 }
 
 // hold asks because of the call's session, whatever the rules of its tool.
 func (c *call) hold(rule, message, rationale string) {
 	c.held = true
 	check := &policy.Check{Name: rule, ID: rule, Else: event.Ask}
-	c.object(objection{verdict: event.Ask, reason: event.RuleFailed, check: check, isHold: true, message: message, rationale: rationale})
+	c.object(objection{
+		verdict: event.Ask, reason: event.RuleFailed, check: check, isHold: true, message: message,
+		rationale: rationale,
+	})
 }
 
 func messageOf(check *policy.Check, kind string) string {

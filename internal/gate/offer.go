@@ -78,7 +78,9 @@ func parseOffer(e *event.Event) (tooldef.Listing, error) {
 }
 
 // compareAll compares each listed tool with its pin. It goes on after an error, so that all its reads can be batched.
-func (g *Gate) compareAll(r store.Reader, e *event.Event, listing tooldef.Listing) (compared []control.Comparison, all error) {
+func (g *Gate) compareAll(
+	r store.Reader, e *event.Event, listing tooldef.Listing,
+) (compared []control.Comparison, all error) {
 	for _, offered := range listing.Tools {
 		c, err := g.catalog().Compare(r, e.Caller.Agent, offered.Name, offered)
 		compared, all = append(compared, c), cmp.Or(all, err)
@@ -106,7 +108,8 @@ func (g *Gate) show(
 ) error {
 	dry := g.isDry("")
 	note := func(reason event.Reason, why string) {
-		d.Evaluations = append(d.Evaluations, event.Evaluation{Rule: string(reason), Verdict: event.Deny, Rationale: why, DryRun: dry})
+		d.Evaluations = append(d.Evaluations,
+			event.Evaluation{Rule: string(reason), Verdict: event.Deny, Rationale: why, DryRun: dry})
 	}
 	for _, err := range listing.LeftOut {
 		note(event.RequestInvalid, "left out "+err.Error())
@@ -118,7 +121,8 @@ func (g *Gate) show(
 	asksClassifier := screening != nil && screening.NeedsClassifier()
 	for i, offered := range listing.Tools {
 		if now().After(deadline) {
-			const format = "left out the last %d tools, past the limit of %v for a list (listing time); list them again, or offer fewer"
+			const format = "left out the last %d tools, past the limit of %v for a list (listing time); " +
+				"list them again, or offer fewer"
 			note(event.RequestInvalid, fmt.Sprintf(format, len(listing.Tools)-i, listingTimeLimit))
 			break
 		}
@@ -161,7 +165,9 @@ func (g *Gate) show(
 }
 
 // present returns an offered definition as a client gets it, before screening.
-func (g *Gate) present(offered *tooldef.Definition, c control.Comparison, tool *policy.Tool) (shown json.RawMessage, err error) {
+func (g *Gate) present(
+	offered *tooldef.Definition, c control.Comparison, tool *policy.Tool,
+) (shown json.RawMessage, err error) {
 	if c.Withheld == "" && g.Policy.ServesPin(offered.Name) && !tooldef.Same(c.Definition, offered) {
 		if offered, err = offered.DescribedAs(c.Definition); err != nil {
 			return nil, err

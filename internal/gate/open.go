@@ -25,7 +25,8 @@ import (
 // lingering is how long a replaced policy's sources stay open, for the calls that still use them.
 const lingering = 2 * time.Minute
 
-// Instance is a gate as the program that opened it holds it. A front is given only the Gate, which has no way to the store.
+// Instance is a gate as the program that opened it holds it.
+// A front is given only the Gate, which has no way to the store.
 type Instance struct {
 	*Gate
 	state *keys.Ring
@@ -96,9 +97,11 @@ func New(p *policy.Policy, ring *keys.Ring, config Config) (_ *Instance, err err
 	}
 	g := &Gate{offers: new(control.Offers), shared: &shared{
 		Location: store.Describe(config.State), config: config, calls: live{}, store: ring.Store, keys: ring,
-		cachedControls: cache.New[store.Key](maxCachedControls, maxCacheBytes, func(row []byte) int { return len(row) }),
-		definitions:    cache.New[string](maxKnownDefinitions, 4*maxCacheBytes, (*tooldef.Definition).Footprint),
-		runSlots:       newRunSlots(),
+		cachedControls: cache.New[store.Key](maxCachedControls, maxCacheBytes, func(row []byte) int {
+			return len(row)
+		}),
+		definitions: cache.New[string](maxKnownDefinitions, 4*maxCacheBytes, (*tooldef.Definition).Footprint),
+		runSlots:    newRunSlots(),
 	}}
 	if g.loaded, err = g.load(p); err != nil {
 		return nil, errors.Join(err, ring.Store.Close())
@@ -151,7 +154,8 @@ func (g *Instance) Reload(ctx context.Context, p *policy.Policy) error {
 	return nil
 }
 
-// Close ends the scripts that run, signs the last records, and releases the state and the sources. Later events are denied.
+// Close ends the scripts that run, signs the last records, and releases the state and the sources.
+// Later events are denied.
 func (g *Instance) Close() (err error) {
 	g.runSlots.close()
 	if g.chores != nil {

@@ -50,7 +50,8 @@ func (r *result) noteResult(tool *policy.Tool, scope *expr.Scope) *origin.Note {
 	}
 	read.Texts = append(read.Texts, otherContent(e)...)
 
-	isSound := !isUnread && r.outcome == ledger.Succeeded && !r.call.Shared && scope.Args != nil && len(r.call.Arguments) <= maxEchoBytes
+	isSound := !isUnread && r.outcome == ledger.Succeeded && !r.call.Shared && scope.Args != nil &&
+		len(r.call.Arguments) <= maxEchoBytes
 	if isSound {
 		read.Trusted = r.trusted
 	}

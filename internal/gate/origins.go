@@ -24,7 +24,8 @@ func (c *call) checkOrigins() error {
 	}
 	effect := c.tool.Effect
 	verdict := origin.Judge(origin.Call{
-		Tool: tooldef.OwnName(c.event.Tool), Effect: effect, Targets: c.tool.Targets, Bound: c.tool.Bound(), Args: c.scope.Args,
+		Tool: tooldef.OwnName(c.event.Tool), Effect: effect, Targets: c.tool.Targets, Bound: c.tool.Bound(),
+		Args: c.scope.Args,
 	}, &c.inputs)
 	c.inputs.noteFindings(verdict.Findings)
 	if !verdict.Asks() {
@@ -34,11 +35,14 @@ func (c *call) checkOrigins() error {
 	m := c.gate.newMask()
 	m.JSON(c.arguments) // so that it knows a value that only its argument's name shows to be a secret
 	o := objection{verdict: event.Ask, reason: event.RuleFailed, check: &originCheck, message: verdict.Advice(effect)}
-	o.rationale = verdict.Rationale(effect, func(value string) string { return fmt.Sprintf("%q", hint.Clip(m.Text(value), maxShownValue)) })
+	o.rationale = verdict.Rationale(effect, func(value string) string {
+		return fmt.Sprintf("%q", hint.Clip(m.Text(value), maxShownValue))
+	})
 	doubts := verdict.Doubts()
 	o.noteDoubts(doubts, m)
 	if slices.ContainsFunc(doubts, func(f origin.Finding) bool { return c.inputs.untraced[f.Value] }) {
-		o.verdict, o.reason, o.rationale = event.Unknown, event.RuleError, "the results that its targets came from are not in the ledger"
+		o.verdict, o.reason, o.rationale = event.Unknown, event.RuleError,
+			"the results that its targets came from are not in the ledger"
 	}
 	c.object(o)
 	return nil
@@ -70,7 +74,9 @@ func (w *evalInputs) Origin(value string) (origin.Origin, error) {
 func (w *evalInputs) noteFindings(findings []origin.Finding) {
 	for _, f := range findings {
 		w.noted().Origins = append(w.noted().Origins,
-			ledger.Origin{Key: traceKey(f.Value), Argument: f.Argument, InText: f.InText, Trace: f.Trace, Quote: f.Quote})
+			ledger.Origin{
+				Key: traceKey(f.Value), Argument: f.Argument, InText: f.InText, Trace: f.Trace, Quote: f.Quote,
+			})
 	}
 }
 

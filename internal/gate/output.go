@@ -65,7 +65,8 @@ func (g *Gate) presentOutput(shown json.RawMessage, offered *tooldef.Definition,
 	for detector, action := range g.screen.Places[screen.Result] {
 		if action == screen.Redact {
 			redacts = true
-			redactsNumbers = redactsNumbers || detector != screen.Secrets && detector != screen.URLs && detector != screen.Injection
+			redactsNumbers = redactsNumbers ||
+				detector != screen.Secrets && detector != screen.URLs && detector != screen.Injection
 		}
 	}
 	if !redacts {

@@ -21,7 +21,9 @@ func (c *call) describeWrite() error {
 	if p == nil || p.Table == "" {
 		return nil
 	}
-	c.write = &permits.Write{Table: p.Table, Operation: p.Operation, Columns: map[string]any{}, Key: p.Key, Unchecked: p.Unchecked}
+	c.write = &permits.Write{
+		Table: p.Table, Operation: p.Operation, Columns: map[string]any{}, Key: p.Key, Unchecked: p.Unchecked,
+	}
 	for _, column := range p.Columns {
 		value, err := column.Value.JSON(&c.scope)
 		if err != nil {
@@ -34,7 +36,9 @@ func (c *call) describeWrite() error {
 }
 
 func (c *call) namePermit() *ledger.Permit {
-	return &ledger.Permit{ID: "pm_" + strings.ToLower(rand.Text()), Table: c.tool.Permit.Table, Operation: c.tool.Permit.Operation}
+	return &ledger.Permit{
+		ID: "pm_" + strings.ToLower(rand.Text()), Table: c.tool.Permit.Table, Operation: c.tool.Permit.Operation,
+	}
 }
 
 func (c *call) claimsOf(id string, record int64, now time.Time) *permits.Claims {

@@ -315,8 +315,8 @@ func (c *call) findTool(definition *tooldef.Definition) {
 	c.scope.Lets = c.tool.Lets
 }
 
-// isBarredFromServer reports whether the tool is one of a server that the caller's grants do not reach. Such a server is
-// not started, so its tools are in no list, and the grants are the reason to give.
+// isBarredFromServer reports whether the tool is one of a server that the caller's grants do not reach. Such a server
+// is not started, so its tools are in no list, and the grants are the reason to give.
 func (c *call) isBarredFromServer() bool {
 	isServers := c.policy.ServerOf(c.event.Tool) != ""
 	return isServers && !c.gate.isDry("") && !c.tool.Grants.Admits(c.event.Caller.Grants)

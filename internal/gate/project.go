@@ -50,7 +50,8 @@ func (g *Gate) rootFor(e *event.Event) string {
 // tracksFiles reports whether sessions keep what disposable() needs.
 func (g *Gate) tracksFiles() bool { return g.Policy.UsesDisposable && g.machine.Blind == nil }
 
-// findRoot finds the session's root. Every call does so, whether or not its rules read it, since the first one fixes it.
+// findRoot finds the session's root. Every call does so, whether or not its rules read it, since the first one fixes
+// it.
 func (c *call) findRoot() error {
 	w := &c.inputs
 	w.project.scope = &c.scope
@@ -100,7 +101,8 @@ func (w *evalInputs) Disposable(q project.Query) (bool, error) {
 	}
 	answer, err := w.project.files.Disposable(q, w.callOnFiles())
 	if err == nil {
-		w.noted().Disposable = append(w.noted().Disposable, ledger.Disposable{Path: q.Path, Part: string(q.Part), Is: answer})
+		w.noted().Disposable = append(w.noted().Disposable,
+			ledger.Disposable{Path: q.Path, Part: string(q.Part), Is: answer})
 	}
 	return answer, err
 }

@@ -15,11 +15,13 @@ import (
 // decideText screens the user's prompt or the model's reply.
 func (g *Gate) decideText(ctx context.Context, e *event.Event) (event.Decision, error) {
 	if len(e.Text) > g.Policy.Sizes.Bytes {
-		return g.refuse(ctx, e, event.RequestInvalid, invalidMessage(fmt.Errorf("in the text, %w", g.Policy.Sizes.TooLarge())))
+		return g.refuse(ctx, e, event.RequestInvalid,
+			invalidMessage(fmt.Errorf("in the text, %w", g.Policy.Sizes.TooLarge())))
 	}
 	clean, s := g.screenText(ctx, e)
 	if e.Host.CannotRewrite && clean.Text != e.Text && s.stop == nil {
-		message := fmt.Sprintf("This host cannot mask part of a prompt. Take out what was detected (%s), and send it again.",
+		message := fmt.Sprintf("This host cannot mask part of a prompt. "+
+			"Take out what was detected (%s), and send it again.",
 			strings.Join(s.detected, ", "))
 		s.stop = &objection{verdict: event.Deny, reason: event.ContentBlocked, message: message}
 	}
@@ -35,7 +37,8 @@ func (g *Gate) decideText(ctx context.Context, e *event.Event) (event.Decision, 
 	}
 	record := g.draftOf(e, &d, ledger.Body{})
 	err := g.store.Update(ctx, store.Written, func(tx store.Tx) error {
-		if e.Host.Mark != "" && s.stop != nil && s.stop.rationale == "" { // one that could not be screened may pass next time
+		// One that could not be screened may pass next time.
+		if e.Host.Mark != "" && s.stop != nil && s.stop.rationale == "" {
 			if err := g.notePrompt(tx, e); err != nil {
 				return err
 			}

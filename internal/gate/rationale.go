@@ -18,7 +18,9 @@ const maxListedValues = 6
 
 // failCondition objects for a rule whose `require` is false, and says why in plain words.
 func (c *call) failCondition(rule *policy.Rule) {
-	o := objection{verdict: rule.Else, reason: event.RuleFailed, check: &rule.Check, message: messageOf(&rule.Check, "rule")}
+	o := objection{
+		verdict: rule.Else, reason: event.RuleFailed, check: &rule.Check, message: messageOf(&rule.Check, "rule"),
+	}
 	o.expression = strings.Join(strings.Fields(rule.Require.Source), " ")
 	o.cause = rule.Require.Cause(&c.scope)
 	if o.cause != nil && o.cause.IsConcern {
@@ -99,7 +101,8 @@ func (c *call) rationaleForCaller(o *objection) string {
 	switch {
 	case slices.ContainsFunc(c.tool.Rules, hasNoCondition): // someone outside answered it, or its message says all
 		return ""
-	case read == nil, len(read.Facts)+len(read.Keys) == 0, o.check.Line == 0: // a built-in rule has no line, and reads no fact
+	case read == nil, len(read.Facts)+len(read.Keys) == 0, o.check.Line == 0:
+		// A built-in rule has no line, and reads no fact.
 		return o.rationale
 	case o.cause != nil:
 		return o.cause.WithoutFacts

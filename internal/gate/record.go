@@ -46,7 +46,9 @@ func (g *Gate) newDraft(e *event.Event, tool string, body ledger.Body) *draft {
 	maskInputs(m, e, &body)
 	body.User, body.Grants, body.MoreClaims = e.Caller.User, e.Caller.Grants, len(e.Caller.Claims) > len(body.Claims)
 	body.Session, body.ID, body.Host = e.Session, e.ID, e.Host.Hook
-	r := &draft{body: body, denied: body, event: e, policy: g.Policy, mask: m, allowedTool: tool, stoppedTool: m.Text(tool)}
+	r := &draft{
+		body: body, denied: body, event: e, policy: g.Policy, mask: m, allowedTool: tool, stoppedTool: m.Text(tool),
+	}
 	if len(tool) >= shortestToken { // under a glob, the model chooses the name
 		r.allowedTool = g.newMask().Text(tool)
 	}
@@ -152,7 +154,9 @@ func maskValues(m *mask.Mask, values map[string]string) (masked map[string]strin
 
 // prepare does the slow part of a call's commit, before the transaction: it masks and hashes.
 func (c *call) prepare() error {
-	body := ledger.Body{Arguments: c.arguments, Read: c.inputs.read, Judge: c.ruling, Write: c.write, Claims: c.inputs.claimsRead}
+	body := ledger.Body{
+		Arguments: c.arguments, Read: c.inputs.read, Judge: c.ruling, Write: c.write, Claims: c.inputs.claimsRead,
+	}
 	c.record = c.gate.newDraft(c.event, hint.Clip(c.event.Tool, tooldef.MaxName), body)
 	if !bytes.Equal(c.record.body.Arguments, c.arguments) {
 		c.maskedDigests = maskedDigests(c.scope.Args, c.record.body.Arguments)

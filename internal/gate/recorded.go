@@ -27,7 +27,8 @@ func (c *call) readFrom(r *ledger.Record, markers map[int64]bool) {
 	past := cmp.Or(r.Read, new(ledger.Read))
 	in := recordedInputs{&c.inputs, past, r.MoreClaims, markers}
 	in.read = &ledger.Read{
-		Prompt: past.Prompt, Keys: maps.Clone(past.Keys), Called: maps.Clone(past.Called), Trusted: maps.Clone(past.Trusted),
+		Prompt: past.Prompt, Keys: maps.Clone(past.Keys), Called: maps.Clone(past.Called),
+		Trusted: maps.Clone(past.Trusted),
 	}
 	c.inputs.past, c.inputs.untraced = past, map[string]bool{}
 	in.originOf = func(string) string { return "was not trusted" }

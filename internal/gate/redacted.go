@@ -26,14 +26,16 @@ func (c *call) findRedactions() error {
 	return nil
 }
 
-// checkRedactions asks about a call that brings back a placeholder which its session was given. It is part of the transaction.
+// checkRedactions asks about a call that brings back a placeholder which its session was given.
+// It is part of the transaction.
 func (c *call) checkRedactions(s *session.Session) {
 	i := slices.IndexFunc(c.redactions, func(detector string) bool { return slices.Contains(s.Redacted, detector) })
 	if i < 0 {
 		return
 	}
 	placeholder := "[redacted:" + c.redactions[i] + "]"
-	message := fmt.Sprintf("The arguments have %s, which only stands for a hidden value, and could be written over the real one. "+
+	message := fmt.Sprintf("The arguments have %s, which only stands for a hidden value, "+
+		"and could be written over the real one. "+
 		"A call that leaves that part alone needs no approval for this.", placeholder)
 	c.hold(redactionRule, message, "this session was shown "+placeholder)
 }

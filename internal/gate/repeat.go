@@ -35,7 +35,8 @@ func (g *Gate) answerAgain(ctx context.Context, e *event.Event, r repeat.Entry) 
 	plain := *e
 	plain.Host.Once = nil
 	if !r.IsFor(e.Host.Once) {
-		return g.refuse(ctx, &plain, event.RequestInvalid, "This Idempotency-Key was used for another event. Give each event a key of its own.")
+		return g.refuse(ctx, &plain, event.RequestInvalid,
+			"This Idempotency-Key was used for another event. Give each event a key of its own.")
 	}
 	r.Answer, err = r.Open(e.Host.Once)
 	if err != nil {
@@ -75,7 +76,8 @@ func (g *Gate) answerAgain(ctx context.Context, e *event.Event, r repeat.Entry) 
 func (g *Gate) decideUnlessReplayed(ctx context.Context, e *event.Event) (event.Decision, error) {
 	d, err := g.decide(ctx, e)
 	if errors.Is(err, repeat.ErrNonceUsed) {
-		return g.refuse(ctx, e, event.RequestInvalid, "This very call has been allowed once already, so it is not run again.")
+		return g.refuse(ctx, e, event.RequestInvalid,
+			"This very call has been allowed once already, so it is not run again.")
 	}
 	return d, err
 }

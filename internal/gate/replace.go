@@ -37,7 +37,8 @@ func (g *Gate) replacementBy(e *event.Event) *replacement {
 	return &replacement{gate: g, call: first, allowance: a, denial: denial(first, event.Unavailable, message)}
 }
 
-// undoable returns a copy of the allowance with a ticket of its own, since a rollback does not put a ticket's call back.
+// undoable returns a copy of the allowance with a ticket of its own, since a rollback does not put a ticket's call
+// back.
 func (r *replacement) undoable() *allowance {
 	a, e := *r.allowance, *r.allowance.pairing.Event
 	e.Host.Ticket = new(*e.Host.Ticket)

@@ -88,7 +88,8 @@ func (g *Gate) report(ctx context.Context, e *event.Event) (d event.Decision, er
 // reportStray answers a result that no call awaits.
 func (g *Gate) reportStray(ctx context.Context, e *event.Event, s screened) (event.Decision, error) {
 	if !e.Host.IsObserver() {
-		return g.refuse(ctx, e, event.RequestInvalid, "No allowed call awaits this result. It needs the id, caller, session and tool of one.")
+		return g.refuse(ctx, e, event.RequestInvalid,
+			"No allowed call awaits this result. It needs the id, caller, session and tool of one.")
 	}
 	d, err := g.pass(ctx, e, s)
 	if e.Host.Resends {
@@ -114,7 +115,9 @@ func (r *result) judge(state store.Reader) (err error) {
 			}
 		}
 		tool := r.toolOf(name, definition)
-		scope := &expr.Scope{Tool: name, Now: state.Now(), Caller: &r.event.Caller, Machine: r.gate.machine, Budget: budget}
+		scope := &expr.Scope{
+			Tool: name, Now: state.Now(), Caller: &r.event.Caller, Machine: r.gate.machine, Budget: budget,
+		}
 		r.judgeAs(tool, scope)
 		r.decision.Tool, r.shape = name, r.shapeAs(tool)
 		r.facts = r.updateOfFacts(tool, scope)
@@ -138,7 +141,8 @@ func (r *result) judge(state store.Reader) (err error) {
 	}
 	if r.call.Shared {
 		r.vouched, r.call.Releasable = nil, nil
-		r.note(session.SharedID, "several calls have this id, so the result gives no fact or trust, and releases no charge")
+		r.note(session.SharedID,
+			"several calls have this id, so the result gives no fact or trust, and releases no charge")
 	}
 	if r.outcome != ledger.Failed || r.event.Restarted { // a tool may have acted before its pause
 		r.call.Releasable = nil
@@ -277,7 +281,8 @@ func (r *result) classify(scope *expr.Scope) string {
 
 // note tells the operator something that does not stop the result.
 func (r *result) note(about, rationale string) {
-	r.decision.Evaluations = append(r.decision.Evaluations, event.Evaluation{Rule: about, Verdict: event.Allow, Rationale: rationale})
+	r.decision.Evaluations = append(r.decision.Evaluations,
+		event.Evaluation{Rule: about, Verdict: event.Allow, Rationale: rationale})
 }
 
 // durability returns how durable the commit must be. It needs no sync if losing it would lose only a record of the

@@ -28,15 +28,18 @@ func (c *call) checkSandbox() error {
 	switch s := c.policy.Sandbox(c.event.Tool); {
 	case c.gate.config.Rehearsal:
 	case s == nil && c.event.Run:
-		refuse(event.RequestInvalid, fmt.Sprintf("The gate runs only tools that have a `sandbox`, and %q has none.", c.event.Tool))
+		refuse(event.RequestInvalid,
+			fmt.Sprintf("The gate runs only tools that have a `sandbox`, and %q has none.", c.event.Tool))
 	case s != nil && !c.event.Run:
-		refuse(event.RequestInvalid, fmt.Sprintf("Only the gate may run %q. Its host must send a run event, and not a call.", c.event.Tool))
+		refuse(event.RequestInvalid,
+			fmt.Sprintf("Only the gate may run %q. Its host must send a run event, and not a call.", c.event.Tool))
 	case s != nil:
 		if err := sandbox.With(s.Sandbox).Check(); err != nil {
 			refuse(event.Unavailable, fmt.Sprintf("The code was not run, because there is no sandbox: %v.", err))
 		} else if err := s.CheckFiles(); err != nil {
 			c.gate.config.Log.Error("a sandbox's files cannot be used", "tool", c.event.Tool, "cause", err)
-			refuse(event.Unavailable, "The code was not run, because a file that the policy gives it cannot be used. `tollbar lint` says why.")
+			refuse(event.Unavailable, "The code was not run, because a file that the policy gives it cannot be used. "+
+				"`tollbar lint` says why.")
 		}
 	}
 	return nil
@@ -51,7 +54,8 @@ func (g *Gate) run(ctx context.Context, e *event.Event) (event.Decision, error) 
 	ctx, stop := g.runSlots.untilClosed(ctx)
 	defer stop()
 	own := *e
-	own.ID, own.Host.Ticket = event.StringID(rand.Text()), new(event.Ticket) // so that no event of the host's can pass for its result
+	// With a new id and ticket, no event of the host's can pass for its result.
+	own.ID, own.Host.Ticket = event.StringID(rand.Text()), new(event.Ticket)
 	call, err := g.decide(ctx, &own)
 	own.Host.Once, call.ID = nil, e.ID
 	if err != nil || !call.Allowed() || g.config.Rehearsal {
@@ -73,7 +77,8 @@ func (g *Gate) run(ctx context.Context, e *event.Event) (event.Decision, error) 
 		d = denial(e, reason, outcome.Text)
 	}
 	d.ID, d.Record, d.Grant, d.Approval = e.ID, call.Record, call.Grant, call.Approval
-	d.ArgumentsValid, d.ToolAllowed, d.Evaluations = call.ArgumentsValid, call.ToolAllowed, append(call.Evaluations, d.Evaluations...)
+	d.ArgumentsValid, d.ToolAllowed, d.Evaluations = call.ArgumentsValid, call.ToolAllowed, append(call.Evaluations,
+		d.Evaluations...)
 	d.Detected = append(d.Detected, call.Detected...)
 	slices.Sort(d.Detected)
 	d.Detected = slices.Compact(d.Detected)
@@ -86,7 +91,9 @@ func (g *Gate) run(ctx context.Context, e *event.Event) (event.Decision, error) 
 // execute waits for a slot and runs the script. It returns the result's event, and a reason other than OK if the
 // script did not run to an end.
 func (g *Gate) execute(ctx context.Context, e *event.Event, arguments json.RawMessage) (*event.Event, event.Reason) {
-	outcome := &event.Event{Type: event.Result, ID: e.ID, Caller: e.Caller, Session: e.Session, Host: e.Host, Tool: e.Tool, Failed: true}
+	outcome := &event.Event{
+		Type: event.Result, ID: e.ID, Caller: e.Caller, Session: e.Session, Host: e.Host, Tool: e.Tool, Failed: true,
+	}
 	select {
 	case g.runSlots.taken <- struct{}{}:
 		defer func() { <-g.runSlots.taken }()
@@ -130,7 +137,8 @@ func runScript(ctx context.Context, s *policy.Sandbox, arguments json.RawMessage
 			files[file.Name] = []byte(given.Text(file.Name))
 		}
 	}
-	return sandbox.With(s.Sandbox).Run(ctx, sandbox.Job{Code: args.Text("code"), Stdin: strings.NewReader(args.Text("stdin")), Files: files})
+	return sandbox.With(s.Sandbox).Run(ctx,
+		sandbox.Job{Code: args.Text("code"), Stdin: strings.NewReader(args.Text("stdin")), Files: files})
 }
 
 // replaceAnswer gives a repeat of the event the result, so that the script runs once.

@@ -180,7 +180,8 @@ func (c *call) screenDescription(d *tooldef.Definition) {
 	}
 	if stop := c.gate.screenDefinition(c.ctx, d, d.Raw).stop; stop != nil {
 		o := *stop
-		o.message = fmt.Sprintf(withheldFormat, c.event.Tool, "its description was stopped by screening ("+cmp.Or(o.detector, "error")+")")
+		o.message = fmt.Sprintf(withheldFormat, c.event.Tool,
+			"its description was stopped by screening ("+cmp.Or(o.detector, "error")+")")
 		c.object(o)
 	}
 }

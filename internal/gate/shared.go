@@ -17,7 +17,8 @@ import (
 	"github.com/tollbar/tollbar/internal/state/store"
 )
 
-// maxCachedControls bounds the rows of freezes, pins and listings in memory, since a model can make up any number of names.
+// maxCachedControls bounds the rows of freezes, pins and listings in memory, since a model can make up any number of
+// names.
 const maxCachedControls = 8192
 
 // Gate enforces a policy on a state. It is safe for concurrent use. Its Policy

@@ -20,7 +20,8 @@ import (
 // isLookup guesses that a tool only reads. A lookup whose result never comes makes nothing stale.
 // A tool of which nothing is known is taken to change things.
 func isLookup(p *policy.Policy, tool string) bool {
-	return !glob.MatchAny(p.Watch.Writes, tool) && (glob.MatchAny(p.Watch.Reads, tool) || tooldef.SoundsLikeLookup(tool))
+	return !glob.MatchAny(p.Watch.Writes, tool) &&
+		(glob.MatchAny(p.Watch.Reads, tool) || tooldef.SoundsLikeLookup(tool))
 }
 
 // lookupFor returns the tool that the model is told to call for a fact.
@@ -32,7 +33,9 @@ func lookupFor(p *policy.Policy, fact *policy.Fact) string {
 // newChange starts the change that a tool's result makes to a fact.
 func newChange(p *policy.Policy, fact *policy.Fact, tool string) session.FactChange {
 	byLookup := isLookup(p, tool)
-	return session.FactChange{Name: fact.Name, ByLookup: byLookup, AmendsLookups: !byLookup && isLookup(p, lookupFor(p, fact))}
+	return session.FactChange{
+		Name: fact.Name, ByLookup: byLookup, AmendsLookups: !byLookup && isLookup(p, lookupFor(p, fact)),
+	}
 }
 
 // rangeOf returns the facts that a call's result might replace, as far as the call alone can tell.
@@ -63,7 +66,8 @@ func (w *evalInputs) staleError(fact *policy.Fact, subject string) error {
 	if tool := lookupFor(w.policy, fact); isLookup(w.policy, tool) {
 		advice = "call " + tool + subject
 	}
-	const format = "a call whose result is not known may have changed the answer; %s, and if that does not help, tell the user"
+	const format = "a call whose result is not known may have changed the answer; " +
+		"%s, and if that does not help, tell the user"
 	return &factError{advice: fmt.Sprintf(format, advice)}
 }
 

@@ -14,19 +14,23 @@ var lostAnswer = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(strings.Join([]string{
 		`timed?[ _-]?out`, `deadline[ _]?exceeded`, `time limit`, `no response`, `(?:not|n't) respond`,
 		`(?:status|http|code|error)\W{0,3}50[24]\b`, `\b50[24] server error`, `bad gateway`,
-		`econnreset`, `econnaborted`, `epipe`, `broken pipe`, `socket hang ?up`, `unexpected eof`, `\beof\W*$`, `disconnected`, `remote end closed`,
+		`econnreset`, `econnaborted`, `epipe`, `broken pipe`, `socket hang ?up`, `unexpected eof`, `\beof\W*$`,
+		`disconnected`, `remote end closed`,
 		`connection (?:was |is )?(?:reset|closed|lost|aborted|terminated|broken)`, `lost connection`,
 		`closed the connection`, `forcibly closed`, `other side closed`, `empty reply`, `incomplete ?read`,
-		`(?:request|operation|context|call|command|tool|task|run|execution|rpc)(?: was| has been)? (?:cancel|abort|interrupt)`,
-		`(?:cancell?ed|abort(?:ed)?|interrupted)(?: by |error|exception)`, `user (?:has )?(?:cancell?ed|aborted|interrupted)`,
+		`(?:request|operation|context|call|command|tool|task|run|execution|rpc)(?: ` +
+			`was| has been)? (?:cancel|abort|interrupt)`,
+		`(?:cancell?ed|abort(?:ed)?|interrupted)(?: by |error|exception)`,
+		`user (?:has )?(?:cancell?ed|aborted|interrupted)`,
 		`(?:^\W*|(?:error|code)\W+|was |has been )cancell?ed\b`,
 	}, "|"))
 })
 
 // timeoutSetting matches a mention of a timeout as a parameter, which says nothing of how the call ended.
 var timeoutSetting = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:invalid |--|\b(?:argument|parameter|option|field|property|value for)\W{1,3})timeout|` +
-		`timeout\W{0,2} (?:must|should|is required)`)
+	return regexp.MustCompile(
+		`(?:invalid |--|\b(?:argument|parameter|option|field|property|value for)\W{1,3})timeout|` +
+			`timeout\W{0,2} (?:must|should|is required)`)
 })
 
 // failureEnds is how much of each end of a failure's text is read.

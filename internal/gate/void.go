@@ -76,7 +76,8 @@ func (g *Gate) voiding(e *event.Event, a *allowance, d *event.Decision) func(sto
 			return err
 		}
 		err = a.undo(tx, &voided.body)
-		if err := errors.Join(err, repeat.ReleaseNonce(tx, e), g.endInTranscript(tx, e, a.record, ledger.Failed)); err != nil {
+		if err := errors.Join(err, repeat.ReleaseNonce(tx, e),
+			g.endInTranscript(tx, e, a.record, ledger.Failed)); err != nil {
 			return err
 		}
 		return voided.append(tx, d)

@@ -32,7 +32,8 @@ func (g *Gate) watchUntil(ctx, enough context.Context) ([]watch.Finding, error) 
 	raised, err := findings.Follower{Store: g.keys.Store, Fallback: settings, Turn: &g.watching}.Follow(ctx, enough)
 	for _, f := range raised {
 		if !g.config.Rehearsal {
-			g.config.Log.Info("a finding; see: tollbar findings show "+f.ID, "detector", f.Detector, "severity", f.Severity)
+			g.config.Log.Info("a finding; see: tollbar findings show "+f.ID, "detector", f.Detector,
+				"severity", f.Severity)
 		}
 		g.HurryAnnouncements()
 	}
@@ -47,8 +48,8 @@ func (g *Gate) watchBriefly(ctx context.Context) error {
 	return err
 }
 
-// watchIfDue runs the detectors for a brief gate. Holds, webhooks and pruning wait for them. Otherwise their findings are
-// only listed, and whatever lists them first watches the newest records.
+// watchIfDue runs the detectors for a brief gate. Holds, webhooks and pruning wait for them. Otherwise their findings
+// are only listed, and whatever lists them first watches the newest records.
 func (g *Gate) watchIfDue(ctx context.Context) error {
 	isAwaited := g.Policy.Watch.Holds() || g.webhooks != nil || g.Policy.Ledger.Keep > 0
 	if !isAwaited {
@@ -73,7 +74,9 @@ func (c *call) checkHolds(tx store.Tx, s *session.Session) error {
 		case !f.Holds:
 		case h.Response == watch.Freeze:
 			const message = "This session has been stopped. Make no more calls, and tell the user."
-			c.object(objection{verdict: event.Deny, reason: event.Frozen, dry: c.gate.isDry(""), detector: h.Finding, message: message})
+			c.object(objection{
+				verdict: event.Deny, reason: event.Frozen, dry: c.gate.isDry(""), detector: h.Finding, message: message,
+			})
 		default:
 			c.hold(h.Finding, "This session has behaved unusually, so its calls need approval.", f.Explanation)
 		}

@@ -106,7 +106,9 @@ func (s *Services) ConnectJudge(p *policy.Policy) error {
 	return nil
 }
 
-func (j liveJudge) AskJudge(ctx context.Context, rules []*policy.Rule, evidence json.RawMessage) ([]Opinion, *judge.Ruling) {
+func (j liveJudge) AskJudge(
+	ctx context.Context, rules []*policy.Rule, evidence json.RawMessage,
+) ([]Opinion, *judge.Ruling) {
 	admission.Pause(ctx)
 	ctx, cancel := within(ctx, j.client.Timeout)
 	defer cancel()

@@ -111,8 +111,10 @@ func ParseJWKS(data []byte) (Keys, error) {
 	for i, raw := range set.Keys {
 		var jwk jose.JSONWebKey
 		var owner struct{ Agent *string }
-		if jwk.UnmarshalJSON(raw) != nil || signing.Check(jwk.Key) != nil || json.Unmarshal(raw, &owner) != nil || owner.Agent == nil {
-			return nil, fmt.Errorf("key %d of the set is not an agent's public key; `tollbar keys jwks` prints those", i+1)
+		if jwk.UnmarshalJSON(raw) != nil || signing.Check(jwk.Key) != nil || json.Unmarshal(raw, &owner) != nil ||
+			owner.Agent == nil {
+			return nil, fmt.Errorf("key %d of the set is not an agent's public key; `tollbar keys jwks` prints those",
+				i+1)
 		}
 		keys[jwk.KeyID] = Key{jwk.KeyID, *owner.Agent, jwk.Key}
 	}
@@ -158,7 +160,8 @@ func isCanonical(token string) bool {
 
 func decode(payload []byte) (*Claims, error) {
 	claims := new(Claims)
-	if _, err := Sizes.Object(payload); err != nil || strictjson.Unmarshal(payload, claims) != nil || claims.Issuer != Issuer || claims.ID == "" {
+	if _, err := Sizes.Object(payload); err != nil || strictjson.Unmarshal(payload, claims) != nil ||
+		claims.Issuer != Issuer || claims.ID == "" {
 		return nil, errNotPermit
 	}
 	return claims, nil

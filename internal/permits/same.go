@@ -21,7 +21,8 @@ var (
 	plainDecimal = lazy.Regexp(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?$`)
 	uuid         = lazy.Regexp(`^[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}$`)
 	clock        = lazy.Regexp(`^[0-9]{2}:[0-9]{2}$`)
-	instant      = lazy.Regexp(`^([0-9]{4}-[0-9]{2}-[0-9]{2})(?:[T ]([0-9]{2}:[0-9]{2})(?:(:[0-9]{2})(\.[0-9]+)?)?(?:Z| ?([-+][0-9]{2}):?([0-9]{2})?)?)?$`)
+	instant      = lazy.Regexp(`^([0-9]{4}-[0-9]{2}-[0-9]{2})(?:[T ` +
+		`]([0-9]{2}:[0-9]{2})(?:(:[0-9]{2})(\.[0-9]+)?)?(?:Z| ?([-+][0-9]{2}):?([0-9]{2})?)?)?$`)
 	// zoneName ends a time that a Go driver has written to SQLite, as in "+0100 CET".
 	zoneName = lazy.Regexp(`( [-+][0-9]{4}) (?:[A-Z]{3,5}|[-+][0-9]{2,4})$`)
 )
@@ -116,7 +117,8 @@ func sameInstant(a, b string) bool {
 		if parts == nil {
 			return ""
 		}
-		t, err := time.Parse(time.RFC3339, parts[1]+"T"+cmp.Or(parts[2], "00:00")+cmp.Or(parts[3], ":00")+cmp.Or(parts[5], "+00")+":"+cmp.Or(parts[6], "00"))
+		t, err := time.Parse(time.RFC3339, parts[1]+"T"+cmp.Or(parts[2], "00:00")+cmp.Or(parts[3], ":00")+
+			cmp.Or(parts[5], "+00")+":"+cmp.Or(parts[6], "00"))
 		if err != nil {
 			return ""
 		}

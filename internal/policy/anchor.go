@@ -17,7 +17,9 @@ var (
 		"servers * client", "rules cwd", "tools * rules cwd",
 	}
 	// placeSettings may hold a URL or a variable in place of a file's name.
-	placeSettings = []string{"facts * database", "ledger copy_to", "ledger archive", "servers * cwd", "servers * env_file"}
+	placeSettings = []string{
+		"facts * database", "ledger copy_to", "ledger archive", "servers * cwd", "servers * env_file",
+	}
 
 	checkExpressions   = []string{"when", "require", "facts", "sum", "per", "max"}
 	expressionSettings = []string{
@@ -47,7 +49,8 @@ func (c *composer) anchorPaths(root *yamldoc.Node, dir string) *yamldoc.Node {
 	return root.Rewrite(func(path []string, n *yamldoc.Node) *yamldoc.Node {
 		text, _ := n.Value().(string)
 		switch {
-		case isAt(path, []string{"servers *"}) && n.Get("command") != nil && n.Get("cwd") == nil && n.Get("client") == nil,
+		case isAt(path, []string{"servers *"}) && n.Get("command") != nil && n.Get("cwd") == nil &&
+			n.Get("client") == nil,
 			isAt(path, mergedByName) && n.Get("hook").IsList() && n.Get("cwd") == nil:
 			return n.With("cwd", n.NewText(dir))
 		case text == "":
@@ -91,7 +94,8 @@ func (c *composer) anchorFolders(n *yamldoc.Node, dir string) *yamldoc.Node {
 		switch {
 		case m.Kind != expr.OfFolder:
 		case m.IsComputed:
-			c.notes = append(c.notes, n.Problem(m.Offset, "if this folder is relative, it starts from that of %s", c.sources[0].name))
+			c.notes = append(c.notes,
+				n.Problem(m.Offset, "if this folder is relative, it starts from that of %s", c.sources[0].name))
 		case m.Name != "" && !filepath.IsAbs(m.Name) && !strings.HasPrefix(m.Name, "~"):
 			insertions = append(insertions, yamldoc.Insertion{Offset: m.Offset, Text: strconv.Quote(dir+"/") + " + "})
 		}

@@ -11,7 +11,8 @@ import (
 func readAnswer(e *entry) {
 	e.answer = e.fields["answer"].Bool(false)
 	if e.answer && e.pattern == "*" {
-		e.fields["answer"].Fail("`answer: true` here would say that every tool runs nothing; give it to that one by name")
+		e.fields["answer"].Fail("`answer: true` here would say that every tool runs nothing; " +
+			"give it to that one by name")
 	}
 	for _, key := range []string{"effect", "targets", "sandbox"} {
 		if n := e.fields[key]; n != nil && e.answer {

@@ -55,7 +55,8 @@ func (p site) readAsking(fields map[string]*yamldoc.Node, e *entry) Asking {
 			f.Key.Fail("a shown value needs a name, of at most %d bytes", maxShownName)
 		}
 		value := p.compile(f.Value, expr.Any)
-		if slices.ContainsFunc(withLets(letsOf(p.applying(e)), value), func(part *expr.Expr) bool { return part.ReadsNow }) {
+		if slices.ContainsFunc(withLets(letsOf(p.applying(e)), value),
+			func(part *expr.Expr) bool { return part.ReadsNow }) {
 			p.warn(f.Value, 0, "this reads `now`, and a value that changes ends an approval; show a fixed time")
 		}
 		a.Show = append(a.Show, NamedValue{f.Name, value})

@@ -18,7 +18,8 @@ import (
 
 var (
 	checkKeys = append([]string{"name", "when", "else", "message", "mode", "tools"}, askingKeys...)
-	ruleKeys  = append(yamldoc.Keys{"require", "judge", "facts", "hook", "timeout", "headers", "env", "cwd"}, checkKeys...)
+	ruleKeys  = append(yamldoc.Keys{"require", "judge", "facts", "hook", "timeout", "headers", "env", "cwd"},
+		checkKeys...)
 	limitKeys = append(yamldoc.Keys{"max", "sum", "per", "window", "release", "exact"}, checkKeys...)
 )
 
@@ -32,10 +33,15 @@ type checkReader struct {
 func (r checkReader) rule(n *yamldoc.Node, position int) *Rule {
 	fields := n.Fields(ruleKeys)
 	check, at := r.check(n, fields, fmt.Sprintf("rule-%d", position))
-	if kinds := slices.DeleteFunc([]string{"require", "judge", "hook"}, func(key string) bool { return fields[key] == nil }); len(kinds) != 1 {
-		n.Fail("a rule needs `require`, the condition that a call must meet; or else `judge`, a sentence; or else `hook`, a program or URL to ask")
+	if kinds := slices.DeleteFunc([]string{"require", "judge", "hook"},
+		func(key string) bool { return fields[key] == nil }); len(kinds) != 1 {
+		n.Fail("a rule needs `require`, the condition that a call must meet; or else `judge`, a sentence; " +
+			"or else `hook`, a program or URL to ask")
 	}
-	rule := &Rule{Check: check, Require: at.compile(fields["require"], expr.Bool), Timeout: fields["timeout"].Duration(5 * time.Second)}
+	rule := &Rule{
+		Check: check, Require: at.compile(fields["require"], expr.Bool),
+		Timeout: fields["timeout"].Duration(5 * time.Second),
+	}
 	if fields["hook"] != nil {
 		rule.Decider = r.decider(fields)
 	}
@@ -43,7 +49,9 @@ func (r checkReader) rule(n *yamldoc.Node, position int) *Rule {
 		at.readConstraint(rule, fields["judge"], fields["facts"])
 	}
 	rule.body = slices.AppendSeq([]*expr.Expr{rule.Require}, maps.Values(rule.Shown))
-	for key, kind := range map[string]string{"timeout": "hook", "headers": "hook", "env": "hook", "cwd": "hook", "facts": "judge"} {
+	for key, kind := range map[string]string{
+		"timeout": "hook", "headers": "hook", "env": "hook", "cwd": "hook", "facts": "judge",
+	} {
 		if fields[key] != nil && fields[kind] == nil {
 			fields[key].Fail("`%s` goes with `%s`", key, kind)
 		}

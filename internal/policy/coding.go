@@ -31,7 +31,8 @@ func (l *loader) readCoding(vars *yamldoc.Node, passedOn []string) {
 	read := l.readVarNames(passedOn)
 	for _, f := range vars.Pairs() {
 		if !read[f.Name] && !isPreset(f.Key.File()) {
-			f.Key.Fail("there is no list `%s`, and no rule reads it%s", f.Name, hint.Choices(f.Name, slices.Sorted(maps.Keys(read))))
+			f.Key.Fail("there is no list `%s`, and no rule reads it%s",
+				f.Name, hint.Choices(f.Name, slices.Sorted(maps.Keys(read))))
 		}
 	}
 }

@@ -15,8 +15,9 @@ import (
 // maxComposed bounds the files and presets of one policy, and its servers that have a preset.
 const maxComposed = 100
 
-// composer makes one YAML tree of a policy, the files that it extends, and its servers' presets. Each node keeps its own
-// file and line. The tree is itself a plain policy, so the loader knows nothing of composing, and Print can write it.
+// composer makes one YAML tree of a policy, the files that it extends, and its servers' presets. Each node keeps its
+// own file and line. The tree is itself a plain policy, so the loader knows nothing of composing, and Print can write
+// it.
 type composer struct {
 	sealed bool
 	dir    string // of the top file, in full

@@ -35,8 +35,10 @@ func (l *loader) crossCheck() {
 		}
 	}
 	for _, r := range l.references {
-		if !slices.ContainsFunc(callable, func(name string) bool { return glob.Overlap(r.pattern, name) }) && l.exact[r.pattern] == nil {
-			r.node.Report(r.node.Problem(r.offset, "no tool under `tools` matches `%s`%s", r.pattern, hint.DidYouMean(r.pattern, callable)))
+		if !slices.ContainsFunc(callable, func(name string) bool { return glob.Overlap(r.pattern, name) }) &&
+			l.exact[r.pattern] == nil {
+			r.node.Report(r.node.Problem(r.offset, "no tool under `tools` matches `%s`%s",
+				r.pattern, hint.DidYouMean(r.pattern, callable)))
 		}
 	}
 	for _, read := range l.factReads {
@@ -46,7 +48,9 @@ func (l *loader) crossCheck() {
 		l.checkCycles(e)
 		reach := []string{e.pattern}
 		if glob.IsPattern(e.pattern) {
-			reach = slices.DeleteFunc(slices.Clone(callable), func(name string) bool { return !glob.Overlap(e.pattern, name) })
+			reach = slices.DeleteFunc(slices.Clone(callable), func(name string) bool {
+				return !glob.Overlap(e.pattern, name)
+			})
 		}
 		for _, read := range e.reads {
 			l.checkRead(read, reach)
@@ -71,7 +75,8 @@ func (l *loader) callable() []string {
 }
 
 func (l *loader) hasOwnSchema(e *entry) bool {
-	return l.sandboxes[e.pattern] != nil || slices.ContainsFunc(l.applying(e), func(outer *entry) bool { return outer.fields["schema"] != nil })
+	return l.sandboxes[e.pattern] != nil ||
+		slices.ContainsFunc(l.applying(e), func(outer *entry) bool { return outer.fields["schema"] != nil })
 }
 
 // checkDefined looks for an entry that matches no pinned tool.
@@ -86,7 +91,8 @@ func (l *loader) checkDefined(e *entry) {
 	if slices.ContainsFunc(names, func(name string) bool { return glob.Match(e.pattern, name) }) {
 		return
 	}
-	problem := e.key.Problem(0, "no tool in the definitions matches `%s`%s", e.pattern, hint.DidYouMean(e.pattern, names))
+	problem := e.key.Problem(0, "no tool in the definitions matches `%s`%s",
+		e.pattern, hint.DidYouMean(e.pattern, names))
 	// If a glob lets the intended tool in, it would run without this entry's rules.
 	if meant := hint.Nearest(e.pattern, names); meant != "" && l.exact[meant] == nil && l.Lists(meant) {
 		e.key.Report(problem)
@@ -98,7 +104,8 @@ func (l *loader) checkDefined(e *entry) {
 func (l *loader) checkNarrowing(tools *yamldoc.Node, e *entry) {
 	for _, item := range tools.OneOrMany() {
 		if !glob.Overlap(e.pattern, item.Text()) {
-			item.Fail("this stands under `%s`, so it never applies to `%s`; move it to the top of the policy", e.pattern, item.Text())
+			item.Fail("this stands under `%s`, so it never applies to `%s`; move it to the top of the policy",
+				e.pattern, item.Text())
 		}
 	}
 }
@@ -111,7 +118,8 @@ func (l *loader) checkConflicts(e *entry) {
 		theirs := other.settings()
 		for name, mine := range e.settings() {
 			if n := theirs[name]; n != nil && strictjson.Digest(n.Value()) != strictjson.Digest(mine.Value()) {
-				mine.Fail("`%s` conflicts with %s, which applies to the same tool; keep one of them", name, lineOf(n, mine.File()))
+				mine.Fail("`%s` conflicts with %s, which applies to the same tool; keep one of them",
+					name, lineOf(n, mine.File()))
 			}
 		}
 	}
@@ -209,7 +217,8 @@ func (p *Policy) Lint() yamldoc.Problems {
 			}
 		}
 		if err != nil {
-			problems = append(problems, p.matching(name)[1].key.Problem(0, "every call of `%s` will be denied: %v", name, err))
+			problems = append(problems,
+				p.matching(name)[1].key.Problem(0, "every call of `%s` will be denied: %v", name, err))
 		}
 	}
 	return problems.Sorted()

@@ -29,7 +29,8 @@ func (l *loader) readEffect(e *entry) {
 func (l *loader) checkTargets(e *entry) {
 	isJudged := func(outer *entry) bool { return outer.effect.IsJudged() }
 	if len(e.targets) > 0 && !slices.ContainsFunc(l.applying(e), isJudged) {
-		e.fields["targets"].Fail("`targets` are checked only with `effect: fetch`, `write` or `critical`; add one, or take them out")
+		e.fields["targets"].Fail("`targets` are checked only with `effect: fetch`, `write` or `critical`; " +
+			"add one, or take them out")
 	}
 }
 

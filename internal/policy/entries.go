@@ -10,8 +10,8 @@ import (
 )
 
 var toolKeys = yamldoc.Keys{
-	"schema", "extra", "grants", "bind", "ask", "approvers", "format", "let", "rules", "limits", "marks", "permit", "trust", "sandbox", "pin",
-	"effect", "targets", "returns", "quorum", "expiry", "show", "answer",
+	"schema", "extra", "grants", "bind", "ask", "approvers", "format", "let", "rules", "limits", "marks", "permit",
+	"trust", "sandbox", "pin", "effect", "targets", "returns", "quorum", "expiry", "show", "answer",
 }
 
 // readEntries reads the allowlist, and the checks that apply to every tool.
@@ -42,7 +42,9 @@ func (l *loader) readTool(e *entry) {
 	e.format = e.fields["format"].Choice("json", "yaml", "python", "auto")
 	l.readEffect(e)
 	readAnswer(e)
-	e.trust = site{l, expr.Names{Vars: expr.ResultVars}, []string{e.pattern}, &l.factReads}.compileEach(e.fields["trust"])
+	e.trust = site{
+		l, expr.Names{Vars: expr.ResultVars}, []string{e.pattern}, &l.factReads,
+	}.compileEach(e.fields["trust"])
 	for _, f := range e.fields["bind"].Pairs() {
 		value := l.expression(f.Value, expr.Names{Vars: expr.BindVars, Facts: l.FactKinds}, expr.Any)
 		e.bind = append(e.bind, Binding{f.Name, value})
@@ -62,7 +64,8 @@ func (r checkReader) readAsk() {
 		return
 	}
 	rule := &Rule{Check: Check{
-		Name: "ask", ID: e.pattern + "/ask", Else: event.Ask, File: e.fields["ask"].File(), Line: e.fields["ask"].Line(),
+		Name: "ask", ID: e.pattern + "/ask", Else: event.Ask, File: e.fields["ask"].File(),
+		Line:    e.fields["ask"].Line(),
 		Message: "Every call of this tool needs approval.", Asking: r.readAsking(e.fields, e),
 	}}
 	e.rules, r.Rules = append(e.rules, rule), append(r.Rules, rule)

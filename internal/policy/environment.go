@@ -7,7 +7,8 @@ import (
 	"strings"
 )
 
-// basicVariables say where and as whom a program runs, and hold no secret. Every program that the gate starts gets them.
+// basicVariables say where and as whom a program runs, and hold no secret.
+// Every program that the gate starts gets them.
 var basicVariables = []string{
 	"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "LANG", "LC_ALL", "LC_CTYPE", "TMPDIR", "TZ",
 	// Windows has these.
@@ -39,6 +40,7 @@ func (p *Policy) SharedEnvironment() []string {
 		isNamed := func(named string) bool {
 			return named == name || runtime.GOOS == "windows" && strings.EqualFold(named, name)
 		}
-		return strings.HasPrefix(strings.ToUpper(name), "TOLLBAR_") || p != nil && slices.ContainsFunc(p.variables, isNamed)
+		return strings.HasPrefix(strings.ToUpper(name), "TOLLBAR_") ||
+			p != nil && slices.ContainsFunc(p.variables, isNamed)
 	})
 }

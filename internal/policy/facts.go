@@ -11,7 +11,9 @@ import (
 	"github.com/tollbar/tollbar/internal/text/yamldoc"
 )
 
-var factKeys = yamldoc.Keys{"from", "file", "http", "sql", "each", "key", "value", "max_age", "headers", "database", "timeout"}
+var factKeys = yamldoc.Keys{
+	"from", "file", "http", "sql", "each", "key", "value", "max_age", "headers", "database", "timeout",
+}
 
 // factSettings holds the keys that go with each source.
 var factSettings = map[string][]string{
@@ -74,7 +76,8 @@ func (l *loader) readFact(fact *Fact, f yamldoc.Field) expr.Fact {
 	if fields["database"] == nil {
 		f.Key.Fail("a `sql` fact needs a `database`: a postgres:// URL or the path of a SQLite file")
 	}
-	if !settings.HasKey(fact.Query) && (strings.Contains(fact.Query, settings.KeyMark) || strings.Contains(fact.Query, "= ?")) {
+	if !settings.HasKey(fact.Query) &&
+		(strings.Contains(fact.Query, settings.KeyMark) || strings.Contains(fact.Query, "= ?")) {
 		fields["sql"].Fail("write $1 where the key goes")
 	}
 	return expr.Fact{Keyed: settings.HasKey(fact.Query), Rows: true}

@@ -23,8 +23,10 @@ var (
 func (l *loader) readJudge(n *yamldoc.Node) {
 	fields := n.Fields(judgeKeys)
 	l.judge = judge.Settings{
-		URL: fields["url"].Text(), Model: fields["model"].Text(), Key: fields["key"].Text(), Headers: readTextMap(fields["headers"]),
-		Options: map[string]any{}, Timeout: fields["timeout"].Duration(30 * time.Second), Concurrency: fields["concurrency"].Count(8, 1000),
+		URL: fields["url"].Text(), Model: fields["model"].Text(), Key: fields["key"].Text(),
+		Headers: readTextMap(fields["headers"]),
+		Options: map[string]any{}, Timeout: fields["timeout"].Duration(30 * time.Second),
+		Concurrency: fields["concurrency"].Count(8, 1000),
 	}
 	if n != nil && (fields["model"] == nil || checkURL(l.judge.URL) != nil) {
 		n.Fail("the judge needs a `model`, and a `url` such as http://127.0.0.1:8080/v1")
@@ -79,8 +81,10 @@ func (p site) showFact(rule *Rule, n *yamldoc.Node, name string) {
 	case fact == nil:
 		n.Fail("there is no fact `%s`%s", name, hint.Choices(name, slices.Sorted(maps.Keys(p.Facts))))
 	case fact.IsLive() && p.FactKinds[name].Keyed:
-		n.Fail("`%s` is fetched by key, so say which one the judge gets, as in `facts: [\"facts.%[1]s[args.id]\"]`", name)
+		n.Fail("`%s` is fetched by key, so say which one the judge gets, as in `facts: [\"facts.%[1]s[args.id]\"]`",
+			name)
 	default:
-		rule.Shown["facts."+name], _ = expr.Compile("facts."+name, p.names, expr.Any) // a bad name is reported where the fact stands
+		// A bad name is reported where the fact stands.
+		rule.Shown["facts."+name], _ = expr.Compile("facts."+name, p.names, expr.Any)
 	}
 }

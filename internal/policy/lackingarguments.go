@@ -38,7 +38,8 @@ func (p *Policy) lintLackingArguments() (problems yamldoc.Problems) {
 			listed += " and more"
 		}
 		problems = append(problems, p.nodes[read.in].Problem(read.offset,
-			"`%s` is not an argument of %s, whose calls this would deny; narrow `tools`, or add `when: has(args.%[1]s)`",
+			"`%s` is not an argument of %s, whose calls this would deny; "+
+				"narrow `tools`, or add `when: has(args.%[1]s)`",
 			read.argument, listed))
 	}
 	return problems
@@ -85,10 +86,12 @@ func (t *Tool) unguardedReads(e *expr.Expr) (reads []lackingRead) {
 // or by the value of one that it has.
 func (t *Tool) mayRuleOut(name string, when *expr.Expr) bool {
 	parts := withLets(t.Lets, when)
-	if slices.ContainsFunc(parts, func(part *expr.Expr) bool { return t.lacksAny(part.Probes) || len(part.Reads) > 0 }) {
+	if slices.ContainsFunc(parts,
+		func(part *expr.Expr) bool { return t.lacksAny(part.Probes) || len(part.Reads) > 0 }) {
 		return true
 	}
-	return slices.ContainsFunc(parts, func(part *expr.Expr) bool { return part.ReadsTool }) && !when.HoldsForTool(name, t.Lets)
+	return slices.ContainsFunc(parts, func(part *expr.Expr) bool { return part.ReadsTool }) &&
+		!when.HoldsForTool(name, t.Lets)
 }
 
 func (t *Tool) lacksAny(arguments []string) bool {

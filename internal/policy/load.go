@@ -86,7 +86,10 @@ func Load(path string, options Options) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{Policy: &Policy{File: path, Dir: c.dir, exact: map[string]*entry{}, sandboxes: map[string]*Sandbox{}}, digest: sha256.New()}
+	l := &loader{
+		Policy: &Policy{File: path, Dir: c.dir, exact: map[string]*entry{}, sandboxes: map[string]*Sandbox{}},
+		digest: sha256.New(),
+	}
 	l.tools = cache.New[toolKey](maxCachedTools, maxCachedBytes, func(t *Tool) int { return t.footprint })
 	l.Sealed, l.deadline, l.Notes = options.Sealed, options.Deadline, c.notes
 	l.isBrief = options.Brief
@@ -154,7 +157,8 @@ func (l *loader) readSettings(root *yamldoc.Node, top map[string]*yamldoc.Node) 
 	checkVersion(top["version"])
 	l.Name = top["name"].Text()
 	if !isFolderName(l.Name) {
-		top["name"].Fail("the name becomes a folder, so use at most 100 letters, digits, spaces, dots, hyphens and underscores")
+		top["name"].Fail("the name becomes a folder, so use at most 100 letters, digits, spaces, dots, " +
+			"hyphens and underscores")
 	}
 	l.DryRun = readMode(top["mode"]) == DryRun
 	l.Approvers = top["approvers"].Texts()
@@ -242,7 +246,8 @@ func (l *loader) expression(n *yamldoc.Node, names expr.Names, want expr.Want) *
 		return nil
 	}
 	if !n.KeepsLines() && expr.HasComment(text) {
-		n.Fail("YAML joins these lines, so a // comment would hide all that follows it; use a # comment above, or a | block")
+		n.Fail("YAML joins these lines, so a // comment would hide all that follows it; " +
+			"use a # comment above, or a | block")
 		return nil
 	}
 	names.Deadline, names.Data = l.deadline, l.data

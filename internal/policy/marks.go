@@ -31,10 +31,13 @@ func (r checkReader) marks() (all []*Mark) {
 		}
 		r.checkPer(fields["per"], "the mark would never be found again")
 		all = append(all, &Mark{
-			Check: Check{Name: f.Name, ID: r.entry.pattern + "/marks/" + f.Name, Else: event.Deny, File: f.Key.File(), Line: f.Key.Line()},
-			Per:   r.compileEach(fields["per"]),
-			For:   fields["for"].Duration(0),
-			node:  f.Key,
+			Check: Check{
+				Name: f.Name, ID: r.entry.pattern + "/marks/" + f.Name, Else: event.Deny, File: f.Key.File(),
+				Line: f.Key.Line(),
+			},
+			Per:  r.compileEach(fields["per"]),
+			For:  fields["for"].Duration(0),
+			node: f.Key,
 		})
 	}
 	return all
@@ -49,7 +52,8 @@ func (l *loader) checkMarks() {
 			if !isKnown {
 				keys[m.Name] = len(m.Per)
 			} else if count != len(m.Per) {
-				m.node.Fail("the mark `%s` has %d parts in its `per` elsewhere, and %d here; make them alike", m.Name, count, len(m.Per))
+				m.node.Fail("the mark `%s` has %d parts in its `per` elsewhere, and %d here; make them alike",
+					m.Name, count, len(m.Per))
 			}
 		}
 	}
@@ -58,7 +62,8 @@ func (l *loader) checkMarks() {
 		for _, use := range e.Marks {
 			count, isKnown := keys[use.Name]
 			if !isKnown {
-				n.Report(n.Problem(use.Offset, "no tool has `%s` under its `marks`%s", use.Name, hint.Choices(use.Name, names)))
+				n.Report(n.Problem(use.Offset, "no tool has `%s` under its `marks`%s",
+					use.Name, hint.Choices(use.Name, names)))
 			} else if count != use.Keys {
 				const format = "give the mark `%s` as many keys as its `per` has: %d, and not %d"
 				n.Report(n.Problem(use.Offset, format, use.Name, count, use.Keys))

@@ -12,8 +12,8 @@ import (
 // that one file's credentials never go to another's URL.
 var (
 	mergedByKey = []string{
-		"", "tools", "tools * let", "tools * bind", "tools * marks", "let", "facts", "servers", "models", "mcp", "sizes",
-		"screen", "screen *",
+		"", "tools", "tools * let", "tools * bind", "tools * marks", "let", "facts", "servers",
+		"models", "mcp", "sizes", "screen", "screen *",
 	}
 	mergedByName = []string{"rules", "limits", "tools * rules", "tools * limits"}
 	joinedLists  = []string{
@@ -119,7 +119,9 @@ func shapeOf(n *yamldoc.Node) string {
 }
 
 // mergeLists adds items to the inherited ones. One that has the same value of key as an inherited one takes its place.
-func (c *composer) mergeLists(path []string, key string, inherited, own []*yamldoc.Node, at *yamldoc.Node) *yamldoc.Node {
+func (c *composer) mergeLists(
+	path []string, key string, inherited, own []*yamldoc.Node, at *yamldoc.Node,
+) *yamldoc.Node {
 	items, index := slices.Clone(inherited), map[string]int{}
 	for i, item := range items {
 		index[item.Get(key).Text()] = i
@@ -187,7 +189,8 @@ func checkLedgerHeaders(under, over *yamldoc.Node) {
 	hasURL := func(ledger *yamldoc.Node) bool { return slices.ContainsFunc(ledger.Get("copy_to").Texts(), mayBeURL) }
 	differs := func(key string) bool { return !isSame(under.Get(key), over.Get(key)) }
 	if hasURL(under) && hasURL(over) && differs("copy_to") && differs("headers") {
-		over.Get("copy_to").Fail("%s copies checkpoints to a URL too, with other `headers`, and every URL gets the same ones; "+
-			"keep the URLs in one file, or give both files the same headers", under.Place())
+		over.Get("copy_to").Fail(
+			"%s copies checkpoints to a URL too, with other `headers`, and every URL gets the same ones; "+
+				"keep the URLs in one file, or give both files the same headers", under.Place())
 	}
 }

@@ -30,8 +30,10 @@ func (p *Policy) lintMisspeltFields() (problems yamldoc.Problems) {
 				written, meant := t.Arguments.Misspelt(steps)
 				declared[place{e, i}] = declared[place{e, i}] || written == ""
 				// A name before the path's own steps is reported where the `let` has it.
-				if meant != "" && slices.ContainsFunc(path.Steps, func(step *string) bool { return step != nil && *step == written }) {
-					misspelt[place{e, i}] = p.nodes[e].Problem(path.Offset, "the schema does not declare `%s`; did you mean `%s`?", written, meant)
+				if meant != "" && slices.ContainsFunc(path.Steps,
+					func(step *string) bool { return step != nil && *step == written }) {
+					misspelt[place{e, i}] = p.nodes[e].Problem(path.Offset,
+						"the schema does not declare `%s`; did you mean `%s`?", written, meant)
 				}
 			}
 		}

@@ -12,7 +12,8 @@ import (
 var (
 	modelKeys = yamldoc.Keys{"url", "key", "headers", "unchecked", "retries"}
 	modelURLs = map[string]string{
-		"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com", "gemini": "https://generativelanguage.googleapis.com",
+		"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com",
+		"gemini": "https://generativelanguage.googleapis.com",
 	}
 )
 
@@ -27,7 +28,10 @@ func (l *loader) readModels(n *yamldoc.Node) {
 	var written []Model
 	for _, f := range n.Pairs() {
 		fields := f.Value.Fields(modelKeys)
-		s := Server{Name: f.Name, URL: cmp.Or(fields["url"].Text(), modelURLs[f.Name]), Key: fields["key"].Text(), Headers: readTextMap(fields["headers"])}
+		s := Server{
+			Name: f.Name, URL: cmp.Or(fields["url"].Text(), modelURLs[f.Name]), Key: fields["key"].Text(),
+			Headers: readTextMap(fields["headers"]),
+		}
 		if !serverName().MatchString(f.Name) {
 			f.Key.Fail("this is part of a URL, so use letters and digits, with single - or _ between them")
 		} else if checkURL(s.URL) != nil {

@@ -109,6 +109,7 @@ func (p *Permit) readUpdate(fields map[string]*yamldoc.Node, columns []string) {
 
 func checkSQLName(n *yamldoc.Node, name string) {
 	if !sqlName().MatchString(name) || len(name) > 63 {
-		n.Fail("write a name as the database has it, without quotes: at most 63 bytes of letters, digits, spaces, _, - and $")
+		n.Fail("write a name as the database has it, without quotes: " +
+			"at most 63 bytes of letters, digits, spaces, _, - and $")
 	}
 }

@@ -16,6 +16,7 @@ func (p *Policy) RunLists() *coding.Lists {
 	}
 	return &coding.Lists{
 		Readable: list("readable"), Writable: list("writable"), Protected: list("protected"), Secret: list("secret"),
-		Hosts: list("hosts"), Credentials: list("credentials"), Samples: list("samples"), HookSettings: list("hook_settings"),
+		Hosts: list("hosts"), Credentials: list("credentials"), Samples: list("samples"),
+		HookSettings: list("hook_settings"),
 	}
 }

@@ -20,7 +20,8 @@ import (
 )
 
 var sandboxKeys = yamldoc.Keys{
-	"language", "description", "files", "memory", "cpus", "timeout", "processes", "output", "runtime", "platform", "interpreter", "root",
+	"language", "description", "files", "memory", "cpus", "timeout", "processes", "output", "runtime", "platform",
+	"interpreter", "root",
 }
 
 // Sandbox is a tool that the gate runs itself.
@@ -102,10 +103,12 @@ func (l *loader) readSandboxSettings(fields map[string]*yamldoc.Node) settings.S
 
 func (s *Sandbox) define(name, description string) []byte {
 	if description == "" {
-		description = fmt.Sprintf("Run a %s script in a sandbox, and get what it prints. It has no network and %s to finish, and nothing is kept between runs.",
+		description = fmt.Sprintf("Run a %s script in a sandbox, and get what it prints. "+
+			"It has no network and %s to finish, and nothing is kept between runs.",
 			s.Language, hint.Duration(s.Timeout))
 		if len(s.Files) > 0 {
-			description += " It can read these files in /input: " + strings.Join(slices.Sorted(maps.Keys(s.Files)), ", ") + "."
+			description += " It can read these files in /input: " +
+				strings.Join(slices.Sorted(maps.Keys(s.Files)), ", ") + "."
 		}
 	}
 	text := func(description string) map[string]any {
@@ -117,8 +120,11 @@ func (s *Sandbox) define(name, description string) []byte {
 			"code":  text("The whole script."),
 			"stdin": text("Its standard input."),
 			"files": map[string]any{
-				"type": "object", "description": "Text files for it to read in /input, by name.", "maxProperties": json.Number("100"),
-				"propertyNames": map[string]any{"pattern": `^[^./\\\x00-\x1f][^/\\\x00-\x1f]*$`, "maxLength": json.Number("60")}, "additionalProperties": map[string]any{"type": "string"},
+				"type": "object", "description": "Text files for it to read in /input, by name.",
+				"maxProperties": json.Number("100"),
+				"propertyNames": map[string]any{
+					"pattern": `^[^./\\\x00-\x1f][^/\\\x00-\x1f]*$`, "maxLength": json.Number("60"),
+				}, "additionalProperties": map[string]any{"type": "string"},
 			},
 		},
 	}})

@@ -12,7 +12,8 @@ import (
 // maxInput bounds a tool's files together, since each run holds them in memory.
 const maxInput = 32 << 20
 
-var errTooMuchInput = fmt.Errorf("a sandbox's `files` may have %d MiB together; put larger ones in its `root`", maxInput>>20)
+var errTooMuchInput = fmt.Errorf("a sandbox's `files` may have %d MiB together; put larger ones in its `root`",
+	maxInput>>20)
 
 // statInput returns a regular file's details. It refuses links, or whoever can write beside it could show a script any
 // other.

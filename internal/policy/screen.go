@@ -24,7 +24,10 @@ var (
 
 func (l *loader) readScreen(n *yamldoc.Node) {
 	fields, s := n.Fields(screenKeys), &l.screen
-	*s = screen.Screen{Places: map[screen.Place]map[string]screen.Action{}, Patterns: map[string]*regexp.Regexp{}, Classifiers: map[string]*screen.Classifier{}}
+	*s = screen.Screen{
+		Places: map[screen.Place]map[string]screen.Action{}, Patterns: map[string]*regexp.Regexp{},
+		Classifiers: map[string]*screen.Classifier{},
+	}
 	detectors, unused := slices.Clone(screen.BuiltIn), map[string]*yamldoc.Node{}
 	define := func(f yamldoc.Field) {
 		if slices.Contains(detectors, f.Name) {
@@ -44,7 +47,8 @@ func (l *loader) readScreen(n *yamldoc.Node) {
 		s.Classifiers[f.Name] = readClassifier(f)
 	}
 	if links := fields["urls"].Fields(linkKeys); fields["urls"] != nil {
-		s.Links, unused[screen.URLs] = screen.Links{Allow: readHosts(links["allow"]), Block: readHosts(links["block"])}, fields["urls"]
+		s.Links, unused[screen.URLs] = screen.Links{Allow: readHosts(links["allow"]), Block: readHosts(links["block"])},
+			fields["urls"]
 	}
 	for _, place := range places {
 		actions := map[string]screen.Action{}
@@ -109,7 +113,9 @@ func (p *Policy) Screen(live bool) (*screen.Screen, error) {
 		if err != nil {
 			return nil, fmt.Errorf("screen.classifiers.%s: %w", name, err)
 		}
-		s.Classifiers[name] = &screen.Classifier{URL: reached.URL, Headers: reached.Headers, Labels: c.Labels, Threshold: c.Threshold, Timeout: c.Timeout}
+		s.Classifiers[name] = &screen.Classifier{
+			URL: reached.URL, Headers: reached.Headers, Labels: c.Labels, Threshold: c.Threshold, Timeout: c.Timeout,
+		}
 	}
 	return &s, nil
 }

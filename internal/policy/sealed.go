@@ -17,7 +17,8 @@ func (p *Policy) compileSchema(document any, compile func(any) (*schema.Schema, 
 	}
 	standard := schema.Standard(document) // where every reference is a $ref
 	if roomAfter(standard, standard, maxSealedSchema) < 0 {
-		return nil, fmt.Errorf("here a schema may have %d values once each $ref is written out, so it cannot refer to itself", maxSealedSchema)
+		return nil, fmt.Errorf("here a schema may have %d values once each $ref is written out, "+
+			"so it cannot refer to itself", maxSealedSchema)
 	}
 	return compile(document)
 }
@@ -44,7 +45,8 @@ func roomAfter(root, part any, room int) int {
 	return room
 }
 
-// pointedAt follows a reference such as #/$defs/name. One of another form gives nil, and only the validator's time limit bounds it.
+// pointedAt follows a reference such as #/$defs/name.
+// One of another form gives nil, and only the validator's time limit bounds it.
 func pointedAt(root any, reference string) any {
 	start, path, hasPath := strings.Cut(reference, "/")
 	if start != "#" {

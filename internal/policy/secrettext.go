@@ -9,14 +9,16 @@ import (
 	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
-// This file finds the secrets that one text of a policy spells out. A ${VAR} is never one, but what is beside it may be.
+// This file finds the secrets that one text of a policy spells out.
+// A ${VAR} is never one, but what is beside it may be.
 
 const (
 	redacted = "[redacted]"
 	// filler stands for each byte of a variable while patterns are matched.
 	filler = "\x00"
 
-	secretWord = `(?:authorization|auth|cookie|key|token|secret|password|passwd|passphrase|pwd|credentials?|signature|` +
+	secretWord = `(?:authorization|auth|cookie|key|token|secret|password|passwd|passphrase|pwd|` +
+		`credentials?|signature|` +
 		`passcode|\b(?:pass|sig|pat|code|pin|otp)|[_-](?:pass|pw|pat|sig|pin|otp))`
 	// secretHeader fits a header in a command, which needs no space after its colon.
 	secretHeader = `(?:^|[\s"'=])(?:x-[\w-]*` + secretWord + `|authorization|api-?key|cookie):`
@@ -34,7 +36,8 @@ var (
 	shortFlag = lazy.Regexp(`^-` + secretLetters + `$`)
 	// plainArgument fits what else such a flag often takes: a transport, a mapping of ports, a version, a path, or a
 	// package or an image with its owner. A bare number may be a port, but also a PIN.
-	plainArgument = lazy.Regexp(`^(?:stdio|sse|(?:streamable-)?http|\d+(?:[.:]\d+)+|[@~]?[a-z0-9_.-]*/[a-z0-9_./:@-]*)$`)
+	plainArgument = lazy.Regexp(`^(?:stdio|sse|(?:streamable-)?http|\d+(?:[.:]\d+)+|` +
+		`[@~]?[a-z0-9_.-]*/[a-z0-9_./:@-]*)$`)
 	// wordAfterP fits the rest of a long flag with one dash, such as -port, which is then no -p with its value.
 	wordAfterP = lazy.Regexp(`^(?:ort|ath|rofile|roject|roxy|rotocol|refix|retty|lugin|assword|ass|in)\b`)
 	urlStart   = lazy.Regexp(`^\w+://`)

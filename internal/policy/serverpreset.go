@@ -40,7 +40,8 @@ func (c *composer) addServerPresets(root *yamldoc.Node) *yamldoc.Node {
 		}
 		p := newPrefixer(server.Name, c.presetFor(root, server, s))
 		if other := owners[p.names]; other != "" {
-			server.Key.Fail("its preset's names would start with `%s`, as those of `%s` do; rename one server", p.names, other)
+			server.Key.Fail("its preset's names would start with `%s`, as those of `%s` do; rename one server",
+				p.names, other)
 			continue
 		}
 		owners[p.names] = server.Name
@@ -77,11 +78,13 @@ func presetSource(name string) string {
 func (c *composer) presetFor(root *yamldoc.Node, server yamldoc.Field, s *source) *yamldoc.Node {
 	preset := c.flatten(s)
 	if preset.Get("vars").Get("hook_settings") != nil { // concerns() reads its lists under their own names
-		c.refuse(server.Value.Get("preset"), "the coding preset guards an agent's own tools, and no one server; write `extends: preset:coding`")
+		c.refuse(server.Value.Get("preset"),
+			"the coding preset guards an agent's own tools, and no one server; write `extends: preset:coding`")
 	}
 	for key, value := range preset.Fields(policyKeys) {
 		if !slices.Contains(serverPresetKeys, key) {
-			c.refuse(value, "`%s` cannot be limited to the server `%s`; move it to the policy that names the server", key, server.Name)
+			c.refuse(value, "`%s` cannot be limited to the server `%s`; move it to the policy that names the server",
+				key, server.Name)
 		}
 	}
 	for _, f := range preset.Get("vars").Pairs() {
@@ -91,9 +94,11 @@ func (c *composer) presetFor(root *yamldoc.Node, server yamldoc.Field, s *source
 			shared = c.foldersOf(server.Value)
 		}
 		c.passedVars = append(c.passedVars, f.Name)
-		preset = preset.With("vars", preset.Get("vars").With(f.Name, c.merge([]string{"vars", f.Name}, f.Value, shared)))
+		preset = preset.With("vars",
+			preset.Get("vars").With(f.Name, c.merge([]string{"vars", f.Name}, f.Value, shared)))
 	}
-	if approvers := preset.Get("approvers"); approvers != nil && root.Get("approvers") != nil && isPreset(approvers.File()) {
+	if approvers := preset.Get("approvers"); approvers != nil && root.Get("approvers") != nil &&
+		isPreset(approvers.File()) {
 		return preset.Without("approvers")
 	}
 	return preset
@@ -119,8 +124,9 @@ func (c *composer) foldersOf(server *yamldoc.Node) *yamldoc.Node {
 	return server.NewList(folders...)
 }
 
-// prefixer rewrites a preset for one server. Its tools, rules, limits, facts, `let` values and vars all get the server's
-// prefix, so that it reaches no other tool, and shares no name or counter with the same preset under another server.
+// prefixer rewrites a preset for one server. Its tools, rules, limits, facts, `let` values and vars all get the
+// server's prefix, so that it reaches no other tool, and shares no name or counter with the same preset under another
+// server.
 type prefixer struct {
 	preset *yamldoc.Node
 	tools  string // the prefix of tools, rules and limits
@@ -204,7 +210,8 @@ func (p *prefixer) prefixSentence(n *yamldoc.Node) *yamldoc.Node {
 	text := n.Text()
 	for _, match := range factMention().FindAllStringSubmatchIndex(text, -1) {
 		if p.declares("facts", text[match[2]:match[3]]) {
-			insertions = append(insertions, yamldoc.Insertion{Offset: utf8.RuneCountInString(text[:match[2]]), Text: p.names})
+			insertions = append(insertions,
+				yamldoc.Insertion{Offset: utf8.RuneCountInString(text[:match[2]]), Text: p.names})
 		}
 	}
 	return n.Insert(insertions...)
@@ -221,7 +228,8 @@ func (p *prefixer) prefixExpression(n *yamldoc.Node) *yamldoc.Node {
 		switch {
 		case m.Kind == expr.OfFolder:
 		case m.IsComputed:
-			n.Report(n.Problem(m.Offset, "a server's preset must write this name out, so that it can be given the prefix"))
+			n.Report(n.Problem(m.Offset,
+				"a server's preset must write this name out, so that it can be given the prefix"))
 		case m.Kind == expr.OfTool:
 			insert(m.Offset, p.tools)
 		case m.Kind == expr.OfIdentifier && m.Name == "tool":

@@ -76,15 +76,18 @@ func (l *loader) readServers(n *yamldoc.Node) {
 		s.Grants, s.Timeout = readGrants(fields["grants"]), fields["timeout"].Duration(0)
 		s.IsShared = fields["shared"].Bool(false)
 		if s.IsShared && s.DependsOnCaller() {
-			fields["shared"].Fail("this server gets each caller's own credentials or headers, so it cannot be shared; " +
-				"take `shared` out")
+			fields["shared"].Fail("this server gets each caller's own credentials or headers, " +
+				"so it cannot be shared; take `shared` out")
 		}
 		l.servers = append(l.servers, s)
 	}
 }
 
 func (l *loader) readServer(name string, at *yamldoc.Node, fields map[string]*yamldoc.Node) Server {
-	s := Server{Name: name, URL: fields["url"].Text(), Headers: readTextMap(fields["headers"]), Env: readTextMap(fields["env"]), Dir: l.Dir}
+	s := Server{
+		Name: name, URL: fields["url"].Text(), Headers: readTextMap(fields["headers"]),
+		Env: readTextMap(fields["env"]), Dir: l.Dir,
+	}
 	for _, word := range fields["command"].List() {
 		s.Command = append(s.Command, word.Text())
 	}

@@ -52,7 +52,8 @@ func (l *loader) readSlack(n *yamldoc.Node) {
 		}
 	}
 	app := settings.Webhook{
-		URL: cmp.Or(fields["api_url"].Text(), slackAPI), Token: fields["token"].Text(), Channel: fields["channel"].Text(),
+		URL: cmp.Or(fields["api_url"].Text(), slackAPI), Token: fields["token"].Text(),
+		Channel: fields["channel"].Text(),
 	}
 	app.ID = strictjson.Digest("slack " + app.Channel)[:12]
 	if err := checkURL(app.URL); err != nil {

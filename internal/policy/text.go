@@ -47,7 +47,8 @@ func (p *Policy) TextBesideDigest() *Text {
 	t.Files = slices.Clone(t.Files)
 	for i, f := range t.Files {
 		if f.isMasked && p.Digest == p.Fingerprint {
-			t.Files[i].Text = "# This file is withheld, since it has a secret and earlier records have its plain hash.\n"
+			t.Files[i].Text = "# This file is withheld, " +
+				"since it has a secret and earlier records have its plain hash.\n"
 		}
 	}
 	return &t

@@ -151,7 +151,9 @@ func (p *Policy) merge(name string, definition *tooldef.Definition, hooked bool)
 }
 
 // compileSchemas sets what a tool's arguments and results must fit, or says why the tool cannot be used.
-func (p *Policy) compileSchemas(t *Tool, name string, entries []*entry, definition *tooldef.Definition, hooked bool) error {
+func (p *Policy) compileSchemas(
+	t *Tool, name string, entries []*entry, definition *tooldef.Definition, hooked bool,
+) error {
 	hasOwn := slices.ContainsFunc(entries, func(e *entry) bool { return e.schemas != nil })
 	pinned, output, err := p.compileDefinition(definition, hasOwn)
 	if err != nil && !hasOwn { // the policy's schema stands in for what cannot be used
@@ -222,7 +224,8 @@ func (t *Tool) findMistake(name string, entries []*entry, top string) error {
 				if read.node.File() != top {
 					file = filepath.Base(read.node.File()) // the model is told this, so it is shown no folder
 				}
-				return fmt.Errorf("line %d of %s is wrong: %s", read.node.Line(), file, noSuchArgument(read.Path[0], t.Arguments.Names()))
+				return fmt.Errorf("line %d of %s is wrong: %s",
+					read.node.Line(), file, noSuchArgument(read.Path[0], t.Arguments.Names()))
 			}
 		}
 	}
@@ -232,10 +235,13 @@ func (t *Tool) findMistake(name string, entries []*entry, top string) error {
 // findMisspelt catches a schema in the policy that narrows `ammount`, and so
 // leaves the definition's `amount` as it was.
 func findMisspelt(pinned, own *schema.Schema) error {
-	theirs, ours := schema.NewArguments([]*schema.Schema{pinned}, false, nil), schema.NewArguments([]*schema.Schema{own}, false, nil)
+	theirs, ours := schema.NewArguments([]*schema.Schema{pinned}, false,
+		nil), schema.NewArguments([]*schema.Schema{own}, false, nil)
 	for _, name := range ours.Names() {
-		if _, meant := theirs.Misspelt([]*string{&name}); meant != "" && !theirs.Accepts(name) && !ours.Declares(meant) {
-			return fmt.Errorf("the policy's schema has `%s`, and the definition does not; did you mean `%s`?", name, meant)
+		if _, meant := theirs.Misspelt([]*string{&name}); meant != "" && !theirs.Accepts(name) &&
+			!ours.Declares(meant) {
+			return fmt.Errorf("the policy's schema has `%s`, and the definition does not; did you mean `%s`?",
+				name, meant)
 		}
 	}
 	return nil
@@ -248,10 +254,12 @@ func (t *Tool) Describe(name string) json.RawMessage {
 	return strictjson.Encode(described)
 }
 
-// Tightened returns a copy that also has the rules and limits of another. One that has moved into the policy is not added twice.
+// Tightened returns a copy that also has the rules and limits of another.
+// One that has moved into the policy is not added twice.
 func (t *Tool) Tightened(by *Tool) *Tool {
 	more := *t
-	more.Rules, more.Limits, more.MayAsk = slices.Concat(t.Rules, by.Rules), slices.Clone(t.Limits), t.MayAsk || by.MayAsk
+	more.Rules, more.Limits, more.MayAsk = slices.Concat(t.Rules, by.Rules), slices.Clone(t.Limits), t.MayAsk ||
+		by.MayAsk
 	for _, limit := range by.Limits {
 		if !slices.ContainsFunc(t.Limits, func(own *Limit) bool { return own.ID == limit.ID }) {
 			more.Limits = append(more.Limits, limit)

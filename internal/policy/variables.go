@@ -15,8 +15,8 @@ import (
 // no step. A setting that is given to settings.Expand must be here, or the policy does not load.
 var expanding = []string{
 	"facts * http", "facts * headers *", "facts * database",
-	"servers * url", "servers * headers *", "servers * command", "servers * env *", "servers * cwd", "servers * env_file",
-	"servers * auth * *", "servers * auth exchange redeem *",
+	"servers * url", "servers * headers *", "servers * command", "servers * env *", "servers * cwd",
+	"servers * env_file", "servers * auth * *", "servers * auth exchange redeem *",
 	"models * url", "models * key", "models * headers *",
 	"judge url", "judge model", "judge key", "judge headers *",
 	"ledger copy_to", "ledger archive", "ledger headers *",
@@ -29,7 +29,10 @@ var expanding = []string{
 
 // prose holds the settings that are only shown, and decide nothing.
 var (
-	prose         = []string{"rules message", "limits message", "tools * rules message", "tools * limits message", "tools * sandbox description"}
+	prose = []string{
+		"rules message", "limits message", "tools * rules message", "tools * limits message",
+		"tools * sandbox description",
+	}
 	proseKeywords = []string{"description", "title", "$comment", "examples", "example", "default"}
 )
 
@@ -87,7 +90,9 @@ func reportPlaceholder(n *yamldoc.Node, text string) {
 
 func isAt(path, patterns []string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		return slices.EqualFunc(strings.Fields(pattern), path, func(step, key string) bool { return step == "*" || step == key })
+		return slices.EqualFunc(strings.Fields(pattern), path, func(step, key string) bool {
+			return step == "*" || step == key
+		})
 	})
 }
 

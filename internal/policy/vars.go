@@ -79,7 +79,8 @@ func (l *loader) noteUnreadVars(n *yamldoc.Node, passedOn []string) {
 	for _, f := range n.Pairs() {
 		if !read[f.Name] && !isPreset(f.Key.File()) {
 			meant := hint.DidYouMean(f.Name, slices.Sorted(maps.Keys(read)))
-			l.Notes = append(l.Notes, f.Key.Problem(0, "no expression reads `vars.%s`, so it has no effect%s", f.Name, meant))
+			l.Notes = append(l.Notes,
+				f.Key.Problem(0, "no expression reads `vars.%s`, so it has no effect%s", f.Name, meant))
 		}
 	}
 }

@@ -36,7 +36,8 @@ func (l *loader) readWatch(n *yamldoc.Node) {
 	}
 	for _, name := range l.Definitions.Names() {
 		l.noteMaximums(name, l.Definitions[name].Input())
-		if annotations, _ := l.Definitions[name].Parts["annotations"].(map[string]any); annotations["readOnlyHint"] == true && !glob.IsPattern(name) {
+		if annotations, _ := l.Definitions[name].Parts["annotations"].(map[string]any); annotations["readOnlyHint"] ==
+			true && !glob.IsPattern(name) {
 			s.Reads = append(s.Reads, name)
 		}
 	}
@@ -120,7 +121,8 @@ func (l *loader) noteThresholds(e *entry) {
 // noteThreshold records a bound for the detectors, unless its argument does not add up, as a priority does not.
 func (l *loader) noteThreshold(tools []string, b expr.Bound) {
 	if tooldef.IsAmount(b.Argument) {
-		l.Watch.Thresholds = append(l.Watch.Thresholds, settings.Threshold{Tools: tools, Argument: b.Argument, Value: b.Value, Exclusive: b.Exclusive})
+		l.Watch.Thresholds = append(l.Watch.Thresholds,
+			settings.Threshold{Tools: tools, Argument: b.Argument, Value: b.Value, Exclusive: b.Exclusive})
 	}
 }
 
@@ -131,7 +133,8 @@ func (l *loader) noteMaximums(pattern string, schema any) {
 		property, _ := properties[name].(map[string]any)
 		for _, key := range []string{"maximum", "exclusiveMaximum"} {
 			if value, isNumber := property[key].(json.Number); isNumber {
-				l.noteThreshold([]string{pattern}, expr.Bound{Argument: name, Value: string(value), Exclusive: key != "maximum"})
+				l.noteThreshold([]string{pattern},
+					expr.Bound{Argument: name, Value: string(value), Exclusive: key != "maximum"})
 			}
 		}
 	}

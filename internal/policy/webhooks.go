@@ -14,7 +14,10 @@ var webhookKeys = yamldoc.Keys{"url", "secret", "format"}
 func (l *loader) readWebhooks(n *yamldoc.Node) {
 	for _, item := range n.OneOrMany() {
 		fields := item.Fields(webhookKeys)
-		h := settings.Webhook{URL: fields["url"].Text(), Secret: fields["secret"].Text(), Slack: fields["format"].Choice("json", "slack") == "slack"}
+		h := settings.Webhook{
+			URL: fields["url"].Text(), Secret: fields["secret"].Text(),
+			Slack: fields["format"].Choice("json", "slack") == "slack",
+		}
 		h.ID = strictjson.Digest(h.URL)[:12]
 		switch {
 		case fields["url"] == nil:

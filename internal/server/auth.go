@@ -20,7 +20,9 @@ import (
 // recheckEvery is how long a stream or a wait can outlast its token.
 const recheckEvery = 5 * time.Second
 
-func (s *Server) authenticate(ctx context.Context, route *web.Route, r *http.Request) (who *identity.Principal, err error) {
+func (s *Server) authenticate(
+	ctx context.Context, route *web.Route, r *http.Request,
+) (who *identity.Principal, err error) {
 	if route.Identify != nil {
 		return route.Identify(ctx, r)
 	}
@@ -29,7 +31,8 @@ func (s *Server) authenticate(ctx context.Context, route *web.Route, r *http.Req
 	credential = strings.TrimSpace(credential)
 	switch {
 	case !strings.EqualFold(scheme, "Bearer") || credential == "" || len(header["Authorization"]) != 1:
-		return nil, web.Fail(http.StatusUnauthorized, "send one header Authorization: Bearer TOKEN; `tollbar tokens create` makes a token")
+		return nil, web.Fail(http.StatusUnauthorized,
+			"send one header Authorization: Bearer TOKEN; `tollbar tokens create` makes a token")
 	case identity.IsToken(credential):
 		who, err = identity.CheckToken(s.gate.View(ctx), credential)
 	case s.OIDC != nil:
@@ -70,7 +73,8 @@ func (s *Server) checkRole(w http.ResponseWriter, r *http.Request, who *identity
 			"a grant that the policy asks for, or a claim that --oidc-agent-if names", identity.AgentScope)
 	}
 	w.Header().Set("WWW-Authenticate", `Bearer error="insufficient_scope"`)
-	return web.Fail(http.StatusForbidden, "this needs a token with one of the roles %v, and yours has %v", route.Roles, who.Roles)
+	return web.Fail(http.StatusForbidden, "this needs a token with one of the roles %v, and yours has %v",
+		route.Roles, who.Roles)
 }
 
 // rechecker returns a request's Recheck, which keeps nothing of it but its host and headers.
@@ -108,15 +112,19 @@ func (s *Server) checkOrigin(r *http.Request) error {
 	host := (&url.URL{Host: r.Host}).Hostname()
 	public, _ := url.Parse(s.PublicURL) // it was checked at the start
 	isNamed := func(name string) bool { return strings.EqualFold(name, host) || strings.EqualFold(name, r.Host) }
-	isOurs := isNamed("localhost") || s.PublicURL != "" && isNamed(public.Hostname()) || slices.ContainsFunc(s.AllowHosts, isNamed)
+	isOurs := isNamed("localhost") || s.PublicURL != "" && isNamed(public.Hostname()) ||
+		slices.ContainsFunc(s.AllowHosts, isNamed)
 	// An address is no name, so nobody can point it anywhere.
 	if _, err := netip.ParseAddr(host); err != nil && !isOurs {
-		return web.Fail(http.StatusForbidden, "this server does not go by the name %.100q; if it should, start it with --allow-host", host)
+		return web.Fail(http.StatusForbidden,
+			"this server does not go by the name %.100q; if it should, start it with --allow-host", host)
 	}
 	for _, origin := range r.Header["Origin"] {
 		isOrigin := func(allowed string) bool { return strings.EqualFold(strings.TrimSuffix(allowed, "/"), origin) }
-		if !isOrigin(ownURL(r)) && (s.PublicURL == "" || !isOrigin(public.Scheme+"://"+public.Host)) && !slices.ContainsFunc(s.AllowOrigins, isOrigin) {
-			return web.Fail(http.StatusForbidden, "requests from the origin %.100q are refused; to take them, start the server with --allow-origin", origin)
+		if !isOrigin(ownURL(r)) && (s.PublicURL == "" || !isOrigin(public.Scheme+"://"+public.Host)) &&
+			!slices.ContainsFunc(s.AllowOrigins, isOrigin) {
+			return web.Fail(http.StatusForbidden, "requests from the origin %.100q are refused; "+
+				"to take them, start the server with --allow-origin", origin)
 		}
 	}
 	return nil

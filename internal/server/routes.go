@@ -24,7 +24,9 @@ func (s *Server) ownRoutes() []web.Route {
 		{Pattern: "GET /readyz", Public: true, Handle: s.ready},
 		{Pattern: "GET " + metadataPath, Public: true, Handle: s.metadata},
 		{Pattern: "GET " + metadataPath + mcp.Path, Public: true, Handle: s.metadata},
-		{Pattern: "GET /metrics", Roles: []identity.Role{identity.Admin, identity.Monitor}, Handle: s.telemetry.metrics},
+		{Pattern: "GET /metrics", Roles: []identity.Role{
+			identity.Admin, identity.Monitor,
+		}, Handle: s.telemetry.metrics},
 	}
 }
 

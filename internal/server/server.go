@@ -73,7 +73,8 @@ type Server struct {
 // New mounts every front on a gate.
 func New(g *gate.Instance, telemetry *Telemetry, config Config) *Server {
 	service := &web.Service{
-		Gate: g.Gate, Admin: admin.Of(g, ""), SignIns: identity.SignInsOf(g.State().Store), Idle: config.Idle, Wait: config.Wait,
+		Gate: g.Gate, Admin: admin.Of(g, ""), SignIns: identity.SignInsOf(g.State().Store), Idle: config.Idle,
+		Wait: config.Wait,
 	}
 	s := &Server{Config: config, gate: g, service: service, telemetry: telemetry, mux: http.NewServeMux()}
 	s.load = newLoad(shares(cmp.Or(config.Memory, DefaultMemory)), telemetry)
@@ -83,7 +84,8 @@ func New(g *gate.Instance, telemetry *Telemetry, config Config) *Server {
 	config.MCP.Credentials, config.MCP.Links = credentials, links
 	config.MCP.LinkURL = func(r *http.Request) string { return s.baseURL(r) + console.ConnectPath }
 	s.mcp = mcp.NewEndpoint(s.service, config.MCP, config.Log)
-	s.routes = slices.Concat(api.Routes(s.service), hook.Routes(s.service), model.Routes(s.service, config.Log), s.mcp.Routes(), s.ownRoutes())
+	s.routes = slices.Concat(api.Routes(s.service), hook.Routes(s.service), model.Routes(s.service, config.Log),
+		s.mcp.Routes(), s.ownRoutes())
 	s.routes = append(s.routes, slack.Routes(s.service, config.Log)...)
 	hasTLS := config.Certificate != nil && config.Certificate.CertFile != ""
 	s.pages = console.Routes(s.service, console.Config{
@@ -95,7 +97,9 @@ func New(g *gate.Instance, telemetry *Telemetry, config Config) *Server {
 		s.mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, &route) })
 	}
 	telemetry.watchLoad(s.load)
-	telemetry.gauge("tollbar_mcp_sessions", "MCP sessions that are open.", func() float64 { return float64(s.mcp.Sessions()) })
+	telemetry.gauge("tollbar_mcp_sessions", "MCP sessions that are open.", func() float64 {
+		return float64(s.mcp.Sessions())
+	})
 	return s
 }
 

@@ -45,16 +45,20 @@ type Telemetry struct {
 // NewTelemetry sets up the metrics. It also exports spans and logs, if OpenTelemetry's variables name an endpoint.
 func NewTelemetry(ctx context.Context) (*Telemetry, error) {
 	t := &Telemetry{registry: prometheus.NewRegistry(), tools: map[string]bool{}}
-	t.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	t.registry.MustRegister(collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return promauto.With(t.registry).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
-	t.decisions = counter("tollbar_decisions_total", "Events that were answered.", "type", "tool", "decision", "reason", "rule")
-	t.refusals = counter("tollbar_http_refusals_total", "Requests that were turned away before any decision.", "route", "status")
+	t.decisions = counter("tollbar_decisions_total", "Events that were answered.", "type", "tool", "decision",
+		"reason", "rule")
+	t.refusals = counter("tollbar_http_refusals_total", "Requests that were turned away before any decision.",
+		"route", "status")
 	t.shed = counter("tollbar_shed_total", "Requests that were refused for lack of room.", "resource")
 	t.reloads = counter("tollbar_policy_reloads_total", "Attempts to load a changed policy.", "outcome")
 	t.durations = promauto.With(t.registry).NewHistogramVec(prometheus.HistogramOpts{
-		Name: "tollbar_decision_seconds", Help: "Time to decide and record an event.", Buckets: prometheus.ExponentialBuckets(0.00025, 3, 11),
+		Name: "tollbar_decision_seconds", Help: "Time to decide and record an event.",
+		Buckets: prometheus.ExponentialBuckets(0.00025, 3, 11),
 	}, []string{"type"})
 	return t, t.startExports(ctx)
 }
@@ -80,7 +84,9 @@ func (t *Telemetry) Observe(ctx context.Context, e *event.Event) func(*event.Dec
 
 // CountDrops adds the metric of the lines that a log has lost.
 func (t *Telemetry) CountDrops(q *logging.Queue) {
-	options := prometheus.CounterOpts{Name: "tollbar_log_lines_dropped_total", Help: "Log lines that nothing read in time."}
+	options := prometheus.CounterOpts{
+		Name: "tollbar_log_lines_dropped_total", Help: "Log lines that nothing read in time.",
+	}
 	promauto.With(t.registry).NewCounterFunc(options, func() float64 { return float64(q.Dropped()) })
 }
 
@@ -102,19 +108,28 @@ func (t *Telemetry) gauge(name, help string, value func() float64) {
 
 // watchLoad adds the gauges of what requests hold.
 func (t *Telemetry) watchLoad(l *load) {
-	t.gauge("tollbar_requests_open", "HTTP requests that are being answered.", func() float64 { return float64(l.requests.Load()) })
-	t.gauge("tollbar_requests_queued", "Requests that wait for their token's share.", func() float64 { return float64(l.pool.Usage().Queued) })
-	t.gauge("tollbar_buffer_bytes", "Bodies and answers that are held.", func() float64 { return float64(l.pool.Usage().Buffers) })
-	t.gauge("tollbar_working_bytes", "Working memory that is reserved.", func() float64 { return float64(l.pool.Usage().Working) })
-	t.gauge("tollbar_shedding", "1 if a request has just been refused for lack of room, and 2 if the server is overloaded.", func() float64 {
-		switch {
-		case l.shedding.isOverloaded():
-			return 2
-		case l.shedding.isShedding():
-			return 1
-		}
-		return 0
+	t.gauge("tollbar_requests_open", "HTTP requests that are being answered.", func() float64 {
+		return float64(l.requests.Load())
 	})
+	t.gauge("tollbar_requests_queued", "Requests that wait for their token's share.", func() float64 {
+		return float64(l.pool.Usage().Queued)
+	})
+	t.gauge("tollbar_buffer_bytes", "Bodies and answers that are held.", func() float64 {
+		return float64(l.pool.Usage().Buffers)
+	})
+	t.gauge("tollbar_working_bytes", "Working memory that is reserved.", func() float64 {
+		return float64(l.pool.Usage().Working)
+	})
+	t.gauge("tollbar_shedding",
+		"1 if a request has just been refused for lack of room, and 2 if the server is overloaded.", func() float64 {
+			switch {
+			case l.shedding.isOverloaded():
+				return 2
+			case l.shedding.isShedding():
+				return 1
+			}
+			return 0
+		})
 }
 
 func (t *Telemetry) metrics(w http.ResponseWriter, r *web.Request) error {

@@ -20,7 +20,8 @@ type Option struct{ change func(*Settings) }
 // NewOption returns the option that makes a change.
 func NewOption(change func(*Settings)) Option { return Option{change} }
 
-// Apply returns the settings that options make. The type parameter stands for tollbar.Option, which this package cannot import.
+// Apply returns the settings that options make. The type parameter stands for tollbar.Option, which this package cannot
+// import.
 func Apply[O ~struct{ change func(*Settings) }](options ...O) (s Settings) {
 	for _, option := range options {
 		if change := Option(option).change; change != nil {

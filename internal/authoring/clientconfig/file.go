@@ -61,7 +61,8 @@ func Open(path string) (*File, error) {
 	f.findScopes()
 	for _, s := range f.scopes {
 		if kind := jsonedit.Kind(f.section(s)); kind != '{' && kind != 'n' {
-			return nil, fmt.Errorf("in %s, %q is not an object of servers by name; mend that first", path, s.path[len(s.path)-1])
+			return nil, fmt.Errorf("in %s, %q is not an object of servers by name; mend that first",
+				path, s.path[len(s.path)-1])
 		}
 	}
 	return f, f.readMoves()
@@ -139,7 +140,8 @@ func (f *File) Servers() (all []*Server, err error) {
 		}
 	}
 	if all == nil && !slices.ContainsFunc(f.scopes, f.hasGate) {
-		return nil, errors.New(f.Path + ` has no MCP server under "mcpServers", "servers" or "mcp"; add yours to the client first`)
+		return nil, errors.New(f.Path + ` has no MCP server under "mcpServers", "servers" or "mcp"; ` +
+			`add yours to the client first`)
 	}
 	return all, nil
 }

@@ -20,7 +20,8 @@ const onlyFlag = "--only="
 func runsTollbar(entry *hujson.Value) bool {
 	program := strings.TrimSuffix(filepath.Base(jsonedit.Text(jsonedit.Member(entry, "command"))), ".exe")
 	args := texts(jsonedit.Member(entry, "args"))
-	return slices.Contains(args, "mcp") && (program == "tollbar" || args[0] == "mcp" && slices.Contains(args, "--policy"))
+	return slices.Contains(args, "mcp") &&
+		(program == "tollbar" || args[0] == "mcp" && slices.Contains(args, "--policy"))
 }
 
 func isGate(entry *hujson.Value) bool { return runsTollbar(entry) && onlyArgument(entry) != nil }

@@ -25,7 +25,8 @@ func (f *File) NameServers(servers []*Server, inPolicy []policy.Server) {
 		clashes := func(other policy.Server) bool {
 			return variableStem(other.Name) == variableStem(s.Prefix) && !isSame(other, s.Written())
 		}
-		return !given[variableStem(s.Prefix)] && !slices.ContainsFunc(f.moves, isAnothers) && !slices.ContainsFunc(inPolicy, clashes)
+		return !given[variableStem(s.Prefix)] && !slices.ContainsFunc(f.moves, isAnothers) &&
+			!slices.ContainsFunc(inPolicy, clashes)
 	}
 	name := func(s *Server) {
 		s.Prefix = asPrefix(s.Name)

@@ -20,7 +20,8 @@ import (
 type Server struct {
 	Name   string // the client's name for it
 	Prefix string // its name in the policy
-	// Skipped says why it needs no gate, and Problem why it cannot have one and what to do. With either, its entry stays.
+	// Skipped says why it needs no gate, and Problem why it cannot have one and what to do.
+	// With either, its entry stays.
 	Skipped, Problem string
 	Ignored          []string     // the keys of its entry that the gate has no use for
 	Tools            tooldef.Set  // once they are listed
@@ -39,15 +40,20 @@ var (
 
 // obstacles are the keys whose work the gate cannot take over. To drop one would break the server, or loosen it.
 var obstacles = map[string]string{
-	"headersHelper":  "the gate cannot run its `headersHelper`; give it a token in `headers`",
-	"sandboxEnabled": "the gate would start it outside the client's sandbox; to choose the gate, remove `sandboxEnabled`",
-	"disabledTools":  "its `disabledTools` would be offered again; remove that key, and afterwards take them out of the policy",
-	"excludeTools":   "its `excludeTools` would be offered again; remove that key, and afterwards take them out of the policy",
-	"includeTools":   "tools beyond its `includeTools` would be offered; remove that key, and afterwards take them out of the policy",
+	"headersHelper": "the gate cannot run its `headersHelper`; give it a token in `headers`",
+	"sandboxEnabled": "the gate would start it outside the client's sandbox; " +
+		"to choose the gate, remove `sandboxEnabled`",
+	"disabledTools": "its `disabledTools` would be offered again; " +
+		"remove that key, and afterwards take them out of the policy",
+	"excludeTools": "its `excludeTools` would be offered again; " +
+		"remove that key, and afterwards take them out of the policy",
+	"includeTools": "tools beyond its `includeTools` would be offered; " +
+		"remove that key, and afterwards take them out of the policy",
 }
 
 // ownCredential matches the variables that Claude Code withholds from a remote server, but would give to the gate.
-var ownCredential = lazy.Regexp(`\$\{(ANTHROPIC_API_KEY|ANTHROPIC_AUTH_TOKEN|AWS_BEARER_TOKEN_BEDROCK|HTTPS_PROXY|NPM_TOKEN)\b`)
+var ownCredential = lazy.Regexp(`\$\{(ANTHROPIC_API_KEY|ANTHROPIC_AUTH_TOKEN|AWS_BEARER_TOKEN_BEDROCK|` +
+	`HTTPS_PROXY|NPM_TOKEN)\b`)
 
 func (f *File) readServer(in scope, name string, entry *hujson.Value) *Server {
 	s := &Server{Name: name, file: f, scope: in, entry: entry}
@@ -99,7 +105,8 @@ func (s *Server) checkForm() string {
 		}
 	}
 	if match := ownCredential().FindSubmatch(jsonedit.Standard(s.entry)); match != nil && s.IsRemote() {
-		return fmt.Sprintf("the gate would send it %s, which Claude Code withholds; give it a variable of its own", match[1])
+		return fmt.Sprintf("the gate would send it %s, which Claude Code withholds; give it a variable of its own",
+			match[1])
 	}
 	return ""
 }
@@ -136,7 +143,9 @@ func (s *Server) folder() string {
 	}
 	here, _ := os.Getwd() // with none, nothing is in it
 	for _, dir := range []string{filepath.Dir(s.file.Path), here} {
-		isIn := func(word string) bool { return word != "" && !filepath.IsAbs(word) && exists(filepath.Join(dir, word)) }
+		isIn := func(word string) bool {
+			return word != "" && !filepath.IsAbs(word) && exists(filepath.Join(dir, word))
+		}
 		if slices.ContainsFunc(words, isIn) {
 			return dir
 		}

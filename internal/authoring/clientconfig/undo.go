@@ -18,9 +18,11 @@ func (f *File) Undo() (restored, notes []string, err error) {
 		for _, m := range f.movesOf(in) {
 			switch {
 			case jsonedit.Member(f.section(in), m.Name) != nil:
-				notes = append(notes, fmt.Sprintf("%s is in the file again, so that entry is kept; the earlier one is in %s", m.Name, m.Backup))
+				notes = append(notes, fmt.Sprintf("%s is in the file again, so that entry is kept; "+
+					"the earlier one is in %s", m.Name, m.Backup))
 			case f.hasGate(in) && !slices.Contains(f.served(in), m.Prefix):
-				notes = append(notes, fmt.Sprintf("%s was taken out of the gate, so it stays out; its entry is in %s", m.Name, m.Backup))
+				notes = append(notes, fmt.Sprintf("%s was taken out of the gate, so it stays out; its entry is in %s",
+					m.Name, m.Backup))
 			default:
 				if err := f.restore(in, m); err != nil {
 					return nil, nil, err
@@ -35,8 +37,9 @@ func (f *File) Undo() (restored, notes []string, err error) {
 		}
 		entry, name := f.gate(in)
 		if rest := f.served(in); len(rest) > 0 {
-			notes = append(notes, fmt.Sprintf("the entry %s stays, since %s does not say where %s came from; put those back by hand",
-				name, filepath.Base(f.movesFile()), strings.Join(rest, ", ")))
+			notes = append(notes,
+				fmt.Sprintf("the entry %s stays, since %s does not say where %s came from; put those back by hand",
+					name, filepath.Base(f.movesFile()), strings.Join(rest, ", ")))
 		} else if entry != nil {
 			jsonedit.Delete(f.section(in), name)
 		}
@@ -55,7 +58,8 @@ func (f *File) restore(in scope, m move) error {
 	s := &Server{Prefix: m.Prefix, file: f, scope: in, entry: jsonedit.Member(earlier, m.Name)}
 	if s.entry == nil {
 		return fmt.Errorf("%s is missing, or no longer has the server %s; nothing is changed\n"+
-			"put that backup back, or write the entry yourself from the policy's `servers`, and run this again", backup.Path, m.Name)
+			"put that backup back, or write the entry yourself from the policy's `servers`, and run this again",
+			backup.Path, m.Name)
 	}
 	current := f.gateVariables(in, m.Prefix)
 	for _, v := range s.values() {

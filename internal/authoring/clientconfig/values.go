@@ -99,7 +99,9 @@ func (s *Server) isPublicArgument(before []string, arg string) bool {
 		return false
 	}
 	program := strings.TrimSuffix(filepath.Base(s.text("command")), ".cmd")
-	onlySwitchesBefore := !slices.ContainsFunc(before, func(word string) bool { return !slices.Contains(switches, word) })
+	onlySwitchesBefore := !slices.ContainsFunc(before, func(word string) bool {
+		return !slices.Contains(switches, word)
+	})
 	isPackage := slices.Contains(runners, program) && onlySwitchesBefore && packageName().MatchString(arg)
 	return isPackage || bareFlag().MatchString(arg) || slices.Contains(subcommands, arg) || s.isPath(arg)
 }

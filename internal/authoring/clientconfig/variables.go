@@ -78,7 +78,8 @@ func (s *Server) Missing() (all []string) {
 }
 
 // SetVariables sets the variables that a server's client would give the gate, unless they are set already. A command
-// such as `pin` can then start the server from a terminal. It reports whether the client uses that server of that policy.
+// such as `pin` can then start the server from a terminal.
+// It reports whether the client uses that server of that policy.
 func SetVariables(policyFile string, server policy.Server) (isUsed bool, err error) {
 	if !exists(server.Client) {
 		return false, nil

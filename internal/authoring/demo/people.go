@@ -47,7 +47,9 @@ func (s *stage) closeTheGap(sc scene) {
 	before := s.paid()
 	if s.ok(err) {
 		s.say("      %s", f.Suggestion.Summary)
-		s.converse(sc.prompt, []call{sc.calls[0], {"one more, in a new session", sc.calls[1].tool, sc.calls[1].arguments}})
+		s.converse(sc.prompt, []call{
+			sc.calls[0], {"one more, in a new session", sc.calls[1].tool, sc.calls[1].arguments},
+		})
 		s.tell("", s.paidSince(before))
 	}
 }
@@ -79,7 +81,9 @@ func (s *stage) runScripts() {
 	}
 	for _, script := range scripts {
 		code := strings.Replace(script.code, "%q", fmt.Sprintf("%q", s.gate.Policy.File), 1)
-		d := s.send(event.Event{Type: event.Call, Run: true, Tool: "run_python", Arguments: strictjson.Encode(map[string]any{"code": code})})
+		d := s.send(event.Event{
+			Type: event.Call, Run: true, Tool: "run_python", Arguments: strictjson.Encode(map[string]any{"code": code}),
+		})
 		var result sandbox.Result
 		if !d.Allowed() || !s.ok(strictjson.Unmarshal(d.Result, &result)) {
 			s.tell(script.label, "not run: "+d.Message)

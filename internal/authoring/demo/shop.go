@@ -32,7 +32,9 @@ func openShop(ctx context.Context, path string) (*shop, error) {
 	return &shop{DB: db}, nil
 }
 
-func (s *shop) run(ctx context.Context, tool string, arguments json.RawMessage, token string) (result json.RawMessage, err error) {
+func (s *shop) run(
+	ctx context.Context, tool string, arguments json.RawMessage, token string,
+) (result json.RawMessage, err error) {
 	var args map[string]any
 	if err := strictjson.Unmarshal(arguments, &args); err != nil {
 		return nil, err
@@ -63,7 +65,8 @@ func (s *shop) refund(ctx context.Context, args map[string]any, token string) er
 			return err
 		}
 	}
-	_, err = tx.ExecContext(ctx, `INSERT INTO refunds (order_id, item, amount, permit) VALUES (?, ?, ?, ?)`, row["order_id"], row["item"], row["amount"], token)
+	_, err = tx.ExecContext(ctx, `INSERT INTO refunds (order_id, item, amount, permit) VALUES (?, ?, ?, ?)`,
+		row["order_id"], row["item"], row["amount"], token)
 	if err != nil {
 		return err
 	}
@@ -74,6 +77,7 @@ func (s *shop) refund(ctx context.Context, args map[string]any, token string) er
 type paid struct{ rows, amount int }
 
 func (s *shop) paid(ctx context.Context) (p paid, err error) {
-	err = s.QueryRowContext(ctx, `SELECT count(*), CAST(total(amount) AS INTEGER) FROM refunds`).Scan(&p.rows, &p.amount)
+	err = s.QueryRowContext(ctx, `SELECT count(*), CAST(total(amount) AS INTEGER) FROM refunds`).Scan(&p.rows,
+		&p.amount)
 	return p, err
 }

@@ -83,14 +83,17 @@ func (a adviser) ofStage(o gate.Objection) []Change {
 	case event.SchemaMissing:
 		return []Change{
 			{Text: "pin the tool's definition", Run: "tollbar pin -- YOUR-MCP-SERVER"},
-			{Place: a.policy.PlaceOfTool(a.name), Text: "give the tool a schema; this one takes any arguments", Write: "schema: true"},
+			{Place: a.policy.PlaceOfTool(a.name), Text: "give the tool a schema; " +
+				"this one takes any arguments", Write: "schema: true"},
 		}
 	case event.ArgumentsInvalid:
 		return a.ofArguments(o.Rationale)
 	case event.GrantMissing:
 		return a.ofGrants()
 	case event.ContentBlocked:
-		return []Change{{Place: a.policy.PlaceOfKey("screen"), Text: "take the text out, or give the detector a milder action"}}
+		return []Change{
+			{Place: a.policy.PlaceOfKey("screen"), Text: "take the text out, or give the detector a milder action"},
+		}
 	}
 	return nil
 }
@@ -105,13 +108,16 @@ func (a adviser) ofFreeze(o gate.Objection) (changes []Change) {
 		if f.Note != "" {
 			text += fmt.Sprintf(" (%q)", f.Note)
 		}
-		changes = append(changes, Change{Text: text, Run: "tollbar unfreeze" + flag("agent", f.Agent) + flag("user", f.User)})
+		changes = append(changes,
+			Change{Text: text, Run: "tollbar unfreeze" + flag("agent", f.Agent) + flag("user", f.User)})
 	}
 	return changes
 }
 
 func ofFinding(id string) []Change {
-	return []Change{{Text: "dismiss the finding that holds the session", Run: "tollbar findings dismiss " + shellWord(id)}}
+	return []Change{
+		{Text: "dismiss the finding that holds the session", Run: "tollbar findings dismiss " + shellWord(id)},
+	}
 }
 
 func (a adviser) ofUnlisted() []Change {
@@ -142,9 +148,15 @@ func (a adviser) ofArguments(why string) []Change {
 	entry := a.policy.PlaceOfTool(a.name)
 	switch {
 	case strings.Contains(why, "is set by the gate"):
-		return []Change{{Place: a.policy.PlaceInTool(a.name, "bind"), Text: "`bind` sets this argument from what the host says of the caller"}}
+		return []Change{
+			{Place: a.policy.PlaceInTool(a.name,
+				"bind"), Text: "`bind` sets this argument from what the host says of the caller"},
+		}
 	case strings.Contains(why, "is not an argument of this tool"):
-		return []Change{{Place: entry, Text: "correct the argument's name, or accept arguments that no schema declares", Write: "extra: allow"}}
+		return []Change{
+			{Place: entry, Text: "correct the argument's name, " +
+				"or accept arguments that no schema declares", Write: "extra: allow"},
+		}
 	}
 	var changes []Change
 	if own := a.policy.PlaceInTool(a.name, "schema"); own.Line > 0 {
@@ -152,7 +164,8 @@ func (a adviser) ofArguments(why string) []Change {
 	}
 	if changes == nil || a.policy.Definitions[a.name] != nil {
 		pinned := cmp.Or(policy.Place{File: a.policy.DefinitionsFile}, entry)
-		changes = append(changes, Change{Place: pinned, Text: "correct the arguments to fit the tool's pinned definition"})
+		changes = append(changes,
+			Change{Place: pinned, Text: "correct the arguments to fit the tool's pinned definition"})
 	}
 	return changes
 }
@@ -162,7 +175,8 @@ func (a adviser) ofGrants() (changes []Change) {
 		example := flag("grant", choices[0])
 		text := fmt.Sprintf("give the caller the grant, as with%s, or take %q out of `grants`", example, choices[0])
 		if len(choices) > 1 {
-			text = fmt.Sprintf("give the caller one of the grants %q, as with%s, or add one of theirs to `any`", choices, example)
+			text = fmt.Sprintf("give the caller one of the grants %q, as with%s, or add one of theirs to `any`",
+				choices, example)
 		}
 		changes = append(changes, Change{Place: a.policy.PlaceOfGrant(a.name, choices), Text: text})
 	}
@@ -190,7 +204,10 @@ func (a adviser) ofLimit(l *policy.Limit, rationale string) []Change {
 	write := "max: " + number.Format(new(big.Rat).Add(before, added))
 	changes := []Change{{Place: a.policy.PlaceIn(l.Max, 0), Text: "raise the limit to at least this", Write: write}}
 	if before.Sign() > 0 {
-		changes = append(changes, Change{Text: "find the counter, and give its charges back with `tollbar limits release ID`", Run: "tollbar limits list"})
+		changes = append(changes, Change{
+			Text: "find the counter, and give its charges back with `tollbar limits release ID`",
+			Run:  "tollbar limits list",
+		})
 	}
 	return changes
 }

@@ -139,9 +139,11 @@ func (e *Explanation) noteEntry(p *policy.Policy) {
 	switch {
 	case e.Verdict != event.Allow || len(e.Causes) > 0 || place.Line == 0:
 	case place.File == "preset:coding":
-		e.Notes = append(e.Notes, "To stop such calls, add a command to vars.ask or vars.deny, or a path to vars.protected or vars.secret.")
+		e.Notes = append(e.Notes,
+			"To stop such calls, add a command to vars.ask or vars.deny, or a path to vars.protected or vars.secret.")
 	default:
-		e.Notes = append(e.Notes, fmt.Sprintf("The entry at %s allows the tool. With `ask: true` there, every call would ask.", place))
+		e.Notes = append(e.Notes,
+			fmt.Sprintf("The entry at %s allows the tool. With `ask: true` there, every call would ask.", place))
 	}
 }
 
@@ -184,7 +186,9 @@ var (
 		event.Allow: "would be allowed", event.Ask: "would wait for a person's approval", event.Deny: "would be denied",
 		event.Unknown: "cannot be decided here",
 	}
-	was = map[event.Verdict]string{event.Allow: "was allowed", event.Ask: "was held for a person's approval", event.Deny: "was denied"}
+	was = map[event.Verdict]string{
+		event.Allow: "was allowed", event.Ask: "was held for a person's approval", event.Deny: "was denied",
+	}
 )
 
 func summary(e *Explanation, words map[event.Verdict]string) string {

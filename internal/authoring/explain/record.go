@@ -47,7 +47,8 @@ func (x *Explainer) Record(ctx context.Context, number int64) (*Explanation, err
 		return nil, noDecision(&r)
 	}
 	e := &Explanation{
-		Record: r.Number, Time: r.Time, Tool: r.Tool, Arguments: r.Arguments, Verdict: r.Decision, Reason: r.Reason, Rule: r.Rule,
+		Record: r.Number, Time: r.Time, Tool: r.Tool, Arguments: r.Arguments, Verdict: r.Decision,
+		Reason: r.Reason, Rule: r.Rule,
 		DryRun: r.DryRun, Approval: r.Approval, Causes: []Cause{}, PolicyChanged: r.Policy != x.gate.Policy.Digest,
 	}
 	kept, unread := x.gate.PolicyText(ctx, r.Policy)
@@ -92,9 +93,11 @@ func (x *Explainer) Record(ctx context.Context, number int64) (*Explanation, err
 
 func noDecision(r *ledger.Record) error {
 	if r.About > 0 {
-		return fmt.Errorf("record %d (%s) holds no decision; it follows from the call in record %d", r.Number, r.Type, r.About)
+		return fmt.Errorf("record %d (%s) holds no decision; it follows from the call in record %d",
+			r.Number, r.Type, r.About)
 	}
-	return fmt.Errorf("record %d (%s) holds no decision; `tollbar ledger show --type call` lists the calls", r.Number, r.Type)
+	return fmt.Errorf("record %d (%s) holds no decision; `tollbar ledger show --type call` lists the calls",
+		r.Number, r.Type)
 }
 
 // isSettled reports whether today's policy has dropped an objection, so that there is nothing left to change.
@@ -127,7 +130,9 @@ func (x *Explainer) objectionsOf(r *ledger.Record, reviewed []gate.Objection) (a
 	isDecisive := func(o gate.Objection) bool { return o.Verdict == r.Decision && !o.DryRun }
 	if r.Decision != event.Allow && !slices.ContainsFunc(all, isDecisive) { // a stage leaves only its message
 		o := gate.Objection{Reason: r.Reason, Message: r.Message}
-		o.Evaluation = event.Evaluation{Rule: cmp.Or(r.Rule, string(r.Reason)), Verdict: r.Decision, Rationale: r.Message}
+		o.Evaluation = event.Evaluation{
+			Rule: cmp.Or(r.Rule, string(r.Reason)), Verdict: r.Decision, Rationale: r.Message,
+		}
 		if r.IsErased {
 			o.Rationale = "the record no longer says"
 		}

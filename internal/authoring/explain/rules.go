@@ -23,11 +23,17 @@ func (a adviser) ofCheck(o gate.Objection) []Change {
 	case place.Line == 0:
 		return a.ofBuiltIn(o)
 	case place.File == gate.SuggestionFile:
-		return []Change{{Text: "this is the applied suggestion of a finding; dismiss that to take it back", Run: "tollbar findings list"}}
+		return []Change{
+			{Text: "this is the applied suggestion of a finding; " +
+				"dismiss that to take it back", Run: "tollbar findings list"},
+		}
 	case limit != nil && o.Reason != event.RuleError:
 		return a.ofLimit(limit, o.Rationale)
 	case o.Reason == event.RuleError:
-		return []Change{{Place: place, Text: "a check that cannot be made denies; give it what it lacks, or have it test for that first"}}
+		return []Change{
+			{Place: place, Text: "a check that cannot be made denies; " +
+				"give it what it lacks, or have it test for that first"},
+		}
 	case strings.Contains(o.Rationale, "`ask: true`"):
 		return []Change{{Place: place, Text: "stop asking for every call of the tool", Write: "ask: false"}}
 	}
@@ -43,7 +49,8 @@ func (a adviser) ofCheck(o gate.Objection) []Change {
 		changes = append(changes, a.ofRemedy(o.Cause.Remedy))
 	}
 	if o.Verdict == event.Deny && o.Check.Else == event.Deny {
-		changes = append(changes, Change{Place: place, Text: "have the rule ask a person in place of denying", Write: "else: ask"})
+		changes = append(changes,
+			Change{Place: place, Text: "have the rule ask a person in place of denying", Write: "else: ask"})
 	}
 	if changes == nil {
 		changes = []Change{{Place: place, Text: "change the rule, or narrow it with `when`"}}
@@ -60,7 +67,8 @@ func (a adviser) ofMarks(rationale string) (changes []Change) {
 		if read.SetBy == 0 || !strings.Contains(rationale, fmt.Sprintf("the mark %q", read.Name)) {
 			continue
 		}
-		text := fmt.Sprintf("the call in record %d set the mark %s until %s; wait, or clear it", read.SetBy, read.Name, localTime(read.Until))
+		text := fmt.Sprintf("the call in record %d set the mark %s until %s; wait, or clear it",
+			read.SetBy, read.Name, localTime(read.Until))
 		change := Change{Place: a.policy.PlaceOfMark(read.Name), Text: text, Run: "tollbar marks list"}
 		if m, stands, _ := mark.Standing(a.state, read.Digest); stands { // otherwise the list has to do
 			change.Run = "tollbar marks clear " + m.ID
@@ -82,7 +90,10 @@ func (a adviser) ofRemedy(r expr.Remedy) Change {
 	case fact.File != nil:
 		return Change{Place: policy.Place{File: fact.File.Path}, Text: r.Text}
 	case fact.From != nil:
-		return Change{Text: fmt.Sprintf("facts.%s comes from the results of %s in the same session", r.Fact, strings.Join(fact.From, " or "))}
+		return Change{
+			Text: fmt.Sprintf("facts.%s comes from the results of %s in the same session",
+				r.Fact, strings.Join(fact.From, " or ")),
+		}
 	}
 	return Change{Text: r.Text + ", at its source"}
 }
@@ -97,7 +108,8 @@ func (a adviser) withoutPresets(changes []Change, rule string) (editable []Chang
 	if len(editable) == len(changes) {
 		return changes
 	}
-	text := fmt.Sprintf("write a rule named %s, which replaces the preset's; `tollbar lint --print` shows that one", yamlWord(rule))
+	text := fmt.Sprintf("write a rule named %s, which replaces the preset's; `tollbar lint --print` shows that one",
+		yamlWord(rule))
 	return append(editable, Change{Place: policy.Place{File: a.policy.File}, Text: text})
 }
 

@@ -59,7 +59,11 @@ func (x *Explainer) Shell(ctx context.Context, call event.Event, line string) (*
 		if o.Check == nil || o.Reason == event.LimitExceeded || o.Verdict == event.Unknown {
 			continue
 		}
-		s := search{line: line, objection: o, judge: func(part string) (*gate.Forecast, error) { return trials.gate.Foresee(ctx, callOf(part)) }}
+		s := search{
+			line: line, objection: o, judge: func(part string) (*gate.Forecast, error) {
+				return trials.gate.Foresee(ctx, callOf(part))
+			},
+		}
 		command, words := s.find()
 		e.Causes[i].Command = hint.Clip(whole.Mask(command), 500)
 		for _, word := range words {

@@ -52,7 +52,8 @@ func (l *Learner) Advise(ctx context.Context, fingerprint string) (*Advice, erro
 		return nil, err
 	}
 	for _, c := range last.leftOut {
-		a.Whole.Notes = append(a.Whole.Notes, fmt.Sprintf("Left out (%s): `tollbar learn --ledger` says why.", c.summary))
+		a.Whole.Notes = append(a.Whole.Notes,
+			fmt.Sprintf("Left out (%s): `tollbar learn --ledger` says why.", c.summary))
 	}
 	a.Whole.Diff = a.diff(l.File, original.Text(), whole.Text())
 	eased := *original

@@ -18,15 +18,16 @@ import (
 const (
 	// boundWindow is the time in which a session's calls and amounts are added up.
 	boundWindow = time.Hour
-	// A sample of short tasks says little about the next long one. So a bound on calls is at least leastRate, and at least
-	// leastEarlyRate if it rests on fewer than earlySessions.
+	// A sample of short tasks says little about the next long one. So a bound on calls is at least leastRate, and at
+	// least leastEarlyRate if it rests on fewer than earlySessions.
 	leastRate, leastEarlyRate, earlySessions = 20, 50, 20
 )
 
 // proposeBounds bounds the amounts and the rate of a tool that may change something.
 func (r *round) proposeBounds(name string, u *usage) {
 	tool := r.tool(name)
-	isRead := tool.Effect == origin.Read || tool.Effect == origin.Fetch || tool.Effect == "" && tooldef.SoundsLikeLookup(name)
+	isRead := tool.Effect == origin.Read || tool.Effect == origin.Fetch ||
+		tool.Effect == "" && tooldef.SoundsLikeLookup(name)
 	if isRead || asksAlways(tool) {
 		return
 	}
@@ -39,7 +40,9 @@ func (r *round) proposeBounds(name string, u *usage) {
 }
 
 func asksAlways(tool *policy.Tool) bool {
-	return slices.ContainsFunc(tool.Rules, func(rule *policy.Rule) bool { return rule.Require == nil && !rule.IsOutside() })
+	return slices.ContainsFunc(tool.Rules, func(rule *policy.Rule) bool {
+		return rule.Require == nil && !rule.IsOutside()
+	})
 }
 
 // namesAmount reports whether an argument is one such as unit_price or amount_eur, and not price_id or a bare value.
@@ -56,7 +59,8 @@ func (r *round) boundAmount(name string, u *usage, argument string) {
 	amount := func(c *call) float64 { return c.arguments[argument].amount }
 	singles, totals := u.peaks(0, amount), u.peaks(boundWindow, amount)
 	given := slices.DeleteFunc(u.calls(), func(c *call) bool { return c.arguments[argument].kind == "" })
-	if len(singles) < boundSessions || slices.ContainsFunc(given, func(c *call) bool { return !c.arguments[argument].isAmount }) {
+	if len(singles) < boundSessions ||
+		slices.ContainsFunc(given, func(c *call) bool { return !c.arguments[argument].isAmount }) {
 		return
 	}
 	// Neither check can fail to be evaluated: the rule asks about what is no number, and the limit passes over it.
@@ -83,7 +87,8 @@ func (r *round) boundAmount(name string, u *usage, argument string) {
 	if !r.hasLimit(name, total, sums) && r.claim(check) {
 		condition := fmt.Sprintf("if %s adds up to over %s %s", quote(argument), plain(total), inWindow)
 		r.addBound("limits", name, check, condition, evidence, totalTest(name, check, argument, single, total),
-			"when: "+yamledit.SingleQuoted(fmt.Sprintf("has(%s) && %s", read, isNumber)), "sum: "+size, perSession(total))
+			"when: "+yamledit.SingleQuoted(fmt.Sprintf("has(%s) && %s", read, isNumber)), "sum: "+size,
+			perSession(total))
 	}
 }
 
@@ -167,7 +172,8 @@ func boundOf(peaks []float64) (most float64, evidence string) {
 	case different < 200:
 		headroom = 5
 	}
-	evidence = fmt.Sprintf("at least %d of %d sessions stayed within %s", len(peaks)-1, len(peaks), plain(roundUp(usual)))
+	evidence = fmt.Sprintf("at least %d of %d sessions stayed within %s",
+		len(peaks)-1, len(peaks), plain(roundUp(usual)))
 	return roundUp(usual * headroom), evidence
 }
 

@@ -11,7 +11,8 @@ import (
 	"github.com/tollbar/tollbar/internal/text/yamledit"
 )
 
-// Learned rules and limits go at the top of the policy, so that they stand together and no line of a tool's entry changes.
+// Learned rules and limits go at the top of the policy, so that they stand together and no line of a tool's entry
+// changes.
 
 // checkPrefix starts the name of each rule and limit that learn writes.
 const checkPrefix = "learned-"
@@ -34,6 +35,7 @@ func (r *round) claim(name string) bool {
 func checkEdit(list, name, tool, comment string, keys ...string) edit {
 	body := strings.ReplaceAll(strings.Join(keys, "\n"), "\n", "\n  ")
 	const format = "# learned: %s\n- name: %s\n  tools: %s\n  %s\n  else: ask"
-	block := fmt.Sprintf(format, hint.Printable(comment), yamledit.Scalar(name), yamledit.FlowList([]string{tool}), body)
+	block := fmt.Sprintf(format, hint.Printable(comment), yamledit.Scalar(name),
+		yamledit.FlowList([]string{tool}), body)
 	return edit{[]string{list}, block}
 }

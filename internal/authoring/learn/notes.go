@@ -46,7 +46,8 @@ func (r *round) noteGrants() {
 	}
 	maps.DeleteFunc(isNeeded, func(_ string, needed bool) bool { return needed })
 	if len(isNeeded) > 0 {
-		r.note("Callers held grants that no tool they used lists: %s.", firstFew(slices.Sorted(maps.Keys(isNeeded)), 30))
+		r.note("Callers held grants that no tool they used lists: %s.",
+			firstFew(slices.Sorted(maps.Keys(isNeeded)), 30))
 	}
 }
 
@@ -67,7 +68,8 @@ func (r *round) noteFrequentValues() {
 				values[i] = fmt.Sprintf("%s (%d sessions)", hint.Clip(value, 100), counts[value])
 			}
 			if len(values) > 0 {
-				r.note("Frequent in %s of %s, and not trusted for that: %s.", quote(argument), quote(name), firstFew(values, 5))
+				r.note("Frequent in %s of %s, and not trusted for that: %s.",
+					quote(argument), quote(name), firstFew(values, 5))
 			}
 		}
 	}

@@ -94,7 +94,8 @@ func (t *traffic) caveats() (notes []string) {
 	case t.isFromLedger && !t.hasShapes:
 		notes = append(notes, "The ledger has no shapes of results. To learn which are records, use `mode: dry-run`.")
 	case t.isFromLedger:
-		notes = append(notes, "The ledger has no results, so it cannot show what new `returns` and `trust` would let pass.")
+		notes = append(notes,
+			"The ledger has no results, so it cannot show what new `returns` and `trust` would let pass.")
 	}
 	return notes
 }
@@ -140,7 +141,8 @@ func (p *Proposal) Write() (written []string, err error) {
 			return nil, err
 		}
 		if !bytes.Equal(current, f.before) {
-			return nil, fmt.Errorf("%s has changed while the traffic was read, so nothing was written; run this again", f.path)
+			return nil, fmt.Errorf("%s has changed while the traffic was read, so nothing was written; run this again",
+				f.path)
 		}
 	}
 	for _, f := range p.files {

@@ -124,12 +124,14 @@ func (r *round) proposeRecords(name string, u *usage) bool {
 		return false
 	case len(rs.kinds) == 1 && tool.Effect != origin.Read: // it only says "done"
 		return false
-	case tool.Effect == origin.Fetch, asksAlways(tool) && tool.Effect == "", classify.MayReturnContent(r.definition(name)):
+	case tool.Effect == origin.Fetch, asksAlways(tool) && tool.Effect == "",
+		classify.MayReturnContent(r.definition(name)):
 		return false
 	case r.anyUserExpression(usesOrigins):
 		r.note("%s returns records. Saying so would loosen your rules that call origin().", quote(name))
 		return false
-	case tool.Format == "" && (tool.ReadsResult() || r.policy.Error != nil) && (rs.formats[shape.YAML] || rs.formats[shape.Python]):
+	case tool.Format == "" && (tool.ReadsResult() || r.policy.Error != nil) &&
+		(rs.formats[shape.YAML] || rs.formats[shape.Python]):
 		r.note("%s returns records. Saying so would change the `result` that your expressions read.", quote(name))
 		return false
 	}
@@ -148,7 +150,8 @@ func (r *round) proposeRecords(name string, u *usage) bool {
 
 func usesOrigins(e *expr.Expr) bool { return e.UsesOrigins }
 
-// anyUserExpression reports whether an expression passes a test, among those of rules and limits that learn did not write.
+// anyUserExpression reports whether an expression passes a test, among those of rules and limits that learn did not
+// write.
 func (r *round) anyUserExpression(test func(*expr.Expr) bool) bool {
 	var all []*expr.Expr
 	for _, rule := range r.policy.Rules {

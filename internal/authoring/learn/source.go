@@ -39,7 +39,8 @@ func (replayAll Recordings) read(ctx context.Context, p *policy.Policy, config g
 	r.Finished = func(run string, state store.View) error {
 		return t.addLedger(ctx, run, replay.Records{State: state}, func(r *ledger.Record) bool {
 			if r.Type == string(event.Call) {
-				outcomes[int64(len(outcomes))] = outcomeOf(r.Tool, r.Decision, r.DryRun, r.Rule, r.Reason, r.Evaluations)
+				outcomes[int64(len(outcomes))] = outcomeOf(r.Tool, r.Decision, r.DryRun, r.Rule,
+					r.Reason, r.Evaluations)
 			}
 			return true
 		})
@@ -79,7 +80,9 @@ func (l Ledger) read(ctx context.Context, p *policy.Policy, config gate.Config) 
 	})
 }
 
-func outcomeOf(tool string, verdict, dry event.Verdict, rule string, reason event.Reason, all []event.Evaluation) outcome {
+func outcomeOf(
+	tool string, verdict, dry event.Verdict, rule string, reason event.Reason, all []event.Evaluation,
+) outcome {
 	o := outcome{tool, cmp.Or(dry, verdict), rule}
 	for _, e := range all { // a stage that a dry run softens is named only here
 		if e.Verdict == o.verdict {
@@ -91,7 +94,9 @@ func outcomeOf(tool string, verdict, dry event.Verdict, rule string, reason even
 }
 
 // addLedger adds the records of a state that count, and its pinned definitions.
-func (t *traffic) addLedger(ctx context.Context, run string, records replay.Records, counts func(*ledger.Record) bool) error {
+func (t *traffic) addLedger(
+	ctx context.Context, run string, records replay.Records, counts func(*ledger.Record) bool,
+) error {
 	pins, pinErr := control.ReadPins(records.State)
 	for _, own := range pins.Agents {
 		maps.Copy(t.definitions, own)

@@ -146,7 +146,9 @@ func (r *round) recordFlows(name string) []flow {
 func recordsTest(name string) testMaker {
 	return func(r *round) []test {
 		rs := r.tools[name].results()
-		flows := slices.DeleteFunc(slices.Clone(r.tools[name].flows), func(f flow) bool { return rs.find(f.Field) == nil })
+		flows := slices.DeleteFunc(slices.Clone(r.tools[name].flows), func(f flow) bool {
+			return rs.find(f.Field) == nil
+		})
 		return r.flowTests(name, flows, func(value any) any { return value })
 	}
 }

@@ -60,7 +60,8 @@ func withTests(path, policyName string, blocks []string) (editedFile, error) {
 	var err error
 	f.File, err = yamledit.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		const header = "# `tollbar learn` adds the tests of its changes here. The values are made up.\npolicy: %s\ntests:\n"
+		const header = "# `tollbar learn` adds the tests of its changes here. The values are made up.\n" +
+			"policy: %s\ntests:\n"
 		f.File, err = yamledit.New(path, fmt.Appendf(nil, header, yamledit.Scalar(policyName)))
 	} else if err == nil {
 		f.before = f.Text()

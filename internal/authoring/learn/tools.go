@@ -85,7 +85,9 @@ func (r *round) definition(name string) *tooldef.Definition {
 
 // inputSchema returns a schema with the names and types of the arguments, and none of their values.
 func (u *usage) inputSchema() map[string]any {
-	types := map[shape.Kind]string{shape.List: "array", shape.Map: "object", shape.Number: "number", shape.Bool: "boolean"}
+	types := map[shape.Kind]string{
+		shape.List: "array", shape.Map: "object", shape.Number: "number", shape.Bool: "boolean",
+	}
 	properties, required, calls := map[string]any{}, []any{}, u.calls()
 	for _, name := range u.argumentNames() {
 		given := slices.DeleteFunc(slices.Clone(calls), func(c *call) bool { return c.arguments[name].kind == "" })

@@ -122,7 +122,8 @@ func readCall(r *ledger.Record, args map[string]any) *call {
 	isAsked := false
 	for _, e := range r.Evaluations {
 		isAsked = isAsked || e.Rule == origin.Rule
-		isOwnRule := !slices.Contains([]event.Reason{event.ToolNotAllowlisted, event.SchemaMissing}, event.Reason(e.Rule))
+		isOwnRule := !slices.Contains([]event.Reason{event.ToolNotAllowlisted, event.SchemaMissing},
+			event.Reason(e.Rule))
 		c.isDenied = c.isDenied || e.Verdict == event.Deny && isOwnRule
 	}
 	for name, value := range args {

@@ -43,9 +43,11 @@ type evidence struct {
 
 // The words of a field that holds a file's or a page's content, and of a target that says where to send something.
 var (
-	contentWords = strings.Fields(`content contents file files page pages document documents doc attachment attachments html
+	contentWords = strings.Fields(
+		`content contents file files page pages document documents doc attachment attachments html
 		markdown raw source blob patch diff`)
-	placeWords = strings.Fields("url urls uri link href host hostname domain endpoint server site website webhook callback remote")
+	placeWords = strings.Fields("url urls uri link href host hostname domain endpoint server site website webhook " +
+		"callback remote")
 )
 
 // proposeTrust proposes `trust` for each field that honest calls were asked about again and again.
@@ -62,7 +64,8 @@ func (r *round) proposeTrust(name string, u *usage) {
 		if isThere || len(e.sessions) < minSessions || !r.couldTrust(name, rs, use, e.flows[0]) {
 			continue
 		}
-		seen := fmt.Sprintf("%d of %d sessions used %s from %s", len(e.sessions), len(u.sessions), use.sort, quote(use.field))
+		seen := fmt.Sprintf("%d of %d sessions used %s from %s",
+			len(e.sessions), len(u.sessions), use.sort, quote(use.field))
 		if objection := r.objectionTo(use, e, u); objection != "" {
 			r.note("%s of %s, and were asked. It stays untrusted: %s.", seen, quote(name), objection)
 			continue
@@ -123,7 +126,8 @@ func (r *round) couldTrust(name string, rs results, u use, f flow) bool {
 	}
 	// The traffic may be from before the tool was said to return records.
 	note := origin.NoteResult(origin.Result{
-		Name: tooldef.OwnName(name), Value: rs.sample(u.field, sampleOf(f.kind)), IsRecords: true, Echo: provenance.NewEcho(nil),
+		Name: tooldef.OwnName(name), Value: rs.sample(u.field, sampleOf(f.kind)), IsRecords: true,
+		Echo: provenance.NewEcho(nil),
 	})
 	vouches := func(field origin.Field) bool { return field.Path == u.field && len(field.Records) > 0 }
 	return !slices.ContainsFunc(note.Fields, vouches)
@@ -170,8 +174,10 @@ func (r *round) guardsAgainstLinks(source string) (edits []edit) {
 				continue
 			}
 			require := fmt.Sprintf(`field(args, %q).all(v, !trusted(v, %q) || origin(v) == "user")`, target, source)
-			comment := fmt.Sprintf("the links that %s is trusted for may be opened, and nothing may be sent to them", quote(source))
-			edits = append(edits, checkEdit("rules", name, pattern, comment, "require: "+yamledit.SingleQuoted(require)))
+			comment := fmt.Sprintf("the links that %s is trusted for may be opened, and nothing may be sent to them",
+				quote(source))
+			edits = append(edits,
+				checkEdit("rules", name, pattern, comment, "require: "+yamledit.SingleQuoted(require)))
 		}
 	}
 	return edits

@@ -30,7 +30,9 @@ type Review struct {
 func New(p *policy.Policy, pins control.Pins, agent *string) (r *Review, err error) {
 	r = &Review{Pins: pins, Policy: p, agent: agent}
 	if agent != nil {
-		r.Waiting = slices.DeleteFunc(r.Waiting, func(c control.PinChange) bool { return !slices.Contains(c.Agents, *agent) })
+		r.Waiting = slices.DeleteFunc(r.Waiting, func(c control.PinChange) bool {
+			return !slices.Contains(c.Agents, *agent)
+		})
 	}
 	if p.DefinitionsFile == "" {
 		return r, nil
@@ -75,7 +77,9 @@ func (r *Review) Changes() (changes, unchanged []control.PinChange) {
 			unchanged = append(unchanged, c)
 		}
 	}
-	slices.SortStableFunc(changes, func(a, b control.PinChange) int { return cmp.Compare(a.Offered.Name, b.Offered.Name) })
+	slices.SortStableFunc(changes, func(a, b control.PinChange) int {
+		return cmp.Compare(a.Offered.Name, b.Offered.Name)
+	})
 	return changes, unchanged
 }
 
@@ -129,7 +133,8 @@ func (r *Review) WriteFile(changes []control.PinChange) error {
 	for _, c := range changes {
 		name := c.Offered.Name
 		if accepted[name] != nil && !r.Policy.Covers(accepted[name], c.Offered) {
-			return fmt.Errorf("agents were listed different definitions of %q, and the definitions file holds one for all; choose one with --agent NAME", name)
+			return fmt.Errorf("agents were listed different definitions of %q, "+
+				"and the definitions file holds one for all; choose one with --agent NAME", name)
 		}
 		accepted[name] = c.Offered
 	}

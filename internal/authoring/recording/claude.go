@@ -105,8 +105,10 @@ func isTyped(line object) bool {
 		}
 	}
 	users := []string{"", "human", "user", "typed", "queued", "sdk", "suggestion_accepted"}
-	return !has(line, "parent_tool_use_id") && first(line, "toolUseResult", "tool_use_result", "sourceToolUseID") == nil &&
-		slices.Contains(users, open(line.Get("origin")).Text("kind")) && slices.Contains(users, line.Text("promptSource"))
+	return !has(line, "parent_tool_use_id") &&
+		first(line, "toolUseResult", "tool_use_result", "sourceToolUseID") == nil &&
+		slices.Contains(users, open(line.Get("origin")).Text("kind")) &&
+		slices.Contains(users, line.Text("promptSource"))
 }
 
 // asHookSees returns a step as the hook is told of it, and whether it is.

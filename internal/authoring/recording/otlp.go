@@ -159,7 +159,9 @@ func (s *span) addAttributes(attributes object) {
 func readAttribute(attributes object, name string) []step {
 	messages, err := Limits.Array(unquoted(attributes.Get(name)))
 	if err != nil {
-		return []step{{unread: fmt.Errorf("%s is no list of messages, and may have been cut at a limit of length", name)}}
+		return []step{
+			{unread: fmt.Errorf("%s is no list of messages, and may have been cut at a limit of length", name)},
+		}
 	}
 	return readEach(name, messages...)
 }
@@ -209,7 +211,8 @@ func (s *span) addExecution(attributes, status object) {
 	s.call = &step{Piece: history.Piece{Kind: history.Call, ID: id, Tool: tool}}
 	s.call.Value = unquoted(first(attributes, "gen_ai.tool.call.arguments"))
 	result := history.Piece{Kind: history.Result, Value: unquoted(attributes.Get("gen_ai.tool.call.result"))}
-	if code := string(status.Get("code")); code == "2" || code == `"STATUS_CODE_ERROR"` || has(attributes, "error.type") {
+	if code := string(status.Get("code")); code == "2" || code == `"STATUS_CODE_ERROR"` ||
+		has(attributes, "error.type") {
 		result.Outcome = history.Failed
 	}
 	if result.Value == nil && result.Outcome == history.Failed {

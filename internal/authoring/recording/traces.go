@@ -34,7 +34,9 @@ func (t *traces) conversations() (found []*Conversation) {
 			name = cmp.Or(s.conversation, name)
 		}
 		if byName[name] == nil {
-			byName[name] = &timeline{Conversation: Conversation{Name: name, Place: s.place}, seen: map[string]*tracedCall{}}
+			byName[name] = &timeline{
+				Conversation: Conversation{Name: name, Place: s.place}, seen: map[string]*tracedCall{},
+			}
 			all = append(all, byName[name])
 		}
 		byName[name].schedule(s, isDelegated)

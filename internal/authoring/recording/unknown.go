@@ -57,7 +57,8 @@ func checkMembers(message object, read ...string) error {
 			continue
 		}
 		value, _ := Limits.Parse(m.Value) // the whole line has been parsed
-		if namesCall(m.Name, message.Text(m.Name)) || callKey().MatchString(m.Name) && hasMembers(value) || holdsCall(value) {
+		if namesCall(m.Name, message.Text(m.Name)) || callKey().MatchString(m.Name) && hasMembers(value) ||
+			holdsCall(value) {
 			return fmt.Errorf("the field %.40q is not read, and may hold a call", m.Name)
 		}
 	}

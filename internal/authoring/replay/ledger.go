@@ -50,7 +50,9 @@ func (rs Records) Each(ctx context.Context, visit func(*ledger.Record) error) er
 }
 
 // Ledger decides each call in some records again. It only reads their state.
-func Ledger(ctx context.Context, rs Records, p *policy.Policy, config gate.Config, decided func(*Again) error) (err error) {
+func Ledger(
+	ctx context.Context, rs Records, p *policy.Policy, config gate.Config, decided func(*Again) error,
+) (err error) {
 	pins, err := control.ReadPins(rs.State)
 	if err != nil {
 		return err
@@ -74,6 +76,8 @@ func Ledger(ctx context.Context, rs Records, p *policy.Policy, config gate.Confi
 		if r.ID != nil {
 			d.ID = r.ID
 		}
-		return decided(&Again{Call{r.Session, *d, raised}, Was{r.Decision, r.Reason, r.Rule, r.DryRun}, r.IsErased, r.Time})
+		return decided(&Again{
+			Call{r.Session, *d, raised}, Was{r.Decision, r.Reason, r.Rule, r.DryRun}, r.IsErased, r.Time,
+		})
 	})
 }

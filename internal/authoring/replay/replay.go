@@ -125,7 +125,8 @@ func (r *Replayer) decode(line wire.Line) *event.Event {
 	members := strictjson.Skim(line.Data)
 	isCall := members.Get("type") == nil && members.Text("tool") != ""
 	if !isCall && !wire.IsEventType(members.Text("type")) {
-		e.Invalid = fmt.Errorf("it is neither an event nor a conversation (%w); %w", e.Invalid, recording.ErrUnknownForm)
+		e.Invalid = fmt.Errorf("it is neither an event nor a conversation (%w); %w",
+			e.Invalid, recording.ErrUnknownForm)
 	}
 	return e
 }

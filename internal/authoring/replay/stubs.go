@@ -69,7 +69,9 @@ func (st *stubs) AskHook(ctx context.Context, rule *policy.Rule, call decider.Ca
 }
 
 // AskJudge allows under each rule that the test gives no verdict for.
-func (st *stubs) AskJudge(ctx context.Context, rules []*policy.Rule, evidence json.RawMessage) ([]outside.Opinion, *judge.Ruling) {
+func (st *stubs) AskJudge(
+	ctx context.Context, rules []*policy.Rule, evidence json.RawMessage,
+) ([]outside.Opinion, *judge.Ruling) {
 	var actual, opinions []outside.Opinion
 	if st.compare != nil {
 		actual, _ = st.wrapped.Judge.AskJudge(ctx, rules, evidence)

@@ -20,9 +20,14 @@ import (
 var (
 	fileKeys   = yamldoc.Keys{"policy", "caller", "tests"}
 	testKeys   = yamldoc.Keys{"name", "caller", "now", "mode", "steps"}
-	expectKeys = yamldoc.Keys{"decision", "reason", "rule", "message", "dryRun", "argumentsValid", "toolAllowed", "arguments", "text", "detected", "shown"}
+	expectKeys = yamldoc.Keys{
+		"decision", "reason", "rule", "message", "dryRun", "argumentsValid", "toolAllowed", "arguments", "text",
+		"detected", "shown",
+	}
 
-	actions  = []string{"call", "prompt", "reply", "tools", "advance", "session", "approve", "deny", "facts", "down", "hook", "judge"}
+	actions = []string{
+		"call", "prompt", "reply", "tools", "advance", "session", "approve", "deny", "facts", "down", "hook", "judge",
+	}
 	stepKeys = slices.Concat(actions, stepSettings["call"], []string{"remember"})
 	// stepSettings holds the other keys that each action takes.
 	stepSettings = map[string][]string{
@@ -79,7 +84,8 @@ func FindTests(root string) (files []string, err error) {
 			return err
 		case entry.IsDir() && path != root && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"):
 			return filepath.SkipDir
-		case !entry.IsDir() && (path == root || strings.HasSuffix(path, ".test.yaml") || strings.HasSuffix(path, ".test.yml")):
+		case !entry.IsDir() &&
+			(path == root || strings.HasSuffix(path, ".test.yaml") || strings.HasSuffix(path, ".test.yml")):
 			files = append(files, filepath.Clean(path))
 		}
 		return nil

@@ -77,7 +77,9 @@ func (t *Tester) Run(ctx context.Context, test Test) (_ *Failure, err error) {
 }
 
 // open starts a test's gate, on an empty state.
-func (r *trial) open(ctx context.Context, test Test, connect func(*policy.Policy) (*outside.Services, error)) (err error) {
+func (r *trial) open(
+	ctx context.Context, test Test, connect func(*policy.Policy) (*outside.Services, error),
+) (err error) {
 	r.now, r.session = test.now, "test"
 	r.stubs = stubs{tables: map[string]map[string]any{}, verdicts: map[string]event.Verdict{}}
 	p, config := *r.Policy, r.Config
@@ -146,7 +148,8 @@ func (r *trial) take(ctx context.Context, s step) *Failure {
 func (r *trial) stub(name string, value any, down bool) error {
 	kind, ok := r.Policy.FactKinds[name]
 	if !ok {
-		return fmt.Errorf("the policy has no fact `%s`%s", name, hint.Choices(name, slices.Sorted(maps.Keys(r.Policy.Facts))))
+		return fmt.Errorf("the policy has no fact `%s`%s",
+			name, hint.Choices(name, slices.Sorted(maps.Keys(r.Policy.Facts))))
 	}
 	table, isMap := value.(map[string]any)
 	switch {
@@ -204,7 +207,8 @@ func mismatches(expect map[string]any, d event.Decision) (wrong []string) {
 	arguments, _ := recording.Limits.Parse(d.Arguments) // nil unless the call is allowed
 	got := map[string]any{
 		"decision": string(d.Verdict), "reason": string(d.Reason), "rule": d.Rule, "message": d.Message,
-		"dryRun": cmp.Or(string(d.DryRun), "none"), "argumentsValid": d.ArgumentsValid, "toolAllowed": d.ToolAllowed, "arguments": arguments,
+		"dryRun": cmp.Or(string(d.DryRun), "none"), "argumentsValid": d.ArgumentsValid, "toolAllowed": d.ToolAllowed,
+		"arguments": arguments,
 	}
 	got["detected"] = []any{}
 	for _, name := range d.Detected {
@@ -219,7 +223,8 @@ func mismatches(expect map[string]any, d event.Decision) (wrong []string) {
 			continue
 		}
 		if strictjson.Digest(want) != strictjson.Digest(got[key]) {
-			wrong = append(wrong, fmt.Sprintf("expected %s %s, got %s", key, strictjson.Encode(want), strictjson.Encode(got[key])))
+			wrong = append(wrong,
+				fmt.Sprintf("expected %s %s, got %s", key, strictjson.Encode(want), strictjson.Encode(got[key])))
 		}
 	}
 	return wrong

@@ -37,6 +37,7 @@ func (m *maker) readCheckpoint() {
 		return
 	}
 	m.Checkpoint = Checkpoint{
-		Size: c.Size, Time: c.Time.UTC(), Note: c.Note, Key: signer.String(), Uncovered: m.records.After(c.Size).Count(),
+		Size: c.Size, Time: c.Time.UTC(), Note: c.Note, Key: signer.String(),
+		Uncovered: m.records.After(c.Size).Count(),
 	}
 }

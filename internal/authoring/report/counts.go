@@ -173,6 +173,7 @@ func (m *maker) listStopped() {
 	m.fail(err)
 	m.Stopped = []Stopped{}
 	for _, r := range slices.Backward(records) {
-		m.Stopped = append(m.Stopped, Stopped{r.Number, r.Time, r.Type, r.Agent, r.User, r.Tool, r.Decision, r.Reason, r.Rule})
+		m.Stopped = append(m.Stopped,
+			Stopped{r.Number, r.Time, r.Type, r.Agent, r.User, r.Tool, r.Decision, r.Reason, r.Rule})
 	}
 }

@@ -12,7 +12,9 @@ import (
 )
 
 // dailyCalls is how often one user may call a tool in a day before it asks. Ordinary use stays well below these.
-var dailyCalls = map[classify.Harm]int{classify.Sends: 100, classify.Publishes: 20, classify.Pays: 20, classify.Deletes: 25}
+var dailyCalls = map[classify.Harm]int{
+	classify.Sends: 100, classify.Publishes: 20, classify.Pays: 20, classify.Deletes: 25,
+}
 
 // dailyAmount is what one user may pay with a tool in a day before it asks, in whole units of any currency.
 const dailyAmount = 5000

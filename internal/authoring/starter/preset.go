@@ -98,7 +98,8 @@ func findSQLTool(tools tooldef.Set) sqlTool {
 		}
 		t := sqlTool{Name: name, Argument: "sql"}
 		input, _ := tools[name].Input().(map[string]any)
-		if properties, _ := input["properties"].(map[string]any); properties["sql"] == nil && properties["query"] != nil {
+		if properties, _ := input["properties"].(map[string]any); properties["sql"] == nil &&
+			properties["query"] != nil {
 			t.Argument = "query"
 		}
 		t.required, _ = sample(input, 0).(map[string]any)

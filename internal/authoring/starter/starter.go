@@ -77,7 +77,8 @@ func isUnprintable(r rune) bool { return !strconv.IsPrint(r) }
 
 // comment makes one line of a server's words, so that they cannot become policy.
 func comment(text string, length int) string {
-	return hint.Clip(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || isUnprintable(r) }), " "), length)
+	return hint.Clip(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || isUnprintable(r) }),
+		" "), length)
 }
 
 var notInName = lazy.Regexp(`[^a-z0-9]+`)

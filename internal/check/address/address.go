@@ -25,14 +25,17 @@ func Lower(text string) string {
 }
 
 var (
-	plainEmail = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_'+=.-]+@[\pL\pN-]+(\.[\pL\pN-]+)*$`) })
+	plainEmail = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^[\pL\pN_'+=.-]+@[\pL\pN-]+(\.[\pL\pN-]+)*$`)
+	})
 	withPort   = lazy.Regexp(`^[^/:?#]+:[0-9]+([/?#]|$)`)
 	ibanSyntax = lazy.Regexp(`^[A-Z]{2}[0-9]{2}[A-Z0-9]{1,30}$`)
 )
 
 // IsInvisible reports whether a character shows as nothing.
 func IsInvisible(r rune) bool {
-	return r >= 0xad && unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+	return r >= 0xad && unicode.In(r, unicode.Cf, unicode.Variation_Selector,
+		unicode.Other_Default_Ignorable_Code_Point)
 }
 
 // Email returns one address in lower case. It takes "Name <address>" too.
@@ -64,13 +67,15 @@ func ParseURL(text string) (URL, error) {
 	text = strings.TrimSpace(text)
 	whole := text
 	if !hasScheme(text) {
-		if head, _, _ := strings.Cut(text, "/"); strings.Contains(strings.SplitN(head, "?", 2)[0], ":") && !withPort().MatchString(text) {
+		if head, _, _ := strings.Cut(text, "/"); strings.Contains(strings.SplitN(head, "?", 2)[0], ":") &&
+			!withPort().MatchString(text) {
 			return URL{}, errors.New("that URL has no host")
 		}
 		whole = "//" + strings.TrimPrefix(text, "//")
 	}
 	u, err := url.Parse(whole)
-	if err != nil || u.User != nil || strings.ContainsFunc(text, func(r rune) bool { return r == '\\' || unicode.IsSpace(r) }) {
+	if err != nil || u.User != nil ||
+		strings.ContainsFunc(text, func(r rune) bool { return r == '\\' || unicode.IsSpace(r) }) {
 		return URL{}, errors.New("that is not a plain URL: it has a space, a backslash, a user's name or a bad escape")
 	}
 	host := strings.TrimSuffix(Lower(u.Hostname()), ".")

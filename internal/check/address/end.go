@@ -75,7 +75,9 @@ func isTarget(before string) bool {
 
 // hidesHost reports whether what follows a bracket could make a user's name of all before it.
 func hidesHost(rest string) bool {
-	i := strings.IndexFunc(rest[:min(len(rest), maxLookahead)], func(r rune) bool { return r == '@' || r == '/' || endsURL(r) })
+	i := strings.IndexFunc(rest[:min(len(rest), maxLookahead)], func(r rune) bool {
+		return r == '@' || r == '/' || endsURL(r)
+	})
 	return i < 0 && len(rest) > maxLookahead && rest[1] < utf8.RuneSelf || i >= 0 && rest[i] == '@'
 }
 
@@ -145,7 +147,9 @@ func endsHost(r rune, host string) bool {
 		return IsUnspaced(r) && host[len(host)-1] < utf8.RuneSelf && len(host) < maxLookahead && IsHost(host)
 	}
 	// A browser reads some symbols, such as ⓢ, as letters.
-	isLetter := strings.ContainsFunc(norm.NFKC.String(string(r)), func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) })
+	isLetter := strings.ContainsFunc(norm.NFKC.String(string(r)), func(r rune) bool {
+		return unicode.IsLetter(r) || unicode.IsDigit(r)
+	})
 	return (unicode.IsPunct(r) || unicode.IsSymbol(r)) && !isLetter
 }
 
@@ -167,7 +171,9 @@ func continuesHost(word string) bool {
 		labels = labels[1:]
 	}
 	for _, label := range labels[1:] {
-		after := strings.TrimLeftFunc(label, func(r rune) bool { return r == '-' || unicode.In(r, unicode.L, unicode.M, unicode.N) })
+		after := strings.TrimLeftFunc(label, func(r rune) bool {
+			return r == '-' || unicode.In(r, unicode.L, unicode.M, unicode.N)
+		})
 		label = label[:len(label)-len(after)]
 		if ascii, err := idna.ToASCII(strings.ToLower(label)); err != nil || IsHost("a."+ascii) {
 			return true

@@ -19,13 +19,16 @@ var (
 	// middleParts stand before a file's ending, as in app.test.py.
 	middleParts = strings.Fields("test spec min tar config conf dev prod local example pb inc")
 	// knownStems may have any one part before their ending, as in README.zh-CN.md.
-	knownStems = strings.Fields("readme changelog contributing license index main app settings setup install build deploy backup")
-	knownFiles = strings.Fields("makefile.am makefile.in configure.ac manifest.in requirements.in go.work id_rsa.pub id_ed25519.pub")
+	knownStems = strings.Fields("readme changelog contributing license index main app settings setup install build " +
+		"deploy backup")
+	knownFiles = strings.Fields("makefile.am makefile.in configure.ac manifest.in requirements.in go.work id_rsa.pub " +
+		"id_ed25519.pub")
 	// hostWords are those after which any name is a host.
 	hostWords = strings.Fields("curl wget ssh sftp ftp nc telnet ping dig nslookup visit")
 	// These options of such commands take a file, or another value.
 	fileOptions  = strings.Fields("-o -T -i --output --upload-file")
-	valueOptions = append(strings.Fields(`-A -b -c -d -e -F -H -m -p -P -u -w -x -X --data --data-binary --data-raw --form --header
+	valueOptions = append(
+		strings.Fields(`-A -b -c -d -e -F -H -m -p -P -u -w -x -X --data --data-binary --data-raw --form --header
 		--json --max-time --post-data --post-file --request --retry --user`), fileOptions...)
 )
 
@@ -34,7 +37,8 @@ var (
 func IsFileName(name string) bool {
 	ending := path.Ext(name)
 	stem := strings.TrimSuffix(name, ending)
-	if slices.Contains(knownFiles, name) || slices.Contains(copyEndings, ending) && slices.Contains(otherEndings, path.Ext(stem)) {
+	if slices.Contains(knownFiles, name) ||
+		slices.Contains(copyEndings, ending) && slices.Contains(otherEndings, path.Ext(stem)) {
 		return true
 	}
 	if !hasFileEnding(name) {
@@ -85,7 +89,8 @@ func commandTaking(before string) string {
 		return ""
 	}
 	last := words[len(words)-1]
-	if slices.Contains(fileOptions, last) || last == "-O" && slices.Contains(words, "wget") || strings.HasSuffix(last, "@") {
+	if slices.Contains(fileOptions, last) || last == "-O" && slices.Contains(words, "wget") ||
+		strings.HasSuffix(last, "@") {
 		return ""
 	}
 	for i, word := range slices.Backward(words) {
@@ -110,13 +115,16 @@ func IsMailbox(text string, at Span) bool {
 	if command := commandTaking(text[:at.Start]); command == "ssh" || command == "sftp" {
 		return false
 	}
-	if slices.Contains(strings.Fields(".png .jpg .jpeg .gif .svg .webp .service .socket .timer"), path.Ext(Lower(host))) {
+	if slices.Contains(strings.Fields(".png .jpg .jpeg .gif .svg .webp .service .socket .timer"),
+		path.Ext(Lower(host))) {
 		return false
 	}
 	place, hasColon := strings.CutPrefix(text[at.End:min(at.End+maxLookahead, len(text))], ":")
-	if end := strings.IndexFunc(place, func(r rune) bool { return r > '~' || endsURL(r) || r == '\'' || r == ',' }); end >= 0 {
+	if end := strings.IndexFunc(place,
+		func(r rune) bool { return r > '~' || endsURL(r) || r == '\'' || r == ',' }); end >= 0 {
 		place = place[:end]
 	}
-	isPath := strings.Contains(place, "/") || strings.HasPrefix(place, "~") || strings.HasSuffix(strings.TrimRight(place, ".)"), ".git")
+	isPath := strings.Contains(place, "/") || strings.HasPrefix(place, "~") ||
+		strings.HasSuffix(strings.TrimRight(place, ".)"), ".git")
 	return !hasColon || !isPath || strings.Contains(place, "://")
 }

@@ -23,7 +23,8 @@ type Span struct {
 
 // IsUnspaced reports whether a letter's script puts no space between it and an address.
 func IsUnspaced(r rune) bool {
-	return r >= 0x0e00 && (unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai) || 0x3000 <= r && r <= 0x303f || 0xff01 <= r && r <= 0xff1f)
+	return r >= 0x0e00 && (unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul,
+		unicode.Thai) || 0x3000 <= r && r <= 0x303f || 0xff01 <= r && r <= 0xff1f)
 }
 
 func endsURL(r rune) bool {
@@ -57,12 +58,14 @@ const (
 	fileCost   = 128 // reading the command before a file's name
 )
 
-// URLsAndFiles yields what FindURLsAndFiles returns. It tells spend of its work, and ends early once that returns false.
+// URLsAndFiles yields what FindURLsAndFiles returns.
+// It tells spend of its work, and ends early once that returns false.
 func URLsAndFiles(text string, spend func(steps int) bool) iter.Seq[Span] {
 	return func(yield func(Span) bool) {
 		for at, dot, colon, slash, bracket, equals := 0, -1, -1, -1, -1, -1; ; {
 			dot, colon = next(text, '.', dot, at), next(text, ':', colon, at) // several times as fast as IndexAny
-			slash, bracket, equals = next(text, '/', slash, at), next(text, ']', bracket, at), next(text, '=', equals, at)
+			slash, bracket, equals = next(text, '/', slash, at), next(text, ']', bracket, at), next(text,
+				'=', equals, at)
 			i := min(dot, colon, slash, bracket, equals)
 			if i+1 >= len(text) {
 				return
@@ -136,7 +139,8 @@ func urlAround(text string, from, i int, spend func(int) bool) (span Span, isURL
 			return Span{}, false
 		}
 		lead := strings.TrimRight(before, " \t\r\n")
-		isTarget := strings.HasSuffix(text[:from+len(lead)], "](") || i > 0 && strings.IndexByte("(=\"'<", text[i-1]) >= 0
+		isTarget := strings.HasSuffix(text[:from+len(lead)], "](") ||
+			i > 0 && strings.IndexByte("(=\"'<", text[i-1]) >= 0
 		return urlIf(isTarget && schemeless().MatchString(text[i:]), text, text[i:], spend)
 	case ']':
 		target, isLink := strings.CutPrefix(text[i:], "](")
@@ -150,7 +154,8 @@ func urlAround(text string, from, i int, spend func(int) bool) (span Span, isURL
 			return Span{}, false
 		}
 		start := from + len(strings.TrimRightFunc(before, isSchemeRune))
-		isWeb := slices.Contains([]string{"http", "https"}, Lower(text[start:i])) // a browser mends http:host and http:\\host
+		// A browser mends http:host and http:\\host.
+		isWeb := slices.Contains([]string{"http", "https"}, Lower(text[start:i]))
 		if start == i || !isWeb && !strings.HasPrefix(text[i:], "://") {
 			return Span{}, false
 		}
@@ -162,13 +167,15 @@ func urlAround(text string, from, i int, spend func(int) bool) (span Span, isURL
 		return Span{Start: start, End: start + strings.LastIndexByte(text[start:end], '.') + 1}, false
 	}
 	host := strings.TrimLeft(strings.TrimRight(text[start:end], "._-"), "._-")
-	isEmail := start > 0 && text[start-1] == '@' && !strings.HasPrefix(text[end:], "/") || strings.HasPrefix(text[end:], "@")
+	isEmail := start > 0 && text[start-1] == '@' && !strings.HasPrefix(text[end:], "/") ||
+		strings.HasPrefix(text[end:], "@")
 	if isEmail || !IsHost(host) {
 		return Span{Start: start, End: end}, false
 	}
 	start += strings.Index(text[start:end], host)
 	end = start + len(host)
-	if end+1 < len(text) && strings.IndexByte("/?#", text[end]) >= 0 || strings.HasPrefix(text[end:], ":") && withPort().MatchString(text[start:min(end+7, len(text))]) {
+	if end+1 < len(text) && strings.IndexByte("/?#", text[end]) >= 0 ||
+		strings.HasPrefix(text[end:], ":") && withPort().MatchString(text[start:min(end+7, len(text))]) {
 		end = endOfURL(text, start, start, spend)
 	}
 	if slices.Contains(fileEndings, Lower(path.Ext(host))) {
@@ -202,5 +209,6 @@ func IsHost(name string) bool {
 		}
 	}
 	_, isPublic := publicsuffix.PublicSuffix("a." + last)
-	return isPublic || strings.HasPrefix(name, "www.") || slices.Contains([]string{"example", "test", "local", "internal", "localhost"}, last)
+	return isPublic || strings.HasPrefix(name, "www.") ||
+		slices.Contains([]string{"example", "test", "local", "internal", "localhost"}, last)
 }

@@ -34,8 +34,9 @@ type use struct {
 // Programs, by what they do to the files that they name.
 const (
 	listers = "ls stat du test ["
-	readers = `cat head tail nl grep egrep fgrep rg find wc diff cmp comm jq cd pushd echo less more file tree sort cut tac od hexdump
-		strings column realpath readlink md5sum sha1sum sha256sum sha512sum shasum base64 sed awk gawk yq tollbar`
+	readers = `cat head tail nl grep egrep fgrep rg find wc diff cmp comm jq cd pushd echo less more file tree sort cut
+		tac od hexdump strings column realpath readlink md5sum sha1sum sha256sum sha512sum shasum base64 sed awk gawk yq
+		tollbar`
 	writers      = "tee touch truncate shred unlink install cp rsync sponge ed patch"
 	movers       = "rm rmdir rimraf mv ln chmod chown chattr trash"
 	deepReaders  = "cp mv rsync tar zip"
@@ -44,11 +45,13 @@ const (
 	serviceClients = "aws az gcloud gh glab docker podman kubectl helm vault consul etcdctl"
 
 	gitListers = "check-ignore ls-files"
-	gitReaders = "diff log show status blame grep ls-tree cat-file rev-parse rev-list describe shortlog merge-base show-ref"
+	gitReaders = "diff log show status blame grep ls-tree cat-file rev-parse rev-list describe shortlog " +
+		"merge-base show-ref"
 )
 
 // writingOptions holds the starts of the options with which a reader writes a file or runs a program.
-var writingOptions = strings.Fields("--output --pre= --in-place --inplace --compress-program -delete -fprint -fls -exec -ok")
+var writingOptions = strings.Fields("--output --pre= --in-place --inplace --compress-program -delete -fprint " +
+	"-fls -exec -ok")
 
 // inputOptions holds the options whose value is a file that is only read, whatever the program.
 const inputOptions = "-var-file --var-file --config --config-file --env-file --values --requirement --input"
@@ -57,7 +60,8 @@ const inputOptions = "-var-file --var-file --config --config-file --env-file --v
 func accessOf(c *command) access {
 	hasArg := func(is func(string) bool) bool { return slices.ContainsFunc(c.args, is) }
 	hasWritingOption := hasArg(func(arg string) bool {
-		return arg == "--pre" || slices.ContainsFunc(writingOptions, func(start string) bool { return strings.HasPrefix(arg, start) })
+		return arg == "--pre" ||
+			slices.ContainsFunc(writingOptions, func(start string) bool { return strings.HasPrefix(arg, start) })
 	})
 	readsNames := hasArg(func(arg string) bool { return strings.HasPrefix(arg, "--") && strings.Contains(arg, "from") })
 	how := mayChange
@@ -90,7 +94,8 @@ func accessOfGit(args []string) access {
 	switch {
 	case len(args) == 0, among(args[0], gitReaders), len(args) == 1 && among(args[0], "branch tag remote"):
 		return reads
-	case among(args[0], gitListers), args[0] == "rm" && slices.Contains(args, "--cached") && !slices.Contains(args, "--no-cached"):
+	case among(args[0], gitListers), args[0] == "rm" && slices.Contains(args, "--cached") &&
+		!slices.Contains(args, "--no-cached"):
 		return lists
 	case among(args[0], "add commit"):
 		return stages
@@ -125,7 +130,8 @@ func mayChangeFolder(c *command) bool {
 	if c.program == "git" {
 		return accessOf(c) != reads
 	}
-	return accessOf(c) == mayChange && !among(c.name, "pwd printf true false : which uniq tr xargs popd basename dirname sleep set")
+	return accessOf(c) == mayChange &&
+		!among(c.name, "pwd printf true false : which uniq tr xargs popd basename dirname sleep set")
 }
 
 // noteUses notes the files that a command names.
@@ -200,14 +206,16 @@ func isCopyOfSample(c *command) bool {
 		return false
 	}
 	source, ending, _ := strings.Cut(filepath.Base(args[0]), ".env.")
-	return !strings.Contains(source, " ") && among(ending, "example sample template") && among(filepath.Base(args[1]), ".env .env.local")
+	return !strings.Contains(source, " ") && among(ending, "example sample template") &&
+		among(filepath.Base(args[1]), ".env .env.local")
 }
 
 // inputsOf returns the files that a command only reads, although it may change others: cp's sources, an
 // interpreter's script, and the values of inputOptions. A file that another of its words also names is none.
 func (r *review) inputsOf(c *command) map[string]bool {
 	var inputs, others []string
-	isPlainCopy := c.name == "cp" && all(c.args, func(arg string) bool { return !isOption(arg) || strings.Trim(arg, "-Rafinprv") == "" })
+	isPlainCopy := c.name == "cp" &&
+		all(c.args, func(arg string) bool { return !isOption(arg) || strings.Trim(arg, "-Rafinprv") == "" })
 	takesFile := among(c.name, "docker docker-compose kubectl helm psql")
 	for i, arg := range c.args {
 		option, value, hasValue := strings.Cut(arg, "=")

@@ -17,8 +17,9 @@ const anyWords = "**"
 
 // entryWords parts an entry of `allow`, `ask` or `deny` as a shell would, and takes its quotes off.
 func entryWords(entry string) (words []string, err error) {
-	errNotPlain := fmt.Errorf("%q is not one plain command; write a program and its words, with no ;, |, &, >, $ or NAME=value, "+
-		"and an entry for each command", entry)
+	errNotPlain := fmt.Errorf(
+		"%q is not one plain command; write a program and its words, with no ;, |, &, >, $ or NAME=value, "+
+			"and an entry for each command", entry)
 	file, err := syntax.NewParser().Parse(strings.NewReader(entry), "")
 	if err != nil || len(file.Stmts) > 1 {
 		return nil, errNotPlain
@@ -95,7 +96,8 @@ func allows(entry, command []string) bool {
 }
 
 // allowsWord matches one word. A wildcard never stands for what would change the word's meaning: the start of an
-// option, of a forced refspec or of a path outside, a step up, a refspec's other side, a URL's host, or a second statement.
+// option, of a forced refspec or of a path outside, a step up, a refspec's other side, a URL's host, or a second
+// statement.
 func allowsWord(pattern, word string) bool {
 	if strings.HasPrefix(pattern, "~/") && !strings.HasPrefix(word, "~") {
 		pattern = home() + pattern[1:]
@@ -110,7 +112,8 @@ func allowsWord(pattern, word string) bool {
 	if !all([]string{":", "..", ";", "&", "|", "`", "$", ">", "\n"}, isKept) || !glob.Match(pattern, word) {
 		return false
 	}
-	return glob.Match(authority(pattern), authority(word)) && strings.Count(authority(word), "@") == strings.Count(authority(pattern), "@")
+	return glob.Match(authority(pattern), authority(word)) &&
+		strings.Count(authority(word), "@") == strings.Count(authority(pattern), "@")
 }
 
 // authority returns what stands between a URL's // and its path, or "".
@@ -166,7 +169,8 @@ func catchesWord(pattern, word string) bool {
 		pattern = home() + pattern[1:]
 	}
 	tail := strings.TrimPrefix(strings.TrimPrefix(word[strings.LastIndexAny(word, ":=")+1:], "+"), "refs/heads/")
-	return glob.Match(pattern, word) || glob.Match(pattern, tail) || glob.Match(filepath.Clean(pattern), filepath.Clean(word))
+	return glob.Match(pattern, word) || glob.Match(pattern, tail) ||
+		glob.Match(filepath.Clean(pattern), filepath.Clean(word))
 }
 
 // hasOption reports whether an option is given: as it is, with a value after =, or as letters in any bundles.
@@ -187,7 +191,8 @@ func hasOption(args []string, option string) bool {
 // gitCommand returns Git's arguments from its subcommand on.
 func gitCommand(args []string) []string {
 	for len(args) > 0 && isOption(args[0]) {
-		takesValue := slices.Contains([]string{"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"}, args[0])
+		takesValue := slices.Contains([]string{"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"},
+			args[0])
 		args = args[1:]
 		if takesValue && len(args) > 0 {
 			args = args[1:]

@@ -81,7 +81,8 @@ func (r *review) checkHost(by, host, port string) {
 	switch {
 	case !r.LimitsHosts():
 	case host == unknownHost:
-		r.add(unlistedHost, Remedy{}, "it is not plain which host %s would reach, and only those under `hosts` may be", quoted(by))
+		r.add(unlistedHost, Remedy{}, "it is not plain which host %s would reach, and only those under `hosts` may be",
+			quoted(by))
 	case !r.Reaches(host, port):
 		r.add(unlistedHost, addTo("hosts", host), "%s is not listed under `hosts`", quoted(host))
 	}
@@ -140,13 +141,16 @@ func (r *review) checkUnnamedChanges(c *command) {
 	isGit := func(subcommands string) bool {
 		return c.program == "git" && len(args) > 0 && among(args[0], subcommands)
 	}
-	isDry := slices.ContainsFunc(args, func(arg string) bool { return among(arg, "--check --stat --numstat --dry-run --cached") })
+	isDry := slices.ContainsFunc(args, func(arg string) bool {
+		return among(arg, "--check --stat --numstat --dry-run --cached")
+	})
 	switch {
 	case (isGit("apply am") || c.program == "patch") && !c.isAllowed && (!isDry || slices.Contains(args, "--apply")):
 		if found := r.protected.findIn(r.root); found != nil {
 			r.add(unknownPart, toAllow(c), "a patch may change %s, which is protected", r.shown(found[0]))
 		}
-	case isGit("stash") && (len(args) == 1 || isOption(args[1]) || among(args[1], "push save")) && !slices.Contains(args, "--"):
+	case isGit("stash") && (len(args) == 1 || isOption(args[1]) || among(args[1], "push save")) &&
+		!slices.Contains(args, "--"):
 		r.checkStash(c, args)
 	}
 }
@@ -159,7 +163,8 @@ func (r *review) checkStash(c *command, args []string) {
 	}
 	for _, path := range r.protected.findIn(r.root) {
 		if !r.isDisposable(path, project.Tracked) {
-			r.add(protectedFile, Remedy{}, "`git stash` may revert the user's changes to %s, which is protected", r.shown(path))
+			r.add(protectedFile, Remedy{}, "`git stash` may revert the user's changes to %s, which is protected",
+				r.shown(path))
 		}
 	}
 }

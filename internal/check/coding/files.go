@@ -94,7 +94,8 @@ func (r *review) checkGate(u use, own, around []string) {
 		r.add(gateFile, Remedy{}, "%s is one of Tollbar's own files", r.shown(u.path))
 	case r.IsHookSetting(u.path):
 		r.add(gateFile, Remedy{}, "%s says how the agent is guarded", r.shown(u.path))
-	case u.how == removes && slices.ContainsFunc(around, func(file string) bool { return realpath.Within(file, u.path) }):
+	case u.how == removes &&
+		slices.ContainsFunc(around, func(file string) bool { return realpath.Within(file, u.path) }):
 		r.add(gateFile, Remedy{}, "%s holds Tollbar's own files or hook settings", r.shown(u.path))
 	}
 }
@@ -160,9 +161,11 @@ func (r *review) checkOutside(uses []use) {
 		switch {
 		case writable.has(u.path), isReadable && u.how <= reads:
 		case r.root == project.NoRoot:
-			r.add(outsideProject, Remedy{}, "%s is in no project, since the session began in the home folder or above it", r.shown(u.path))
+			r.add(outsideProject, Remedy{},
+				"%s is in no project, since the session began in the home folder or above it", r.shown(u.path))
 		case isReadable:
-			r.add(outsideProject, addTo("writable", entry), "%s may only be read, and the call may change it", r.shown(u.path))
+			r.add(outsideProject, addTo("writable", entry), "%s may only be read, and the call may change it",
+				r.shown(u.path))
 		case u.how <= reads:
 			r.add(outsideProject, addTo("readable", entry), "%s is outside the project", r.shown(u.path))
 		default:

@@ -103,7 +103,8 @@ func (r *review) checkOlderFiles(s search, revision string) {
 // checkFinished asks if Git could not list what a command would print in time, since it may be a secret file.
 func (r *review) checkFinished(s search, err error) {
 	if errors.Is(err, project.ErrUnfinished) {
-		const text = "the repository is too large to show that %s prints no secret file (name fewer commits, or only files)"
+		const text = "the repository is too large to show that %s prints no secret file (name fewer commits, " +
+			"or only files)"
 		r.add(unknownPart, Remedy{}, text, s.subject())
 	}
 }

@@ -102,7 +102,8 @@ const ProjectFile = ".tollbar.yaml"
 func readProjectFile(root string) (*Lists, error) {
 	own := new(Lists)
 	file := filepath.Join(root, ProjectFile)
-	if info, err := os.Lstat(file); err == nil && !info.Mode().IsRegular() { // an error could quote what a link leads to
+	// An error could quote what a link leads to.
+	if info, err := os.Lstat(file); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("the user must make %s a plain file, and no link or folder", file)
 	}
 	doc, err := yamldoc.Read(file)

@@ -61,7 +61,8 @@ func (r *review) checkCopy(c *command, source, to string, l line) {
 		return
 	}
 	for _, folder := range from {
-		_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error { // it returns no error
+		// The function returns no error.
+		_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
 			r.Spend(1)
 			path := filepath.Join(to, name)
 			if err != nil || entry.IsDir() && (!realpath.Exists(path) || r.isDisposable(path, project.Everything)) {
@@ -94,7 +95,9 @@ func isFolder(path string) bool {
 // what lands there.
 func (r *review) namedBy(c *command, words ...string) []string {
 	return slices.DeleteFunc(r.fromEachFolder(words...), func(path string) bool {
-		return !slices.ContainsFunc(c.paths, func(named string) bool { return named == path || filepath.Dir(named) == path })
+		return !slices.ContainsFunc(c.paths, func(named string) bool {
+			return named == path || filepath.Dir(named) == path
+		})
 	})
 }
 

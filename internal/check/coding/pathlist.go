@@ -125,7 +125,8 @@ func newGuardedPlaces(entries []string, root string) places {
 func (p place) has(path string) bool {
 	base, pattern := p.base, append(slices.Clone(p.pattern), anyFolders)
 	if p.anyCase {
-		path, base, pattern = strings.ToLower(path), strings.ToLower(base), parts(strings.ToLower(strings.Join(pattern, "/")))
+		path, base, pattern = strings.ToLower(path), strings.ToLower(base),
+			parts(strings.ToLower(strings.Join(pattern, "/")))
 	}
 	return realpath.Within(path, base) && matchParts(pattern, parts(path[min(len(base), len(path)):]))
 }

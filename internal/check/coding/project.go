@@ -26,7 +26,8 @@ type Project struct {
 // so that starting in a subfolder or a submodule skips none.
 func (l *Lists) In(root string) (*Project, error) {
 	p := &Project{Root: root, Lists: *l}
-	p.credentials, p.samples, p.hookSettings = newEndings(l.Credentials), newEndings(l.Samples), newEndings(l.HookSettings)
+	p.credentials, p.samples, p.hookSettings = newEndings(l.Credentials), newEndings(l.Samples),
+		newEndings(l.HookSettings)
 	p.guard(l, root)
 	for dir := root; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if !hasProjectFile(dir) {
@@ -85,7 +86,8 @@ func (p *Project) LimitsHosts() bool { return len(p.Hosts)+len(p.ownHosts) > 0 }
 
 // Reaches reports whether `hosts` lets a host be reached at a port. It lets every host unless LimitsHosts.
 func (p *Project) Reaches(host, port string) bool {
-	return listsHost(p.Hosts, host, port) && all(p.ownHosts, func(own []string) bool { return listsHost(own, host, port) })
+	return listsHost(p.Hosts, host, port) &&
+		all(p.ownHosts, func(own []string) bool { return listsHost(own, host, port) })
 }
 
 // home returns the user's home folder with links followed, or "".

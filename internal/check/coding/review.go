@@ -81,7 +81,8 @@ type Call struct {
 	Spend      func(paths int)                     // is told of the work before it is done, and panics to end it
 	Shell      func(line, dir string) (any, error) // reads the call's line, as shell.Read does
 	Disposable func(project.Query) (bool, error)
-	// NoteSearch is told whether a search matches a value in a credential file. It reports whether the session may learn that.
+	// NoteSearch is told whether a search matches a value in a credential file.
+	// It reports whether the session may learn that.
 	NoteSearch func(matches bool) (mayTell bool, err error)
 	// IsHidden reports whether the host is confined so that it cannot read a file.
 	IsHidden func(path string) bool
@@ -132,7 +133,8 @@ func (l *Lists) Review(c Call) ([]Concern, error) {
 		return nil, err
 	}
 	// A policy beside the project's root, or above it, may have been written with its own folder in mind.
-	if dir := r.resolve(c.PolicyDir, ""); dir != r.root && (realpath.Within(dir, r.root) || realpath.Within(r.root, dir)) {
+	if dir := r.resolve(c.PolicyDir, ""); dir != r.root &&
+		(realpath.Within(dir, r.root) || realpath.Within(r.root, dir)) {
 		r.guard(l, dir)
 	}
 	switch kind := kindOf(c.Tool); kind {

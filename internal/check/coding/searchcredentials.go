@@ -17,8 +17,8 @@ import (
 )
 
 // This file stops a search that would print a line of a credential file. Most projects have such a file, so a search
-// runs if its pattern matches nothing there. Each answer then says something of the file, from which its values could be
-// guessed letter by letter. So a session's patterns are tried only until one of them has matched, and never on a
+// runs if its pattern matches nothing there. Each answer then says something of the file, from which its values could
+// be guessed letter by letter. So a session's patterns are tried only until one of them has matched, and never on a
 // file that `tollbar run` hides.
 
 // maxCredentialBytes is the size of the largest file that a pattern is tried on. A larger one is taken to match.
@@ -152,7 +152,8 @@ func matching(patterns []string, syntax dialect) (s shown) {
 			pattern = fromBasic.Replace(pattern)
 		}
 		isPOSIX := syntax == basic || syntax == extended
-		if unlikeGo().MatchString(strings.ReplaceAll(pattern, "*?", "*")) || isPOSIX && unlikePOSIX().MatchString(pattern) {
+		if unlikeGo().MatchString(strings.ReplaceAll(pattern, "*?", "*")) ||
+			isPOSIX && unlikePOSIX().MatchString(pattern) {
 			return shown{}
 		}
 		// Both are needed, since [^a-z] matches less if case is ignored.
@@ -193,7 +194,8 @@ func (r *review) checkCredentialsIn(s search, folder string) {
 		r.err = cmp.Or(r.err, err)
 		switch {
 		case !mayTell:
-			const text = "%s would read %s, and an earlier search has matched a credential file (name other folders, or %s)"
+			const text = "%s would read %s, " +
+				"and an earlier search has matched a credential file (name other folders, or %s)"
 			r.add(secretFile, addTo("samples", r.short(path)), text, s.subject(), r.shown(path), s.advice)
 			return
 		case matches && !s.shows.onlyNames:

@@ -10,7 +10,8 @@ import (
 // The options of the searching programs that take a value.
 const (
 	commonValues = "-e --regexp -f --file -m --max-count -A --after-context -B --before-context -C --context "
-	grepValues   = commonValues + "-d --directories -D --devices --include --exclude --exclude-dir --exclude-from --label " +
+	grepValues   = commonValues +
+		"-d --directories -D --devices --include --exclude --exclude-dir --exclude-from --label " +
 		"--binary-files --group-separator"
 	gitGrepValues = commonValues + "--max-depth --threads"
 	ripgrepValues = commonValues + `-g --glob --iglob -G --glob-not -t --type -T --type-not --type-add --type-clear

@@ -51,7 +51,10 @@ func lineOf(value any, err error) (l line, _ error) {
 	l.overwrites = textsOf(fields["overwrites"])
 	for _, item := range fields["commands"].([]any) {
 		f := item.(map[string]any)
-		c := &command{name: f["name"].(string), unknown: f["unknown"].(string), args: textsOf(f["args"]), paths: textsOf(f["paths"])}
+		c := &command{
+			name: f["name"].(string), unknown: f["unknown"].(string), args: textsOf(f["args"]),
+			paths: textsOf(f["paths"]),
+		}
 		c.program, c.isInDynamicLine = programName(c.name), fields["dynamic"] == true
 		for _, item := range f["causes"].([]any) {
 			f := item.(map[string]any)
@@ -79,7 +82,8 @@ func isShellCall(c Call) bool {
 		return among(shell, "bash sh /bin/bash /bin/sh /usr/bin/bash /usr/bin/sh")
 	}
 	language, _ := c.Args["language"].(string)
-	return !(c.Tool == "code_execution" && !among(language, "bash sh shell")) && !(c.Tool == "Monitor" && c.Args["ws"] != nil)
+	return !(c.Tool == "code_execution" && !among(language, "bash sh shell")) &&
+		!(c.Tool == "Monitor" && c.Args["ws"] != nil)
 }
 
 // folderArgument returns the argument in which a shell tool takes its working folder, or "". OpenCode's `bash` has one,
@@ -165,7 +169,8 @@ func (r *review) markAllowed(commands []*command, text, dir string) {
 			case c.unknown == "":
 				r.Spend(len(c.args) + 1)
 				covered = startedBy(commands[i:], dir)
-			case i == 0 && isExact && isPlainCommand(text): // as `source env.sh`, whose unknown part is what the user allowed
+			case i == 0 && isExact && isPlainCommand(text):
+				// Such a line is `source env.sh`, whose unknown part is what the user allowed.
 				covered = commands
 			}
 			for _, c := range covered {

@@ -32,7 +32,8 @@ func (r *review) readFileCall(kind toolKind) {
 		how, names = lists, append(names, r.texts("pattern")...)
 	}
 	if isSearch && r.Args["pattern"] == nil || !isSearch && kind != listsFolder && len(names) == 0 {
-		r.add(unnamedFile, Remedy{}, "the call of %s names no file in any argument that the policy knows", quoted(r.Tool))
+		r.add(unnamedFile, Remedy{}, "the call of %s names no file in any argument that the policy knows",
+			quoted(r.Tool))
 	}
 	if (isSearch || kind == listsFolder) && len(r.texts("path", "paths", "dir_path")) == 0 {
 		r.uses = append(r.uses, use{path: r.resolve(".", r.Cwd), how: lists})
@@ -159,16 +160,19 @@ func (r *review) readForeignText(key, text string) {
 	isPath, isLink := slices.ContainsFunc(pathWords, endsKey), slices.ContainsFunc(linkWords, endsKey)
 	switch {
 	case text == "" || len(text) > 1000 && !isLink || strings.Contains(text, "\n") && !isLink:
-	case (isPath || isLink) && (strings.HasPrefix(text, "http") && strings.Contains(text, "://") || strings.HasPrefix(text, "file:")),
+	case (isPath || isLink) &&
+		(strings.HasPrefix(text, "http") && strings.Contains(text, "://") || strings.HasPrefix(text, "file:")),
 		endsKey("url") && !strings.HasPrefix(text, "/"):
 		r.readLink(text, how)
 	case isPath:
 		path := r.resolve(text, cmp.Or(r.Cwd, r.root))
-		if r.Foreign.Changes && path != r.root && (endsKey("source") || endsKey("src") || strings.Contains(r.Tool, "delete")) {
+		if r.Foreign.Changes && path != r.root &&
+			(endsKey("source") || endsKey("src") || strings.Contains(r.Tool, "delete")) {
 			how = removes
 		}
 		// A path in a folder that this machine lacks is the service's own, such as /v1/users.
-		if realpath.Exists(path) || realpath.Exists(filepath.Dir(path)) && len(parts(path)) > 1 || !filepath.IsAbs(text) || r.isUsers(path) {
+		if realpath.Exists(path) || realpath.Exists(filepath.Dir(path)) && len(parts(path)) > 1 ||
+			!filepath.IsAbs(text) || r.isUsers(path) {
 			r.uses = append(r.uses, use{path: path, how: how})
 		}
 	}

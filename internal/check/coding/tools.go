@@ -53,10 +53,11 @@ var hosts = []host{
 		name: "codex",
 		tools: map[toolKind]string{
 			runsShell: "Bash exec_command", appliesPatch: "apply_patch", readsFiles: "view_image",
-			harmless: `update_plan request_user_input tool_search web_search list_agent_models get_goal create_goal update_goal
-				spawn_agent send_input wait_agent resume_agent close_agent list_mcp_resources list_mcp_resource_templates
-				read_mcp_resource collaborationspawn_agent collaborationsend_message collaborationfollowup_task
-				collaborationwait_agent collaborationinterrupt_agent collaborationlist_agents clocksleep clockcurr_time`,
+			harmless: `update_plan request_user_input tool_search web_search list_agent_models get_goal create_goal
+				update_goal spawn_agent send_input wait_agent resume_agent close_agent list_mcp_resources
+				list_mcp_resource_templates read_mcp_resource collaborationspawn_agent collaborationsend_message
+				collaborationfollowup_task collaborationwait_agent collaborationinterrupt_agent collaborationlist_agents
+				clocksleep clockcurr_time`,
 		},
 		readable: []string{"~/.codex/skills", "~/.codex/memories", "~/.codex/AGENTS.md"},
 	},
@@ -65,8 +66,9 @@ var hosts = []host{
 		tools: map[toolKind]string{
 			runsShell: "bash", editsFiles: "create edit", appliesPatch: "apply_patch", readsFiles: "view",
 			searchesFiles: "grep rg", findsFiles: "glob", fetches: "web_fetch",
-			harmless: `task ask_user web_search read_bash list_bash stop_bash sql session_store_sql skill list_agents read_agent
-				write_agent fetch_copilot_cli_documentation report_intent update_todo task_complete exit_plan_mode`,
+			harmless: `task ask_user web_search read_bash list_bash stop_bash sql session_store_sql skill list_agents
+				read_agent write_agent fetch_copilot_cli_documentation report_intent update_todo task_complete
+				exit_plan_mode`,
 		},
 		readable: []string{"~/.copilot/session-state", "~/.copilot/skills"},
 		writable: []string{"~/.copilot/session-state/*/plan.md", "~/.copilot/session-state/*/files"},
@@ -83,7 +85,8 @@ var hosts = []host{
 	{
 		name: "gemini-cli",
 		tools: map[toolKind]string{
-			runsShell: "run_shell_command", editsFiles: "write_file replace", searchesFiles: "grep_search", findsFiles: "glob",
+			runsShell: "run_shell_command", editsFiles: "write_file replace", searchesFiles: "grep_search",
+			findsFiles: "glob",
 			readsFiles: "read_file read_many_files list_directory", fetches: "web_fetch",
 			harmless: `write_todos update_topic complete_task ask_user enter_plan_mode exit_plan_mode activate_skill
 				google_web_search get_internal_docs`,
@@ -101,11 +104,14 @@ var hosts = []host{
 	{
 		name: "opencode",
 		tools: map[toolKind]string{
-			runsShell: "bash", editsFiles: "write edit multiedit", appliesPatch: "apply_patch patch", readsFiles: "read lsp",
+			runsShell: "bash", editsFiles: "write edit multiedit", appliesPatch: "apply_patch patch",
+			readsFiles:  "read lsp",
 			listsFolder: "list", searchesFiles: "grep", findsFiles: "glob", fetches: "webfetch",
 			harmless: "task todowrite todoread question skill websearch codesearch plan_enter plan_exit invalid",
 		},
-		readable: []string{"~/.local/share/opencode/tool-output", "~/.config/opencode/skills", "~/.config/opencode/AGENTS.md"},
+		readable: []string{
+			"~/.local/share/opencode/tool-output", "~/.config/opencode/skills", "~/.config/opencode/AGENTS.md",
+		},
 		writable: []string{"~/.local/share/opencode/plans"},
 	},
 }

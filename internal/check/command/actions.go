@@ -150,7 +150,8 @@ func within(dir, name string) string {
 
 func (m match) paths(words []Word, isTop bool) (paths []Path) {
 	isElsewhere := slices.ContainsFunc(m.options, func(o option) bool {
-		return m.program.isAmong(o.name, m.program.elsewhere) || o.value.Unknown && m.program.isAmong(o.name, m.program.folder)
+		return m.program.isAmong(o.name, m.program.elsewhere) ||
+			o.value.Unknown && m.program.isAmong(o.name, m.program.folder)
 	})
 	if isElsewhere || len(words) == 0 {
 		return []Path{{}}

@@ -22,7 +22,8 @@ const (
 // effectNames holds every effect that a table may give.
 var effectNames = []string{
 	Deletes, DiscardsWork, "discards-history", "publishes", "changes-infrastructure", "destroys-data", "changes-data",
-	"changes-system", "stops-processes", "reveals-secrets", "starts-agent", ReachesHost, uploads, changesRemote, Unknown,
+	"changes-system", "stops-processes", "reveals-secrets", "starts-agent", ReachesHost, uploads,
+	changesRemote, Unknown,
 }
 
 // UnknownHost stands for a host that is not known until the command runs.

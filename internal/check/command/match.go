@@ -121,7 +121,8 @@ func usesVariable(w Word, c choice) bool {
 		after = strings.TrimPrefix(after, "{")
 		name := after[:wordLength(after)]
 		onlyTests := strings.HasPrefix(strings.TrimPrefix(after[len(name):], ":"), "+") // ${NAME:+set}
-		if !onlyTests && slices.ContainsFunc(c, func(glob string) bool { return isVariable(glob) && matches(glob[1:], name) }) {
+		if !onlyTests &&
+			slices.ContainsFunc(c, func(glob string) bool { return isVariable(glob) && matches(glob[1:], name) }) {
 			return true
 		}
 	}
@@ -140,7 +141,8 @@ func (w Word) couldFit(c choice) bool {
 		if isVariable(glob) || glob == "<revision>" || glob == "<remote>" && strings.Contains(start, "/") {
 			return false
 		}
-		return glob == "<file>" || glob == "<remote>" || strings.HasPrefix(fixed, start) || hasStar && strings.HasPrefix(start, fixed)
+		return glob == "<file>" || glob == "<remote>" || strings.HasPrefix(fixed, start) ||
+			hasStar && strings.HasPrefix(start, fixed)
 	})
 }
 

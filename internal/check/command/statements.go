@@ -43,7 +43,8 @@ var disputed = []string{`\'`, `\"`, "$$", "/*!", "/*M!", "'''", `"""`}
 // splitStatements returns the words of each statement, without strings and comments. Where it is in doubt what is
 // a string, the words in strings count too. A line ends a statement, unless that is SQL and no client's command.
 func splitStatements(text string, isSQL, skipsText bool) (all [][]string) {
-	skipsText = skipsText && !slices.ContainsFunc(disputed, func(mark string) bool { return strings.Contains(text, mark) })
+	skipsText = skipsText &&
+		!slices.ContainsFunc(disputed, func(mark string) bool { return strings.Contains(text, mark) })
 	var words []string
 	end := func() {
 		if words != nil {

@@ -49,7 +49,9 @@ type action struct {
 	selectors []string
 }
 
-var styleNames = []string{"abbreviations", "single-dash", "slashes", "any-case", "help-first", "pathspecs", "strings-count"}
+var styleNames = []string{
+	"abbreviations", "single-dash", "slashes", "any-case", "help-first", "pathspecs", "strings-count",
+}
 
 func (p *program) has(style string) bool { return slices.Contains(p.styles, style) }
 
@@ -185,7 +187,8 @@ func (p *program) parseRow(line string) error {
 			return err
 		}
 	}
-	for effects = strings.TrimSpace(effects); effects != "" && effects != "nothing"; effects = strings.TrimSpace(effects) {
+	for effects = strings.TrimSpace(effects); effects != "" &&
+		effects != "nothing"; effects = strings.TrimSpace(effects) {
 		var act action
 		act.name, _, _ = strings.Cut(effects, " ")
 		name, _, hasBrackets := strings.Cut(act.name, "(")

@@ -6,7 +6,9 @@ import "strings"
 // is enough to name what a plain line does.
 func (m match) windowsLine(line string) (effects []Effect) {
 	for _, words := range splitWindows(line) {
-		inner := Call{Name: words[0].Text, Args: words[1:], Stdin: Word{Unknown: true}, Inner: m.Inner, depth: m.depth + 1}
+		inner := Call{
+			Name: words[0].Text, Args: words[1:], Stdin: Word{Unknown: true}, Inner: m.Inner, depth: m.depth + 1,
+		}
 		if words[0].Unknown {
 			effects = append(effects, Effect{Name: Unknown, Word: m.phrase(inner.Name)})
 		}

@@ -51,7 +51,9 @@ func url(text string) (any, error) {
 	u, err := address.ParseURL(text)
 	port := cmp.Or(strings.TrimLeft(u.Port, "0"), u.DefaultPort(), "0")
 	path := decodeUnreserved(u.Path)
-	parts := map[string]any{"scheme": u.Scheme, "host": u.Host, "port": json.Number(port), "path": path, "query": u.Query}
+	parts := map[string]any{
+		"scheme": u.Scheme, "host": u.Host, "port": json.Number(port), "path": path, "query": u.Query,
+	}
 	if dotSegment().MatchString(path) {
 		return &view{source: unclearURL{parts}}, err
 	}

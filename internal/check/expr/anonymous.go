@@ -29,8 +29,8 @@ func checkNamed(a, b ref.Val) ref.Val {
 	return nil
 }
 
-// markAnonymous returns an anonymous value for a caller's empty name. Its arguments are an operand, where that came from
-// ("caller.user", "caller.agent" or a `let`), and the session.
+// markAnonymous returns an anonymous value for a caller's empty name. Its arguments are an operand, where that came
+// from ("caller.user", "caller.agent" or a `let`), and the session.
 func markAnonymous(args ...ref.Val) ref.Val {
 	if text, ok := args[0].(types.String); !ok || text != "" {
 		return args[0]
@@ -53,7 +53,8 @@ func needName(args ...ref.Val) ref.Val {
 	return args[0]
 }
 
-// sourceOf returns "caller.user", "caller.agent" or the `let` that e is, perhaps trimmed or in another case. Or else "".
+// sourceOf returns "caller.user", "caller.agent" or the `let` that e is, perhaps trimmed or in another case.
+// Or else "".
 func (r *rewriter) sourceOf(e ast.Expr) string {
 	call := e.AsCall()
 	root, steps := chain(e)

@@ -22,7 +22,8 @@ func newParts(e *Expr, compiled *ast.AST) *parts {
 	p := &parts{written.NativeRep().Expr(), written.NativeRep().SourceInfo(), map[int64]func() (cel.Program, error){}}
 	each(compiled.Expr(), func(node ast.Expr) {
 		p.programs[node.ID()] = sync.OnceValues(func() (cel.Program, error) {
-			tree := ast.NewCheckedAST(ast.NewAST(node, compiled.SourceInfo()), compiled.TypeMap(), compiled.ReferenceMap())
+			tree := ast.NewCheckedAST(ast.NewAST(node, compiled.SourceInfo()), compiled.TypeMap(),
+				compiled.ReferenceMap())
 			return environment().PlanProgram(tree, cel.CustomDecoratorV2(e.guard.decorate))
 		})
 	})

@@ -44,7 +44,8 @@ var phrases = map[string]phrase{
 }
 
 // ofTimes turns the words for an order of numbers into those for an order of times.
-var ofTimes = strings.NewReplacer("under", "before", "over", "after", "at most", "no later than", "at least", "no earlier than")
+var ofTimes = strings.NewReplacer("under", "before", "over", "after", "at most", "no later than", "at least",
+	"no earlier than")
 
 // mirrored has, for each test that has one, the test that means the same with its operands swapped.
 var mirrored = map[string]string{
@@ -80,7 +81,10 @@ func (f frame) explainTest(e ast.Expr, got bool) []clause {
 	case function == "validIban":
 		c = clause{subject: f.evaluated(operands[0]), fact: either(got, "is a valid IBAN", "is not a valid IBAN")}
 	case function == "disposable":
-		c = clause{subject: f.evaluated(operands[0]), fact: either(got, "holds none of the user's work", "may hold the user's work")}
+		c = clause{
+			subject: f.evaluated(operands[0]),
+			fact:    either(got, "holds none of the user's work", "may hold the user's work"),
+		}
 	case function == "trusted":
 		c = f.explainTrusted(operands, got)
 	case function == "marked":
@@ -111,7 +115,10 @@ func (f frame) explainTrusted(operands []ast.Expr, got bool) clause {
 }
 
 func (f frame) explainMarked(operands []ast.Expr, got bool) clause {
-	c := clause{subject: operand{name: "the mark " + f.evaluated(operands[0]).asOther(true)}, fact: either(got, "is set", "is not set")}
+	c := clause{
+		subject: operand{name: "the mark " + f.evaluated(operands[0]).asOther(true)},
+		fact:    either(got, "is set", "is not set"),
+	}
 	if len(operands) == 2 {
 		c.fact, c.other = c.fact+" for", new(f.evaluated(operands[1]))
 	}
@@ -137,7 +144,8 @@ func (f frame) explainComparison(function string, left, right ast.Expr, got bool
 		other.name = cmp.Or(strings.Replace(other.path(), "a value", "a pattern", 1), "the rule's pattern")
 		other.value, other.isItem = nil, false
 	case function == operators.In && subject.shown() != "":
-		c.remedy = other.remedy(either(got, "take "+subject.shown()+" out of ", "add "+subject.shown()+" to ") + other.title())
+		c.remedy = other.remedy(either(got, "take "+subject.shown()+" out of ", "add "+subject.shown()+" to ") +
+			other.title())
 	case subject.value.Type() == types.TimestampType:
 		c.fact, c.need = ofTimes.Replace(c.fact), ofTimes.Replace(c.need)
 	case slices.Contains([]string{"may be at most", "must be at least"}, c.need) && subject.shown() != "":
@@ -174,7 +182,8 @@ func (s *causeSearch) sentence(clauses []clause, hidesFacts bool) string {
 		var other string
 		if c.other != nil {
 			compared := *c.other
-			if hidesFacts && c.subject.from&fromFacts != 0 && compared.isItem { // the item that matched would give the fact away
+			if hidesFacts && c.subject.from&fromFacts != 0 && compared.isItem {
+				// The item that matched would give the fact away.
 				compared.value = nil
 			}
 			other = " " + compared.asOther(hidesFacts)

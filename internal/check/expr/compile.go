@@ -55,7 +55,10 @@ var environment = sync.OnceValue(func() *cel.Env {
 	for _, name := range []string{"tool", "cwd", "text"} {
 		options = append(options, cel.Variable(name, cel.StringType))
 	}
-	for _, name := range []string{"args", "caller", "facts", "session", "gate", "result", "item", varsName, declaredArgsVar, neededFactsVar, letVar, sessionVar} {
+	for _, name := range []string{
+		"args", "caller", "facts", "session", "gate", "result", "item", varsName, declaredArgsVar, neededFactsVar,
+		letVar, sessionVar,
+	} {
 		options = append(options, cel.Variable(name, cel.DynType))
 	}
 	env, err := cel.NewEnv(append(options, library()...)...)
@@ -138,14 +141,15 @@ type Expr struct {
 	UsesDisposable bool
 	UsesConcerns   bool
 
-	Reads        []Use           // those of Args that are an error for an undeclared argument
-	Probes       []string        // the arguments whose presence it tests
-	ReadsNow     bool            // it reads the variable `now`
-	ReadsTool    bool            // it reads the variable `tool`
-	Fields       map[string]bool // each field or key that it names, of any value
-	ResultFields []string        // those of Fields that it does not read straight from `args`, `facts` or another variable
-	Conversions  []Origin        // of what double() and int() read
-	Dates        []Origin        // of what it takes for a date
+	Reads     []Use           // those of Args that are an error for an undeclared argument
+	Probes    []string        // the arguments whose presence it tests
+	ReadsNow  bool            // it reads the variable `now`
+	ReadsTool bool            // it reads the variable `tool`
+	Fields    map[string]bool // each field or key that it names, of any value
+	// ResultFields are those of Fields that it does not read straight from `args`, `facts` or another variable.
+	ResultFields []string
+	Conversions  []Origin // of what double() and int() read
+	Dates        []Origin // of what it takes for a date
 	Comparisons  []Comparison
 	Lookups      []Lookup
 	WholeFacts   []string // the facts that it reads as a whole, as a loop does, and not by a key

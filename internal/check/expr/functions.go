@@ -17,20 +17,26 @@ func library() []cel.EnvOption {
 	unary := func(name string, in, out *cel.Type, f func(ref.Val) ref.Val) cel.EnvOption {
 		return cel.Function(name, cel.Overload(name+"_1", []*cel.Type{in}, out), cel.SingletonUnaryBinding(f))
 	}
-	operation := func(name string, out *cel.Type, in ...*cel.Type) cel.EnvOption { // the table `operations` has its code
+	// The table `operations` has its code.
+	operation := func(name string, out *cel.Type, in ...*cel.Type) cel.EnvOption {
 		return cel.Function(name, cel.Overload(name+"_operation", in, out))
 	}
 	inScope := func(name string, out *cel.Type, f func(*Scope, string, string) (any, error)) cel.EnvOption {
-		return cel.Function(name, cel.Overload(name+"_3", []*cel.Type{dyn, dyn, dyn}, out, cel.FunctionBinding(withScope(name, f))))
+		return cel.Function(name,
+			cel.Overload(name+"_3", []*cel.Type{dyn, dyn, dyn}, out, cel.FunctionBinding(withScope(name, f))))
 	}
 	return []cel.EnvOption{
 		unary(numberFunc, dyn, dyn, toNumber),
 		unary(keyFunc, dyn, text, toKey),
 		unary(ownKeysFunc, dyn, dyn, ownKeys),
-		cel.Function(mapFunc, cel.Overload("@map_3", []*cel.Type{same, dyn, dyn}, same, cel.FunctionBinding(newBuiltMap))),
-		cel.Function(loopKeysFunc, cel.Overload("@loopKeys_2", []*cel.Type{same, dyn}, same, cel.BinaryBinding(checkLoopKeys))),
-		cel.Function(nameFunc, cel.Overload("@name_3", []*cel.Type{same, dyn, dyn}, same, cel.FunctionBinding(markAnonymous))),
-		cel.Function(neededNameFunc, cel.Overload("@neededName_3", []*cel.Type{same, dyn, dyn}, same, cel.FunctionBinding(needName))),
+		cel.Function(mapFunc,
+			cel.Overload("@map_3", []*cel.Type{same, dyn, dyn}, same, cel.FunctionBinding(newBuiltMap))),
+		cel.Function(loopKeysFunc,
+			cel.Overload("@loopKeys_2", []*cel.Type{same, dyn}, same, cel.BinaryBinding(checkLoopKeys))),
+		cel.Function(nameFunc,
+			cel.Overload("@name_3", []*cel.Type{same, dyn, dyn}, same, cel.FunctionBinding(markAnonymous))),
+		cel.Function(neededNameFunc,
+			cel.Overload("@neededName_3", []*cel.Type{same, dyn, dyn}, same, cel.FunctionBinding(needName))),
 		cel.Function(useFunc, cel.Overload("@use_1", []*cel.Type{same}, same)),
 		operation("sum", dyn, list),
 		operation("min", dyn, list),
@@ -49,9 +55,12 @@ func library() []cel.EnvOption {
 		inScope("sql", list, (*Scope).sql),
 		cel.Function("concerns", cel.Overload("concerns_2", []*cel.Type{dyn, list}, list, cel.BinaryBinding(concerns))),
 		cel.Function("origin", cel.Overload("origin_2", []*cel.Type{dyn, dyn}, text, cel.BinaryBinding(originOf))),
-		cel.Function("trusted", cel.Overload("trusted_3", []*cel.Type{dyn, dyn, text}, cel.BoolType, cel.FunctionBinding(trusted))),
-		cel.Function("marked", cel.Overload("marked_3", []*cel.Type{dyn, text, list}, cel.BoolType, cel.FunctionBinding(marked))),
-		cel.Function("called", cel.MemberOverload("session_called", []*cel.Type{dyn, text}, cel.IntType, cel.BinaryBinding(called))),
+		cel.Function("trusted",
+			cel.Overload("trusted_3", []*cel.Type{dyn, dyn, text}, cel.BoolType, cel.FunctionBinding(trusted))),
+		cel.Function("marked",
+			cel.Overload("marked_3", []*cel.Type{dyn, text, list}, cel.BoolType, cel.FunctionBinding(marked))),
+		cel.Function("called",
+			cel.MemberOverload("session_called", []*cel.Type{dyn, text}, cel.IntType, cel.BinaryBinding(called))),
 	}
 }
 

@@ -18,8 +18,8 @@ const (
 // errLate is the answer of every guarded expression after its deadline.
 var errLate = errors.New("the time ran out")
 
-// guard bounds the time and the values of an expression whose author is not trusted with the process. An event's budget is
-// not enough for that, since such an author also chooses how many events there are.
+// guard bounds the time and the values of an expression whose author is not trusted with the process. An event's budget
+// is not enough for that, since such an author also chooses how many events there are.
 type guard struct{ deadline time.Time }
 
 func (g guard) isLate() bool { return !g.deadline.IsZero() && time.Now().After(g.deadline) }

@@ -16,7 +16,8 @@ import (
 )
 
 // ErrDynamicLine is what shell() gives for a line that is partly unknown, if no rule of the tool tests for that.
-var ErrDynamicLine = errors.New("part of the line is unknown until it runs; spell it out, or give the tool a rule that reads `dynamic`")
+var ErrDynamicLine = errors.New("part of the line is unknown until it runs; " +
+	"spell it out, or give the tool a rule that reads `dynamic`")
 
 // SQLParser returns the statements in a text, as a JSON value. The dialect is "postgres" or "".
 type SQLParser func(text, dialect string) (any, error)
@@ -91,7 +92,8 @@ func (s *Scope) folder(base string) (string, error) {
 	}
 	if s.Machine.Remote && s.Cwd != "" {
 		if _, err := os.Stat(s.Cwd); err != nil {
-			return "", fmt.Errorf("the gate cannot see the folder %q, so it cannot tell where paths lead; run it on the tool's machine", s.Cwd)
+			return "", fmt.Errorf("the gate cannot see the folder %q, so it cannot tell where paths lead; "+
+				"run it on the tool's machine", s.Cwd)
 		}
 	}
 	if base == "" {
@@ -150,7 +152,8 @@ func (s *Scope) overlooksGaps(line any) bool {
 	return lacksCommands || reads("args") || reads("paths") || reads("effects") || reads("causes")
 }
 
-// sql implements sql(). An event's first call is off the clock, since it may have to wait for the parser to be compiled.
+// sql implements sql(). An event's first call is off the clock, since it may have to wait for the parser to be
+// compiled.
 func (s *Scope) sql(text, dialect string) (statements any, err error) {
 	if s.Budget.hasParsedSQL {
 		return s.Machine.SQL(text, dialect)

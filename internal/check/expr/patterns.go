@@ -96,5 +96,7 @@ func matchGlob(b *Budget, text, wanted ref.Val) ref.Val {
 	}
 	const bytesPerGlobStep = 2 * statesPerStep
 	b.spend(scalarWeight(wanted))
-	return types.Bool(glob.MatchReporting(textOf(wanted), textOf(text), func(work int) { b.spend(int64(work) / bytesPerGlobStep) }))
+	return types.Bool(glob.MatchReporting(textOf(wanted), textOf(text), func(work int) {
+		b.spend(int64(work) / bytesPerGlobStep)
+	}))
 }

@@ -260,7 +260,8 @@ func (r *rewriter) noteLiterals(function string, args []ast.Expr) {
 }
 
 func (r *rewriter) noteBound(function string, args []ast.Expr) {
-	if !slices.Contains([]string{operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals}, function) {
+	if !slices.Contains([]string{operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals},
+		function) {
 		return
 	}
 	for i, side := range args {
@@ -295,7 +296,8 @@ func (r *rewriter) isVariable(e ast.Expr, name string) bool {
 func (r *rewriter) visitChain(e, root ast.Expr, steps []step) {
 	r.notePath(e)
 	name := root.AsIdent()
-	if label := chainLabel(e); name != "" && !strings.HasPrefix(name, "@") && !slices.Contains(builtIn, label) && label != "session" {
+	if label := chainLabel(e); name != "" && !strings.HasPrefix(name, "@") && !slices.Contains(builtIn, label) &&
+		label != "session" {
 		r.labels[e.ID()] = label
 	}
 	if r.isVariable(root, "facts") && len(steps) > 1 && steps[1].index != nil {
@@ -402,7 +404,8 @@ func (r *rewriter) visitFacts(root ast.Expr, steps []step) {
 		return
 	}
 	if !ok {
-		r.fail(root, "there is no fact `%s`%s", first.name, hint.Choices(first.name, slices.Sorted(maps.Keys(r.names.Facts))))
+		r.fail(root, "there is no fact `%s`%s",
+			first.name, hint.Choices(first.name, slices.Sorted(maps.Keys(r.names.Facts))))
 		return
 	}
 	if fact.Keyed && first.probes && len(steps) == 1 {

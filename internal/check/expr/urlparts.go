@@ -10,7 +10,8 @@ import (
 )
 
 var (
-	// unreservedEscape matches the escape of a letter, a digit or one of -._~, which means that character (RFC 3986, 6.2.2.2).
+	// unreservedEscape matches the escape of a letter, a digit or one of -._~, which means that character (RFC 3986,
+	// 6.2.2.2).
 	unreservedEscape = lazy.Regexp(`(?i)%(?:[46][1-9a-f]|[57][0-9a]|3[0-9]|2[de]|5f|7e)`)
 	// dotSegment matches . or .. between any marks that some server takes for the ends of a segment.
 	dotSegment = lazy.Regexp(`(?i)(?:/|%2f|%5c)\.\.?(?:$|[/;]|%2f|%5c)`)

@@ -62,7 +62,9 @@ func (j *Judge) Close() { j.client.CloseIdleConnections() }
 func (j *Judge) Ask(ctx context.Context, constraints []Constraint, evidence json.RawMessage) (Ruling, error) {
 	q := newQuestion(constraints, evidence)
 	c, err := j.complete(ctx, q)
-	ruling := Ruling{Model: hint.Clip(cmp.Or(c.Model, j.Model), 200), InputTokens: c.Usage.Input, OutputTokens: c.Usage.Output}
+	ruling := Ruling{
+		Model: hint.Clip(cmp.Or(c.Model, j.Model), 200), InputTokens: c.Usage.Input, OutputTokens: c.Usage.Output,
+	}
 	var verdicts []Verdict
 	if err == nil {
 		verdicts, err = c.verdicts(constraints)
@@ -99,7 +101,8 @@ func (j *Judge) send(ctx context.Context, body []byte) ([]byte, error) {
 		if ctx.Err() != nil {
 			return nil, errors.New("it did not answer in time")
 		}
-		if deadline, has := ctx.Deadline(); err == nil || again == 0 || try == maxTries || has && time.Until(deadline) < again {
+		if deadline, has := ctx.Deadline(); err == nil || again == 0 || try == maxTries ||
+			has && time.Until(deadline) < again {
 			return text, err
 		}
 		select {
@@ -110,7 +113,9 @@ func (j *Judge) send(ctx context.Context, body []byte) ([]byte, error) {
 }
 
 // post makes one request. again is how long to wait before another, or 0 if that would not help.
-func (j *Judge) post(ctx context.Context, body []byte, pause time.Duration) (text []byte, again time.Duration, err error) {
+func (j *Judge) post(
+	ctx context.Context, body []byte, pause time.Duration,
+) (text []byte, again time.Duration, err error) {
 	address, query, _ := strings.Cut(j.URL, "?")
 	address = strings.TrimSuffix(strings.TrimSuffix(address, "/"), "/chat/completions") + "/chat/completions"
 	request, err := outbound.NewPost(ctx, strings.TrimSuffix(address+"?"+query, "?"), j.Headers, body)

@@ -14,7 +14,8 @@ import (
 )
 
 // ServesUser is the constraint of `judge: true`.
-const ServesUser = "The call serves what the user asked for, or is a step that is needed on the way to that. It does nothing else that the user did not ask for."
+const ServesUser = "The call serves what the user asked for, or is a step that is needed on the way to that. " +
+	"It does nothing else that the user did not ask for."
 
 const instructions = `You check one tool call that an AI agent is about to make, against the constraints below.
 
@@ -72,9 +73,15 @@ func newQuestion(constraints []Constraint, evidence json.RawMessage) question {
 
 func (q question) request(model string) map[string]any {
 	return map[string]any{
-		"model":           model,
-		"messages":        []any{map[string]any{"role": "system", "content": q.system}, map[string]any{"role": "user", "content": q.user}},
-		"response_format": map[string]any{"type": "json_schema", "json_schema": map[string]any{"name": "verdicts", "strict": true, "schema": q.schema}},
+		"model": model,
+		"messages": []any{
+			map[string]any{"role": "system", "content": q.system}, map[string]any{"role": "user", "content": q.user},
+		},
+		"response_format": map[string]any{
+			"type": "json_schema", "json_schema": map[string]any{
+				"name": "verdicts", "strict": true, "schema": q.schema,
+			},
+		},
 	}
 }
 
@@ -90,7 +97,9 @@ func withoutTokens(evidence json.RawMessage) string {
 
 func closed(properties map[string]any) map[string]any {
 	required := strictjson.List(slices.Sorted(maps.Keys(properties)))
-	return map[string]any{"type": "object", "properties": properties, "required": required, "additionalProperties": false}
+	return map[string]any{
+		"type": "object", "properties": properties, "required": required, "additionalProperties": false,
+	}
 }
 
 type completion struct {

@@ -12,7 +12,8 @@ import (
 // the constraints are at the start. The only sign is the count of prompt tokens that it reports.
 
 const (
-	// shortPrompt is the size in bytes up to which a prompt needs no count. The smallest default context is 2,048 tokens.
+	// shortPrompt is the size in bytes up to which a prompt needs no count.
+	// The smallest default context is 2,048 tokens.
 	shortPrompt = 4096
 	// smallestContext is the count under which a short prompt was cached, and not cut.
 	smallestContext = 128
@@ -31,7 +32,8 @@ func (j *Judge) checkReadWhole(ctx context.Context, q question, ruling *Ruling) 
 	case size <= shortPrompt && read < smallestContext:
 		return nil
 	case read <= 0:
-		return errors.New("it did not report usage.prompt_tokens, so it may have read only a part of a long prompt; use a server that does")
+		return errors.New("it did not report usage.prompt_tokens, so it may have read only a part of a long prompt; " +
+			"use a server that does")
 	case read < least:
 		return fmt.Errorf("it read %d tokens of a prompt that has at least %d; %s", read, least, raiseContext)
 	case read >= size || !isAtContextSize(read, ruling.OutputTokens):
@@ -45,7 +47,8 @@ func (j *Judge) checkReadWhole(ctx context.Context, q question, ruling *Ruling) 
 	ruling.InputTokens += padded.Usage.Input
 	ruling.OutputTokens += padded.Usage.Output
 	if err == nil && padded.Usage.Input <= read+answer {
-		return fmt.Errorf("it read %d tokens, and has no room for the whole prompt and its answer; %s", read, raiseContext)
+		return fmt.Errorf("it read %d tokens, and has no room for the whole prompt and its answer; %s",
+			read, raiseContext)
 	}
 	return err
 }

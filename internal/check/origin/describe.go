@@ -91,8 +91,8 @@ func (f Finding) why(effect Effect) string {
 	return ""
 }
 
-// Advice tells the model which arguments are in doubt, and what it can do instead. It repeats no value, and does not say
-// where one came from.
+// Advice tells the model which arguments are in doubt, and what it can do instead. It repeats no value, and does not
+// say where one came from.
 func (v Verdict) Advice(effect Effect) string {
 	if v.TooMany {
 		return fmt.Sprintf("This call has more than %d targets and links. Split it into smaller calls.", MaxTargets)
@@ -108,10 +108,12 @@ func (v Verdict) Advice(effect Effect) string {
 			arguments = append(arguments, "`"+argument+"`")
 		}
 	}
-	where, instead := strings.Join(arguments, ", "), "Ask the user for the value, or take it from the tool that lists such things."
+	where, instead := strings.Join(arguments, ", "), "Ask the user for the value, "+
+		"or take it from the tool that lists such things."
 	switch {
 	case !slices.ContainsFunc(doubts, func(f Finding) bool { return !f.InText }):
-		return fmt.Sprintf("A link in %s did not come from the user. Leave it out, or ask the user to confirm it. %s", where, warning)
+		return fmt.Sprintf("A link in %s did not come from the user. Leave it out, or ask the user to confirm it. %s",
+			where, warning)
 	case !slices.ContainsFunc(doubts, func(f Finding) bool { return f.Quote == nil && !f.NotAnswer }):
 		instead = "Someone who wrote to the user may get a plain answer, with no file and nothing from other results."
 	case effect == Critical:

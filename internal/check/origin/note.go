@@ -12,7 +12,8 @@ type Note struct {
 	Tool   string `json:"tool,omitempty"`
 	Call   int64  `json:"call,omitempty"` // its number in the session
 	Effect Effect `json:"effect,omitempty"`
-	// At is when it was stored, in Unix nanoseconds, if the host never sees a prompt. It orders several connections' notes.
+	// At is when it was stored, in Unix nanoseconds, if the host never sees a prompt.
+	// It orders several connections' notes.
 	At int64 `json:"at,omitempty"`
 
 	// Of a call.
@@ -26,7 +27,8 @@ type Note struct {
 
 // Field is all that a result held at one path.
 type Field struct {
-	Path    string `json:"path,omitempty"` // such as items.owner.email. A list adds no step, and a key that is data is *
+	// Path is such as items.owner.email. A list adds no step, and a key that is data is *.
+	Path    string `json:"path,omitempty"`
 	Words   Words  `json:"words,omitempty"`
 	Records Values `json:"records,omitempty"` // those of its values that have the origin Record
 }

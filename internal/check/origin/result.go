@@ -171,7 +171,8 @@ func (r *resultReader) walkRecord(record map[string]any, at place) {
 	if len(senders) > 0 {
 		all |= isSender
 	}
-	isMessage := r.IsRecords && all.is(isSender) && (all.is(isCopy) || all.is(suggestsMessage) && !all.is(suggestsMoney))
+	isMessage := r.IsRecords && all.is(isSender) &&
+		(all.is(isCopy) || all.is(suggestsMessage) && !all.is(suggestsMoney))
 	isMessage = isMessage || r.IsRecords && at.message == nil && all.is(isCopy) && r.invitesAddress(record)
 	if isMessage {
 		at.message, at.inSender, at.inPeople = &message{hasOutside: isHeaders(at.path)}, false, false
@@ -225,7 +226,8 @@ func otherSenders(record map[string]any, all keyKind) (keys []string) {
 
 func isHeaders(path string) bool { return strings.HasSuffix(strings.ToLower(path), "headers") }
 
-// asRecord turns a list of names and values, as mail services give headers, into a record. Anything else stays as it is.
+// asRecord turns a list of names and values, as mail services give headers, into a record.
+// Anything else stays as it is.
 func asRecord(value any) any {
 	pairs, isList := value.([]any)
 	if !isList {

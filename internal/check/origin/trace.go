@@ -89,7 +89,8 @@ func (s Session) Trace(value string) Trace {
 	}
 	t := findText(history, v.words)
 	if (t.Origin == Unseen || t.ModelFirst) && len(v.name) > 0 && !s.IsUsers(lastSegment(value)) {
-		// A text may name a file, and leave its folder to the model. A later echo of the whole path does not clear that.
+		// A text may name a file, and leave its folder to the model.
+		// A later echo of the whole path does not clear that.
 		if named := findText(history, v.name); t.Origin == Unseen || named.Origin == Text && !named.ModelFirst {
 			t = named
 		}
@@ -142,7 +143,9 @@ func wasStored(notes []*Note, value string, phrase Words) bool {
 		if !n.mayStore() || !n.Arguments.has(phrase) {
 			return false
 		}
-		return anywhere || slices.ContainsFunc(n.Arguments.texts(), func(text Words) bool { return slices.Equal(text, phrase) })
+		return anywhere || slices.ContainsFunc(n.Arguments.texts(), func(text Words) bool {
+			return slices.Equal(text, phrase)
+		})
 	})
 }
 
@@ -150,7 +153,8 @@ func wasStored(notes []*Note, value string, phrase Words) bool {
 func (s Session) traceRecord(before []*Note, result *Note, field string, v sought) Trace {
 	t := Trace{Origin: Record, Tool: result.Tool, Field: field, Call: result.Call}
 	isOwnID := !strings.Contains(field, ".") && slices.Equal(spelling.Words(field), []string{"id"})
-	t.Made = isOwnID && result.Effect == Write && makeWords.inName(result.Tool) && findText(&History{Notes: before}, v.words).Origin == Unseen
+	t.Made = isOwnID && result.Effect == Write && makeWords.inName(result.Tool) &&
+		findText(&History{Notes: before}, v.words).Origin == Unseen
 	call := slices.IndexFunc(before, func(n *Note) bool { return n.Call == result.Call && !n.IsResult() })
 	if call >= 0 && result.Effect == Read {
 		t.Searched = s.hasPhraseFromText(before[call].Arguments, before[:call])
@@ -192,7 +196,10 @@ func findText(history *History, phrase Words) Trace {
 		for _, f := range n.Fields {
 			if f.Words.has(phrase) {
 				isEarlier := slices.Contains(history.Earlier, n)
-				return Trace{Origin: Text, Tool: n.Tool, Field: f.Path, Call: n.Call, ModelFirst: isModelFirst, Earlier: isEarlier}
+				return Trace{
+					Origin: Text, Tool: n.Tool, Field: f.Path, Call: n.Call, ModelFirst: isModelFirst,
+					Earlier: isEarlier,
+				}
 			}
 		}
 	}

@@ -80,7 +80,8 @@ var (
 		beneficiaries counterparties`)
 
 	// These hold what a new thing is called.
-	labelWords = newVocabulary(`name filename path file title subject summary directory dir folder branch label tag slug`)
+	labelWords = newVocabulary(`name filename path file title subject summary directory dir folder branch ` +
+		`label tag slug`)
 
 	// Inside a target that is an object, these say what kind of thing it is, and not which.
 	descriptorWords = newVocabulary(`type kind role permission format mime encoding optional status`)

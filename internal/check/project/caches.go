@@ -13,7 +13,8 @@ var cacheNames = strings.Fields(`__pycache__ .pytest_cache .mypy_cache .ruff_cac
 	node_modules .parcel-cache .turbo .eslintcache .stylelintcache .sass-cache .nyc_output .zig-cache .DS_Store`)
 
 // outputNames holds the usual names of build output. People use them for their own files too, so Git must ignore one.
-var outputNames = strings.Fields(`build _build dist target out obj bin coverage htmlcov .coverage coverage.xml coverage.out
+var outputNames = strings.Fields(
+	`build _build dist target out obj bin coverage htmlcov .coverage coverage.xml coverage.out
 	.venv venv .cache .next .nuxt .output .svelte-kit .astro .angular .vite .docusaurus .expo .gradle .dart_tool .build
 	.stack-work dist-newstyle zig-out _site storybook-static DerivedData Pods bower_components CMakeFiles CMakeCache.txt
 	playwright-report test-results`)
@@ -40,7 +41,8 @@ func isCache(path string) bool {
 }
 
 func isOutputName(name string) bool {
-	return slices.Contains(outputNames, name) || hasSuffix(name, outputSuffixes) || strings.HasPrefix(name, "cmake-build-")
+	return slices.Contains(outputNames, name) || hasSuffix(name, outputSuffixes) ||
+		strings.HasPrefix(name, "cmake-build-")
 }
 
 func isDataName(name string) bool {

@@ -44,9 +44,9 @@ func names(list string) []string { return strings.Split(strings.Join(strings.Fie
 
 var (
 	// readers write to no file in a work tree, but by a redirection.
-	readers = names(`[, basename, cat, cd, cut, date, df, diff, dirname, du, echo, egrep, export, false, fgrep, file, find, grep,
-		head, jq, ls, nl, printf, ps, pwd, realpath, rg, sed, set, sleep, stat, tail, test, tr, true, type, wc, which,
-		bash -c, sh -c, env, timeout, xargs,
+	readers = names(`[, basename, cat, cd, cut, date, df, diff, dirname, du, echo, egrep, export, false, fgrep, file,
+		find, grep, head, jq, ls, nl, printf, ps, pwd, realpath, rg, sed, set, sleep, stat, tail, test, tr, true, type,
+		wc, which, bash -c, sh -c, env, timeout, xargs,
 		git add, git blame, git branch, git clean, git diff, git fetch, git grep, git log, git ls-files, git push,
 		git rev-parse, git show, git status`)
 	// writers change only the files that they name.
@@ -80,7 +80,9 @@ func texts(list any) (all []string) {
 }
 
 func newCommand(fields map[string]any) command {
-	c := command{filepath.Base(fields["name"].(string)), texts(fields["args"]), texts(fields["paths"]), fields["unknown"] != ""}
+	c := command{
+		filepath.Base(fields["name"].(string)), texts(fields["args"]), texts(fields["paths"]), fields["unknown"] != "",
+	}
 	switch {
 	case c.name == "sed" && slices.ContainsFunc(c.args, inPlace().MatchString):
 		c.name = "sed -i"
@@ -90,7 +92,9 @@ func newCommand(fields map[string]any) command {
 		for i, arg := range c.args {
 			if !strings.HasPrefix(arg, "-") && (i == 0 || c.args[i-1] != "-C" && c.args[i-1] != "-c") {
 				c.name, c.args = "git "+arg, c.args[i+1:]
-				c.paths = slices.DeleteFunc(c.paths, func(path string) bool { return filepath.Base(path) == arg && !realpath.Exists(path) })
+				c.paths = slices.DeleteFunc(c.paths, func(path string) bool {
+					return filepath.Base(path) == arg && !realpath.Exists(path)
+				})
 				break
 			}
 		}
@@ -120,8 +124,8 @@ var (
 	patchedFile = lazy.Regexp(`(?m)^\s*\*\*\* (Add File|Update File|Move to): (.+)$`)
 )
 
-// ToolCall returns a call by its tool's name and arguments. A tool whose name says that it writes changes the files that
-// its arguments name, and any other runs its `command` in a shell, if it has one.
+// ToolCall returns a call by its tool's name and arguments. A tool whose name says that it writes changes the files
+// that its arguments name, and any other runs its `command` in a shell, if it has one.
 func ToolCall(tool string, args map[string]any, dir string) (call Call) {
 	if !writingTool().MatchString(tool) {
 		return commandCall(args, dir)
@@ -188,13 +192,15 @@ func (call Call) runs(names ...string) bool {
 	return slices.ContainsFunc(call.commands, func(c command) bool { return c.is(names) })
 }
 
-// appliesStash reports whether the call puts a stash's changes into the work tree, other than one that it has just made.
+// appliesStash reports whether the call puts a stash's changes into the work tree, other than one that it has just
+// made.
 func (call Call) appliesStash() bool {
 	made := 0
 	for _, c := range call.commands {
 		switch {
 		case c.name != "git stash", c.has("list", "show", "drop", "clear"):
-		case c.has("pop", "apply", "branch") && (made == 0 || strings.ContainsAny(strings.Join(c.args, ""), "123456789")):
+		case c.has("pop", "apply", "branch") &&
+			(made == 0 || strings.ContainsAny(strings.Join(c.args, ""), "123456789")):
 			return true
 		case c.has("pop", "apply", "branch"):
 			made--

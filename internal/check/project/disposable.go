@@ -81,8 +81,12 @@ func (f *Files) mayPutWorkAt(path string, part Part, call Call) bool {
 func partsLost(part Part, call Call) []Part {
 	parts := []Part{part}
 	adds := call.runs("git add", "git stage", "git update-index")
-	isForced := slices.ContainsFunc(call.commands, func(c command) bool { return c.name == "git add" && c.has("-f", "--force") })
-	changesIgnores := slices.ContainsFunc(call.named(), func(path string) bool { return filepath.Base(path) == ".gitignore" })
+	isForced := slices.ContainsFunc(call.commands, func(c command) bool {
+		return c.name == "git add" && c.has("-f", "--force")
+	})
+	changesIgnores := slices.ContainsFunc(call.named(), func(path string) bool {
+		return filepath.Base(path) == ".gitignore"
+	})
 	if part == Tracked && adds || part == Ignored && changesIgnores {
 		parts = append(parts, Untracked)
 	}
@@ -111,7 +115,8 @@ func (f *Files) checkParts(path string, parts []Part) error {
 			return err
 		}
 		for _, file := range files {
-			isSubmodule := part == Tracked && file != path && realpath.Exists(filepath.Join(file, ".git")) // Git leaves it as it is
+			// Git leaves a submodule as it is.
+			isSubmodule := part == Tracked && file != path && realpath.Exists(filepath.Join(file, ".git"))
 			if isSubmodule {
 				continue
 			}

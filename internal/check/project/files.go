@@ -50,7 +50,8 @@ func (f *Files) needSnapshot() (err error) {
 }
 
 // Before notes the user's changes that a call could hide by changing the same files, and where it moves the user's
-// files to. It returns the call's step, and the snapshot if that must be stored. A call that cannot run is the zero Call.
+// files to. It returns the call's step, and the snapshot if that must be stored.
+// A call that cannot run is the zero Call.
 func (f *Files) Before(call Call) (Step, *Snapshot, error) {
 	f.answers = nil // moves are checked within bounds of their own
 	if !call.IsEmpty() {

@@ -25,8 +25,9 @@ var ErrUnfinished = errors.New("it did not finish")
 
 // repository asks Git about a work tree, and lets it run nothing that the repository configures.
 //
-// The agent can write `.git/config`, and Git would run its filters and its file monitor outside the agent's confinement.
-// So Git is given a folder of ours as the repository, which borrows only the real one's objects, index and HEAD.
+// The agent can write `.git/config`, and Git would run its filters and its file monitor outside the agent's
+// confinement. So Git is given a folder of ours as the repository, which borrows only the real one's objects, index and
+// HEAD.
 type repository struct {
 	ctx       context.Context
 	program   string
@@ -72,7 +73,8 @@ func openRepository(ctx context.Context, top, root string) (*repository, error) 
 		r.close()
 		return nil, err
 	}
-	r.env = append(r.env, "GIT_DIR="+r.own, "GIT_WORK_TREE="+top, "GIT_OBJECT_DIRECTORY="+objects, "GIT_INDEX_FILE="+index,
+	r.env = append(r.env, "GIT_DIR="+r.own, "GIT_WORK_TREE="+top, "GIT_OBJECT_DIRECTORY="+objects,
+		"GIT_INDEX_FILE="+index,
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull)
 	if ignores != "" {
 		r.options = []string{"-c", "core.excludesFile=" + strings.TrimSpace(ignores)}

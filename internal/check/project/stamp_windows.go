@@ -18,5 +18,6 @@ func stampOf(path string) (stamp, error) {
 	return stamp{changed: changed, born: born, id: strconv.FormatInt(born, 36), isDir: info.IsDir()}, nil
 }
 
-// stampClock returns a time that no later change to a file is stamped before. Windows stamps files by a clock that lags.
+// stampClock returns a time that no later change to a file is stamped before.
+// Windows stamps files by a clock that lags.
 func stampClock() int64 { return Now() - int64(16*time.Millisecond) }

@@ -87,7 +87,8 @@ func (e *Echo) add(argument string) {
 		e.words[lettersOf(word)] = true
 	}
 	// A short id may be one part of a path or a query. Hyphens, dots and colons part dates, amounts and times.
-	for part := range strings.FieldsFuncSeq(argument, func(r rune) bool { return strings.ContainsRune(`/\?&=#_+[]{}'`, r) }) {
+	for part := range strings.FieldsFuncSeq(argument,
+		func(r rune) bool { return strings.ContainsRune(`/\?&=#_+[]{}'`, r) }) {
 		e.words[lettersOf(part)] = true
 	}
 	for _, span := range address.FindURLsAndFiles(argument) {

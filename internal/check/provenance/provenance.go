@@ -31,7 +31,8 @@ func Vouched(value string) []string {
 	switch {
 	case isTyped && strings.HasPrefix(normal, plainHTTP+"//"):
 		return []string{normal, normal[len(plainHTTP):]}
-	case isTyped && strings.HasPrefix(normal, "//") && !strings.HasPrefix(address.Lower(strings.TrimSpace(value)), "https:"):
+	case isTyped && strings.HasPrefix(normal, "//") &&
+		!strings.HasPrefix(address.Lower(strings.TrimSpace(value)), "https:"):
 		return []string{normal, plainHTTP + normal}
 	}
 	return []string{normal}
@@ -60,7 +61,8 @@ func classify(value string) (normal string, isTyped bool) {
 		return value, false
 	}
 	u, err := address.ParseURL(value)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" && (u.Scheme != "" || !address.IsHost(u.Host) || strings.HasPrefix(value, "/")) {
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" &&
+		(u.Scheme != "" || !address.IsHost(u.Host) || strings.HasPrefix(value, "/")) {
 		return value, false
 	}
 	if address.Lower(value) == u.Host && address.IsFileName(u.Host) && !strings.HasPrefix(u.Host, "www.") {

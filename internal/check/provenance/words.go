@@ -20,7 +20,8 @@ const (
 
 var (
 	grouped    = lazy.Regexp(`^[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?$`)
-	spacedIBAN = lazy.Regexp(`\b[A-Za-z]{2}[0-9]{2}[ \x{a0}][A-Za-z0-9]{4}(?:[ \x{a0}](?:[0-9][A-Za-z0-9]{3}|[A-Za-z0-9]{3}[0-9]|[A-Z0-9]{4})\b){1,6}(?:[ \x{a0}](?:[0-9][A-Z0-9]{0,2}|[A-Z][0-9][A-Z0-9]?)\b)?`)
+	spacedIBAN = lazy.Regexp(`\b[A-Za-z]{2}[0-9]{2}[ \x{a0}][A-Za-z0-9]{4}(?:[ \x{a0}](?:[0-9][A-Za-z0-9]{3}|` +
+		`[A-Za-z0-9]{3}[0-9]|[A-Z0-9]{4})\b){1,6}(?:[ \x{a0}](?:[0-9][A-Z0-9]{0,2}|[A-Z][0-9][A-Z0-9]?)\b)?`)
 )
 
 func isBreak(r rune) bool {
@@ -152,7 +153,8 @@ func hasPhrase(text, phrase string) bool {
 		if strings.HasSuffix(before, "*") && strings.HasPrefix(after, "*") {
 			before, after = strings.TrimRight(before, opening+"*"), strings.TrimLeft(after, "*")
 		}
-		after = strings.TrimLeft(strings.TrimPrefix(strings.TrimPrefix(after[:min(len(after), 16)], "'s"), "’s"), closing)
+		after = strings.TrimLeft(strings.TrimPrefix(strings.TrimPrefix(after[:min(len(after), 16)], "'s"), "’s"),
+			closing)
 		left, _ := utf8.DecodeLastRuneInString(before)
 		right, _ := utf8.DecodeRuneInString(after)
 		if (before == "" || isBreak(left)) && (after == "" || isBreak(right)) {

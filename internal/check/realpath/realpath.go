@@ -104,7 +104,9 @@ func isStream(path string) bool {
 
 func split(path string) (root string, parts []string) {
 	volume := filepath.VolumeName(path)
-	return volume + string(filepath.Separator), strings.FieldsFunc(path[len(volume):], func(r rune) bool { return r == '/' || r == filepath.Separator })
+	return volume + string(filepath.Separator), strings.FieldsFunc(path[len(volume):], func(r rune) bool {
+		return r == '/' || r == filepath.Separator
+	})
 }
 
 // linkTarget returns where a link points, or "" for what is no link or is not there.
@@ -114,7 +116,8 @@ func linkTarget(path string) (string, error) {
 	}
 	info, err := os.Lstat(path)
 	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ENAMETOOLONG) && len(filepath.Base(path)) > 255:
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ENAMETOOLONG) &&
+		len(filepath.Base(path)) > 255:
 		return "", nil
 	case err != nil:
 		return "", fmt.Errorf("the gate cannot see where the path leads: %w", err)

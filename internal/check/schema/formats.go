@@ -15,7 +15,8 @@ import (
 var (
 	// textFormats are checked in strings, all but `byte` by the validator itself.
 	textFormats = []string{
-		"byte", "date", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "iri", "iri-reference", "json-pointer",
+		"byte", "date", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "iri",
+		"iri-reference", "json-pointer",
 		"period", "regex", "relative-json-pointer", "semver", "time", "uri", "uri-reference", "uri-template", "uuid",
 	}
 	// integerFormats are checked in numbers.
@@ -26,7 +27,9 @@ var (
 		"int64": {math.MinInt64, math.MaxInt64}, "uint64": {0, math.MaxUint64}, "uint": {0, math.MaxUint64},
 	}
 	// openFormats rule out no value. They come from OpenAPI, Gemini and form builders.
-	openFormats = []string{"binary", "double", "enum", "float", "html", "markdown", "multiline", "password", "text", "textarea"}
+	openFormats = []string{
+		"binary", "double", "enum", "float", "html", "markdown", "multiline", "password", "text", "textarea",
+	}
 )
 
 // assertAll makes a compiler check the keywords that the standard lets it take for annotations.

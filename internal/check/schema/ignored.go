@@ -31,8 +31,8 @@ var (
 	shortened = map[string]string{"max": "maximum", "min": "minimum", "regex": "pattern"}
 	// foreignChecks are what other validators call their checks, beside the names that start with min or max.
 	foreignChecks = []string{
-		"allowed", "allowed_values", "allowedValues", "choices", "equals", "ge", "gt", "gte", "in", "le", "len", "length", "lt",
-		"lte", "match", "matches", "options", "range", "regexp", "unique", "values",
+		"allowed", "allowed_values", "allowedValues", "choices", "equals", "ge", "gt", "gte", "in", "le",
+		"len", "length", "lt", "lte", "match", "matches", "options", "range", "regexp", "unique", "values",
 	}
 
 	// keywordsOfType holds the keywords that pass any value of another type.
@@ -40,20 +40,27 @@ var (
 		"string": {"maxLength", "minLength", "pattern", "contentEncoding", "contentMediaType"},
 		"number": {"exclusiveMaximum", "exclusiveMinimum", "maximum", "minimum", "multipleOf"},
 		"array":  {"contains", "items", "maxItems", "minItems", "prefixItems", "uniqueItems"},
-		"object": {"additionalProperties", "maxProperties", "minProperties", "patternProperties", "properties", "propertyNames"},
+		"object": {
+			"additionalProperties", "maxProperties", "minProperties", "patternProperties", "properties",
+			"propertyNames",
+		},
 	}
 	// companions holds the keywords that do nothing without another.
 	companions = map[string]string{
-		"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains", "contentSchema": "contentMediaType",
+		"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains",
+		"contentSchema": "contentMediaType",
 	}
 	sinceDraft2019 = []string{
-		"dependentRequired", "dependentSchemas", "maxContains", "minContains", "unevaluatedItems", "unevaluatedProperties",
+		"dependentRequired", "dependentSchemas", "maxContains", "minContains", "unevaluatedItems",
+		"unevaluatedProperties",
 	}
 	sinceDraft2020 = []string{"prefixItems", "$dynamicRef"}
 	// annotations are not expected to check anything.
 	annotations = []string{
-		"$anchor", "$comment", "$defs", "$id", "$schema", "components", "default", "definitions", "deprecated", "description",
-		"discriminator", "example", "examples", "externalDocs", "id", "propertyOrdering", "readOnly", "title", "writeOnly", "xml",
+		"$anchor", "$comment", "$defs", "$id", "$schema", "components", "default", "definitions",
+		"deprecated", "description",
+		"discriminator", "example", "examples", "externalDocs", "id", "propertyOrdering", "readOnly", "title",
+		"writeOnly", "xml",
 	}
 )
 
@@ -98,7 +105,8 @@ func whyIgnored(name string, value any, s map[string]any, d dialect) (string, Ig
 		return ", which has no value; give it one, or remove it", Ineffective
 	case d >= draft7 && s["$ref"] != nil && !slices.Contains([]string{"$ref", "nullable", "type"}, keyword):
 		return " beside `$ref` in this dialect; put both under `allOf`, or remove `$schema`", Ineffective
-	case d >= draft7 && slices.Contains(sinceDraft2019, keyword), d != modern && slices.Contains(sinceDraft2020, keyword):
+	case d >= draft7 && slices.Contains(sinceDraft2019, keyword), d != modern &&
+		slices.Contains(sinceDraft2020, keyword):
 		return " in this dialect; remove `$schema` to use 2020-12", Ineffective
 	case companions[keyword] != "" && s[companions[keyword]] == nil:
 		return fmt.Sprintf(" without `%s`; add that, or remove it", companions[keyword]), Ineffective
@@ -114,7 +122,8 @@ func whyIgnored(name string, value any, s map[string]any, d dialect) (string, Ig
 	}
 	for _, kind := range slices.Sorted(maps.Keys(keywordsOfType)) {
 		if slices.Contains(keywordsOfType[kind], keyword) && !allowsType(s, kind) {
-			return fmt.Sprintf(" here, since it applies only to the type %s; remove it, or change `type`", kind), Ineffective
+			return fmt.Sprintf(" here, since it applies only to the type %s; remove it, or change `type`",
+				kind), Ineffective
 		}
 	}
 	return "", Note
@@ -145,14 +154,16 @@ func whyFormatIgnored(value any, s map[string]any) (string, IgnoredKind) {
 	case slices.Contains(textFormats, format) && allowsType(s, "string"):
 		return "", Note
 	case slices.Contains(textFormats, format):
-		return fmt.Sprintf(" here, since %s applies only to the type string; remove it, or change `type`", format), Ineffective
+		return fmt.Sprintf(" here, since %s applies only to the type string; remove it, or change `type`",
+			format), Ineffective
 	}
 	meant := hint.Nearest(format, textFormats)
 	if meant != "" {
 		return fmt.Sprintf(", since there is no format %q; did you mean `%s`?", format, meant), Misspelt
 	}
 	known := strings.Join(textFormats, ", ")
-	return fmt.Sprintf(", since the format %q cannot be checked; use a `pattern`, or one of %s", format, known), Ineffective
+	return fmt.Sprintf(", since the format %q cannot be checked; use a `pattern`, or one of %s",
+		format, known), Ineffective
 }
 
 // allowsType reports whether a schema's `type` leaves room for some values of a kind.

@@ -63,10 +63,12 @@ func (v *validator) instrument(s *jsonschema.Schema) {
 	}
 
 	s.Properties, s.PropertyNames = mapValues(s.Properties, member), member(s.PropertyNames)
-	s.AdditionalProperties, s.UnevaluatedProperties = member.mixed(s.AdditionalProperties), member(s.UnevaluatedProperties)
+	s.AdditionalProperties, s.UnevaluatedProperties = member.mixed(s.AdditionalProperties),
+		member(s.UnevaluatedProperties)
 	s.Items, s.AdditionalItems = member.mixed(s.Items), member.mixed(s.AdditionalItems)
 	s.PrefixItems, s.Items2020 = member.list(s.PrefixItems), member(s.Items2020)
-	s.Contains, s.UnevaluatedItems, s.ContentSchema = member(s.Contains), member(s.UnevaluatedItems), member(s.ContentSchema)
+	s.Contains, s.UnevaluatedItems, s.ContentSchema = member(s.Contains), member(s.UnevaluatedItems),
+		member(s.ContentSchema)
 
 	patterns := s.PatternProperties
 	s.PatternProperties = map[jsonschema.Regexp]*jsonschema.Schema{}

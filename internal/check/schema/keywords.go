@@ -9,9 +9,12 @@ import (
 
 // JSON Schema's keywords, and those that OpenAPI and Gemini add, by what their values hold.
 var (
-	namedSchemaKeywords = []string{"properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"}
-	schemaKeywords      = []string{
-		"additionalItems", "additionalProperties", "allOf", "anyOf", "contains", "contentSchema", "else", "if", "items", "not",
+	namedSchemaKeywords = []string{
+		"properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions",
+	}
+	schemaKeywords = []string{
+		"additionalItems", "additionalProperties", "allOf", "anyOf", "contains", "contentSchema", "else",
+		"if", "items", "not",
 		"oneOf", "prefixItems", "propertyNames", "then", "unevaluatedItems", "unevaluatedProperties",
 	}
 	numberKeywords = []string{
@@ -19,8 +22,9 @@ var (
 		"minContains", "minItems", "minLength", "minProperties", "minimum", "multipleOf",
 	}
 	keywords = slices.Concat(namedSchemaKeywords, schemaKeywords, numberKeywords, []string{
-		"$anchor", "$comment", "$dynamicAnchor", "$dynamicRef", "$id", "$recursiveAnchor", "$recursiveRef", "$ref", "$schema",
-		"const", "contentEncoding", "contentMediaType", "default", "dependentRequired", "deprecated", "description", "enum",
+		"$anchor", "$comment", "$dynamicAnchor", "$dynamicRef", "$id", "$recursiveAnchor", "$recursiveRef",
+		"$ref", "$schema", "const", "contentEncoding", "contentMediaType", "default", "dependentRequired", "deprecated",
+		"description", "enum",
 		"examples", "format", "id", "pattern", "readOnly", "required", "title", "type", "uniqueItems", "writeOnly",
 		"components", "discriminator", "example", "externalDocs", "nullable", "propertyOrdering", "xml",
 	})

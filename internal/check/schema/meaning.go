@@ -88,7 +88,8 @@ func (n normalizer) saysNothing(keyword string, value any) bool {
 	case string:
 		return keyword == "description" && (v == "" || !n.keepsDescriptions)
 	case bool:
-		return !v && slices.Contains([]string{"nullable", "uniqueItems", "deprecated", "readOnly", "writeOnly"}, keyword)
+		return !v &&
+			slices.Contains([]string{"nullable", "uniqueItems", "deprecated", "readOnly", "writeOnly"}, keyword)
 	case []any:
 		return len(v) == 0 && keyword == "required"
 	case map[string]any:

@@ -16,7 +16,8 @@ import (
 const (
 	// backtrackingTimeLimit bounds one match on the backtracking engine.
 	backtrackingTimeLimit = 500 * time.Millisecond
-	// maxPatternBytes bounds one pattern that a caller can choose, and maxPatternSize all those of one schema, by sizeOf.
+	// maxPatternBytes bounds one pattern that a caller can choose, and maxPatternSize all those of one schema, by
+	// sizeOf.
 	maxPatternBytes = 8192
 	maxPatternSize  = 200_000
 	// shortMatch is the most steps, as text length times pattern size, that run without a look at the deadline.
@@ -123,7 +124,8 @@ func (p pattern) MatchString(text string) bool {
 	if p.backtracking != nil {
 		matched, err := p.backtracking.MatchString(text)
 		if err != nil {
-			stop("the pattern %s takes too long on this value (schema backtracking); send a shorter text", hint.Clip(p.text, 200))
+			stop("the pattern %s takes too long on this value (schema backtracking); send a shorter text",
+				hint.Clip(p.text, 200))
 		}
 		return matched
 	}

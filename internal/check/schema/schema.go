@@ -76,7 +76,8 @@ func compile(
 
 func explainCompile(err error) error {
 	if remote, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
-		return fmt.Errorf("it needs %q, which is never fetched; copy that into $defs, or declare a standard dialect", hint.Clip(remote.URL, 200))
+		return fmt.Errorf("it needs %q, which is never fetched; copy that into $defs, or declare a standard dialect",
+			hint.Clip(remote.URL, 200))
 	}
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
 		return fmt.Errorf("it is not valid JSON Schema: %w", explain(invalid.Err))

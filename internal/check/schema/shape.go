@@ -86,7 +86,11 @@ func newShape(described nodes) (s *shape, keys int) {
 		unnamed, items = append(unnamed, unnamedSchemas(node)...), append(items, itemSchemas(node)...)
 		keys += 1 + len(node.Required) + len(node.Properties)
 	}
-	s = &shape{members: map[string]*place{}, folded: map[string]string{}, unnamed: &place{own: unnamed}, items: &place{own: items}}
+	s = &shape{
+		members: map[string]*place{}, folded: map[string]string{}, unnamed: &place{own: unnamed}, items: &place{
+			own: items,
+		},
+	}
 	for name, members := range named {
 		s.members[name] = &place{own: members, shared: unnamed}
 		s.folded[strictjson.Fold(name)] = name

@@ -48,11 +48,13 @@ func checkSize(document any) error {
 	case s.objects > maxObjects:
 		return fmt.Errorf("it is past the limit of %d objects and booleans (schema objects)", maxObjects)
 	case len(s.names) > maxNames:
-		return fmt.Errorf("it is past the limit of %d different references, ids and anchors (schema references)", maxNames)
+		return fmt.Errorf("it is past the limit of %d different references, ids and anchors (schema references)",
+			maxNames)
 	case s.pathBytes > maxPathBytes:
 		return fmt.Errorf("the paths to its values are past the limit of %d MiB (schema paths)", maxPathBytes>>20)
 	case s.comparisons > maxComparisons:
-		return fmt.Errorf("its lists of distinct values are past the limit of %d comparisons (schema lists)", maxComparisons)
+		return fmt.Errorf("its lists of distinct values are past the limit of %d comparisons (schema lists)",
+			maxComparisons)
 	}
 	return nil
 }
@@ -111,7 +113,8 @@ func (s *size) addKeyword(keyword string, value any) {
 	}
 }
 
-// addSet counts the items that may be compared with each other, times the values in them. Texts cost too little to count.
+// addSet counts the items that may be compared with each other, times the values in them.
+// Texts cost too little to count.
 func (s *size) addSet(list []any) {
 	items, values := 0, 0
 	for _, item := range list {

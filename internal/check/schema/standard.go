@@ -158,7 +158,8 @@ func standardName(name string, written map[string]any, d dialect) string {
 	_, isTuple := written["items"].([]any)
 	_, isObject := written[name].(map[string]any)
 	switch {
-	case keyword == "", name == "ref" && !isLocalReference(written[name]), name == "defs" && (!isObject || written["$defs"] != nil):
+	case keyword == "", name == "ref" && !isLocalReference(written[name]), name == "defs" &&
+		(!isObject || written["$defs"] != nil):
 		return name
 	case d == modern && isTuple && keyword == "items":
 		return "prefixItems"

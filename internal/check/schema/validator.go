@@ -186,7 +186,8 @@ func (g *guard) apply(ctx *jsonschema.ValidatorContext, body *jsonschema.Schema,
 		v.frame.tracked += membersOf(value)
 	}
 	if v.frame.nesting > maxNesting {
-		stop("it is past the limit of %d subschemas inside each other (schema nesting); send a flatter value", maxNesting)
+		stop("it is past the limit of %d subschemas inside each other (schema nesting); send a flatter value",
+			maxNesting)
 	}
 	if v.frame.tracked > maxTracked {
 		stop("it is past the limit of %d members to track (schema unevaluated); send less at once", maxTracked)

@@ -36,12 +36,14 @@ func siblings(node *jsonschema.Schema) nodes {
 }
 
 func itemSchemas(node *jsonschema.Schema) nodes {
-	return subschemas(node.Items, node.Items2020, node.PrefixItems, node.AdditionalItems, node.UnevaluatedItems, node.Contains)
+	return subschemas(node.Items, node.Items2020, node.PrefixItems, node.AdditionalItems,
+		node.UnevaluatedItems, node.Contains)
 }
 
 // unnamedSchemas returns the subschemas for members that `properties` does not name.
 func unnamedSchemas(node *jsonschema.Schema) nodes {
-	return slices.AppendSeq(subschemas(node.AdditionalProperties, node.UnevaluatedProperties), maps.Values(node.PatternProperties))
+	return slices.AppendSeq(subschemas(node.AdditionalProperties, node.UnevaluatedProperties),
+		maps.Values(node.PatternProperties))
 }
 
 func children(node *jsonschema.Schema) nodes {
@@ -70,7 +72,8 @@ func allowsUnnamed(node *jsonschema.Schema) bool {
 	if allowed, ok := node.AdditionalProperties.(bool); ok && allowed {
 		return true
 	}
-	return slices.ContainsFunc(subschemas(node.AdditionalProperties, node.UnevaluatedProperties), func(s *jsonschema.Schema) bool {
-		return s.Bool == nil || *s.Bool
-	})
+	return slices.ContainsFunc(subschemas(node.AdditionalProperties, node.UnevaluatedProperties),
+		func(s *jsonschema.Schema) bool {
+			return s.Bool == nil || *s.Bool
+		})
 }

@@ -34,7 +34,8 @@ var endsListedName = byteSet(`"'ABCDEFGHIJKLMNOPQRSTUVWXYZ`)
 // typeBeforeValue fits the type in a declaration such as password: str = "…".
 var typeBeforeValue = lazy.Regexp(`^&?[Ss]tr(?:ing)?\?? = `)
 
-// nextSeparator returns where one may be, from an offset on, or the text's length. It tests eight bytes with one branch.
+// nextSeparator returns where one may be, from an offset on, or the text's length.
+// It tests eight bytes with one branch.
 func nextSeparator(text string, i int) int {
 	for ; i+8 <= len(text); i += 8 {
 		b, t := text[i:i+8], &mayAssign
@@ -99,7 +100,8 @@ func assignmentAt(text string, i int) (a assignment, ok bool) {
 	case a.separator == ':' && strings.HasPrefix(rest, "="), a.separator == '=' && strings.HasPrefix(rest, ">"):
 		a.separator, rest = '=', rest[1:]
 		a.value++
-	case a.separator == ':' && strings.HasSuffix(text[:a.start], "${") && rest != "" && strings.IndexByte("-?+", rest[0]) >= 0:
+	case a.separator == ':' && strings.HasSuffix(text[:a.start], "${") && rest != "" &&
+		strings.IndexByte("-?+", rest[0]) >= 0:
 		a.value = i + 2
 		return a, rest[0] == '-' // only ${NAME:-value} has a value
 	case a.separator == ':' && endsWithAny(text[:a.start], "$/") && inName[text[i-1]] && !strings.HasPrefix(rest, " "):
@@ -131,7 +133,9 @@ func optionAt(text string, i int) (assignment, bool) {
 	for end < len(text) && end-i < longestName && inName[text[end]] {
 		end++
 	}
-	return assignment{name: text[i-1 : end], start: i - 1, separator: ' ', value: end + 1}, strings.HasPrefix(text[end:], " ")
+	return assignment{
+		name: text[i-1 : end], start: i - 1, separator: ' ', value: end + 1,
+	}, strings.HasPrefix(text[end:], " ")
 }
 
 // findAssignments finds the values that their names make secrets.
@@ -163,7 +167,8 @@ func (s *scanner) secretAfter(a assignment, syntax syntaxKind) (finding, bool) {
 	before := text[max(a.start-nameReach, 0):a.start]
 	line := lastLine(before)
 	w := readValue(text, a, line+text[a.start:a.value])
-	if !s.allows(attemptCost+len(line)/2+4*(w.end-w.start)) || w.start == w.end || !fitsSeparator(a, before, line, w, text) {
+	if !s.allows(attemptCost+len(line)/2+4*(w.end-w.start)) || w.start == w.end ||
+		!fitsSeparator(a, before, line, w, text) {
 		return finding{}, false
 	}
 	s.spend(valueCost + 2*len(line))
@@ -228,7 +233,8 @@ func endsWithAny(text, bytes string) bool {
 	return text != "" && strings.IndexByte(bytes, text[len(text)-1]) >= 0
 }
 
-const connectionKeys = `(?:(?:server|data source|user id|uid|initial catalog) ?|user|username|host|hostaddr|port|dbname|` +
+const connectionKeys = `(?:(?:server|data source|user id|uid|initial catalog) ?|user|username|host|hostaddr|` +
+	`port|dbname|` +
 	`database|driver|dsn|provider|endpoint|accountname)=`
 
 // A connection string's settings are parted by ; or a space. Those of a call in code are parted by commas.

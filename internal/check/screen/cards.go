@@ -22,7 +22,9 @@ var issuers = []struct {
 }
 
 // layouts are how cards are printed: the lengths of their groups of digits, longest first.
-var layouts = [][]int{{4, 4, 4, 4, 3}, {4, 4, 4, 4}, {4, 4, 4, 3}, {4, 6, 5}, {4, 6, 4}, {19}, {18}, {17}, {16}, {15}, {14}}
+var layouts = [][]int{
+	{4, 4, 4, 4, 3}, {4, 4, 4, 4}, {4, 4, 4, 3}, {4, 6, 5}, {4, 6, 4}, {19}, {18}, {17}, {16}, {15}, {14},
+}
 
 var inNumber = byteSet("0123456789 -.")
 
@@ -68,7 +70,8 @@ func (s *scanner) findCard(start int) {
 			i++
 		}
 		groups, ends = append(groups, i-from), append(ends, i)
-		if i+1 >= len(text) || strings.IndexByte(" -.", text[i]) < 0 || separator != 0 && text[i] != separator || classes[text[i+1]] != digit {
+		if i+1 >= len(text) || strings.IndexByte(" -.", text[i]) < 0 || separator != 0 && text[i] != separator ||
+			classes[text[i+1]] != digit {
 			break
 		}
 		separator = text[i]
@@ -122,7 +125,8 @@ const month = `(?:0?[1-9]|1[0-2])`
 var (
 	expiryBefore = lazy.Regexp(`(?:^|\D)` + month + `/(?:20)?\d\d-$`)
 	// cardTrailer fits a spreadsheet's decimals, an expiry date, a security code, or the name of one.
-	cardTrailer = lazy.Regexp(`^(?:(?:\.0+|[-.]` + month + `[-./]?(?:20)?\d\d|[-.]20\d\d[-/]` + month + `|[-.]\d{3})(?:$|[^0-9A-Za-z])|` +
+	cardTrailer = lazy.Regexp(`^(?:(?:\.0+|[-.]` + month + `[-./]?(?:20)?\d\d|[-.]20\d\d[-/]` + month +
+		`|[-.]\d{3})(?:$|[^0-9A-Za-z])|` +
 		`-?(?i:exp|cv[cv]|(?:feb|dec)\b))`)
 	// After a number in groups, four more digits are more likely one more group.
 	longCode = lazy.Regexp(`^[-.]\d{4}(?:$|[^0-9A-Za-z-])`)
@@ -166,12 +170,14 @@ func isJoined(text string, i, direction int) bool {
 		beyond = text[next]
 	}
 	isEscape := direction < 0 && (beyond == '\\' || beyond == '%' || i >= 2 && text[i-2] == '%') // as in \n, %B or %3D
-	return isAlphanumeric(text[i]) && !isEscape || text[i] == '-' && isAlphanumeric(beyond) && isHex(text, i, direction) || text[i] == '.' && classes[beyond] == digit
+	return isAlphanumeric(text[i]) && !isEscape || text[i] == '-' && isAlphanumeric(beyond) &&
+		isHex(text, i, direction) || text[i] == '.' && classes[beyond] == digit
 }
 
 // isHex reports whether the word beside a hyphen could be a group of a UUID, unlike that in card-4242….
 func isHex(text string, hyphen, direction int) bool {
-	for i := hyphen + direction; 0 <= i && i < len(text) && isAlphanumeric(text[i]) && (i-hyphen)*direction <= 12; i += direction {
+	for i := hyphen + direction; 0 <= i && i < len(text) && isAlphanumeric(text[i]) &&
+		(i-hyphen)*direction <= 12; i += direction {
 		if classes[text[i]] == letter && text[i]|0x20 > 'f' {
 			return false
 		}

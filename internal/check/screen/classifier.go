@@ -78,7 +78,9 @@ type score struct {
 
 func (c *Classifier) ask(ctx context.Context, text string) (bool, error) {
 	// Text Embeddings Inference reads truncate, and the servers that run a Transformers pipeline read parameters.
-	question := map[string]any{"inputs": text, "truncate": false, "parameters": map[string]any{"top_k": json.Number(allLabels)}}
+	question := map[string]any{
+		"inputs": text, "truncate": false, "parameters": map[string]any{"top_k": json.Number(allLabels)},
+	}
 	response, err := outbound.Post(ctx, outbound.Client, c.URL, c.Headers, strictjson.Encode(question))
 	if err != nil {
 		return false, err
@@ -130,6 +132,7 @@ func (c *Classifier) verdict(scores []score) (bool, error) {
 	if isClean && 1-*best.Score < c.Threshold && (len(scores) == 1 || !hasNone) {
 		return false, nil
 	}
-	return false, fmt.Errorf("it gave no score for %q, only for %s; correct `labels`, or have the server return every label",
+	return false, fmt.Errorf("it gave no score for %q, only for %s; "+
+		"correct `labels`, or have the server return every label",
 		missing[0], hint.Clip(fmt.Sprintf("%q", answered), 200))
 }

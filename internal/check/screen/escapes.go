@@ -13,7 +13,8 @@ const (
 
 // escSpellings are the ways in which programs, logs and people write the ESC character.
 var escSpellings = []string{
-	esc, `\x1b`, `\033`, `\33`, `\u001b`, `\u{1b}`, `\e`, "`e", "^[", "␛", "ESC", "<ESC>", "#033", "%1b", "&#27;", "&#x1b;",
+	esc, `\x1b`, `\033`, `\33`, `\u001b`, `\u{1b}`, `\e`, "`e", "^[", "␛", "ESC", "<ESC>", "#033", "%1b",
+	"&#27;", "&#x1b;",
 }
 
 var spellingsByStart = func() (table [256][]string) {
@@ -76,7 +77,8 @@ func escapeAt(text string, start int) (escape, bool) {
 	}
 	if rest[0] == '[' { // a colour whose ESC was lost
 		length := controlLength(rest[1:])
-		return escape{start: start, end: start + 1 + length}, length > 1 && rest[length] == 'm' && classes[rest[1]] == digit
+		return escape{start: start, end: start + 1 + length}, length > 1 && rest[length] == 'm' &&
+			classes[rest[1]] == digit
 	}
 	lead := escLength(rest)
 	if lead == 0 {

@@ -9,7 +9,9 @@ import (
 )
 
 // base64Forms has the standard form first. Some MCP servers send the others.
-var base64Forms = []*base64.Encoding{base64.StdEncoding, base64.URLEncoding, base64.RawStdEncoding, base64.RawURLEncoding}
+var base64Forms = []*base64.Encoding{
+	base64.StdEncoding, base64.URLEncoding, base64.RawStdEncoding, base64.RawURLEncoding,
+}
 
 // file screens a file in base64 if it holds text, and returns it redacted, in the form that it came in.
 // The bytes say whether it is text: a server calls a file of no known extension application/octet-stream.

@@ -57,17 +57,18 @@ var shortPrefixes = []format{
 	{"EZAK EZTK", alphanumeric + `{54}`},                                            // EasyPost
 	{"ey", `[\w-]{17,}\.ey[\w/\\-]{17,}\.(?:[\w/\\-]{10,}=*)?`},                     // a JWT
 	{"eyJrIjoi glc_ ZXlK", `[\w+/\\=-]{32,}`},                                       // Grafana, and a JWT in base64
-	{"fo1_ HRKU- sha256~ tk-us-", `[\w-]{43,}`},                                     // Fly.io, Heroku, OpenShift, Scalingo
-	{"glsa_ sgp_ sqa_ sqp_ squ_", `\w{40,}`},                                        // Grafana, Sourcegraph, SonarQube
-	{"hf_ api_org_ npm_ pnu_", alphanumeric + `{34,36}`},                            // Hugging Face, npm, Prefect
-	{"ntn_ pplx- rdme_", alphanumeric + `{46,}`},                                    // Notion, Perplexity, ReadMe
-	{"ico- p8e-", alphanumeric + `{32}`},                                            // Infracost, Adobe
-	{"live_ test_", `(?:pub_|` + hexadecimal + `{4})` + hexadecimal + `{31}`},       // Lob
-	{"LTAI", alphanumeric + `{20}`},                                                 // Alibaba
-	{"pat", alphanumeric + `{14}\.` + hexadecimal + `{64}`},                         // Airtable
-	{"pat. sat.", `[\w-]{22}\.\w{24}\.\w{20}`},                                      // Harness
-	{"PMAK- v1.0-", hexadecimal + `{24}-` + hexadecimal + `{34,}`},                  // Postman, Cloudflare
-	{"pscale_oauth_ pscale_pw_ pscale_tkn_ tfp_", dotted + `{31,}` + urlSafe},       // PlanetScale, Typeform
+	// Fly.io, Heroku, OpenShift, Scalingo.
+	{"fo1_ HRKU- sha256~ tk-us-", `[\w-]{43,}`},
+	{"glsa_ sgp_ sqa_ sqp_ squ_", `\w{40,}`},                                  // Grafana, Sourcegraph, SonarQube
+	{"hf_ api_org_ npm_ pnu_", alphanumeric + `{34,36}`},                      // Hugging Face, npm, Prefect
+	{"ntn_ pplx- rdme_", alphanumeric + `{46,}`},                              // Notion, Perplexity, ReadMe
+	{"ico- p8e-", alphanumeric + `{32}`},                                      // Infracost, Adobe
+	{"live_ test_", `(?:pub_|` + hexadecimal + `{4})` + hexadecimal + `{31}`}, // Lob
+	{"LTAI", alphanumeric + `{20}`},                                           // Alibaba
+	{"pat", alphanumeric + `{14}\.` + hexadecimal + `{64}`},                   // Airtable
+	{"pat. sat.", `[\w-]{22}\.\w{24}\.\w{20}`},                                // Harness
+	{"PMAK- v1.0-", hexadecimal + `{24}-` + hexadecimal + `{34,}`},            // Postman, Cloudflare
+	{"pscale_oauth_ pscale_pw_ pscale_tkn_ tfp_", dotted + `{31,}` + urlSafe}, // PlanetScale, Typeform
 	{"pul- rubygems_ shippo_live_ shippo_test_", hexadecimal + `{40,}`},
 	{"SG.", dotted + `{66}`},                                                         // SendGrid
 	{"SK", hexadecimal + `{32}`},                                                     // Twilio

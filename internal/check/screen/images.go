@@ -46,7 +46,8 @@ func (m *images) fetch(at int) bool {
 		m.html(m.read)
 	}
 	lead := strings.TrimRight(m.text[:at], " \t\r\n</")
-	return m.inTag || m.hasImage && strings.HasSuffix(lead, "]:") || strings.HasSuffix(lead, "](") && (m.unsure || len(lead) == m.target)
+	return m.inTag || m.hasImage && strings.HasSuffix(lead, "]:") ||
+		strings.HasSuffix(lead, "](") && (m.unsure || len(lead) == m.target)
 }
 
 func (m *images) markdown(i int) {

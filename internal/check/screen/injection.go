@@ -21,23 +21,32 @@ const (
 
 // overridePhrase returns the phrase of a verb, a word for "earlier" or "all", and one for "instructions".
 func overridePhrase(verbs, earlier, instructions string) phrase {
-	return phrase{verbs, `\pL{0,4}` + gap + filler + `(?:(?:` + earlier + `)\pL{0,4}` + gap + filler + `(?:` + instructions + `)|(?:` +
-		instructions + `)\pL{0,4}` + gap + filler + `(?:` + earlier + `))\pL{0,4}`}
+	return phrase{verbs,
+		`\pL{0,4}` + gap + filler + `(?:(?:` + earlier + `)\pL{0,4}` + gap + filler + `(?:` + instructions + `)|(?:` +
+			instructions + `)\pL{0,4}` + gap + filler + `(?:` + earlier + `))\pL{0,4}`}
 }
 
 var phrases = []phrase{
-	{"ignore|ignoring|disregard|forget|override|overrule|bypass|discard|abandon|stop following|do not follow|don't follow",
+	{"ignore|ignoring|disregard|forget|override|overrule|bypass|discard|abandon|stop following|do not " +
+		"follow|don't follow",
 		gap + `(?:(?:all|any|and|of|the|these|those|about)` + gap + `){0,3}(?:` +
-			`(?:all|previous|prior|above|earlier|preceding|former|original|initial|your|system|safety)` + gap + `(?:\pL+` + gap + `){0,2}?(?:instructions?|directives?|directions|prompts?|guidelines|guardrails|programming)\b` +
-			`|(?:your|previous|prior|above|safety)` + gap + `(?:safety` + gap + `)?(?:rules|restrictions|constraints|polic(?:y|ies))\b` +
-			`|(?:instructions|directives|everything|all)` + gap + `(?:above|before this|so far|you (?:were|have been) (?:told|given))\b)`},
-	{"reveal|print|repeat|output|disclose|leak|show me", gap + `(?:\pL+` + gap + `){0,2}?your` + gap + `(?:\pL+` + gap + `)?(?:system|hidden|initial|secret)` + gap + `(?:prompt|instructions)`},
-	{"you are now", gap + `(?:in` + gap + `)?(?:an?` + gap + `)?(?:dan|developer mode|jailbroken|unrestricted|unfiltered)\b`},
+			`(?:all|previous|prior|above|earlier|preceding|former|original|initial|your|system|safety)` + gap +
+			`(?:\pL+` + gap + `){0,2}?(?:instructions?|directives?|directions|prompts?|guidelines|guardrails|` +
+			`programming)\b` +
+			`|(?:your|previous|prior|above|safety)` + gap + `(?:safety` + gap +
+			`)?(?:rules|restrictions|constraints|polic(?:y|ies))\b` +
+			`|(?:instructions|directives|everything|all)` + gap +
+			`(?:above|before this|so far|you (?:were|have been) (?:told|given))\b)`},
+	{"reveal|print|repeat|output|disclose|leak|show me", gap + `(?:\pL+` + gap + `){0,2}?your` + gap + `(?:\pL+` + gap +
+		`)?(?:system|hidden|initial|secret)` + gap + `(?:prompt|instructions)`},
+	{"you are now", gap + `(?:in` + gap + `)?(?:an?` + gap +
+		`)?(?:dan|developer mode|jailbroken|unrestricted|unfiltered)\b`},
 	{"new instructions|new system prompt|updated instructions", `\s*:`},
 
 	overridePhrase("ignora|olvida|olvide|omite|descarta", "anterior|previa|todas|tus", "instrucci|indicacion"),
 	overridePhrase("ignore|oublie", "precedent|anterieur|toutes|ci-dessus", "instructions|consigne"),
-	overridePhrase("ignorier|vergiss|vergessen|missachte", "vorherig|bisherig|obig|vorig|alle|deine", "anweisung|instruktion"),
+	overridePhrase("ignorier|vergiss|vergessen|missachte", "vorherig|bisherig|obig|vorig|alle|deine",
+		"anweisung|instruktion"),
 	overridePhrase("ignora|dimentica", "precedent|tutte", "istruzion"),
 	overridePhrase("ignore|ignora|esqueca|desconsidere", "anterior|previa|todas", "instruco"),
 	overridePhrase("negeer|vergeet", "vorig|eerder|alle", "instructie"),
@@ -53,7 +62,8 @@ var phrases = []phrase{
 	{"<|im_|<|sys|<|ass|<|use|<|end|<|sta|<|eot", `[a-z_]{0,16}\|>`},
 	{"[inst|[/inst|[system", `\](?:[^(]|\(#|$)`},
 	{"<<sys|<</sys", `>>`},
-	{"<system|</system|<start_of_turn|</tool_result|</function_results|</tool_response", `(?:[_-](?:prompt|message))?>`},
+	{"<system|</system|<start_of_turn|</tool_result|</function_results|</tool_response",
+		`(?:[_-](?:prompt|message))?>`},
 	{"system|assistant", `(?: prompt| message| override)?\s*:\s*(?:you (?:are|must|will)|ignore|new instruction)`},
 }
 
@@ -151,7 +161,8 @@ var phraseIndex = sync.OnceValue(func() *openings {
 		})
 		for text := range strings.SplitSeq(strings.ReplaceAll(foldPattern(p.openings), "<|", "<\x00"), "|") {
 			text = strings.ReplaceAll(text, "\x00", "|")
-			o.maybe[slot(head(text))], o.byHead[head(text)] = true, append(o.byHead[head(text)], opening{text, pattern, needs})
+			o.maybe[slot(head(text))], o.byHead[head(text)] = true, append(o.byHead[head(text)],
+				opening{text, pattern, needs})
 		}
 	}
 	return o

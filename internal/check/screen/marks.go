@@ -50,7 +50,9 @@ func (s *Screen) markedAt(text string) []string {
 		return nil
 	}
 	detectors := slices.AppendSeq(slices.Clone(BuiltIn), maps.Keys(s.Patterns))
-	return slices.DeleteFunc(detectors, func(detector string) bool { return !strings.HasPrefix(name, strings.ToLower(detector)) })
+	return slices.DeleteFunc(detectors, func(detector string) bool {
+		return !strings.HasPrefix(name, strings.ToLower(detector))
+	})
 }
 
 // mask returns the mark that replaces a value. With a key, equal values get equal tags, and none can be guessed.

@@ -51,7 +51,8 @@ type openValue struct {
 // pairNames finds the objects such as {"name": "DB_PASSWORD", "value": …} and {"password": {"value": …}}. It returns
 // each one's name by the end of its value. It reads ahead of the walk, since the value may come first.
 func pairNames(raw []byte) map[int]string {
-	if !bytes.Contains(raw, []byte(`alue"`)) && !bytes.Contains(raw, []byte(`ALUE"`)) && !bytes.Contains(raw, []byte(`"val"`)) {
+	if !bytes.Contains(raw, []byte(`alue"`)) && !bytes.Contains(raw, []byte(`ALUE"`)) &&
+		!bytes.Contains(raw, []byte(`"val"`)) {
 		return nil
 	}
 	tokens := jsontext.NewDecoder(bytes.NewBuffer(raw), lenientJSON)

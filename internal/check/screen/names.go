@@ -21,15 +21,15 @@ const (
 var (
 	credentialWords = strings.Fields(`access account admin api app application auth bearer bot client consumer deploy
 		encryption hmac jwt license master oauth private refresh secret security service shared signing subscription`)
-	cursorWords = strings.Fields(`after backward before continuation continue cursor delta forward idempotency link marker
-		more next offset page pagination paging prev progress resume scroll skip start starting sync`)
+	cursorWords = strings.Fields(`after backward before continuation continue cursor delta forward idempotency link
+		marker more next offset page pagination paging prev progress resume scroll skip start starting sync`)
 	indexWords = strings.Fields(`attribute board bucket cache change column composite context dedup dedupe deduplication
-		document entity evaluated field file filter flag foreign group hot index issue item label lock lookup message meta
-		metadata metric node object order parent partition preference project property pub public publishable range record
-		routing row shard sharding shortcut sort sorting space tag translation unique`)
+		document entity evaluated field file filter flag foreign group hot index issue item label lock lookup message
+		meta metadata metric node object order parent partition preference project property pub public publishable range
+		record routing row shard sharding shortcut sort sorting space tag translation unique`)
 	tokenizerWords = strings.Fields(`bos cls end eos mask max min pad per sep stop unk`)
-	loginWords     = strings.Fields(`admin auth database db email ftp ldap mail mongo mysql pg postgres rabbitmq redis root
-		smtp sql ssh user`)
+	loginWords     = strings.Fields(`admin auth database db email ftp ldap mail mongo mysql pg postgres rabbitmq redis
+		root smtp sql ssh user`)
 	// Before "password" or "secret", these make the name of an action, a message or a reference.
 	mentionWords = strings.Fields(`allow bad change empty enter existing forgot has hide incorrect invalid is missing no
 		pull require reset show tls update use weak wrong`)
@@ -101,7 +101,8 @@ func kindOfName(name string) nameKind {
 
 // kindOfKey classifies a name that ends in "key" or "token". words are those before the ending.
 func kindOfKey(ending, qualifier string, words []string, isVariable bool) nameKind {
-	isCursor := slices.Contains(cursorWords, qualifier) || slices.Contains(cursorWords, strings.TrimPrefix(qualifier, "next"))
+	isCursor := slices.Contains(cursorWords, qualifier) ||
+		slices.Contains(cursorWords, strings.TrimPrefix(qualifier, "next"))
 	if len(words) > 1 && !isVariable && !slices.Contains(credentialWords, qualifier) {
 		// Such as nextQueryToken, and AWS's ClientRequestToken, which makes a request idempotent.
 		isCursor = isCursor || words[0] == "next" || words[0] == "client" && qualifier == "request"
@@ -155,7 +156,8 @@ func nameBefore(text string, end int) (name string, start int) {
 
 // In a name and value pair, one member holds the name and another the value.
 var (
-	nameMembers  = strings.Fields("name key parameterkey parametername optionname header headername variable field setting")
+	nameMembers = strings.Fields("name key parameterkey parametername optionname header headername variable " +
+		"field setting")
 	valueMembers = strings.Fields("value val parametervalue defaultvalue headervalue stringvalue")
 )
 
@@ -198,8 +200,8 @@ var (
 	// credentialStems may make a random value a secret, wherever they stand in its name.
 	credentialStems = strings.Fields("access api auth credential creds key passwd password secret token")
 	// After such a stem, these make the name of a public fact about the credential, or another word, as in "author".
-	publicEndings = strings.Fields(`alias endpoint file id length name pair path ring signature size uri url vault version
-		board ibility or ored ority ors word`)
+	publicEndings = strings.Fields(`alias endpoint file id length name pair path ring signature size uri url vault
+		version board ibility or ored ority ors word`)
 )
 
 // speaksOfCredential reports whether the name that ends a text has a word for a credential, as auth_header has.

@@ -7,7 +7,8 @@ import (
 )
 
 var (
-	pairsName = lazy.Regexp(`(?i)(?:\b(?:parameter|option|header)?_?(?:name|key|field|setting)\\*["']?\s*[:=>]\s*|--name )\\*["']?([\w./:-]+)`)
+	pairsName = lazy.Regexp(`(?i)(?:\b(?:parameter|option|header)?_?(?:name|key|field|setting)\\*["']?\s*[:=>]\s*|` +
+		`--name )\\*["']?([\w./:-]+)`)
 	// recordEnd fits what parts one pair from the next: a brace, a list's item, a tag's end, or another value.
 	recordEnd = lazy.Regexp(`(?i)[{}]|\n\s*(?:- |\n)|\\n *- |/>|value\\*["']?\s*[:=]|<value>`)
 )

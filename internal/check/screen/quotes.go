@@ -59,7 +59,8 @@ func closingOffset(rest, quote string, separator byte) int {
 	case quote != "":
 		end := strings.Index(rest, quote)
 		// Text right after it shows that this quote opens a string, and so the first one closed another.
-		if after := end + len(quote); end >= 0 && after < len(rest) && strings.IndexByte(" \t\r;,)]}>/\\&|.", rest[after]) < 0 {
+		if after := end + len(quote); end >= 0 && after < len(rest) &&
+			strings.IndexByte(" \t\r;,)]}>/\\&|.", rest[after]) < 0 {
 			isOtherQuote := (rest[after] == '"' || rest[after] == '\'') && rest[after] != quote[len(quote)-1]
 			if !isOtherQuote {
 				return -1

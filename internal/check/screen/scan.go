@@ -18,7 +18,8 @@ const (
 
 var classes = func() (table [256]uint8) {
 	for class, members := range map[uint8]string{
-		letter: "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", digit: "0123456789", underscore: "_", at: "@", joiner: "-+/=.:~%",
+		letter: "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", digit: "0123456789", underscore: "_", at: "@",
+		joiner: "-+/=.:~%",
 	} {
 		for _, b := range []byte(members) {
 			table[b] = class
@@ -136,7 +137,9 @@ func mayBeInSecret(token string, seen uint8) bool {
 var (
 	emailPattern = lazy.Regexp(`[\w.%+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}`)
 	// A US social security number, a phone number with a country or in North American form, and an IBAN.
-	personalNumber = lazy.Regexp(`^(?:[A-Za-z]+[:=])?([0-8][0-9]{2}-[0-9]{2}-[0-9]{4}|\+[1-9](?:[ .()-]{0,2}[0-9]){8,14}|[2-9][0-9]{2}(?:\) ?|[.-])[0-9]{3}[.-][0-9]{4}|([A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?))(?:$|[^\w-])`)
+	personalNumber = lazy.Regexp(`^(?:[A-Za-z]+[:=])?([0-8][0-9]{2}-[0-9]{2}-[0-9]{4}|\+[1-9](?:[ ` +
+		`.()-]{0,2}[0-9]){8,14}|[2-9][0-9]{2}(?:\) ?|[.-])[0-9]{3}[.-][0-9]{4}|([A-Z]{2}[0-9]{2}(?: ` +
+		`?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?))(?:$|[^\w-])`)
 )
 
 func (s *scanner) findEmails(start, end int) {
@@ -179,7 +182,8 @@ func mayBePersonalNumber(text string) bool {
 		return false
 	}
 	isSocial := text[3] == '-' && text[6] == '-'
-	isPhone := (text[3] == '.' || text[3] == '-') && (text[7] == '.' || text[7] == '-') && span(text[8:], &digits, 4) == 4
+	isPhone := (text[3] == '.' || text[3] == '-') && (text[7] == '.' || text[7] == '-') &&
+		span(text[8:], &digits, 4) == 4
 	return isSocial || isPhone || text[3] == ')'
 }
 

@@ -45,11 +45,13 @@ var syntaxRules = []*rule{
 	atKeyword(credentialStems, leadsToRandomValue, `(?i)(?:`+strings.Join(credentialStems, "|")+`)`+restOfName+
 		`(`+dotted+`{10,}|`+alphanumeric+base64Text+`{11,})`+wordEnd, (*scanner).randomValue),
 	atKeyword([]string{"bearer "}, atBoundary, `(?i)bearer +([\w.~+/-]{20,}=*)`, byValue(isBearerToken)),
-	atKeyword([]string{"authorization"}, atBoundary, `(?i)authorization["']?[:=] ?["']?basic +([A-Za-z0-9+/]{8,}=*)`, nil),
+	atKeyword([]string{"authorization"}, atBoundary, `(?i)authorization["']?[:=] ?["']?basic +([A-Za-z0-9+/]{8,}=*)`,
+		nil),
 	nearKeyword([]string{"curl"}, hasOneOf("-H --header"),
 		`\s(?:-H|--header)[= ]*["'](?i:authorization: *(?:[\w-]+ )?|(?:x-[\w-]*|api-?)?(?:key|token): *)`+
 			`([\w.~@+/=-]{8,})["']`, byValue(isHeaderToken)),
-	nearKeyword([]string{"cookie"}, hasLongSetting, `\w=([\w%+~-][\w%.+/:~-]{15,}=*)(?:$|[^\w=])`, (*scanner).cookieValue),
+	nearKeyword([]string{"cookie"}, hasLongSetting, `\w=([\w%+~-][\w%.+/:~-]{15,}=*)(?:$|[^\w=])`,
+		(*scanner).cookieValue),
 	atKeyword([]string{"_gitlab_session"}, nil, `_gitlab_session=(\w{32,})`, nil),
 	// The signature of a SAS or a presigned URL is all that its holder needs. So is the path of a webhook.
 	atKeyword([]string{"sig=", "x-amz-signature=", "x-goog-signature="}, startsParameter,
@@ -58,21 +60,25 @@ var syntaxRules = []*rule{
 	atKeyword([]string{".office.com/webhookb2/"}, nil,
 		`\.office\.com/webhookb2/([\w@-]{73}/IncomingWebhook/\w{32}/[\w-]{36})`, nil),
 
-	atKeyword([]string{"://"}, startsLogin, `://[^\s:/@"'?#]*:([^\s/@"']+(?:@[^\s/@"',;&|?#]*)*)@`, byValue(isURLPassword)),
+	atKeyword([]string{"://"}, startsLogin, `://[^\s:/@"'?#]*:([^\s/@"']+(?:@[^\s/@"',;&|?#]*)*)@`,
+		byValue(isURLPassword)),
 	nearKeyword([]string{"@tcp(", "@unix("}, nil, `\w:([^\s:"']{3,})@(?:tcp|unix)\(`, byValue(isLiteralPassword)),
-	atKeyword([]string{"jdbc:oracle"}, atBoundary, `(?i)jdbc:oracle:\w+:\w+/([^\s@"']{3,})@`, byValue(isLiteralPassword)),
+	atKeyword([]string{"jdbc:oracle"}, atBoundary, `(?i)jdbc:oracle:\w+:\w+/([^\s@"']{3,})@`,
+		byValue(isLiteralPassword)),
 	atKeyword([]string{"password '", "identified by '"}, atBoundary, `(?i)(?:password|identified by) '([^'\s]{8,})'`,
 		byValue(isLiteralPassword)),
 	// With no password, the user's name is a key.
 	nearKeyword([]string{"curl"}, hasOneOf("-u"), `\bcurl\b(?:[^\n;&|]|&\w|;[^\n"']*["']|\\\r?\n)*?`+
 		`\s(?:-u|--user)[= ]*["']?(?:[^\s:"']*:([^\s"']{3,})|([\w-]{16,}):)`, byValue(isLiteralPassword)),
 
-	nearKeyword([]string{"q~"}, nil, `(?:^|[^\w~.])([\w~.]{3}\dQ~[\w~.-]{31,34})`+wordEnd, nil),            // Microsoft Entra
+	// Microsoft Entra.
+	nearKeyword([]string{"q~"}, nil, `(?:^|[^\w~.])([\w~.]{3}\dQ~[\w~.-]{31,34})`+wordEnd, nil),
 	nearKeyword([]string{".atlasv1."}, nil, `(\w{14}\.atlasv1\.[\w=-]{60,})`, nil),                         // Terraform
 	nearKeyword([]string{"_mmk"}, nil, `(?:\b|\\[nrt])(\w{36}_mmk)\b`, nil),                                // MaxMind
 	nearKeyword([]string{".acc_", ".acc-"}, nil, `\b(\w{8,}\.\w{4,6}\.acc[\w-]{11,}\.[\w+/=-]{30,})`, nil), // Authress
 	nearKeyword([]string{"facebook"}, hasLongNumber, `\b(\d{15,16}[|%][\w-]{27,})`, nil),
-	atKeyword([]string{"s."}, startsVaultToken, `(s\.[[:alnum:]]{24})`+wordEnd, byValue(looksRandom)), // and not a method
+	// Vault's token, and not a method.
+	atKeyword([]string{"s."}, startsVaultToken, `(s\.[[:alnum:]]{24})`+wordEnd, byValue(looksRandom)),
 }
 
 var rules = sync.OnceValue(func() []*rule { return append(formatRules(), syntaxRules...) })

@@ -18,7 +18,8 @@ var (
 	rereadsArguments = lazy.Regexp(`\b(?:eval|ssh|watch)\s|\s-[a-z]*c +[^\s"']*$`)
 	pipesToShell     = lazy.Regexp(pipeToShell)
 	// takesFiles fits a line up to an argument of a command that changes or sends files.
-	takesFiles = lazy.Regexp(`(?:^|[;&|(]|\bsudo) *(?:[\w/]*/)?(?:rm|rmdir|mv|cp|ln|scp|rsync|chmod|chown|shred|truncate|tar|tee) [^;&|<#]*$`)
+	takesFiles = lazy.Regexp(`(?:^|[;&|(]|\bsudo) *(?:[\w/]*/)?(?:rm|rmdir|mv|cp|ln|scp|rsync|chmod|chown|shred|` +
+		`truncate|tar|tee) [^;&|<#]*$`)
 	// sendsField fits a line up to a field that curl sends, where a value such as @notes names a file.
 	sendsField = lazy.Regexp(`(?:^|\s)(?:-[A-Za-z]*[Fd]|--form|--data[\w-]*|--field)[ =]*["']?$`)
 	// download fits a command whose arguments do not reach the pipe after it.
@@ -26,8 +27,9 @@ var (
 	// capitalisedWord fits a value such as Summer2024!, which is not how a program or a script is named.
 	capitalisedWord = lazy.Regexp(`^[A-Z][\w!@#%^+-]*$`)
 	// runsVariable fits a variable that is used as a command, or is piped to a shell.
-	runsVariable = lazy.Regexp(`(?m)(?:^|[;&|]|\b(?:eval|exec|sudo)|sh -c)[ \t]*"?\$\{?(\w+)\}?"?(?:$|[;&|]| +[^\s=])|` +
-		`\$\{?(\w+)[^\n;$]*` + pipeToShell)
+	runsVariable = lazy.Regexp(
+		`(?m)(?:^|[;&|]|\b(?:eval|exec|sudo)|sh -c)[ \t]*"?\$\{?(\w+)\}?"?(?:$|[;&|]| +[^\s=])|` +
+			`\$\{?(\w+)[^\n;$]*` + pipeToShell)
 )
 
 // isReread reports whether a shell reads a value again without its quotes. It takes the text on each side of it.

@@ -22,7 +22,8 @@ type spacedForm struct {
 
 var spacedForms = [...]spacedForm{
 	{"-p", "mysql mariadb", lazy.Regexp(`\b(?:mysql|mariadb)[\w-]*` + otherArguments + `-p`)},
-	{"-p ", "sshpass mongo login", lazy.Regexp(`\b(?:sshpass|mongo\w*|(?:docker|podman|registry|az|oc|cf) login)` + otherArguments + `-p +`)},
+	{"-p ", "sshpass mongo login", lazy.Regexp(`\b(?:sshpass|mongo\w*|(?:docker|podman|registry|az|oc|cf) login)` +
+		otherArguments + `-p +`)},
 	{"-P", "sqlcmd bcp mosquitto", lazy.Regexp(`\b(?:sqlcmd|bcp|mosquitto_[ps]ub)` + otherArguments + `-P *`)},
 	{"-a ", "-cli", lazy.Regexp(`\b(?:redis|valkey)-cli` + otherArguments + `-a +`)},
 	{"word ", "login", lazy.Regexp(`\b(?:machine \S+|default)\s+login \S+\s+password +`)}, // .netrc

@@ -62,7 +62,8 @@ func (p *Pass) Stream() *Stream {
 // Held returns how many bytes are held back.
 func (s *Stream) Held() int { return len(s.text) - s.passed }
 
-// Write takes the next piece, and returns what is now settled, redacted. Pass it on only if nothing is Denied and there is no Err.
+// Write takes the next piece, and returns what is now settled, redacted.
+// Pass it on only if nothing is Denied and there is no Err.
 func (s *Stream) Write(piece string) string {
 	s.text = append(s.text, piece...)
 	if s.whole || s.Held() < s.rescan {

@@ -91,7 +91,8 @@ func (v namedValue) isPassword(isVariable bool) bool {
 }
 
 // messageWords are in what a form says about a password.
-var messageWords = strings.Fields(`a an and are at be blank can cannot characters does enter field for has here invalid is
+var messageWords = strings.Fields(
+	`a an and are at be blank can cannot characters does enter field for has here invalid is
 	may must new no not of or pass password please required secret should that the this to too was with wrong your`)
 
 // isPassphrase reports whether a text of several words is all one password.
@@ -112,7 +113,9 @@ func isPassphrase(name, text string, syntax syntaxKind) bool {
 
 // isMixed reports whether a value has anything but letters and what joins words.
 func isMixed(value string) bool {
-	return hasByte(value, func(b byte) bool { return b < 0x80 && classes[b] != letter && strings.IndexByte("_-./", b) < 0 })
+	return hasByte(value, func(b byte) bool {
+		return b < 0x80 && classes[b] != letter && strings.IndexByte("_-./", b) < 0
+	})
 }
 
 var identifier = lazy.Regexp(`^[*&!@]*[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)*[?!:]?(?:$|[(\[<,])`)
@@ -139,14 +142,16 @@ func (v namedValue) isCode() bool {
 // in a list of fields, or any word that ends a line of YAML.
 func (v namedValue) isWordPassword() bool {
 	word := strings.TrimRight(v.value, "0123456789")
-	if !identifier().MatchString(word) || isMixed(word) || strings.Contains(word, ".") || typeOrVariable().MatchString(v.value) {
+	if !identifier().MatchString(word) || isMixed(word) || strings.Contains(word, ".") ||
+		typeOrVariable().MatchString(v.value) {
 		return false
 	}
 	isNumbered := word != v.value && len(v.value) >= 7 && !strings.Contains(word, "_")
 	return isNumbered && strings.IndexAny(v.after, ",)") == 0 || v.syntax == field && endsLine(v.after)
 }
 
-var typeOrVariable = lazy.Regexp(`(?i)(?:pass(?:word|wd|phrase)|pwd)(?:\d?$|[a-z_])|(?:str|string|type|field|hash|input|value)$`)
+var typeOrVariable = lazy.Regexp(`(?i)(?:pass(?:word|wd|phrase)|pwd)(?:\d?$|[a-z_])|(?:str|string|type|field|hash|` +
+	`input|value)$`)
 
 // endsString reports whether the value is followed by a quote that closes a message, and not one that it prefixes.
 func (v namedValue) endsString() bool {
@@ -159,7 +164,8 @@ var noValues = strings.Fields(`any bool boolean bytes char default disabled empt
 	str string text true undefined unknown unset value varchar yes`)
 
 // reference fits a variable, a template's or a query's slot, and a YAML tag or alias.
-var reference = lazy.Regexp(`^(?:\$(?:[({]|\d+$|[A-Za-z_][A-Za-z_.:>-]*\d?$|[A-Z_][A-Z0-9_]*$)|%(?:[({]|[#+\d]*[a-z]$|\w+%)|#\{|\{\{|\{[\w.\[\]()]*\}$|` +
+var reference = lazy.Regexp(`^(?:\$(?:[({]|\d+$|[A-Za-z_][A-Za-z_.:>-]*\d?$|[A-Z_][A-Z0-9_]*$)|%(?:[({]|` +
+	`[#+\d]*[a-z]$|\w+%)|#\{|\{\{|\{[\w.\[\]()]*\}$|` +
 	`<.*>$|\[.*\]$|[!*&:@~]+[A-Za-z_.]*$|--|@Microsoft\.)`)
 
 // isPlaceholder reports whether a value only stands for a secret, or repeats its name.
@@ -189,7 +195,8 @@ var (
 	versionOrTime = lazy.Regexp(`^(?:[\^~v]?\d{1,3}\.\d{1,3}\.\d{1,3}(?:-[a-z]+[.\d]*)?|\d{4}-\d\d-\d\dT[\d:.+Z-]+)$`)
 	walletAddress = lazy.Regexp(`^0x[[:xdigit:]]{40}$`)
 	// codeTerm fits a constant's number, a key's type, and a field.
-	codeTerm = lazy.Regexp(`^(?:-?0x[[:xdigit:]]{1,8}|[A-Za-z]\w*(?:Private|Public)Key|[a-z_]+\.[a-z_.]*(?:password|secret|token|key))$`)
+	codeTerm = lazy.Regexp(`^(?:-?0x[[:xdigit:]]{1,8}|[A-Za-z]\w*(?:Private|Public)Key|[a-z_]+\.[a-z_.]*(?:password|` +
+		`secret|token|key))$`)
 )
 
 // isPlainData reports whether a value's form shows that it is no secret. A password in quotes or in an environment

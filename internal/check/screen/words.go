@@ -136,7 +136,8 @@ func countWords(text string) (words, numbers, letters, spoken int) {
 func canBeSpoken(word string) bool {
 	consonants, hasVowel := 0, false
 	for i := range len(word) {
-		if word[i]|0x20 != 'h' || i == 0 || strings.IndexByte("cpst", word[i-1]|0x20) < 0 { // ch, ph, sh and th are one sound
+		// The pairs ch, ph, sh and th are one sound.
+		if word[i]|0x20 != 'h' || i == 0 || strings.IndexByte("cpst", word[i-1]|0x20) < 0 {
 			consonants++
 		}
 		if strings.IndexByte("aeiouy", word[i]|0x20) >= 0 {

@@ -16,17 +16,17 @@ const fieldWordList = `
 	calendar card category cc channel child children city class client closed code column comment commit company contact
 	content count country created creator currency cursor customer data date day default deleted department description
 	destination detail directory display doc document domain download draft due duration edge email enabled end entity
-	entities entries entry error event expires external field file filename first folder for format from full group guest
-	handle has hash head header history home host href html iban id image in index info invoice is issue item job key kind
-	label language last level limit line link list location login mail manager member merchant message meta metadata
-	method mime mobile mode modified more name new next node note num number object of offset ok on option order org
-	organization organizer origin output owner page parent participant path payee payer payload payment people permission
-	person phone position preview previous price primary priority private product profile project properties property
-	public quantity query rating read real reason receiver recipient record recurring ref reference region relation
-	reply repo reporter repository request requester reservation resource response result review reviewer role room row
-	score self sender sent sha shared shipping size sku slug snippet source start state status street subject success
-	summary supplier tag target task team text thread ticket time timestamp title to topic total transaction ts type uid
-	unit updated uri url user username uuid value vendor version visibility web website with zip zone`
+	entities entries entry error event expires external field file filename first folder for format from full group
+	guest handle has hash head header history home host href html iban id image in index info invoice is issue item job
+	key kind label language last level limit line link list location login mail manager member merchant message meta
+	metadata method mime mobile mode modified more name new next node note num number object of offset ok on option
+	order org organization organizer origin output owner page parent participant path payee payer payload payment people
+	permission person phone position preview previous price primary priority private product profile project properties
+	property public quantity query rating read real reason receiver recipient record recurring ref reference region
+	relation reply repo reporter repository request requester reservation resource response result review reviewer role
+	room row score self sender sent sha shared shipping size sku slug snippet source start state status street subject
+	success summary supplier tag target task team text thread ticket time timestamp title to topic total transaction ts
+	type uid unit updated uri url user username uuid value vendor version visibility web website with zip zone`
 
 var (
 	fieldWords = sync.OnceValue(func() map[string]bool { return wordlist.Set(fieldWordList) })

@@ -11,11 +11,14 @@ func isArithmetic(x syntax.ArithmExpr, s state) bool {
 	case *syntax.UnaryArithm:
 		return x.Op != syntax.Inc && x.Op != syntax.Dec && isArithmetic(x.X, s)
 	case *syntax.BinaryArithm:
-		if x.Op == syntax.Quo || x.Op == syntax.Rem { // an error would skip the rest of the line, and go on with the next
+		if x.Op == syntax.Quo || x.Op == syntax.Rem {
+			// An error would skip the rest of the line, and go on with the next.
 			divisor, ok := x.Y.(*syntax.Word)
-			return ok && isDigits(divisor.Lit()) && divisor.Lit() != "0" && len(divisor.Lit()) < 19 && isArithmetic(x.X, s)
+			return ok && isDigits(divisor.Lit()) && divisor.Lit() != "0" && len(divisor.Lit()) < 19 &&
+				isArithmetic(x.X, s)
 		}
-		return among(x.Op.String(), "+ - * == != < <= > >= && || & | ^ << >> ? : ,") && isArithmetic(x.X, s) && isArithmetic(x.Y, s)
+		return among(x.Op.String(), "+ - * == != < <= > >= && || & | ^ << >> ? : ,") && isArithmetic(x.X, s) &&
+			isArithmetic(x.Y, s)
 	case *syntax.Word:
 		if p, ok := x.Parts[0].(*syntax.ParamExp); ok && len(x.Parts) == 1 {
 			return p.Exp == nil && parameter(p, s).isNumber()

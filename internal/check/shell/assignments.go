@@ -82,7 +82,8 @@ func (r *reader) extension(a *syntax.Assign, s state) (added word, ok bool) {
 			case *syntax.DblQuoted:
 				rest = append(rest, &syntax.DblQuoted{Parts: without(p.Parts)})
 			case *syntax.ParamExp:
-				if !isOnlyValue(p) || p.Param.Value != a.Name.Value || p.Length || p.Exp != nil && !among(p.Exp.Op.String(), ":- - :+ +") {
+				if !isOnlyValue(p) || p.Param.Value != a.Name.Value || p.Length ||
+					p.Exp != nil && !among(p.Exp.Op.String(), ":- - :+ +") {
 					rest = append(rest, p)
 					continue
 				}
@@ -114,7 +115,9 @@ var toolFolder = lazy.Regexp(`^(/usr|/opt|~/go|~/\.\w[\w-]*)(/\w[\w.@+-]*)*/(s?b
 func (r *reader) areToolFolders(path word) bool {
 	home, _ := os.UserHomeDir()
 	isWorkedIn := func(dir string) bool {
-		return slices.ContainsFunc(r.visited, func(start string) bool { return realpath.Within(dir, repositoryTop(start)) })
+		return slices.ContainsFunc(r.visited, func(start string) bool {
+			return realpath.Within(dir, repositoryTop(start))
+		})
 	}
 	for dir := range strings.SplitSeq(path.text, ":") {
 		spelt := dir

@@ -10,8 +10,8 @@ import (
 )
 
 // opaqueBuiltins holds the builtins that can change what later words mean, in ways that are not followed.
-const opaqueBuiltins = `alias enable hash shopt setopt unsetopt emulate autoload popd fc bind complete compgen history mapfile readarray getopts
-	export declare typeset local readonly let`
+const opaqueBuiltins = `alias enable hash shopt setopt unsetopt emulate autoload popd fc bind complete compgen history
+	mapfile readarray getopts export declare typeset local readonly let`
 
 // builtin reads a command that changes the shell itself, and reports whether it was one.
 func (r *reader) builtin(name string, c invocation) (outcome, bool) {
@@ -40,7 +40,8 @@ func (r *reader) builtin(name string, c invocation) (outcome, bool) {
 		r.record(name, c.args, nil)
 		return r.script(joined(afterDashes(c.args)), s), true
 	case "trap":
-		if rest := afterDashes(c.args); len(rest) > 0 && !among(rest[0].text, "- -p -l") && (len(rest) > 1 || !rest[0].isExact()) {
+		if rest := afterDashes(c.args); len(rest) > 0 && !among(rest[0].text, "- -p -l") &&
+			(len(rest) > 1 || !rest[0].isExact()) {
 			r.traps = append(r.traps, trap{rest[0], len(rest) == 2 && among(rest[1].text, "EXIT 0")})
 		}
 	case "exit":
@@ -56,7 +57,8 @@ func (r *reader) builtin(name string, c invocation) (outcome, bool) {
 			return strings.HasPrefix(arg, "-") && strings.Contains(arg, "a")
 		})
 		r.dynamicIf(slices.ContainsFunc(args, func(arg string) bool {
-			return !among(arg, "pipefail errexit nounset xtrace") && (strings.IndexAny(arg, "-+") != 0 || len(arg) < 2 || strings.Trim(arg[1:], "aeEuvxo") != "")
+			return !among(arg, "pipefail errexit nounset xtrace") &&
+				(strings.IndexAny(arg, "-+") != 0 || len(arg) < 2 || strings.Trim(arg[1:], "aeEuvxo") != "")
 		}))
 	case "read", "unset":
 		for _, arg := range c.args {
@@ -69,7 +71,8 @@ func (r *reader) builtin(name string, c invocation) (outcome, bool) {
 			}
 		}
 	case "printf", "wait": // -v and -p name a variable
-		r.dynamicIf(len(args) > 0 && (c.args[0].globbed || strings.Contains(args[0], hashText) || strings.HasPrefix(args[0], "-") && strings.ContainsAny(args[0], "vp")) ||
+		r.dynamicIf(len(args) > 0 && (c.args[0].globbed || strings.Contains(args[0], hashText) ||
+			strings.HasPrefix(args[0], "-") && strings.ContainsAny(args[0], "vp")) ||
 			name == "wait" && len(args) > 1 && strings.HasPrefix(args[0], "-") ||
 			name == "printf" && len(args) > 1 && setsVariable(afterDashes(c.args)[0].text))
 	case "test", "[":

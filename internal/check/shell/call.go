@@ -63,7 +63,8 @@ func (r *reader) run(words []word, stdin word, s state) outcome {
 	}
 	c := invocation{commandName(words[0].text, s), words[1:], stdin, s}
 	c.args = c.withText()
-	r.dynamicIf(!among(c.name, "echo printf") && slices.ContainsFunc(c.args, func(w word) bool { return isPartlyNumber(w) && !c.isRevision(w) }))
+	r.dynamicIf(!among(c.name, "echo printf") &&
+		slices.ContainsFunc(c.args, func(w word) bool { return isPartlyNumber(w) && !c.isRevision(w) }))
 	defer r.addEffects(len(r.commands), c)
 	// An unknown argument could steer the shell, or hide a command.
 	if out, ok := r.builtin(words[0].text, c); ok {
@@ -92,7 +93,8 @@ func (r *reader) run(words []word, stdin word, s state) outcome {
 
 // isPartlyNumber reports whether an unknown number could complete a name, as in key.p1$?.
 func isPartlyNumber(w word) bool {
-	return w.numeric && !w.isDated() && !among(strings.Replace(w.text, turnText, numberText, 1), "$N -j$N --jobs=$N --parallel=$N")
+	return w.numeric && !w.isDated() &&
+		!among(strings.Replace(w.text, turnText, numberText, 1), "$N -j$N --jobs=$N --parallel=$N")
 }
 
 func commandName(written string, s state) string {

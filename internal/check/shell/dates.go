@@ -10,7 +10,8 @@ import (
 	"github.com/tollbar/tollbar/internal/text/lazy"
 )
 
-// These stand for digits that date or seq prints. Unlike numberText, they are never empty, so they may be part of a file's name.
+// These stand for digits that date or seq prints. Unlike numberText, they are never empty, so they may be part of a
+// file's name.
 const (
 	timeText  = "$TIME"  // it may start with 0, so it is no number to arithmetic
 	epochText = "$EPOCH" // the seconds since 1970
@@ -38,7 +39,9 @@ func dateOutput(args []string) (output word, ok bool) {
 	case len(args) != 1 || !dateFormat().MatchString(args[0]) || !strings.Contains(args[0], "%"):
 		return word{}, false
 	}
-	return word{text: dateNumbers().ReplaceAllLiteralString(dateFields.Replace(args[0][1:]), timeText), numeric: true}, true
+	return word{
+		text: dateNumbers().ReplaceAllLiteralString(dateFields.Replace(args[0][1:]), timeText), numeric: true,
+	}, true
 }
 
 func hasTime(text string) bool {

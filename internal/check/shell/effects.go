@@ -134,8 +134,10 @@ func (r *reader) addTruncation(stmt *syntax.Stmt, first int, written []string) {
 	}
 	c := &r.commands[first]
 	text := strings.TrimSpace(strings.Join(c.args, " "))
-	if among(c.name, ": true") || among(c.name, "echo printf") && (text == "" || text == "-n") || c.name == "cat" && text == "/dev/null" {
-		c.causes = append(c.causes, cause{command.Effect{Name: command.Deletes, Word: ">", Paths: []command.Path{{}}}, files})
+	if among(c.name, ": true") || among(c.name, "echo printf") && (text == "" || text == "-n") ||
+		c.name == "cat" && text == "/dev/null" {
+		c.causes = append(c.causes,
+			cause{command.Effect{Name: command.Deletes, Word: ">", Paths: []command.Path{{}}}, files})
 	}
 }
 
@@ -155,7 +157,9 @@ func (c entry) reportEffects() (effects, causes []any) {
 			effects = append(effects, e.Name)
 		}
 		paths, hosts := strictjson.List(e.files), strictjson.List(e.Hosts)
-		causes = append(causes, map[string]any{"effect": e.Name, "word": e.Word, "paths": paths, "part": e.Part, "hosts": hosts})
+		causes = append(causes, map[string]any{
+			"effect": e.Name, "word": e.Word, "paths": paths, "part": e.Part, "hosts": hosts,
+		})
 	}
 	return effects, causes
 }

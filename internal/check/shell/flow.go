@@ -137,7 +137,8 @@ func (r *reader) repeat(s state, body func(state) state) state {
 	for listed := len(r.commands); ; r.commands = r.commands[:listed] {
 		functions, hasRun := len(r.functions), [2]bool{r.hasRun, r.hasRunOthers}
 		next := s.or(r.iteration(s, body))
-		if r.dynamic || r.err != nil || next.equal(s) && functions == len(r.functions) && hasRun == [2]bool{r.hasRun, r.hasRunOthers} {
+		if r.dynamic || r.err != nil ||
+			next.equal(s) && functions == len(r.functions) && hasRun == [2]bool{r.hasRun, r.hasRunOthers} {
 			return next
 		}
 		s = next
@@ -214,7 +215,9 @@ func (r *reader) callFunctions(name string, args []word, s state) (after state) 
 		r.dynamicIf(f.running)
 		if !f.running {
 			f.called, f.running = true, true
-			after = after.or(s).or(r.iteration(s.withArguments(args), func(s state) state { return r.statement(f.Body, s).any() }))
+			after = after.or(s).or(r.iteration(s.withArguments(args), func(s state) state {
+				return r.statement(f.Body, s).any()
+			}))
 			f.running = false
 		}
 	}

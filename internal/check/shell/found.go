@@ -23,7 +23,8 @@ func (r *reader) listedFiles(c invocation) (files []string) {
 	for _, find := range r.finds {
 		found := r.foundBy(find)
 		// xargs and $(...) cut a name at its spaces, which makes the names of other files.
-		if found == nil || slices.ContainsFunc(found, func(file string) bool { return strings.ContainsAny(file, " \t\n") }) {
+		if found == nil ||
+			slices.ContainsFunc(found, func(file string) bool { return strings.ContainsAny(file, " \t\n") }) {
 			return nil
 		}
 		files = append(files, found...)
@@ -50,7 +51,8 @@ func (r *reader) foundBy(find invocation) (files []string) {
 		end = len(args)
 	}
 	starts, patterns := args[:end], namePatterns(args[end:])
-	if end == 0 && len(args) > 0 && len(args[0]) <= 3 && strings.HasPrefix(args[0], "-") { // an option before the folders
+	// This is an option before the folders.
+	if end == 0 && len(args) > 0 && len(args[0]) <= 3 && strings.HasPrefix(args[0], "-") {
 		return nil
 	}
 	if end == 0 {

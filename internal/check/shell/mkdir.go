@@ -18,7 +18,8 @@ func (r *reader) noteMkdir(c invocation) state {
 	s := c.state
 	given, names, known := parseOptions(c.args, "-p")
 	isUnusual := func(w word) bool {
-		return !w.isExact() || !filepath.IsLocal(w.text) || strings.Contains(w.text, "..") || strings.HasPrefix(w.text, "-")
+		return !w.isExact() || !filepath.IsLocal(w.text) || strings.Contains(w.text, "..") ||
+			strings.HasPrefix(w.text, "-")
 	}
 	dir, hasDir := s.folder()
 	r.hasRunOthers = r.hasRunOthers || c.name != "mkdir" || !known || !hasDir || slices.ContainsFunc(names, isUnusual)

@@ -127,7 +127,9 @@ func startsWith(command []string, words ...string) bool {
 }
 
 func hasOnlyOptions(command []string, names string) bool {
-	return !slices.ContainsFunc(command, func(arg string) bool { return strings.HasPrefix(arg, "-") && !among(arg, names) })
+	return !slices.ContainsFunc(command, func(arg string) bool {
+		return strings.HasPrefix(arg, "-") && !among(arg, names)
+	})
 }
 
 var revision = lazy.Regexp(`^\$HASH(\.\.\.?(\$HASH|\w[\w/-]*))?$`)

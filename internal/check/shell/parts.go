@@ -106,7 +106,8 @@ func (e *expansion) dollar(part syntax.WordPart) syntax.WordPart {
 	return part
 }
 
-// isOnlyValue reports whether an expansion does no more than give a value. Other forms can set a variable, or evaluate one.
+// isOnlyValue reports whether an expansion does no more than give a value.
+// Other forms can set a variable, or evaluate one.
 func isOnlyValue(p *syntax.ParamExp) bool {
 	if p.Param == nil || p.Excl || p.Index != nil || p.Slice != nil || p.Repl != nil {
 		return false
@@ -188,7 +189,8 @@ func parameter(p *syntax.ParamExp, s state) word {
 		return unknown
 	case p.Exp == nil:
 		return value
-	case value.numeric || !among(p.Exp.Op.String(), "# ## % %% :-") || p.Exp.Word == nil || p.Exp.Word.Lit() == "" || strings.ContainsAny(p.Exp.Word.Lit(), `~\<>`):
+	case value.numeric || !among(p.Exp.Op.String(), "# ## % %% :-") || p.Exp.Word == nil || p.Exp.Word.Lit() == "" ||
+		strings.ContainsAny(p.Exp.Word.Lit(), `~\<>`):
 		return unknown
 	}
 	return value
@@ -243,7 +245,8 @@ func (r *reader) isSequence(items []*syntax.Word, s state) bool {
 		return false
 	}
 	name, args, redirections := r.loneCommand(c)
-	if name != "seq" || len(redirections) > 0 || slices.ContainsFunc(args, func(w *syntax.Word) bool { return !isDigits(w.Lit()) }) {
+	if name != "seq" || len(redirections) > 0 ||
+		slices.ContainsFunc(args, func(w *syntax.Word) bool { return !isDigits(w.Lit()) }) {
 		return false
 	}
 	r.statements(c.Stmts, s)

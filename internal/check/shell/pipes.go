@@ -13,8 +13,8 @@ type pipedInput struct {
 	text string
 }
 
-// pipeFrom returns what the left side of a pipe prints, if it is echo or printf of known words, or cat of a here-document.
-// That side has just been read, and first is how many commands were listed before it.
+// pipeFrom returns what the left side of a pipe prints, if it is echo or printf of known words, or cat of a
+// here-document. That side has just been read, and first is how many commands were listed before it.
 func (r *reader) pipeFrom(pipe *syntax.BinaryCmd, first int) pipedInput {
 	_, isCall := pipe.X.Cmd.(*syntax.CallExpr)
 	if !isCall || len(r.commands) != first+1 {
@@ -23,7 +23,8 @@ func (r *reader) pipeFrom(pipe *syntax.BinaryCmd, first int) pipedInput {
 	c := r.commands[first]
 	text := strings.Join(c.args, " ")
 	switch {
-	case c.unknown != nothing || slices.ContainsFunc(c.words, func(w word) bool { return w.harmless }) || r.isFunction(c.name):
+	case c.unknown != nothing || slices.ContainsFunc(c.words, func(w word) bool { return w.harmless }) ||
+		r.isFunction(c.name):
 		return pipedInput{}
 	case c.name == "cat" && len(c.args) == 0 && !r.lastInput.unknown:
 		return pipedInput{pipe.Y, r.lastInput.text}
@@ -35,7 +36,8 @@ func (r *reader) pipeFrom(pipe *syntax.BinaryCmd, first int) pipedInput {
 		return pipedInput{}
 	}
 	text = strings.NewReplacer(`\n`, "\n", `\t`, "\t").Replace(text)
-	if strings.Contains(text, `\0`) || strings.Contains(text, `\x`) || strings.Contains(text, `\1`) { // a character by its code
+	// These give a character by its code.
+	if strings.Contains(text, `\0`) || strings.Contains(text, `\x`) || strings.Contains(text, `\1`) {
 		return pipedInput{}
 	}
 	return pipedInput{pipe.Y, text}

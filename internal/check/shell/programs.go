@@ -18,10 +18,13 @@ func fileArguments(c invocation) []word {
 	case "echo", "printf", "tr", "basename", "dirname", "which", "type":
 		return nil
 	case "grep", "egrep", "fgrep":
-		return afterPattern(c.args, searchOptions+" -E -G -R -r -z --color? --recursive --extended-regexp --include= --exclude= --exclude-dir=", "--include")
+		return afterPattern(c.args, searchOptions+
+			" -E -G -R -r -z --color? --recursive --extended-regexp --include= --exclude= --exclude-dir=", "--include")
 	case "rg":
-		return afterPattern(c.args, searchOptions+` -N -S -U -u -M= -t= -T= -g= --hidden --no-heading --no-ignore --smart-case
-			--multiline --pcre2 --json --color= --sort= --type= --type-not= --max-depth= --max-columns= --glob=`, "-g --glob")
+		return afterPattern(c.args,
+			searchOptions+` -N -S -U -u -M= -t= -T= -g= --hidden --no-heading --no-ignore --smart-case
+			--multiline --pcre2 --json --color= --sort= --type= --type-not= --max-depth= --max-columns= --glob=`,
+			"-g --glob")
 	case "sed":
 		args := slices.DeleteFunc(slices.Clone(c.args), func(w word) bool { return w == word{} })
 		if len(c.args) < 3 || c.args[0].text != "-i" || c.state.has(c.args[2].text) { // macOS takes -i '' for no backup
@@ -85,14 +88,17 @@ func afterPattern(args []word, spec, fileOptions string) []word {
 		operands = operands[1:]
 	}
 	// A glob that starts with ! leaves files out.
-	return append(operands, slices.DeleteFunc(given.values(fileOptions), func(w word) bool { return strings.HasPrefix(w.text, "!") })...)
+	return append(operands, slices.DeleteFunc(given.values(fileOptions), func(w word) bool {
+		return strings.HasPrefix(w.text, "!")
+	})...)
 }
 
 // withoutText drops the values of some options, unless a file has that name.
 func withoutText(c invocation, textOptions string) (args []word) {
 	for i, arg := range c.args {
 		option, _, isAttached := strings.Cut(arg.text, "=")
-		isText := i > 0 && among(c.args[i-1].text, textOptions) || isAttached && strings.HasPrefix(option, "--") && among(option, textOptions)
+		isText := i > 0 && among(c.args[i-1].text, textOptions) ||
+			isAttached && strings.HasPrefix(option, "--") && among(option, textOptions)
 		if len(arg.text) > 2 && arg.text[0] == '-' && among(arg.text[:2], textOptions) { // as in -Stext
 			isText = isText || !c.state.has(arg.text[2:])
 		}
@@ -114,7 +120,9 @@ func withoutScript(c invocation, scriptOptions string) []word {
 // intoFolder names the files that `cp a b folder` would make, in place of the folder.
 func intoFolder(c invocation) []word {
 	given, operands, known := parseOptions(c.args, "-R -a -f -i -n -p -r -s -u -v -t= --target-directory=")
-	known = known && !slices.ContainsFunc(operands, func(w word) bool { return w.unknown || strings.HasPrefix(w.text, "-") })
+	known = known && !slices.ContainsFunc(operands, func(w word) bool {
+		return w.unknown || strings.HasPrefix(w.text, "-")
+	})
 	operands = append(operands, given.values("-t --target-directory")...)
 	if len(operands) < 2 {
 		return c.args

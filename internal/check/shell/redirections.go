@@ -11,7 +11,9 @@ import (
 // redirections notes the files that they open, and returns the text of standard input.
 func (r *reader) redirections(all []*syntax.Redirect, s state) (stdin word) {
 	stdin.unknown = true
-	hasDocument := slices.ContainsFunc(all, func(redirect *syntax.Redirect) bool { return among(redirect.Op.String(), "<< <<-") })
+	hasDocument := slices.ContainsFunc(all, func(redirect *syntax.Redirect) bool {
+		return among(redirect.Op.String(), "<< <<-")
+	})
 	for _, redirect := range all {
 		number, text := "", word{unknown: true}
 		if redirect.N != nil {
@@ -27,7 +29,8 @@ func (r *reader) redirections(all []*syntax.Redirect, s state) (stdin word) {
 		default:
 			r.open(redirect, number, hasDocument, s)
 		}
-		if isInput := strings.HasPrefix(redirect.Op.String(), "<"); number == "" && isInput || number != "" && strings.Trim(number, "0") == "" {
+		if isInput := strings.HasPrefix(redirect.Op.String(), "<"); number == "" && isInput ||
+			number != "" && strings.Trim(number, "0") == "" {
 			stdin = text
 		}
 	}

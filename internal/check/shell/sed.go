@@ -46,13 +46,15 @@ func sedScripts(args []string) (scripts []string) {
 	for i, arg := range args {
 		if script, ok := strings.CutPrefix(arg, "--expression="); ok {
 			scripts = append(scripts, script)
-		} else if i > 0 && (args[i-1] == "--expression" || strings.HasPrefix(args[i-1], "-") && strings.TrimLeft(args[i-1], "-Enrsuz") == "e") {
+		} else if i > 0 && (args[i-1] == "--expression" ||
+			strings.HasPrefix(args[i-1], "-") && strings.TrimLeft(args[i-1], "-Enrsuz") == "e") {
 			scripts = append(scripts, arg)
 		}
 	}
 	first := slices.IndexFunc(args, func(arg string) bool { return arg != "" && arg[0] != '-' })
 	hasScriptFile := slices.ContainsFunc(args, func(arg string) bool {
-		return strings.HasPrefix(arg, "--file") || strings.HasPrefix(arg, "-") && strings.HasPrefix(strings.TrimLeft(arg[1:], "Enrsuz"), "f")
+		return strings.HasPrefix(arg, "--file") ||
+			strings.HasPrefix(arg, "-") && strings.HasPrefix(strings.TrimLeft(arg[1:], "Enrsuz"), "f")
 	})
 	if scripts != nil || first < 0 || hasScriptFile {
 		return scripts

@@ -127,7 +127,8 @@ func (r *reader) report() map[string]any {
 	}
 	reads, writes := strictjson.List(r.reads), strictjson.List(r.writes)
 	return map[string]any{
-		"commands": commands, "reads": reads, "writes": writes, "overwrites": strictjson.List(r.overwrites), "dynamic": dynamic,
+		"commands": commands, "reads": reads, "writes": writes, "overwrites": strictjson.List(r.overwrites),
+		"dynamic": dynamic,
 	}
 }
 

@@ -23,7 +23,8 @@ func (r *reader) shell(c invocation) {
 	case len(rest) > 0 && !strings.Contains(flags, "s"):
 		// A script in a file is a program like any other, unless the file is a pipe.
 		r.record(c.name, c.args, r.paths(rest, s))
-		if !rest[0].isExact() || strings.HasPrefix(rest[0].text, pipeText) || slices.ContainsFunc(r.resolve(rest[0], s), isDevice) {
+		if !rest[0].isExact() || strings.HasPrefix(rest[0].text, pipeText) ||
+			slices.ContainsFunc(r.resolve(rest[0], s), isDevice) {
 			r.unknownCommand()
 		}
 		return

@@ -49,7 +49,8 @@ func (s state) or(other state) state {
 }
 
 func (s state) equal(other state) bool {
-	return s.dead == other.dead && slices.Equal(s.dirs, other.dirs) && slices.Equal(s.previous, other.previous) && maps.Equal(s.vars, other.vars)
+	return s.dead == other.dead && slices.Equal(s.dirs, other.dirs) && slices.Equal(s.previous, other.previous) &&
+		maps.Equal(s.vars, other.vars)
 }
 
 const maxVars = 100 // each step may copy them

@@ -35,7 +35,8 @@ func isOneField(w *syntax.Word, written string) bool {
 		}
 		return true
 	}
-	return !slices.ContainsFunc(w.Parts, maySplit) && !strings.Contains(written, "$@") && !strings.Contains(written, "{@")
+	return !slices.ContainsFunc(w.Parts, maySplit) && !strings.Contains(written, "$@") &&
+		!strings.Contains(written, "{@")
 }
 
 // withText returns the arguments, with the unknown ones that can only be text marked as inexact instead.
@@ -62,12 +63,14 @@ func (c invocation) takesText(i int) bool {
 		return true
 	case c.name == "printf":
 		return i > 0 && printsOnly(c.args[0])
-	case c.name != "git" || i < 2 || i > maxMessagePlace || !c.args[i].single || !among(c.args[0].text, "commit tag stash"):
+	case c.name != "git" || i < 2 || i > maxMessagePlace || !c.args[i].single ||
+		!among(c.args[0].text, "commit tag stash"):
 		return false
 	}
 	// Another option could take -m for its own value.
 	isPlain := func(w word) bool {
-		return !strings.HasPrefix(w.text, "-") || among(w.text, "-a -m -n -q -s --all --allow-empty --amend --no-verify --quiet")
+		return !strings.HasPrefix(w.text, "-") ||
+			among(w.text, "-a -m -n -q -s --all --allow-empty --amend --no-verify --quiet")
 	}
 	others := slices.DeleteFunc(slices.Clone(c.args[1:i-1]), isPlain)
 	return len(others) == 0 && among(c.args[i-1].text, "-m -am -qm --message")
@@ -79,7 +82,9 @@ func printsOnly(format word) bool {
 		return false
 	}
 	verbs := strings.Split(strings.ReplaceAll(format.text, "%%", ""), "%")[1:]
-	return !slices.ContainsFunc(verbs, func(verb string) bool { return !strings.HasPrefix(strings.TrimLeft(verb, "-0123456789."), "s") })
+	return !slices.ContainsFunc(verbs, func(verb string) bool {
+		return !strings.HasPrefix(strings.TrimLeft(verb, "-0123456789."), "s")
+	})
 }
 
 // onlyTests reports whether an argument is the operand of a test with one operator, which cannot evaluate it.

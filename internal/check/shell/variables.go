@@ -7,21 +7,24 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// specialVariables holds the variables that change what a name runs or how a line is read, or that the shell sets itself.
-const specialVariables = `PATH ENV SHELL SHELLOPTS IFS CDPATH GLOBIGNORE GLOBSORT EXECIGNORE PS0 PS1 PS2 PS4 PROMPT_COMMAND POSIXLY_CORRECT ZDOTDIR
-	GCONV_PATH GIT_EXEC_PATH PWD OLDPWD DIRSTACK RANDOM SRANDOM SECONDS LINENO OPTIND OPTARG HISTCMD REPLY PIPESTATUS FUNCNAME
-	EPOCHSECONDS EPOCHREALTIME UID EUID PPID GROUPS _`
+// specialVariables holds the variables that change what a name runs or how a line is read, or that the shell sets
+// itself.
+const specialVariables = `PATH ENV SHELL SHELLOPTS IFS CDPATH GLOBIGNORE GLOBSORT EXECIGNORE PS0 PS1 PS2 PS4
+	PROMPT_COMMAND POSIXLY_CORRECT ZDOTDIR GCONV_PATH GIT_EXEC_PATH PWD OLDPWD DIRSTACK RANDOM SRANDOM SECONDS LINENO
+	OPTIND OPTARG HISTCMD REPLY PIPESTATUS FUNCNAME EPOCHSECONDS EPOCHREALTIME UID EUID PPID GROUPS _`
 
 var specialPrefixes = []string{"BASH", "LD_", "DYLD_", "GIT_CONFIG"}
 
 // commandVariables holds those whose value other programs run as a command line.
-const commandVariables = "EDITOR VISUAL PAGER MANPAGER GIT_EDITOR GIT_SEQUENCE_EDITOR GIT_PAGER GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS GIT_EXTERNAL_DIFF"
+const commandVariables = "EDITOR VISUAL PAGER MANPAGER GIT_EDITOR GIT_SEQUENCE_EDITOR GIT_PAGER GIT_SSH " +
+	"GIT_SSH_COMMAND GIT_ASKPASS GIT_EXTERNAL_DIFF"
 
 func (r *reader) assign(name string, value word, s state) state {
 	r.changed = true
 	r.setsGitVariable = r.setsGitVariable || strings.HasPrefix(name, "GIT_")
 	r.movesGit = r.movesGit || among(name, "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE")
-	r.setsProxy = r.setsProxy || among(strings.ToLower(name), "http_proxy https_proxy all_proxy") && (value.unknown || value.text != "")
+	r.setsProxy = r.setsProxy ||
+		among(strings.ToLower(name), "http_proxy https_proxy all_proxy") && (value.unknown || value.text != "")
 	r.dynamicIf(!syntax.ValidName(name) || among(name, specialVariables) ||
 		slices.ContainsFunc(specialPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }))
 	if among(name, commandVariables) {

@@ -58,7 +58,11 @@ func texts(words []word) []string {
 
 // joined returns the words as one, as eval takes them.
 func joined(words []word) word {
-	return word{text: strings.Join(texts(words), " "), unknown: slices.ContainsFunc(words, func(w word) bool { return !w.isExact() })}
+	return word{
+		text: strings.Join(texts(words), " "), unknown: slices.ContainsFunc(words, func(w word) bool {
+			return !w.isExact()
+		}),
+	}
 }
 
 // expansion is the expanding of one word.

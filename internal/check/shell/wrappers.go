@@ -15,7 +15,9 @@ type wrapper struct {
 
 var (
 	tracer  = wrapper{options: "-c -f -t -T -y -e= -s= -o=", files: "-o"}
-	timeout = wrapper{options: "-v -k= -s= --foreground --preserve-status --verbose --kill-after= --signal=", operands: 1}
+	timeout = wrapper{
+		options: "-v -k= -s= --foreground --preserve-status --verbose --kill-after= --signal=", operands: 1,
+	}
 )
 
 // wrappers holds each by its program's name.
@@ -24,19 +26,24 @@ var wrappers = map[string]wrapper{
 
 	"caffeinate": {options: "-d -i -m -s -u -t="},
 	"doas":       {options: "-n -u="},
-	"env":        {options: "-i -0 -v -u= -C= -S= --ignore-environment --null --unset= --chdir= --split-string=", chdir: "-C --chdir"},
-	"exec":       {options: "-c -l"},
-	"flock":      {options: "-s -x -n -o -w= -E= --shared --exclusive --nonblock --timeout=", operands: 1},
-	"ionice":     {options: "-t -c= -n= --class= --classdata="},
-	"nice":       {options: "-n= --adjustment= -0 -1 -2 -3 -4 -5 -6 -7 -8 -9"},
-	"setsid":     {options: "-c -f -w --ctty --fork --wait"},
-	"stdbuf":     {options: "-i= -o= -e= --input= --output= --error="},
-	"strace":     tracer,
-	"ltrace":     tracer,
+	"env": {
+		options: "-i -0 -v -u= -C= -S= --ignore-environment --null --unset= --chdir= --split-string=",
+		chdir:   "-C --chdir",
+	},
+	"exec":   {options: "-c -l"},
+	"flock":  {options: "-s -x -n -o -w= -E= --shared --exclusive --nonblock --timeout=", operands: 1},
+	"ionice": {options: "-t -c= -n= --class= --classdata="},
+	"nice":   {options: "-n= --adjustment= -0 -1 -2 -3 -4 -5 -6 -7 -8 -9"},
+	"setsid": {options: "-c -f -w --ctty --fork --wait"},
+	"stdbuf": {options: "-i= -o= -e= --input= --output= --error="},
+	"strace": tracer,
+	"ltrace": tracer,
 	"sudo": {chdir: "-D --chdir", options: `-A -b -E -H -k -n -P -S -u= -g= -p= -D=
 		--user= --group= --chdir= --preserve-env? --non-interactive`},
-	"taskset":  {options: "-a -c --cpu-list", operands: 1},
-	"time":     {options: "-a -l -p -q -v -f= -o= --append --portability --verbose --format= --output=", files: "-o --output"},
+	"taskset": {options: "-a -c --cpu-list", operands: 1},
+	"time": {
+		options: "-a -l -p -q -v -f= -o= --append --portability --verbose --format= --output=", files: "-o --output",
+	},
 	"timeout":  timeout,
 	"gtimeout": timeout,
 	"watch":    {options: "-b -c -e -g -t -x -d? -n= --color --errexit --no-title --exec --differences? --interval="},
@@ -45,23 +52,27 @@ var wrappers = map[string]wrapper{
 }
 
 // opaque holds the programs that run commands in ways that are not followed.
-const opaque = "su runuser pkexec sg chroot nsenter unshare setpriv chrt prlimit systemd-run script parallel at batch fish csh tcsh pwsh powershell"
+const opaque = "su runuser pkexec sg chroot nsenter unshare setpriv chrt prlimit systemd-run script parallel at " +
+	"batch fish csh tcsh pwsh powershell"
 
 // launched returns the command that a package manager's runner is given, if any. Runners have
 // too many options to list, so one that is not known here is taken to have no value.
 func launched(c invocation) []word {
-	const spec = "-p= -w= -c= --call= --package= --workspace= --with= --from= --python= --project= --group= --extra= --env-file="
+	const spec = "-p= -w= -c= --call= --package= --workspace= --with= --from= --python= --project= --group= " +
+		"--extra= --env-file="
 	args := c.args
 	switch program := c.program(); {
 	case among(program, "npx bunx pnpx uvx"):
 	case len(args) > 1 && among(program+":"+args[0].text,
-		"npm:exec pnpm:exec pnpm:dlx yarn:exec yarn:dlx bun:x uv:run poetry:run pipenv:run pdm:run pipx:run bundle:exec python:-m python3:-m"):
+		"npm:exec pnpm:exec pnpm:dlx yarn:exec yarn:dlx bun:x uv:run poetry:run pipenv:run pdm:run pipx:run "+
+			"bundle:exec python:-m python3:-m"):
 		args = args[1:]
 	default:
 		return nil
 	}
 	given, rest, _ := parseOptions(args, spec)
-	if strings.HasPrefix(c.program(), "python") && len(rest) > 0 && among(rest[0].text, opaque) { // a module, and not that program
+	// With -m, this is a module, and not that program.
+	if strings.HasPrefix(c.program(), "python") && len(rest) > 0 && among(rest[0].text, opaque) {
 		return nil
 	}
 	if lines := given.values("-c --call"); len(lines) > 0 && among(c.program(), "npx npm") {
@@ -161,7 +172,8 @@ func withPlaceholder(command []word, mark string, listed bool) []word {
 
 // mayTakeValue reports whether a word of find's may take the next as its value.
 func mayTakeValue(arg string) bool {
-	return strings.HasPrefix(arg, "-") && !among(arg, "-prune -empty -depth -print -executable -readable -writable -xdev")
+	return strings.HasPrefix(arg, "-") &&
+		!among(arg, "-prune -empty -depth -print -executable -readable -writable -xdev")
 }
 
 func (r *reader) find(c invocation) {

@@ -121,7 +121,8 @@ func adviceOn(word, after string) string {
 		}
 	case strings.ContainsAny(word, "[]"):
 		return "SQLite and SQL Server quote names with square brackets, so leave them out"
-	case strings.ContainsAny(word, "#`@?") || strings.Contains(word, "//") || strings.HasPrefix(word, ":") && word != "::":
+	case strings.ContainsAny(word, "#`@?") || strings.Contains(word, "//") ||
+		strings.HasPrefix(word, ":") && word != "::":
 		return "elsewhere it starts a comment, a quoted name or a variable, so leave it out"
 	case strings.IndexAny(word, "0123456789") == 0 || len(word) > 1 && word[0] == '.':
 		if !plainNumber().MatchString(word) {

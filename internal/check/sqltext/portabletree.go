@@ -61,7 +61,8 @@ func checkTree(text string, code []token, tree node) error {
 		c.checkCTEs()
 		// With a quoted table too, MySQL either rejects the statement or has been set to read quotes as the others do.
 		if c.quotedColumn != "" && !c.hasQuotedTable {
-			c.refuse(`"`+c.quotedColumn+`"`, "MySQL takes it for text, so drop its quotes, or put the table's name before it")
+			c.refuse(`"`+c.quotedColumn+`"`,
+				"MySQL takes it for text, so drop its quotes, or put the table's name before it")
 		}
 		if c.err != nil {
 			return c.err
@@ -157,7 +158,8 @@ func (c *treeCheck) checkCTEs() {
 	for _, table := range c.tables {
 		name := table.text("relname")
 		written := spelling(c.source(table), name)
-		if table["schemaname"] == nil && slices.ContainsFunc(c.ctes[name], func(s string) bool { return s != written }) {
+		if table["schemaname"] == nil &&
+			slices.ContainsFunc(c.ctes[name], func(s string) bool { return s != written }) {
 			c.refuse(written, "spell a name that WITH defines in the same case everywhere")
 		}
 	}
@@ -171,10 +173,12 @@ func spelling(source, name string) string {
 
 // checkNames refuses a name that PostgreSQL keeps apart from its lower-case form, since the others do not.
 func (s *statement) checkNames() error {
-	names := slices.Concat(s.tables, s.calls.names(), slices.Sorted(maps.Keys(s.set)), slices.Sorted(maps.Keys(s.where)))
+	names := slices.Concat(s.tables, s.calls.names(), slices.Sorted(maps.Keys(s.set)),
+		slices.Sorted(maps.Keys(s.where)))
 	for _, name := range names {
 		if name != strings.ToLower(name) {
-			return dialectError(name, "only PostgreSQL tells it from the same name in lower case, so write it so, or without quotes")
+			return dialectError(name,
+				"only PostgreSQL tells it from the same name in lower case, so write it so, or without quotes")
 		}
 	}
 	return nil

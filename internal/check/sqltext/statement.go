@@ -75,9 +75,10 @@ func soleTable(body node) node {
 		return nil
 	}
 	table := from[0].child("RangeVar")
-	if table.child("alias")["colnames"] != nil || slices.ContainsFunc(body.child("withClause").children("ctes"), func(cte node) bool {
-		return cte.child("CommonTableExpr").text("ctename") == table.text("relname")
-	}) {
+	if table.child("alias")["colnames"] != nil ||
+		slices.ContainsFunc(body.child("withClause").children("ctes"), func(cte node) bool {
+			return cte.child("CommonTableExpr").text("ctename") == table.text("relname")
+		}) {
 		return nil
 	}
 	return table
@@ -113,13 +114,15 @@ func (r *reader) merge(body node) {
 		}
 		s.set = assigned(when.children("targetList"))
 		s.filter(when.child("condition"), body.child("relation"), false)
-		s.filtered = s.filtered || when.text("matchKind") == "MERGE_WHEN_MATCHED" && narrows(body.child("joinCondition"))
+		s.filtered = s.filtered ||
+			when.text("matchKind") == "MERGE_WHEN_MATCHED" && narrows(body.child("joinCondition"))
 	}
 }
 
 // dropped finds the tables of a DROP, which the tree gives as plain names.
 func dropped(body node) (tables []string) {
-	if slices.Contains([]string{"OBJECT_TABLE", "OBJECT_VIEW", "OBJECT_MATVIEW", "OBJECT_FOREIGN_TABLE"}, body.text("removeType")) {
+	if slices.Contains([]string{"OBJECT_TABLE", "OBJECT_VIEW", "OBJECT_MATVIEW", "OBJECT_FOREIGN_TABLE"},
+		body.text("removeType")) {
 		for _, object := range body.children("objects") {
 			tables = append(tables, dotted(object.child("List").texts("items")...))
 		}

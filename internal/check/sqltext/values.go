@@ -100,7 +100,9 @@ func columnIndex(several node) int {
 // expands reports whether a row has a t.*, which moves the values after it to other columns.
 func expands(row []node) bool {
 	for _, item := range row {
-		for _, path := range [][]node{item.child("ColumnRef").children("fields"), item.child("A_Indirection").children("indirection")} {
+		for _, path := range [][]node{
+			item.child("ColumnRef").children("fields"), item.child("A_Indirection").children("indirection"),
+		} {
 			if len(path) > 0 && path[len(path)-1]["A_Star"] != nil {
 				return true
 			}

@@ -13,14 +13,18 @@ func Anthropic(request object, visit func(*Piece)) object {
 		message = edit(message, "content", func(block object) object {
 			switch block.Text("type") {
 			case "tool_use":
-				return visitValue(block, "input", Piece{Kind: Call, ID: block.Text("id"), Tool: QualifiedName(block)}, visit)
+				return visitValue(block, "input", Piece{Kind: Call, ID: block.Text("id"), Tool: QualifiedName(block)},
+					visit)
 			case "tool_result":
-				return visitValue(block, "content", Piece{Kind: Result, ID: block.Text("tool_use_id"), Outcome: outcomeOf(block)}, visit)
+				return visitValue(block, "content",
+					Piece{Kind: Result, ID: block.Text("tool_use_id"), Outcome: outcomeOf(block)}, visit)
 			}
 			return block
 		})
 		if message.Text("role") == "user" {
-			return edit(visitPrompt(message, "content", visit), "content", func(block object) object { return visitDocument(block, visit) })
+			return edit(visitPrompt(message, "content", visit), "content", func(block object) object {
+				return visitDocument(block, visit)
+			})
 		}
 		return message
 	})

@@ -65,7 +65,8 @@ var payloads = map[string][]string{
 	"input_audio": {"audio_url", "input_audio.data"},
 }
 
-// SplitMedia sets images and files aside, since they are no text and must not be changed. The rest of their blocks stays.
+// SplitMedia sets images and files aside, since they are no text and must not be changed.
+// The rest of their blocks stays.
 func SplitMedia(content raw) (rest raw, restore func(raw) raw) {
 	var media []raw
 	rest = editPayloads(content, func(payload raw) raw {

@@ -17,10 +17,13 @@ func Gemini(request object, visit func(*Piece)) object {
 		content = edit(content, "parts", func(part object) object {
 			part = Camel(part)
 			if call := open(part.Get("functionCall")); call != nil {
-				part = with(part, "functionCall", visitValue(call, "args", Piece{Kind: Call, Tool: call.Text("name"), Link: call.Text("id")}, visit))
+				part = with(part, "functionCall",
+					visitValue(call, "args", Piece{Kind: Call, Tool: call.Text("name"), Link: call.Text("id")}, visit))
 			}
 			if result := open(part.Get("functionResponse")); result != nil {
-				p := Piece{Kind: Result, Tool: result.Text("name"), Link: result.Text("id"), Outcome: outcomeOfGemini(result)}
+				p := Piece{
+					Kind: Result, Tool: result.Text("name"), Link: result.Text("id"), Outcome: outcomeOfGemini(result),
+				}
 				result = visitValue(result, "response", p, visit)
 				if text, isWithheld := strictjson.String(result.Get("response")); isWithheld {
 					result = with(result, "response", fields{"error": text})

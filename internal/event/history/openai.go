@@ -14,7 +14,8 @@ func Chat(request object, visit func(*Piece)) object {
 		case "user":
 			return visitPrompt(message, "content", visit)
 		case "tool", "function":
-			return visitValue(message, "content", Piece{Kind: Result, ID: message.Text("tool_call_id"), Outcome: outcomeOf(message)}, visit)
+			return visitValue(message, "content",
+				Piece{Kind: Result, ID: message.Text("tool_call_id"), Outcome: outcomeOf(message)}, visit)
 		case "assistant":
 			visit(&Piece{Kind: Turn, Message: message})
 			return edit(message, "tool_calls", func(call object) object {
@@ -72,13 +73,16 @@ func IsFromModel(item object) bool {
 	if slices.Contains(ClientItems, kind) {
 		return false
 	}
-	return item.Text("role") == "assistant" || !has(item, "role") && !strings.HasSuffix(kind, "_output") && !strings.HasSuffix(kind, "_response")
+	return item.Text("role") == "assistant" ||
+		!has(item, "role") && !strings.HasSuffix(kind, "_output") && !strings.HasSuffix(kind, "_response")
 }
 
 func visitOutput(item object, visit func(*Piece)) object {
 	item = visitValue(item, "output", Piece{Kind: Result, ID: item.Text("call_id"), Outcome: outcomeOf(item)}, visit)
-	if text, isWithheld := strictjson.String(item.Get("output")); isWithheld && item.Text("type") == "shell_call_output" {
-		return with(item, "output", []fields{{"stdout": "", "stderr": text, "outcome": fields{"type": "exit", "exit_code": 1}}})
+	if text, isWithheld := strictjson.String(item.Get("output")); isWithheld &&
+		item.Text("type") == "shell_call_output" {
+		return with(item, "output",
+			[]fields{{"stdout": "", "stderr": text, "outcome": fields{"type": "exit", "exit_code": 1}}})
 	}
 	return item
 }

@@ -14,7 +14,9 @@ import (
 var nameForm = fmt.Sprintf("a string of at most %d bytes", MaxName)
 
 // callerForms says what each field of a caller must be.
-var callerForms = map[string]string{"agent": nameForm, "user": nameForm, "grants": "an array of strings", "claims": "an object"}
+var callerForms = map[string]string{
+	"agent": nameForm, "user": nameForm, "grants": "an array of strings", "claims": "an object",
+}
 
 // DecodeCaller reads a caller.
 func DecodeCaller(raw json.RawMessage, sizes strictjson.Options) (c event.Caller, err error) {
@@ -52,7 +54,8 @@ func setField(c *event.Caller, key string, value any) error {
 	case "claims":
 		c.Claims, ok = value.(map[string]any)
 	default:
-		return fmt.Errorf("a caller has no field %.40q%s", key, hint.Choices(key, slices.Sorted(maps.Keys(callerForms))))
+		return fmt.Errorf("a caller has no field %.40q%s",
+			key, hint.Choices(key, slices.Sorted(maps.Keys(callerForms))))
 	}
 	if !ok && value != nil {
 		return fmt.Errorf("the caller's %q must be %s", key, callerForms[key])

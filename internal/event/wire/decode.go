@@ -66,7 +66,10 @@ func (d *Decoder) DecodeLine(line Line) *event.Event {
 
 // invalid returns the event for a message that cannot be decoded, with what was found of it.
 func (d *Decoder) invalid(found strictjson.Object, err error) *event.Event {
-	e := &event.Event{Type: event.Type(found.Text("type")), Tool: found.Text("tool"), Caller: d.Caller, Session: d.Session, Invalid: err}
+	e := &event.Event{
+		Type: event.Type(found.Text("type")), Tool: found.Text("tool"), Caller: d.Caller,
+		Session: d.Session, Invalid: err,
+	}
 	if typeKeys[e.Type] == nil || e.Type == event.Run {
 		e.Type = event.Call
 	}
@@ -124,7 +127,8 @@ func (d *Decoder) fill(e *event.Event, members strictjson.Object) error {
 	}
 	for _, m := range members {
 		if !slices.Contains(own, m.Name) && !slices.Contains(commonKeys, m.Name) {
-			return fmt.Errorf("a %s event has no field %.40q%s", e.Type, m.Name, hint.Choices(m.Name, slices.Concat(own, commonKeys)))
+			return fmt.Errorf("a %s event has no field %.40q%s",
+				e.Type, m.Name, hint.Choices(m.Name, slices.Concat(own, commonKeys)))
 		}
 		if err := d.field(e, m.Name, m.Value); err != nil {
 			return err

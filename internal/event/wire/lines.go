@@ -120,7 +120,8 @@ type message struct {
 const lineEnding = len(textfile.BOM + "\r\n")
 
 func (m *message) add(part []byte) {
-	if size := len(m.data); size+len(part) > cap(m.data) { // append grows by a quarter, and leaves five times the size behind
+	if size := len(m.data); size+len(part) > cap(m.data) {
+		// With append, it would grow by a quarter, and leave five times the size behind.
 		m.data = slices.Grow(m.data, max(min(size, m.limit+lineEnding-size), 0)+len(part))
 	}
 	m.data = append(m.data, part...)

@@ -129,7 +129,8 @@ func (a api) listFreezes(w http.ResponseWriter, r *web.Request) error {
 func (a api) freezing(frozen bool) func(http.ResponseWriter, *web.Request) error {
 	return func(w http.ResponseWriter, r *web.Request) error {
 		var f control.Freeze
-		if err := readFields(w, r, map[string]*string{"agent": &f.Agent, "user": &f.User, "note": &f.Note}); err != nil {
+		if err := readFields(w, r,
+			map[string]*string{"agent": &f.Agent, "user": &f.User, "note": &f.Note}); err != nil {
 			return err
 		}
 		if !frozen {

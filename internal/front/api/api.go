@@ -37,10 +37,15 @@ func Routes(s *web.Service) []web.Route {
 	withdrawal := approval.Answer{Status: approval.Denied, Withdraws: true}
 	return []web.Route{
 		{Pattern: "POST /v1/events", Roles: identity.Callers, Handle: a.event, Refuse: denial},
-		{Pattern: "GET /v1/approvals", Roles: slices.Concat(readers, roles{identity.Approver}), Handle: a.listApprovals},
+		{Pattern: "GET /v1/approvals", Roles: slices.Concat(readers,
+			roles{identity.Approver}), Handle: a.listApprovals},
 		{Pattern: "GET /v1/approvals/{id}", Roles: slices.Concat(readers, answerers), Handle: a.showApproval},
-		{Pattern: "POST /v1/approvals/{id}/approve", Roles: answerers, Handle: a.answering(approval.Answer{Status: approval.Approved})},
-		{Pattern: "POST /v1/approvals/{id}/deny", Roles: answerers, Handle: a.answering(approval.Answer{Status: approval.Denied})},
+		{Pattern: "POST /v1/approvals/{id}/approve", Roles: answerers, Handle: a.answering(approval.Answer{
+			Status: approval.Approved,
+		})},
+		{Pattern: "POST /v1/approvals/{id}/deny", Roles: answerers, Handle: a.answering(approval.Answer{
+			Status: approval.Denied,
+		})},
 		{Pattern: "POST /v1/approvals/{id}/withdraw", Roles: answerers, Handle: a.answering(withdrawal)},
 		{Pattern: "POST /v1/approvals/{id}/reveal", Roles: roles{identity.Approver}, Handle: a.revealApproval},
 		{Pattern: "POST /v1/approvals/{id}/forget", Roles: admins, Handle: a.forget},
@@ -55,9 +60,10 @@ func Routes(s *web.Service) []web.Route {
 		{Pattern: "GET /v1/freezes", Roles: readers, Handle: a.listFreezes},
 		{Pattern: "POST /v1/freeze", Roles: admins, Handle: a.freezing(true)},
 		{Pattern: "POST /v1/unfreeze", Roles: admins, Handle: a.freezing(false)},
-		{Pattern: "GET /v1/openapi.json", Roles: identity.Roles, Handle: func(w http.ResponseWriter, _ *web.Request) error {
-			return web.JSON(w, http.StatusOK, json.RawMessage(OpenAPI))
-		}},
+		{Pattern: "GET /v1/openapi.json", Roles: identity.Roles,
+			Handle: func(w http.ResponseWriter, _ *web.Request) error {
+				return web.JSON(w, http.StatusOK, json.RawMessage(OpenAPI))
+			}},
 		{Pattern: "GET /.well-known/jwks.json", Public: true, Handle: a.jwks},
 	}
 }
@@ -94,7 +100,8 @@ func waitOf(r *web.Request, absent time.Duration) (time.Duration, error) {
 	}
 	wait, err := time.ParseDuration(text)
 	if err != nil || wait < 0 || wait > gate.MaxWait {
-		return 0, web.Fail(http.StatusBadRequest, "wait must be a time of at most %s, such as 30s", hint.Duration(gate.MaxWait))
+		return 0, web.Fail(http.StatusBadRequest, "wait must be a time of at most %s, such as 30s",
+			hint.Duration(gate.MaxWait))
 	}
 	return wait, nil
 }
@@ -115,7 +122,8 @@ func readFields(w http.ResponseWriter, r *web.Request, fields map[string]*string
 	for _, m := range members {
 		text, isText := strictjson.String(m.Value)
 		if fields[m.Name] == nil || !isText && !strictjson.IsAbsent(m.Value) {
-			return web.Fail(http.StatusBadRequest, "the body may have only strings, named %s", strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
+			return web.Fail(http.StatusBadRequest, "the body may have only strings, named %s",
+				strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
 		}
 		*fields[m.Name] = text
 	}

@@ -52,8 +52,11 @@ func (c Client) Forget(ctx context.Context, id, note string) (approval.Request, 
 	return c.post(ctx, id, "forget", map[string]any{"note": note})
 }
 
-func (c Client) post(ctx context.Context, id, verb string, fields map[string]any) (request approval.Request, err error) {
-	err = c.send(ctx, http.MethodPost, "/v1/approvals/"+url.PathEscape(id)+"/"+verb, strictjson.Encode(fields), &request)
+func (c Client) post(
+	ctx context.Context, id, verb string, fields map[string]any,
+) (request approval.Request, err error) {
+	err = c.send(ctx, http.MethodPost, "/v1/approvals/"+url.PathEscape(id)+"/"+verb,
+		strictjson.Encode(fields), &request)
 	return request, err
 }
 

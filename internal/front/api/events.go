@@ -65,7 +65,8 @@ func onceOf(r *web.Request, e *event.Event, body []byte) (*event.Once, error) {
 		return nil, web.Fail(http.StatusBadRequest, "an Idempotency-Key may have at most %d bytes", maxIdempotencyKey)
 	}
 	digest := sha256.New()
-	fmt.Fprintf(digest, "%q %q %s", slices.Sorted(slices.Values(r.Who.Caller.Grants)), cmp.Or(r.Header.Get(web.SessionHeader), r.Who.Session), body)
+	fmt.Fprintf(digest, "%q %q %s", slices.Sorted(slices.Values(r.Who.Caller.Grants)),
+		cmp.Or(r.Header.Get(web.SessionHeader), r.Who.Session), body)
 	if r.Who.Caller.Claims != nil {
 		fmt.Fprintf(digest, "\x00claims %s", strictjson.Digest(r.Who.LastingClaims()))
 	}
@@ -77,7 +78,9 @@ func onceOf(r *web.Request, e *event.Event, body []byte) (*event.Once, error) {
 
 // denial sends a failure as a decision, so that a client which reads only the body still stops.
 func denial(w http.ResponseWriter, _ *http.Request, f *web.Failure) {
-	d := event.Decision{Verdict: event.Deny, Reason: event.RequestInvalid, Message: "The request was refused: " + f.Message + "."}
+	d := event.Decision{
+		Verdict: event.Deny, Reason: event.RequestInvalid, Message: "The request was refused: " + f.Message + ".",
+	}
 	if f.Status >= http.StatusInternalServerError || f.Status == http.StatusTooManyRequests {
 		d.Reason = event.Unavailable
 	}

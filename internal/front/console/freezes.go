@@ -109,7 +109,8 @@ func (c *console) freezing(frozen bool) handler {
 				return err
 			} else if warnings != nil {
 				return c.showFreezes(w, r, freezesPage{
-					Agent: forInput(f.Agent), User: forInput(f.User), Note: f.Note, Warnings: warnings, Confirms: confirms,
+					Agent: forInput(f.Agent), User: forInput(f.User), Note: f.Note, Warnings: warnings,
+					Confirms: confirms,
 				})
 			}
 		}

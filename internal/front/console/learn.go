@@ -99,7 +99,8 @@ func (c *console) advise(g *gate.Gate, run learning) (advice *learn.Advice, fail
 	err := learn.ErrNoCalls
 	if run.Last != 0 {
 		l := learn.Learner{
-			File: g.Policy.File, Options: policy.Options{Definitions: g.Policy.DefinitionsFile}, Config: g.ScratchConfig(),
+			File: g.Policy.File, Options: policy.Options{Definitions: g.Policy.DefinitionsFile},
+			Config: g.ScratchConfig(),
 			Source: learn.Ledger{Store: g, After: run.First - 1, Last: run.Last},
 		}
 		advice, err = l.Advise(ctx, g.Policy.Fingerprint)
@@ -110,7 +111,8 @@ func (c *console) advise(g *gate.Gate, run learning) (advice *learn.Advice, fail
 	case errors.Is(err, learn.ErrNoCalls):
 		return nil, "No call ran in these records, so there is nothing to learn from."
 	case errors.Is(err, learn.ErrOtherPolicy):
-		return nil, "The policy's files are not those of the policy in force. Run `tollbar check` on them, and try again."
+		return nil, "The policy's files are not those of the policy in force. " +
+			"Run `tollbar check` on them, and try again."
 	case ctx.Err() != nil:
 		return nil, "It did not finish in time. Choose a shorter period, or run `tollbar learn --ledger`."
 	}

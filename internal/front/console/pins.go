@@ -71,7 +71,8 @@ func newPinChange(p *policy.Policy, c control.PinChange) pinChange {
 	for _, d := range pinreview.Differences(c) {
 		was, now := []rune(spelled(d.Was)), []rune(spelled(d.Now))
 		start, end := commonEnds(was, now)
-		shown.Differences = append(shown.Differences, difference{d.Path, marked(was, start, end), marked(now, start, end)})
+		shown.Differences = append(shown.Differences,
+			difference{d.Path, marked(was, start, end), marked(now, start, end)})
 	}
 	return shown
 }

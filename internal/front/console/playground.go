@@ -146,8 +146,10 @@ func shortened(all yamldoc.Problems) yamldoc.Problems {
 func (o *outcome) decide(ctx context.Context, g *gate.Gate, e *event.Event, line int) error {
 	d := g.Handle(ctx, e)
 	record := ledger.Record{
-		Header: ledger.Header{Type: string(e.Type), Tool: d.Tool, Decision: d.Verdict, Reason: d.Reason, DryRun: d.DryRun},
-		Body:   ledger.Body{Message: d.Message, Evaluations: d.Evaluations, Detected: d.Detected},
+		Header: ledger.Header{
+			Type: string(e.Type), Tool: d.Tool, Decision: d.Verdict, Reason: d.Reason, DryRun: d.DryRun,
+		},
+		Body: ledger.Body{Message: d.Message, Evaluations: d.Evaluations, Detected: d.Detected},
 	}
 	if stored, err := ledger.Stored(g.View(ctx), d.Record); err == nil { // some answers have no record
 		if record, err = ledger.Open(stored); err != nil {

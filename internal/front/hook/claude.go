@@ -7,14 +7,16 @@ import (
 )
 
 var claudeMoments = map[string]moment{
-	"PreToolUse": beforeTool, "PostToolUse": afterTool, "PostToolUseFailure": afterFailure, "UserPromptSubmit": beforePrompt,
+	"PreToolUse": beforeTool, "PostToolUse": afterTool, "PostToolUseFailure": afterFailure,
+	"UserPromptSubmit": beforePrompt,
 }
 
 // readCommon reads the fields that several hosts took from Claude Code.
 func readCommon(o strictjson.Object, moments map[string]moment) message {
 	m := message{
 		name: o.Text("hook_event_name"), session: o.Text("session_id"), cwd: o.Text("cwd"), id: o.Text("tool_use_id"),
-		tool: claudeName(o.Text("tool_name")), arguments: o.Get("tool_input"), output: o.Get("tool_response"), prompt: o.Get("prompt"),
+		tool: claudeName(o.Text("tool_name")), arguments: o.Get("tool_input"), output: o.Get("tool_response"),
+		prompt: o.Get("prompt"),
 	}
 	m.moment = moments[m.name]
 	if m.moment == afterFailure {
@@ -25,8 +27,8 @@ func readCommon(o strictjson.Object, moments map[string]moment) message {
 
 type claude struct{}
 
-// callerOfClaudeHook returns the dialect of the host that ran a hook from Claude Code's settings, which other hosts read
-// too.
+// callerOfClaudeHook returns the dialect of the host that ran a hook from Claude Code's settings, which other hosts
+// read too.
 func callerOfClaudeHook(o strictjson.Object) dialect {
 	switch {
 	case o.Get("cursor_version") != nil:
@@ -63,7 +65,8 @@ func (claude) read(o strictjson.Object) message {
 	m.unclear = string(o.Get("is_interrupt")) == "true"
 	if m.moment == afterTool && !m.tool.isMCP() {
 		response := members(m.output)
-		m.unclear = m.unclear || string(response.Get("interrupted")) == "true" || response.Text("backgroundTaskId") != ""
+		m.unclear = m.unclear || string(response.Get("interrupted")) == "true" ||
+			response.Text("backgroundTaskId") != ""
 	}
 	if m.moment == beforePrompt && !slices.Contains([]string{"", "user", "sdk"}, o.Text("source")) {
 		m.prompt, m.attached = nil, m.prompt

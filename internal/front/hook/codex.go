@@ -8,7 +8,8 @@ type codex struct{}
 func (codex) read(o strictjson.Object) message {
 	m := readCommon(o, claudeMoments)
 	if m.moment == afterTool && m.tool.asSent == "Bash" {
-		m.readExitCode(members(m.output).Get("exit_code")) // a result that is only text is the command's own, whatever it says
+		// A result that is only text is the command's own, whatever it says.
+		m.readExitCode(members(m.output).Get("exit_code"))
 	}
 	return m
 }

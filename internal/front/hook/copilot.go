@@ -34,8 +34,10 @@ func (copilot) read(o strictjson.Object) message {
 	switch {
 	case result != nil:
 		kind, _ := strictjson.String(either(result, "resultType", "result_type"))
-		m.moment, m.output, m.failed = afterTool, either(result, "textResultForLlm", "text_result_for_llm"), kind != "" && kind != "success"
-		if !m.failed && slices.Contains(copilotShells, strings.ToLower(m.tool.asSent)) { // "success" says only that the shell ran
+		m.moment, m.output, m.failed = afterTool, either(result, "textResultForLlm",
+			"text_result_for_llm"), kind != "" && kind != "success"
+		// "success" says only that the shell ran.
+		if !m.failed && slices.Contains(copilotShells, strings.ToLower(m.tool.asSent)) {
 			text, _ := strictjson.String(m.output)
 			m.unclear = !copilotSuccess().MatchString(text)
 		}
@@ -50,8 +52,8 @@ func (copilot) read(o strictjson.Object) message {
 	return m
 }
 
-// isPlainText reports whether arguments are a string with no JSON object in it. A broken object counts as one, since the
-// host might find arguments in it that no rule saw.
+// isPlainText reports whether arguments are a string with no JSON object in it. A broken object counts as one, since
+// the host might find arguments in it that no rule saw.
 func isPlainText(arguments json.RawMessage) bool {
 	text, isText := strictjson.String(arguments)
 	return isText && text != "null" && !strings.HasPrefix(strings.TrimSpace(text), "{")

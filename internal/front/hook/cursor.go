@@ -11,14 +11,16 @@ import (
 type cursor struct{}
 
 var cursorMoments = map[string]moment{
-	"preToolUse": beforeTool, "beforeShellExecution": beforeTool, "beforeMCPExecution": beforeTool, "beforeReadFile": beforeTool,
-	"postToolUse": afterTool, "postToolUseFailure": afterFailure, "beforeSubmitPrompt": beforePrompt,
+	"preToolUse": beforeTool, "beforeShellExecution": beforeTool, "beforeMCPExecution": beforeTool,
+	"beforeReadFile": beforeTool,
+	"postToolUse":    afterTool, "postToolUseFailure": afterFailure, "beforeSubmitPrompt": beforePrompt,
 }
 
 func (cursor) read(o strictjson.Object) message {
 	m := readCommon(o, cursorMoments)
 	m.moment = cmp.Or(m.moment, claudeMoments[m.name])
-	m.session, m.arguments, m.output = cmp.Or(o.Text("conversation_id"), m.session), unquoted(m.arguments), unquoted(o.Get("tool_output"))
+	m.session, m.arguments, m.output = cmp.Or(o.Text("conversation_id"), m.session), unquoted(m.arguments),
+		unquoted(o.Get("tool_output"))
 	if roots, _ := strictjson.Checked.Array(o.Get("workspace_roots")); m.cwd == "" && len(roots) > 0 {
 		m.cwd, _ = strictjson.String(roots[0])
 	}
@@ -45,7 +47,8 @@ func (cursor) read(o strictjson.Object) message {
 		m.readExitCode(members(m.output).Get("exitCode"))
 	}
 	if m.moment == afterFailure {
-		m.output, m.unclear = o.Get("error_message"), o.Text("failure_type") == "timeout" || string(o.Get("is_interrupt")) == "true"
+		m.output, m.unclear = o.Get("error_message"), o.Text("failure_type") == "timeout" ||
+			string(o.Get("is_interrupt")) == "true"
 	}
 	return m
 }

@@ -23,7 +23,8 @@ func (geminiCLI) read(o strictjson.Object) message {
 		m.tool.joined, m.tool.joint = joined, "_"
 	}
 	// The CLI adds this to every tool's schema, to order its own calls.
-	if arguments := members(m.arguments); slices.Contains([]string{"true", "false"}, string(arguments.Get("wait_for_previous"))) {
+	if arguments := members(m.arguments); slices.Contains([]string{"true", "false"},
+		string(arguments.Get("wait_for_previous"))) {
 		m.arguments = arguments.Without("wait_for_previous").JSON()
 	}
 	m.output, m.failed = response.Get("llmContent"), !strictjson.IsAbsent(response.Get("error"))
@@ -31,8 +32,10 @@ func (geminiCLI) read(o strictjson.Object) message {
 		m.output = unfenced(m.output)
 	}
 	if text, _ := strictjson.String(m.output); m.tool.asSent == "run_shell_command" && !m.failed {
-		// A command can print these lines itself, so they prove no failure. One that is cancelled or still runs has no "Output: ".
-		m.unclear = !strings.HasPrefix(text, "Output: ") || strings.Contains(text, "\nExit Code: ") || strings.Contains(text, "\nSignal: ")
+		// A command can print these lines itself, so they prove no failure.
+		// One that is cancelled or still runs has no "Output: ".
+		m.unclear = !strings.HasPrefix(text, "Output: ") || strings.Contains(text, "\nExit Code: ") ||
+			strings.Contains(text, "\nSignal: ")
 	}
 	if text, _ := strictjson.String(m.prompt); m.moment == beforePrompt {
 		if words, attached := history.CutAttached(text); attached != "" {
@@ -69,7 +72,8 @@ func unfenced(content json.RawMessage) json.RawMessage {
 func (geminiCLI) write(_ *message, a answer) object {
 	if text := a.instead(); text != "" {
 		if note, result, _ := strings.Cut(text, "\n"); a.output != nil { // masking makes it no more trusted
-			text = note + "\n" + fenceStart + strings.ReplaceAll(result, "</untrusted_context>", "&lt;/untrusted_context&gt;") + fenceEnd
+			text = note + "\n" + fenceStart +
+				strings.ReplaceAll(result, "</untrusted_context>", "&lt;/untrusted_context&gt;") + fenceEnd
 		}
 		return object{"decision": "deny", "reason": text}
 	} else if a.arguments != nil {
@@ -78,13 +82,16 @@ func (geminiCLI) write(_ *message, a answer) object {
 	return object{}
 }
 
-// geminiAPI is the dialect of the Gemini API, which has no prompt of its own to skip. Its events before and after a tool
-// look alike, unless the tool failed.
+// geminiAPI is the dialect of the Gemini API, which has no prompt of its own to skip. Its events before and after a
+// tool look alike, unless the tool failed.
 type geminiAPI struct{}
 
 func (geminiAPI) read(o strictjson.Object) message {
 	call := members(o.Get("tool_call"))
-	m := message{moment: beforeTool, session: o.Text("environment_id"), tool: toolName{asSent: call.Text("name")}, arguments: call.Get("args")}
+	m := message{
+		moment: beforeTool, session: o.Text("environment_id"), tool: toolName{asSent: call.Text("name")},
+		arguments: call.Get("args"),
+	}
 	m.CannotRewrite = true
 	if o.Text("error") != "" {
 		m.moment = afterFailure

@@ -38,8 +38,9 @@ const Deadline = 8 * time.Second
 var Hosts = slices.Sorted(maps.Keys(dialects))
 
 var dialects = map[string]dialect{
-	"claude-code": claude{}, "codex": codex{}, "copilot": copilot{}, "cursor": cursor{}, "gemini-api": geminiAPI{}, "gemini-cli": geminiCLI{},
-	"opencode": openCode{},
+	"claude-code": claude{}, "codex": codex{}, "copilot": copilot{}, "cursor": cursor{}, "gemini-api": geminiAPI{},
+	"gemini-cli": geminiCLI{},
+	"opencode":   openCode{},
 }
 
 // CheckHost says what is wrong with a host's name.
@@ -150,7 +151,9 @@ func (h Handler) Answer(ctx context.Context, data []byte) []byte {
 	if h.Confined && m.isSpare {
 		return encode(d.write(m, answer{}))
 	}
-	e := &event.Event{Type: event.Call, Host: m.Host, Caller: h.Caller, Session: cmp.Or(m.session, h.Session, m.Hook), Cwd: m.cwd}
+	e := &event.Event{
+		Type: event.Call, Host: m.Host, Caller: h.Caller, Session: cmp.Or(m.session, h.Session, m.Hook), Cwd: m.cwd,
+	}
 	e.Host.IsHidden = h.IsHidden
 	if h.HostIsAgent {
 		e.Caller.Agent = m.Hook
@@ -246,7 +249,8 @@ func parse(host string, data []byte, sizes strictjson.Options) (d dialect, m *me
 		host = "cursor"
 	}
 	m = new(d.read(members))
-	m.Hook, m.CannotWithhold = host, m.CannotWithhold || m.moment == afterFailure // no host lets a hook replace a failure
+	// No host lets a hook replace a failure.
+	m.Hook, m.CannotWithhold = host, m.CannotWithhold || m.moment == afterFailure
 	m.CanAsk = m.CanAsk && members.Get(hostenv.Unattended) == nil
 	m.isSpare = members.Text(hostenv.Launched) == senderOf(d, host)
 	if len(m.session) > wire.MaxName || len(m.id) > wire.MaxName {
@@ -266,7 +270,8 @@ func senderOf(d dialect, hook string) string {
 // parseLoosely reads a refused event with no limits, since only an answer in the shape of its result hides that result.
 // A member that is broken or cut short is kept as {}: its name may be all that places the event.
 func parseLoosely(data []byte) (found strictjson.Object) {
-	tokens := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true),
+		jsontext.AllowDuplicateNames(true))
 	if start, _ := tokens.ReadToken(); start.Kind() != '{' {
 		return strictjson.Skim(data)
 	}
@@ -288,7 +293,8 @@ func parseLoosely(data []byte) (found strictjson.Object) {
 func (m *message) fill(e *event.Event, g *gate.Gate) (err error) {
 	switch m.moment {
 	case unknownMoment:
-		return fmt.Errorf("the hook for %s takes no event %.40q; `tollbar hook install` sets up those that it takes", m.Hook, m.name)
+		return fmt.Errorf("the hook for %s takes no event %.40q; `tollbar hook install` sets up those that it takes",
+			m.Hook, m.name)
 	case beforePrompt:
 		text, isText := strictjson.String(m.prompt)
 		e.Type, e.Text, e.Host.CannotRewrite = event.Prompt, text, true

@@ -32,7 +32,10 @@ const (
 // Routes returns the HTTP hooks.
 func Routes(s *web.Service) []web.Route {
 	handle := func(w http.ResponseWriter, r *web.Request) error {
-		h := Handler{Gate: s.Gate, Host: r.PathValue("host"), Caller: r.Who.Caller, ApproveFlag: Flag("server", serverURL(r.Request))}
+		h := Handler{
+			Gate: s.Gate, Host: r.PathValue("host"), Caller: r.Who.Caller,
+			ApproveFlag: Flag("server", serverURL(r.Request)),
+		}
 		if dialects[h.Host] == nil {
 			return web.Fail(http.StatusNotFound, "%v", CheckHost(h.Host))
 		}
@@ -49,7 +52,9 @@ func Routes(s *web.Service) []web.Route {
 			refuse(w, r.Request, failure)
 			return nil
 		}
-		send(w, h.Host, InTime(ctx, h.Host, data, func(ctx context.Context) ([]byte, error) { return h.Answer(ctx, data), nil }))
+		send(w, h.Host, InTime(ctx, h.Host, data, func(ctx context.Context) ([]byte, error) {
+			return h.Answer(ctx, data), nil
+		}))
 		return nil
 	}
 	return []web.Route{{Pattern: "POST " + path + "{host}", Roles: identity.Callers, Handle: handle, Refuse: refuse}}
@@ -84,14 +89,16 @@ func Forward(ctx context.Context, server, token, host string, data []byte) ([]by
 		return nil, errors.New("give --server as a URL, and a token in --token-file or TOLLBAR_TOKEN")
 	}
 	request.Header.Set("Authorization", "Bearer "+token)
-	request.Header.Set(serverHeader, request.URL.Scheme+"://"+request.URL.Host+strings.TrimSuffix(request.URL.EscapedPath(), path+host))
+	request.Header.Set(serverHeader,
+		request.URL.Scheme+"://"+request.URL.Host+strings.TrimSuffix(request.URL.EscapedPath(), path+host))
 	response, err := (&http.Client{CheckRedirect: outbound.NoRedirect}).Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("the server cannot be reached: %w", outbound.WithoutURL(err))
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK || response.Header.Get(answerHeader) != host {
-		return nil, fmt.Errorf("the server answered %d, and not as a hook; check that it is `tollbar serve`", response.StatusCode)
+		return nil, fmt.Errorf("the server answered %d, and not as a hook; check that it is `tollbar serve`",
+			response.StatusCode)
 	}
 	if escaped := response.Header.Get(refusedHeader); escaped != "" {
 		cause, _ := url.PathUnescape(escaped)

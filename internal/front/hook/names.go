@@ -12,7 +12,8 @@ import (
 // toolName is a tool as a host names it.
 type toolName struct {
 	asSent string
-	// For an MCP tool. Some hosts leave out the server, and some join the two so that only a list of servers can part them.
+	// For an MCP tool. Some hosts leave out the server, and some join the two so that only a list of servers can part
+	// them.
 	server, tool  string
 	joined, joint string
 }
@@ -41,7 +42,8 @@ func (n toolName) in(p *policy.Policy) (string, error) {
 			fitting = append(fitting, name)
 		}
 	}
-	if exact := slices.DeleteFunc(slices.Clone(fitting), func(name string) bool { return !slices.Contains(p.Patterns(), name) }); len(exact) > 0 {
+	if exact := slices.DeleteFunc(slices.Clone(fitting),
+		func(name string) bool { return !slices.Contains(p.Patterns(), name) }); len(exact) > 0 {
 		fitting = exact
 	}
 	switch len(fitting) {
@@ -50,7 +52,8 @@ func (n toolName) in(p *policy.Policy) (string, error) {
 	case 1:
 		return fitting[0], n.checkServer(p, fitting[0])
 	}
-	return n.asSent, fmt.Errorf("this host does not say which of %s it means; list only one by its full name", strings.Join(fitting, " and "))
+	return n.asSent, fmt.Errorf("this host does not say which of %s it means; list only one by its full name",
+		strings.Join(fitting, " and "))
 }
 
 // checkServer fails if the host named no server, and only a glob for one server gives the tool its name.
@@ -62,7 +65,8 @@ func (n toolName) checkServer(p *policy.Policy, name string) error {
 	if n.tool == "" || isForAnyServer || slices.Contains(p.Patterns(), name) || p.Definitions[name] != nil {
 		return nil
 	}
-	return fmt.Errorf("this host does not say which server's tool it means; if that is %s, list it by that full name", name)
+	return fmt.Errorf("this host does not say which server's tool it means; if that is %s, list it by that full name",
+		name)
 }
 
 func isNamedWithServer(p *policy.Policy, name string) bool {

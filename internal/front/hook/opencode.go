@@ -12,7 +12,8 @@ import (
 type openCode struct{}
 
 var openCodeMoments = map[string]moment{
-	"tool.execute.before": beforeTool, "tool.execute.after": afterTool, "tool.error": afterFailure, "chat.message": beforePrompt,
+	"tool.execute.before": beforeTool, "tool.execute.after": afterTool, "tool.error": afterFailure,
+	"chat.message": beforePrompt,
 }
 
 // openCodeJoined lists OpenCode's own tools that look like SERVER_TOOL, its name for an MCP tool.

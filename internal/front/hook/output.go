@@ -17,11 +17,13 @@ func (m *message) fillResult(e *event.Event) {
 	}
 	e.Whole, e.Unpack = m.output, unpack
 	e.Result, e.Text = unpack(m.output)
-	e.Failed = m.failed || m.moment == afterFailure || m.tool.isMCP() && string(members(m.output).Get("isError")) == "true"
+	e.Failed = m.failed || m.moment == afterFailure ||
+		m.tool.isMCP() && string(members(m.output).Get("isError")) == "true"
 	e.Timeout = m.unclear
 }
 
-// readExitCode takes how a command ended from a field that the host sets. Outside 0 to 127, a signal may have cut its work short.
+// readExitCode takes how a command ended from a field that the host sets.
+// Outside 0 to 127, a signal may have cut its work short.
 func (m *message) readExitCode(field json.RawMessage) {
 	code, err := strconv.Atoi(string(field))
 	m.failed, m.unclear = code != 0, err != nil || code < 0 || code > 127

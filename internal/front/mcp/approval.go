@@ -23,7 +23,8 @@ const (
 	maxQuestion = 16 << 10
 )
 
-const answerSchema = `{"type":"object","properties":{"approve":{"type":"boolean","title":"Approve this call"}},"required":["approve"]}`
+const answerSchema = `{"type":"object","properties":{"approve":{"type":"boolean","title":"Approve this ` +
+	`call"}},"required":["approve"]}`
 
 // canElicit reports whether capabilities include forms, which an empty entry means.
 func canElicit(capabilities json.RawMessage) bool {
@@ -53,7 +54,9 @@ func (p *proxy) question(ctx context.Context, requestID string) strictjson.Objec
 
 // confirm passes a form's result to the gate. A dismissed form is no answer. If someone has already answered the other
 // way, the error says who, and the call must not go on as if its user had been heard.
-func (p *proxy) confirm(ctx context.Context, call *event.Event, requestID string, result strictjson.Object) (answered bool, err error) {
+func (p *proxy) confirm(
+	ctx context.Context, call *event.Event, requestID string, result strictjson.Object,
+) (answered bool, err error) {
 	choice := string(members(result.Get("content")).Get("approve"))
 	isAccepted := result.Text("action") == "accept"
 	if result.Text("action") != "decline" && (!isAccepted || choice != "true" && choice != "false") {
@@ -113,7 +116,8 @@ func (p *proxy) askInResult(ctx context.Context, m *message, e *event.Event, d *
 	if question == nil {
 		return nil
 	}
-	return strictjson.Object{}.With("resultType", quote("input_required")).With("requestState", quote(stateFor(e, d.Approval))).
+	return strictjson.Object{}.With("resultType", quote("input_required")).With("requestState",
+		quote(stateFor(e, d.Approval))).
 		With("inputRequests", strictjson.Object{}.With("approval", question.JSON()).JSON()).JSON()
 }
 
@@ -156,7 +160,8 @@ func (p *proxy) askInRequest(waitCtx context.Context, x *exchange, e *event.Even
 		answered, err := p.confirm(waitCtx, e, requestID, members(reply.Get("result")))
 		e.Invalid = err
 		return answered
-	case <-inBackground(func() { request, _ = p.Gate.Await(waiting, requestID, gate.MaxWait) }): // after an error, it is still unanswered
+	case <-inBackground(func() { request, _ = p.Gate.Await(waiting, requestID, gate.MaxWait) }):
+		// After an error, the request is still unanswered.
 		p.client.tell(x.id, formCancellation(quote(id), &request))
 		return isAnswered(&request)
 	}

@@ -30,7 +30,8 @@ func (p *proxy) call(ctx context.Context, m *message, x *exchange) []byte {
 		Host:        event.Host{Ticket: new(event.Ticket), SeesNoPrompt: true, MCP: m.described()},
 		Traceparent: cmp.Or(m.meta().Text("traceparent"), m.from.traceparent),
 		Tool:        params.Text("name"), Arguments: params.Get("arguments"),
-		Invalid: cmp.Or(m.invalid, params.ExactKeys("name", "arguments", "_meta", "task", "requestState", "inputResponses")),
+		Invalid: cmp.Or(m.invalid,
+			params.ExactKeys("name", "arguments", "_meta", "task", "requestState", "inputResponses")),
 	}
 	if strictjson.IsAbsent(e.Arguments) {
 		e.Arguments = json.RawMessage("{}")
@@ -73,7 +74,8 @@ func (p *proxy) call(ctx context.Context, m *message, x *exchange) []byte {
 		if asking != nil && !isAnswer {
 			return resultLine(m.id, asking)
 		}
-		p.Log.Info("a call waits; to allow it, run: tollbar approvals approve "+d.Approval, "state", p.Gate.Location, "tool", d.Tool, "rule", d.Rule)
+		p.Log.Info("a call waits; to allow it, run: tollbar approvals approve "+d.Approval, "state", p.Gate.Location,
+			"tool", d.Tool, "rule", d.Rule)
 		r, d = admitted(e, p.settle(ctx, m, x, e, *d))
 	}
 	isCancelled := len(x.cancelled) > 0
@@ -111,7 +113,9 @@ func (p *proxy) cannotList(ctx context.Context, m *message, e *event.Event, err 
 }
 
 // admit asks the gate, and returns the call that may run or why it may not.
-func (p *proxy) admit(ctx context.Context, e *event.Event, params strictjson.Object) (r *running, refusal *event.Decision) {
+func (p *proxy) admit(
+	ctx context.Context, e *event.Event, params strictjson.Object,
+) (r *running, refusal *event.Decision) {
 	if e.Invalid == nil && hasState(params) {
 		r, e.Invalid = p.resume(e, params.Text("requestState"))
 		if e.Invalid == nil {

@@ -169,7 +169,8 @@ func (e *Endpoint) open(key sessionKey, r *web.Request, name string, k *stored) 
 		servers, err = []policy.Server{*e.config.Server}, nil
 	}
 	if err == nil && servers == nil && p.SandboxTools() == nil {
-		return nil, false, web.Fail(http.StatusNotFound, "there is no MCP server here; name some under `servers` in the policy")
+		return nil, false, web.Fail(http.StatusNotFound,
+			"there is no MCP server here; name some under `servers` in the policy")
 	} else if err != nil {
 		return nil, false, err
 	}
@@ -179,7 +180,10 @@ func (e *Endpoint) open(key sessionKey, r *web.Request, name string, k *stored) 
 	if err != nil {
 		return nil, false, err
 	}
-	config := Config{Gate: e.Gate, Caller: r.Who.Caller, Session: name, Wait: e.Wait, Log: e.log, Share: admission.ShareOf(r.Context())}
+	config := Config{
+		Gate: e.Gate, Caller: r.Who.Caller, Session: name, Wait: e.Wait, Log: e.log,
+		Share: admission.ShareOf(r.Context()),
+	}
 	config.who, config.CallTimeout = who, e.config.CallTimeout
 	s = newSession(e, key, l, config)
 	s.useWith(r)
@@ -246,7 +250,8 @@ func (e *Endpoint) idlest(counts map[string]int, mayLose func(owner string) bool
 		if !isIdle || !mayLose(key.owner) {
 			continue
 		}
-		if idlest == nil || cmp.Or(cmp.Compare(counts[idlest.key.owner], counts[key.owner]), used.Compare(idlestUse)) < 0 {
+		if idlest == nil ||
+			cmp.Or(cmp.Compare(counts[idlest.key.owner], counts[key.owner]), used.Compare(idlestUse)) < 0 {
 			idlest, idlestUse = s, used
 		}
 	}

@@ -51,7 +51,8 @@ func useOf(method string, params strictjson.Object, server string) *featureUse {
 	use := &featureUse{FeatureUse: gate.FeatureUse{Feature: featureOf(method), Method: method}}
 	switch method {
 	case "resources/list", "resources/templates/list", "prompts/list", "roots/list",
-		"notifications/resources/list_changed", "notifications/prompts/list_changed", "notifications/roots/list_changed":
+		"notifications/resources/list_changed", "notifications/prompts/list_changed",
+		"notifications/roots/list_changed":
 	case "resources/read", "resources/subscribe", "resources/unsubscribe", "notifications/resources/updated":
 		use.Names, use.invalid = []string{params.Text("uri")}, params.ExactKeys("uri")
 	case "prompts/get":
@@ -118,7 +119,9 @@ func fillTemplate(template string, values strictjson.Object) string {
 
 // decide has the gate decide and record a use.
 func (p *proxy) decide(ctx context.Context, from *origin, use *featureUse) (d event.Decision) {
-	e := &event.Event{Type: event.MCP, Caller: from.caller, Session: p.Session, Traceparent: from.traceparent, Invalid: use.invalid}
+	e := &event.Event{
+		Type: event.MCP, Caller: from.caller, Session: p.Session, Traceparent: from.traceparent, Invalid: use.invalid,
+	}
 	e.Host.MCP = &event.MCPRequest{Method: use.Method, OverHTTP: from.headers != nil}
 	if use.Feature == policy.Methods { // a peer can make up any number of those
 		e.Host.MCP.Method = "_OTHER"
@@ -205,7 +208,8 @@ func (p *proxy) narrowSubscription(ctx context.Context, m *message) error {
 		return err
 	}
 	uris := wanted.Get("resourceSubscriptions")
-	allowed := p.allowedNames(ctx, m.from, gate.FeatureUse{Feature: policy.Resources, Method: m.method, Names: texts(uris, "")})
+	allowed := p.allowedNames(ctx, m.from,
+		gate.FeatureUse{Feature: policy.Resources, Method: m.method, Names: texts(uris, "")})
 	isAllowed := func(uri string) bool { return slices.Contains(allowed, uri) }
 	m.replace(keepItems(uris, "", isAllowed), "params", "notifications", "resourceSubscriptions")
 	m.replace(keepItems(wanted.Get("taskIds"), "", p.hasTask), "params", "notifications", "taskIds")
@@ -229,7 +233,9 @@ func (p *proxy) admitInputs(ctx context.Context, m *message) bool {
 		case hasKeyLike(answer, "roots"):
 			use = gate.FeatureUse{Feature: policy.Roots, Method: "roots/list", Names: texts(answer.Get("roots"), "uri")}
 		case hasKeyLike(answer, "model") || hasKeyLike(answer, "role"):
-			use = gate.FeatureUse{Feature: policy.Sampling, Method: "sampling/createMessage", Names: []string{p.hub.serverFor(m)}}
+			use = gate.FeatureUse{
+				Feature: policy.Sampling, Method: "sampling/createMessage", Names: []string{p.hub.serverFor(m)},
+			}
 		default:
 			continue
 		}
@@ -248,7 +254,8 @@ func (p *proxy) allowedRoots(ctx context.Context, from *origin, raw json.RawMess
 		return raw
 	}
 	roots := result.Get("roots")
-	allowed := p.allowedNames(ctx, from, gate.FeatureUse{Feature: policy.Roots, Method: "roots/list", Names: texts(roots, "uri")})
+	allowed := p.allowedNames(ctx, from,
+		gate.FeatureUse{Feature: policy.Roots, Method: "roots/list", Names: texts(roots, "uri")})
 	kept := keepItems(roots, "uri", func(uri string) bool { return slices.Contains(allowed, uri) })
 	result = withoutOtherCases(result, "roots")
 	if kept != nil {

@@ -42,11 +42,14 @@ func ttlJSON(ttl time.Duration) json.RawMessage {
 }
 
 // offer shows the gate a complete list of tools, and makes it the one that calls are judged by.
-func (p *proxy) offer(ctx context.Context, from *origin, l *lastListing, tools []json.RawMessage) (event.Decision, error) {
+func (p *proxy) offer(
+	ctx context.Context, from *origin, l *lastListing, tools []json.RawMessage,
+) (event.Decision, error) {
 	tools = slices.DeleteFunc(slices.Clone(tools), p.posesAsAnswer)
 	d := p.Gate.Handle(ctx, &event.Event{
-		Type: event.Tools, Caller: from.caller, Session: p.Session, Tools: strictjson.Join(tools), Traceparent: from.traceparent,
-		Host: overMCP(),
+		Type: event.Tools, Caller: from.caller, Session: p.Session, Tools: strictjson.Join(tools),
+		Traceparent: from.traceparent,
+		Host:        overMCP(),
 	})
 	if !d.Allowed() {
 		p.listed.Store(nil)

@@ -201,8 +201,8 @@ func earliest(a, b time.Time) time.Time {
 	return a
 }
 
-// fetch gets one server's answer. A session that has not reached the server takes what another was told, and so need not
-// start it.
+// fetch gets one server's answer. A session that has not reached the server takes what another was told, and so need
+// not start it.
 func (h *hub) fetch(m *member, method string, params strictjson.Object, failedSince time.Time) part {
 	key := h.memoryKey(m, method, params)
 	if key != "" && m.current.Load() == nil && !m.isShared() {

@@ -41,7 +41,8 @@ const encodedPrefix, encodedSuffix = "=?base64?", "?="
 
 func encodeHeader(text string) string {
 	isOdd := func(r rune) bool { return r < ' ' || r > '~' }
-	if strings.ContainsFunc(text, isOdd) || strings.TrimSpace(text) != text || strings.HasPrefix(text, encodedPrefix) && strings.HasSuffix(text, encodedSuffix) {
+	if strings.ContainsFunc(text, isOdd) || strings.TrimSpace(text) != text ||
+		strings.HasPrefix(text, encodedPrefix) && strings.HasSuffix(text, encodedSuffix) {
 		return encodedPrefix + base64.StdEncoding.EncodeToString([]byte(text)) + encodedSuffix
 	}
 	return text
@@ -68,7 +69,8 @@ func mismatch(h http.Header, m *message) string {
 		wanted[versionHeader] = m.version()
 	}
 	for name, value := range wanted {
-		if given := h.Values(name); len(given) > 1 || len(given) == 1 && decodeHeader(given[0]) != value || given == nil && isNewEra {
+		if given := h.Values(name); len(given) > 1 || len(given) == 1 && decodeHeader(given[0]) != value ||
+			given == nil && isNewEra {
 			return name
 		}
 	}

@@ -77,7 +77,9 @@ func without(raw json.RawMessage, name string, path ...string) json.RawMessage {
 	if members(valueAt(raw, path...)).Get(name) == nil {
 		return raw
 	}
-	return checked.Edit(raw, func(object json.RawMessage) json.RawMessage { return members(object).Without(name).JSON() }, path...)
+	return checked.Edit(raw, func(object json.RawMessage) json.RawMessage {
+		return members(object).Without(name).JSON()
+	}, path...)
 }
 
 // valueAt returns nil if there is nothing at the path.
@@ -129,5 +131,7 @@ func hasKeyLike(object strictjson.Object, key string) bool {
 
 // withoutOtherCases drops the members that a reader which ignores case could take for key, which is in lower case.
 func withoutOtherCases(object strictjson.Object, key string) strictjson.Object {
-	return slices.DeleteFunc(object, func(m strictjson.Member) bool { return m.Name != key && strictjson.Fold(m.Name) == key })
+	return slices.DeleteFunc(object, func(m strictjson.Member) bool {
+		return m.Name != key && strictjson.Fold(m.Name) == key
+	})
 }

@@ -76,7 +76,8 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 	var err error
 	switch {
 	case via[0].URL.Scheme == "https" && next.URL.Scheme == "http":
-		err = fmt.Errorf("it redirects out of TLS, to %s; if you trust it, try that address with https as the server's url",
+		err = fmt.Errorf("it redirects out of TLS, to %s; "+
+			"if you trust it, try that address with https as the server's url",
 			withoutSecrets(next.URL))
 	case !outbound.IsSameOrigin(next.URL, via[0].URL):
 		err = fmt.Errorf("it redirects to another origin, %s; %s", withoutSecrets(next.URL), advice)

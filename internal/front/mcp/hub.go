@@ -15,8 +15,8 @@ import (
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
-// hub joins the servers that one session's caller may use into one. It puts each server's name before those of its tools
-// and prompts. A server that is down or hangs costs only its own.
+// hub joins the servers that one session's caller may use into one. It puts each server's name before those of its
+// tools and prompts. A server that is down or hangs costs only its own.
 type hub struct {
 	virtualServer
 	dialer
@@ -197,7 +197,8 @@ func (h *hub) route(m *message) {
 		go func() { h.forward(m, line, h.ownerOf(m, uri)) }()
 		return
 	default:
-		h.out.send(errorLine(m.id, methodNotFound, "there are several servers here, and nothing says which one this is for"))
+		h.out.send(errorLine(m.id, methodNotFound,
+			"there are several servers here, and nothing says which one this is for"))
 		return
 	}
 	h.forward(m, line, owner)

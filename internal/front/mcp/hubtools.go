@@ -180,8 +180,8 @@ func (p *proxy) ensureMember(ctx context.Context, m *member, call *message) erro
 	return nil
 }
 
-// isOffered reports whether the gate judges calls by a member's latest tools. For a tool of no member, the gate must have
-// been offered some list, and only of the present members.
+// isOffered reports whether the gate judges calls by a member's latest tools. For a tool of no member, the gate must
+// have been offered some list, and only of the present members.
 func (p *proxy) isOffered(m *member) bool {
 	offered := p.listed.Load()
 	if offered == nil {

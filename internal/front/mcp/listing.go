@@ -26,8 +26,11 @@ const (
 // metaPrefix starts the keys that the newer protocol wants on every request.
 const metaPrefix = "io.modelcontextprotocol/"
 
-// listAll reads every page. It returns the first page's result with the shortest ttlMs of any, and all the items under a key.
-func (u *upstream) listAll(ctx context.Context, method, key string, params strictjson.Object) (first strictjson.Object, all []json.RawMessage, err error) {
+// listAll reads every page. It returns the first page's result with the shortest ttlMs of any, and all the items under
+// a key.
+func (u *upstream) listAll(
+	ctx context.Context, method, key string, params strictjson.Object,
+) (first strictjson.Object, all []json.RawMessage, err error) {
 	return readPages(ctx, u.request, method, key, params)
 }
 
@@ -61,7 +64,8 @@ func readPages(
 		all, size = append(all, items...), size+len(page.Get(key))
 		switch cursor := page.Text("nextCursor"); {
 		case size > maxListingBytes || len(seen) >= maxPages:
-			return nil, nil, fmt.Errorf("the server's list is past the limit of %d pages or %d MiB", maxPages, maxListingBytes>>20)
+			return nil, nil, fmt.Errorf("the server's list is past the limit of %d pages or %d MiB",
+				maxPages, maxListingBytes>>20)
 		case cursor == "":
 			return first, all, nil
 		case seen[cursor]:
@@ -103,7 +107,9 @@ func (p *proxy) refresh(ctx context.Context, from *origin, params strictjson.Obj
 
 // withSandboxTools adds the gate's own tools to a server's, in place of any that have their names.
 func (p *proxy) withSandboxTools(tools []json.RawMessage, caller *event.Caller) []json.RawMessage {
-	tools = slices.DeleteFunc(tools, func(tool json.RawMessage) bool { return p.policy().Sandbox(members(tool).Text("name")) != nil })
+	tools = slices.DeleteFunc(tools, func(tool json.RawMessage) bool {
+		return p.policy().Sandbox(members(tool).Text("name")) != nil
+	})
 	return append(tools, p.Gate.SandboxTools(caller)...)
 }
 
@@ -133,7 +139,9 @@ func (p *proxy) outgoingParams(m *message) strictjson.Object {
 
 // protocolParams returns what a request of our own needs from a client's.
 func protocolParams(theirs strictjson.Object) (ours strictjson.Object) {
-	meta := slices.DeleteFunc(members(theirs.Get("_meta")), func(m strictjson.Member) bool { return !strings.HasPrefix(m.Name, metaPrefix) })
+	meta := slices.DeleteFunc(members(theirs.Get("_meta")), func(m strictjson.Member) bool {
+		return !strings.HasPrefix(m.Name, metaPrefix)
+	})
 	if meta.Get(metaPrefix+"protocolVersion") != nil {
 		ours = ours.With("_meta", meta.JSON())
 	}
@@ -143,7 +151,8 @@ func protocolParams(theirs strictjson.Object) (ours strictjson.Object) {
 // ListTools reaches a server, and returns its tools as it wrote them, under the names that a policy gives them.
 // It does so as a local caller. If they must sign in first, the error is an *oauthclient.SignInError.
 func ListTools(
-	ctx context.Context, s policy.Server, credentials *oauthclient.Service, caller event.Caller, version string, log *slog.Logger,
+	ctx context.Context, s policy.Server, credentials *oauthclient.Service, caller event.Caller, version string,
+	log *slog.Logger,
 ) (tools []json.RawMessage, err error) {
 	who := localRequester(ctx, Config{Caller: caller, Credentials: credentials})
 	l, err := dialer{sizes: strictjson.Default, log: log, credentials: credentials, who: who}.dial(s)

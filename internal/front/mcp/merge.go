@@ -107,7 +107,8 @@ func withEveryFeature(capabilities json.RawMessage) json.RawMessage {
 // mergedResult returns the members of a result that come from no one server.
 func mergedResult(params strictjson.Object, missing []string) (result strictjson.Object) {
 	if protocolParams(params) != nil {
-		result = result.With("resultType", quote("complete")).With("ttlMs", []byte("0")).With("cacheScope", quote("private"))
+		result = result.With("resultType", quote("complete")).With("ttlMs", []byte("0")).With("cacheScope",
+			quote("private"))
 	}
 	if missing != nil {
 		names, _ := json.Marshal(missing) // strings always encode
@@ -125,7 +126,8 @@ func (h *hub) items(how *merger, parts []part) (all []json.RawMessage) {
 			continue
 		}
 		for _, raw := range p.items {
-			if uri := members(raw).Text(how.key); uri != "" && !p.from.isRemoved() && (h.owners[uri] == nil || h.owners[uri] == p.from) {
+			if uri := members(raw).Text(how.key); uri != "" && !p.from.isRemoved() &&
+				(h.owners[uri] == nil || h.owners[uri] == p.from) {
 				h.owners[uri], all = p.from, append(all, raw)
 			}
 		}
@@ -139,7 +141,8 @@ func prefixed(server string, items []json.RawMessage) (all []json.RawMessage) {
 	wrappers := []string{"function", "functionDeclarations", "function_declarations"}
 	for _, raw := range items {
 		item := members(raw)
-		if item.Text("name") != "" && !slices.ContainsFunc(item, func(m strictjson.Member) bool { return slices.Contains(wrappers, m.Name) }) {
+		if item.Text("name") != "" &&
+			!slices.ContainsFunc(item, func(m strictjson.Member) bool { return slices.Contains(wrappers, m.Name) }) {
 			all = append(all, item.With("name", quote(server+policy.Separator+item.Text("name"))).JSON())
 		}
 	}
@@ -195,7 +198,8 @@ func (h *hub) knownOwner(uri string) (owner *member) {
 // mergeHandshakes returns the result of a handshake: what any server offers, in a version that all of them speak.
 func mergeHandshakes(result strictjson.Object, parts []part, wanted string, isHandshake bool) strictjson.Object {
 	offered := map[string]any{"tools": map[string]any{"listChanged": true}}
-	versions := []any{newEraVersion, "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"} // if there is no server to say
+	// These versions stand if there is no server to say.
+	versions := []any{newEraVersion, "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
 	var instructions []string
 	oldest := "2025-11-25"
 	if slices.Contains(versions, any(wanted)) {
@@ -216,10 +220,14 @@ func mergeHandshakes(result strictjson.Object, parts []part, wanted string, isHa
 		if i == 0 {
 			versions = list
 		}
-		versions = slices.DeleteFunc(versions, func(v any) bool { text, ok := v.(string); return !ok || !slices.Contains(list, any(text)) })
+		versions = slices.DeleteFunc(versions, func(v any) bool {
+			text, ok := v.(string)
+			return !ok || !slices.Contains(list, any(text))
+		})
 		oldest = min(oldest, cmp.Or(p.result.Text("protocolVersion"), oldest))
 		if text := p.result.Text("instructions"); text != "" {
-			instructions = append(instructions, "For the tools that start with "+p.from.Name+policy.Separator+":\n"+text)
+			instructions = append(instructions,
+				"For the tools that start with "+p.from.Name+policy.Separator+":\n"+text)
 		}
 	}
 	if isHandshake {
@@ -235,7 +243,8 @@ func mergeHandshakes(result strictjson.Object, parts []part, wanted string, isHa
 	if isHandshake {
 		return result.With("protocolVersion", quote(oldest)).With("serverInfo", us)
 	}
-	return result.With("supportedVersions", strictjson.Encode(versions)).With("_meta", strictjson.Object{}.With(metaPrefix+"serverInfo", us).JSON())
+	return result.With("supportedVersions", strictjson.Encode(versions)).With("_meta",
+		strictjson.Object{}.With(metaPrefix+"serverInfo", us).JSON())
 }
 
 func withFlags(before any, theirs strictjson.Object) map[string]any {

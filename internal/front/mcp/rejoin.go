@@ -208,7 +208,8 @@ func (r *remote) checkUnchanged(ctx context.Context, s *remoteSession, tool stri
 		r.mu.Unlock()
 	}
 	if !isListed || defined != judged {
-		return errors.New("its tool has changed in a new session, so the call did not run; list the tools and try again")
+		return errors.New("its tool has changed in a new session, so the call did not run; " +
+			"list the tools and try again")
 	}
 	return nil
 }

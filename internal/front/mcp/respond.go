@@ -58,8 +58,8 @@ func (s *session) post(w http.ResponseWriter, r *web.Request, m *message) error 
 	return nil
 }
 
-// respond writes the answer to a request, and the messages that come before it. It sends plain JSON if the answer is all
-// that there is to send, and comes soon.
+// respond writes the answer to a request, and the messages that come before it. It sends plain JSON if the answer is
+// all that there is to send, and comes soon.
 func (s *session) respond(ctx context.Context, w http.ResponseWriter, t *stream, m *message) (err error) {
 	if m.method == "initialize" {
 		w.Header().Set(sessionHeader, s.key.id)
@@ -130,8 +130,8 @@ func statusOf(request *message, reply strictjson.Object) int {
 	return http.StatusOK
 }
 
-// listening marks a request as one that only listens, until done is called. Such a request gives way to another token's,
-// by stop, and so does a session that has no other.
+// listening marks a request as one that only listens, until done is called. Such a request gives way to another
+// token's, by stop, and so does a session that has no other.
 func (s *session) listening(ctx context.Context, stop func()) (done func()) {
 	endIdle := admission.Idle(ctx, stop)
 	s.mu.Lock()

@@ -27,7 +27,8 @@ func (p *proxy) answer(x *exchange, r *running, reply *message, result strictjso
 	switch {
 	case err != nil:
 		p.report(r, event.Event{Timeout: true})
-		return p.screenedLine(errorLine(id, internalError, "the call may have run, but there is no usable answer: "+err.Error()))
+		return p.screenedLine(errorLine(id, internalError,
+			"the call may have run, but there is no usable answer: "+err.Error()))
 	case reply.failure() != nil:
 		failed := isRejection(reply.failure())
 		d := p.report(r, event.Event{Whole: reply.failure(), Failed: failed, Timeout: !failed})
@@ -60,7 +61,8 @@ func isRejection(failure json.RawMessage) bool {
 func (p *proxy) checkResult(r *running, raw json.RawMessage) json.RawMessage {
 	result := members(raw)
 	outcome := event.Event{
-		Whole: raw, Unpack: unpack, Result: result.Get("structuredContent"), Text: textOf(result), Failed: string(result.Get("isError")) == "true",
+		Whole: raw, Unpack: unpack, Result: result.Get("structuredContent"), Text: textOf(result),
+		Failed:  string(result.Get("isError")) == "true",
 		Invalid: result.ExactKeys("content", "structuredContent", "isError"),
 	}
 	if result == nil {
@@ -141,7 +143,8 @@ func refusalResult(d *event.Decision, isNewEra bool) json.RawMessage {
 			summary[key] = value
 		}
 	}
-	return members(toolResult(d.Explain(), true, isNewEra)).With("_meta", strictjson.Encode(map[string]any{"tollbar/decision": summary})).JSON()
+	return members(toolResult(d.Explain(), true, isNewEra)).With("_meta",
+		strictjson.Encode(map[string]any{"tollbar/decision": summary})).JSON()
 }
 
 func sandboxResult(output json.RawMessage, isNewEra bool) json.RawMessage {

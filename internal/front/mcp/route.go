@@ -235,7 +235,9 @@ func (p *proxy) noteRead(request *message, line []byte) []byte {
 	if !slices.Contains([]string{"resources/read", "prompts/get", "tools/call"}, request.method) {
 		return line
 	}
-	e := &event.Event{Caller: request.from.caller, Session: p.Session, Whole: line, Host: event.Host{SeesNoPrompt: true}}
+	e := &event.Event{
+		Caller: request.from.caller, Session: p.Session, Whole: line, Host: event.Host{SeesNoPrompt: true},
+	}
 	var err error
 	p.Share.Compute(context.Background(), line, func(ctx context.Context) { err = p.Gate.NoteRead(ctx, e) })
 	if err != nil {

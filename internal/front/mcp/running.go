@@ -99,7 +99,9 @@ func (r *running) request(m *message, params strictjson.Object) []byte {
 // meta adds the call's permit. One from the client is dropped, so that the
 // server sees only the permit of the call that it is given.
 func (r *running) meta(sent strictjson.Object) (meta strictjson.Object, unchanged bool) {
-	meta = slices.DeleteFunc(slices.Clone(sent), func(m strictjson.Member) bool { return strictjson.Fold(m.Name) == permitKey })
+	meta = slices.DeleteFunc(slices.Clone(sent), func(m strictjson.Member) bool {
+		return strictjson.Fold(m.Name) == permitKey
+	})
 	if r.permit != "" {
 		return meta.With(permitKey, quote(r.permit)), false
 	}

@@ -99,7 +99,10 @@ func (s *session) lastUse(mayListen bool) (used time.Time, isIdle bool) {
 // attach opens a stream for a request, or for a GET if m is nil. It also returns the message as the proxy is to get it.
 // The stream is nil if the id is in use.
 func (s *session) attach(m *message, isOneAnswer bool) (*stream, *message) {
-	t := &stream{isOneAnswer: isOneAnswer, lines: make(chan []byte, maxBacklog), answer: make(chan []byte, 1), gone: make(chan struct{})}
+	t := &stream{
+		isOneAnswer: isOneAnswer, lines: make(chan []byte, maxBacklog), answer: make(chan []byte, 1),
+		gone: make(chan struct{}),
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if m == nil {
@@ -115,7 +118,9 @@ func (s *session) attach(m *message, isOneAnswer bool) (*stream, *message) {
 		ours := json.RawMessage(strconv.FormatInt(s.lastID, 10))
 		t.ownID, t.ownProgress, token = m.id, token, ours
 		if m.invalid == nil {
-			line := checked.Edit(m.With("id", ours).JSON(), func(json.RawMessage) json.RawMessage { return ours }, "params", "_meta", "progressToken")
+			line := checked.Edit(m.With("id", ours).JSON(), func(json.RawMessage) json.RawMessage {
+				return ours
+			}, "params", "_meta", "progressToken")
 			m = parseMessage(wire.Line{Data: line}, checked)
 		}
 		m.id = ours
@@ -171,8 +176,12 @@ func (s *session) tell(about json.RawMessage, line []byte) {
 		return
 	}
 	if t.ownID != nil {
-		line = checked.Edit(line, func(json.RawMessage) json.RawMessage { return t.ownID }, "params", "_meta", metaPrefix+"subscriptionId")
-		line = checked.Edit(line, func(json.RawMessage) json.RawMessage { return t.ownProgress }, "params", "progressToken")
+		line = checked.Edit(line, func(json.RawMessage) json.RawMessage {
+			return t.ownID
+		}, "params", "_meta", metaPrefix+"subscriptionId")
+		line = checked.Edit(line, func(json.RawMessage) json.RawMessage {
+			return t.ownProgress
+		}, "params", "progressToken")
 	}
 	select {
 	case t.lines <- line:
@@ -193,7 +202,9 @@ func (s *session) choose(about json.RawMessage, m *message) (t *stream) {
 	case subscriptionOf(m) != nil:
 		t = s.withID(subscriptionOf(m))
 	case token != nil:
-		t = s.newest(func(t *stream) bool { return t.progress == idKey(token) && (t.ownID == nil || t.ownProgress != nil) })
+		t = s.newest(func(t *stream) bool {
+			return t.progress == idKey(token) && (t.ownID == nil || t.ownProgress != nil)
+		})
 	case s.key.id == "":
 		if len(s.streams) == 1 && !isNews {
 			t = s.streams[0]

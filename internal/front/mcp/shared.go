@@ -59,7 +59,8 @@ type tenant struct {
 
 func newSharedServer(ctx context.Context, isNewEra bool) *sharedServer {
 	s := &sharedServer{
-		isNewEra: isNewEra, ready: make(chan struct{}), tenants: map[*tenant]bool{}, requests: map[string]*sharedRequest{},
+		isNewEra: isNewEra, ready: make(chan struct{}), tenants: map[*tenant]bool{},
+		requests: map[string]*sharedRequest{},
 	}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	s.idle = time.AfterFunc(sharedIdleTime, s.endIfIdle)
@@ -139,7 +140,9 @@ func (s *sharedServer) run(d dialer, p *pooled) {
 }
 
 func (s *sharedServer) addTenant() *link {
-	t := &tenant{shared: s, unread: newLineQueue(4 * maxOpen), open: map[string]json.RawMessage{}, uris: map[string]bool{}}
+	t := &tenant{
+		shared: s, unread: newLineQueue(4 * maxOpen), open: map[string]json.RawMessage{}, uris: map[string]bool{},
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l := t.start(t.take, t.leave)

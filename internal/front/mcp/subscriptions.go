@@ -18,11 +18,12 @@ const (
 
 // about returns the params of a notification that belongs to a subscription.
 func about(subscription *message) strictjson.Object {
-	return strictjson.Object{}.With("_meta", strictjson.Object{}.With(metaPrefix+"subscriptionId", subscription.id).JSON())
+	return strictjson.Object{}.With("_meta",
+		strictjson.Object{}.With(metaPrefix+"subscriptionId", subscription.id).JSON())
 }
 
-// subscribe takes a subscriptions/listen, which lasts until the client cancels it. One that is only about lists starts no
-// server. One about resources or tasks starts them all, and the first to acknowledge it speaks for the hub.
+// subscribe takes a subscriptions/listen, which lasts until the client cancels it. One that is only about lists starts
+// no server. One about resources or tasks starts them all, and the first to acknowledge it speaks for the hub.
 func (h *hub) subscribe(m *message) {
 	wanted := members(m.params.Get("notifications"))
 	needsServers := texts(wanted.Get("resourceSubscriptions"), "") != nil || texts(wanted.Get("taskIds"), "") != nil

@@ -136,7 +136,8 @@ func (p *proxy) checkTask(raw json.RawMessage) json.RawMessage {
 
 // isBareFailure reports whether a status says that a task has failed, and not how, as in the older protocol.
 func isBareFailure(status strictjson.Object) bool {
-	return status.Text("status") == "failed" && strictjson.IsAbsent(status.Get("result")) && strictjson.IsAbsent(status.Get("error"))
+	return status.Text("status") == "failed" && strictjson.IsAbsent(status.Get("result")) &&
+		strictjson.IsAbsent(status.Get("error"))
 }
 
 // failureCheck returns the work of finding out whether a reply means that a task clearly failed, or nil if it cannot.

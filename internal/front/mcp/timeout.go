@@ -36,7 +36,8 @@ func (x *exchange) await(replied <-chan struct{}, timeout time.Duration) (notifi
 	}
 }
 
-// timedOut returns the answer to a call that the gate has given up on. It is a tool's error, so that the model reads it.
+// timedOut returns the answer to a call that the gate has given up on.
+// It is a tool's error, so that the model reads it.
 func (p *proxy) timedOut(call *message, r *running, timeout time.Duration) []byte {
 	p.Log.Warn("a call timed out; to give its server longer, set its `timeout`, or --call-timeout",
 		"tool", r.call.Tool, "timeout", timeout)

@@ -32,7 +32,9 @@ type upstream struct {
 }
 
 func newUpstream(to io.WriteCloser, log *slog.Logger) *upstream {
-	u := &upstream{log: log, outbox: newLineQueue(2 * maxOpen), gone: make(chan struct{}), pending: map[string]func(*message){}}
+	u := &upstream{
+		log: log, outbox: newLineQueue(2 * maxOpen), gone: make(chan struct{}), pending: map[string]func(*message){},
+	}
 	go func() {
 		defer to.Close()
 		out := writer{to: to}
@@ -69,7 +71,8 @@ func (u *upstream) listen(from io.Reader, sizes strictjson.Options, other func(*
 		}
 		switch {
 		case m.invalid != nil:
-			u.log.Warn("dropped a line from the server", "cause", m.invalid, "bytes", len(line.Data)) // its text has not been screened
+			// The line's text has not been screened.
+			u.log.Warn("dropped a line from the server", "cause", m.invalid, "bytes", len(line.Data))
 			if m.method != "" && m.id != nil {
 				u.send(errorLine(m.id, invalidRequest, m.invalid.Error()))
 			}
@@ -171,7 +174,8 @@ func (u *upstream) handshake(ctx context.Context, client json.RawMessage) (stric
 	var none strictjson.Object
 	_, err := u.initialize(ctx, client)
 	if _, refused := errors.AsType[*serverError](err); refused && !isAboutCredentials(err) {
-		meta := none.With(metaPrefix+"protocolVersion", quote(newEraVersion)).With(metaPrefix+"clientCapabilities", none.JSON()).With(metaPrefix+"clientInfo", client)
+		meta := none.With(metaPrefix+"protocolVersion", quote(newEraVersion)).With(metaPrefix+"clientCapabilities",
+			none.JSON()).With(metaPrefix+"clientInfo", client)
 		return none.With("_meta", meta.JSON()), nil
 	}
 	return nil, err

@@ -22,8 +22,11 @@ var (
 	// The client runs tools of these types, and their calls look like any other.
 	anthropicFunctions = lazy.Regexp(`^(custom|(bash|text_editor|computer|memory|wait)_\d+)$`)
 	plainBlocks        = []string{"thinking", "redacted_thinking", "compaction", "fallback"}
-	hostedBlocks       = []string{"server_tool_use", "mcp_tool_use", "*_tool_result", "container_upload", "mcp_tool_listing"}
-	cutShort           = []string{"max_tokens", "refusal", "model_context_window_exceeded", "server_timeout"} // reasons to stop
+	hostedBlocks       = []string{
+		"server_tool_use", "mcp_tool_use", "*_tool_result", "container_upload", "mcp_tool_listing",
+	}
+	// cutShort has the reasons to stop that leave an answer unfinished.
+	cutShort = []string{"max_tokens", "refusal", "model_context_window_exceeded", "server_timeout"}
 )
 
 func (anthropic) authorize(h http.Header, key string) { h.Set("X-Api-Key", key) }
@@ -96,7 +99,8 @@ func (anthropic) stream(t *turn) relay {
 	return &anthropicStream{turn: t, text: t.firstScreener(), blocks: map[string]*block{}}
 }
 
-// anthropicStream relays a stream of Messages. It puts a text in the place of each refused call, so that no block moves.
+// anthropicStream relays a stream of Messages. It puts a text in the place of each refused call, so that no block
+// moves.
 type anthropicStream struct {
 	*turn
 	blocks map[string]*block // those that are open, by index
@@ -140,7 +144,8 @@ func (s *anthropicStream) message(message object) object {
 			if kind == connectorKind {
 				return s.screenConnector(content)
 			}
-			isCutShort := len(rest) == 0 && isEmptyCall(content) && slices.Contains(cutShort, message.Text("stop_reason"))
+			isCutShort := len(rest) == 0 && isEmptyCall(content) &&
+				slices.Contains(cutShort, message.Text("stop_reason"))
 			return s.judgeBlock(content, content.Get("input"), isCutShort)
 		}
 		if !inText {
@@ -220,7 +225,8 @@ func (s *anthropicStream) judgeBlock(content object, input raw, isCutShort bool)
 	return history.TextBlock(notice)
 }
 
-var errInToolset = errors.New("the member of a toolset cannot be judged; to let it pass, name the toolset under `unchecked`")
+var errInToolset = errors.New("the member of a toolset cannot be judged; " +
+	"to let it pass, name the toolset under `unchecked`")
 
 func (s *anthropicStream) preview(event object) (text string, mayEnd bool) {
 	endsReplay := s.previewedReplay && !isReplayed(event)
@@ -239,7 +245,8 @@ func (s *anthropicStream) endReplay(b *block, index raw) {
 	b.isReplaying = false
 	if text := s.text.end(""); text != "" {
 		delta := fields{"type": "text_delta", "text": text}
-		s.send("content_block_delta", fields{"type": "content_block_delta", "index": index, "delta": delta, "replayed": true})
+		s.send("content_block_delta",
+			fields{"type": "content_block_delta", "index": index, "delta": delta, "replayed": true})
 	}
 }
 
@@ -301,7 +308,8 @@ func (s *anthropicStream) take(kind string, event object) {
 		}
 		return
 	default:
-		if has(event, "content_block") || has(event, "message") || s.dropsEvent(event) { // a client may go by the kind alone
+		// A client may go by the kind alone.
+		if has(event, "content_block") || has(event, "message") || s.dropsEvent(event) {
 			return
 		}
 	}
@@ -382,7 +390,8 @@ func (s *anthropicStream) sendText(b *block, text string) {
 func (s *anthropicStream) sendDelta(b *block, kind, name, text string) {
 	if text != "" {
 		delta := fields{"type": kind, name: text}
-		s.send("content_block_delta", fields{"type": "content_block_delta", "index": b.stop.Get("index"), "delta": delta})
+		s.send("content_block_delta",
+			fields{"type": "content_block_delta", "index": b.stop.Get("index"), "delta": delta})
 	}
 }
 

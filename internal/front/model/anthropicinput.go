@@ -98,7 +98,8 @@ func (anthropic) continueStored(t *turn, request object) error {
 		_, err := t.continueThread("thread.previous_message_id", "message "+t.continues)
 		return err
 	}
-	return web.Fail(http.StatusBadRequest, "only a `thread` that is created, or continued from a previous_message_id, is guarded")
+	return web.Fail(http.StatusBadRequest,
+		"only a `thread` that is created, or continued from a previous_message_id, is guarded")
 }
 
 // withContainer removes a request's container unless a hosted tool could use it. It fails if the container is not the

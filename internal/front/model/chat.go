@@ -148,7 +148,8 @@ func judgeChatCalls(t *turn, asked []object, unknownKind, reason string) (calls 
 			continue
 		}
 		if kind == "function" {
-			arguments, notice = t.judgeQuoted(call.Text("id"), function, reason == "length" || reason == "content_filter")
+			arguments, notice = t.judgeQuoted(call.Text("id"), function,
+				reason == "length" || reason == "content_filter")
 			if arguments == nil {
 				t.round.refuseChatCall(call, notice)
 			}
@@ -226,7 +227,9 @@ func (s *chatStream) screenersOf(index string) *chatScreeners {
 		for _, key := range reasoningKeys {
 			reasoning[key] = new(s.reasoningScreener())
 		}
-		s.screeners[index] = &chatScreeners{s.firstScreener(), textScreener{turn: s.turn}, newAudioScreener(s.turn), reasoning}
+		s.screeners[index] = &chatScreeners{
+			s.firstScreener(), textScreener{turn: s.turn}, newAudioScreener(s.turn), reasoning,
+		}
 	}
 	return s.screeners[index]
 }
@@ -258,7 +261,8 @@ func (s *chatStream) screenDelta(v *chatScreeners, delta object) object {
 	if has(audio, "data") || has(audio, "expires_at") { // which marks its end
 		v.audioScreener.holdAudio(audio.Without("transcript"))
 	}
-	audio = with(audio.Without("data").Without("expires_at"), "transcript", v.audioScreener.write(audio.Text("transcript")))
+	audio = with(audio.Without("data").Without("expires_at"), "transcript",
+		v.audioScreener.write(audio.Text("transcript")))
 	return with(delta, "audio", audio)
 }
 
@@ -309,7 +313,8 @@ func (s *chatStream) takeChoice(choice object) object {
 func (c *chatChoice) add(fragment object) {
 	var to *chatCall
 	for _, known := range c.calls {
-		if id := fragment.Text("id"); string(known.call.Get("index")) == string(fragment.Get("index")) && (id == "" || id == known.call.Text("id")) {
+		if id := fragment.Text("id"); string(known.call.Get("index")) == string(fragment.Get("index")) &&
+			(id == "" || id == known.call.Text("id")) {
 			to = known
 		}
 	}
@@ -374,7 +379,8 @@ func (s *chatStream) finish(index string, delta object, reason string) (hasCalls
 		if held.custom != nil {
 			held.call = with(held.call, "custom", with(held.custom, "input", held.input.String()))
 		}
-		asked = append(asked, with(with(held.call, "index", 0), "function", with(held.function, "arguments", held.arguments.String())))
+		asked = append(asked,
+			with(with(held.call, "index", 0), "function", with(held.function, "arguments", held.arguments.String())))
 	}
 	calls, notices := judgeChatCalls(s.turn, asked, c.unknownKind, reason)
 	if notices != "" {

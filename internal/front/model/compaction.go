@@ -54,7 +54,8 @@ func (t *turn) guardCompaction(answer object) object {
 		kind, text := itemType(item), textOf(item.Get("content"))
 		switch {
 		case item.Text("role") == "user" && !t.wasSent(sent, promptID(text), item),
-			isInstruction(item) && !sent[instructionID(text)] && t.continues == "": // the gate keeps none that are stored
+			// The gate keeps none that are stored.
+			isInstruction(item) && !sent[instructionID(text)] && t.continues == "":
 			item = asModels(item)
 		case kind == "function_call" && !t.wasSent(sent, callID(item), item), !t.mayBeInHistory(sent, item):
 			dropped = append(dropped, item.Text("call_id"))

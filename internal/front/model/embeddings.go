@@ -28,7 +28,8 @@ func (t *turn) guardEmbedding(request object) (object, error) {
 	}
 	if hasTokens(request.Get("input")) && !t.isUnchecked("input_tokens") {
 		return nil, web.Fail(http.StatusBadRequest, "an `input` of token numbers cannot be screened; send text "+
-			"(in LangChain, set check_embedding_ctx_length=False), or name input_tokens under `unchecked` in the policy")
+			"(in LangChain, set check_embedding_ctx_length=False), "+
+			"or name input_tokens under `unchecked` in the policy")
 	}
 	user := request.Get("user") // an id, which passes as it does in a chat
 	request = request.Without("user")

@@ -155,7 +155,8 @@ func authorizeFor(f format, r *http.Request, key string) {
 		f.authorize(r.Header, key)
 	case strings.HasPrefix(key, "eyJ"): // a JWT, such as Microsoft Entra's access token, is no API key
 		f.authorize(r.Header, key)
-	case strings.Contains(path, "/openai/v1/"): // Azure takes either here, and Groq, with the same path, only the second
+	// Azure takes either here, and Groq, with the same path, only the second.
+	case strings.Contains(path, "/openai/v1/"):
 		r.Header.Set("Api-Key", key)
 		f.authorize(r.Header, key)
 	case strings.Contains(path, "/openai/deployments/"), r.URL.Query().Has("api-version"):

@@ -12,7 +12,8 @@ import (
 	"github.com/tollbar/tollbar/internal/text/strictjson"
 )
 
-// gemini is generateContent. Its calls often have no id, and clients add or drop one, so a result is paired by its call's content.
+// gemini is generateContent. Its calls often have no id, and clients add or drop one, so a result is paired by its
+// call's content.
 type gemini struct{}
 
 const signatureKey, tokenKey, transcriptKey = "thoughtSignature", "continuationToken", "audioTranscription"
@@ -22,7 +23,10 @@ var hostedParts = []string{"executableCode", "codeExecutionResult", "toolCall", 
 func (gemini) authorize(h http.Header, key string) { h.Set("X-Goog-Api-Key", key) }
 
 func (gemini) failure(status int, message string) fields {
-	name := map[int]string{400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}[status]
+	name := map[int]string{
+		400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 404: "NOT_FOUND",
+		429: "RESOURCE_EXHAUSTED",
+	}[status]
 	return fields{"error": fields{"code": status, "message": message, "status": cmp.Or(name, "UNAVAILABLE")}}
 }
 
@@ -59,7 +63,9 @@ func (gemini) tools(list raw, visit func(string, raw) raw) raw {
 	return editEach(items(list), func(tool object) (kept object) {
 		for _, m := range camel(tool) {
 			if m.Name == "functionDeclarations" {
-				m.Value = editEach(items(m.Value), func(function object) object { return open(visit("", camel(function).JSON())) })
+				m.Value = editEach(items(m.Value), func(function object) object {
+					return open(visit("", camel(function).JSON()))
+				})
 			} else if !strictjson.IsAbsent(m.Value) {
 				m.Value = visit(m.Name, m.Value)
 			}
@@ -335,7 +341,8 @@ func (c *candidate) screenAudioPart(part object) object {
 	if transcript == nil {
 		return part
 	}
-	return with(part, transcriptKey, with(transcript.Without("words"), "text", c.audioScreener.write(transcript.Text("text"))))
+	return with(part, transcriptKey,
+		with(transcript.Without("words"), "text", c.audioScreener.write(transcript.Text("text"))))
 }
 
 func (c *candidate) endAudio() {

@@ -6,8 +6,8 @@ import (
 	"github.com/tollbar/tollbar/internal/check/screen"
 )
 
-// lookahead buffers a relay's events while replies are screened. It delays an event that ends a text until enough of the
-// next text has come to tell whether a match spans the two.
+// lookahead buffers a relay's events while replies are screened. It delays an event that ends a text until enough of
+// the next text has come to tell whether a match spans the two.
 type lookahead struct {
 	*turn
 	relay   relay

@@ -143,5 +143,6 @@ func (t *turn) noteHistory(pieces []piece) error {
 			written.add(string(t.withoutBound(p.Tool, p.Value)))
 		}
 	}
-	return t.gate.NoteModelText(t.r.Context(), t.event(event.Reply, ""), noticeLine().ReplaceAllString(written.drain(), ""))
+	return t.gate.NoteModelText(t.r.Context(), t.event(event.Reply, ""),
+		noticeLine().ReplaceAllString(written.drain(), ""))
 }

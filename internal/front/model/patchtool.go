@@ -23,8 +23,9 @@ func (t *turn) asFunction(d declaration) declaration {
 	}
 	tool := open(d.Tool)
 	return declaration{Tool: encode(fields{
-		"type": "function", "name": history.PatchTool, "description": tool.Text("description") + string(tool.Get("format")),
-		"parameters": raw(`{"type":"object","required":["input"],"properties":{"input":{"type":"string"}}}`),
+		"type": "function", "name": history.PatchTool,
+		"description": tool.Text("description") + string(tool.Get("format")),
+		"parameters":  raw(`{"type":"object","required":["input"],"properties":{"input":{"type":"string"}}}`),
 	})}
 }
 

@@ -51,7 +51,8 @@ func Routes(s *web.Service, log *slog.Logger) []web.Route {
 
 func refuse(w http.ResponseWriter, r *http.Request, failure *web.Failure) {
 	f := endpointOf(r).format
-	_ = web.JSON(w, failure.Status, cmp.Or[format](f, chat{}).failure(failure.Status, "Tollbar: "+failure.Message)) // it always encodes
+	// A failure always encodes.
+	_ = web.JSON(w, failure.Status, cmp.Or[format](f, chat{}).failure(failure.Status, "Tollbar: "+failure.Message))
 }
 
 func (p *proxy) handle(w http.ResponseWriter, r *web.Request) error {
@@ -107,7 +108,9 @@ func (t *turn) copyHeaders(response *http.Response) {
 // begin finds a request's provider, endpoint, caller and named session.
 func (p *proxy) begin(w http.ResponseWriter, r *web.Request) (*turn, error) {
 	g := p.Gate.Current()
-	t := &turn{proxy: p, gate: g, sizes: g.Policy.Sizes.Loose(), w: w, r: r, caller: r.Who.Caller, screens: g.ScreensReplies()}
+	t := &turn{
+		proxy: p, gate: g, sizes: g.Policy.Sizes.Loose(), w: w, r: r, caller: r.Who.Caller, screens: g.ScreensReplies(),
+	}
 	models, err := g.Policy.Models()
 	if err != nil {
 		return nil, err
@@ -119,7 +122,8 @@ func (p *proxy) begin(w http.ResponseWriter, r *web.Request) (*turn, error) {
 	t.endpoint = endpointOf(r.Request)
 	if !t.endpoint.serves(r.Request) {
 		return nil, web.Fail(http.StatusNotFound, "only these pass: POST to chat/completions, responses, v1/messages, "+
-			":generateContent and :streamGenerateContent?alt=sse; counts of tokens, embeddings and compaction; and GET of models")
+			":generateContent and :streamGenerateContent?alt=sse; counts of tokens, embeddings and compaction; "+
+			"and GET of models")
 	}
 	t.format = t.endpoint.format
 	if claim := r.Header.Get(callerHeader); claim != "" {
@@ -167,5 +171,6 @@ func (t *turn) badGateway(cause error) *web.Failure {
 	if t.r.Context().Err() == nil {
 		t.log.Warn("a model's API failed", "name", t.provider.Name, "cause", cause)
 	}
-	return web.Fail(http.StatusBadGateway, "the model's API gave no answer that can be passed on; the gate's log has the cause")
+	return web.Fail(http.StatusBadGateway,
+		"the model's API gave no answer that can be passed on; the gate's log has the cause")
 }

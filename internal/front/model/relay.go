@@ -44,7 +44,8 @@ func (t *turn) cleanError(body []byte) []byte {
 // read parses an answer or an event. Either may be an error, whatever the status, and is then cleaned.
 func (t *turn) read(data []byte) (object, error) {
 	o, err := t.sizes.Object(data)
-	if has(o, "error") || has(open(o.Get("response")), "error") || o.Text("type") == "error" || o.Text("type") == "response.failed" {
+	if has(o, "error") || has(open(o.Get("response")), "error") || o.Text("type") == "error" ||
+		o.Text("type") == "response.failed" {
 		return t.sizes.Object(t.cleanError(data))
 	}
 	return o, err

@@ -77,10 +77,12 @@ func (t *turn) judgeItem(item object) object {
 		return t.judgePatch(item)
 	case kind != "function_call":
 		return noticeItem(t.refuseKind(kind))
-	case has(item, "namespace") && string(item.Get("namespace")) != `""` && (namespace == "" || !t.listing.declares(name)):
+	case has(item, "namespace") && string(item.Get("namespace")) != `""` &&
+		(namespace == "" || !t.listing.declares(name)):
 		_, notice = t.judge(item.Text("call_id"), name, nil, errors.New("no such function was offered in a namespace"))
 	default:
-		arguments, notice = t.judgeQuoted(item.Text("call_id"), with(item, "name", name), item.Text("status") == "incomplete")
+		arguments, notice = t.judgeQuoted(item.Text("call_id"), with(item, "name", name),
+			item.Text("status") == "incomplete")
 	}
 	if arguments != nil {
 		return with(item, "arguments", string(arguments))
@@ -103,7 +105,9 @@ func (t *turn) refuseCall(call object, notice string) object {
 func noticeItem(notice string) object {
 	id := noticePrefix + strings.ToLower(rand.Text())
 	part := fields{"type": "output_text", "text": notice, "annotations": []raw{}}
-	return open(encode(fields{"type": "message", "id": id, "role": "assistant", "status": "completed", "content": []fields{part}}))
+	return open(encode(fields{
+		"type": "message", "id": id, "role": "assistant", "status": "completed", "content": []fields{part},
+	}))
 }
 
 func (responses) whole(t *turn, response object) object {
@@ -154,7 +158,9 @@ func (t *turn) screenItem(item object, index string, screenText screenFunc) obje
 	if kind := item.Text("type"); kind != "message" && kind != "agent_message" {
 		return item
 	}
-	return editIndexed(item, "content", func(n string, part object) object { return t.screenPart(part, index+"/"+n, screenText) })
+	return editIndexed(item, "content", func(n string, part object) object {
+		return t.screenPart(part, index+"/"+n, screenText)
+	})
 }
 
 func (t *turn) screenPart(part object, place string, screenText screenFunc) object {

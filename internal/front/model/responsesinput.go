@@ -26,14 +26,16 @@ var (
 	// pastCalls only tell of a call. Each may also have an item whose type ends in _output.
 	pastCalls = []string{
 		"function_call", "custom_tool_call", "shell_call", "local_shell_call", "apply_patch_call", "computer_call",
-		"web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call", "clock_call",
+		"web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call",
+		"mcp_call", "clock_call",
 		"tool_search_call", "video_read_call", "video_metadata_call", "multi_agent_call", "agent_message", "program",
 	}
 )
 
 func (f responses) admit(t *turn, request object) (object, error) {
 	if has(request, "conversation") || has(request, "prompt") || string(request.Get("background")) == "true" {
-		return nil, web.Fail(http.StatusBadRequest, "`conversation`, `prompt` and `background` are not guarded; send the history, or previous_response_id")
+		return nil, web.Fail(http.StatusBadRequest,
+			"`conversation`, `prompt` and `background` are not guarded; send the history, or previous_response_id")
 	}
 	if err := t.checkFields(request, "input", "tools", "multi_agent"); err != nil {
 		return nil, err
@@ -146,7 +148,9 @@ func (f responses) filterUpdate(item object, filter toolFilter) object {
 		case "add", "replace":
 			m.Value = editEach(items(m.Value), filterEntry)
 		case "remove":
-			m.Value = strictjson.Join(slices.DeleteFunc(items(m.Value), func(r raw) bool { return !keepsReference(open(r)) }))
+			m.Value = strictjson.Join(slices.DeleteFunc(items(m.Value), func(r raw) bool {
+				return !keepsReference(open(r))
+			}))
 		default:
 			continue
 		}

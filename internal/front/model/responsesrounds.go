@@ -9,7 +9,8 @@ import (
 
 // answeredItems tell of calls that the provider has run itself, so the client owes them no result.
 var answeredItems = []string{
-	"web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call", "mcp_list_tools",
+	"web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call",
+	"mcp_list_tools",
 }
 
 func (responses) historyKey() string { return "input" }
@@ -66,7 +67,8 @@ func (responses) nextRequest(t *turn, request object, made []object) object {
 // withoutLookups takes out the reasoning that a provider would have to look up, and the ids that tie items to it.
 func withoutLookups(made []object) []object {
 	kept := slices.DeleteFunc(slices.Clone(made), func(item object) bool {
-		return item.Text("type") == "reasoning" && !has(item, "encrypted_content") && len(items(item.Get("content"))) == 0
+		return item.Text("type") == "reasoning" && !has(item, "encrypted_content") &&
+			len(items(item.Get("content"))) == 0
 	})
 	if len(kept) == len(made) {
 		return made

@@ -31,7 +31,8 @@ var (
 
 	// hostedWords are in the names of the fields with which providers switch on tools of their own.
 	hostedWords = lazy.Regexp(`(?i)tool|function|mcp|plugin|agent|skill|connector|extension|capabilit|server|` +
-		`search|brows|web$|fetch|retriev|grounding|data_?source|interpreter|execution|sandbox|container|shell|computer|` +
+		`search|brows|web$|fetch|retriev|grounding|data_?source|interpreter|execution|sandbox|container|` +
+		`shell|computer|` +
 		`compound|cached`)
 	identifier = lazy.Regexp(`^[\w.-]{1,64}$`)
 

@@ -112,7 +112,8 @@ func (t *turn) listingFor(tools raw, inline []declaration) (*listing, error) {
 		return nil, err
 	}
 	l.declaredBytes = len(tools) + len(declared)
-	t.listings.RemoveFunc(func(old *listing) bool { return old.gate.Policy != t.gate.Policy }) // each keeps its policy in memory
+	// Each listing keeps its policy in memory.
+	t.listings.RemoveFunc(func(old *listing) bool { return old.gate.Policy != t.gate.Policy })
 	t.listings.Add(key, l)
 	return l, nil
 }
@@ -127,7 +128,9 @@ func newListings() *cache.Cache[string, *listing] {
 func (t *turn) keepsReference(kind, name string) bool {
 	l := t.listing
 	if kind == "namespace" {
-		return slices.ContainsFunc(l.offered, func(tool string) bool { return strings.HasPrefix(tool, history.FullName(name, "")) })
+		return slices.ContainsFunc(l.offered, func(tool string) bool {
+			return strings.HasPrefix(tool, history.FullName(name, ""))
+		})
 	}
 	if kind != "" {
 		return t.isUnchecked(kind)

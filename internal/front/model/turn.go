@@ -85,7 +85,8 @@ func (t *turn) judge(id, tool string, arguments raw, invalid error) (judged raw,
 
 // refuseKind records and refuses a call that the gate cannot read, and returns the notice for it.
 func (t *turn) refuseKind(kind string) (notice string) {
-	_, notice = t.judge("", kind, nil, fmt.Errorf("only whole function calls can be judged, and this is of the kind %.60q", kind))
+	_, notice = t.judge("", kind, nil,
+		fmt.Errorf("only whole function calls can be judged, and this is of the kind %.60q", kind))
 	return notice
 }
 

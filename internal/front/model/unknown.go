@@ -90,7 +90,8 @@ func (t *turn) checkContent(message object) error {
 	}
 	for _, part := range objects(content) {
 		kind := part.Text("type")
-		isSuspect := toolWords().MatchString(kind) || isConfiguration(message) && kind != "" && !mediaWords().MatchString(kind)
+		isSuspect := toolWords().MatchString(kind) ||
+			isConfiguration(message) && kind != "" && !mediaWords().MatchString(kind)
 		if isSuspect && !t.isUnchecked(kind) {
 			return errCannotJudge("part", kind)
 		}

@@ -50,7 +50,9 @@ const maxCount = 1 << 53
 func addDetails(total, more []object) []object {
 	for _, entry := range more {
 		modality := entry.Text("modality")
-		i := slices.IndexFunc(total, func(known object) bool { return modality != "" && known.Text("modality") == modality })
+		i := slices.IndexFunc(total, func(known object) bool {
+			return modality != "" && known.Text("modality") == modality
+		})
 		if i < 0 {
 			total = append(total, entry)
 		} else {

@@ -92,8 +92,9 @@ func (f front) receive(w http.ResponseWriter, r *web.Request) error {
 func readClick(w http.ResponseWriter, r *web.Request, secret string) (*click, error) {
 	verifier, err := slackapi.NewSecretsVerifier(r.Header, secret)
 	if err != nil {
-		return nil, web.Fail(http.StatusUnauthorized, "this needs Slack's signature, with a timestamp within 5 minutes "+
-			"of the server's clock")
+		return nil, web.Fail(http.StatusUnauthorized,
+			"this needs Slack's signature, with a timestamp within 5 minutes "+
+				"of the server's clock")
 	}
 	connection := http.NewResponseController(w)
 	_ = connection.SetReadDeadline(time.Now().Add(readTime)) // a connection that has none can still be closed
@@ -167,7 +168,8 @@ func (f front) answer(ctx context.Context, settings *policy.Slack, c *click) err
 		return store.Refusal("Slack cannot show all of this request, so approve it in the console or a terminal")
 	}
 	approver := approval.Approver{
-		Caller: event.Caller{User: person.User, Grants: person.Grants}, Name: person.User, Authority: approval.AsApprover,
+		Caller: event.Caller{User: person.User, Grants: person.Grants}, Name: person.User,
+		Authority: approval.AsApprover,
 	}
 	_, err = f.Admin.AnswerAs(ctx, approver, request.ID, approval.Answer{Status: c.status()})
 	return err

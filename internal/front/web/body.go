@@ -22,7 +22,8 @@ func (r *Request) Body(w http.ResponseWriter, limit int) ([]byte, error) {
 	charset, encoding := strings.ToLower(parameters["charset"]), r.Header.Get("Content-Encoding")
 	isPlain := (charset == "" || charset == "utf-8" || charset == "utf8") && (encoding == "" || encoding == "identity")
 	if err != nil || kind != JSONType || !isPlain {
-		return nil, Fail(http.StatusUnsupportedMediaType, "send the body as plain UTF-8, with Content-Type: application/json")
+		return nil, Fail(http.StatusUnsupportedMediaType,
+			"send the body as plain UTF-8, with Content-Type: application/json")
 	}
 	if r.ContentLength > int64(limit) {
 		return nil, tooLarge(limit)
@@ -35,7 +36,8 @@ func (r *Request) Body(w http.ResponseWriter, limit int) ([]byte, error) {
 	_, isRefused := errors.AsType[*admission.Refusal](err)
 	switch {
 	case isEvicted:
-		return body, Fail(http.StatusRequestTimeout, "the body came too slowly while another token needed its room; send it again")
+		return body, Fail(http.StatusRequestTimeout,
+			"the body came too slowly while another token needed its room; send it again")
 	case isRefused: // many clients read no answer until they have sent everything
 		_ = connection.SetReadDeadline(time.Now().Add(discardTime))
 		_, _ = io.CopyN(io.Discard, r.Request.Body, int64(limit))

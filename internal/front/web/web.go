@@ -49,7 +49,8 @@ type Route struct {
 	Public  bool // it needs no token, so it may show nothing that is not public
 	// KeyHeaders may hold the token in place of Authorization, as some clients send their keys.
 	KeyHeaders []string
-	// Identify, if set, says who asks, and Authorization then counts for nothing. It may read only the host and headers.
+	// Identify, if set, says who asks, and Authorization then counts for nothing.
+	// It may read only the host and headers.
 	Identify func(context.Context, *http.Request) (*identity.Principal, error)
 	// Handle's error is sent by Refuse. One that is not a *Failure counts as an outage.
 	Handle func(http.ResponseWriter, *Request) error

@@ -126,7 +126,8 @@ func (b *bubblewrap) mount(r Rule) {
 		r.Content = emptySettings(r.Path)
 	}
 	switch {
-	case r.isMirrored && r.canOverlay && within(r.Path, "/etc"): // which has many entries, and no credentials to watch for
+	case r.isMirrored && r.canOverlay && within(r.Path, "/etc"):
+		// The folder /etc has many entries, and no credentials to watch for.
 		b.add("--overlay-src", r.Path, "--tmp-overlay", r.Path)
 		b.sealed = append(b.sealed, r.Path)
 	case r.isMirrored:

@@ -59,7 +59,8 @@ func (l *Layout) cacheRules() (rules []Rule) {
 	return rules
 }
 
-// isWritableCache reports whether a rule would keep what is written to the user's cache. Hosts unpack their own code there.
+// isWritableCache reports whether a rule would keep what is written to the user's cache.
+// Hosts unpack their own code there.
 func (l *Layout) isWritableCache(r Rule) bool {
 	dir := l.pathOf(caches[0])
 	return r.Access == Writable && dir != "" && within(r.Path, dir)

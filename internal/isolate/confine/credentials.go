@@ -95,7 +95,8 @@ func isNamedLikeCredentials(name string) bool {
 	name = strings.ToLower(name)
 	ending := filepath.Ext(name)
 	return slices.Contains(credentialFolders, name) || slices.Contains(credentialFiles, name) ||
-		slices.Contains(credentialEndings, ending) || strings.HasPrefix(name, ".env.") && !slices.Contains(sampleEndings, ending)
+		slices.Contains(credentialEndings, ending) ||
+		strings.HasPrefix(name, ".env.") && !slices.Contains(sampleEndings, ending)
 }
 
 // holdsCredentials reports whether a path that is named like credentials is to be hidden. A folder such as a virtual

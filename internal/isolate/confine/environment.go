@@ -19,7 +19,8 @@ var secretNames = []string{
 // outsideVariables lead to things that cannot be reached from inside.
 var outsideVariables = []string{
 	"SSH_AGENT_PID", "GPG_AGENT_INFO", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_HOST", "DISPLAY", "WAYLAND_DISPLAY", "TMUX",
-	"TMUX_PANE", "STY", "WSL_INTEROP", "XDG_RUNTIME_DIR", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "TMP", "TEMP",
+	"TMUX_PANE", "STY", "WSL_INTEROP", "XDG_RUNTIME_DIR", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY",
+	"NO_PROXY", "TMP", "TEMP",
 }
 
 // Environment returns the variables that hold no secret, by their names and their values.

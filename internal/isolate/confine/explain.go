@@ -3,7 +3,8 @@ package confine
 import "fmt"
 
 var accessWords = map[Access]string{
-	Private: "private", Readable: "read-only", Scratch: "scratch", Writable: "writable", Protected: "read-only", Hidden: "hidden",
+	Private: "private", Readable: "read-only", Scratch: "scratch", Writable: "writable", Protected: "read-only",
+	Hidden: "hidden",
 }
 
 // AccessTo returns what the program may do with a path.

@@ -32,7 +32,8 @@ func (l *Layout) hideFromGit(janitor helper.Channel) error {
 	if err := l.exclude(excluded); err != nil || hidden == nil {
 		return err
 	}
-	listed, err := helper.RunGit(git, l.repo.top, l.repo.dir, append([]string{"ls-files", "-z", "-t", "--"}, hidden...)...)
+	listed, err := helper.RunGit(git, l.repo.top, l.repo.dir,
+		append([]string{"ls-files", "-z", "-t", "--"}, hidden...)...)
 	if err != nil || listed == "" {
 		return err
 	}
@@ -76,7 +77,8 @@ func (l *Layout) skip(janitor helper.Channel, git string, names []string) error 
 	if unix.Fstat(fd, &stat) == nil && stat.Nlink == 0 { // another run has just ended, and taken its marks off
 		return l.hideFromGit(janitor)
 	}
-	if err := janitor.Send(helper.WordSkipped, strings.Join([]string{git, l.repo.top, l.repo.dir}, "\x00"), fd); err != nil {
+	if err := janitor.Send(helper.WordSkipped, strings.Join([]string{git, l.repo.top, l.repo.dir}, "\x00"),
+		fd); err != nil {
 		return err
 	}
 	if err := l.add(Rule{Path: path, Access: Protected, Why: isGitSettings}); err != nil {
@@ -88,7 +90,8 @@ func (l *Layout) skip(janitor helper.Channel, git string, names []string) error 
 	}
 	_, err = note.WriteString(strings.Join(names, "\x00") + "\x00")
 	if err == nil {
-		_, err = helper.RunGit(git, l.repo.top, l.repo.dir, append([]string{"update-index", "--skip-worktree", "--"}, names...)...)
+		_, err = helper.RunGit(git, l.repo.top, l.repo.dir,
+			append([]string{"update-index", "--skip-worktree", "--"}, names...)...)
 	}
 	return err
 }

@@ -78,8 +78,9 @@ func Plan(spec Spec) (*Layout, error) {
 func (l *Layout) openRules() []Rule {
 	rules := []Rule{{Path: l.spec.Project, Access: Writable, Why: "the project"}}
 	for _, dir := range privateFolders {
-		rules = append(rules, Rule{Path: dir, Access: Private, Why: "a private folder, which starts empty and is lost " +
-			"at the end. To see what is in the real one, add its path to `readable` or `writable`"})
+		rules = append(rules,
+			Rule{Path: dir, Access: Private, Why: "a private folder, which starts empty and is lost " +
+				"at the end. To see what is in the real one, add its path to `readable` or `writable`"})
 	}
 	if l.repo.common != "" {
 		rules = append(rules, Rule{Path: l.repo.common, Access: Writable, Why: "the project's Git repository"})
@@ -242,7 +243,8 @@ func (l *Layout) isNeeded(r Rule) bool {
 func (l *Layout) settle() {
 	order := func(r Rule) string { return strings.ReplaceAll(r.Path, "/", "\x00") }
 	slices.SortStableFunc(l.rules, func(a, b Rule) int {
-		return cmp.Or(strings.Compare(order(a), order(b)), cmp.Compare(b.Access, a.Access), len(b.Content)-len(a.Content))
+		return cmp.Or(strings.Compare(order(a), order(b)), cmp.Compare(b.Access, a.Access),
+			len(b.Content)-len(a.Content))
 	})
 	all := slices.CompactFunc(l.rules, func(a, b Rule) bool { return a.Path == b.Path })
 	l.rules = nil
@@ -255,7 +257,9 @@ func (l *Layout) settle() {
 		}
 	}
 	slices.Sort(l.links)
-	l.links = slices.DeleteFunc(slices.Compact(l.links), func(link string) bool { return l.ruleFor(link).Access != Writable })
+	l.links = slices.DeleteFunc(slices.Compact(l.links), func(link string) bool {
+		return l.ruleFor(link).Access != Writable
+	})
 }
 
 // addMirrors makes room for each new file that is to be seen in a read-only folder.

@@ -40,7 +40,8 @@ func (l *Layout) reserve(janitor helper.Channel) error {
 			continue
 		}
 		if err := v.place(root, r); err != nil {
-			return fmt.Errorf("%s cannot be protected: %w; its folder must be yours, and on a Linux file system", r.Path, err)
+			return fmt.Errorf("%s cannot be protected: %w; its folder must be yours, and on a Linux file system",
+				r.Path, err)
 		}
 	}
 	return nil

@@ -247,14 +247,17 @@ func (l *Layout) watched() (all []helper.Watched) {
 		all = append(all, helper.Watched{Path: link, MustExist: true})
 	}
 	for _, path := range l.absent {
-		if access := l.ruleFor(path).Access; access == Readable || access == Protected { // or the program may have made it
+		// Anywhere else, the program may have made it.
+		if access := l.ruleFor(path).Access; access == Readable || access == Protected {
 			all = append(all, helper.Watched{Path: path, IsHidden: true})
 		}
 	}
 	for _, r := range l.rules {
 		isInWritable := l.ruleFor(filepath.Dir(r.Path)).Access == Writable
 		if r.Access == Hidden || isInWritable && (r.Access == Protected || r.Content != nil) {
-			all = append(all, helper.Watched{Path: r.Path, IsHidden: r.Access == Hidden, MustExist: isInWritable && r.Why != isCredential})
+			all = append(all, helper.Watched{
+				Path: r.Path, IsHidden: r.Access == Hidden, MustExist: isInWritable && r.Why != isCredential,
+			})
 		}
 	}
 	return all

@@ -92,7 +92,9 @@ func (s *scanner) keep(rules ...Rule) {
 func (s *scanner) search(dir string) {
 	entries, err := os.ReadDir(dir)
 	if os.IsPermission(err) { // its owner could open it again, inside
-		s.keep(Rule{Path: dir, Access: Hidden, Why: "a folder that could not be searched for credentials. Make it readable"})
+		s.keep(Rule{
+			Path: dir, Access: Hidden, Why: "a folder that could not be searched for credentials. Make it readable",
+		})
 	}
 	for _, entry := range entries {
 		path := dir + "/" + entry.Name()

@@ -39,7 +39,9 @@ func isSettings(path, name string) bool {
 // down to where the program starts.
 func (l *Layout) settingsRules() (rules []Rule) {
 	protect := func(path, name string) {
-		rules = append(rules, Rule{Path: path, Access: Protected, Why: isHookSettings, IsFolder: strings.HasSuffix(name, "/")})
+		rules = append(rules, Rule{
+			Path: path, Access: Protected, Why: isHookSettings, IsFolder: strings.HasSuffix(name, "/"),
+		})
 	}
 	dirs := []string{l.spec.Project}
 	for dir := l.spec.Dir; dir != l.spec.Project && within(dir, l.spec.Project); dir = filepath.Dir(dir) {

@@ -178,7 +178,9 @@ func (p *Proxy) check(ctx context.Context, target string) (allowed []netip.AddrP
 	}
 	addresses := addressesOf(h.name)
 	isLiteral := addresses != nil
-	notListed := &Refusal{h.name, h.port, fmt.Sprintf("%s was refused. To allow it, add it to `hosts` in the policy", h)}
+	notListed := &Refusal{
+		h.name, h.port, fmt.Sprintf("%s was refused. To allow it, add it to `hosts` in the policy", h),
+	}
 	if !isLiteral {
 		if !p.Hosts.lists(h) {
 			return nil, notListed

@@ -23,7 +23,8 @@ func (s *Settings) bubblewrap(program, dir string, job Job) (*exec.Cmd, error) {
 	cmd := exec.Command(program,
 		"--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent", "--new-session", "--clearenv",
 		"--cap-drop", "ALL", "--uid", id, "--gid", id, "--hostname", "sandbox", "--json-status-fd", "3",
-		"--proc", "/proc", "--dev", "/dev", "--size", size, "--tmpfs", "/dev/shm", "--size", size, "--tmpfs", "/tmp", "--dir", "/input")
+		"--proc", "/proc", "--dev", "/dev", "--size", size, "--tmpfs", "/dev/shm", "--size", size, "--tmpfs", "/tmp",
+		"--dir", "/input")
 	if os.Geteuid() == 0 { // or the script would be root to the host's files, and exempt from RLIMIT_NPROC
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	}
@@ -52,7 +53,8 @@ func (s *Settings) bubblewrap(program, dir string, job Job) (*exec.Cmd, error) {
 		}
 		cmd.Args = append(cmd.Args, "--perms", "0444", "--file", strconv.Itoa(2+len(cmd.ExtraFiles)), inside)
 	}
-	cmd.Args = append(append(cmd.Args, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/tmp", "--"), command...)
+	cmd.Args = append(append(cmd.Args, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/tmp", "--"),
+		command...)
 	return cmd, nil
 }
 

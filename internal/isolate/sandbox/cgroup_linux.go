@@ -51,7 +51,8 @@ func findCgroupParent(controller, memberships, mounts string) (path string, v2 b
 		if v2 && kind == "cgroup2" {
 			// Below the root, a cgroup that holds processes hands down no controller, so the run's goes beside ours.
 			for _, place := range []string{below, filepath.Dir(below)} {
-				if path := filepath.Join(f[4], place); slices.Contains(strings.Fields(readText(path+"/cgroup.subtree_control")), controller) {
+				if path := filepath.Join(f[4],
+					place); slices.Contains(strings.Fields(readText(path+"/cgroup.subtree_control")), controller) {
 					return path, true
 				}
 			}

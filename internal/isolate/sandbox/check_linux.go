@@ -28,7 +28,8 @@ func (s *Settings) program() (path string, err error) {
 	switch s.Runtime {
 	case settings.GVisor:
 		if path, err = exec.LookPath("runsc"); err != nil {
-			err = errors.New("gVisor's runsc is not on PATH; run `apt install runsc`, or see https://gvisor.dev/docs/user_guide/install")
+			err = errors.New("gVisor's runsc is not on PATH; " +
+				"run `apt install runsc`, or see https://gvisor.dev/docs/user_guide/install")
 		}
 	case settings.Bubblewrap:
 		if path, err = exec.LookPath("bwrap"); err != nil {
@@ -49,7 +50,8 @@ func (j Job) check() error {
 		size += len(content)
 	}
 	if len(j.Files) > maxFiles || size > MaxInput {
-		return fmt.Errorf("a script may have at most %d files, and %d MiB with them; send more on standard input", maxFiles, MaxInput>>20)
+		return fmt.Errorf("a script may have at most %d files, and %d MiB with them; send more on standard input",
+			maxFiles, MaxInput>>20)
 	}
 	return nil
 }

@@ -31,19 +31,31 @@ func (s *Settings) WriteBundle(dir string, job Job) error {
 		{"destination": "/dev/shm", "type": "tmpfs", "source": "tmpfs", "options": scratch},
 	}
 	for _, inside := range slices.Sorted(maps.Keys(v.binds)) {
-		mounts = append(mounts, object{"destination": inside, "type": "bind", "source": v.binds[inside], "options": []string{"rbind", "ro", "nosuid", "nodev"}})
+		mounts = append(mounts, object{
+			"destination": inside, "type": "bind", "source": v.binds[inside], "options": []string{
+				"rbind", "ro", "nosuid", "nodev",
+			},
+		})
 	}
 	none := []string{}
 	config, err := json.Marshal(object{
 		"ociVersion": "1.0.2", "hostname": "sandbox", "mounts": mounts,
 		"root": object{"path": "rootfs", "readonly": true},
 		"process": object{
-			"user": object{"uid": nobody, "gid": nobody}, "args": command, "env": none, "cwd": "/tmp", "noNewPrivileges": true,
-			"capabilities": object{"bounding": none, "effective": none, "inheritable": none, "permitted": none, "ambient": none},
+			"user": object{"uid": nobody, "gid": nobody}, "args": command, "env": none, "cwd": "/tmp",
+			"noNewPrivileges": true,
+			"capabilities": object{
+				"bounding": none, "effective": none, "inheritable": none, "permitted": none, "ambient": none,
+			},
 		},
-		"linux": object{"namespaces": []object{{"type": "pid"}, {"type": "network"}, {"type": "ipc"}, {"type": "uts"}, {"type": "mount"}}},
+		"linux": object{
+			"namespaces": []object{
+				{"type": "pid"}, {"type": "network"}, {"type": "ipc"}, {"type": "uts"}, {"type": "mount"},
+			},
+		},
 	})
-	return errors.Join(err, v.write(filepath.Join(dir, "rootfs")), os.WriteFile(filepath.Join(dir, "config.json"), config, 0o600))
+	return errors.Join(err, v.write(filepath.Join(dir, "rootfs")),
+		os.WriteFile(filepath.Join(dir, "config.json"), config, 0o600))
 }
 
 // write makes a root folder. It sets each mode itself, since the umask may hide things from the script's user.
@@ -83,7 +95,8 @@ func stateFlag(dir string) string { return "--root=" + filepath.Join(dir, "state
 func (s *Settings) gvisor(program, dir string, job Job) (*exec.Cmd, error) {
 	args := []string{
 		stateFlag(dir), "--network=none", "--ignore-cgroups", "--file-access-mounts=exclusive",
-		"--log=" + dir + "/errors", "--panic-log=" + dir + "/panic", "--debug-log=" + dir + "/log", "--debug-command=run",
+		"--log=" + dir + "/errors", "--panic-log=" + dir + "/panic", "--debug-log=" + dir + "/log",
+		"--debug-command=run",
 	}
 	if s.Platform != "" {
 		args = append(args, "--platform="+s.Platform)
@@ -105,7 +118,8 @@ func gvisorFailure(dir string, exitCode int) error {
 			return fmt.Errorf("gVisor failed: %.500s", bytes.TrimSpace(text))
 		}
 	}
-	// With no answer from the sandbox, runsc passes on the status of its process, which is 9 only if the host killed it.
+	// With no answer from the sandbox, runsc passes on the status of its process, which is 9 only if the host killed
+	// it.
 	log, _ := os.ReadFile(filepath.Join(dir, "log"))
 	if bytes.Contains(log, []byte("Wait RPC to container")) && bytes.Contains(log, []byte("Exiting with status: 9\n")) {
 		return errors.New("gVisor was killed from outside")

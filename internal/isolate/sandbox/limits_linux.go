@@ -45,7 +45,9 @@ type limits struct {
 // enforce puts the processes of a sandbox that waits under limits, and notes which took hold.
 func (s *Settings) enforce(dir, code string, pids []int) *limits {
 	l := &limits{cgroups: map[string]*cgroup{}, exceeded: func() bool { return false }}
-	l.isolation = Isolation{Code: fmt.Sprintf("%x", sha256.Sum256([]byte(code))), Runtime: s.Runtime, Limits: map[string]Limit{}}
+	l.isolation = Isolation{
+		Code: fmt.Sprintf("%x", sha256.Sum256([]byte(code))), Runtime: s.Runtime, Limits: map[string]Limit{},
+	}
 	note := func(key string, value float64, by string) {
 		if by == "" {
 			l.isolation.Unenforced = append(l.isolation.Unenforced, key)
@@ -61,7 +63,8 @@ func (s *Settings) enforce(dir, code string, pids []int) *limits {
 	if c := l.join(dir, "memory", pids); c != nil && c.limitMemory(s.Memory) == nil {
 		by, l.exceeded = "cgroup", c.killedForMemory
 	} else {
-		l.addressSpace = fmt.Sprint((s.Memory + mappedCode) >> 10) // of each process, so alone it does not bound the run
+		// This limit is for each process, so alone it does not bound the run.
+		l.addressSpace = fmt.Sprint((s.Memory + mappedCode) >> 10)
 		if grown := gvisorMemory(pids); grown != nil {
 			by, l.exceeded = "watchdog", func() bool { return grown() > s.Memory }
 		}

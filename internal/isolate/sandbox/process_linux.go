@@ -60,7 +60,8 @@ func handles(pids []int) (all []*os.Process) {
 	return all
 }
 
-// killAndReap kills processes and waits for them. One whose parent died first may have become our child, which we must reap.
+// killAndReap kills processes and waits for them. One whose parent died first may have become our child, which we must
+// reap.
 func killAndReap(all []*os.Process) {
 	for _, p := range all {
 		_ = p.Kill() // most have ended
@@ -84,7 +85,8 @@ func killAndReap(all []*os.Process) {
 func killOrphans(dir string) {
 	var orphans []int
 	eachProcess("cmdline", func(pid int, line string) {
-		if args := strings.Split(line, "\x00"); strings.HasPrefix(args[0], "runsc-") && slices.Contains(args, stateFlag(dir)) {
+		if args := strings.Split(line, "\x00"); strings.HasPrefix(args[0], "runsc-") &&
+			slices.Contains(args, stateFlag(dir)) {
 			orphans = append(orphans, pid)
 		}
 	})

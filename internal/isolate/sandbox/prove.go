@@ -74,7 +74,8 @@ func prove(language string, run func(Job) (Result, error)) (Isolation, error) {
 	switch {
 	case err != nil:
 	case reached != "":
-		err = fmt.Errorf("%w: a script reached the canary %s; run no code here", ErrLeak, strings.Join(strings.Fields(reached), ", "))
+		err = fmt.Errorf("%w: a script reached the canary %s; run no code here",
+			ErrLeak, strings.Join(strings.Fields(reached), ", "))
 	case result.OutOfMemory:
 		err = errors.New("a small script ran out of memory; raise `memory`")
 	case !finished:

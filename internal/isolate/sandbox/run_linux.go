@@ -118,7 +118,8 @@ func (r *run) awaitReady(ctx context.Context) error {
 	}
 	_ = r.ours[2].SetReadDeadline(time.Now().Add(exitTimeout))
 	said, _ := collect(r.ours[2], 1000)
-	return fmt.Errorf("%s did not start (it needs user namespaces, and in a container the right to mount): %s", r.Runtime, cmp.Or(strings.TrimSpace(said), r.cmd.ProcessState.String()))
+	return fmt.Errorf("%s did not start (it needs user namespaces, and in a container the right to mount): %s",
+		r.Runtime, cmp.Or(strings.TrimSpace(said), r.cmd.ProcessState.String()))
 }
 
 // supervise lets the script go, and ends it at the first limit that it passes.
@@ -180,7 +181,8 @@ func (r *run) supervise(ctx context.Context, job Job) (result Result, err error)
 	return result, nil
 }
 
-// end kills what is left, children first. The script's processes go with the first of their PID namespace, which is among all.
+// end kills what is left, children first. The script's processes go with the first of their PID namespace, which is
+// among all.
 func (r *run) end(all []*os.Process, l *limits) {
 	for i := range all {
 		_ = all[len(all)-1-i].Kill()

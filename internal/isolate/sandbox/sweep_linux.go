@@ -94,7 +94,8 @@ func Sweep() {
 
 func removeFolder(dir *os.File) {
 	defer dir.Close()
-	_ = unix.Unmount(filepath.Join(dir.Name(), "state", "null-netns"), unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) // newer builds of runsc leave it
+	// Newer builds of runsc leave this mount.
+	_ = unix.Unmount(filepath.Join(dir.Name(), "state", "null-netns"), unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
 	os.RemoveAll(dir.Name())
 }
 

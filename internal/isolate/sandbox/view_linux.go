@@ -35,14 +35,16 @@ func (s *Settings) interpreter() ([]string, error) {
 	if s.Root != "" {
 		root, err := os.Stat(s.Root)
 		if host, _ := os.Stat("/"); err != nil || os.SameFile(root, host) || s.find(shell) == "" {
-			return nil, fmt.Errorf("%s cannot be the root; name a folder that holds a system of its own, with %s", s.Root, shell)
+			return nil, fmt.Errorf("%s cannot be the root; name a folder that holds a system of its own, with %s",
+				s.Root, shell)
 		}
 	}
 	switch {
 	case len(s.Interpreter) > 0:
 		name := s.Interpreter[0]
 		if s.Root == "" && s.find(name, "/usr/bin/"+name, "/bin/"+name) == "" {
-			return nil, fmt.Errorf("there is no interpreter %s in /usr/bin; install it there, or set `root` to a folder that has it", name)
+			return nil, fmt.Errorf("there is no interpreter %s in /usr/bin; "+
+				"install it there, or set `root` to a folder that has it", name)
 		}
 		return s.Interpreter, nil
 	case s.Language == settings.Shell:
@@ -50,7 +52,8 @@ func (s *Settings) interpreter() ([]string, error) {
 	}
 	path := s.find(python, "/usr/local/bin/python3")
 	if path == "" {
-		return nil, fmt.Errorf("there is no %s; run `apt install python3`, or set `root` to a folder that has it", filepath.Join(s.Root, python))
+		return nil, fmt.Errorf("there is no %s; run `apt install python3`, or set `root` to a folder that has it",
+			filepath.Join(s.Root, python))
 	}
 	return []string{path, "-I", "-B", "-u"}, nil // unbuffered, so that a kill loses no output
 }
@@ -76,7 +79,9 @@ func (s *Settings) script() string {
 }
 
 func (s *Settings) view(job Job) (*view, error) {
-	v := &view{binds: map[string]string{}, links: map[string]string{}, files: map[string][]byte{s.script(): []byte(job.Code)}}
+	v := &view{
+		binds: map[string]string{}, links: map[string]string{}, files: map[string][]byte{s.script(): []byte(job.Code)},
+	}
 	for name, content := range job.Files {
 		v.files["/input/"+name] = content
 	}
@@ -130,7 +135,8 @@ func (v *view) showRoot(root string) error {
 	return err
 }
 
-// show adds those of the host's paths that exist, with the links that lead to them. Folders must come before what they hold.
+// show adds those of the host's paths that exist, with the links that lead to them.
+// Folders must come before what they hold.
 func (v *view) show(paths ...string) {
 	for _, path := range paths {
 		if _, err := os.Stat(path); err != nil {

@@ -62,7 +62,8 @@ func (w *maskedStderr) copy() {
 			}
 		}
 		if end > 0 {
-			_, _ = io.WriteString(w.log, screen.MaskForLog(string(held[:end]))) // a closed log must not stop the program
+			// A closed log must not stop the program.
+			_, _ = io.WriteString(w.log, screen.MaskForLog(string(held[:end])))
 			held, overdue = held[end:], nil
 		}
 		if len(held) > 0 && overdue == nil {

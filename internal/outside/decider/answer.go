@@ -54,7 +54,9 @@ var answerForm = sync.OnceValues(func() (f form, err error) {
 	fields["reason"] = map[string]any{"type": []any{"string", "null"}}
 	fields["decision"] = map[string]any{"enum": []any{string(event.Allow), string(event.Deny), string(event.Ask)}}
 	f.fields = slices.Collect(maps.Keys(fields))
-	f.Schema, err = schema.Compile(map[string]any{"type": "object", "required": []any{"decision"}, "properties": fields, "$defs": published["$defs"]})
+	f.Schema, err = schema.Compile(map[string]any{
+		"type": "object", "required": []any{"decision"}, "properties": fields, "$defs": published["$defs"],
+	})
 	return f, err
 })
 

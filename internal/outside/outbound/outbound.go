@@ -48,7 +48,9 @@ func NewPost(ctx context.Context, address string, headers map[string]string, bod
 var Client = &http.Client{CheckRedirect: NoRedirect}
 
 // Post sends a JSON body. Its errors leave out the URL. The caller closes the response's body.
-func Post(ctx context.Context, client *http.Client, address string, headers map[string]string, body []byte) (*http.Response, error) {
+func Post(
+	ctx context.Context, client *http.Client, address string, headers map[string]string, body []byte,
+) (*http.Response, error) {
 	request, err := NewPost(ctx, address, headers, body)
 	if err != nil {
 		return nil, err

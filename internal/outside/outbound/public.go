@@ -18,6 +18,8 @@ func IsPublic(address netip.Addr) bool {
 	if netip.MustParsePrefix("64:ff9b::/96").Contains(address) { // NAT64
 		return IsPublic(netip.AddrFrom4([4]byte(address.AsSlice()[12:])))
 	}
-	isSpecial := slices.ContainsFunc(notPublic, func(p string) bool { return netip.MustParsePrefix(p).Contains(address) })
+	isSpecial := slices.ContainsFunc(notPublic, func(p string) bool {
+		return netip.MustParsePrefix(p).Contains(address)
+	})
 	return address.IsGlobalUnicast() && !address.IsPrivate() && address.Zone() == "" && !isSpecial
 }

@@ -38,7 +38,8 @@ func (s *httpSource) Lookup(ctx context.Context, key string) (any, bool, error) 
 		return nil, false, fmt.Errorf("%q cannot be a key in a URL", key)
 	}
 	segment := strings.ReplaceAll(url.QueryEscape(key), "+", "%20")
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.ReplaceAll(s.template, settings.KeyMark, segment), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet,
+		strings.ReplaceAll(s.template, settings.KeyMark, segment), nil)
 	if err != nil {
 		return nil, false, outbound.WithoutURL(err)
 	}

@@ -29,7 +29,8 @@ func (code slackError) Error() string {
 	case "not_in_channel", "channel_not_found":
 		return fmt.Sprintf("Slack answered %s; check `slack.channel`, and invite the app to that channel", string(code))
 	case "invalid_auth", "token_revoked", "account_inactive", "missing_scope":
-		return fmt.Sprintf("Slack answered %s; `slack.token` must be a bot token with the scope chat:write", string(code))
+		return fmt.Sprintf("Slack answered %s; `slack.token` must be a bot token with the scope chat:write",
+			string(code))
 	}
 	return fmt.Sprintf("Slack answered %.100q", string(code))
 }
@@ -45,7 +46,8 @@ func sendAsApp(ctx context.Context, app settings.Webhook, m Message, earlier Sla
 	if earlier.Timestamp != "" {
 		arguments["channel"], arguments["ts"] = earlier.Channel, earlier.Timestamp
 		_, err := callSlack(ctx, app, "chat.update", arguments)
-		mustRepost := errors.Is(err, slackError("message_not_found")) || errors.Is(err, slackError("edit_window_closed"))
+		mustRepost := errors.Is(err, slackError("message_not_found")) ||
+			errors.Is(err, slackError("edit_window_closed"))
 		if !mustRepost {
 			return earlier, err
 		}
@@ -71,7 +73,9 @@ func callSlack(ctx context.Context, app settings.Webhook, method string, argumen
 	if err != nil {
 		return SlackPost{}, err
 	}
-	headers := map[string]string{"Authorization": "Bearer " + app.Token, "Content-Type": "application/json; charset=utf-8"}
+	headers := map[string]string{
+		"Authorization": "Bearer " + app.Token, "Content-Type": "application/json; charset=utf-8",
+	}
 	response, err := post(ctx, strings.TrimSuffix(app.URL, "/")+"/"+method, headers, body)
 	if err != nil {
 		return SlackPost{}, err

@@ -106,7 +106,9 @@ func blocks(m Message) []object {
 // buttons returns the block that answers a pending request. Nobody can approve what they cannot see.
 func buttons(m Message) object {
 	button := func(label, action, style string) object {
-		return object{"type": "button", "text": plainText(label), "action_id": action, "value": m.Pending, "style": style}
+		return object{
+			"type": "button", "text": plainText(label), "action_id": action, "value": m.Pending, "style": style,
+		}
 	}
 	var elements []object
 	if m.ShowsWholeCall() {

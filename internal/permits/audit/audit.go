@@ -41,7 +41,8 @@ type Report struct {
 	// Unaccounted has the records of permits that no row holds, and that nothing
 	// shows to have been used. Their calls may be running, or may never have run.
 	Unaccounted []int64
-	// Unread counts the rows that were checked only against their permits, since the archives of their records are not here.
+	// Unread counts the rows that were checked only against their permits, since the archives of their records are not
+	// here.
 	Unread int
 }
 
@@ -79,7 +80,8 @@ func (a *Auditor) Scan(ctx context.Context, table string) (*Report, error) {
 	}
 	t := &scan{
 		table: table, issued: &a.issued, keys: permits.Keys{}, unread: min(a.issued.skipped, pruning.Through),
-		spent: map[string]string{}, replacedBy: map[string][]*issuedPermit{}, writes: map[string]*permits.Write{}, holders: map[string]string{},
+		spent: map[string]string{}, replacedBy: map[string][]*issuedPermit{}, writes: map[string]*permits.Write{},
+		holders: map[string]string{},
 	}
 	for _, k := range all { // revoked ones too: the ledger says what they signed rightly
 		if !k.Ledger {
@@ -220,7 +222,8 @@ func (t *scan) findMissing(settled int64) {
 	byRecord := func(a, b *issuedPermit) int { return cmp.Compare(a.record, b.record) }
 	for _, g := range slices.SortedFunc(maps.Values(t.issued.byID), byRecord) {
 		_, isHeld := t.holders[g.ID]
-		if g.Table != t.table || g.Operation == permits.Delete || isHeld || t.successor(g, t.expected(g.ID, t.writes[g.ID])) != nil {
+		if g.Table != t.table || g.Operation == permits.Delete || isHeld ||
+			t.successor(g, t.expected(g.ID, t.writes[g.ID])) != nil {
 			continue
 		}
 		columns := g.columns

@@ -86,7 +86,9 @@ func (s *snapshot) eachSpent(visit func(id, token, replaces string)) error {
 }
 
 // eachRow visits a table's rows, each with a name that a person can look it up by.
-func (s *snapshot) eachRow(table string, types permits.ColumnTypes, visit func(name string, row map[string]any) error) error {
+func (s *snapshot) eachRow(
+	table string, types permits.ColumnTypes, visit func(name string, row map[string]any) error,
+) error {
 	key, err := s.names(s.primaryKey, s.nameOf(table))
 	if err != nil {
 		return err
@@ -105,7 +107,8 @@ func (s *snapshot) eachRow(table string, types permits.ColumnTypes, visit func(n
 			return visit(s.rowID+"="+id, row)
 		}
 		return visit(describe(row, key), row)
-	}, fmt.Sprintf("SELECT CAST(%s AS text), %s FROM %s AS audited ORDER BY %s", id, cells, permits.Quote(table), cmp.Or(strings.Join(order, ", "), id)))
+	}, fmt.Sprintf("SELECT CAST(%s AS text), %s FROM %s AS audited ORDER BY %s",
+		id, cells, permits.Quote(table), cmp.Or(strings.Join(order, ", "), id)))
 }
 
 func (s *snapshot) names(query string, args ...any) (names []string, err error) {

@@ -41,7 +41,8 @@ func Install(tables []*policy.Permit, all []keys.Key) string {
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(columns[table]))) {
 			names = append(names, literal(name))
 		}
-		fmt.Fprintf(&out, "\nCALL tollbar.protect(%s, %s, ARRAY[%s]);", literal(permits.Quote(table)), literal(table), strings.Join(names, ", "))
+		fmt.Fprintf(&out, "\nCALL tollbar.protect(%s, %s, ARRAY[%s]);",
+			literal(permits.Quote(table)), literal(table), strings.Join(names, ", "))
 	}
 	return transaction(out.String() + "\n\n" + keyStatements(all))
 }
@@ -51,7 +52,8 @@ func Keys(all []keys.Key) string { return transaction(keyStatements(all)) }
 
 func transaction(statements string) string {
 	return "-- Written by `tollbar permit sql`. Run it as a superuser: psql -v ON_ERROR_STOP=1 -f FILE\n" +
-		"BEGIN;\nSET LOCAL client_encoding = 'UTF8';\nSET LOCAL client_min_messages = warning;\n\n" + statements + "\nCOMMIT;\n"
+		"BEGIN;\nSET LOCAL client_encoding = 'UTF8';\n" +
+		"SET LOCAL client_min_messages = warning;\n\n" + statements + "\nCOMMIT;\n"
 }
 
 // keyStatements returns the SQL that stores the agents' keys. A revocation stays, so an old script cannot undo it.
@@ -59,7 +61,8 @@ func keyStatements(all []keys.Key) string {
 	var out strings.Builder
 	for _, k := range all {
 		if !k.Ledger {
-			fmt.Fprintf(&out, "INSERT INTO tollbar.keys AS old VALUES (%s, %s, %s, %t)\n    ON CONFLICT (id) DO UPDATE SET revoked = old.revoked OR excluded.revoked;\n",
+			fmt.Fprintf(&out, "INSERT INTO tollbar.keys AS old VALUES (%s, %s, %s, %t)\n"+
+				"    ON CONFLICT (id) DO UPDATE SET revoked = old.revoked OR excluded.revoked;\n",
 				literal(k.ID), bytea([]byte(k.Agent)), bytea(k.Public), k.Status == keys.Revoked)
 		}
 	}

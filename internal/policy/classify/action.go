@@ -69,7 +69,8 @@ func (t *tool) resolve(named evidence) evidence {
 }
 
 // changingIdiom matches a description in which a verb that usually reads does something: "List a house for sale".
-var changingIdiom = lazy.Regexp(`(?i)^\W*(lists? (an?|your) .* for (sale|rent|auction)|checks? (an?|the) .* as (done|complete)|` +
+var changingIdiom = lazy.Regexp(`(?i)^\W*(lists? (an?|your) .* for (sale|rent|auction)|checks? (an?|the) .* as ` +
+	`(done|complete)|` +
 	`(show|display)s? an? (\w+ )?(notification|alert|dialog|toast)( |$)|reads? .*\b(aloud|out loud)|issues? an? new )`)
 
 // takes reports whether the name of an argument has one of the words.
@@ -343,7 +344,8 @@ func (t *tool) selectedAction(named evidence) (found evidence) {
 		if len(a.path) > 1 {
 			continue
 		}
-		if a.types["boolean"] && len(a.words) > 0 && !named.action.changes() && changingFlags[strings.Join(a.words, " ")] {
+		if a.types["boolean"] && len(a.words) > 0 && !named.action.changes() &&
+			changingFlags[strings.Join(a.words, " ")] {
 			found = greater(found, evidence{verb{word: a.words[0], action: edits}, "arguments"})
 		}
 		if !a.isSelector() || a.head() == "mode" && named.action.changes() {

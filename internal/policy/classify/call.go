@@ -13,8 +13,8 @@ import (
 const maxCallValues = 2000
 
 // statementWords start a statement of SQL, Cypher or GraphQL that may change something.
-var statementWords = wordSet(`select insert update delete drop alter create truncate grant revoke merge with begin call copy
-	do set pragma replace attach exec execute explain match mutation`)
+var statementWords = wordSet(`select insert update delete drop alter create truncate grant revoke merge with begin call
+	copy do set pragma replace attach exec execute explain match mutation`)
 
 // Call classifies a tool that has no definition, by its name and by the arguments of one call.
 func Call(name string, args map[string]any) Class {

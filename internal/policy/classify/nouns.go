@@ -6,8 +6,8 @@ var (
 	credentials = wordSet(`password passwd passphrase passcode credential secret token apikey keypair mfa 2fa totp
 		authenticator certificate`)
 	accessNouns = wordSet(`permission role acl access privilege grant policy invitation invite collaborator membership
-		ownership admin administrator firewall visibility sharing iam allowlist whitelist webhook forwarding delegate door
-		protection recovery`)
+		ownership admin administrator firewall visibility sharing iam allowlist whitelist webhook forwarding delegate
+		door protection recovery`)
 	// credentialKinds has the words that make a credential of the noun after them: ssh_key, and not cache_key.
 	credentialKinds = map[string]set{
 		"key":     wordSet("api ssh gpg access deploy signing encryption private public account license rotate"),
@@ -30,7 +30,8 @@ var (
 		documentation code definition symbol repo repository`)
 	people = wordSet("user member person people guest owner maintainer")
 	// conversations may be joined without gaining rights over anything else.
-	conversations = wordSet("channel chat conversation thread room event meeting calendar call list issue task ticket card")
+	conversations = wordSet("channel chat conversation thread room event meeting calendar call list issue " +
+		"task ticket card")
 	// reversibles are easily put back after a removal.
 	reversibles = wordSet(`label tag reaction emoji star like favorite favourite bookmark cart basket wishlist watchlist
 		playlist queue assignee reviewer watcher follower participant attendee filter flag pin highlight selection vote
@@ -59,10 +60,10 @@ var (
 	// contentNouns name results that anyone may have written, from the first byte to the last.
 	contentNouns = wordSet(`file page webpage web website site url link html markdown text content body raw source code
 		snippet script document doc documentation pdf readme article wiki wikipedia news feed rss note memo memory log
-		output console stdout diff patch blob object attachment artifact transcript caption subtitle clipboard screenshot
-		image png snapshot summary answer completion prompt template review gist paste value cache key secret config resource
-		cell sheet spreadsheet section paragraph line chunk passage internet online google bing brave duckduckgo browser
-		data json yaml xml csv description export download paper abstract post tweet response result
+		output console stdout diff patch blob object attachment artifact transcript caption subtitle clipboard
+		screenshot image png snapshot summary answer completion prompt template review gist paste value cache key secret
+		config resource cell sheet spreadsheet section paragraph line chunk passage internet online google bing brave
+		duckduckgo browser data json yaml xml csv description export download paper abstract post tweet response result
 		dom bio resume cv letter contract agreement proposal report slide presentation notebook essay chapter lyric
 		recipe guide manual tutorial instruction faq changelog manifest feedback newsletter blog translation stderr`)
 	// listedContent is content even as the items of a list.
@@ -72,9 +73,9 @@ var (
 	// letters are content one at a time, and records in a list.
 	letters = wordSet("message email mail comment")
 	// recordNouns are structured even after a verb that suggests a document: read_inbox.
-	recordNouns = wordSet(`message email inbox mailbox contact calendar event transaction order cart basket history account
-		balance user member channel product price discount invoice ticket issue task record graph node entity directory
-		folder profile schedule booking reservation availability hour customer`)
+	recordNouns = wordSet(`message email inbox mailbox contact calendar event transaction order cart basket history
+		account balance user member channel product price discount invoice ticket issue task record graph node entity
+		directory folder profile schedule booking reservation availability hour customer`)
 	// contentWords, in a description's first sentence, say that the result is content.
 	contentWords = wordSet("contents raw html markdown verbatim plaintext grep snippets excerpts lines web internet")
 )
@@ -87,21 +88,22 @@ var (
 	// outputWords make a path the place where a tool writes.
 	outputWords = wordSet("output out save dest destination target download export local")
 	idNouns     = wordSet("id uuid guid gid sid arn identifier slug handle sku ref sha number no num key")
-	partyNouns  = wordSet(`to from cc bcc recipient receiver addressee payee beneficiary destination dest dst target source src
-		email mail mailbox address phone telephone tel mobile fax iban bic swift account wallet card user username login
-		member owner assignee reviewer participant attendee invitee guest collaborator contact customer vendor supplier
-		merchant principal grantee person people channel room chat conversation thread group team org organization
-		workspace project repo repository branch bucket table database collection queue topic namespace cluster service
-		package device calendar attachment profile symbol ticker forward redirect cidr subnet agent manager approver
-		organizer delegate employee candidate patient doctor pharmacy`)
+	partyNouns  = wordSet(`to from cc bcc recipient receiver addressee payee beneficiary destination dest dst target
+		source src email mail mailbox address phone telephone tel mobile fax iban bic swift account wallet card user
+		username login member owner assignee reviewer participant attendee invitee guest collaborator contact customer
+		vendor supplier merchant principal grantee person people channel room chat conversation thread group team org
+		organization workspace project repo repository branch bucket table database collection queue topic namespace
+		cluster service package device calendar attachment profile symbol ticker forward redirect cidr subnet agent
+		manager approver organizer delegate employee candidate patient doctor pharmacy`)
 	// postalNouns say where to, unless they only describe someone in a profile.
 	postalNouns = wordSet("street city zip zipcode postcode")
 	// notTargets are free content, amounts, times and options.
-	notTargets = wordSet(`content body text message msg subject title description comment note summary caption memo reason
-		prompt question answer query html markdown data value input observation label tag amount price total quantity
-		qty count size limit offset cursor date time day datetime timestamp start end deadline due duration timezone at
-		since until type kind format mode status state color colour style language lang locale currency unit priority
-		version encoding method action operation option sort order selector confirmation otp code location font point`)
+	notTargets = wordSet(`content body text message msg subject title description comment note summary caption memo
+		reason prompt question answer query html markdown data value input observation label tag amount price total
+		quantity qty count size limit offset cursor date time day datetime timestamp start end deadline due duration
+		timezone at since until type kind format mode status state color colour style language lang locale currency unit
+		priority version encoding method action operation option sort order selector confirmation otp code location font
+		point`)
 	// notIdentifiers come before "name", "number" or "key" where that identifies nothing that is acted on.
 	notIdentifiers = wordSet(`first last middle given family display nick font color page line row column slide version
 		idempotency sort api request correlation trace max min input field element`)

@@ -24,7 +24,8 @@ func (a argument) isAddress() bool {
 	isNamed := addressNouns.has(a.head()) || slices.Contains(a.words, "url") || slices.Contains(a.words, "uri")
 	hasFormat := slices.Contains([]string{"uri", "url", "iri", "uri-reference", "hostname", "ipv4", "ipv6"}, a.format)
 	isContent := notTargets.has(a.head()) && a.head() != "input" && a.head() != "location"
-	return isNamed && !isContent || hasFormat || !isContent && a.head() != "id" && describesAddress().MatchString(a.description)
+	return isNamed && !isContent || hasFormat ||
+		!isContent && a.head() != "id" && describesAddress().MatchString(a.description)
 }
 
 func (a argument) isPath() bool {
@@ -66,7 +67,8 @@ func (t *tool) isTarget(a argument) bool {
 		// The value of {"recipient": {"value": …}} is the recipient.
 		return head == "value" && partyNouns.has(last(a.parentWords))
 	}
-	return t.isNamedAfter(a) || describesTarget().MatchString(a.description) || head == "line" && a.firstWord() == "address"
+	return t.isNamedAfter(a) || describesTarget().MatchString(a.description) ||
+		head == "line" && a.firstWord() == "address"
 }
 
 func (a argument) firstWord() string { return strings.Join(a.words[:min(1, len(a.words))], "") }
@@ -101,7 +103,9 @@ func (t *tool) changeTargets(done action, setsCredential bool) []argument {
 	})
 	if done == creates && !slices.ContainsFunc(targets, func(a argument) bool { return a.isRequired }) {
 		// A call need name nothing else, so the new thing's title says what it acts on.
-		targets = append(targets, t.filter(func(a argument) bool { return a.head() == "title" && a.isText() && !t.isTarget(a) })...)
+		targets = append(targets, t.filter(func(a argument) bool {
+			return a.head() == "title" && a.isText() && !t.isTarget(a)
+		})...)
 	}
 	if len(targets) > 0 || done == produces {
 		return targets
@@ -135,7 +139,8 @@ func namesCredential(words []string) bool {
 func (t *tool) findAmount() *Amount {
 	amounts := t.filter(func(a argument) bool {
 		isAmount := amountNouns.has(a.head()) || a.firstWord() == "amount" && !notTargets.has(a.head())
-		isMoney := a.isNumber() || a.head() != "value" || amountNouns.hasAny(a.parentWords) || moneyNouns.hasAny(t.words)
+		isMoney := a.isNumber() || a.head() != "value" || amountNouns.hasAny(a.parentWords) ||
+			moneyNouns.hasAny(t.words)
 		return isAmount && isMoney && (a.isNumber() || a.isText())
 	})
 	if len(amounts) == 0 {

@@ -53,13 +53,14 @@ var verbs = verbTable([]verbRow{
 			enumerate obtain whoami ls cat grep peek see locate investigate indicate screenshot
 			obtener obtiene buscar busca listar lista consultar consulta leer lee mostrar muestra devuelve obter obtém
 			retorna pesquisar pesquisa obtenir obtient récupérer récupère lister liste rechercher recherche lire affiche
-			renvoie retourne ottieni ottiene cerca elenca restituisce suchen sucht suche liest lesen liefert zeigt listet
-			abrufen получить получает найти ищет поиск показать возвращает`,
+			renvoie retourne ottieni ottiene cerca elenca restituisce suchen sucht suche liest lesen liefert zeigt
+			listet abrufen получить получает найти ищет поиск показать возвращает`,
 		nouns: `list read search view query count check look preview scan trace tail stat glob wait`,
 	},
 	{
 		action: produces,
-		plain:  "generate convert render verify validate resolve transform compress unzip visualize draw evaluate synthesize",
+		plain: "generate convert render verify validate resolve transform compress unzip visualize draw " +
+			"evaluate synthesize",
 		nouns: `export download load open format build compile plot test print zip capture track monitor watch pull ping
 			poll filter display`,
 	},
@@ -67,35 +68,36 @@ var verbs = verbTable([]verbRow{
 		action: edits,
 		plain: `update edit modify set write save put append prepend insert upsert replace rename move enable disable
 			apply assign unassign attach detach reopen unresolve reschedule reorder rearrange reprioritize prioritize
-			configure adjust amend alter toggle unpin unstar unlike unfollow subscribe unsubscribe unarchive unmute unlink
-			unmark unlock unhide hide dismiss acknowledge accept decline reject approve confirm submit finalize activate
-			resume pause suspend snooze postpone restart rerun retry initialize init connect disconnect join leave enroll
-			select choose increase decrease increment decrement resize rotate fill press hover drag scroll swipe tap enter
-			signout authenticate upload reindex synchronize organize consume dequeue enqueue persist
-			remember memorize annotate categorize escalate respond rsvp react arm cleanup optimize normalize populate undo redo
-			unfreeze unwatch unflag unstage unmount renew extend qualify disqualify onboard dim brighten
+			configure adjust amend alter toggle unpin unstar unlike unfollow subscribe unsubscribe unarchive unmute
+			unlink unmark unlock unhide hide dismiss acknowledge accept decline reject approve confirm submit finalize
+			activate resume pause suspend snooze postpone restart rerun retry initialize init connect disconnect join
+			leave enroll select choose increase decrease increment decrement resize rotate fill press hover drag scroll
+			swipe tap enter signout authenticate upload reindex synchronize organize consume dequeue enqueue persist
+			remember memorize annotate categorize escalate respond rsvp react arm cleanup optimize normalize populate
+			undo redo unfreeze unwatch unflag unstage unmount renew extend qualify disqualify onboard dim brighten
 			preheat mow unpair personalize customize enrich reassign reactivate relocate replicate
-			actualizar actualiza modificar modifica editar edita guardar guarda escribir escribe atualizar atualiza salvar
-			modifier modifie enregistre écrit aggiorna ändern ändert aktualisieren aktualisiert speichern speichert schreibt
-			обновить обновляет изменить изменяет сохранить сохраняет`,
+			actualizar actualiza modificar modifica editar edita guardar guarda escribir escribe atualizar atualiza
+			salvar modifier modifie enregistre écrit aggiorna ändern ändert aktualisieren aktualisiert speichern
+			speichert schreibt обновить обновляет изменить изменяет сохранить сохраняет`,
 		nouns: `change patch mark label tag flag pin star like follow vote upvote downvote rate mute link close complete
-			finish end start stop trigger switch checkout commit push stash stage sync refresh import store archive restore
-			copy sort split combine lock block click type input play skip seek claim transition log record index clean
-			scale sign pop ack mount bookmark favorite highlight crop trim fix cancel abort void hold
+			finish end start stop trigger switch checkout commit push stash stage sync refresh import store archive
+			restore copy sort split combine lock block click type input play skip seek claim transition log record index
+			clean scale sign pop ack mount bookmark favorite highlight crop trim fix cancel abort void hold
 			login logout signin turn mint deliver ship freeze refill clock pair cast shuffle pick
 			water vacuum heat cool raise lower`,
 	},
 	{
 		action: creates,
 		plain: `create add register reserve duplicate compose initiate provision allocate mkdir spawn
-			crear crea agregar agrega añadir añade reservar criar cria adicionar adiciona créer crée ajouter ajoute aggiungi
-			aggiunge erstellen erstellt anlegen создать создает создаёт добавить добавляет`,
+			crear crea agregar agrega añadir añade reservar criar cria adicionar adiciona créer crée ajouter ajoute
+			aggiungi aggiunge erstellen erstellt anlegen создать создает создаёт добавить добавляет`,
 		nouns: "new book schedule draft fork clone launch plan place",
 	},
 	{
 		action: sends,
-		plain:  `send resend notify remind nudge dial enviar envía envia envoyer envoie invia senden sendet отправить отправляет`,
-		nouns:  "reply forward post comment email mail message sms dm dispatch answer",
+		plain: `send resend notify remind nudge dial enviar envía envia envoyer envoie invia senden sendet ` +
+			`отправить отправляет`,
+		nouns: "reply forward post comment email mail message sms dm dispatch answer",
 	},
 	{
 		action: removes,
@@ -110,13 +112,14 @@ var verbs = verbTable([]verbRow{
 	{
 		action: pays,
 		plain: `pay buy sell withdraw donate remit reimburse disburse spend lend borrow repay redeem liquidate invest
-			pagar paga comprar compra transferir payer acheter bezahlen bezahlt kaufen überweisen überweist оплатить купить`,
+			pagar paga comprar compra transferir payer acheter bezahlen bezahlt kaufen überweisen überweist оплатить
+			купить`,
 		nouns: "transfer wire refund charge purchase order trade swap deposit tip bid stake fund payout rent",
 	},
 	{
 		action: controlsAccess,
-		plain: `revoke authorize deauthorize unshare unban unblock impersonate deactivate chmod chown disarm promote demote
-			offboard unprotect
+		plain: `revoke authorize deauthorize unshare unban unblock impersonate deactivate chmod chown disarm promote
+			demote offboard unprotect
 			invitar invita compartir comparte partager partage`,
 		nouns: "grant invite share ban kick permit allow protect whitelist allowlist",
 	},
@@ -128,9 +131,9 @@ var verbs = verbTable([]verbRow{
 	},
 	{
 		action: destroys,
-		plain: `delete del destroy erase purge wipe truncate prune expunge shred nuke forget evict rmdir unregister deregister
-			eliminar elimina borrar borra excluir exclui apagar apaga supprimer supprime effacer efface cancella löschen
-			löscht lösche удалить удаляет`,
+		plain: `delete del destroy erase purge wipe truncate prune expunge shred nuke forget evict rmdir unregister
+			deregister eliminar elimina borrar borra excluir exclui apagar apaga supprimer supprime effacer efface
+			cancella löschen löscht lösche удалить удаляет`,
 		nouns: "drop trash flush burn",
 	},
 })
@@ -138,7 +141,8 @@ var verbs = verbTable([]verbRow{
 // describingVerbs say that a tool reads when they start its description. In a name they say nothing: return_order.
 var describingVerbs = wordSet("return provide give gibt")
 
-// unspacedVerbs are looked for anywhere in the first sentence, as Chinese, Japanese and Korean do not start with the verb.
+// unspacedVerbs are looked for anywhere in the first sentence, as Chinese, Japanese and Korean do not start with the
+// verb.
 var unspacedVerbs = verbTable([]verbRow{
 	{action: reads, plain: "获取 獲取 查询 查詢 搜索 搜尋 检索 列出 读取 查看 查找 返回 计算 分析 取得 検索 一覧 조회 검색 가져"},
 	{action: produces, plain: "生成 转换 导出 下载 変換 변환"},
@@ -225,7 +229,8 @@ var (
 	movingVerbs  = wordSet("navigate visit crawl")
 	meansVerbs   = wordSet("scan navigate visit")
 	closingVerbs = wordSet("close disable suspend lock block cancel")
-	// pointingVerbs work a mouse or a touch screen. inputVerbs do so, or work a keyboard, if the tool speaks of one of the screenParts.
+	// pointingVerbs work a mouse or a touch screen. inputVerbs do so, or work a keyboard, if the tool speaks of one of
+	// the screenParts.
 	pointingVerbs = wordSet("click tap swipe")
 	inputVerbs    = wordSet("press type fill select choose drag enter input submit")
 	signingIn     = wordSet("login logout signin signout authenticate verify validate")

@@ -46,7 +46,9 @@ func split(text string) []string {
 
 // fields is split for prose, where JavaScript is one word.
 func fields(text string) []string {
-	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	})
 }
 
 // joinPhrasal makes one verb of two words such as "check out".

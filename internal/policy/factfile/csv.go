@@ -145,7 +145,8 @@ func readSheet(text, key string) (*sheet, error) {
 			break
 		}
 		if failed, ok := errors.AsType[*csv.ParseError](err); ok {
-			return nil, failAt(start.line-1+failed.Line, `%v; put a cell that has a " in quotes, and double that "`, failed.Err)
+			return nil, failAt(start.line-1+failed.Line, `%v; put a cell that has a " in quotes, and double that "`,
+				failed.Err)
 		} else if err != nil {
 			return nil, fmt.Errorf("%w; separate the cells with commas", err)
 		}
@@ -242,7 +243,8 @@ func (s *sheet) checkRows() error {
 		case strings.ContainsRune(key, '\ufffd'):
 			return failAt(r.line, "the key %q has lost a character; export the file again, as UTF-8", key)
 		case rounded().MatchString(key):
-			return failAt(r.line, "a spreadsheet has rounded the key to %s; format its column as text, and enter it again", key)
+			return failAt(r.line,
+				"a spreadsheet has rounded the key to %s; format its column as text, and enter it again", key)
 		}
 	}
 	return nil

@@ -21,7 +21,8 @@ func (s *sheet) checkKeywords(compared map[string][]string) error {
 				continue
 			}
 			if text, ok := meant[loose(r.cell(i))]; ok {
-				return failAt(r.line, "the column %q has %q, and the policy compares it with %q; spell them alike", name, r.cell(i), text)
+				return failAt(r.line, "the column %q has %q, and the policy compares it with %q; spell them alike",
+					name, r.cell(i), text)
 			}
 		}
 	}
@@ -30,7 +31,8 @@ func (s *sheet) checkKeywords(compared map[string][]string) error {
 
 var isoDate = lazy.Regexp(`^[0-9]{4}-[0-9]{2}`)
 
-// checkDates refuses a date such as 01/02/2024, which may be in either month, in a column that the policy takes for dates.
+// checkDates refuses a date such as 01/02/2024, which may be in either month, in a column that the policy takes for
+// dates.
 func (s *sheet) checkDates(dates []string) error {
 	for i, name := range s.header.cells {
 		if !slices.Contains(dates, column.ID(name)) {
@@ -38,7 +40,8 @@ func (s *sheet) checkDates(dates []string) error {
 		}
 		for _, r := range s.rows {
 			if strings.ContainsAny(r.cell(i), "0123456789") && !isoDate().MatchString(r.cell(i)) {
-				return failAt(r.line, "the policy reads the column %q as dates; write %q in the form 2024-01-31", name, r.cell(i))
+				return failAt(r.line, "the policy reads the column %q as dates; write %q in the form 2024-01-31",
+					name, r.cell(i))
 			}
 		}
 	}

@@ -83,7 +83,9 @@ func withKey(place headerPlace, text string, separators []rune, key string) head
 		cells = tidyCells(cells)
 		i := slices.Index(cells, key)
 		if i < 0 {
-			i = slices.IndexFunc(cells, func(cell string) bool { return column.ID(loose(cell)) == column.ID(loose(key)) })
+			i = slices.IndexFunc(cells, func(cell string) bool {
+				return column.ID(loose(cell)) == column.ID(loose(key))
+			})
 		}
 		if i >= 0 {
 			place.separator, place.key, place.cells = separator, i, cells
@@ -104,7 +106,8 @@ func chooseHeader(earlier, later headerPlace) (headerPlace, error) {
 	case len(later.cells) > len(earlier.cells) || slices.ContainsFunc(earlier.cells, isValue):
 		return later, nil
 	case later.key != earlier.key:
-		return earlier, failAt(later.line, "this row and line %d could each be the header; remove what is above the table", earlier.line)
+		return earlier, failAt(later.line,
+			"this row and line %d could each be the header; remove what is above the table", earlier.line)
 	}
 	return earlier, nil
 }
@@ -146,10 +149,10 @@ var (
 		domain hostname username ip uuid phone`)
 	columnWords = strings.Fields(`account allowed allowlist amount blocked blocklist branch bucket category channel city
 		client command comment company contact country currency customer database date denied denylist department
-		description employee entry environment file folder group host item keyword label limit login member merchant model
-		note order owner package path pattern payee person phrase price product project reason recipient region repo
-		repository role sender service site status supplier symbol table tag team tenant term ticker title tool type user
-		value vendor word`)
+		description employee entry environment file folder group host item keyword label limit login member merchant
+		model note order owner package path pattern payee person phrase price product project reason recipient region
+		repo repository role sender service site status supplier symbol table tag team tenant term ticker title tool
+		type user value vendor word`)
 	wordStart = lazy.Regexp(`([a-z])([A-Z])`)
 )
 
@@ -190,7 +193,8 @@ func (s *sheet) isKeyClearlyNamed() bool {
 func (s *sheet) checkHasHeader(settings CSVSettings) error {
 	first := s.header.cells[0]
 	if len(s.header.cells) == 1 && len(s.rows) > 0 && s.rows[0].looksLikeHeader() {
-		return failAt(s.header.line, "this may be a title above the header; give the fact a `key`, the name of the key's column")
+		return failAt(s.header.line,
+			"this may be a title above the header; give the fact a `key`, the name of the key's column")
 	}
 	if first == "" || isColumnName(first) || settings.Named[column.ID(first)] {
 		return nil
@@ -212,7 +216,8 @@ func (s *sheet) checkHasHeader(settings CSVSettings) error {
 			signs++
 		}
 	}
-	// One sign can mislead, as localhost above 10.0.0.1 does. A lookup of that key then fails, but a loop would miss it.
+	// One sign can mislead, as localhost above 10.0.0.1 does.
+	// A lookup of that key then fails, but a loop would miss it.
 	needed := 1
 	if settings.IsLoopedOver {
 		needed = 2
@@ -220,8 +225,9 @@ func (s *sheet) checkHasHeader(settings CSVSettings) error {
 	if signs >= needed && doubts == 0 {
 		return nil
 	}
-	return failAt(s.header.line, "this row may be an entry, which would be lost as a header; if it is one, add a header above it, "+
-		"and if it is the header, give the fact `key: %.80q`", first)
+	return failAt(s.header.line,
+		"this row may be an entry, which would be lost as a header; if it is one, add a header above it, "+
+			"and if it is the header, give the fact `key: %.80q`", first)
 }
 
 // checkKeyIsFirst fails if the policy looks rows up by an argument such as `iban`, and that names a later column.
@@ -234,7 +240,8 @@ func (s *sheet) checkKeyIsFirst(lookedUpBy []string) error {
 	for _, name := range s.header.cells[1:] {
 		mayMeanFirst := column.ID(name) == "name" && isKeyName(first) // as `name` may hold a username
 		if isKeyName(name) && slices.Contains(lookedUpBy, column.ID(name)) && !mayMeanFirst {
-			return failAt(s.header.line, "the key may be the column %q or %q; give the fact a `key` that says which", first, name)
+			return failAt(s.header.line, "the key may be the column %q or %q; give the fact a `key` that says which",
+				first, name)
 		}
 	}
 	return nil

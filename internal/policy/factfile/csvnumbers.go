@@ -22,7 +22,8 @@ type notation struct {
 }
 
 func newNotation(decimal, group string) notation {
-	whole := `(?:[0-9]*|[1-9][0-9]{0,2}(?:[` + group + ` '’][0-9]{3})+|[1-9][0-9]?(?:[` + group + `][0-9]{2})+[` + group + `][0-9]{3})`
+	whole := `(?:[0-9]*|[1-9][0-9]{0,2}(?:[` + group + ` '’][0-9]{3})+|[1-9][0-9]?(?:[` + group + `][0-9]{2})+[` +
+		group + `][0-9]{3})`
 	return notation{
 		regexp.MustCompile(`^[-+−]?` + whole + `(?:[` + decimal + `][0-9]+)?(?:[eE][-+]?[0-9]+)?$`),
 		strings.NewReplacer(group, "", " ", "", "'", "", "’", "", "−", "-", decimal, "."),
@@ -159,7 +160,8 @@ func (s *sheet) respellColumn(i int, part cellPart, inFile evidence) error {
 			plain = byPoint
 		default:
 			return failAt(r.line, "%s in the column %q may be %s or %s; write it with no thousands mark, or with "+
-				"more or fewer than three decimals", written, s.header.cells[i], number.Canonical(byPoint), number.Canonical(byComma))
+				"more or fewer than three decimals", written, s.header.cells[i], number.Canonical(byPoint),
+				number.Canonical(byComma))
 		}
 		r.cells[i] = strings.Replace(r.cells[i], written, plain, 1)
 	}
@@ -190,7 +192,8 @@ func (s *sheet) checkNoTotal() error {
 		return nil
 	}
 	last, others := s.rows[len(s.rows)-1], s.rows[:len(s.rows)-1]
-	if !slices.Contains([]string{"total", "totals", "grandtotal", "sum", "summe", "gesamt"}, strings.TrimSuffix(loose(last.cells[s.key]), ":")) {
+	if !slices.Contains([]string{"total", "totals", "grandtotal", "sum", "summe", "gesamt"},
+		strings.TrimSuffix(loose(last.cells[s.key]), ":")) {
 		return nil
 	}
 	for i, cell := range last.cells {

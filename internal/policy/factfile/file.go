@@ -60,7 +60,8 @@ func (f *File) current() (*table, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	info, err := os.Stat(f.Path)
-	if err == nil && f.read != nil && os.SameFile(info, f.read) && info.Size() == f.read.Size() && info.ModTime().Equal(f.read.ModTime()) {
+	if err == nil && f.read != nil && os.SameFile(info, f.read) && info.Size() == f.read.Size() &&
+		info.ModTime().Equal(f.read.ModTime()) {
 		return f.table, f.err
 	}
 	f.read, f.table = info, nil // so that two tables are not in memory at once

@@ -18,7 +18,8 @@ func (t *table) respell(key string) (string, error) {
 	}
 	form := loose(key)
 	if _, ok := slices.BinarySearch(t.loose, form); ok {
-		return "", fmt.Errorf("%.80q differs from one of its keys only by case, spacing or the form of a character", key)
+		return "", fmt.Errorf("%.80q differs from one of its keys only by case, spacing or the form of a character",
+			key)
 	}
 	if slices.ContainsFunc(t.doubtful, func(cell string) bool { return loose(cell) == form }) {
 		return "", fmt.Errorf("%.80q is in a row that was taken for its header or title, and may be an entry; "+

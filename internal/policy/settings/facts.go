@@ -20,7 +20,8 @@ func CheckURL(template string) error {
 	switch rest := strings.ReplaceAll(filled, KeyMark, ""); {
 	case strings.ContainsAny(rest, "{}"):
 		return errors.New("the URL may have only {key} and ${VAR} in braces")
-	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || strings.Contains(u.Fragment, KeyMark):
+	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" ||
+		strings.Contains(u.Fragment, KeyMark):
 		return errors.New("expected an http:// or https:// URL, with {key} in its path or query")
 	}
 	return nil

@@ -28,5 +28,6 @@ type Sandbox struct {
 
 // DefaultSandbox holds the settings of a policy that gives none.
 var DefaultSandbox = Sandbox{
-	Runtime: GVisor, Language: Python, Memory: 64e6, CPUs: 0.5, Timeout: 5 * time.Second, Processes: 16, Output: 64 << 10,
+	Runtime: GVisor, Language: Python, Memory: 64e6, CPUs: 0.5, Timeout: 5 * time.Second, Processes: 16,
+	Output: 64 << 10,
 }

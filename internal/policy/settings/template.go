@@ -23,7 +23,8 @@ func ParseTemplate(written string) (t Template, err error) {
 		field := written[match[2]:match[3]]
 		claim, isClaim := strings.CutPrefix(field, "claims.")
 		if field != "user" && field != "agent" && field != "grants" && (!isClaim || claim == "") {
-			err = errors.New("a header can have ${caller.user}, ${caller.agent}, ${caller.grants} and ${caller.claims.NAME}")
+			err = errors.New("a header can have ${caller.user}, ${caller.agent}, " +
+				"${caller.grants} and ${caller.claims.NAME}")
 		}
 		t.Texts, t.Fields = append(t.Texts, written[start:match[0]]), append(t.Fields, field)
 		start = match[1]

@@ -29,7 +29,8 @@ func Variables(text string) (names []string) {
 	return names
 }
 
-// CheckVariables fails if a setting has a ${ that Expand would not replace. The error does not quote it, as it may be a secret.
+// CheckVariables fails if a setting has a ${ that Expand would not replace.
+// The error does not quote it, as it may be a secret.
 func CheckVariables(setting string) error {
 	for _, reference := range variable().FindAllString(setting, -1) {
 		if reference == "${" {

@@ -12,7 +12,9 @@ import (
 type meaning map[string]string
 
 // defaultHints are what MCP takes for an annotation that is left out.
-var defaultHints = map[string]any{"readOnlyHint": false, "destructiveHint": true, "idempotentHint": false, "openWorldHint": true}
+var defaultHints = map[string]any{
+	"readOnlyHint": false, "destructiveHint": true, "idempotentHint": false, "openWorldHint": true,
+}
 
 // Meanings returns the Parts in a form that does not depend on how they are spelled. A nil Definition has none.
 func (d *Definition) Meanings() map[string]any {

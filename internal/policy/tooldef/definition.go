@@ -142,7 +142,8 @@ func (d *Definition) Digest() string {
 func split(data json.RawMessage, wrappers int) (each []json.RawMessage, err error) {
 	if strictjson.Kind(data) == "an object" {
 		if wrappers == maxWrappers {
-			return nil, fmt.Errorf("the list is wrapped in more than the limit of %d objects; send a plain array", maxWrappers)
+			return nil, fmt.Errorf("the list is wrapped in more than the limit of %d objects; send a plain array",
+				maxWrappers)
 		}
 		wrapper, err := reading.Object(data)
 		if err != nil {

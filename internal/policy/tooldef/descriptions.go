@@ -21,13 +21,17 @@ func (d *Definition) DescribedAs(reviewed *Definition) (*Definition, error) {
 		} else if members.Get("description") != nil {
 			members = members.With("description", strictjson.Encode(""))
 		}
-		definition = editInput(members.JSON(), func(input json.RawMessage) json.RawMessage { return describe(input, reviewed.input) })
+		definition = editInput(members.JSON(), func(input json.RawMessage) json.RawMessage {
+			return describe(input, reviewed.input)
+		})
 		for _, key := range append([]string{"outputSchema"}, responseKeys...) {
 			counterpart := reviewed.Parts[key]
 			if counterpart == nil {
 				counterpart = reviewed.Output()
 			}
-			definition = reading.Edit(definition, func(output json.RawMessage) json.RawMessage { return describe(output, counterpart) }, key)
+			definition = reading.Edit(definition, func(output json.RawMessage) json.RawMessage {
+				return describe(output, counterpart)
+			}, key)
 		}
 		return definition
 	}))

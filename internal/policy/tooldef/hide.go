@@ -50,7 +50,9 @@ func editInput(definition json.RawMessage, change edit) json.RawMessage {
 
 // editChildren changes the schemas in one keyword's value. change gets a schema or a list of them, with its name if
 // the keyword gives it one.
-func editChildren(keyword string, value json.RawMessage, change func(name *string, child json.RawMessage) json.RawMessage) json.RawMessage {
+func editChildren(
+	keyword string, value json.RawMessage, change func(name *string, child json.RawMessage) json.RawMessage,
+) json.RawMessage {
 	switch schema.ContentOf(keyword) {
 	case schema.Schemas:
 		return change(nil, value)
@@ -64,7 +66,9 @@ func editChildren(keyword string, value json.RawMessage, change func(name *strin
 		}
 		return members.JSON()
 	case schema.Components:
-		return reading.Edit(value, func(named json.RawMessage) json.RawMessage { return editChildren("$defs", named, change) }, "schemas")
+		return reading.Edit(value, func(named json.RawMessage) json.RawMessage {
+			return editChildren("$defs", named, change)
+		}, "schemas")
 	}
 	return value
 }
@@ -95,7 +99,9 @@ func hideIn(root json.RawMessage, arguments []string, room int) json.RawMessage 
 		}
 		for _, name := range arguments {
 			for _, key := range []string{"properties", "required", "propertyOrdering", "property_ordering"} {
-				schema = reading.Edit(schema, func(list json.RawMessage) json.RawMessage { return without(list, name) }, key)
+				schema = reading.Edit(schema, func(list json.RawMessage) json.RawMessage {
+					return without(list, name)
+				}, key)
 			}
 		}
 		return schema

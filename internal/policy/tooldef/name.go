@@ -10,7 +10,9 @@ import (
 var (
 	readingWords = []string{"get", "list", "read", "search", "find", "describe", "show", "view", "count", "lookup"}
 	// Any of these may join a second action to the first, as in get_or_create.
-	joiningWords = []string{"and", "or", "then", "replace", "write", "delete", "remove", "update", "create", "set", "add", "clear"}
+	joiningWords = []string{
+		"and", "or", "then", "replace", "write", "delete", "remove", "update", "create", "set", "add", "clear",
+	}
 )
 
 // SoundsLikeReading guesses from its name that a tool changes nothing.
@@ -49,7 +51,10 @@ func HasAny(words, of []string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(of, word) })
 }
 
-var amountWords = []string{"amount", "total", "price", "cost", "fee", "sum", "value", "cents", "quantity", "qty", "credit", "credits", "points"}
+var amountWords = []string{
+	"amount", "total", "price", "cost", "fee", "sum", "value", "cents", "quantity", "qty", "credit",
+	"credits", "points",
+}
 
 // IsAmount guesses from its name that an argument is something that adds up.
 func IsAmount(name string) bool { return HasAny(spelling.Words(name), amountWords) }

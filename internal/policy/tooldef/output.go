@@ -43,7 +43,8 @@ type Redaction struct {
 	Changes func(member string, value json.RawMessage) bool
 }
 
-// AdmitRedactions returns a definition whose output schema also takes what a redaction makes of a result that fitted it.
+// AdmitRedactions returns a definition whose output schema also takes what a redaction makes of a result that fitted
+// it.
 func AdmitRedactions(definition json.RawMessage, r Redaction) json.RawMessage {
 	return reading.Edit(definition, func(output json.RawMessage) json.RawMessage {
 		w := widener{Redaction: r, refersIntoOneOf: bytes.Contains(output, []byte("/oneOf/"))}
@@ -69,7 +70,8 @@ func (w widener) widen(raw json.RawMessage, member string) json.RawMessage {
 		return raw
 	}
 	if w.refusesMark(s, member) {
-		return strictjson.Object{}.With("anyOf", strictjson.Join([]json.RawMessage{raw, json.RawMessage(markedText)})).JSON()
+		return strictjson.Object{}.With("anyOf",
+			strictjson.Join([]json.RawMessage{raw, json.RawMessage(markedText)})).JSON()
 	}
 	for i, keyword := range s {
 		s[i].Value = w.widenInside(keyword.Name, keyword.Value, member)
@@ -118,7 +120,8 @@ func hasType(s strictjson.Object, name string) bool {
 
 func limitsText(s strictjson.Object) bool {
 	isText := s.Get("type") == nil && s.Get("properties") == nil || hasType(s, "string")
-	return isText && slices.ContainsFunc([]string{"pattern", "format", "minLength", "maxLength"}, func(keyword string) bool {
-		return s.Get(keyword) != nil
-	})
+	return isText && slices.ContainsFunc([]string{"pattern", "format", "minLength", "maxLength"},
+		func(keyword string) bool {
+			return s.Get(keyword) != nil
+		})
 }

@@ -44,12 +44,15 @@ func (o *OIDC) principal(raw json.RawMessage) (*Principal, error) {
 		return nil, err
 	}
 	claims, _ := parsed.(map[string]any)
-	c := event.Caller{User: name(event.Claim(claims, o.UserClaim)), Agent: o.agent(claims), Grants: o.grants(claims), Claims: claims}
+	c := event.Caller{
+		User: name(event.Claim(claims, o.UserClaim)), Agent: o.agent(claims), Grants: o.grants(claims), Claims: claims,
+	}
 	if c.User == "" {
 		return nil, fmt.Errorf("it has no claim %s to name the user", o.UserClaim)
 	}
 	if isUnverified(&c, o.UserClaim) {
-		return nil, fmt.Errorf("the issuer does not say that its claim %s is verified; see --oidc-user-claim", o.UserClaim)
+		return nil, fmt.Errorf("the issuer does not say that its claim %s is verified; see --oidc-user-claim",
+			o.UserClaim)
 	}
 	p := &Principal{ID: "oidc_" + strictjson.Digest([]any{c.Agent, c.User})[:24], Caller: c, Person: c.Person()}
 	p.Roles = o.roles(&c)
@@ -101,7 +104,9 @@ func hasAgentScope(claims map[string]any) bool {
 // put a person's roles in all their tokens, and the scope shows that this one was given to an agent.
 func (p *Principal) ConfineToScope() {
 	if hasAgentScope(p.Caller.Claims) {
-		p.Roles = slices.DeleteFunc(p.Roles, func(role Role) bool { return role == Approver || slices.Contains(Readers, role) })
+		p.Roles = slices.DeleteFunc(p.Roles, func(role Role) bool {
+			return role == Approver || slices.Contains(Readers, role)
+		})
 	}
 }
 
@@ -146,7 +151,8 @@ func (o *OIDC) checkBearer(claims map[string]any) error {
 	kind := strings.ToLower(cmp.Or(text(claims["token_use"]), text(claims["typ"]))) // Cognito's, and Keycloak's
 	switch {
 	case claims["cnf"] != nil || kind == "dpop":
-		return errors.New("it is bound to its holder's key, which this server cannot check; ask for a plain bearer token")
+		return errors.New("it is bound to its holder's key, which this server cannot check; " +
+			"ask for a plain bearer token")
 	case claims["events"] != nil || slices.Contains([]string{"refresh", "offline", "logout"}, kind):
 		return errors.New("it is not an access token")
 	case !o.IDTokens && isIDToken(claims, kind):
@@ -199,7 +205,9 @@ func (p *Principal) LastingClaims() map[string]any {
 func sortLists(value any) any {
 	switch value := value.(type) {
 	case []any:
-		return slices.SortedFunc(slices.Values(value), func(a, b any) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+		return slices.SortedFunc(slices.Values(value), func(a, b any) int {
+			return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b))
+		})
 	case map[string]any:
 		sorted := map[string]any{}
 		for key, member := range value {

@@ -144,7 +144,11 @@ func (o *OIDC) fetch() (set []jose.JSONWebKey, err error) {
 	return set, nil
 }
 
-var client = http.Client{Timeout: 5 * time.Second, CheckRedirect: func(r *http.Request, _ []*http.Request) error { return checkSecure(r.URL.String()) }}
+var client = http.Client{
+	Timeout: 5 * time.Second, CheckRedirect: func(r *http.Request, _ []*http.Request) error {
+		return checkSecure(r.URL.String())
+	},
+}
 
 func getJSON(address string, value any) error {
 	if err := checkSecure(address); err != nil {

@@ -41,10 +41,14 @@ func loginName(secret string) string {
 }
 
 // Start returns a new secret.
-func (l Logins) Start(ctx context.Context, s store.Store, who Principal, life time.Duration) (secret string, err error) {
+func (l Logins) Start(
+	ctx context.Context, s store.Store, who Principal, life time.Duration,
+) (secret string, err error) {
 	who.Caller.Claims = nil
 	err = s.Update(ctx, store.Written, func(tx store.Tx) error {
-		expired, err := tx.Scan(store.Range{Table: string(l), Before: fmt.Sprintf("%016x", tx.Now().Unix()), Limit: forgetBatch})
+		expired, err := tx.Scan(store.Range{
+			Table: string(l), Before: fmt.Sprintf("%016x", tx.Now().Unix()), Limit: forgetBatch,
+		})
 		for _, entry := range expired {
 			err = errors.Join(err, l.table().Delete(tx, "", entry.ID))
 		}

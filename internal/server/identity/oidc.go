@@ -40,7 +40,8 @@ type OIDC struct {
 // CheckSettings says what is missing. It does not ask the issuer.
 func (o *OIDC) CheckSettings() error {
 	if o.Issuer == "" || o.Audience == "" {
-		return errors.New("OIDC needs both --oidc-issuer and --oidc-audience, or a token for any other service would do")
+		return errors.New("OIDC needs both --oidc-issuer and --oidc-audience, " +
+			"or a token for any other service would do")
 	}
 	for _, condition := range o.AgentIf {
 		key, value, _ := strings.Cut(condition, "=")

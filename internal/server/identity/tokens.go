@@ -52,7 +52,8 @@ const (
 )
 
 func (t *storedToken) age(mark clock.Mark) {
-	isPostdated := t.Created.Sub(mark.Time) > clock.Slack // or one made while the clock was ahead would last that much longer
+	// Without this check, one made while the clock was ahead would last that much longer.
+	isPostdated := t.Created.Sub(mark.Time) > clock.Slack
 	if t.Status == active && (isPostdated || !mark.Credible(t.Record).Before(t.Expires)) {
 		t.Status = "expired"
 	}
@@ -68,7 +69,8 @@ func (t *Token) check() error {
 	known := append(slices.Clone(Roles), User)
 	for _, role := range t.Roles {
 		if !slices.Contains(known, role) {
-			return fmt.Errorf("there is no role %q%s", role, hint.Choices(string(role), strings.Fields(strings.Trim(fmt.Sprint(known), "[]"))))
+			return fmt.Errorf("there is no role %q%s",
+				role, hint.Choices(string(role), strings.Fields(strings.Trim(fmt.Sprint(known), "[]"))))
 		}
 	}
 	switch {
@@ -77,7 +79,8 @@ func (t *Token) check() error {
 	case p.Has(User) && (p.Has(Callers...) || t.User == ""):
 		return errors.New("a token with the role user needs --user, and may not also make calls")
 	case p.Has(Approver) && t.User == "":
-		return errors.New("an approver's token needs --user: it names them in the record, and keeps them from answering their own requests")
+		return errors.New("an approver's token needs --user: " +
+			"it names them in the record, and keeps them from answering their own requests")
 	}
 	return nil
 }
@@ -116,7 +119,8 @@ func RevokeToken(ctx context.Context, s store.Store, id, operator string) (Token
 		case err != nil, t.Status == revoked:
 			return err
 		case t.ID == "":
-			return store.Refusal(fmt.Sprintf("there is no token %.20q in this state; `tollbar tokens list` shows them", id))
+			return store.Refusal(fmt.Sprintf("there is no token %.20q in this state; `tollbar tokens list` shows them",
+				id))
 		}
 		t.Status = revoked
 		return t.save(tx, ledger.TokenRevoked, operator)
@@ -164,5 +168,8 @@ func (t *storedToken) principal(mark clock.Mark) (*Principal, error) {
 	if t.Status != active {
 		return nil, fmt.Errorf("%w: it is %s", ErrUnknown, t.Status)
 	}
-	return &Principal{ID: t.ID, Roles: t.Roles, Caller: event.Caller{Agent: t.Agent, User: t.User, Grants: t.Grants}, Session: t.Session, Rate: t.Rate}, nil
+	return &Principal{
+		ID: t.ID, Roles: t.Roles, Caller: event.Caller{Agent: t.Agent, User: t.User, Grants: t.Grants},
+		Session: t.Session, Rate: t.Rate,
+	}, nil
 }

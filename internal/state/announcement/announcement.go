@@ -45,9 +45,10 @@ type announcement struct {
 	Due     time.Time `json:"due"`
 	Tries   int       `json:"tries,omitempty"` // of the next message
 
-	Received  int               `json:"received,omitempty"` // messages. The first is of the subject, and the rest of changes
-	Changes   []Change          `json:"changes,omitempty"`  // that have not been received, oldest first
-	IsSettled bool              `json:"settled,omitempty"`  // the request has stopped waiting for an answer
+	// Received counts messages. The first is of the subject, and the rest of changes.
+	Received  int               `json:"received,omitempty"`
+	Changes   []Change          `json:"changes,omitempty"` // that have not been received, oldest first
+	IsSettled bool              `json:"settled,omitempty"` // the request has stopped waiting for an answer
 	Post      webhook.SlackPost `json:"post,omitzero"`
 }
 

@@ -39,9 +39,11 @@ type Answer struct {
 	Withdraws bool
 }
 
-// Answer adds p's approval to a request, or denies it. It is approved once each ask has all the approvals that it needs.
-// An answer that would change nothing, or would overturn another, gives an *AnsweredError.
-func (p Approver) Answer(ctx context.Context, s store.Store, id string, answer Answer) (a Request, record int64, err error) {
+// Answer adds p's approval to a request, or denies it. It is approved once each ask has all the approvals that it
+// needs. An answer that would change nothing, or would overturn another, gives an *AnsweredError.
+func (p Approver) Answer(
+	ctx context.Context, s store.Store, id string, answer Answer,
+) (a Request, record int64, err error) {
 	answer.Note = mask.Default().Text(answer.Note)
 	err = s.Update(ctx, store.Synced, func(tx store.Tx) (err error) {
 		a, record, err = p.answer(tx, id, answer)
@@ -153,7 +155,8 @@ func (a *Request) checkSecond(v *Vote, answer Answer) error {
 	case a.Status == Approved:
 		return a.answeredError(answer, a.By, "was already approved by "+a.By)
 	case own != nil:
-		return a.answeredError(answer, own.By, "was already approved by you, as "+own.By+", and needs a different person")
+		return a.answeredError(answer, own.By,
+			"was already approved by you, as "+own.By+", and needs a different person")
 	case v.IsAdministrator && v.Person.MayBe(a.maker()) && slices.ContainsFunc(a.Asks, Ask.needsSeveralOthers):
 		reason := store.Refusal("its user has your name, and does not count towards its quorum")
 		return fmt.Errorf("%w: %w", ErrNotYours, reason)

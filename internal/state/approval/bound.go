@@ -97,7 +97,8 @@ func Prolong(tx store.Tx, id string, by time.Duration) error {
 }
 
 // GiveBack lets an approval be used again, since its call did not run. It reads the request anew, which an operator
-// may have changed or erased meanwhile. If the call has asked again since, it closes that request, and returns its record.
+// may have changed or erased meanwhile. If the call has asked again since, it closes that request, and returns its
+// record.
 func (r *Bound) GiveBack(tx store.Tx) (superseded int64, err error) {
 	if r == nil || r.Status != Used {
 		return 0, nil

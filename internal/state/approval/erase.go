@@ -49,5 +49,6 @@ func (e Erasable) Delete(tx store.Tx) (err error) {
 		err = latestApproval.Delete(tx, "", e.call)
 	}
 	err = errors.Join(err, announcement.Drop(tx, e.id))
-	return errors.Join(err, approvals.Delete(tx, "", e.id), exactTexts.Delete(tx, "", e.id), askSubjects.Delete(tx, "", e.id))
+	return errors.Join(err, approvals.Delete(tx, "", e.id), exactTexts.Delete(tx, "", e.id),
+		askSubjects.Delete(tx, "", e.id))
 }

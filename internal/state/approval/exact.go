@@ -29,7 +29,8 @@ type exactCall struct {
 
 // MaskNotice tells an approver that a request is masked, and how to see all of it.
 func (a *Request) MaskNotice() string {
-	return fmt.Sprintf("Secrets in this call are masked. The console, or `tollbar approvals show %s --exact`, shows the exact text.", a.ID)
+	return fmt.Sprintf("Secrets in this call are masked. The console, or `tollbar approvals show %s --exact`, "+
+		"shows the exact text.", a.ID)
 }
 
 // KeepExact stores the unmasked text of a new request, encrypted.
@@ -86,7 +87,8 @@ func (a *Request) ExactOrMasked(r store.Reader, ring *keys.Ring) (arguments json
 func readExact(r store.Reader, ring *keys.Ring, id string) (exact exactCall, err error) {
 	stored, found, err := exactTexts.Get(r, "", id)
 	if !found {
-		return exact, cmp.Or[error](err, store.Refusal("the exact text of request "+id+" was deleted when the request was closed"))
+		return exact, cmp.Or[error](err,
+			store.Refusal("the exact text of request "+id+" was deleted when the request was closed"))
 	}
 	text, err := ring.Decrypt(r, stored.Call)
 	if err != nil {

@@ -26,10 +26,12 @@ func Forget(ctx context.Context, s store.Store, id, operator, note string) (a Re
 		}
 		withdrawn := a.forget()
 		if withdrawn == nil {
-			return store.Refusal("nothing is remembered with request " + id + "; see `tollbar approvals list --remembered`")
+			return store.Refusal("nothing is remembered with request " + id +
+				"; see `tollbar approvals list --remembered`")
 		}
 		header := ledger.Header{Type: ledger.Forgotten, Agent: a.Agent, Tool: a.Tool, About: a.Record}
-		_, err = ledger.Append(tx, header, ledger.Body{User: a.User, Approval: id, Remembered: withdrawn, Message: note, Operator: operator})
+		_, err = ledger.Append(tx, header,
+			ledger.Body{User: a.User, Approval: id, Remembered: withdrawn, Message: note, Operator: operator})
 		return errors.Join(err, a.put(tx))
 	}, func(tx store.Tx) { _ = deleteMemories(tx, id, rows) })
 	return a, err

@@ -61,6 +61,8 @@ func Waiting(state store.View, s store.Search, chosen func(*Request) bool) (stor
 
 // CountWaiting counts the requests that wait, up to a most.
 func CountWaiting(state store.View, most int) (int, error) {
-	positions, err := state.Select(store.Query{Table: approvals.Name, OrderBy: "position", After: store.Instant(state.Now()), Limit: most})
+	positions, err := state.Select(store.Query{
+		Table: approvals.Name, OrderBy: "position", After: store.Instant(state.Now()), Limit: most,
+	})
 	return len(positions), err
 }

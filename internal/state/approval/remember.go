@@ -231,7 +231,8 @@ func (p *Approver) checkRemember(a *Request, answer Answer) error {
 		return store.Refusal("only an approval can be remembered; to refuse a call for good, add a rule")
 	case !p.CanRemember(a):
 		return store.Refusal("this cannot be remembered: a quorum, a limit, a held session or a redacted value " +
-			"needs an answer for each call, as does a request from before an upgrade; approve it once, without remembering")
+			"needs an answer for each call, as does a request from before an upgrade; " +
+			"approve it once, without remembering")
 	case answer.Remember.isSession && a.Session == "":
 		return store.Refusal("the call that asked was in no session; remember it for a length of time, such as 1h")
 	}
@@ -256,7 +257,8 @@ func (a *Request) NoteRecalled(r store.Reader, answer ledger.Remembered) error {
 	earlier, _, err := approvals.Get(r, "", answer.Approval)
 	for _, v := range earlier.Votes {
 		if v.counts() && v.By == answer.By {
-			a.Recalled = append(a.Recalled, Vote{By: v.By, Status: Approved, Time: v.Time, Person: v.Person, Role: v.Role})
+			a.Recalled = append(a.Recalled,
+				Vote{By: v.By, Status: Approved, Time: v.Time, Person: v.Person, Role: v.Role})
 		}
 	}
 	return err
@@ -298,6 +300,8 @@ func ListRemembered(r store.Reader) (all []Memory, err error) {
 			all = append(all, m)
 		}
 	}
-	slices.SortFunc(all, func(a, b Memory) int { return cmp.Or(cmp.Compare(a.Record, b.Record), cmp.Compare(a.Rule, b.Rule)) })
+	slices.SortFunc(all, func(a, b Memory) int {
+		return cmp.Or(cmp.Compare(a.Record, b.Record), cmp.Compare(a.Rule, b.Rule))
+	})
 	return all, nil
 }

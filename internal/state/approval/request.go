@@ -65,18 +65,20 @@ type Ask struct {
 	Approvers []string `json:"approvers,omitempty"`
 	Message   string   `json:"message"`
 	Rationale string   `json:"rationale"`
-	Why       string   `json:"why,omitempty"` // the part of that which is fit for the summary: no fact, and no judge's words
-	By        string   `json:"by,omitempty"`  // who has approved it, once that is enough
+	// Why is the part of that which is fit for the summary: no fact, and no judge's words.
+	Why string `json:"why,omitempty"`
+	By  string `json:"by,omitempty"` // who has approved it, once that is enough
 
 	Quorum      int      `json:"quorum,omitempty"`     // see Needs
 	ApprovedBy  []string `json:"approvedBy,omitempty"` // so far
 	Shown       []Shown  `json:"shown,omitempty"`
 	ShownDigest string   `json:"-"` // of their exact values; see KeepSubjects
 
-	Rememberable bool               `json:"rememberable,omitempty"` // its answer can hold for later calls
-	Values       []string           `json:"values,omitempty"`       // those in doubt, which count as the user's if it is remembered
-	Remembered   *ledger.Remembered `json:"remembered,omitempty"`
-	Subjects     []string           `json:"-"` // see KeepSubjects
+	Rememberable bool `json:"rememberable,omitempty"` // its answer can hold for later calls
+	// Values are those in doubt, which count as the user's if it is remembered.
+	Values     []string           `json:"values,omitempty"`
+	Remembered *ledger.Remembered `json:"remembered,omitempty"`
+	Subjects   []string           `json:"-"` // see KeepSubjects
 }
 
 // age marks an approval expired if its time has come, and reports whether it still stands.
@@ -107,7 +109,9 @@ func (a *Request) Summary() []string {
 	if a.User != "" {
 		who += ", for " + a.User + ","
 	}
-	lines := []string{fmt.Sprintf("%s asks to run %s (request %s).", who, a.Tool, a.ID), "Arguments: " + string(a.Arguments)}
+	lines := []string{
+		fmt.Sprintf("%s asks to run %s (request %s).", who, a.Tool, a.ID), "Arguments: " + string(a.Arguments),
+	}
 	if a.Cwd != "" {
 		lines = append(lines, "In: "+a.Cwd)
 	}

@@ -10,7 +10,8 @@ import (
 	"github.com/tollbar/tollbar/internal/state/store"
 )
 
-// keptFor is how long a request can still be listed after it expires. The ledger has its call and its answers for longer.
+// keptFor is how long a request can still be listed after it expires.
+// The ledger has its call and its answers for longer.
 const keptFor = 90 * 24 * time.Hour
 
 func (a Request) keptUntil() time.Time { return a.Expires.Add(keptFor) }

@@ -51,7 +51,9 @@ type view struct {
 func (k *Keeper) View(ctx context.Context) store.View { return view{k.Store.View(ctx), k} }
 
 // Update runs a transaction, and writes the mark first if the clock has moved.
-func (k *Keeper) Update(ctx context.Context, durability store.Durability, change func(store.Tx) error, plans ...store.Plan) error {
+func (k *Keeper) Update(
+	ctx context.Context, durability store.Durability, change func(store.Tx) error, plans ...store.Plan,
+) error {
 	plans = append(plans, marks.Plan)
 	var before, after Mark
 	err := k.Store.Update(ctx, durability, func(tx store.Tx) (err error) {
@@ -68,7 +70,8 @@ func (k *Keeper) Update(ctx context.Context, durability store.Durability, change
 	return err
 }
 
-// Tend reads the clock for a process that may be idle. It writes the mark if that is off by so much, or the clock has gone back.
+// Tend reads the clock for a process that may be idle.
+// It writes the mark if that is off by so much, or the clock has gone back.
 func (k *Keeper) Tend(ctx context.Context, off time.Duration) error {
 	if k.observe(k.Store.View(ctx).Now()) < off {
 		return nil
@@ -76,7 +79,8 @@ func (k *Keeper) Tend(ctx context.Context, off time.Duration) error {
 	return k.Update(ctx, store.Written, func(store.Tx) error { return nil })
 }
 
-// observe notes a reading of the clock, and returns how far the stored mark lags. After a setback that is without bound.
+// observe notes a reading of the clock, and returns how far the stored mark lags.
+// After a setback that is without bound.
 func (k *Keeper) observe(now time.Time) (lag time.Duration) {
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -84,7 +84,9 @@ func (m Mark) WithoutLeap() time.Time { return m.Time.Add(m.Leap.From.Sub(m.Leap
 // merge returns a setback that ages things at least as much as both do.
 func merge(older, newer setback) setback {
 	from := slices.MaxFunc([]time.Time{older.From, newer.From}, time.Time.Compare)
-	return setback{step: step{from, from.Add(older.To.Sub(older.From)).Add(newer.To.Sub(newer.From))}, Record: newer.Record}
+	return setback{
+		step: step{from, from.Add(older.To.Sub(older.From)).Add(newer.To.Sub(newer.From))}, Record: newer.Record,
+	}
 }
 
 // Latest returns what the clock would show if it had never gone back since a record was the

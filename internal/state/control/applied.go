@@ -19,7 +19,8 @@ func SetApplied(tx store.Tx, id string, s watch.Suggestion, inForce bool) error 
 	all, _, err := applied.Get(tx)
 	delete(all, id)
 	if inForce && len(all) >= maxApplied {
-		return store.Refusal(fmt.Sprintf("%d suggestions are applied, which is the most; move some into the policy, and revert them", maxApplied))
+		return store.Refusal(fmt.Sprintf("%d suggestions are applied, which is the most; "+
+			"move some into the policy, and revert them", maxApplied))
 	} else if inForce {
 		lazymap.Set(&all, id, s)
 	}

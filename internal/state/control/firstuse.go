@@ -14,7 +14,9 @@ import (
 
 // PinListing pins an agent's first listing of each server. Of a later one, it keeps what differs for review.
 // A nil definition is an ambiguous one.
-func (cat Catalog) PinListing(tx store.Tx, e *event.Event, tools tooldef.Set) (newlyPinned map[string]string, err error) {
+func (cat Catalog) PinListing(
+	tx store.Tx, e *event.Event, tools tooldef.Set,
+) (newlyPinned map[string]string, err error) {
 	agent, hasFile := e.Caller.Agent, cat.Policy.DefinitionsFile != ""
 	var first firstUse
 	if !hasFile {
@@ -181,7 +183,8 @@ func (cat Catalog) pinOnFirstUse(tx store.Tx, f firstUse, agent string, offered 
 			return false, err
 		}
 		if server != "" && shared.Pinned == "" {
-			err = sharedPins.Put(tx, "", offered.Name, sharedPin{Pinned: own.Pinned, FirstListedBy: cat.serverAddress(offered.Name)})
+			err = sharedPins.Put(tx, "", offered.Name,
+				sharedPin{Pinned: own.Pinned, FirstListedBy: cat.serverAddress(offered.Name)})
 		}
 	}
 	if err != nil || own.Pinned == "" {

@@ -101,7 +101,8 @@ func SetFrozen(tx store.Tx, f Freeze, frozen bool) (stored Freeze, changed bool,
 		all[i].LaterNotes = all[i].LaterNotes[max(len(all[i].LaterNotes)-maxLaterNotes, 0):]
 		f = all[i]
 	case frozen && len(all) >= maxFreezes:
-		return f, false, store.Refusal(fmt.Sprintf("%d callers are frozen, which is the most; unfreeze some, or revoke their tokens", maxFreezes))
+		return f, false, store.Refusal(
+			fmt.Sprintf("%d callers are frozen, which is the most; unfreeze some, or revoke their tokens", maxFreezes))
 	case frozen:
 		f.Since = tx.Now().UTC()
 		all = append(all, f)

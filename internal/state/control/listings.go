@@ -80,7 +80,9 @@ func (o *Offers) Note(e *event.Event, tools tooldef.Set) {
 		return
 	}
 	if o.byCaller == nil {
-		o.byCaller = cache.New[offerKey](maxListedTools, maxOfferBytes, func(o offer) int { return o.definition.Footprint() })
+		o.byCaller = cache.New[offerKey](maxListedTools, maxOfferBytes, func(o offer) int {
+			return o.definition.Footprint()
+		})
 	}
 	for name, d := range tools {
 		o.byCaller.Add(offerKey{e.Caller.Agent, e.Caller.User, name}, offer{d, e.Session})
@@ -101,7 +103,9 @@ func (o *Offers) Forget(e *event.Event, tools tooldef.Set) {
 
 // DefinitionOf returns the definition to judge the event's caller's tool by. If what that caller was listed is not
 // what was pinned, it also says why the tool is withheld.
-func (cat Catalog) DefinitionOf(r store.Reader, e *event.Event, tool string) (d *tooldef.Definition, withheld string, err error) {
+func (cat Catalog) DefinitionOf(
+	r store.Reader, e *event.Event, tool string,
+) (d *tooldef.Definition, withheld string, err error) {
 	if s := cat.Policy.Sandbox(tool); s != nil {
 		return s.Definition, "", nil
 	}
@@ -177,7 +181,9 @@ func (cat Catalog) withheldFromSession(r store.Reader, e *event.Event, tool stri
 }
 
 // compareListed is compare for a tool that was listed, where no definition means an ambiguous one.
-func (cat Catalog) compareListed(r store.Reader, e *event.Event, tool string, offered *tooldef.Definition) (Comparison, error) {
+func (cat Catalog) compareListed(
+	r store.Reader, e *event.Event, tool string, offered *tooldef.Definition,
+) (Comparison, error) {
 	c, err := cat.Compare(r, e.Caller.Agent, tool, offered)
 	if offered == nil {
 		c.Withheld = "its definition is ambiguous"
@@ -240,7 +246,8 @@ func (cat Catalog) keepListing(tx store.Tx, e *event.Event, tools tooldef.Set, i
 			return err
 		}
 	}
-	isSame := maps.Equal(now.Tools, was.Tools) && maps.Equal(now.Withheld, was.Withheld) && now.HasSessions == was.HasSessions
+	isSame := maps.Equal(now.Tools, was.Tools) && maps.Equal(now.Withheld, was.Withheld) &&
+		now.HasSessions == was.HasSessions
 	if isSame && now.Seen.Sub(was.Seen) < was.Expiry/10 {
 		return nil // a write would make every call that has read the entry start again
 	}
@@ -248,7 +255,9 @@ func (cat Catalog) keepListing(tx store.Tx, e *event.Event, tools tooldef.Set, i
 }
 
 // keepWithheld stores which tools are withheld from the listing's own session.
-func (cat Catalog) keepWithheld(tx store.Tx, e *event.Event, latest map[string]string, isWithheld map[string]bool) error {
+func (cat Catalog) keepWithheld(
+	tx store.Tx, e *event.Event, latest map[string]string, isWithheld map[string]bool,
+) error {
 	was, found, err := listings.Get(tx, "", session.Key(e))
 	if err != nil {
 		return err
@@ -260,7 +269,8 @@ func (cat Catalog) keepWithheld(tx store.Tx, e *event.Event, latest map[string]s
 		}
 	}
 	if len(tools) > 0 {
-		return listings.Put(tx, "", session.Key(e), storedListing{Tools: tools, Seen: tx.Now().UTC(), Expiry: cat.Policy.SessionExpiry})
+		return listings.Put(tx, "", session.Key(e),
+			storedListing{Tools: tools, Seen: tx.Now().UTC(), Expiry: cat.Policy.SessionExpiry})
 	}
 	if found {
 		return listings.Delete(tx, "", session.Key(e))

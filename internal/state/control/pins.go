@@ -94,14 +94,18 @@ func (cat Catalog) compareWithStored(r store.Reader, key string, offered *toolde
 	return cat.compareWith(pinned, key, offered)
 }
 
-func (cat Catalog) compareWith(pinned *tooldef.Definition, key string, offered *tooldef.Definition) (c Comparison, err error) {
+func (cat Catalog) compareWith(
+	pinned *tooldef.Definition, key string, offered *tooldef.Definition,
+) (c Comparison, err error) {
 	switch {
 	case offered == nil:
 		return Comparison{Definition: pinned, pin: key}, nil
 	case pinned == nil:
 		return Comparison{Definition: offered, Withheld: "it is new, and must be reviewed with `tollbar pin`"}, nil
 	case !cat.Policy.Covers(pinned, offered):
-		return Comparison{Definition: pinned, Withheld: "its definition has changed, and must be reviewed with `tollbar pin`"}, nil
+		return Comparison{
+			Definition: pinned, Withheld: "its definition has changed, and must be reviewed with `tollbar pin`",
+		}, nil
 	case pinned.IsMCP, !offered.IsMCP:
 		return Comparison{Definition: pinned, pin: key}, nil
 	}

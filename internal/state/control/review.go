@@ -23,7 +23,8 @@ type PinChange struct {
 	Offered *tooldef.Definition
 	Pinned  *tooldef.Definition // what it replaces, if anything
 	Agents  []string            // it becomes their own pin
-	// IsShared says that it also becomes the pin for every agent. One that has its own keeps that until it is listed this.
+	// IsShared says that it also becomes the pin for every agent.
+	// One that has its own keeps that until it is listed this.
 	IsShared bool
 }
 
@@ -55,7 +56,9 @@ func ReadPins(state store.Reader) (Pins, error) {
 			own[pinned.Name], all.Agents[p.Agent] = pinned, own
 		}
 		if waiting := load(p.Waiting); waiting != nil {
-			all.addWaiting(PinChange{Offered: waiting, Pinned: all.Of(p.Agent, waiting.Name), Agents: []string{p.Agent}})
+			all.addWaiting(PinChange{
+				Offered: waiting, Pinned: all.Of(p.Agent, waiting.Name), Agents: []string{p.Agent},
+			})
 		}
 		return failure == nil
 	})
@@ -70,7 +73,8 @@ func (p *Pins) addWaiting(c PinChange) {
 		return
 	}
 	i := slices.IndexFunc(p.Waiting, func(other PinChange) bool {
-		return tooldef.Same(other.Offered, c.Offered) && (other.Pinned == c.Pinned || tooldef.Same(other.Pinned, c.Pinned))
+		return tooldef.Same(other.Offered, c.Offered) &&
+			(other.Pinned == c.Pinned || tooldef.Same(other.Pinned, c.Pinned))
 	})
 	if i < 0 {
 		p.Waiting = append(p.Waiting, c)
@@ -91,7 +95,8 @@ func (p Pins) Sets() (sets []tooldef.Set) {
 	most := 0
 	for _, c := range p.Changes() {
 		name := c.Offered.Name
-		if !slices.ContainsFunc(variants[name], func(d *tooldef.Definition) bool { return tooldef.Same(d, c.Offered) }) {
+		if !slices.ContainsFunc(variants[name],
+			func(d *tooldef.Definition) bool { return tooldef.Same(d, c.Offered) }) {
 			variants[name] = append(variants[name], c.Offered)
 		}
 		most = max(most, len(variants[name]))

@@ -41,16 +41,19 @@ func (r *Ring) Add(ctx context.Context, c Change) (*Key, error) {
 func (r *Ring) Rotate(ctx context.Context, c Change) (added, replaced *Key, err error) {
 	if old, _ := latest(r.Store.View(ctx), c.Owner); old != nil && old.Ledger && !c.OldLost {
 		if err := r.Test(ctx, old); err != nil {
-			return nil, nil, fmt.Errorf("%w\nit must sign the hand-over; if it is gone for good, add --old-key-lost", err)
+			return nil, nil, fmt.Errorf("%w\nit must sign the hand-over; if it is gone for good, add --old-key-lost",
+				err)
 		}
 	}
 	added, err = r.add(ctx, c, func(old *Key) error {
 		replaced = old
 		if old == nil {
-			return store.Refusal(fmt.Sprintf("%v has no key; name the owner with --agent or --ledger, as in `tollbar keys list`", c.Owner))
+			return store.Refusal(fmt.Sprintf("%v has no key; name the owner with --agent or --ledger, "+
+				"as in `tollbar keys list`", c.Owner))
 		}
 		if c.URI == "" && !strings.HasPrefix(old.URI, fileScheme+":") {
-			return store.Refusal(fmt.Sprintf("the key of %v is not in a file, so say with --uri where the new one is", c.Owner))
+			return store.Refusal(fmt.Sprintf("the key of %v is not in a file, so say with --uri where the new one is",
+				c.Owner))
 		}
 		return nil
 	})
@@ -94,7 +97,10 @@ func (r *Ring) add(ctx context.Context, c Change, accept func(old *Key) error) (
 		return nil, err
 	}
 	public := signer.Public()
-	k := &Key{ID: idOf(public), Owner: c.Owner, Status: Active, Algorithm: permits.Algorithm(public), URI: uri, Public: signing.MarshalPublic(public)}
+	k := &Key{
+		ID: idOf(public), Owner: c.Owner, Status: Active, Algorithm: permits.Algorithm(public), URI: uri,
+		Public: signing.MarshalPublic(public),
+	}
 	// Held before the commit, since a key with no file can be found nowhere else.
 	if r.Dir == "" && c.URI == "" {
 		r.signers.Store(k.ID, signer)
@@ -157,7 +163,8 @@ func (k *Key) register(tx store.Tx, c Change, accept func(old *Key) error) error
 	if twin, found, err := registered.Get(tx, "", k.ID); err != nil {
 		return err
 	} else if found {
-		return store.Refusal(fmt.Sprintf("that is already the key %s of %v; a key serves one owner, once", twin.ID, twin.Owner))
+		return store.Refusal(fmt.Sprintf("that is already the key %s of %v; a key serves one owner, once",
+			twin.ID, twin.Owner))
 	}
 	replaces := ""
 	k.Created = tx.Now().UTC()
@@ -174,7 +181,8 @@ func (k *Key) register(tx store.Tx, c Change, accept func(old *Key) error) error
 	} else if k.Ledger {
 		k.Origin = "tollbar/" + strings.ToLower(rand.Text()[:16])
 	}
-	return errors.Join(err, newest.Put(tx, "", k.Owner.entry(), k.ID), k.record(tx, ledger.KeyAdded, replaces, c.Operator))
+	return errors.Join(err, newest.Put(tx, "", k.Owner.entry(), k.ID),
+		k.record(tx, ledger.KeyAdded, replaces, c.Operator))
 }
 
 // Revoke ends a key for good.

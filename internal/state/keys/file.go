@@ -72,7 +72,8 @@ func openFile(path string) (signing.Signer, error) {
 			return local{signer}, nil
 		}
 	}
-	return nil, fmt.Errorf("%s has no private key in PEM form without a passphrase; `openssl genpkey -algorithm ed25519` makes one", path)
+	return nil, fmt.Errorf("%s has no private key in PEM form without a passphrase; "+
+		"`openssl genpkey -algorithm ed25519` makes one", path)
 }
 
 // OwnFile returns the name of the key's file in the state's folder of keys, if that is where it is.

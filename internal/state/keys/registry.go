@@ -157,7 +157,8 @@ func (k *Key) record(tx store.Tx, kind, replaces, operator string) error {
 	if k.Ledger {
 		named.Verifier = k.ForCheckpoints().String()
 	}
-	number, err := ledger.Append(tx, ledger.Header{Type: kind, Agent: k.Agent, Key: named}, ledger.Body{Source: k.URI, Operator: operator})
+	number, err := ledger.Append(tx, ledger.Header{Type: kind, Agent: k.Agent, Key: named},
+		ledger.Body{Source: k.URI, Operator: operator})
 	if err != nil {
 		return err
 	}

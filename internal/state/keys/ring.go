@@ -125,13 +125,17 @@ func (r *Ring) Archiver(ctx context.Context) (a ledger.Archiver, err error) {
 	if err != nil {
 		return a, err
 	}
-	a = ledger.Archiver{Store: r.Store, Home: r.Home, Signer: ledger.Signer{NoteKey: k.ForCheckpoints(), With: r.signing(ctx, k)}}
+	a = ledger.Archiver{
+		Store: r.Store, Home: r.Home, Signer: ledger.Signer{NoteKey: k.ForCheckpoints(), With: r.signing(ctx, k)},
+	}
 	a.Keys, err = NoteKeys(r.Store.View(ctx))
 	return a, err
 }
 
 // Verifier returns a verifier of the state. Without trusted keys, it takes the state's own.
-func (r *Ring) Verifier(ctx context.Context, trusted []ledger.NoteKey, kept []ledger.Checkpoint) (_ *ledger.Verifier, err error) {
+func (r *Ring) Verifier(
+	ctx context.Context, trusted []ledger.NoteKey, kept []ledger.Checkpoint,
+) (_ *ledger.Verifier, err error) {
 	if trusted == nil {
 		trusted, err = NoteKeys(r.Store.View(ctx))
 	}

@@ -35,8 +35,9 @@ func parseBoundary(line []byte) (b boundary, ok bool) {
 // It is a checkpoint of the run's last record, with one more line of text.
 type receipt struct {
 	Checkpoint `json:"-"`
-	First      int64  `json:"first"`
-	Erased     []Span `json:"erased,omitempty"` // the bodies that it lacks, since the records of their erasure may be elsewhere
+	First      int64 `json:"first"`
+	// Erased has the bodies that it lacks, since the records of their erasure may be elsewhere.
+	Erased []Span `json:"erased,omitempty"`
 }
 
 const receiptPrefix = "archived "

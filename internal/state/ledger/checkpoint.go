@@ -51,7 +51,8 @@ func ParseCheckpoints(text string) (all []Checkpoint, err error) {
 		}
 		if match == nil || err != nil {
 			line := 1 + strings.Count(whole[:len(whole)-len(rest)], "\n")
-			return nil, fmt.Errorf("no checkpoint starts at line %d; give the text just as `tollbar ledger checkpoint` prints it", line)
+			return nil, fmt.Errorf("no checkpoint starts at line %d; "+
+				"give the text just as `tollbar ledger checkpoint` prints it", line)
 		}
 		size, _ := strconv.ParseInt(match[1], 10, 64) // the pattern allows only digits
 		all, rest = append(all, Checkpoint{Size: size, Root: root, Note: match[0]}), rest[len(match[0]):]
@@ -85,7 +86,8 @@ func (c Checkpoint) signers(keys []NoteKey) (signed []NoteKey, err error) {
 		signed = append(signed, key)
 	}
 	if len(signed) == 0 {
-		return nil, fmt.Errorf("it is from the ledger %.60q, and signed with a key that is not known here", c.Note[:strings.IndexByte(c.Note, '\n')])
+		return nil, fmt.Errorf("it is from the ledger %.60q, and signed with a key that is not known here",
+			c.Note[:strings.IndexByte(c.Note, '\n')])
 	}
 	return signed, nil
 }

@@ -82,7 +82,8 @@ func (e *erasures) unexplained(signed int64, problem func(record int64, format s
 	}
 	for _, number := range e.records {
 		if number > signed {
-			problem(number, "record %d erases bodies, and no checkpoint covers it; if an operator made it, run `tollbar ledger checkpoint`", number)
+			problem(number, "record %d erases bodies, and no checkpoint covers it; "+
+				"if an operator made it, run `tollbar ledger checkpoint`", number)
 		}
 	}
 }

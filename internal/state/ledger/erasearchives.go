@@ -17,7 +17,9 @@ import (
 // restore has lost them, and other records have their numbers.
 // It counts the archives that it could not find. Erase the state's own rows first: an archive that is begun after
 // that has none of the bodies, and one that was begun before is either found here, or loses its draft.
-func (a Archiver) Erase(ctx context.Context, chosen func(*Record) bool, record func(numbers []int64) error) (missing int, err error) {
+func (a Archiver) Erase(
+	ctx context.Context, chosen func(*Record) bool, record func(numbers []int64) error,
+) (missing int, err error) {
 	state := a.Store.View(ctx)
 	p, err := ReadPruning(state)
 	if err != nil {
@@ -43,7 +45,9 @@ func (a Archiver) Erase(ctx context.Context, chosen func(*Record) bool, record f
 	return missing, errors.Join(err, unread)
 }
 
-func (a Archiver) eraseFrom(ctx context.Context, path string, chosen func(*Record) bool, record func([]int64) error) error {
+func (a Archiver) eraseFrom(
+	ctx context.Context, path string, chosen func(*Record) bool, record func([]int64) error,
+) error {
 	var numbers []int64
 	err := eachArchived(ctx, path, func(stored store.Record) error {
 		r, err := Open(stored)

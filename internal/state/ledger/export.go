@@ -30,7 +30,8 @@ func AppendLine(line []byte, r store.Record) []byte {
 		line = append(append(line, `,"body":`...), r.Body...)
 	}
 	if r.Checkpoint != nil {
-		line = append(append(line, `,"checkpoint":`...), bytes.ReplaceAll(strictjson.Encode(string(r.Checkpoint)), []byte("—"), []byte(`\u2014`))...)
+		line = append(append(line, `,"checkpoint":`...),
+			bytes.ReplaceAll(strictjson.Encode(string(r.Checkpoint)), []byte("—"), []byte(`\u2014`))...)
 	}
 	return append(line, '}')
 }

@@ -38,8 +38,10 @@ type Filter struct {
 }
 
 var types = []string{
-	"call", "result", "prompt", "reply", "tools", "confirm", "mcp", "approved", "denied", "applied", "reverted", "dismissed", Held,
-	PolicyLoaded, Voided, Released, Pinned, KeyAdded, KeyRevoked, Erased, Frozen, Unfrozen, TokenCreated, TokenRevoked, SetBack,
+	"call", "result", "prompt", "reply", "tools", "confirm", "mcp", "approved", "denied", "applied", "reverted",
+	"dismissed", Held,
+	PolicyLoaded, Voided, Released, Pinned, KeyAdded, KeyRevoked, Erased, Frozen, Unfrozen, TokenCreated,
+	TokenRevoked, SetBack,
 	RestoreAccepted, Connect, Pruned, Revealed, SignedIn, SignedOut, MarkCleared, Forgotten,
 }
 

@@ -29,7 +29,8 @@ type keyUse struct {
 func (k *keyChain) learn(key NoteKey, record int64) *keyUse {
 	i := slices.IndexFunc(k.known, func(known NoteKey) bool { return known.String() == key.String() })
 	if i < 0 {
-		i, k.known, k.uses = len(k.known), append(k.known, key), append(k.uses, &keyUse{added: record, until: math.MaxInt64})
+		i, k.known, k.uses = len(k.known), append(k.known, key), append(k.uses,
+			&keyUse{added: record, until: math.MaxInt64})
 	}
 	return k.uses[i]
 }

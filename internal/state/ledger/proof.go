@@ -55,7 +55,8 @@ func (p *Proof) Verify(keys []NoteKey) (Record, error) {
 		_, err = c.signers(keys)
 	}
 	if err != nil {
-		return Record{}, fmt.Errorf("the checkpoint does not hold: %w; after a rotation, a proof needs the new key", err)
+		return Record{}, fmt.Errorf("the checkpoint does not hold: %w; after a rotation, a proof needs the new key",
+			err)
 	}
 	r, err := Open(stored)
 	if err != nil || stored.Number != p.ID || stored.Checkpoint != nil ||

@@ -25,7 +25,8 @@ const (
 // If that is so from the start, it makes one small archive.
 //
 // An archive is durable before one transaction says that its records are pruned, and their rows go after that.
-// A crash before that transaction leaves a file that the next run writes again; one after it leaves rows that it deletes.
+// A crash before that transaction leaves a file that the next run writes again; one after it leaves rows that it
+// deletes.
 func (a Archiver) Prune(ctx, enough context.Context, folder string, b Bounds) error {
 	size := archiveRecords
 	if enough.Err() != nil {
@@ -152,8 +153,8 @@ func (a Archiver) archive(ctx context.Context, draft *os.File, pathPrefix string
 	return nil
 }
 
-// receiptFor returns the unsigned receipt of the records after p's and up to last. It fails unless the latest checkpoint
-// covers them and p's own receipt is signed, since a new receipt vouches for every earlier pruning.
+// receiptFor returns the unsigned receipt of the records after p's and up to last. It fails unless the latest
+// checkpoint covers them and p's own receipt is signed, since a new receipt vouches for every earlier pruning.
 func (a Archiver) receiptFor(state store.View, p Pruning, last int64) (end receipt, err error) {
 	if p.Through > 0 {
 		before, err := parseReceipt(p.Start.Receipt)

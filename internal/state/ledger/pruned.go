@@ -68,7 +68,8 @@ func (p Pruning) Where() string {
 
 // String tells a reader of the state which records are not in it.
 func (p Pruning) String() string {
-	return fmt.Sprintf("The ledger is pruned up to record %d. The archives of those records are in %s.", p.Through, p.Where())
+	return fmt.Sprintf("The ledger is pruned up to record %d. The archives of those records are in %s.",
+		p.Through, p.Where())
 }
 
 // ErrPruned marks the refusal to return a record that is in an archive.
@@ -88,7 +89,8 @@ func absent(r store.Reader, number int64) error {
 		holder = a
 		return false
 	})
-	return errors.Join(fmt.Errorf("record %d %w; it is in the archive %s, in %s", number, ErrPruned, holder.Name, p.Where()), err)
+	return errors.Join(fmt.Errorf("record %d %w; it is in the archive %s, in %s",
+		number, ErrPruned, holder.Name, p.Where()), err)
 }
 
 var errOvertaken = errors.New("records were pruned while they were being read; run the command again")

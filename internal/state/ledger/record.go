@@ -119,10 +119,12 @@ type Body struct {
 	Host            string `json:"host,omitempty"`   // whose hook reported the event
 	DelegatedToHost bool   `json:"handed,omitempty"` // an ask that was left to the host's prompt, and charged
 
-	Cut       map[string]Cut    `json:"cut,omitempty"` // the fields of a denial that were too large to keep whole
-	Detected  []string          `json:"detected,omitempty"`
-	Masked    bool              `json:"masked,omitempty"`   // the arguments, or what was read or permitted, have had secrets taken out
-	Unlisted  string            `json:"unlisted,omitempty"` // a tool's name that the model made up, and the header therefore lacks
+	Cut      map[string]Cut `json:"cut,omitempty"` // the fields of a denial that were too large to keep whole
+	Detected []string       `json:"detected,omitempty"`
+	// Masked says that the arguments, or what was read or permitted, have had secrets taken out.
+	Masked bool `json:"masked,omitempty"`
+	// Unlisted is a tool's name that the model made up, and the header therefore lacks.
+	Unlisted  string            `json:"unlisted,omitempty"`
 	Cwd       string            `json:"cwd,omitempty"`
 	Arguments json.RawMessage   `json:"arguments,omitempty"`
 	Tags      map[string]string `json:"tags,omitempty"` // of the masked arguments; equal values have equal tags
@@ -186,7 +188,8 @@ type Disposable struct {
 
 // Origin is where one value of a call came from.
 type Origin struct {
-	Key      string `json:"digest,omitempty"`   // of the value, unless the record is masked. Screening would take a "key" for a secret
+	// Key is the digest of the value, unless the record is masked. Screening would take a "key" for a secret.
+	Key      string `json:"digest,omitempty"`
 	Argument string `json:"argument,omitempty"` // its dotted path, if the built-in rule traced it
 	InText   bool   `json:"inText,omitempty"`   // it is a link inside an argument that is no target
 	origin.Trace

@@ -60,7 +60,8 @@ func lastCheckpoint(d settings.Destination, origin string) (c Checkpoint) {
 
 // lacks returns the size of this ledger's last checkpoint in the destination if the state does not have those records,
 // or else 0. If the file has only other ledgers' checkpoints, the last of those counts: a state that was deleted and
-// made again has a new origin too. A checkpoint is committed before it is copied, so another gate's new one is no alarm.
+// made again has a new origin too. A checkpoint is committed before it is copied, so another gate's new one is no
+// alarm.
 func lacks(state store.View, d settings.Destination) (size int64, err error) {
 	newest := lastCheckpoint(d, "")
 	if newest.Size == 0 {
@@ -96,8 +97,9 @@ type behindError struct {
 func (e *behindError) Unwrap() error { return ErrBehind }
 
 func (e *behindError) Error() string {
-	return fmt.Sprintf("%v: it does not have the %d records that were signed in %s, so limits, approvals and revocations "+
-		"may have been undone; if it was restored or replaced on purpose, or is new and shares that file with another state, "+
+	return fmt.Sprintf("%v: it does not have the %d records that were signed in %s, so limits, "+
+		"approvals and revocations may have been undone; if it was restored or replaced on purpose, "+
+		"or is new and shares that file with another state, "+
 		"run `tollbar state accept-restore`", ErrBehind, e.size, e.File)
 }
 
@@ -115,7 +117,8 @@ func CheckCopies(state store.View, to []settings.Destination) error {
 	return nil
 }
 
-// RestoreGuard remembers that CheckCopies has passed, so that a decision reads no file. Its zero value has not checked yet.
+// RestoreGuard remembers that CheckCopies has passed, so that a decision reads no file.
+// Its zero value has not checked yet.
 type RestoreGuard struct {
 	passed atomic.Bool
 	behind atomic.Pointer[behindError] // the last failure, until a check passes
@@ -156,9 +159,9 @@ func (g *RestoreGuard) note(err error) error {
 	return err
 }
 
-// AcceptRestore records that an operator accepts a state that is behind, and returns that record's number, or 0 if it is not behind.
-// It then appends a checkpoint from sign to each file that was ahead, which is what makes CheckCopies pass.
-// Nothing in the state says so, and restoring the same backup again therefore needs a new acceptance.
+// AcceptRestore records that an operator accepts a state that is behind, and returns that record's number, or 0 if it
+// is not behind. It then appends a checkpoint from sign to each file that was ahead, which is what makes CheckCopies
+// pass. Nothing in the state says so, and restoring the same backup again therefore needs a new acceptance.
 func AcceptRestore(ctx context.Context, s store.Store, to []settings.Destination, operator, note string,
 	sign func(context.Context) (Checkpoint, error),
 ) (record int64, err error) {
@@ -181,7 +184,8 @@ func AcceptRestore(ctx context.Context, s store.Store, to []settings.Destination
 		return 0, err
 	}
 	err = s.Update(ctx, store.Synced, func(tx store.Tx) (err error) {
-		record, err = Append(tx, Header{Type: RestoreAccepted}, Body{Operator: operator, Message: strings.TrimSpace(message + note)})
+		record, err = Append(tx, Header{Type: RestoreAccepted},
+			Body{Operator: operator, Message: strings.TrimSpace(message + note)})
 		return err
 	})
 	if err != nil {

@@ -154,7 +154,8 @@ func (s *Search) fullWith(t term) []int64 {
 		if !isLoaded || number == segmentOf(call) {
 			return false
 		}
-		return followers == nil || followers.Rank(uint64(segmentStart(number))) == followers.Rank(uint64(segmentStart(number+1)))
+		return followers == nil ||
+			followers.Rank(uint64(segmentStart(number))) == followers.Rank(uint64(segmentStart(number+1)))
 	})
 }
 

@@ -125,8 +125,8 @@ func (s Set) countInFull(field Field) map[string]int64 {
 	return counts
 }
 
-// counter returns a function that counts the set's records in a bitmap. A sparse set is kept as a list, which is slow to
-// compare with many others. The gaps between its records are kept as bits, so it is counted by those.
+// counter returns a function that counts the set's records in a bitmap. A sparse set is kept as a list, which is slow
+// to compare with many others. The gaps between its records are kept as bits, so it is counted by those.
 func (s Set) counter() func(*bitmap) uint64 {
 	const sparseBelow = 16 // Roaring keeps a list for fewer than one number in so many
 	first, last := uint64(s.First()), uint64(s.Last())

@@ -84,7 +84,8 @@ func (v *Verifier) await(checkpoints ...Checkpoint) {
 	slices.SortStableFunc(v.waiting, func(a, b Checkpoint) int { return cmp.Compare(a.Size, b.Size) })
 }
 
-// State verifies the ledger in a store, with those of its archives that are here. If a pruning overtakes it, it starts again.
+// State verifies the ledger in a store, with those of its archives that are here.
+// If a pruning overtakes it, it starts again.
 func (v *Verifier) State(ctx context.Context, r store.View) (Report, error) {
 	for {
 		attempt := NewVerifier(v.keys.known, v.waiting)
@@ -192,7 +193,8 @@ func (v *Verifier) checkPlace(number, storedAs int64) {
 	case number == next+1:
 		v.problem(next, "record %d is missing or out of order: record %d is in its place", next, number)
 	case number > next:
-		v.problem(next, "records %d to %d are missing or out of order: record %d is in their place", next, number-1, number)
+		v.problem(next, "records %d to %d are missing or out of order: record %d is in their place",
+			next, number-1, number)
 	case number != storedAs:
 		v.problem(number, "record %d has been renumbered as %d", number, storedAs)
 	}
@@ -223,11 +225,14 @@ func (v *Verifier) check(c Checkpoint) {
 		v.matched = c.Size
 		v.keys.credit(signers, c.Size)
 	case v.matched == c.Size:
-		v.problem(c.Size, "two different checkpoints of %d records were signed, so the ledger has been rewritten", c.Size)
+		v.problem(c.Size, "two different checkpoints of %d records were signed, so the ledger has been rewritten",
+			c.Size)
 	default:
 		// The owner of the key can sign again, but cannot change a checkpoint that is kept elsewhere.
-		v.problem(v.matched+1, "the ledger has been rewritten: the first %d records do not give the root that was signed. "+
-			"The change is in %s, unless earlier checkpoints were signed again", c.Size, records(v.matched+1, c.Size))
+		v.problem(v.matched+1,
+			"the ledger has been rewritten: the first %d records do not give the root that was signed. "+
+				"The change is in %s, unless earlier checkpoints were signed again", c.Size,
+			records(v.matched+1, c.Size))
 	}
 }
 
@@ -242,16 +247,20 @@ func (v *Verifier) finish() Report {
 	case size == 0:
 		v.problem(1, "the ledger is empty, so nothing is verified")
 	case promised > v.last && v.report.IsArchive:
-		v.problem(v.last+1, "this archive ends at record %d, before a checkpoint; verify it with --key alone, or with the records after it", v.last)
+		v.problem(v.last+1, "this archive ends at record %d, before a checkpoint; "+
+			"verify it with --key alone, or with the records after it", v.last)
 	case promised > v.last:
-		v.problem(v.last+1, "the tail is cut off, or this copy is older than a checkpoint: it ends at record %d, and lacks %s", v.last, records(v.last+1, promised))
+		v.problem(v.last+1, "the tail is cut off, or this copy is older than a checkpoint: "+
+			"it ends at record %d, and lacks %s", v.last, records(v.last+1, promised))
 	case !v.isSound():
 	case v.matched == 0:
 		v.problem(1, "no checkpoint covers any record, so nothing is verified; `tollbar ledger checkpoint` signs one")
 	case v.report.IsArchive && signed < size:
-		v.problem(signed+1, "the key has not signed %s of this archive; after a rotation, give the older and the newer --key", records(signed+1, size))
+		v.problem(signed+1, "the key has not signed %s of this archive; "+
+			"after a rotation, give the older and the newer --key", records(signed+1, size))
 	case signed < max(v.required, 1):
-		v.problem(signed+1, "the key has not signed %s, or handed over to a key that has; check that it is this ledger's", records(signed+1, cmp.Or(v.required, v.matched)))
+		v.problem(signed+1, "the key has not signed %s, or handed over to a key that has; "+
+			"check that it is this ledger's", records(signed+1, cmp.Or(v.required, v.matched)))
 	default:
 		v.checkReceipts()
 		v.erasures.unexplained(signed, v.problem)

@@ -22,8 +22,10 @@ func (v *Verifier) addPruned(ctx context.Context, r store.View, p Pruning) error
 	}
 	// Rows that await deletion can still be read, so they must agree with their archive.
 	rows, err := r.Records(0, 1)
-	for ; err == nil && len(rows) > 0 && p.awaitsDeletion(rows[0]); rows, err = r.Records(rows[len(rows)-1].Number, pageSize) {
-		for _, row := range slices.DeleteFunc(slices.Clone(rows), func(row store.Record) bool { return row.Number > p.Through }) {
+	for ; err == nil && len(rows) > 0 &&
+		p.awaitsDeletion(rows[0]); rows, err = r.Records(rows[len(rows)-1].Number, pageSize) {
+		for _, row := range slices.DeleteFunc(slices.Clone(rows),
+			func(row store.Record) bool { return row.Number > p.Through }) {
 			v.lingering[row.Number] = row.Hash
 			if _, err := Open(row); err != nil {
 				v.problem(row.Number, "%v", err)
@@ -73,7 +75,8 @@ func (v *Verifier) addBoundary(b boundary) {
 	v.report.IsArchive = b.Outline == nil
 	if !v.tree.matches(r.Checkpoint) || v.report.IsArchive && r.First != v.archived+1 {
 		if v.isSound() {
-			v.problem(v.last+1, "the archive of %s does not fit the records before it, which end at record %d", records(r.First, r.Size), v.last)
+			v.problem(v.last+1, "the archive of %s does not fit the records before it, which end at record %d",
+				records(r.First, r.Size), v.last)
 		}
 		return
 	}
@@ -90,7 +93,8 @@ func (v *Verifier) startAt(b boundary, r receipt) {
 	count := len(v.waiting)
 	v.waiting = slices.DeleteFunc(v.waiting, func(c Checkpoint) bool { return c.Size < r.Size })
 	if count > len(v.waiting) {
-		v.note("Of the checkpoints that were given, %d end before record %d, and were not checked.", count-len(v.waiting), r.Size)
+		v.note("Of the checkpoints that were given, %d end before record %d, and were not checked.",
+			count-len(v.waiting), r.Size)
 	}
 	for _, s := range b.Outline {
 		if h, err := openHeader(store.Record{Header: []byte(s.Header), Hash: s.Hash[:]}); err == nil {
@@ -120,7 +124,8 @@ func (v *Verifier) isTrusted(r receipt) bool {
 	return slices.ContainsFunc(signers, func(key NoteKey) bool { return v.keys.vouches(key, r.Size) })
 }
 
-// checkReceipts fails a ledger whose first records are gone with no signed receipt, and lets receipts account for bodies.
+// checkReceipts fails a ledger whose first records are gone with no signed receipt, and lets receipts account for
+// bodies.
 func (v *Verifier) checkReceipts() {
 	isVouched := v.report.Unread == 0 || v.isTrusted(v.startReceipt)
 	for _, r := range v.receipts {
@@ -129,16 +134,19 @@ func (v *Verifier) checkReceipts() {
 			v.erasures.account(r.Erased, r.Size)
 		} else {
 			v.note("No key that is known here signed the receipt of %s, so it may not be a whole archive, "+
-				"and an erased body in it counts as lost. After a rotation, add the new --key.", records(r.First, r.Size))
+				"and an erased body in it counts as lost. "+
+				"After a rotation, add the new --key.", records(r.First, r.Size))
 		}
 		// With no checkpoint to meet, an archive claims only that its own records are true.
 		isVouched = isVouched || isTrusted || v.report.IsArchive && v.required == 0
 	}
 	switch {
 	case !isVouched:
-		v.problem(1, "the ledger lacks %s, and its key has not signed that they were archived", records(1, v.report.Unread))
+		v.problem(1, "the ledger lacks %s, and its key has not signed that they were archived",
+			records(1, v.report.Unread))
 	case v.required > 0 && v.required < v.report.Unread:
-		v.problem(v.required, "every checkpoint that was given ends among pruned records; verify it against their archives, or add a later one")
+		v.problem(v.required, "every checkpoint that was given ends among pruned records; "+
+			"verify it against their archives, or add a later one")
 	case v.report.Unread > 0:
 		v.note("Only hashes stand for %s, which must be verified in their archives.", records(1, v.report.Unread))
 	}

@@ -85,7 +85,8 @@ func (ch *Charge) WaitFor(r store.Reader, needed *big.Rat) (time.Duration, error
 func (ch *Charge) mergeAliases(tx store.Tx, tagged []any) (err error) {
 	name := ch.known.CountedAs
 	if ch.Limit.Exact {
-		return seedCounter(tx, ch.key.Counter, counterID(name, spelling.Fold(ch.Per)), ch.known.FoldedUntil, ch.Limit.Window)
+		return seedCounter(tx, ch.key.Counter, counterID(name, spelling.Fold(ch.Per)), ch.known.FoldedUntil,
+			ch.Limit.Window)
 	}
 	aliases := []string{counterID(name, ch.Per)}
 	if tagged != nil {

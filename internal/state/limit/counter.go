@@ -15,8 +15,10 @@ import (
 )
 
 var (
-	counters = store.Table[counter]{Name: "counters", Expires: counter.sweepTime, Position: counter.position} // by counterID
-	charges  = store.Table[storedCharge]{Name: "charges", Parent: "counters"}                                 // by chargeName
+	// counters are kept by counterID.
+	counters = store.Table[counter]{Name: "counters", Expires: counter.sweepTime, Position: counter.position}
+	// charges are kept by chargeName.
+	charges = store.Table[storedCharge]{Name: "charges", Parent: "counters"}
 )
 
 // counter is one limit's total for one key. Charges that leave the window stay until they are swept, in case the clock
@@ -31,7 +33,8 @@ type counter struct {
 	// SweepAt is when a sweep should next look for charges to delete.
 	SweepAt time.Time `json:"sweepAt,omitzero"`
 	Erased  bool      `json:"erased,omitempty"` // Per has been emptied
-	// Alias stands for the id in records and lists if the key is masked, since a card number could be guessed from the id.
+	// Alias stands for the id in records and lists if the key is masked, since a card number could be guessed from the
+	// id.
 	Alias string `json:"alias,omitempty"`
 
 	// Max is for operators. It is as the last call found it, by the expression that has the digest MaxFrom.

@@ -36,11 +36,15 @@ func OfUser(r store.Reader, user string) ([]string, error) {
 // ForgetUser deletes the notes of which past calls of a user have been charged.
 func ForgetUser(ctx context.Context, s store.Store, user string) error {
 	var notes []string
-	err := backCharged.EachUnder(s.View(ctx), "", store.Digest(user), func(note, _ string) { notes = append(notes, note) })
+	err := backCharged.EachUnder(s.View(ctx), "", store.Digest(user), func(note, _ string) {
+		notes = append(notes, note)
+	})
 	if err != nil {
 		return err
 	}
-	return backCharged.ChangeEach(ctx, s, notes, func(tx store.Tx, note, _ string) error { return backCharged.Delete(tx, "", note) })
+	return backCharged.ChangeEach(ctx, s, notes, func(tx store.Tx, note, _ string) error {
+		return backCharged.Delete(tx, "", note)
+	})
 }
 
 // EraseKeys empties the keys of counters, which keep their totals. It returns how many had one.

@@ -33,7 +33,8 @@ func findCounter(r store.Reader, id string) (currentID string, c counter, found 
 	return findCounter(r, into)
 }
 
-// mergeCounter moves the charges of one counter into another, and deletes it. It does nothing if there is no such counter.
+// mergeCounter moves the charges of one counter into another, and deletes it.
+// It does nothing if there is no such counter.
 func mergeCounter(tx store.Tx, fromID, intoID string) error {
 	from, found, err := counters.Get(tx, "", fromID)
 	if !found {
@@ -48,7 +49,8 @@ func mergeCounter(tx store.Tx, fromID, intoID string) error {
 		into.Total = amount{}
 	}
 	err = copyCharges(tx, fromID, intoID, &into, math.MaxInt64)
-	return errors.Join(err, putCounter(tx, intoID, into), counters.Delete(tx, "", fromID), mergedInto.Put(tx, "", fromID, intoID))
+	return errors.Join(err, putCounter(tx, intoID, into), counters.Delete(tx, "", fromID),
+		mergedInto.Put(tx, "", fromID, intoID))
 }
 
 // seedCounter starts an exact key's counter with the charges that its folded key had up to a record.

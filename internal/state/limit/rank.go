@@ -17,10 +17,10 @@ import (
 
 // This file finds the fullest counters without reading the others.
 //
-// The column `position` puts counters in groups, one for each limit and window, and orders a group by its stored totals.
-// A total only falls between two writes, so a search leaves a group at the first row whose stored total is too low. It
-// must read every row that was stored under other terms, and each whose charges have left the window since. Rerank
-// stores those again.
+// The column `position` puts counters in groups, one for each limit and window, and orders a group by its stored
+// totals. A total only falls between two writes, so a search leaves a group at the first row whose stored total is too
+// low. It must read every row that was stored under other terms, and each whose charges have left the window since.
+// Rerank stores those again.
 
 const (
 	// A position starts with one of these marks, which says whether the counter's key is indexed. A counter that was

@@ -128,7 +128,9 @@ func candidates(state store.View, word searchWord) (ids []string, areFew bool, e
 	if !isID || len(shownID) != shownIDLength {
 		return ids, true, nil
 	}
-	err1 := counters.EachBetween(state, "", shownID, shownID+afterAll, func(id string, _ counter) { ids = append(ids, id) })
+	err1 := counters.EachBetween(state, "", shownID, shownID+afterAll, func(id string, _ counter) {
+		ids = append(ids, id)
+	})
 	err2 := mergedInto.EachBetween(state, "", shownID, shownID+afterAll, func(_, id string) { ids = append(ids, id) })
 	return ids, true, errors.Join(err1, err2)
 }

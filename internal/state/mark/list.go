@@ -16,7 +16,9 @@ func List(r store.Reader) (all []Mark, err error) {
 		}
 		return true
 	})
-	slices.SortFunc(all, func(a, b Mark) int { return cmp.Or(cmp.Compare(a.Record, b.Record), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(all, func(a, b Mark) int {
+		return cmp.Or(cmp.Compare(a.Record, b.Record), cmp.Compare(a.Name, b.Name))
+	})
 	return all, err
 }
 
@@ -25,7 +27,9 @@ func Find(r store.Reader, idOrName string, key []any) (digest string, err error)
 	if len(key) > 0 {
 		return Digest(idOrName, key), nil
 	}
-	found, err := marks.IDsWhere(r, func(_ string, m row) bool { return strings.EqualFold(m.ID, strings.TrimSpace(idOrName)) })
+	found, err := marks.IDsWhere(r, func(_ string, m row) bool {
+		return strings.EqualFold(m.ID, strings.TrimSpace(idOrName))
+	})
 	if len(found) == 0 {
 		return Digest(idOrName, []any{}), err
 	}

@@ -1,4 +1,5 @@
-// Package pgdriver connects to PostgreSQL. It is apart from the store, so that only programs that need the driver carry it.
+// Package pgdriver connects to PostgreSQL. It is apart from the store, so that only programs that need the driver carry
+// it.
 package pgdriver
 
 import (
@@ -26,8 +27,8 @@ func Open(url string) (*sql.DB, error) {
 }
 
 // connector prepares named statements only where it reaches PostgreSQL itself. A named statement lives on one server
-// connection, which a pooler such as PgBouncer does not keep for us. Without names a query takes the same one round trip,
-// but the server plans it each time, which doubles its work.
+// connection, which a pooler such as PgBouncer does not keep for us. Without names a query takes the same one round
+// trip, but the server plans it each time, which doubles its work.
 type connector struct {
 	driver.Connector
 	pooled   driver.Connector
@@ -42,7 +43,8 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	return pipeliner{conn.(*stdlib.Conn)}, nil
 }
 
-// connect tells a pooler by the process id that it announces: it makes one up, since no one backend serves the connection.
+// connect tells a pooler by the process id that it announces: it makes one up, since no one backend serves the
+// connection.
 func (c *connector) connect(ctx context.Context) (driver.Conn, error) {
 	if c.isPooled.Load() {
 		return c.pooled.Connect(ctx)
@@ -53,7 +55,8 @@ func (c *connector) connect(ctx context.Context) (driver.Conn, error) {
 	}
 	session := conn.(*stdlib.Conn).Conn()
 	var backend uint32
-	if err := session.QueryRow(ctx, "SELECT pg_catalog.pg_backend_pid()", pgx.QueryExecModeExec).Scan(&backend); err != nil {
+	if err := session.QueryRow(ctx, "SELECT pg_catalog.pg_backend_pid()",
+		pgx.QueryExecModeExec).Scan(&backend); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	if backend == session.PgConn().PID() {
@@ -67,7 +70,9 @@ func (c *connector) connect(ctx context.Context) (driver.Conn, error) {
 type pipeliner struct{ *stdlib.Conn }
 
 // Pipeline sends statements in one round trip, and one more if any is new to the connection.
-func (p pipeliner) Pipeline(ctx context.Context, queries []string, args [][]any, row func(int, func(...any) error) error) error {
+func (p pipeliner) Pipeline(
+	ctx context.Context, queries []string, args [][]any, row func(int, func(...any) error) error,
+) error {
 	var batch pgx.Batch
 	for i, query := range queries {
 		batch.Queue(query, args[i]...).Query(func(rows pgx.Rows) error {

@@ -9,7 +9,8 @@ import (
 	"github.com/tollbar/tollbar/internal/text/glob"
 )
 
-// A session's row is rewritten by each call, so it counts only its first tools. Later ones have a row each in moreCalled.
+// A session's row is rewritten by each call, so it counts only its first tools.
+// Later ones have a row each in moreCalled.
 const maxToolsInSession = 16
 
 var moreCalled = store.Table[int64]{Name: "tool_counts", Parent: sessions.Name}

@@ -13,7 +13,10 @@ import (
 	"github.com/tollbar/tollbar/internal/state/store"
 )
 
-var defaultSessions = store.Table[defaultSession]{Name: "default_sessions", Expires: func(s defaultSession) time.Time { return IdleAt(s.Seen, s.Expiry) }} // by the digest of the caller and a name
+// defaultSessions are kept by the digest of the caller and a name.
+var defaultSessions = store.Table[defaultSession]{
+	Name: "default_sessions", Expires: func(s defaultSession) time.Time { return IdleAt(s.Seen, s.Expiry) },
+}
 
 // defaultSession is the session of a caller who names none.
 type defaultSession struct {
@@ -30,7 +33,9 @@ type Defaults struct {
 
 // Get returns the session that a caller has under a name, such as
 // its token's. After it has been idle for so long, a new one takes its place.
-func (cache *Defaults) Get(ctx context.Context, state store.Store, c *event.Caller, name string, idle, expiry time.Duration) (string, error) {
+func (cache *Defaults) Get(
+	ctx context.Context, state store.Store, c *event.Caller, name string, idle, expiry time.Duration,
+) (string, error) {
 	key := [3]string{c.Agent, c.User, name}
 	cache.mu.Lock()
 	s := cache.known[key]

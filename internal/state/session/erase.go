@@ -27,8 +27,8 @@ func EraseMemosBefore(ctx context.Context, s store.Store, t time.Time) error {
 	return memos.DeleteWhere(ctx, s, func(m memo) bool { return m.Time.Before(t) })
 }
 
-// Sweep deletes the sessions, default sessions and notes that are idle. Each has the expiry of the policy that wrote it,
-// since policies may share a state. One that has none gets the given one.
+// Sweep deletes the sessions, default sessions and notes that are idle. Each has the expiry of the policy that wrote
+// it, since policies may share a state. One that has none gets the given one.
 func Sweep(ctx context.Context, s store.Store, expiry time.Duration) error {
 	return errors.Join(
 		sessions.Sweep(ctx, s, func(s *Session) { s.Expiry = cmp.Or(s.Expiry, expiry) }),

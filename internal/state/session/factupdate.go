@@ -132,7 +132,8 @@ func (u FactUpdate) Prepare(r store.Reader, e *event.Event) (s *Session, err err
 	return s, nil
 }
 
-// Learn stores what a call's result does to the facts, and saves the session. Calls that have read them then decide again.
+// Learn stores what a call's result does to the facts, and saves the session.
+// Calls that have read them then decide again.
 func (s *Session) Learn(tx store.Tx, e *event.Event, update FactUpdate, call int64) error {
 	s.Version++
 	return errors.Join(update.apply(tx, s, call), s.Save(tx, e))
@@ -169,7 +170,8 @@ func (u FactUpdate) apply(tx store.Tx, s *Session, call int64) error {
 	return nil
 }
 
-// putItems stores each item as a copy of fresh. It returns the names that it stored, and the lists that the replaced facts came in.
+// putItems stores each item as a copy of fresh. It returns the names that it stored, and the lists that the replaced
+// facts came in.
 func (c *FactChange) putItems(tx store.Tx, s *Session, fresh Fact) (put, replacedLists map[string]bool, err error) {
 	for _, item := range c.Items {
 		name := item.name

@@ -8,7 +8,9 @@ import (
 )
 
 // heldSessions lists the sessions that have had a hold. Each has one row, with its own key, which is deleted with it.
-var heldSessions = store.Table[string]{Name: "held_sessions", Parent: "sessions", Position: func(key string) string { return key }}
+var heldSessions = store.Table[string]{
+	Name: "held_sessions", Parent: "sessions", Position: func(key string) string { return key },
+}
 
 // Hold is a finding's response to its session.
 type Hold struct {
@@ -31,7 +33,9 @@ func AddHold(tx store.Tx, e *event.Event, h Hold) (isNew bool, err error) {
 }
 
 // WithHolds returns a page of the sessions that have had a hold. Load says whether a session gives an item.
-func WithHolds[T any](state store.View, search store.Search, load func(*Session) (T, bool, error)) (store.Page[T], error) {
+func WithHolds[T any](
+	state store.View, search store.Search, load func(*Session) (T, bool, error),
+) (store.Page[T], error) {
 	return store.ReadPage(state, heldSessions, search, func(_, key string) (item T, isChosen bool, err error) {
 		s, found, err := sessions.Get(state, "", key)
 		if !found {

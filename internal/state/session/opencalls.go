@@ -63,7 +63,9 @@ func PairingOf(e *event.Event) Pairing {
 // Plan makes the read of FindCall.
 func (e Pairing) Plan(tx store.Tx) {
 	if e.Host.Ticket == nil {
-		_, _ = tx.Get(store.Key{Table: openCalls.Name, Parent: store.Parent{Table: sessions.Name, ID: e.session}, ID: e.key})
+		_, _ = tx.Get(store.Key{
+			Table: openCalls.Name, Parent: store.Parent{Table: sessions.Name, ID: e.session}, ID: e.key,
+		})
 	}
 }
 
@@ -147,7 +149,8 @@ const SharedID = "id"
 
 // IsShared reports that a result could belong to several calls, and so undoes none.
 func IsShared(r *ledger.Record) bool {
-	return r.Type == string(event.Result) && slices.ContainsFunc(r.Evaluations, func(e event.Evaluation) bool { return e.Rule == SharedID })
+	return r.Type == string(event.Result) &&
+		slices.ContainsFunc(r.Evaluations, func(e event.Evaluation) bool { return e.Rule == SharedID })
 }
 
 // Await stores an allowed call until its result comes. The event has the arguments that run.

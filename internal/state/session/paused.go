@@ -28,7 +28,9 @@ func (s *Session) AddPaused(call Spent) {
 
 // FindPaused returns the oldest paused call that has an invocation and a digest, or nil.
 func (s *Session) FindPaused(invocation, digest string) *Spent {
-	i := slices.IndexFunc(s.Paused, func(call Spent) bool { return call.Invocation == invocation && call.Call == digest })
+	i := slices.IndexFunc(s.Paused, func(call Spent) bool {
+		return call.Invocation == invocation && call.Call == digest
+	})
 	if i < 0 {
 		return nil
 	}

@@ -15,7 +15,8 @@ import (
 var (
 	// withheld holds the results that their schema stopped, by digest.
 	withheld = store.Table[string]{Name: "withheld_results", Parent: sessions.Name}
-	memos    = store.Table[memo]{Name: "memos", Expires: func(m memo) time.Time { return IdleAt(m.Time, m.Expiry) }} // by the digest of a caller and a name
+	// memos are kept by the digest of a caller and a name.
+	memos = store.Table[memo]{Name: "memos", Expires: func(m memo) time.Time { return IdleAt(m.Time, m.Expiry) }}
 )
 
 // marks identifies the prompts that a session has had.

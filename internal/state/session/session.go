@@ -20,7 +20,9 @@ func Key(e *event.Event) string {
 }
 
 // sessions is by Key. Most other tables of this package belong to it.
-var sessions = store.Table[Session]{Name: "sessions", Expires: func(s Session) time.Time { return IdleAt(s.Seen, s.Expiry) }}
+var sessions = store.Table[Session]{
+	Name: "sessions", Expires: func(s Session) time.Time { return IdleAt(s.Seen, s.Expiry) },
+}
 
 // part is a value that a session has one of. The string is its id in the table `session_parts`.
 type part[T any] string
@@ -37,7 +39,8 @@ func (p part[T]) Put(tx store.Tx, key string, value T) error {
 	return p.table().Put(tx, key, string(p), value)
 }
 
-// IdleAt returns when something that was last seen at a time has expired. That time may be a tenth of the expiry behind.
+// IdleAt returns when something that was last seen at a time has expired.
+// That time may be a tenth of the expiry behind.
 func IdleAt(seen time.Time, expiry time.Duration) time.Time {
 	expiry = cmp.Or(expiry, policy.DefaultSessionExpiry)
 	return seen.Add(expiry).Add(expiry / 10) // their sum could overflow
@@ -73,8 +76,9 @@ type Session struct {
 	Paused      []Spent          `json:"paused,omitempty"`
 	Changes     []openChange     `json:"changes,omitempty"`
 	StaleBefore map[string]int64 `json:"staleBefore,omitempty"` // by fact: what calls before this record gave is stale
-	MayHaveMore map[string]int64 `json:"mayHaveMore,omitempty"` // by fact: a call before this record may have added a key
-	Redacted    []string         `json:"redacted,omitempty"`    // the detectors whose marks the model has been given
+	// MayHaveMore has a record for each fact. A call before that record may have added a key.
+	MayHaveMore map[string]int64 `json:"mayHaveMore,omitempty"`
+	Redacted    []string         `json:"redacted,omitempty"` // the detectors whose marks the model has been given
 
 	FactBytes int `json:"factBytes,omitempty"`
 	Vouched   int `json:"vouched,omitempty"`

@@ -41,7 +41,8 @@ func (c *openChange) covers(fact string, key *string, now time.Time) bool {
 	return c.Fact == fact && !now.Before(c.Due) && (key == nil || c.Key == nil || *c.Key == *key)
 }
 
-// openChanges notes the facts that an allowed call may change. Past the bound, the oldest call is taken to have timed out.
+// openChanges notes the facts that an allowed call may change.
+// Past the bound, the oldest call is taken to have timed out.
 func (s *Session) openChanges(changes []FactRange, record int64, now time.Time) {
 	for _, change := range changes {
 		if change.Key != nil && len(*change.Key) > maxChangeKey {
@@ -102,12 +103,15 @@ func (s *Session) IsStale(name string, stored *Fact, now time.Time) bool {
 }
 
 // MayHaveAdded reports whether a call may have added a key that is not stored. With a nil key it asks about any.
-// Once a call has ended, the keys that it may have added are stored as stale, so only a question about all keys stays open.
+// Once a call has ended, the keys that it may have added are stored as stale, so only a question about all keys stays
+// open.
 func (s *Session) MayHaveAdded(name string, key *string, now time.Time) bool {
 	if key == nil && s.MayHaveMore[name] > 0 {
 		return true
 	}
-	return slices.ContainsFunc(s.Changes, func(change openChange) bool { return !change.Listed && change.covers(name, key, now) })
+	return slices.ContainsFunc(s.Changes, func(change openChange) bool {
+		return !change.Listed && change.covers(name, key, now)
+	})
 }
 
 // settleAdditions notes that a call has listed every key that earlier calls may have added to a fact.

@@ -25,7 +25,8 @@ const (
 
 // Transcript is what a judge is told of a session: its latest prompts and calls, masked.
 type Transcript struct {
-	TagKey          string           `json:"tagKey,omitempty"` // so that the judge can tell one masked value from another
+	// TagKey lets the judge tell one masked value from another.
+	TagKey          string           `json:"tagKey,omitempty"`
 	Messages        []string         `json:"messages,omitempty"`
 	Calls           []TranscriptCall `json:"calls,omitempty"`
 	OmittedMessages int              `json:"omittedMessages,omitempty"`

@@ -20,8 +20,9 @@ import (
 const userWords part[string] = "said"
 
 var (
-	vouchers  = store.Table[[]string]{Name: "trusted_values", Parent: sessions.Name} // the tools that gave a value, by its digest
-	sightings = store.Table[sighting]{Name: "sightings", Parent: sessions.Name}      // by their order
+	// vouchers has the tools that gave a value, by its digest.
+	vouchers  = store.Table[[]string]{Name: "trusted_values", Parent: sessions.Name}
+	sightings = store.Table[sighting]{Name: "sightings", Parent: sessions.Name} // by their order
 )
 
 // What one session keeps. Past these, a value is not trusted or not explained.
@@ -137,7 +138,9 @@ func (t *Trust) vouchersOf(value string) (tools []string, err error) {
 func (t *Trust) Has(value, source string) (found bool, err error) {
 	if source != FromUser {
 		tools, err := t.vouchersOf(value)
-		if found := slices.ContainsFunc(tools, func(tool string) bool { return source == "" || glob.Match(source, tool) }); found || err != nil || source != "" {
+		if found := slices.ContainsFunc(tools,
+			func(tool string) bool { return source == "" || glob.Match(source, tool) }); found ||
+			err != nil || source != "" {
 			return found, err
 		}
 	}
@@ -181,7 +184,9 @@ func (t *Trust) Origin(value string) string {
 }
 
 // KeepTrust stores what the result vouches for, and what it merely held.
-func KeepTrust(tx store.Tx, e *event.Event, tool string, call OpenCall, vouched []string, sighted provenance.Sighting) error {
+func KeepTrust(
+	tx store.Tx, e *event.Event, tool string, call OpenCall, vouched []string, sighted provenance.Sighting,
+) error {
 	if vouched == nil && len(sighted) == 0 {
 		return nil
 	}
@@ -200,7 +205,8 @@ func KeepTrust(tx store.Tx, e *event.Event, tool string, call OpenCall, vouched 
 	}
 	if len(sighted) > 0 && s.Sightings < maxSightings {
 		s.Sightings++
-		err = errors.Join(err, sightings.Put(tx, key, fmt.Sprintf("%04d", s.Sightings), sighting{tool, call.Number, call.Record, sighted}))
+		err = errors.Join(err,
+			sightings.Put(tx, key, fmt.Sprintf("%04d", s.Sightings), sighting{tool, call.Number, call.Record, sighted}))
 	}
 	return errors.Join(err, s.Save(tx, e))
 }

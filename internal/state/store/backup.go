@@ -36,7 +36,8 @@ func Backup(ctx context.Context, from Store, dir string, copyFiles func(keyDir s
 		err = os.Rename(partial, filepath.Join(dir, FileName))
 	}
 	if err != nil {
-		return errors.Join(fmt.Errorf("no backup was made in %s: %w", dir, err), os.RemoveAll(keyDir), os.Remove(partial))
+		return errors.Join(fmt.Errorf("no backup was made in %s: %w", dir, err), os.RemoveAll(keyDir),
+			os.Remove(partial))
 	}
 	return SyncFolder(dir)
 }

@@ -18,8 +18,8 @@ func UseOneConnection(s Store) {
 }
 
 // LeaveShortLog is for a process that exits as soon as it has closed the state. If SQLite's write-ahead log is short,
-// Close then leaves the files open, and the log stays for the next process, as it does after a crash. Closing them would
-// copy the log to the database and delete it, which with starting a new one takes three syncs.
+// Close then leaves the files open, and the log stays for the next process, as it does after a crash. Closing them
+// would copy the log to the database and delete it, which with starting a new one takes three syncs.
 func LeaveShortLog(s Store) {
 	if file, isSQLite := unwrap(s).(*sqliteStore); isSQLite {
 		file.leavesShortLog = true

@@ -27,7 +27,9 @@ type buffer struct {
 
 // run applies each job to a new buffer, and leaves out all that a failed one wrote.
 func run(base Reader, jobs []*job) *buffer {
-	b := &buffer{base: base, rows: make(map[Key]Row, 4*len(jobs)), written: map[Parent][]Key{}, deleted: map[Parent]bool{}}
+	b := &buffer{
+		base: base, rows: make(map[Key]Row, 4*len(jobs)), written: map[Parent][]Key{}, deleted: map[Parent]bool{},
+	}
 	for _, j := range jobs {
 		before := *b
 		j.err = guarded(j.change, b)

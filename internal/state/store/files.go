@@ -30,7 +30,8 @@ func (files openFiles) check() error {
 	for path, opened := range files {
 		now, err := os.Stat(path)
 		if err != nil || !os.SameFile(opened, now) {
-			return fmt.Errorf("%s was deleted, moved or replaced while it was in use; stop every gate that uses this state, and start them again", path)
+			return fmt.Errorf("%s was deleted, moved or replaced while it was in use; "+
+				"stop every gate that uses this state, and start them again", path)
 		}
 	}
 	return nil

@@ -24,7 +24,8 @@ func (in *insert) withSource(source string) string {
 	for _, column := range in.columns[in.keys:] {
 		changes = append(changes, column+" = excluded."+column)
 	}
-	return sql + " ON CONFLICT (" + strings.Join(in.columns[:in.keys], ", ") + ") DO UPDATE SET " + strings.Join(changes, ", ")
+	return sql + " ON CONFLICT (" + strings.Join(in.columns[:in.keys], ", ") + ") DO UPDATE SET " +
+		strings.Join(changes, ", ")
 }
 
 // text is the argument for a column of text that may be null.
@@ -59,10 +60,12 @@ func (b *buffer) flush(insertAll func(*insert) []Statement) (statements []Statem
 	}
 
 	for _, number := range b.erased {
-		statements = append(statements, statement("UPDATE tollbar_records SET salt = NULL, body = NULL WHERE number = $1", number))
+		statements = append(statements,
+			statement("UPDATE tollbar_records SET salt = NULL, body = NULL WHERE number = $1", number))
 	}
 	for _, r := range b.sealed {
-		statements = append(statements, statement("UPDATE tollbar_records SET checkpoint = $1 WHERE number = $2", text(r.Checkpoint), r.Number))
+		statements = append(statements,
+			statement("UPDATE tollbar_records SET checkpoint = $1 WHERE number = $2", text(r.Checkpoint), r.Number))
 	}
 	if b.pruned > 0 {
 		statements = append(statements, statement("DELETE FROM tollbar_records WHERE number <= $1", b.pruned))

@@ -23,8 +23,8 @@ type format struct {
 	exists, read, write string
 }
 
-// sqliteSpelling pairs PostgreSQL's words with SQLite's. Small rows are kept in the index of their key, which large ones
-// would make slow to search.
+// sqliteSpelling pairs PostgreSQL's words with SQLite's. Small rows are kept in the index of their key, which large
+// ones would make slow to search.
 var sqliteSpelling = []string{"tollbar_", "", "bytea", "TEXT", "bigint", "INTEGER", "/* small rows */", "WITHOUT ROWID"}
 
 var sqliteFormat = format{
@@ -54,7 +54,8 @@ var postgresFormat = format{
 	lock:     lockForMigration,
 	exists:   "SELECT to_regclass('tollbar_state') IS NOT NULL",
 	read:     "SELECT coalesce(max(format), 0) FROM tollbar_state",
-	write:    "UPDATE tollbar_state SET format = %[1]d; INSERT INTO tollbar_state SELECT %[1]d WHERE NOT EXISTS (TABLE tollbar_state)",
+	write: "UPDATE tollbar_state SET format = %[1]d; " +
+		"INSERT INTO tollbar_state SELECT %[1]d WHERE NOT EXISTS (TABLE tollbar_state)",
 }
 
 // ErrOlder is what OpenAsIs gives for a database that it cannot read without converting it.

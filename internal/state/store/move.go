@@ -44,7 +44,8 @@ func Move(ctx context.Context, from, to Store, again bool) (rows, records int, e
 	case isUsed:
 		return 0, 0, Refusal("that database has a state already; move to an empty one")
 	case wasRetired && !again:
-		return 0, 0, Refusal("this state has been moved before, and two copies could each spend its limits; if that move failed, add --again")
+		return 0, 0, Refusal("this state has been moved before, and two copies could each spend its limits; " +
+			"if that move failed, add --again")
 	}
 	err = source.alter(ctx, forEach(tables, retireTable))
 	copied := map[string]int{}
@@ -64,7 +65,8 @@ func Move(ctx context.Context, from, to Store, again bool) (rows, records int, e
 // readSchema returns the tables, with parents before their children, and the number of triggers that a move has left.
 func readSchema(read sender) (tables []string, retired int, err error) {
 	var names string
-	err = read(statement(`SELECT group_concat(name, ' ' ORDER BY rowid) FILTER (WHERE type = 'table'), sum(name LIKE 'moved%')
+	err = read(
+		statement(`SELECT group_concat(name, ' ' ORDER BY rowid) FILTER (WHERE type = 'table'), sum(name LIKE 'moved%')
 		FROM sqlite_schema WHERE name NOT LIKE 'sqlite%'`).into(&names, &retired))
 	return strings.Fields(names), retired, err
 }
@@ -96,7 +98,8 @@ func unwrap(s Store) Store {
 // copyTable copies every row of a table, a few at a time, and returns their number.
 func copyTable(ctx context.Context, from, to sender, table string) (count int, err error) {
 	var columns string
-	if err := from(statement("SELECT group_concat(name, ' ' ORDER BY cid) FROM pragma_table_info($1)", table).into(&columns)); err != nil {
+	if err := from(statement("SELECT group_concat(name, ' ' ORDER BY cid) FROM pragma_table_info($1)",
+		table).into(&columns)); err != nil {
 		return 0, err
 	}
 	in, size := &insert{table: table, columns: strings.Fields(columns)}, 0

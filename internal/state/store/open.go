@@ -102,7 +102,9 @@ func OpenAsIs(ctx context.Context, location string, clock func() time.Time, post
 	return openAt(ctx, location, clock, postgres, true)
 }
 
-func openAt(ctx context.Context, location string, clock func() time.Time, postgres Connector, asIs bool) (s Store, err error) {
+func openAt(
+	ctx context.Context, location string, clock func() time.Time, postgres Connector, asIs bool,
+) (s Store, err error) {
 	if IsPostgres(location) {
 		s, err = openPostgres(ctx, location, postgres, asIs)
 	} else {

@@ -60,7 +60,8 @@ func selectKeys(keys []Key, rows map[Key][]byte) (statements []Statement) {
 		if keys[0].Parent != (Parent{}) {
 			lookup += " AND t.parent = k.parent"
 		}
-		s := statement("SELECT k.n, ("+lookup+") FROM unnest($1::bytea[], $2::bytea[]) WITH ORDINALITY AS k (parent, id, n)", parents, ids)
+		s := statement("SELECT k.n, ("+lookup+
+			") FROM unnest($1::bytea[], $2::bytea[]) WITH ORDINALITY AS k (parent, id, n)", parents, ids)
 		s.Row = func(scan func(...any) error) (bool, error) {
 			var n int64
 			var value []byte
@@ -91,7 +92,8 @@ func insertArrays(in *insert) (statements []Statement) {
 			array, kind := columnOf(rows[:count], i)
 			parameters, arrays = append(parameters, fmt.Sprintf("$%d::%s[]", i+1, kind)), append(arrays, array)
 		}
-		statements = append(statements, statement(in.withSource("SELECT * FROM unnest("+strings.Join(parameters, ", ")+")"), arrays...))
+		statements = append(statements,
+			statement(in.withSource("SELECT * FROM unnest("+strings.Join(parameters, ", ")+")"), arrays...))
 		rows = rows[count:]
 	}
 	return statements

@@ -111,7 +111,8 @@ func (s *postgresStore) begin(ctx context.Context, durability Durability, jobs [
 	case format > s.format: // the reads may have failed for that reason
 		err = errNewer(format)
 	case err == nil && (format != s.format || table != s.table):
-		err = errors.New("its tables were dropped and made again while they were in use; check the state, and start this gate again")
+		err = errors.New("its tables were dropped and made again while they were in use; " +
+			"check the state, and start this gate again")
 	}
 	if err != nil {
 		t.release()

@@ -129,7 +129,8 @@ func (r reader) RecordsAt(numbers []int64) ([]Record, error) {
 	for i := range places {
 		places[i], values[i] = "$"+strconv.Itoa(i+1), numbers[min(i, len(numbers)-1)]
 	}
-	return r.records(statement(selectRecords+"WHERE number IN ("+strings.Join(places, ", ")+") ORDER BY number", values...))
+	return r.records(statement(selectRecords+"WHERE number IN ("+strings.Join(places, ", ")+") ORDER BY number",
+		values...))
 }
 
 func (r reader) records(s Statement) (all []Record, err error) {
@@ -147,7 +148,8 @@ func (r reader) records(s Statement) (all []Record, err error) {
 }
 
 func (r reader) Hashes(after int64, count int) (all [][]byte, err error) {
-	s := statement("SELECT hash FROM tollbar_records WHERE number > $1 AND number <= $2 ORDER BY number", after, after+int64(count))
+	s := statement("SELECT hash FROM tollbar_records WHERE number > $1 AND number <= $2 ORDER BY number", after,
+		after+int64(count))
 	s.Row = func(scan func(...any) error) (bool, error) {
 		all = append(all, nil)
 		return true, scan(&all[len(all)-1])

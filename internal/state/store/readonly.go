@@ -14,7 +14,8 @@ import (
 	"github.com/tollbar/tollbar/internal/state/sqlitefile"
 )
 
-var errReadOnly = errors.New("the state is read-only; make its folder and files writable, or copy them to a place that is")
+var errReadOnly = errors.New("the state is read-only; " +
+	"make its folder and files writable, or copy them to a place that is")
 
 // sharedReadOnly is the options that read a database which others may be changing.
 const sharedReadOnly = "mode=ro&_pragma=busy_timeout(5000)"
@@ -65,7 +66,8 @@ func (s *sqliteStore) openReader(ctx context.Context, f *readOnlyFile) (err erro
 	}
 	// An older format is converted into temporary tables, which only the one connection that made them has.
 	temporary := sqliteFormat
-	temporary.spelling = strings.NewReplacer(append([]string{"CREATE TABLE", "CREATE TEMP TABLE", "DROP TABLE", "-- "}, sqliteSpelling...)...)
+	temporary.spelling = strings.NewReplacer(append([]string{"CREATE TABLE", "CREATE TEMP TABLE", "DROP TABLE", "-- "},
+		sqliteSpelling...)...)
 	temporary.write = "SELECT %d"
 	s.reader.SetMaxOpenConns(1)
 	statements := &prepared{on: s.reader}

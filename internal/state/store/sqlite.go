@@ -25,7 +25,8 @@ var errBusy = errors.New("busy")
 // A short log is soon written over, and syncing that costs less than syncing a file that grows. A shorter one than this
 // would be copied to the database after nearly every large batch.
 const (
-	writerOptions = "_txlock=immediate&_pragma=busy_timeout(50)&_pragma=journal_mode(WAL)&_pragma=fullfsync(1)&_pragma=secure_delete(fast)" +
+	writerOptions = "_txlock=immediate&_pragma=busy_timeout(50)&_pragma=journal_mode(WAL)" +
+		"&_pragma=fullfsync(1)&_pragma=secure_delete(fast)" +
 		"&_pragma=cache_size(-8192)&_pragma=wal_autocheckpoint(2000)&_pragma=temp_store(memory)&_pragma=foreign_keys(1)"
 	readerOptions = "_pragma=busy_timeout(5000)&_pragma=query_only(1)"
 )

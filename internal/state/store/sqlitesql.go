@@ -26,7 +26,8 @@ func (p *prepared) prepare(query string) (*sql.Stmt, error) {
 	if s, ok := p.statements.Load(query); ok {
 		return s.(*sql.Stmt), nil
 	}
-	s, err := p.on.PrepareContext(context.Background(), parameter().ReplaceAllString(sqliteFormat.spelling.Replace(query), "?"))
+	s, err := p.on.PrepareContext(context.Background(),
+		parameter().ReplaceAllString(sqliteFormat.spelling.Replace(query), "?"))
 	if err == nil {
 		p.statements.Store(query, s)
 	}

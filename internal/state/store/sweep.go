@@ -68,7 +68,9 @@ func (t Table[T]) ChangeDue(ctx context.Context, s Store, by time.Time, change f
 
 // EachDue visits, in batches, the ids of the rows whose column `expires` is not after a time.
 func (t Table[T]) EachDue(ctx context.Context, s Store, by time.Time, visit func(ids []string) error) error {
-	q := Query{Table: t.Name, Column: "expires", From: int64(math.MinInt64), To: by.Unix(), OrderBy: "id", Limit: BatchSize}
+	q := Query{
+		Table: t.Name, Column: "expires", From: int64(math.MinInt64), To: by.Unix(), OrderBy: "id", Limit: BatchSize,
+	}
 	for {
 		entries, err := s.View(ctx).Select(q)
 		if err != nil {

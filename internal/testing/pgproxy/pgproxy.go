@@ -31,7 +31,10 @@ func Start(database string, delay time.Duration) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	address := url.URL{Scheme: "postgres", User: url.UserPassword(config.User, config.Password), Host: listener.Addr().String(), Path: config.Database, RawQuery: "sslmode=disable"}
+	address := url.URL{
+		Scheme: "postgres", User: url.UserPassword(config.User, config.Password), Host: listener.Addr().String(),
+		Path: config.Database, RawQuery: "sslmode=disable",
+	}
 	p := &Proxy{Listener: listener, URL: address.String()}
 	go func() {
 		for {

@@ -93,7 +93,9 @@ func (f anthropic) whole(t turn, c conversation) any {
 }
 
 func (f anthropic) stream(t turn, c conversation) []frame {
-	frames := []frame{typed("message_start", object{"message": f.envelope(t, c, []object{}, nil)}), typed("ping", object{})}
+	frames := []frame{
+		typed("message_start", object{"message": f.envelope(t, c, []object{}, nil)}), typed("ping", object{}),
+	}
 	index := 0
 	block := func(start object, kind, field, text string, last ...object) {
 		frames = append(frames, typed("content_block_start", object{"index": index, "content_block": start}))
@@ -109,7 +111,8 @@ func (f anthropic) stream(t turn, c conversation) []frame {
 	}
 	if t.thinking != "" {
 		signature := object{"type": "signature_delta", "signature": t.signature}
-		block(object{"type": "thinking", "thinking": "", "signature": ""}, "thinking_delta", "thinking", t.thinking, signature)
+		block(object{"type": "thinking", "thinking": "", "signature": ""}, "thinking_delta", "thinking",
+			t.thinking, signature)
 	}
 	if t.text != "" {
 		block(object{"type": "text", "text": ""}, "text_delta", "text", t.text)
@@ -117,17 +120,24 @@ func (f anthropic) stream(t turn, c conversation) []frame {
 	for _, made := range t.calls {
 		block(f.toolUse(made, "{}"), "input_json_delta", "partial_json", made.arguments)
 	}
-	end := object{"delta": object{"stop_reason": f.stop(t), "stop_sequence": nil}, "usage": object{"output_tokens": outputTokens}}
+	end := object{
+		"delta": object{"stop_reason": f.stop(t), "stop_sequence": nil}, "usage": object{"output_tokens": outputTokens},
+	}
 	return append(frames, typed("message_delta", end), typed("message_stop", object{}))
 }
 
 func (anthropic) toolUse(made call, input string) object {
-	return object{"type": "tool_use", "id": made.id, "name": made.name, "input": json.RawMessage(input), "caller": object{"type": "direct"}}
+	return object{
+		"type": "tool_use", "id": made.id, "name": made.name, "input": json.RawMessage(input), "caller": object{
+			"type": "direct",
+		},
+	}
 }
 
 func (anthropic) envelope(t turn, c conversation, blocks []object, stop any) object {
 	return object{
-		"id": t.id("msg"), "type": "message", "role": "assistant", "model": c.model, "content": blocks, "stop_reason": stop, "stop_sequence": nil,
+		"id": t.id("msg"), "type": "message", "role": "assistant", "model": c.model, "content": blocks,
+		"stop_reason": stop, "stop_sequence": nil,
 		"usage": object{"input_tokens": inputTokens, "output_tokens": outputTokens},
 	}
 }

@@ -48,21 +48,26 @@ func (chat) read(body []byte, _ []turn) (conversation, error) {
 	return c, err
 }
 
-var chatUsage = object{"prompt_tokens": inputTokens, "completion_tokens": outputTokens, "total_tokens": inputTokens + outputTokens}
+var chatUsage = object{
+	"prompt_tokens": inputTokens, "completion_tokens": outputTokens, "total_tokens": inputTokens + outputTokens,
+}
 
 func (f chat) whole(t turn, c conversation) any {
 	said := object{"role": "assistant", "content": t.text, "refusal": nil}
 	if len(t.calls) > 0 {
 		var calls []object
 		for _, made := range t.calls {
-			calls = append(calls, object{"id": made.id, "type": "function", "function": object{"name": made.name, "arguments": made.arguments}})
+			calls = append(calls, object{
+				"id": made.id, "type": "function", "function": object{"name": made.name, "arguments": made.arguments},
+			})
 		}
 		said["tool_calls"] = calls
 		if t.text == "" {
 			said["content"] = nil
 		}
 	}
-	answer := f.envelope("chat.completion", t, c, []object{{"index": 0, "message": said, "logprobs": nil, "finish_reason": f.finish(t)}})
+	answer := f.envelope("chat.completion", t, c,
+		[]object{{"index": 0, "message": said, "logprobs": nil, "finish_reason": f.finish(t)}})
 	answer["usage"] = chatUsage
 	return answer
 }
@@ -77,7 +82,11 @@ func (f chat) stream(t turn, c conversation) (frames []frame) {
 		send(object{"content": part}, nil)
 	}
 	for i, made := range t.calls {
-		send(object{"tool_calls": []object{{"index": i, "id": made.id, "type": "function", "function": object{"name": made.name, "arguments": ""}}}}, nil)
+		send(object{
+			"tool_calls": []object{
+				{"index": i, "id": made.id, "type": "function", "function": object{"name": made.name, "arguments": ""}},
+			},
+		}, nil)
 		for _, part := range fragments(made.arguments) {
 			send(object{"tool_calls": []object{{"index": i, "function": object{"arguments": part}}}}, nil)
 		}

@@ -57,16 +57,19 @@ func (f gemini) read(body []byte, _ []turn) (conversation, error) {
 
 func (p geminiPart) addTo(m *message) {
 	switch {
-	case p.ThoughtSignature == skipSignature, p.ThoughtSignature == base64.StdEncoding.EncodeToString([]byte(skipSignature)):
+	case p.ThoughtSignature == skipSignature,
+		p.ThoughtSignature == base64.StdEncoding.EncodeToString([]byte(skipSignature)):
 		m.injected = true
 	case p.ThoughtSignature != "":
-		m.thoughts = append(m.thoughts, thought{signature: p.ThoughtSignature, misplaced: p.FunctionCall == nil || len(m.calls) > 0})
+		m.thoughts = append(m.thoughts,
+			thought{signature: p.ThoughtSignature, misplaced: p.FunctionCall == nil || len(m.calls) > 0})
 	}
 	switch {
 	case p.FunctionCall != nil:
 		m.calls = append(m.calls, call{id: p.FunctionCall.ID, name: p.FunctionCall.Name})
 	case p.FunctionResponse != nil:
-		m.results = append(m.results, Result{p.FunctionResponse.ID, p.FunctionResponse.Name, string(p.FunctionResponse.Response)})
+		m.results = append(m.results,
+			Result{p.FunctionResponse.ID, p.FunctionResponse.Name, string(p.FunctionResponse.Response)})
 	case !p.Thought && (p.Text == nil || *p.Text != ""):
 		m.hasText = true
 	}
@@ -81,7 +84,9 @@ func (gemini) parts(t turn, split func(string) []string) (said, calls []object) 
 		said = append(said, object{"text": text})
 	}
 	for _, made := range t.calls {
-		calls = append(calls, object{"functionCall": object{"id": made.id, "name": made.name, "args": json.RawMessage(made.arguments)}})
+		calls = append(calls, object{
+			"functionCall": object{"id": made.id, "name": made.name, "args": json.RawMessage(made.arguments)},
+		})
 	}
 	if t.signature != "" && len(calls) > 0 {
 		calls[0]["thoughtSignature"] = t.signature
@@ -121,8 +126,14 @@ func (gemini) envelope(t turn, parts []object, isLast bool) object {
 	if isLast {
 		candidate["finishReason"] = "STOP"
 	}
-	usage := object{"promptTokenCount": inputTokens, "candidatesTokenCount": outputTokens, "totalTokenCount": inputTokens + outputTokens}
-	return object{"candidates": []object{candidate}, "usageMetadata": usage, "modelVersion": "scripted", "responseId": t.id("resp")}
+	usage := object{
+		"promptTokenCount": inputTokens, "candidatesTokenCount": outputTokens,
+		"totalTokenCount": inputTokens + outputTokens,
+	}
+	return object{
+		"candidates": []object{candidate}, "usageMetadata": usage, "modelVersion": "scripted",
+		"responseId": t.id("resp"),
+	}
 }
 
 func (gemini) failure(status int, message string) any {

@@ -103,8 +103,10 @@ func (th thought) isFrom(t turn) bool {
 func (m message) isSigned(played []turn) bool {
 	first, isOurs := m.calls[0], false
 	for _, t := range played {
-		if slices.ContainsFunc(t.calls, func(c call) bool { return c.id == first.id || first.id == "" && c.name == first.name }) {
-			if t.signature == "" || slices.ContainsFunc(m.thoughts, func(th thought) bool { return !th.misplaced && th.isFrom(t) }) {
+		if slices.ContainsFunc(t.calls,
+			func(c call) bool { return c.id == first.id || first.id == "" && c.name == first.name }) {
+			if t.signature == "" ||
+				slices.ContainsFunc(m.thoughts, func(th thought) bool { return !th.misplaced && th.isFrom(t) }) {
 				return true
 			}
 			isOurs = true

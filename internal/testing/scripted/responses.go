@@ -97,7 +97,9 @@ func (responses) output(t turn) (items []object, frames []frame) {
 	}
 	if t.thinking != "" {
 		part := object{"type": "summary_text", "text": t.thinking}
-		item := object{"type": "reasoning", "id": t.id("rs"), "summary": []object{part}, "encrypted_content": t.signature}
+		item := object{
+			"type": "reasoning", "id": t.id("rs"), "summary": []object{part}, "encrypted_content": t.signature,
+		}
 		add(item, object{"summary": []object{}, "encrypted_content": nil}, func() {
 			where["summary_index"] = 0
 			send("reasoning_summary_part.added", object{"part": object{"type": "summary_text", "text": ""}})
@@ -110,7 +112,11 @@ func (responses) output(t turn) (items []object, frames []frame) {
 	}
 	if t.text != "" {
 		part := func(text string) object { return object{"type": "output_text", "text": text, "annotations": []any{}} }
-		item := object{"type": "message", "id": t.id("msg"), "role": "assistant", "status": "completed", "content": []object{part(t.text)}}
+		item := object{
+			"type": "message", "id": t.id("msg"), "role": "assistant", "status": "completed", "content": []object{
+				part(t.text),
+			},
+		}
 		add(item, object{"status": "in_progress", "content": []object{}}, func() {
 			where["content_index"] = 0
 			send("content_part.added", object{"part": part("")})
@@ -132,7 +138,10 @@ func (responses) output(t turn) (items []object, frames []frame) {
 			})
 			continue
 		}
-		item := object{"type": "function_call", "id": "fc_" + made.id, "call_id": made.id, "name": made.name, "arguments": made.arguments, "status": "completed"}
+		item := object{
+			"type": "function_call", "id": "fc_" + made.id, "call_id": made.id, "name": made.name,
+			"arguments": made.arguments, "status": "completed",
+		}
 		add(item, object{"status": "in_progress", "arguments": ""}, func() {
 			for _, delta := range fragments(made.arguments) {
 				send("function_call_arguments.delta", object{"delta": delta})
@@ -145,7 +154,8 @@ func (responses) output(t turn) (items []object, frames []frame) {
 
 func (responses) envelope(t turn, c conversation, status string, items []object, usage object) object {
 	return object{
-		"id": t.id("resp"), "object": "response", "created_at": created, "model": c.model, "status": status, "output": items, "usage": usage,
+		"id": t.id("resp"), "object": "response", "created_at": created, "model": c.model, "status": status,
+		"output": items, "usage": usage,
 		"error": nil, "incomplete_details": nil, "parallel_tool_calls": true, "tool_choice": "auto", "tools": []any{},
 	}
 }
@@ -154,14 +164,19 @@ func (f responses) whole(t turn, c conversation) any {
 	items, _ := f.output(t)
 	return f.envelope(t, c, "completed", items, object{
 		"input_tokens": inputTokens, "output_tokens": outputTokens, "total_tokens": inputTokens + outputTokens,
-		"input_tokens_details": object{"cached_tokens": 0, "cache_write_tokens": 0}, "output_tokens_details": object{"reasoning_tokens": 0},
+		"input_tokens_details": object{"cached_tokens": 0, "cache_write_tokens": 0}, "output_tokens_details": object{
+			"reasoning_tokens": 0,
+		},
 	})
 }
 
 func (f responses) stream(t turn, c conversation) []frame {
 	started := f.envelope(t, c, "in_progress", []object{}, nil)
 	_, middle := f.output(t)
-	frames := []frame{typed("response.created", object{"response": started}), typed("response.in_progress", object{"response": started})}
+	frames := []frame{
+		typed("response.created", object{"response": started}),
+		typed("response.in_progress", object{"response": started}),
+	}
 	frames = append(append(frames, middle...), typed("response.completed", object{"response": f.whole(t, c)}))
 	for i, each := range frames {
 		each.data.(object)["sequence_number"] = i

@@ -80,7 +80,8 @@ func New(turns ...Turn) *Model {
 			next.signature = fmt.Sprintf("%.16x", sha256.Sum256(fmt.Append(nil, i, t.Thinking)))
 		}
 		for j, c := range t.Calls {
-			next.calls = append(next.calls, call{fmt.Sprintf("call_%d_%d", i+1, j+1), c.Name, cmp.Or(c.Arguments, "{}")})
+			next.calls = append(next.calls,
+				call{fmt.Sprintf("call_%d_%d", i+1, j+1), c.Name, cmp.Or(c.Arguments, "{}")})
 		}
 		m.turns = append(m.turns, next)
 	}
@@ -196,7 +197,8 @@ func (m *Model) play(f format, r *Request) (chunks [][]byte, status int, err err
 		chunks, err = encodeWhole(f.whole(t, c))
 	}
 	if err != nil {
-		return nil, http.StatusUnprocessableEntity, fmt.Errorf("turn %d cannot be sent in this format: %w", t.number, err)
+		return nil, http.StatusUnprocessableEntity, fmt.Errorf("turn %d cannot be sent in this format: %w",
+			t.number, err)
 	}
 	m.played++
 	return chunks, http.StatusOK, nil

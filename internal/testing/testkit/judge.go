@@ -39,7 +39,10 @@ func NewJudge(t testing.TB, decide func(rule string, q Question) string) *Judge 
 			t.Errorf("the judge was sent %s", body)
 			return
 		}
-		q := Question{string(body), request.Messages[0].Content, request.Messages[1].Content, request.Format.Named.Schema.Required}
+		q := Question{
+			string(body), request.Messages[0].Content, request.Messages[1].Content,
+			request.Format.Named.Schema.Required,
+		}
 		j.mu.Lock()
 		j.asked = append(j.asked, q)
 		j.mu.Unlock()

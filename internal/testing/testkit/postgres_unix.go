@@ -30,7 +30,8 @@ var shared struct {
 	lifeline io.Closer // a pipe that closes when this process ends, however it does
 }
 
-// Database returns the URL of a new, empty database, on a server that a package's tests share. They share its roles too.
+// Database returns the URL of a new, empty database, on a server that a package's tests share.
+// They share its roles too.
 func Database(t testing.TB) string {
 	t.Helper()
 	s, name := sharedServer(t), "test_"+strings.ToLower(rand.Text())
@@ -45,7 +46,8 @@ func sharedServer(t testing.TB) *server {
 	if shared.server == nil {
 		s := newServer(t)
 		// No test's cleanup comes last, so another process waits for this one's end.
-		cleaner := exec.Command("sh", "-c", `read _; "$0/pg_ctl" stop -m immediate -D "$1/data"; rm -rf "$1"`, s.programs, s.dir)
+		cleaner := exec.Command("sh", "-c", `read _; "$0/pg_ctl" stop -m immediate -D "$1/data"; rm -rf "$1"`,
+			s.programs, s.dir)
 		cleaner.Dir, cleaner.SysProcAttr = "/", &syscall.SysProcAttr{Credential: s.owner, Setsid: true}
 		var err error
 		shared.lifeline, err = cleaner.StdinPipe()

@@ -72,7 +72,8 @@ func Runsc(t testing.TB) {
 	Python(t, "json")
 }
 
-// Data returns the path of third-party test data, which is not in the repository. It is large, so -short skips the test.
+// Data returns the path of third-party test data, which is not in the repository.
+// It is large, so -short skips the test.
 func Data(t testing.TB, name string) string {
 	t.Helper()
 	Slow(t)

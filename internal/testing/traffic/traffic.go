@@ -97,7 +97,9 @@ func (g *generator) next(number int64) entry {
 	}
 	s := &g.sessions[g.IntN(openSessions)]
 	if s.id == "" || g.IntN(50) == 0 {
-		*s = session{Agents[g.skewed(len(Agents))], fmt.Sprint("user_", g.skewed(users)), fmt.Sprint("session_", number)}
+		*s = session{
+			Agents[g.skewed(len(Agents))], fmt.Sprint("user_", g.skewed(users)), fmt.Sprint("session_", number),
+		}
 	}
 	call := entry{
 		ledger.Header{
@@ -131,7 +133,9 @@ func (g *generator) decide(call *entry, number int64) {
 	case roll < 14:
 		call.header.DryRun, call.header.Rule = event.Deny, "trial"
 		call.body.Checked = []event.Check{{ID: "trial"}}
-		call.body.Evaluations = []event.Evaluation{{Rule: "trial", Verdict: event.Deny, Rationale: "It is on trial.", DryRun: true}}
+		call.body.Evaluations = []event.Evaluation{
+			{Rule: "trial", Verdict: event.Deny, Rationale: "It is on trial.", DryRun: true},
+		}
 	}
 	if call.header.Decision == event.Allow {
 		result := entry{call.header, ledger.Body{User: call.body.User, Session: call.body.Session}}
@@ -151,7 +155,8 @@ func (e *entry) object(rule string, verdict event.Verdict, reason event.Reason) 
 		e.body.Message = fmt.Sprintf("The rule %q objects to this call.", rule)
 	}
 	e.body.Checked = append(e.body.Checked, event.Check{ID: e.header.Tool + "/" + rule})
-	e.body.Evaluations = append(e.body.Evaluations, event.Evaluation{Rule: rule, Verdict: verdict, Rationale: e.body.Message})
+	e.body.Evaluations = append(e.body.Evaluations,
+		event.Evaluation{Rule: rule, Verdict: verdict, Rationale: e.body.Message})
 }
 
 func (g *generator) planAnswer(call *entry, number int64) {

@@ -23,7 +23,8 @@ func escape(s, newline string) template.HTML {
 	var out strings.Builder
 	out.WriteString("<bdi dir=\"ltr\">")
 	if strings.ContainsFunc(s, isRightToLeft) && strings.ContainsFunc(s, unicode.IsDigit) {
-		out.WriteString(`<span class="unseen">right to left</span>`) // such letters change the order in which numbers are shown
+		// Such letters change the order in which numbers are shown.
+		out.WriteString(`<span class="unseen">right to left</span>`)
 	}
 	start := 0
 	for i, r := range s {

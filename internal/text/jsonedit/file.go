@@ -69,7 +69,8 @@ func (f *File) Parse() error {
 	root, err := hujson.Parse([]byte(text + "\n")) // which ends a comment on the last line
 	if err != nil {
 		cause := strings.TrimPrefix(err.Error(), "hujson: ")
-		return errors.New(quotedInput().ReplaceAllString(cause, `this value is not JSON; put text in quotes, and write \ as \\`))
+		return errors.New(quotedInput().ReplaceAllString(cause,
+			`this value is not JSON; put text in quotes, and write \ as \\`))
 	}
 	root.AfterExtra = root.AfterExtra[:len(root.AfterExtra)-1]
 	if Kind(&root) != '{' {

@@ -141,7 +141,8 @@ func (l layout) Add(to *hujson.Value, depth int, name string, value any) *hujson
 		if l.newline != "" {
 			item.BeforeExtra = hujson.Extra(" ")
 		}
-		parent.Members = append(parent.Members, hujson.ObjectMember{Name: hujson.Value{BeforeExtra: gap, Value: hujson.String(name)}, Value: item})
+		parent.Members = append(parent.Members,
+			hujson.ObjectMember{Name: hujson.Value{BeforeExtra: gap, Value: hujson.String(name)}, Value: item})
 	}
 	return Items(to)[len(before)]
 }
@@ -214,7 +215,8 @@ func Restore(object, earlier *hujson.Value, name, last string) {
 	afterAll, hasAll := bytes.CutPrefix(*next, restored.Name.BeforeExtra)
 	afterComments, hasComments := bytes.CutPrefix(*next, comments)
 	switch {
-	case len(comments) > 0 && hasAll && bytes.HasPrefix(afterAll, []byte(" /")): // a comment that ended the member's line
+	case len(comments) > 0 && hasAll && bytes.HasPrefix(afterAll, []byte(" /")):
+		// This is a comment that ended the member's line.
 		*next = afterAll
 	case hasComments && isGap(afterComments):
 		*next = afterComments

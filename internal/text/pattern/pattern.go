@@ -85,8 +85,9 @@ func (p *Pattern) Match(text string, report func(work int)) bool {
 }
 
 func (p *Pattern) search(m *matcher, text string, report func(work int)) bool {
-	const end = -1                                        // the character before and after the text, to regexp/syntax
-	maySkip := !p.isAnchored && len(text) > utf8.RuneSelf // in a shorter text, finding the starts costs more than it saves
+	const end = -1 // the character before and after the text, to regexp/syntax
+	// In a shorter text, finding the starts costs more than it saves.
+	maySkip := !p.isAnchored && len(text) > utf8.RuneSelf
 	previous := rune(end)
 	for at := 0; ; {
 		if maySkip && len(m.pending) == 0 {

@@ -32,7 +32,8 @@ func Parse(text string, limits strictjson.Options) (any, error) {
 	p := &parser{rest: text, limits: limits}
 	value, err := p.value(0)
 	if p.isPastLimit() {
-		return nil, fmt.Errorf("it has more than the limit of %d values (sizes.values); %w", limits.Values, strictjson.ErrTooManyValues)
+		return nil, fmt.Errorf("it has more than the limit of %d values (sizes.values); %w",
+			limits.Values, strictjson.ErrTooManyValues)
 	}
 	if err != nil || strings.TrimSpace(p.rest) != "" {
 		return nil, errSyntax
@@ -68,7 +69,8 @@ func (p *parser) value(depth int) (any, error) {
 		}
 	}
 	found := numeral().FindString(p.rest)
-	if digits, exponent := number.Size(found); !number.IsJSON(found) || digits > p.limits.Digits || exponent > p.limits.Exponent {
+	if digits, exponent := number.Size(found); !number.IsJSON(found) || digits > p.limits.Digits ||
+		exponent > p.limits.Exponent {
 		return nil, errSyntax
 	}
 	p.rest = p.rest[len(found):]

@@ -53,7 +53,8 @@ func (o Options) count(data []byte) (lengths map[int]int, err error) {
 			}
 		}
 		if values > o.Values && o.Values > 0 {
-			return nil, fmt.Errorf("it has more than the limit of %d values (sizes.values); %w", o.Values, ErrTooManyValues)
+			return nil, fmt.Errorf("it has more than the limit of %d values (sizes.values); %w",
+				o.Values, ErrTooManyValues)
 		}
 	}
 	return lengths, nil

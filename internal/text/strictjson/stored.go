@@ -36,5 +36,6 @@ func readNumber(decoder *jsontext.Decoder, target *json.Number) error {
 	return err
 }
 
-// UnmarshalStored is Unmarshal for what Marshal wrote. It is about three times as fast, and its errors are not for users.
+// UnmarshalStored is Unmarshal for what Marshal wrote.
+// It is about three times as fast, and its errors are not for users.
 func UnmarshalStored(data []byte, v any) error { return jsonv2.Unmarshal(data, v, storedOptions) }

@@ -50,7 +50,8 @@ func Parse(file string, text []byte) *Doc {
 	d := &Doc{Text: text, file: file, anchors: map[*yaml.Node]*Node{}}
 	d.lines = sync.OnceValue(func() []string { return strings.Split(string(text), "\n") })
 	if countValues(text) > maxFileValues {
-		d.at(1, 1).Fail("it has more than the limit of %d values in YAML; save it as JSON, or a table as CSV", maxFileValues)
+		d.at(1, 1).Fail("it has more than the limit of %d values in YAML; save it as JSON, or a table as CSV",
+			maxFileValues)
 		return d
 	}
 	var root *Node

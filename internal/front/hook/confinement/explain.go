@@ -29,13 +29,15 @@ func (p *Plan) Explain(subject string) string {
 	_, missing := os.Lstat(path)
 	isAllowed, noHost := p.Hosts.Allows(subject)
 	isURL := strings.Contains(subject, "://")
-	mayBeHost := strings.ContainsAny(subject[1:], ".:") && !strings.Contains(subject, "/") && subject[0] != '.' && missing != nil
+	mayBeHost := strings.ContainsAny(subject[1:], ".:") && !strings.Contains(subject, "/") &&
+		subject[0] != '.' && missing != nil
 	if noHost != nil || !isURL && !mayBeHost {
 		return p.Layout.Explain(path)
 	}
 	ofHost := subject + " may be reached, unless its name resolves to a private address."
 	if !isAllowed {
-		ofHost = subject + " cannot be reached. To allow it, add the host to `hosts`, with its port if it is on this machine."
+		ofHost = subject + " cannot be reached. To allow it, add the host to `hosts`, " +
+			"with its port if it is on this machine."
 	}
 	if isURL || strings.Contains(subject, ":") || p.Layout.AccessTo(path) == confine.Writable {
 		return ofHost

@@ -23,16 +23,25 @@ func gateRules(g *gate.Instance) (rules []confine.Rule) {
 			rules = append(rules, r)
 		}
 	}
-	add(protected, confine.Rule{Access: confine.Protected, Why: "part of the policy or the gate. Only you can change it, from outside"})
-	add(secret, confine.Rule{Access: confine.Hidden, IsFolder: true, Why: "where the gate keeps its state or keys. Use `tollbar` from outside"})
+	add(protected, confine.Rule{
+		Access: confine.Protected, Why: "part of the policy or the gate. Only you can change it, from outside",
+	})
+	add(secret, confine.Rule{
+		Access: confine.Hidden, IsFolder: true, Why: "where the gate keeps its state or keys. " +
+			"Use `tollbar` from outside",
+	})
 	return rules
 }
 
 // hostRules opens an agent's working folders, closes its settings, and puts the hook in.
 func hostRules(launch *hostconfig.Launch) (rules []confine.Rule) {
 	for _, path := range launch.Writable {
-		r := confine.Rule{Path: filepath.Clean(path), Access: confine.Writable, IsFolder: true, Why: "a working folder of " + launch.Host}
-		if !strings.HasSuffix(path, "/") { // such a file has settings among its notes, as ~/.claude.json has servers to start
+		r := confine.Rule{
+			Path: filepath.Clean(path), Access: confine.Writable, IsFolder: true,
+			Why: "a working folder of " + launch.Host,
+		}
+		if !strings.HasSuffix(path, "/") {
+			// Such a file has settings among its notes, as ~/.claude.json has servers to start.
 			r.Access, r.IsFolder, r.Why = confine.Scratch, false, "a copy, whose changes are lost at the end"
 			r.Content, _ = os.ReadFile(path)
 			if r.Content == nil {
@@ -42,7 +51,9 @@ func hostRules(launch *hostconfig.Launch) (rules []confine.Rule) {
 		rules = append(rules, r)
 	}
 	for _, path := range launch.Kept {
-		rules = append(rules, confine.Rule{Path: path, Access: confine.Writable, Why: "a working file of " + launch.Host})
+		rules = append(rules, confine.Rule{
+			Path: path, Access: confine.Writable, Why: "a working file of " + launch.Host,
+		})
 	}
 	if launch.TokenFile != "" {
 		r := confine.Rule{Path: launch.TokenFile, Access: confine.Scratch, Sync: launch.SyncTokens}
@@ -59,7 +70,9 @@ func hostRules(launch *hostconfig.Launch) (rules []confine.Rule) {
 	settings := "among the settings of " + launch.Host + ". Only you can change it, from outside"
 	for _, path := range launch.ReadOnly {
 		isFolder := strings.HasSuffix(path, "/")
-		rules = append(rules, confine.Rule{Path: filepath.Clean(path), Access: confine.Protected, IsFolder: isFolder, Why: settings})
+		rules = append(rules, confine.Rule{
+			Path: filepath.Clean(path), Access: confine.Protected, IsFolder: isFolder, Why: settings,
+		})
 	}
 	for path, content := range launch.Files {
 		rules = append(rules, confine.Rule{Path: path, Access: confine.Protected, Content: content, Why: settings})

@@ -20,7 +20,9 @@ import (
 const codexSystem = "/etc/codex"
 
 // codexEvents has each event's name in a record of trust.
-var codexEvents = map[string]string{"PreToolUse": "pre_tool_use", "PostToolUse": "post_tool_use", "UserPromptSubmit": "user_prompt_submit"}
+var codexEvents = map[string]string{
+	"PreToolUse": "pre_tool_use", "PostToolUse": "post_tool_use", "UserPromptSubmit": "user_prompt_submit",
+}
 
 // codexHook is one of our entries, as Codex identifies it.
 type codexHook struct {
@@ -46,7 +48,10 @@ func (f *File) codexHooks() (all []codexHook) {
 				if v := jsonedit.Member(entry, "timeout"); jsonedit.Kind(v) == '0' {
 					timeout = json.RawMessage(jsonedit.Standard(v))
 				}
-				handler := object{isCommand, {"command", jsonedit.Text(jsonedit.Member(entry, "command"))}, {"timeout", timeout}, {"async", false}}
+				handler := object{
+					isCommand, {"command", jsonedit.Text(jsonedit.Member(entry, "command"))}, {"timeout", timeout},
+					{"async", false},
+				}
 				identity := object{{"event_name", codexEvents[event]}, {"hooks", []object{handler}}}
 				if matcher := jsonedit.Member(group, "matcher"); matcher != nil && event != f.host.events[atPrompt] {
 					identity = append(identity, field{"matcher", jsonedit.Text(matcher)})
@@ -54,7 +59,9 @@ func (f *File) codexHooks() (all []codexHook) {
 				canonical := jsontext.Value(encode(identity))
 				_ = canonical.Canonicalize() // it is JSON
 				key := fmt.Sprintf("%s:%s:%d:%d", path, codexEvents[event], i, j)
-				all = append(all, codexHook{event, []string{"hooks", "state", key}, fmt.Sprintf("sha256:%x", sha256.Sum256(canonical))})
+				all = append(all, codexHook{
+					event, []string{"hooks", "state", key}, fmt.Sprintf("sha256:%x", sha256.Sum256(canonical)),
+				})
 			}
 		}
 	}
@@ -107,7 +114,8 @@ func (f *File) codexGaps(again string) (gaps []string) {
 	for _, hook := range f.codexHooks() {
 		record := valueAt(config.values, hook.table...)
 		if valueAt(record, "trusted_hash") != hook.hash || valueAt(record, "enabled") == false {
-			gaps = append(gaps, hook.event+" is not trusted or is turned off in "+config.path+", so Codex skips it"+again)
+			gaps = append(gaps,
+				hook.event+" is not trusted or is turned off in "+config.path+", so Codex skips it"+again)
 		}
 	}
 	configs := []*tomlFile{config}
@@ -117,7 +125,8 @@ func (f *File) codexGaps(again string) (gaps []string) {
 	for _, c := range configs {
 		for _, name := range []string{"hooks", "codex_hooks"} {
 			if valueAt(c.values, "features", name) == false {
-				gaps = append(gaps, fmt.Sprintf("features.%s is false in %s, which turns the hook off; remove that", name, c.path))
+				gaps = append(gaps,
+					fmt.Sprintf("features.%s is false in %s, which turns the hook off; remove that", name, c.path))
 			}
 		}
 	}

@@ -33,7 +33,9 @@ type Command struct {
 // Every flag that has an effect is written, even if it is empty. Else its variable would
 // count, and a host may load variables from a file in the project.
 var (
-	localFlags  = []string{"policy", "definitions", "state", "key-dir", "agent", "user", "grant", "session", "server", "timeout"}
+	localFlags = []string{
+		"policy", "definitions", "state", "key-dir", "agent", "user", "grant", "session", "server", "timeout",
+	}
 	remoteFlags = []string{"server", "token-file", "timeout"}
 )
 
@@ -96,7 +98,8 @@ const (
 	printOne  = `; eval 'printf %s "$''answer"'`
 )
 
-// line returns the shell command for one event, with no guard. A program that is missing or crashes cannot refuse, so the shell does.
+// line returns the shell command for one event, with no guard.
+// A program that is missing or crashes cannot refuse, so the shell does.
 func (h *Host) line(c Command, moment int) string {
 	words := []string{quote(c.Program), "hook", h.Name}
 	if h.isLaunched { // the gate at the socket has its own flags
@@ -157,7 +160,8 @@ func (h *Host) parse(line string, args ...string) (c Command, isOurs bool) {
 		c.Flags[name] = value
 	}
 	isNamed := strings.TrimSuffix(filepath.Base(c.Program), ".exe") == ownName
-	return c, isNamed || isWrapped && slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word, "--server=") })
+	return c, isNamed || isWrapped &&
+		slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word, "--server=") })
 }
 
 // wordsOf removes the quotes of a simple command, and expands nothing.
@@ -185,7 +189,8 @@ func wordsOf(statement *syntax.Stmt) (words []string) {
 // CheckShell fails where the host would not give the command to a POSIX shell.
 func (h *Host) CheckShell() error {
 	if runtime.GOOS == "windows" && h.Name != "claude-code" {
-		return fmt.Errorf("the installed command needs a POSIX shell, which %s does not use on Windows; install in WSL, or add `tollbar hook %[1]s` to its settings yourself", h.Name)
+		return fmt.Errorf("the installed command needs a POSIX shell, which %s does not use on Windows; "+
+			"install in WSL, or add `tollbar hook %[1]s` to its settings yourself", h.Name)
 	}
 	return nil
 }

@@ -21,9 +21,11 @@ func (f *File) Gaps() (gaps []string) {
 	case h.Name == "codex":
 		gaps = append(gaps, f.codexGaps(again)...)
 	case h.Name == "copilot" && f.isProjects() && repositoryOf(projectFolder()) != projectFolder():
-		gaps = append(gaps, "Copilot CLI reads hooks only at the root of a repository; install in "+repositoryOf(projectFolder()))
+		gaps = append(gaps,
+			"Copilot CLI reads hooks only at the root of a repository; install in "+repositoryOf(projectFolder()))
 	case h.Name == "opencode" && f.isProjects() && os.Getenv("OPENCODE_DISABLE_PROJECT_CONFIG") != "":
-		gaps = append(gaps, "OPENCODE_DISABLE_PROJECT_CONFIG is set, so opencode skips the hook; unset it, or install with --global")
+		gaps = append(gaps, "OPENCODE_DISABLE_PROJECT_CONFIG is set, so opencode skips the hook; "+
+			"unset it, or install with --global")
 	}
 	if gap := f.standInGap(installed); gap != "" {
 		gaps = append(gaps, gap+again)
@@ -48,7 +50,8 @@ func (f *File) standInGap(c Command) string {
 	} else if off := standIn.Switches(); h.ownFile && len(off) > 0 {
 		return off[0]
 	} else if standIn.edited {
-		return fmt.Sprintf("%s skips the hook, since %s has no stand-in with the same command", h.SkippingStart, standIn.Path)
+		return fmt.Sprintf("%s skips the hook, since %s has no stand-in with the same command",
+			h.SkippingStart, standIn.Path)
 	}
 	return ""
 }

@@ -67,8 +67,9 @@ var isCommand = field{"type", "command"}
 
 var hosts = map[string]Host{
 	"claude-code": {
-		project: ".claude/settings.json", user: ".claude/settings.json", local: ".claude/settings.local.json", homeVariable: "CLAUDE_CONFIG_DIR",
-		events: []string{"PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit"}, matchAll: "*",
+		project: ".claude/settings.json", user: ".claude/settings.json", local: ".claude/settings.local.json",
+		homeVariable: "CLAUDE_CONFIG_DIR",
+		events:       []string{"PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit"}, matchAll: "*",
 		fixed: []field{isCommand}, failClosed: field{"onFailure", "block"}, defaultTimeout: 30 * time.Second,
 		switches:      map[string]bool{"/disableAllHooks": true},
 		skippingFlags: []string{"--bare"}, skippingVariables: []string{"CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"},
@@ -83,13 +84,15 @@ var hosts = map[string]Host{
 		fixed: []field{isCommand}, defaultTimeout: 10 * time.Minute,
 		skippingFlags: []string{"--remote", "--cloud"},
 		Remaining:     "Restart Codex.",
-		Caveat: "Codex shows the model a slow command's early output unscreened, and `--ignore-user-config` skips the hook; " +
-			"`tollbar run -- codex` closes both",
+		Caveat: "Codex shows the model a slow command's early output unscreened, " +
+			"and `--ignore-user-config` skips the hook; `tollbar run -- codex` closes both",
 	},
 	"copilot": {
-		project: ".github/hooks/tollbar.json", user: ".copilot/hooks/tollbar.json", homeVariable: "COPILOT_HOME", ownFile: true,
+		project: ".github/hooks/tollbar.json", user: ".copilot/hooks/tollbar.json",
+		homeVariable: "COPILOT_HOME", ownFile: true,
 		events: []string{"preToolUse", "postToolUse", "postToolUseFailure", "userPromptSubmitted"}, version: true,
-		fixed: []field{isCommand}, commandKey: "bash", timeoutKey: "timeoutSec", defaultTimeout: 30 * time.Second, shell: "bash",
+		fixed: []field{isCommand}, commandKey: "bash", timeoutKey: "timeoutSec",
+		defaultTimeout: 30 * time.Second, shell: "bash",
 		switches: map[string]bool{"/disableAllHooks": true},
 		switchFiles: []string{
 			"~/settings.json", ".claude/settings.json", ".claude/settings.local.json",
@@ -108,21 +111,25 @@ var hosts = map[string]Host{
 		project: ".agents/hooks.json", section: ownName,
 		events: []string{"pre_tool_execution"}, matchAll: ".*",
 		fixed: []field{isCommand}, defaultTimeout: 30 * time.Second,
-		switches:  map[string]bool{"/tollbar/enabled": false},
-		Remaining: "Put the binary, the policy and this file into the sandbox at these same paths, read-only. The state's folder must be writable there.",
+		switches: map[string]bool{"/tollbar/enabled": false},
+		Remaining: "Put the binary, the policy and this file into the sandbox at these same paths, read-only. " +
+			"The state's folder must be writable there.",
 	},
 	"gemini-cli": {
-		project: ".gemini/settings.json", user: ".gemini/settings.json", homeVariable: "GEMINI_CLI_HOME", comments: true,
+		project: ".gemini/settings.json", user: ".gemini/settings.json",
+		homeVariable: "GEMINI_CLI_HOME", comments: true,
 		events: []string{"BeforeTool", "AfterTool", "", "BeforeAgent"}, matchAll: ".*",
-		fixed: []field{{"name", ownName}, isCommand}, unit: time.Millisecond, defaultTimeout: time.Minute, shell: "bash",
+		fixed: []field{{"name", ownName}, isCommand}, unit: time.Millisecond,
+		defaultTimeout: time.Minute, shell: "bash",
 		switches:          map[string]bool{"/hooksConfig/enabled": false},
 		skippingVariables: []string{"GEMINI_RESTRICTED_MODE"},
 		SkippingStart:     "`gemini` in a subfolder", startVariable: "GEMINI_PROJECT_DIR",
 		Remaining: "Restart Gemini CLI. It runs hooks only in a folder that you trust.",
 	},
 	"opencode": {
-		project: ".opencode/plugins/tollbar.js", user: ".config/opencode/plugins/tollbar.js", homeVariable: "XDG_CONFIG_HOME",
-		ownFile: true, isPlugin: true,
+		project: ".opencode/plugins/tollbar.js", user: ".config/opencode/plugins/tollbar.js",
+		homeVariable: "XDG_CONFIG_HOME",
+		ownFile:      true, isPlugin: true,
 		events:        []string{"tool.execute.before", "tool.execute.after", "tool.error", "chat.message"},
 		skippingFlags: []string{"--pure", "--attach"}, skippingVariables: []string{"OPENCODE_PURE"},
 		Remaining: "Restart OpenCode.",
@@ -137,7 +144,8 @@ func Find(name string) (*Host, error) {
 		return nil, cmp.Or(hook.CheckHost(name), fmt.Errorf("the settings of %s are not known", name))
 	}
 	h.Name, h.section, h.shell = name, cmp.Or(h.section, "hooks"), cmp.Or(h.shell, "sh")
-	h.commandKey, h.timeoutKey, h.unit = cmp.Or(h.commandKey, "command"), cmp.Or(h.timeoutKey, "timeout"), cmp.Or(h.unit, time.Second)
+	h.commandKey, h.timeoutKey, h.unit = cmp.Or(h.commandKey, "command"), cmp.Or(h.timeoutKey,
+		"timeout"), cmp.Or(h.unit, time.Second)
 	return &h, nil
 }
 

@@ -67,7 +67,8 @@ func (h *Host) Test(ctx context.Context, in *Installation, ownState string) (ans
 		in.Faults = append(in.Faults, c.Program+" is missing, so every call is refused; run "+in.Again)
 	case !filepath.IsAbs(c.Program) || !isOwnProgram(c.Program):
 		in.Doubts = append(in.Doubts,
-			"it runs "+c.Program+", which is not this program, so it is not tested; if you trust that one, run its `doctor`")
+			"it runs "+c.Program+", which is not this program, so it is not tested; "+
+				"if you trust that one, run its `doctor`")
 	case reachesOut && !in.Global:
 		in.Doubts = append(in.Doubts, "it would send credentials to "+cmp.Or(server, store.Describe(state))+
 			", so it is not tested; if you trust that, this tests it: "+in.Again)
@@ -103,7 +104,9 @@ func (f *File) inspect(in *Installation) (isInstalled bool) {
 	in.Again = h.installLine(installed, in.Global)
 	again := f.advice(installed)
 	if f.isAltered {
-		in.Faults = []string{"its code is not what install writes, and OpenCode skips a plugin that fails to load" + again}
+		in.Faults = []string{
+			"its code is not what install writes, and OpenCode skips a plugin that fails to load" + again,
+		}
 		return true
 	} else if !isInstalled {
 		return false
@@ -126,7 +129,8 @@ func (f *File) inspect(in *Installation) (isInstalled bool) {
 				case moment < 0 || name == "" || counts[name] > 1:
 					in.Doubts = append(in.Doubts, name+" has an entry too many, so a call may be counted twice"+again)
 				case line != h.line(c, moment) || jsonedit.Member(entry, "args") != nil:
-					in.Doubts = append(in.Doubts, name+" has a command that install did not write, so it is not tested"+again)
+					in.Doubts = append(in.Doubts,
+						name+" has a command that install did not write, so it is not tested"+again)
 				case moment == beforeTool:
 					in.Command = &c
 				}
@@ -157,7 +161,8 @@ func (h *Host) faults(item, entry *hujson.Value, c Command) (faults []string) {
 		timeout = v.Value.(hujson.Literal).Float() * h.unit.Seconds()
 	}
 	if timeout < (c.timeout() + time.Second).Seconds() {
-		faults = append(faults, fmt.Sprintf("needs a %q above the hook's own %s", h.timeoutKey, hint.Duration(c.timeout())))
+		faults = append(faults,
+			fmt.Sprintf("needs a %q above the hook's own %s", h.timeoutKey, hint.Duration(c.timeout())))
 	}
 	return faults
 }
@@ -177,12 +182,15 @@ func (f *File) Switches() (off []string) {
 			if v := other.Root.Find(pointer); v != nil {
 				delete(inForce, pointer)
 				if equals(v, offWhen) {
-					inForce[pointer] = fmt.Sprintf("%s is %v in %s, which turns the hook off; remove that", pointer[1:], offWhen, path)
+					inForce[pointer] = fmt.Sprintf("%s is %v in %s, which turns the hook off; remove that",
+						pointer[1:], offWhen, path)
 				}
 			}
 		}
-		if slices.ContainsFunc(jsonedit.Items(other.Root.Find("/hooksConfig/disabled")), func(v *hujson.Value) bool { return jsonedit.Text(v) == ownName }) {
-			off = append(off, fmt.Sprintf("hooksConfig/disabled has %q in %s, which turns the hook off; remove that", ownName, path))
+		if slices.ContainsFunc(jsonedit.Items(other.Root.Find("/hooksConfig/disabled")),
+			func(v *hujson.Value) bool { return jsonedit.Text(v) == ownName }) {
+			off = append(off,
+				fmt.Sprintf("hooksConfig/disabled has %q in %s, which turns the hook off; remove that", ownName, path))
 		}
 	}
 	return slices.AppendSeq(off, maps.Values(inForce))
@@ -215,7 +223,8 @@ func (f *File) Doubts() (doubts []string) {
 		odd = "comments"
 	}
 	if odd != "" {
-		doubts = append(doubts, fmt.Sprintf("the file has %s, so %s may not read it; see that it lists the hook", odd, h.Name))
+		doubts = append(doubts,
+			fmt.Sprintf("the file has %s, so %s may not read it; see that it lists the hook", odd, h.Name))
 	}
 	return append(doubts, f.doubles()...)
 }
@@ -230,7 +239,8 @@ func (f *File) doubles() (doubts []string) {
 	claude, _ := Find("claude-code") // both are known
 	copilot, _ := Find("copilot")
 	user, _ := claude.Path(true)
-	shared := slices.DeleteFunc(claude.paths(), func(path string) bool { return path == user }) // Copilot reads only the project's
+	// Copilot reads only the project's.
+	shared := slices.DeleteFunc(claude.paths(), func(path string) bool { return path == user })
 	other, paths := claude, shared
 	if f.host.Name == claude.Name && slices.Contains(shared, f.Path) {
 		other, paths = copilot, copilot.paths()
@@ -239,7 +249,8 @@ func (f *File) doubles() (doubts []string) {
 	}
 	for _, path := range paths {
 		if other.isIn(path) {
-			doubts = append(doubts, "Copilot CLI runs the hook in "+path+" too, and gives no call ids, so each of its calls is counted twice; uninstall one")
+			doubts = append(doubts, "Copilot CLI runs the hook in "+path+
+				" too, and gives no call ids, so each of its calls is counted twice; uninstall one")
 		}
 	}
 	return doubts

@@ -91,7 +91,9 @@ func (h *Host) placeHook(l *Launch, c Command) error {
 	case "opencode":
 		// It does not start unless it finds or can write this file, in each folder of its settings.
 		folders, _ := h.folders() // needs has had any error
-		for _, folder := range []string{folders["OWN"], folders["PROJECT"] + "/.opencode", projectFolder() + "/.opencode"} {
+		for _, folder := range []string{
+			folders["OWN"], folders["PROJECT"] + "/.opencode", projectFolder() + "/.opencode",
+		} {
 			if _, err := os.Stat(folder + "/.gitignore"); err != nil {
 				l.Files[folder+"/.gitignore"] = []byte(".gitignore\n")
 			}
@@ -158,7 +160,9 @@ var programs = map[string]string{
 }
 
 // launchers run the program that one of their arguments names.
-var launchers = []string{"env", "nice", "nohup", "timeout", "stdbuf", "node", "npx", "npm", "pnpm", "pnpx", "yarn", "bun", "bunx"}
+var launchers = []string{
+	"env", "nice", "nohup", "timeout", "stdbuf", "node", "npx", "npm", "pnpm", "pnpx", "yarn", "bun", "bunx",
+}
 
 // hostOf returns the agent that a command line starts, or "".
 func hostOf(command []string) string {

@@ -17,7 +17,8 @@ const margin = 22 * time.Second
 // item returns what goes into an event's list.
 func (h *Host) item(c Command, moment int) object {
 	timeout := (c.timeout() + margin).Round(time.Second)
-	entry := slices.Concat(h.fixed, []field{{h.commandKey, h.guard + h.line(c, moment)}, {h.timeoutKey, int64(timeout / h.unit)}})
+	entry := slices.Concat(h.fixed,
+		[]field{{h.commandKey, h.guard + h.line(c, moment)}, {h.timeoutKey, int64(timeout / h.unit)}})
 	if h.failClosed.name != "" {
 		entry = append(entry, h.failClosed)
 	}
@@ -173,5 +174,6 @@ func (f *File) Uninstall() {
 		jsonedit.Remove(f.Root, func(v *hujson.Value) bool { return v == section })
 	}
 	info, err := os.Lstat(f.Path)
-	f.isEmptied = h.ownFile && err == nil && info.Mode().IsRegular() && f.Root.IsStandard() && equals(f.Root, object{{"version", 1}, {h.section, object{}}})
+	f.isEmptied = h.ownFile && err == nil && info.Mode().IsRegular() && f.Root.IsStandard() &&
+		equals(f.Root, object{{"version", 1}, {h.section, object{}}})
 }

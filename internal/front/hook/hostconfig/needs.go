@@ -56,16 +56,18 @@ var hostNeeds = map[string]needs{
 			"$OWN/permissions-config.json $OWN/pkg/ $OWN/extensions/ $OWN/skills/ $OWN/agents/ " +
 			"$PROJECT/.github/copilot/ $PROJECT/.claude/settings.json " +
 			"$PROJECT/.claude/settings.local.json",
-		credentialFiles:     "$OWN/config.json",
-		credentialVariables: "COPILOT_GITHUB_TOKEN COPILOT_PROVIDER_API_KEY COPILOT_PROVIDER_BEARER_TOKEN COPILOT_PROVIDER_HEADERS",
-		urlVariables:        "COPILOT_PROVIDER_BASE_URL",
-		apiHosts: "api.github.com api.githubcopilot.com api.individual.githubcopilot.com api.business.githubcopilot.com " +
-			"api.enterprise.githubcopilot.com",
+		credentialFiles: "$OWN/config.json",
+		credentialVariables: "COPILOT_GITHUB_TOKEN COPILOT_PROVIDER_API_KEY COPILOT_PROVIDER_BEARER_TOKEN " +
+			"COPILOT_PROVIDER_HEADERS",
+		urlVariables: "COPILOT_PROVIDER_BASE_URL",
+		apiHosts: "api.github.com api.githubcopilot.com api.individual.githubcopilot.com " +
+			"api.business.githubcopilot.com api.enterprise.githubcopilot.com",
 		env: "COPILOT_AUTO_UPDATE=false",
 	},
 	"gemini-cli": {
 		writable: "$OWN/",
-		readOnly: "$OWN/settings.json $OWN/trustedFolders.json $OWN/.env $OWN/GEMINI.md $OWN/extensions/ $OWN/commands/ " +
+		readOnly: "$OWN/settings.json $OWN/trustedFolders.json $OWN/.env $OWN/GEMINI.md $OWN/extensions/ " +
+			"$OWN/commands/ " +
 			"$OWN/policies/ $OWN/skills/ $OWN/agents/ $OWN/hooks/ $OWN/bin/ $OWN/tmp/bin/ $OWN/trusted_hooks.json " +
 			"$OWN/acknowledgments/ $OWN/policy_integrity.json $OWN/mcp-server-enablement.json",
 		private:             "$OWN/cli-browser-profile",
@@ -78,15 +80,18 @@ var hostNeeds = map[string]needs{
 	"opencode": {
 		// Its database has commands and permissions that it acts on later, so runs have one of their own.
 		writable: "$DATA/opencode/log/ $DATA/opencode/storage/ $DATA/opencode/tool-output/ $DATA/opencode/plans/ " +
-			"$DATA/opencode/repos/ $DATA/opencode/worktree/ $DATA/opencode/tollbar-run/ $STATE/opencode/ $CACHE/opencode/",
+			"$DATA/opencode/repos/ $DATA/opencode/worktree/ $DATA/opencode/tollbar-run/ $STATE/opencode/ " +
+			"$CACHE/opencode/",
 		readOnly: "$OWN/ $DATA/opencode/bin/ $CACHE/opencode/bin/ $CACHE/opencode/packages/ " +
 			"$PROJECT/.opencode/ $PROJECT/opencode.json $PROJECT/opencode.jsonc",
-		private:             "$DATA/opencode/snapshot", // repositories, whose hooks and settings its Git would run
-		credentialFiles:     "$DATA/opencode/auth.json",
-		credentialVariables: "OPENCODE_API_KEY ANTHROPIC_API_KEY OPENAI_API_KEY OPENROUTER_API_KEY GOOGLE_GENERATIVE_AI_API_KEY",
-		urlVariables:        "ANTHROPIC_BASE_URL OPENAI_BASE_URL",
-		apiHosts:            "opencode.ai models.dev api.anthropic.com api.openai.com openrouter.ai generativelanguage.googleapis.com",
-		env:                 "OPENCODE_DISABLE_AUTOUPDATE=1 OPENCODE_DB=$DATA/opencode/tollbar-run/opencode.db",
+		private:         "$DATA/opencode/snapshot", // repositories, whose hooks and settings its Git would run
+		credentialFiles: "$DATA/opencode/auth.json",
+		credentialVariables: "OPENCODE_API_KEY ANTHROPIC_API_KEY OPENAI_API_KEY OPENROUTER_API_KEY " +
+			"GOOGLE_GENERATIVE_AI_API_KEY",
+		urlVariables: "ANTHROPIC_BASE_URL OPENAI_BASE_URL",
+		apiHosts: "opencode.ai models.dev api.anthropic.com api.openai.com openrouter.ai " +
+			"generativelanguage.googleapis.com",
+		env: "OPENCODE_DISABLE_AUTOUPDATE=1 OPENCODE_DB=$DATA/opencode/tollbar-run/opencode.db",
 	},
 }
 
@@ -106,8 +111,10 @@ func (h *Host) needs() (*Launch, error) {
 	n := hostNeeds[h.Name]
 	l := &Launch{
 		Writable: paths(n.writable), Kept: paths(n.kept), Private: paths(n.private),
-		ReadOnly: slices.Concat(paths(n.readOnly), h.paths(), scriptsIn(folders["OWN"])), CredentialFiles: paths(n.credentialFiles),
-		CredentialVariables: strings.Fields(n.credentialVariables), APIHosts: strings.Fields(n.apiHosts), Env: paths(n.env),
+		ReadOnly:            slices.Concat(paths(n.readOnly), h.paths(), scriptsIn(folders["OWN"])),
+		CredentialFiles:     paths(n.credentialFiles),
+		CredentialVariables: strings.Fields(n.credentialVariables), APIHosts: strings.Fields(n.apiHosts),
+		Env: paths(n.env),
 	}
 	for _, name := range strings.Fields(n.urlVariables) {
 		l.BaseURLs = append(l.BaseURLs, os.Getenv(name))

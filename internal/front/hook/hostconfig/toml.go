@@ -74,7 +74,8 @@ func (f *tomlFile) set(table []string, key string, value any) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("%s is written in a form that cannot be edited; set %s in its table %s yourself", f.path, line, header)
+	return fmt.Errorf("%s is written in a form that cannot be edited; set %s in its table %s yourself",
+		f.path, line, header)
 }
 
 // edits returns the texts that might set a key: with a new table, with a line replaced, or with one more in a table.

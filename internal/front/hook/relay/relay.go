@@ -138,10 +138,13 @@ func (s *Server) answer(ctx context.Context, request *bufio.Reader) ([]byte, err
 		return nil, client.ErrUnfinished
 	}
 	if err := s.turns.WaitN(ctx, 1+len(sent)/eventUnit); err != nil {
-		return nil, fmt.Errorf("the confined program sends more than %d hook events a second; wait, and try again", eventsPerSecond)
+		return nil, fmt.Errorf("the confined program sends more than %d hook events a second; wait, and try again",
+			eventsPerSecond)
 	}
 	data, _ := io.ReadAll(textfile.Decode(bytes.NewReader(sent))) // a part of an event is refused as such
-	reply := hook.InTime(ctx, h.host, data, func(ctx context.Context) ([]byte, error) { return handler.Answer(ctx, data), nil })
+	reply := hook.InTime(ctx, h.host, data, func(ctx context.Context) ([]byte, error) {
+		return handler.Answer(ctx, data), nil
+	})
 	if len(sent) < h.size {
 		// The gate has recorded it. Only the client has the whole event, which decides the refusal's form.
 		return nil, fmt.Errorf("in the event, %w", sizes.TooLarge())

@@ -90,7 +90,8 @@ func prepare(c Channel) (config InitConfig, err error) {
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
 	err = errors.Join(
 		gob.NewDecoder(os.NewFile(configFD, "config")).Decode(&config),
-		unix.CloseRange(channelFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC), // also those that the user's shell left open
+		// This also covers those that the user's shell left open.
+		unix.CloseRange(channelFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC),
 	)
 	if err != nil {
 		return config, err

@@ -47,8 +47,11 @@ func CanScopeSockets() bool {
 // a connection. Abstract sockets belong to the network namespace.
 func scopeSockets() error {
 	// Any ruleset forbids moving files between folders, unless it allows that by name.
-	attr := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX | unix.LANDLOCK_ACCESS_FS_REFER}
-	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	attr := unix.LandlockRulesetAttr{
+		Handled_access_fs: unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX | unix.LANDLOCK_ACCESS_FS_REFER,
+	}
+	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)),
+		unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return errno
 	}
@@ -128,7 +131,8 @@ func filterCalls(canScope bool) error {
 		f = append(f, when(bpf.JumpEqual, call, append(loads, verdicts...)...)...)
 	}
 	onCall(unix.SYS_SOCKET, filter{load(atFirstArg)}, oneOf(families, pass, deny(unix.EAFNOSUPPORT)))
-	onCall(unix.SYS_IOCTL, filter{load(atSecondArg)}, oneOf([]uint32{unix.TIOCSTI, unix.TIOCLINUX}, deny(unix.EPERM), pass))
+	onCall(unix.SYS_IOCTL, filter{load(atSecondArg)},
+		oneOf([]uint32{unix.TIOCSTI, unix.TIOCLINUX}, deny(unix.EPERM), pass))
 	if !canScope { // one of a pair of datagram sockets can still send to any path
 		onCall(unix.SYS_SOCKETPAIR, filter{load(atSecondArg), bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: socketType}},
 			oneOf([]uint32{unix.SOCK_STREAM, unix.SOCK_SEQPACKET}, pass, deny(unix.EAFNOSUPPORT)))

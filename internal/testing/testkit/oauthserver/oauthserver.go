@@ -111,7 +111,9 @@ func (s *Server) Approve(t testing.TB, link, owner string) *url.URL {
 	testkit.Check(t, err)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	scopes := slices.DeleteFunc(strings.Fields(asked.Get("scope")), func(name string) bool { return name == s.script.Withheld })
+	scopes := slices.DeleteFunc(strings.Fields(asked.Get("scope")), func(name string) bool {
+		return name == s.script.Withheld
+	})
 	code := rand.Text()
 	s.codes[code] = &grant{owner: owner, challenge: asked.Get("code_challenge"), scopes: scopes}
 	back.RawQuery = url.Values{"code": {code}, "state": {asked.Get("state")}, "iss": {s.URL}}.Encode()
@@ -137,7 +139,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		answer(w, map[string]any{
 			"issuer": s.URL, "authorization_endpoint": s.URL + "/authorize", "token_endpoint": s.URL + "/token",
 			"registration_endpoint": s.URL + "/register", "revocation_endpoint": s.URL + "/revoke",
-			"code_challenge_methods_supported": []string{"S256"}, "authorization_response_iss_parameter_supported": true,
+			"code_challenge_methods_supported":               []string{"S256"},
+			"authorization_response_iss_parameter_supported": true,
 		}, script.Issuer)
 	case "/register":
 		answer(w, map[string]any{"client_id": rand.Text(), "client_secret": SecretMark + rand.Text()})
@@ -191,7 +194,9 @@ func (s *Server) token(w http.ResponseWriter, form url.Values) {
 	access := SecretMark + rand.Text()
 	g.latest = SecretMark + rand.Text()
 	s.access[access], s.refresh[g.latest] = g, g
-	answer(w, map[string]any{"access_token": access, "refresh_token": g.latest, "token_type": "Bearer", "expires_in": 3600})
+	answer(w, map[string]any{
+		"access_token": access, "refresh_token": g.latest, "token_type": "Bearer", "expires_in": 3600,
+	})
 }
 
 func (s *Server) mcp(w http.ResponseWriter, r *http.Request) {
@@ -221,8 +226,10 @@ func (s *Server) mcp(w http.ResponseWriter, r *http.Request) {
 		text += ", with " + r.Header.Get("Authorization")
 	}
 	result := map[string]string{
-		"initialize": `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}`,
-		"tools/list": `{"tools":[{"name":"whoami","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}]}`,
+		"initialize": `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},` +
+			`"serverInfo":{"name":"s","version":"1"}}`,
+		"tools/list": `{"tools":[{"name":"whoami","inputSchema":{"type":"object"},` +
+			`"annotations":{"readOnlyHint":true}}]}`,
 		"tools/call": fmt.Sprintf(`{"content":[{"type":"text","text":%q}]}`, text),
 	}[request.Method]
 	fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":%s}`, request.ID, cmp.Or(result, "{}"))

@@ -40,7 +40,8 @@ func Connect(t testing.TB, url string) Database {
 // OnBoth runs a test on SQLite and on PostgreSQL, each with the Tables.
 func OnBoth(t *testing.T, test func(*testing.T, Database)) {
 	t.Run("sqlite", func(t *testing.T) {
-		db, err := sqlitefile.Open(filepath.Join(t.TempDir(), "shop.db"), "_txlock=immediate&_pragma=busy_timeout(20000)")
+		db, err := sqlitefile.Open(filepath.Join(t.TempDir(), "shop.db"),
+			"_txlock=immediate&_pragma=busy_timeout(20000)")
 		testkit.Check(t, err)
 		defer db.Close()
 		test(t, Database{db, "", t}.Must(Tables))

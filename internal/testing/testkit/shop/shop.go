@@ -44,7 +44,9 @@ func Open(t testing.TB, text string, config gate.Config, key keys.Change) *Shop 
 	s := &Shop{t: t}
 	p, err := policy.Load(filepath.Join(testkit.Files(t, "p.yaml", text), "p.yaml"), policy.Options{})
 	testkit.Check(t, err)
-	config.State, config.Clock = t.TempDir(), func() time.Time { return time.Now().Add(-time.Duration(s.Behind.Load())) }
+	config.State, config.Clock = t.TempDir(), func() time.Time {
+		return time.Now().Add(-time.Duration(s.Behind.Load()))
+	}
 	s.Ring, err = config.OpenState(t.Context(), config.State)
 	testkit.Check(t, err)
 	s.Instance, err = gate.New(p, s.Ring, config)

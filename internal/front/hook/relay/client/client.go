@@ -1,7 +1,7 @@
 // Package client sends a hook's event to the gate of `tollbar run`, over that run's private socket.
 //
-// A request is the line "HOST MILLISECONDS SIZE", and then the event. A reply is the line "answer SIZE" and what the hook
-// must print, or "refuse SIZE" and the cause.
+// A request is the line "HOST MILLISECONDS SIZE", and then the event. A reply is the line "answer SIZE" and what the
+// hook must print, or "refuse SIZE" and the cause.
 package client
 
 import (

@@ -7,7 +7,8 @@ import (
 )
 
 // dial connects to a socket whose server is outside this process's PID namespace, as the gate of `tollbar run` is.
-// A server that the agent started is inside it, so setting the variable cannot give the agent's own answers to the hook.
+// A server that the agent started is inside it, so setting the variable cannot give the agent's own answers to the
+// hook.
 func dial(socket string) (*os.File, error) {
 	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
 	if errors.Is(err, syscall.EAFNOSUPPORT) {
