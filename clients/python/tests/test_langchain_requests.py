@@ -32,7 +32,11 @@ def guarded(gate, model):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"model_kwargs": {"tools": HOSTED}}, {"extra_body": {"enable_search": True}}, {"mcp_servers": [{"name": "files"}]}],
+    [
+        {"model_kwargs": {"tools": HOSTED}},
+        {"extra_body": {"enable_search": True}},
+        {"mcp_servers": [{"name": "files"}]},
+    ],
 )
 def test_tools_set_on_the_model_are_refused(gate, run, settings):
     model = Configured(turns=[], **settings)
@@ -44,7 +48,10 @@ def test_tools_set_on_the_model_are_refused(gate, run, settings):
 
 def test_tools_declared_in_a_message_are_refused(gate, run):
     model = Model(turns=[])
-    for block in ({"type": "tool_addition", "tool": {}}, {"type": "non_standard", "value": {"type": "additional_tools"}}):
+    for block in (
+        {"type": "tool_addition", "tool": {}},
+        {"type": "non_standard", "value": {"type": "additional_tools"}},
+    ):
         with pytest.raises(StartError, match="could declare or run a tool"):
             run(guarded(gate, model), {"messages": [SystemMessage([block]), HumanMessage("Hello.")]})
     assert not model.seen
@@ -59,7 +66,9 @@ def test_other_settings_and_past_calls_pass(gate, run):
 def test_a_transcript_and_a_refusal_are_screened(gate, run):
     def answer(text):
         more = {"audio": {"data": "U09VTkQ=", "transcript": text}, "refusal": text}
-        return run(guarded(gate, Model(turns=[AIMessage("", additional_kwargs=more)])))["messages"][-1].additional_kwargs
+        return run(guarded(gate, Model(turns=[AIMessage("", additional_kwargs=more)])))["messages"][
+            -1
+        ].additional_kwargs
 
     assert answer("Fine.") == {"audio": {"data": "U09VTkQ=", "transcript": "Fine."}, "refusal": "Fine."}
     assert answer(CARD) == {"audio": {"data": "", "transcript": "[redacted:cards]"}, "refusal": "[redacted:cards]"}

@@ -28,7 +28,10 @@ class GuardedModel(WrapperModel):
         self._gate, self._caller, self._lets_tokens_through = gate, caller, lets_tokens_through
 
     async def request(
-        self, messages: list[ModelMessage], model_settings: ModelSettings | None, model_request_parameters: ModelRequestParameters
+        self,
+        messages: list[ModelMessage],
+        model_settings: ModelSettings | None,
+        model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
         _check_request(self.wrapped, model_settings, model_request_parameters)
         response = await super().request(messages, model_settings, model_request_parameters)
@@ -50,11 +53,15 @@ class GuardedModel(WrapperModel):
             async for _ in stream:  # a secret may span two fragments, so wait for them all
                 pass
         response = await self._screened(stream.get(), model_request_parameters)
-        yield CompletedStreamedResponse(response, model_request_parameters=stream.model_request_parameters, replay_events=True)
+        yield CompletedStreamedResponse(
+            response, model_request_parameters=stream.model_request_parameters, replay_events=True
+        )
 
     async def _screened(self, response: ModelResponse, parameters: ModelRequestParameters) -> ModelResponse:
         outputs = {tool.name for tool in parameters.output_tools}
-        given = [await self._screened_thinking(part) if isinstance(part, ThinkingPart) else part for part in response.parts]
+        given = [
+            await self._screened_thinking(part) if isinstance(part, ThinkingPart) else part for part in response.parts
+        ]
         parts = []
         for part in await self._screened_text(given):
             is_output = isinstance(part, ToolCallPart) and part.tool_name in outputs

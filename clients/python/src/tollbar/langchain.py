@@ -43,7 +43,7 @@ _Output = ToolMessage | Command[Any]
 
 # LangChain does not show a middleware the others, but it gives only the last one of these as its handler.
 _LAST_HANDLERS = ("execute", "_execute_model_sync", "_execute_model_async")
-# The types of the content blocks that have reasoning: LangChain's own and OpenAI's, Anthropic's and Google's, and Bedrock's.
+# The types of the content blocks that have reasoning, in LangChain's own form and in the providers'.
 _REASONING_BLOCKS = ("reasoning", "thinking", "reasoning_content")
 # The fields with which the providers' model classes add to a request.
 _MODEL_FIELDS = ("extra_body", "mcp_servers", "cached_content", "web_search_options", "search_parameters")
@@ -324,7 +324,7 @@ def _screen_reply(response: ModelResponse[Any], message: AIMessage, decision: De
 
 
 def _other_replies(response: ModelResponse[Any]) -> list[tuple[dict[str, Any], str]]:
-    """Find the reasoning, refusals and audio transcripts, which are no part of a message's text, as a dict and a key."""
+    """Find the reasoning, refusals and transcripts, which are no part of a message's text, as a dict and a key."""
     holders: list[Any] = []
     reasoning: list[tuple[dict[str, Any], str]] = []
     for message in response.result:
