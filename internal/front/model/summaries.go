@@ -122,7 +122,7 @@ func (t *turn) summarisedSession(pieces []piece) (string, error) {
 	return "", nil
 }
 
-// noteSummary takes a summary in a new prompt for the model's words. One with no known introduction is known as a quote.
+// noteSummary takes a summary in a new prompt for the model's words. One with no introduction is known as a quote.
 func (t *turn) noteSummary(prompt history.Piece) error {
 	if !t.gate.Policy.TracesValues() {
 		return nil

@@ -23,7 +23,7 @@ const (
 )
 
 // errSessionTaken refuses a history whose session another request has claimed. That may have been a resent one, which
-// looks like a twin's. A new session would forget the history's calls, and a shared one would lend it the other's trust.
+// looks like a twin's. A new session would forget the history's calls, and a shared one would lend it another's trust.
 var errSessionTaken = web.Fail(http.StatusConflict, "The gate cannot tell this conversation from an identical one. "+
 	"Start a new conversation, and name each one in the header Tollbar-Session.")
 

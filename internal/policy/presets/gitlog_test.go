@@ -14,7 +14,7 @@ import (
 func withOldSecret(t *testing.T) (a *agent, as func(author, command string)) {
 	a = newAgent(t, "")
 	as = func(author, command string) {
-		a.git(append([]string{"-c", "user.name=" + author, "-c", "user.email=dev@example.com"}, strings.Fields(command)...)...)
+		a.git(strings.Fields("-c user.email=dev@example.com -c user.name=" + author + " " + command)...)
 	}
 	a.write("src/.env", "A=b\n")
 	a.git("add", "--force", "src")
@@ -81,7 +81,8 @@ func TestALogOfFewCommitsNeedsNoListOfTheWholeHistory(t *testing.T) {
 	git, err := exec.LookPath("git")
 	testkit.Check(t, err)
 	bin := t.TempDir()
-	large := "#!/bin/sh\ncase \"$*\" in *--max-count*|*--no-walk*|*--since*) ;; *--name-only*) exec cat /dev/zero;; esac\n"
+	large := "#!/bin/sh\ncase \"$*\" in *--max-count*|*--no-walk*|*--since*) ;;\n" +
+		"*--name-only*) exec cat /dev/zero;; esac\n"
 	testkit.Check(t, os.WriteFile(filepath.Join(bin, "git"), []byte(large+"exec "+git+` "$@"`), 0o700))
 	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 	a.expect(allowed, `
