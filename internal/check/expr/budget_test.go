@@ -160,7 +160,7 @@ func TestValuesDoNotSpendTheRulesBudget(t *testing.T) {
 	if got := e.Values(s); got["args.amount"] != "10.5" || s.Budget.steps != before {
 		t.Errorf("got %v, for %d steps", got, s.Budget.steps-before)
 	}
-	s.explaining.steps = maxSteps
+	s.explainingBudget().steps = maxSteps
 	if got := e.Values(s); len(got) > 0 {
 		t.Errorf("past its own budget, got %v", got)
 	}

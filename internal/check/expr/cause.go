@@ -40,7 +40,7 @@ func (e *Expr) Cause(s *Scope) (cause *Cause) {
 	if s.concern != nil {
 		return s.causeOfConcern(e)
 	}
-	s.Budget = &s.explaining
+	s.Budget = s.explainingBudget()
 	s.running = e // through which its parts read `vars`
 	defer func() { s.Budget, s.running = rules, nil }()
 	err := s.Budget.run(func() error {

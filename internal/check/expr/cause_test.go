@@ -132,7 +132,7 @@ func TestAConditionWithNoWordsHasNoCause(t *testing.T) {
 
 func TestACauseEndsWithItsBudget(t *testing.T) {
 	e, s := failed(t, "args.items.all(i, i.price <= 50)")
-	s.explaining.steps = maxSteps - witnessSteps
+	s.explainingBudget().steps = maxSteps - witnessSteps
 	if cause := e.Cause(s); cause != nil {
 		t.Errorf("past its budget, got %+v", cause)
 	}

@@ -103,7 +103,7 @@ func (e *Expr) Values(s *Scope) map[string]string {
 	if err != nil || e.guard.isLate() || rules.err != nil {
 		return nil
 	}
-	s.Budget = &s.explaining
+	s.Budget = s.explainingBudget()
 	defer func() { s.Budget = rules }()
 	values := map[string]string{}
 	_ = s.Budget.run(func() error {

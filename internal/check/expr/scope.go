@@ -83,7 +83,7 @@ type Scope struct {
 	argsView, callerView, claimsView view
 	argsLocation                     location
 
-	explaining Budget // for Values, which must not use up what the rules need
+	explaining *Budget // made by explainingBudget
 
 	knowsOnlyTool bool // every other variable is an error
 }
@@ -146,6 +146,14 @@ func (s *Scope) budget() *Budget {
 		s.Budget = new(Budget)
 	}
 	return s.Budget
+}
+
+// explainingBudget returns the budget for explanations, which must not use up what the rules need.
+func (s *Scope) explainingBudget() *Budget {
+	if s.explaining == nil {
+		s.explaining = new(Budget)
+	}
+	return s.explaining
 }
 
 // run evaluates a program of e, which may be a `let` value inside another expression.

@@ -35,7 +35,7 @@ func fromJSON(value any) ref.Val {
 	case json.Number:
 		return parseNumber(string(v))
 	case []any:
-		return types.NewDynamicList(adapter{}, v)
+		return types.NewDynamicList(adapter{}, value)
 	case map[string]any:
 		return &view{source: object(v)}
 	case ref.Val:

@@ -226,9 +226,9 @@ func (r *reader) unquote(raw []byte) string {
 	return text
 }
 
-// name reads the name of a member.
-func (r *reader) name() (string, error) {
-	if r.tokens.PeekKind() != '"' {
+// name reads the name of a member. The kind is that of the next token.
+func (r *reader) name(kind jsontext.Kind) (string, error) {
+	if kind != '"' {
 		_, err := r.tokens.ReadToken() // which says what is wrong
 		return "", err
 	}
@@ -254,8 +254,8 @@ func (r *reader) object() (any, error) {
 
 // members reads the rest of an object that has been opened.
 func (r *reader) members(visit func(name string, value any)) error {
-	for r.tokens.PeekKind() != '}' {
-		name, err := r.name()
+	for kind := r.tokens.PeekKind(); kind != '}'; kind = r.tokens.PeekKind() {
+		name, err := r.name(kind)
 		if err != nil {
 			return err
 		}
