@@ -19,7 +19,8 @@ func FuzzFlat(f *testing.F) {
 			f.Add(bound, "150", value)
 		}
 	}
-	for _, value := range []string{`"2027-01-01"`, `"soon"`, `"Soon"`, `"so!"`, `"s"`, `{"a":1}`, "null", "3", "3.5", "7"} {
+	others := []string{`"2027-01-01"`, `"soon"`, `"Soon"`, `"so!"`, `"s"`, `{"a":1}`, "null", "3", "3.5", "7"}
+	for _, value := range others {
 		f.Add("3", "7", value)
 	}
 	f.Fuzz(func(t *testing.T, first, second, text string) {
