@@ -33,7 +33,8 @@ const watchBatch = 1024
 
 // KeepSettings stores the settings by which a policy's records are watched, as the latest too.
 func KeepSettings(tx store.Tx, policyDigest string, settings watch.Settings) error {
-	return errors.Join(watchSettings.Put(tx, "", latestPolicy, settings), watchSettings.Put(tx, "", policyDigest, settings))
+	return errors.Join(watchSettings.Put(tx, "", latestPolicy, settings),
+		watchSettings.Put(tx, "", policyDigest, settings))
 }
 
 // HasSettings reports whether KeepSettings has seen a policy's digest, in any format of the state.
@@ -179,7 +180,8 @@ func keepFinding(tx store.Tx, f watch.Finding, settings *watch.Settings) (isNew 
 	} else if len(kept.Records) == 0 { // it was erased, and now has evidence to erase again
 		kept.Time, kept.User = f.Time, cmp.Or(kept.User, f.User)
 	}
-	kept.Explanation, kept.Records, kept.Severity = f.Explanation, f.Records, watch.MoreSevere(kept.Severity, f.Severity)
+	kept.Explanation, kept.Records, kept.Severity = f.Explanation, f.Records, watch.MoreSevere(kept.Severity,
+		f.Severity)
 	for _, response := range settings.Detectors[f.Detector].Responses {
 		if response == watch.Notify && !known {
 			err = errors.Join(err, announcement.Queue(tx, settings.Webhooks, announcement.Subject{Finding: f.ID}))

@@ -76,7 +76,8 @@ func plainCalls(commands []*command, text, dir string) (calls []plainCall) {
 		if !isCall {
 			return nil
 		}
-		alone, _ := lineOf(shell.Read(text[call.Pos().Offset():call.End().Offset()], dir)) // after an error, it has none
+		// After an error, the line has no commands.
+		alone, _ := lineOf(shell.Read(text[call.Pos().Offset():call.End().Offset()], dir))
 		if len(alone.commands) != 1 || call.Args[0].Lit() != alone.commands[0].name {
 			return nil
 		}

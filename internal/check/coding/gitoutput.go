@@ -82,9 +82,10 @@ func (r *review) copiesRepository(verb string, operands []string) bool {
 	first := operands[:min(1, len(operands))]
 	switch verb {
 	case "clone":
-		return slices.ContainsFunc(r.fromEachFolder(operands[:max(len(operands)-1, len(first))]...), func(path string) bool {
-			return path == r.root || path == r.root+"/.git"
-		})
+		return slices.ContainsFunc(r.fromEachFolder(operands[:max(len(operands)-1, len(first))]...),
+			func(path string) bool {
+				return path == r.root || path == r.root+"/.git"
+			})
 	case "worktree", "bundle":
 		return slices.Contains(first, "add") || slices.Contains(first, "create")
 	}
@@ -183,7 +184,8 @@ func (r *review) patchedFiles(args []string, w searchWords, revisions []string, 
 		return r.differingFiles(revisions)
 	case "stash":
 		entry := cmp.Or(strings.Join(w.paths[1:], " "), "stash@{0}")
-		if w.paths[0] == "show" && stashEntry().MatchString(entry) && !w.has("-u --include-untracked --only-untracked") {
+		if w.paths[0] == "show" && stashEntry().MatchString(entry) &&
+			!w.has("-u --include-untracked --only-untracked") {
 			return project.ChangedIn(r.root, project.Commits{Revisions: []string{entry}, Alone: true})
 		}
 		return project.ChangedIn(r.root, project.Commits{All: true})
@@ -271,7 +273,8 @@ func (r *review) committedBy(line []*command) (files []string, err error) {
 		operands := readWords(args[1:], "").paths
 		added := r.fromEachFolder(operands...)
 		for _, path := range untracked {
-			if operands == nil || slices.ContainsFunc(added, func(folder string) bool { return realpath.Within(path, folder) }) {
+			if operands == nil ||
+				slices.ContainsFunc(added, func(folder string) bool { return realpath.Within(path, folder) }) {
 				files = append(files, path)
 			}
 		}

@@ -59,7 +59,8 @@ func searchFolders(folders []string, commands []*command, text string) []string 
 		strings.Count(text, "&") == 2*strings.Count(text, "&&")+strings.Count(text, ">&")
 	_, err := entryWords(strings.Split(text, "&&")[0])
 	isCd := func(c *command) bool { return among(c.program, "cd pushd popd") }
-	if isChained && err == nil && len(folders) == 2 && commands[0].name == "cd" && !slices.ContainsFunc(commands[1:], isCd) {
+	if isChained && err == nil && len(folders) == 2 && commands[0].name == "cd" &&
+		!slices.ContainsFunc(commands[1:], isCd) {
 		return folders[1:]
 	}
 	return folders
@@ -77,7 +78,8 @@ func pipedInto(text, dir string) (commands [][]string) {
 			continue
 		}
 		if call, isCall := pipe.Y.Cmd.(*syntax.CallExpr); isCall {
-			alone, _ := lineOf(shell.Read(text[call.Pos().Offset():call.End().Offset()], dir)) // after an error, it has none
+			// After an error, the line has no commands.
+			alone, _ := lineOf(shell.Read(text[call.Pos().Offset():call.End().Offset()], dir))
 			if len(alone.commands) == 1 {
 				commands = append(commands, alone.commands[0].words())
 			}
@@ -121,7 +123,8 @@ func (r *review) grepSearch(c *command) search {
 			s.filters = append(s.filters, taking(o.value))
 		case o.name == "--exclude":
 			s.filters = append(s.filters, leaving(anyFolders, o.value))
-		case o.name == "--exclude-from": // its patterns are not known, but a later --include is then not the first filter
+		case o.name == "--exclude-from":
+			// Its patterns are not known, but a later --include is then not the first filter.
 			s.filters = append(s.filters, leaving())
 		case o.name == "--exclude-dir":
 			folders = append(folders, leaving(anyFolders, strings.TrimRight(o.value, "/"), "*", anyFolders))
@@ -187,7 +190,8 @@ func isInOtherFolder(c *command) bool {
 }
 
 func isExclusion(pathspec string) bool {
-	return strings.HasPrefix(pathspec, ":!") || strings.HasPrefix(pathspec, ":^") || strings.HasPrefix(pathspec, ":(exclude)")
+	return strings.HasPrefix(pathspec, ":!") || strings.HasPrefix(pathspec, ":^") ||
+		strings.HasPrefix(pathspec, ":(exclude)")
 }
 
 // withPathspecsOf is withPathspecs for a search of the project's root. A command that runs in another folder leaves

@@ -31,7 +31,9 @@ var (
 )
 
 func overLimit(limit string, value any) error {
-	return interpreter.EvalCancelledError{Message: "the expressions of one event would pass " + fmt.Sprintf(limit, value) + overLimitAdvice}
+	return interpreter.EvalCancelledError{
+		Message: "the expressions of one event would pass " + fmt.Sprintf(limit, value) + overLimitAdvice,
+	}
 }
 
 // Budget counts what the expressions of one event use. Its zero value is ready, and it is for one goroutine.

@@ -48,8 +48,8 @@ func ChangedBetween(root, revisions string) ([]string, error) {
 	return namesInHistory(root, []string{"diff"}, []string{revisions})
 }
 
-// PlacesOf returns the paths at which a blob or a tree has been in some commit of the project at root, or nil for a blob
-// of which that is not known. For a commit, a commit's own tree, or a name that is no object, it returns the root.
+// PlacesOf returns the paths at which a blob or a tree has been in some commit of the project at root, or nil for a
+// blob of which that is not known. For a commit, a commit's own tree, or a name that is no object, it returns the root.
 // Its only error is ErrUnfinished.
 func PlacesOf(root, name string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), maxTime)

@@ -130,8 +130,10 @@ func (w *Watcher) raise(c *call, m *Memory, detector, severity string, evidence 
 	}
 	w.latest[id] = len(w.Found)
 	w.Found = append(w.Found, Sighting{Finding{
-		ID: "fd_" + id, Detector: detector, Severity: severity, Status: Open, Time: c.Time, Record: m.Raised[about], Records: records,
-		Agent: c.Agent, User: c.User, Session: c.Session, Tool: c.Tool, Explanation: explanation, Suggestion: a.named(detector + "-" + id[:8]),
+		ID: "fd_" + id, Detector: detector, Severity: severity, Status: Open, Time: c.Time, Record: m.Raised[about],
+		Records: records,
+		Agent:   c.Agent, User: c.User, Session: c.Session, Tool: c.Tool, Explanation: explanation,
+		Suggestion: a.named(detector + "-" + id[:8]),
 	}, w.Settings})
 }
 

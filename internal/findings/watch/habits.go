@@ -41,12 +41,15 @@ func (w *Watcher) watchHabits(c *call) {
 		w.findRate(c, d, m)
 	}
 	h := m.Habits
-	if at, known := slices.BinarySearch(h.Tools, c.Tool); !known && c.Decision != event.Deny && len(h.Tools) < maxTools {
+	if at, known := slices.BinarySearch(h.Tools, c.Tool); !known && c.Decision != event.Deny &&
+		len(h.Tools) < maxTools {
 		h.Tools = slices.Insert(h.Tools, at, c.Tool)
 		if d, on := w.On(settings.NewTool); on && h.Calls >= d.Count {
 			severity := map[bool]string{true: Medium, false: Low}[w.isWrite(c)]
-			explanation := fmt.Sprintf("This agent has used %s for the first time, after %d calls of other tools.", c.Tool, h.Calls)
-			w.raise(c, new(Memory), settings.NewTool, severity, m.Steps[len(m.Steps)-1:], explanation, askFirst(c, false))
+			explanation := fmt.Sprintf("This agent has used %s for the first time, after %d calls of other tools.",
+				c.Tool, h.Calls)
+			w.raise(c, new(Memory), settings.NewTool, severity, m.Steps[len(m.Steps)-1:], explanation,
+				askFirst(c, false))
 		}
 	}
 	h.Calls++

@@ -66,7 +66,8 @@ func (w *Watcher) findProbing(c *call, d settings.Detector, m *Memory) {
 		}
 	}
 	if denied := len(steps) - 1 - from; denied >= d.Count && !tried[passed.Digest] {
-		explanation := fmt.Sprintf("%s was denied %d times in a row, and then passed with other arguments.", c.Tool, denied)
+		explanation := fmt.Sprintf("%s was denied %d times in a row, and then passed with other arguments.",
+			c.Tool, denied)
 		w.raise(c, m, settings.Probing, severity, steps[from:], explanation, askFirst(c, true))
 	}
 }
@@ -82,9 +83,14 @@ func (w *Watcher) findLoop(c *call, d settings.Detector, m *Memory) {
 	if len(steps) < d.Count {
 		return
 	}
-	explanation := fmt.Sprintf("One session made the same call of %s %d times within %s.", c.Tool, len(steps), hint.Duration(d.Window))
+	explanation := fmt.Sprintf("One session made the same call of %s %d times within %s.",
+		c.Tool, len(steps), hint.Duration(d.Window))
 	w.raise(c, m, settings.Loop, Low, steps, explanation, advice{
-		fmt.Sprintf("Allow a session the same call of %s %d times in %s.", c.Tool, d.Count-1, hint.Duration(d.Window)), c.Tool, "limits",
-		[]string{"per: [session.id, args]", fmt.Sprint("max: ", d.Count-1), window(d), "message: You have made this same call too often. Try something else."},
+		fmt.Sprintf("Allow a session the same call of %s %d times in %s.", c.Tool, d.Count-1, hint.Duration(d.Window)),
+		c.Tool, "limits",
+		[]string{
+			"per: [session.id, args]", fmt.Sprint("max: ", d.Count-1), window(d),
+			"message: You have made this same call too often. Try something else.",
+		},
 	})
 }

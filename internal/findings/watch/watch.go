@@ -26,7 +26,9 @@ const (
 )
 
 // memories holds what the detectors remember, by a digest of what each is about. Each is of bounded size.
-var memories = store.Table[Memory]{Name: "detector_memories", Expires: func(m Memory) time.Time { return time.Unix(m.Expires+1, 0) }}
+var memories = store.Table[Memory]{
+	Name: "detector_memories", Expires: func(m Memory) time.Time { return time.Unix(m.Expires+1, 0) },
+}
 
 // Memory is about one object, session or agent.
 type Memory struct {

@@ -21,8 +21,12 @@ import (
 )
 
 var (
-	// The last word of an argument that says what a call acts on, and words that make it the name of the request itself.
-	objectWords  = []string{"id", "number", "no", "ref", "iban", "account", "recipient", "payee", "to", "email", "sku", "order", "invoice", "ticket"}
+	// The last word of an argument that says what a call acts on, and words that make it the name of the request
+	// itself.
+	objectWords = []string{
+		"id", "number", "no", "ref", "iban", "account", "recipient", "payee", "to", "email", "sku", "order",
+		"invoice", "ticket",
+	}
 	requestWords = []string{"request", "idempotency", "trace", "call", "correlation", "transaction", "nonce", "session"}
 
 	// Only such a name goes into a suggestion.
@@ -82,7 +86,8 @@ func (o object) scope(more ...string) []string {
 }
 
 func (w *Watcher) isWrite(c *call) bool {
-	return c.Permit != nil || glob.MatchAny(w.Writes, c.Tool) || !glob.MatchAny(w.Reads, c.Tool) && !tooldef.SoundsLikeReading(c.Tool)
+	return c.Permit != nil || glob.MatchAny(w.Writes, c.Tool) ||
+		!glob.MatchAny(w.Reads, c.Tool) && !tooldef.SoundsLikeReading(c.Tool)
 }
 
 // write is what the detectors of repeats and splits need of a call.
@@ -179,7 +184,8 @@ func (w *Watcher) thresholdAbove(c *call) (nearest settings.Threshold, limit, am
 		if value == nil || !glob.MatchAny(t.Tools, c.Tool) || !plainName().MatchString(t.Argument) {
 			continue
 		}
-		if bound := positive(json.Number(t.Value)); bound != nil && (value.Cmp(bound) < 0 || value.Cmp(bound) == 0 && !t.Exclusive) {
+		if bound := positive(json.Number(t.Value)); bound != nil &&
+			(value.Cmp(bound) < 0 || value.Cmp(bound) == 0 && !t.Exclusive) {
 			if this := new(big.Rat).Quo(value, bound); share == nil || this.Cmp(share) > 0 {
 				nearest, limit, amount, share = t, bound, value, this
 			}
@@ -211,17 +217,22 @@ func (w *Watcher) findRepeat(c *call, d settings.Detector, o object, amountName 
 	}
 	severity, explanation := Low, fmt.Sprintf("%s ran %d times for %s", c.Tool, len(m.Steps), o)
 	if amountName != "" {
-		severity, explanation = Medium, explanation+fmt.Sprintf(", with %s adding up to %s", amountName, number.Format(total(m.Steps)))
+		severity, explanation = Medium, explanation+
+			fmt.Sprintf(", with %s adding up to %s", amountName, number.Format(total(m.Steps)))
 	} else if len(m.Steps) >= 2*d.Count {
 		severity = Medium
 	}
 	w.raise(c, m, settings.Repeat, severity, m.Steps, explanation+".", advice{
-		fmt.Sprintf("Allow %s %d times in %s for each %s.", c.Tool, d.Count-1, hint.Duration(d.Window), strings.Join(o.names, " and ")), c.Tool, "limits",
-		append(o.scope(), fmt.Sprint("max: ", d.Count-1), window(d), "message: This has been done too often for the same thing."),
+		fmt.Sprintf("Allow %s %d times in %s for each %s.",
+			c.Tool, d.Count-1, hint.Duration(d.Window), strings.Join(o.names, " and ")), c.Tool, "limits",
+		append(o.scope(), fmt.Sprint("max: ", d.Count-1), window(d),
+			"message: This has been done too often for the same thing."),
 	})
 }
 
-func (w *Watcher) findSplit(c *call, d settings.Detector, o object, t settings.Threshold, limit *big.Rat, m *Memory) (found bool) {
+func (w *Watcher) findSplit(
+	c *call, d settings.Detector, o object, t settings.Threshold, limit *big.Rat, m *Memory,
+) (found bool) {
 	if len(m.Steps) < d.Count {
 		return false
 	}
@@ -233,11 +244,14 @@ func (w *Watcher) findSplit(c *call, d settings.Detector, o object, t settings.T
 	if o.names == nil {
 		severity, what, each = Medium, ", each just under it", "caller"
 	}
-	explanation := fmt.Sprintf("The policy has a threshold of %s on %s. %d calls of %s stayed within it%s, and add up to %s.",
+	explanation := fmt.Sprintf("The policy has a threshold of %s on %s. "+
+		"%d calls of %s stayed within it%s, and add up to %s.",
 		t.Value, t.Argument, len(m.Steps), c.Tool, what, number.Format(sum))
 	w.raise(c, m, settings.Split, severity, m.Steps, explanation, advice{
-		fmt.Sprintf("Let %s add up to %s in %s for each %s.", t.Argument, t.Value, hint.Duration(d.Window), each), c.Tool, "limits",
-		append(o.scope(t.Argument), "sum: args."+t.Argument, "max: "+t.Value, window(d), "message: Together with earlier calls, that is over the limit."),
+		fmt.Sprintf("Let %s add up to %s in %s for each %s.", t.Argument, t.Value, hint.Duration(d.Window), each),
+		c.Tool, "limits",
+		append(o.scope(t.Argument), "sum: args."+t.Argument, "max: "+t.Value, window(d),
+			"message: Together with earlier calls, that is over the limit."),
 	})
 	return true
 }

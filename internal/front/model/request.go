@@ -24,7 +24,8 @@ const (
 
 // A provider that ignores case would read another spelling of these, which the gate has not.
 var readKeys = []string{
-	"messages", "input", "contents", "tools", "functions", "web_search_options", "mcp_servers", "previous_response_id", "conversation", "background", "prompt",
+	"messages", "input", "contents", "tools", "functions", "web_search_options", "mcp_servers", "previous_response_id",
+	"conversation", "background", "prompt",
 	"multi_agent", "thread", "resumption", "container", "continuationToken", "continuation_token",
 }
 
@@ -224,7 +225,8 @@ func (t *turn) review(pieces []piece) (map[int]piece, error) {
 			d = decide(t.r.Context(), e)
 			if d.Allowed() {
 				p.Text = *d.Text
-			} else if i == to-1 && d.Reason != event.Unavailable { // an earlier one must not bar the conversation for good
+			} else if i == to-1 && d.Reason != event.Unavailable {
+				// An earlier one must not bar the conversation for good.
 				return nil, web.Fail(http.StatusForbidden, "%s", d.Explain())
 			}
 		case history.Result, history.Attachment:
@@ -271,7 +273,9 @@ func (t *turn) withoutBound(tool string, arguments raw) raw {
 		return arguments
 	}
 	members := open(arguments)
-	kept := slices.DeleteFunc(slices.Clone(members), func(m strictjson.Member) bool { return slices.Contains(bound, m.Name) })
+	kept := slices.DeleteFunc(slices.Clone(members), func(m strictjson.Member) bool {
+		return slices.Contains(bound, m.Name)
+	})
 	if len(kept) < len(members) {
 		return kept.JSON()
 	}

@@ -39,7 +39,8 @@ func openUnchanged(ctx context.Context, location string, clock func() time.Time,
 	}
 	s := &sqliteStore{clock: clock, path: filepath.Join(location, FileName)}
 	s.batcher = batcher{turn: make(chan struct{}, 1), begin: s.begin}
-	if _, err := os.Stat(s.path + "-shm"); err != nil { // nobody has it open, and a reader's locks would leave files behind
+	if _, err := os.Stat(s.path + "-shm"); err != nil {
+		// Nobody has it open, and a reader's locks would leave files behind.
 		return s, s.openReadOnly(ctx)
 	}
 	return s, s.openReader(ctx, &readOnlyFile{path: s.path, options: sharedReadOnly})

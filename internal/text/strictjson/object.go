@@ -137,7 +137,9 @@ func (o Object) JSON() json.RawMessage {
 }
 
 // Edit changes the value at a path of keys. Where there is none, it returns raw.
-func (o Options) Edit(raw json.RawMessage, change func(json.RawMessage) json.RawMessage, path ...string) json.RawMessage {
+func (o Options) Edit(
+	raw json.RawMessage, change func(json.RawMessage) json.RawMessage, path ...string,
+) json.RawMessage {
 	if len(path) == 0 {
 		return change(raw)
 	}
