@@ -46,13 +46,19 @@ func loggedCommits(c *command, w searchWords, revisions, paths []string, plain [
 	for _, o := range w.options {
 		switch {
 		case isNumberOption(o.name), among(o.name, layoutOptions):
-		case !among(o.name, commitFilters), isOption(o.value): // such a value could pass for the number of commits
+		case !among(o.name, commitFilters), isOption(o.value): // such a value could be misread as an option
 			return project.Commits{}, false
 		case among(o.name, gitOutputValues):
 			commits.Filters = append(commits.Filters, o.name+"="+o.value)
 		default:
 			commits.Filters = append(commits.Filters, o.name)
 		}
+	}
+	if w.has("--grep") && w.has("--format --pretty") { // then the format decides whether notes are searched
+		return project.Commits{}, false
+	}
+	if w.has("--grep") && !w.has("--oneline") { // Git searches the notes that it prints
+		commits.Filters = append(commits.Filters, "--notes")
 	}
 	commits.Most, _ = strconv.Atoi(commitCount(args)) // with no number, there is no bound
 
@@ -65,10 +71,10 @@ func loggedCommits(c *command, w searchWords, revisions, paths []string, plain [
 }
 
 // plainCalls returns the commands that a line runs directly, and only once. There are none if it sets a variable, which
-// could change what a date or a pattern means.
+// could change what a date or a pattern means, or if it goes to another commit.
 func plainCalls(commands []*command, text, dir string) (calls []plainCall) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
-	if err != nil {
+	if err != nil || slices.ContainsFunc(commands, goesToCommit) {
 		return nil
 	}
 	wordsOf := func(s *syntax.Stmt) []string {
@@ -98,7 +104,7 @@ func plainCalls(commands []*command, text, dir string) (calls []plainCall) {
 			if countRuns(commands, call.words) == 1 {
 				calls = append(calls, call)
 			}
-		case *syntax.Assign:
+		case *syntax.Assign, *syntax.CmdSubst, *syntax.ProcSubst: // a substitution can read what a pipe carries
 			return nil
 		case *syntax.CallExpr, *syntax.Redirect:
 		case syntax.Command: // a function, a loop or the like, whose commands may not be those that run
@@ -106,6 +112,11 @@ func plainCalls(commands []*command, text, dir string) (calls []plainCall) {
 		}
 	}
 	return calls
+}
+
+func goesToCommit(c *command) bool {
+	args := gitCommand(c.args)
+	return c.program == "git" && len(args) > 0 && among(args[0], "checkout switch reset")
 }
 
 func mayRedirectOutput(r *syntax.Redirect) bool { return r.N == nil || r.N.Value != "2" }

@@ -27,13 +27,19 @@ const (
 		--no-color --decorate --date --abbrev-commit --no-ext-diff --reverse --stdout -o --output-directory`
 )
 
-var stashEntry = lazy.Regexp(`^stash@\{\d+\}$`)
+var (
+	stashEntry       = lazy.Regexp(`^stash@\{\d+\}$`)
+	formatPatchFlags = lazy.Regexp(`^-[nNkpqs]+(\d*)$`)
+)
 
 // checkGitOutput checks a Git command other than grep.
 func (r *review) checkGitOutput(c *command, line []*command, plain func() []plainCall) {
 	args := gitCommand(c.args)
 	if len(args) == 0 {
 		return
+	}
+	if args[0] == "format-patch" {
+		args = withoutFormatPatchFlags(args)
 	}
 	verb, w := args[0], readWords(args[1:], gitOutputValues)
 	s := search{folders: []string{r.root}, program: "git " + verb, advice: pathspecAdvice}
@@ -50,8 +56,22 @@ func (r *review) checkGitOutput(c *command, line []*command, plain func() []plai
 		s.scope, s.advice, s.shows = tracked, "work in this folder", shown{nothing: true}
 		r.checkSearch(s)
 	case printsPatches(verb, w):
-		r.checkPatches(s, c, w, line, plain())
+		r.checkPatches(s, c, args, w, line, plain())
 	}
+}
+
+// withoutFormatPatchFlags leaves out the flags that would be misread as those of `git log`. In `git format-patch`, -n
+// takes no value, and -s3 is -s with -3.
+func withoutFormatPatchFlags(args []string) (rest []string) {
+	for _, arg := range args {
+		switch match := formatPatchFlags().FindStringSubmatch(arg); {
+		case match == nil:
+			rest = append(rest, arg)
+		case match[1] != "":
+			rest = append(rest, "-"+match[1])
+		}
+	}
+	return rest
 }
 
 // checkNamedBlobs checks the operands such as HEAD:.env, and reports whether there are no others.
@@ -99,7 +119,11 @@ func printsPatches(verb string, w searchWords) bool {
 	case "diff", "show":
 		return w.has(patchOptions) || !w.has(summaryOptions)
 	case "stash":
-		return len(w.paths) > 0 && among(w.paths[0], "show list") && w.has(patchOptions)
+		isForDiff := func(o option) bool { return !among(o.name, "--include-untracked --only-untracked") }
+		if slices.Index(w.paths, "show") == 0 && slices.ContainsFunc(w.options, isForDiff) { // it then acts as `git diff`
+			return printsPatches("diff", w)
+		}
+		return slices.Index(w.paths, "list") == 0 && w.has(patchOptions)
 	case "status", "commit":
 		return w.has("-v --verbose") && (verb == "status" || w.has("--dry-run"))
 	}
@@ -107,8 +131,7 @@ func printsPatches(verb string, w searchWords) bool {
 }
 
 // checkPatches raises a concern if a command would print a change to a secret file.
-func (r *review) checkPatches(s search, c *command, w searchWords, line []*command, plain []plainCall) {
-	args := gitCommand(c.args)
+func (r *review) checkPatches(s search, c *command, args []string, w searchWords, line []*command, plain []plainCall) {
 	revisions, pathspecs := r.splitOperands(args, w.paths)
 	isNarrowed := pathspecs != nil && !isInOtherFolder(c) && !w.has("--full-diff") && slices.Equal(r.runsIn, s.folders)
 	if isNarrowed {
@@ -124,6 +147,10 @@ func (r *review) checkPatches(s search, c *command, w searchWords, line []*comma
 	}
 	if !isNarrowed || !r.areFiles(pathspecs) { // a file that is named is checked by its name
 		r.checkFinished(s, err)
+	}
+	isRejected := err != nil && !errors.Is(err, project.ErrUnfinished)
+	if isRejected && among(args[0], "log whatchanged format-patch") { // a word was misread, so any commit may be printed
+		files, _ = project.ChangedIn(r.root, project.Commits{All: true}) // err has the tracked files checked in any case
 	}
 	committed, failure := r.committedBy(line)
 	r.checkFinished(s, failure) // after any other error of Git's, the line fails too
@@ -203,7 +230,7 @@ func (r *review) patchedFiles(args []string, w searchWords, revisions []string, 
 			hasPaths = true // like a path, it may make Git pass over commits
 		}
 	}
-	if verb == "format-patch" { // which does not count merges
+	if verb == "format-patch" && !hasPaths { // which does not count merges, unless an option has it print them
 		commits.Filters = []string{"--no-merges"}
 	}
 	if !hasPaths && !commits.All && verb != "whatchanged" { // which counts only the commits that it prints
@@ -223,6 +250,7 @@ func commitCount(args []string) (count string) {
 			return count
 		case i > 0 && among(args[i-1], "-n --max-count"):
 			count = arg
+		case i > 0 && among(args[i-1], gitOutputValues): // the value of another option
 		case strings.HasPrefix(arg, "--max-count="), strings.HasPrefix(arg, "-n"), isNumberOption(arg):
 			count = strings.TrimPrefix(strings.TrimPrefix(arg[1:], "n"), "-max-count=")
 		}

@@ -55,6 +55,8 @@ func TestALogIsCheckedByTheCommitsThatItPrints(t *testing.T) {
 		git log -p | grep A= | head -1
 		git log -p > out.txt | head -1
 		git log -p | head -1; git log -p
+		git log -p | head -1 < <(tail -99 >&2)
+		git switch --detach HEAD~4 && git log -p | head -4
 		show() { git log -p | head -1; }; git log -p
 		TZ=UTC git log -p --since=1.week --author=Bob
 		env TZ=UTC git log -p --since=1.week --author=Bob`)
@@ -72,6 +74,38 @@ func TestALogIsCheckedByTheCommitsThatItPrints(t *testing.T) {
 	a.git("add", "--force", "lib")
 	as("Bob", "commit --amend --no-edit")
 	a.expect(secret, "git log -p -1 --first-parent\ngit log --cc -1\ngit log -p -1 -m")
+	a.expect(secret, "git format-patch --stdout -1 --max-parents=2 --first-parent -m HEAD^..HEAD")
+}
+
+func TestALogThatSearchesNotesIsCheckedByThemToo(t *testing.T) {
+	a, as := withOldSecret(t)
+	as("Ann", "notes add --message=Marked HEAD~4")
+	a.expect(secret, "git log -p --grep Marked\ngit log -p --format=%N --grep Marked")
+	a.expect(allowed, "git log -p --oneline --grep Marked")
+}
+
+func TestCommitsAreFoundHoweverACommandNamesThem(t *testing.T) {
+	a, as := withOldSecret(t)
+	a.git("branch", "old", "HEAD~4")
+	a.expect(secret, `
+		git log -p --date iso
+		git format-patch --stdout 'old^!'
+		git format-patch --stdout -1 -s5`)
+	a.expect(allowed, "git format-patch --stdout -n old\ngit format-patch --stdout -n -2")
+
+	a.git("branch", "new")
+	a.git("checkout", "--orphan", "clean")
+	as("Bob", "commit --message=Start")
+	a.expect(secret, "git format-patch --stdout -n clean..old\ngit format-patch -o -1 clean..new")
+}
+
+func TestAStashIsShownAsAPatchWithAnyOptionForOne(t *testing.T) {
+	a, as := withOldSecret(t)
+	a.write("lib/.env", "A=b\n")
+	a.git("add", "--force", "lib")
+	as("Bob", "stash")
+	a.expect(secret, "git stash show -p\ngit stash show --no-color\ngit stash show -w")
+	a.expect(allowed, "git stash show\ngit stash show --stat -w\ngit stash show --include-untracked\ngit stash list -w")
 }
 
 func TestALogOfFewCommitsNeedsNoListOfTheWholeHistory(t *testing.T) {
