@@ -212,7 +212,7 @@ func markByPosition(s *secretText, path []string, isLaterItem bool) {
 		s.markGroups(wholeText())
 	case isCommand && isLaterItem:
 		s.markGroups(afterFlag())
-	case name == "url", name == "http", urlStart().MatchString(s.text):
+	case name == "url", name == "http", name != "command" && urlStart().MatchString(s.text):
 		s.markGroups(besideHost())
 	case isCommand:
 		s.markGroups(afterProgram())

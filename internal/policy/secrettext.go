@@ -40,7 +40,8 @@ var (
 		`[@~]?[a-z0-9_.-]*/[a-z0-9_./:@-]*)$`)
 	// wordAfterP fits the rest of a long flag with one dash, such as -port, which is then no -p with its value.
 	wordAfterP = lazy.Regexp(`^(?:ort|ath|rofile|roject|roxy|rotocol|refix|retty|lugin|assword|ass|in)\b`)
-	urlStart   = lazy.Regexp(`^\w+://`)
+	// urlStart fits a scheme, or a variable that may stand for one with its host.
+	urlStart = lazy.Regexp(`^(?:\w+://|\$\{\w+\}/)`)
 
 	// besideHost has a URL's user, password, path and query as its groups, but for the most usual paths.
 	besideHost = lazy.Regexp(`(?s)^(?:\w+://)?(?:([^/?#]*)@)?[^/?#]*/?(?:(?:mcp|sse|v\d)/?$)?(.*)`)
@@ -49,7 +50,7 @@ var (
 	afterProgram = lazy.Regexp(`(?s)\s(.*)`)
 
 	// In each of these, the groups are the secrets.
-	wholeText   = lazy.Regexp(`(?s)^(?:https?://[^/@]*(?:/|$))?(.*)`)
+	wholeText   = lazy.Regexp(`(?s)^(?:https?://[^\s/@?#]*(?:/|$))?(.*)`)
 	urlPassword = lazy.Regexp(`://[^\s/:@]*:(?:\d+/|([^\s"']+)@)|https?://([^\s/:@]+)@|^[^\s:]*:(\S+)@(?:tcp|unix)\(`)
 	assignment  = lazy.Regexp(`(?i)(?:` + secretWord + `(?:["']?\s*(?:=|:\s)|["']:)|` +
 		`--[\w-]*` + secretWord + `["']?,?\s|` + secretHeader + `)\s*(?:` + authScheme + `\s+)?` +

@@ -96,6 +96,10 @@ func TestAnOddSecretIsMaskedByItsPosition(t *testing.T) {
 		"rules: [{hook: [ask, hush]}, {hook: 'https://a.ex?hush'}]":  "rules: [{hook: [ask, X]}, {hook: https://a.exX}]",
 		"facts: {a: {database: 'odd=hush'}, b: {http: '${A}/hush'}}": "facts: {a: {database: X}, b: {http: ${A}/X}}",
 		"ledger: {copy_to: 'https://a.ex/hush', archive: old/logs}":  "ledger: {copy_to: https://a.ex/X, archive: old/logs}",
+		"servers: {a: {env: {A: 'http://a?hush'}}}":                  "servers: {a: {env: {A: X}}}",
+		"servers: {a: {env: {A: 'http://a hush'}}}":                  "servers: {a: {env: {A: X}}}",
+		"rules: [{hook: '${A}/hush'}]":                               "rules: [{hook: ${A}/X}]",
+		"ledger: {copy_to: '${A}/hush'}":                             "ledger: {copy_to: ${A}/X}",
 		"models: {a: {url: 'https://a.example/v1'}}":                 "models: {a: {url: https://a.example/v1}}",
 	} {
 		plain := strings.NewReplacer(redacted, "X", `"`, "", "'", "")
