@@ -22,3 +22,19 @@ func TestRunTellsASearchNothingOfAHiddenFile(t *testing.T) {
 		t.Error("a search that can read the file is allowed")
 	}
 }
+
+// The gate is outside, where a link that the agent makes leads to files that the agent cannot read.
+func TestRunTellsASearchNothingOfWhatOnlyTheGateSees(t *testing.T) {
+	t.Parallel()
+	w := newWorkstation(t, nil, "", "mkdir api; echo TOKEN=hunter2 > ~/../outside")
+	w.env = append(w.env, "STRIPE_TOKEN=hunter2")
+	for _, target := range []string{"$HOME/../outside", "/proc/self/environ"} {
+		answers := w.must(confined, `ln -sf `+target+` api/.env; for guess in =hunter =huntex; do
+			printf '{"hook_event_name": "PreToolUse", "session_id": "%s", "cwd": "%s", "tool_name": "Bash",
+				"tool_input": {"command": "grep -r %s api"}}' $$$guess $PWD $guess | tollbar hook claude-code
+			done; rm api/.env`)
+		if strings.Count(answers, `"deny"`) == 1 {
+			t.Errorf("the verdict depends on %s: %s", target, answers)
+		}
+	}
+}

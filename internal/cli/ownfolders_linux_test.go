@@ -55,3 +55,26 @@ func TestRunKeepsOnlyTheRenewedTokensOfOpenCode(t *testing.T) {
 		t.Error("the file has", kept)
 	}
 }
+
+func TestRunLeavesOpenCodesSignInWhole(t *testing.T) {
+	t.Parallel()
+	const signIn = `{"a": {"type": "oauth", "access": "a", "refresh": "r", "expires": 1}}`
+	for name, script := range map[string]string{
+		"nested": `{ printf '{"a":'; head -c 16000000 /dev/zero | tr '\0' '['; } > dotfiles/auth.json`,
+		"huge": `printf '{"a": {"access": "%s", "refresh": "r", "expires": 2}}' \
+			$(head -c 100000 /dev/zero | tr '\0' '<') > dotfiles/auth.json`,
+		"named otherwise": `! grep -rs oauth /tmp/.tollbar`,
+		"moved":           `if mv dotfiles old; then mkdir dotfiles; echo planted > dotfiles/auth.json; fi`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorkstation(t, nil, "", `mkdir -p ~/bin ~/.local/share/opencode dotfiles
+				printf '#!/bin/sh\nexec sh -ec "$1"' > ~/bin/opencode; chmod +x ~/bin/opencode
+				printf '`+signIn+`' > dotfiles/auth.json; ln -s $PWD/dotfiles/auth.json ~/.local/share/opencode`)
+			w.must(`exec tollbar run -- ~/bin/opencode "$1"`, script)
+			if kept := w.must("cat ~/.local/share/opencode/auth.json"); kept != signIn {
+				t.Errorf("the file has %.100s", kept)
+			}
+		})
+	}
+}

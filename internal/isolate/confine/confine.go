@@ -71,8 +71,14 @@ type Spec struct {
 	Env []string
 }
 
-// IsHidden reports whether the program cannot read what a path leads to.
-func (l *Layout) IsHidden(path string) bool { return l.ruleFor(realPath(path)).Access == Hidden }
+// IsHidden reports whether the program cannot read what a path leads to outside. That includes the folders of which
+// it has its own.
+func (l *Layout) IsHidden(path string) bool {
+	path = realPath(path)
+	access := l.ruleFor(path).Access
+	isKernels := access == Readable && (within(path, "/proc") || within(path, "/dev"))
+	return access == Hidden || access == Private || isKernels
+}
 
 // within reports whether a path is a folder or below it.
 func within(path, folder string) bool {

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// makeCopies writes the Content of each rule that has Sync into a folder in which the program can replace no file.
+// makeCopies writes the Content of each rule that has Sync into a folder that the program cannot see.
 func (l *Layout) makeCopies(folder string) error {
 	for i := range l.rules {
 		r := &l.rules[i]

@@ -293,11 +293,12 @@ func (l *Layout) ruleFor(path string) Rule {
 	return Rule{Access: Readable, Why: outsideProject}
 }
 
-// pinned returns the writable folders above protected paths, deepest first. Renaming one would free the path's name.
+// pinned returns the writable folders above protected paths and copied files, deepest first. Renaming one would free
+// the path's name.
 func (l *Layout) pinned() (dirs []string) {
 	paths := slices.Clone(l.links)
 	for _, r := range l.rules {
-		if r.Access >= Protected {
+		if r.Access >= Protected || r.Content != nil {
 			paths = append(paths, r.Path)
 		}
 	}

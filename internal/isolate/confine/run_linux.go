@@ -29,6 +29,7 @@ func Check() error { return helper.Check() }
 type supervisor struct {
 	Job
 	janitor, init helper.Channel
+	temporary     string // has the copies of files, and the one folder that the program sees
 	shared        string
 	terminal      *terminal
 	signals       chan os.Signal
@@ -54,7 +55,7 @@ func (l *Layout) Run(job Job) (code int, err error) {
 	if err := s.share(); err != nil {
 		return 0, err
 	}
-	if err := l.makeCopies(s.shared); err != nil {
+	if err := l.makeCopies(s.temporary); err != nil {
 		return 0, err
 	}
 	stopSyncing := l.syncCopies(s.Log)
@@ -85,10 +86,14 @@ func (l *Layout) Run(job Job) (code int, err error) {
 // share makes the folder for the hook's socket. It is in /tmp, which no other run can see, and whose path is short.
 // Its name must not start as a sandbox's does, since sandbox.Sweep removes those.
 func (s *supervisor) share() (err error) {
-	if s.shared, err = os.MkdirTemp("/tmp", "tollbar-hook-"); err != nil {
+	if s.temporary, err = os.MkdirTemp("/tmp", "tollbar-hook-"); err != nil {
 		return err
 	}
-	if err := s.janitor.Send(helper.WordTemporary, s.shared, helper.NoFD); err != nil {
+	if err := s.janitor.Send(helper.WordTemporary, s.temporary, helper.NoFD); err != nil {
+		return err
+	}
+	s.shared = filepath.Join(s.temporary, "shared")
+	if err := os.Mkdir(s.shared, 0o700); err != nil {
 		return err
 	}
 	return s.Listen(s.socket())

@@ -3,21 +3,28 @@ package hostconfig
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"os"
-
-	"github.com/tollbar/tollbar/internal/text/jsonedit"
 )
 
 // OpenCode's auth.json has the OAuth tokens that it renews. An entry there can also name a server from which it takes
 // settings, with plugins and MCP servers. So a run gets a copy, and only renewed tokens come back from that.
+
+// maxSignInBytes bounds what is read of the file and written to it, since the agent writes the copy.
+const maxSignInBytes = 128 << 10
 
 // signIns is auth.json: the fields of each provider's entry.
 type signIns map[string]map[string]any
 
 // readSignIns returns no entries for a file that cannot be read, as while it is being written.
 func readSignIns(path string) (all signIns) {
-	f, _ := jsonedit.Open(path) // which limits the size
-	if json.Unmarshal(f.Original, &all) != nil {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	if json.NewDecoder(io.LimitReader(file, maxSignInBytes)).Decode(&all) != nil {
 		return nil
 	}
 	return all
@@ -58,6 +65,9 @@ func copyNewerTokens(from, to string) error {
 	text, err := json.MarshalIndent(target, "", "  ")
 	if err != nil {
 		return err
+	}
+	if len(text) > maxSignInBytes {
+		return fmt.Errorf("with its new tokens, the file would have over %d KiB", maxSignInBytes>>10)
 	}
 	return os.WriteFile(to, text, 0o600) // in place, as OpenCode does: a new file would undo the run's mount
 }
