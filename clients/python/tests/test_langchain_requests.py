@@ -106,6 +106,7 @@ def test_reasoning_is_screened_unless_a_signature_covers_it(gate, run):
             {"type": "reasoning", "reasoning": text},
             {"type": "reasoning", "summary": [{"type": "summary_text", "text": text}], "encrypted_content": "e"},
             {"type": "thinking", "thinking": text},
+            {"type": "thinking", "thinking": [{"type": "text", "text": text}]},  # Mistral's
             {"type": "reasoning_content", "reasoning_content": {"text": text}},
         ]
         return blocks, {"reasoning_content": text, "reasoning": {"summary": [{"text": text}]}}

@@ -344,7 +344,8 @@ def _reasoning_in(message: AIMessage) -> list[tuple[dict[str, Any], str]]:
     for block in [more.get("reasoning"), *([] if isinstance(message.content, str) else message.content)]:
         if not isinstance(block, dict) or block.get("type", "reasoning") not in _REASONING_BLOCKS:
             continue
-        listed = [*(block.get("summary") or ()), *(block.get("content") or ())]
+        lists = [block.get(key) for key in ("summary", "content", "thinking")]
+        listed = [part for each in lists if isinstance(each, list) for part in each]
         parts = [
             part
             for part in [block, block.get("reasoning_content"), block.get("extras"), *listed]
