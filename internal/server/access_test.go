@@ -63,7 +63,7 @@ func TestEveryRouteRefusesEveryoneElse(t *testing.T) {
 	id, _, _ := strings.Cut(good, ".")
 	strangers := []string{"", "junk", id, id + ".", good + "x", revoked, expired, newSite(t, "").token("admin - -")}
 	tokens := map[identity.Role]string{}
-	for _, role := range identity.Roles {
+	for _, role := range append(slices.Clone(identity.Roles), identity.User) {
 		tokens[role] = s.token(string(role) + " a u")
 	}
 	if len(s.routes) != len(access)-1 { // one route serves both methods of the model proxy

@@ -27,7 +27,10 @@ func TestWhoMaySignIn(t *testing.T) {
 	expect(t, s.stranger().get("/"), atSignIn, "!single sign-on")
 	expect(t, s.signIn(s.token("admin", "")).get("/"), atDecisions, "No decisions yet")
 	expect(t, s.signIn(" "+s.token("approver", "maria")+"\n").get("/"), atInbox, "Nothing is waiting", "!Ledger")
-	for _, token := range []string{s.token("agent", "u"), s.token("host", ""), s.token("monitor", ""), "", "junk", s.token("admin", "") + "x"} {
+	for _, token := range []string{
+		s.token("agent", "u"), s.token("host", ""), s.token("monitor", ""), s.token("user", "u"),
+		"", "junk", s.token("admin", "") + "x",
+	} {
 		v := s.stranger()
 		expect(t, v.post("/console/sign-in", "token", token), "403")
 		expect(t, v.get("/console/approvals"), atSignIn)
