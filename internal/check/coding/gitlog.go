@@ -114,9 +114,11 @@ func plainCalls(commands []*command, text, dir string) (calls []plainCall) {
 	return calls
 }
 
+// goesToCommit reports whether a command may move HEAD to another commit that exists.
 func goesToCommit(c *command) bool {
 	args := gitCommand(c.args)
-	return c.program == "git" && len(args) > 0 && among(args[0], "checkout switch reset")
+	onlyBranches := len(args) == 3 && among(args[1], "-b -c")
+	return c.program == "git" && len(args) > 1 && among(args[0], "checkout switch reset") && !onlyBranches
 }
 
 func mayRedirectOutput(r *syntax.Redirect) bool { return r.N == nil || r.N.Value != "2" }

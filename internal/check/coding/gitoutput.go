@@ -145,12 +145,15 @@ func (r *review) checkPatches(s search, c *command, args []string, w searchWords
 	} else {
 		files, err = r.patchedFiles(args, w, revisions, pathspecs != nil)
 	}
+	readsHistory := among(args[0], "log show whatchanged format-patch")
+	isRejected := err != nil && !errors.Is(err, project.ErrUnfinished) // a word was misread, or the line makes its commit
+	startsElsewhere := slices.ContainsFunc(line, goesToCommit) && (readsHistory || revisions != nil)
+	if isRejected && readsHistory || startsElsewhere { // so any commit may be printed
+		ever, failure := project.ChangedIn(r.root, project.Commits{All: true})
+		files, err = append(files, ever...), errors.Join(err, failure)
+	}
 	if !isNarrowed || !r.areFiles(pathspecs) { // a file that is named is checked by its name
 		r.checkFinished(s, err)
-	}
-	isRejected := err != nil && !errors.Is(err, project.ErrUnfinished)
-	if isRejected && among(args[0], "log whatchanged format-patch") { // a word was misread, so any commit may be printed
-		files, _ = project.ChangedIn(r.root, project.Commits{All: true}) // err has the tracked files checked in any case
 	}
 	committed, failure := r.committedBy(line)
 	r.checkFinished(s, failure) // after any other error of Git's, the line fails too
@@ -283,18 +286,23 @@ func (r *review) differingFiles(revisions []string) ([]string, error) {
 	return append(files, committed...), err
 }
 
-// committedBy returns the files that a line may stage or commit, before it prints them.
+// makesStash reports whether the words of a Git command put the changes in a new stash.
+func makesStash(args []string) bool {
+	return args[0] == "stash" && (len(args) == 1 || isOption(args[1]) || among(args[1], "push save"))
+}
+
+// committedBy returns the files that a line may stage, stash or commit, before it prints them.
 func (r *review) committedBy(line []*command) (files []string, err error) {
 	for _, c := range line {
 		args := gitCommand(c.args)
-		if c.program != "git" || len(args) == 0 || !among(args[0], "add commit") {
+		if c.program != "git" || len(args) == 0 || !among(args[0], "add commit") && !makesStash(args) {
 			continue
 		}
 		changed, untracked, err := project.Uncommitted(r.root)
 		if err != nil {
 			return files, err
 		}
-		if args[0] == "commit" {
+		if args[0] != "add" {
 			files = append(files, changed...)
 			continue
 		}

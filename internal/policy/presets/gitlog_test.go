@@ -108,6 +108,29 @@ func TestAStashIsShownAsAPatchWithAnyOptionForOne(t *testing.T) {
 	a.expect(allowed, "git stash show\ngit stash show --stat -w\ngit stash show --include-untracked\ngit stash list -w")
 }
 
+func TestWhatALineDoesFirstCountsForWhatItPrints(t *testing.T) {
+	a, as := withOldSecret(t)
+	a.expect(secret, `
+		git switch --detach HEAD~4 && git show
+		git switch -c old HEAD~4 && git log -p -1
+		git switch --detach HEAD~4 && git diff HEAD~1
+		git tag old HEAD~4 && git show old`)
+	a.expect(allowed, `
+		git show
+		git switch -c new && git show
+		git switch --detach HEAD~4 && git diff
+		git switch --detach HEAD~4 && git show --stat`)
+
+	a.write("lib/.env", "A=b\n")
+	a.git("add", "--force", "lib")
+	as("Bob", "commit --message=Add")
+	a.write("lib/one.py", "print()\n")
+	as("Bob", "stash")
+	a.write("lib/.env", "A=c\n")
+	a.expect(allowed, "git stash show -p")
+	a.expect(secret, "git stash && git stash show -p")
+}
+
 func TestALogOfFewCommitsNeedsNoListOfTheWholeHistory(t *testing.T) {
 	a, as := withOldSecret(t)
 	a.write("lib/one.py", "changed\n")
