@@ -93,7 +93,7 @@ func TestALinkNeedsItsUserInTimeAndNotFrozen(t *testing.T) {
 func TestAGateWithAPublicURLIsItsOwnClient(t *testing.T) {
 	const document = "https://gate.example/console/connect/client.json"
 	s := siteWithTracker(t, func(c *server.Config) { c.PublicURL = "https://gate.example" })
-	testkit.Contains(t, s.followLink(s.linkFor("ann"), s.token("agent", "ann")), "Allow "+document)
+	testkit.Contains(t, s.followLink(s.linkFor("ann"), s.token("user", "ann")), "Allow "+document)
 	served := testkit.Request(http.DefaultClient, "GET", s.url+console.ConnectPath+"client.json", "", "")
 	testkit.Contains(t, served, `"client_id":"`+document+`"`)
 	testkit.Contains(t, served, `"https://gate.example/console/connect/callback"`)
