@@ -58,6 +58,33 @@ func read(path string) ([]byte, error) {
 // quotedInput matches the part of the parser's error that quotes a value, which may be a secret.
 var quotedInput = lazy.Regexp(`(?s)invalid literal: .*`)
 
+// bracketOrSkipped matches a bracket, or a string or a comment, whose own brackets do not count.
+var bracketOrSkipped = lazy.Regexp(`[][{}]|"(?s:[^"\\]|\\.)*"|//.*|/\*(?s:.*?)\*/`)
+
+// maxDepth keeps the parser, which has no limit, from overflowing its stack.
+const maxDepth = 10_000
+
+// isTooDeep reports whether a text is nested past maxDepth.
+func isTooDeep(text string) bool {
+	if strings.Count(text, "[")+strings.Count(text, "{") <= maxDepth {
+		return false
+	}
+	for depth := 0; depth <= maxDepth; {
+		match := bracketOrSkipped().FindStringIndex(text)
+		if match == nil {
+			return false
+		}
+		switch text[match[0]] {
+		case '[', '{':
+			depth++
+		case ']', '}':
+			depth--
+		}
+		text = text[match[1]:]
+	}
+	return true
+}
+
 // Parse sets Root from Original. An empty file is an empty object.
 func (f *File) Parse() error {
 	text := string(bytes.TrimPrefix(f.Original, []byte(textfile.BOM)))
@@ -65,6 +92,9 @@ func (f *File) Parse() error {
 		return errors.New("it is not UTF-8 text; save it as UTF-8")
 	} else if strings.Trim(text, space) == "" {
 		text = "{}\n"
+	}
+	if isTooDeep(text) {
+		return fmt.Errorf("it is nested more than %d levels deep", maxDepth)
 	}
 	root, err := hujson.Parse([]byte(text + "\n")) // which ends a comment on the last line
 	if err != nil {
