@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=tollbar.schema.json
 # The preset's rules ship in Tollbar. `tollbar lint --print` shows them, and a rule here of the same name replaces one.
 version: 1
-name: coding-xc3naiv3
+name: coding-goli4e5u
 extends: preset:coding
 
 vars:

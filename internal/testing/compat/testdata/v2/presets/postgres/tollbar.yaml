@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=tollbar.schema.json
 # The preset's rules ship in Tollbar. `tollbar lint --print` shows them, and a rule here of the same name replaces one.
 version: 1
-name: postgres-z7twwmjc
+name: postgres-3zwt5jqo
 extends: preset:postgres
 
 vars:
