@@ -41,7 +41,7 @@ var (
 	// wordAfterP fits the rest of a long flag with one dash, such as -port, which is then no -p with its value.
 	wordAfterP = lazy.Regexp(`^(?:ort|ath|rofile|roject|roxy|rotocol|refix|retty|lugin|assword|ass|in)\b`)
 	// urlStart fits a scheme, or a variable that may stand for one with its host.
-	urlStart = lazy.Regexp(`^(?:\w+://|\$\{\w+\}/)`)
+	urlStart = lazy.Regexp(`^(?:\w+://|\$\{\w+\}\S*[/?#])`)
 
 	// besideHost has a URL's user, password, path and query as its groups, but for the most usual paths.
 	besideHost = lazy.Regexp(`(?s)^(?:\w+://)?(?:([^/?#]*)@)?[^/?#]*/?(?:(?:mcp|sse|v\d)/?$)?(.*)`)

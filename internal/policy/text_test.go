@@ -99,6 +99,10 @@ func TestAnOddSecretIsMaskedByItsPosition(t *testing.T) {
 		"servers: {a: {env: {A: 'http://a?hush'}}}":                  "servers: {a: {env: {A: X}}}",
 		"servers: {a: {env: {A: 'http://a hush'}}}":                  "servers: {a: {env: {A: X}}}",
 		"rules: [{hook: '${A}/hush'}]":                               "rules: [{hook: ${A}/X}]",
+		"ledger: {copy_to: '${A}?hush'}":                             "ledger: {copy_to: ${A}X}",
+		"ledger: {copy_to: '${A}:80/hush'}":                          "ledger: {copy_to: ${A}:80/X}",
+		"rules: [{hook: '${A}${B}/hush'}]":                           "rules: [{hook: ${A}${B}/X}]",
+		"rules: [{hook: '${A} hush/hush'}]":                          "rules: [{hook: ${A} X}]",
 		"ledger: {copy_to: '${A}/hush'}":                             "ledger: {copy_to: ${A}/X}",
 		"models: {a: {url: 'https://a.example/v1'}}":                 "models: {a: {url: https://a.example/v1}}",
 	} {
