@@ -114,13 +114,6 @@ func plainCalls(commands []*command, text, dir string) (calls []plainCall) {
 	return calls
 }
 
-// goesToCommit reports whether a command may move HEAD to another commit that exists.
-func goesToCommit(c *command) bool {
-	args := gitCommand(c.args)
-	onlyBranches := len(args) == 3 && among(args[1], "-b -c")
-	return c.program == "git" && len(args) > 1 && among(args[0], "checkout switch reset") && !onlyBranches
-}
-
 func mayRedirectOutput(r *syntax.Redirect) bool { return r.N == nil || r.N.Value != "2" }
 
 func countRuns(commands []*command, words []string) (count int) {

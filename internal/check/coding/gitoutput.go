@@ -148,16 +148,19 @@ func (r *review) checkPatches(s search, c *command, args []string, w searchWords
 	readsHistory := among(args[0], "log show whatchanged format-patch")
 	isRejected := err != nil && !errors.Is(err, project.ErrUnfinished) // a word was misread, or the line makes its commit
 	startsElsewhere := slices.ContainsFunc(line, goesToCommit) && (readsHistory || revisions != nil)
-	if isRejected && readsHistory || startsElsewhere { // so any commit may be printed
+	mayPrintAnyCommit := isRejected && readsHistory || startsElsewhere || slices.ContainsFunc(line, stagesCommit)
+	if mayPrintAnyCommit {
 		ever, failure := project.ChangedIn(r.root, project.Commits{All: true})
 		files, err = append(files, ever...), errors.Join(err, failure)
 	}
 	if !isNarrowed || !r.areFiles(pathspecs) { // a file that is named is checked by its name
 		r.checkFinished(s, err)
 	}
-	committed, failure := r.committedBy(line)
-	r.checkFinished(s, failure) // after any other error of Git's, the line fails too
-	r.checkPrinted(s, append(files, committed...), err)
+	readsStash := strings.Contains(strings.Join(args, " "), "stash") || w.has("--all --reflog")
+	committed, failure := r.committedBy(line, readsStash)
+	reset, resetFailure := r.resetBy(line)
+	r.checkFinished(s, errors.Join(failure, resetFailure)) // after any other error of Git's, the line fails too
+	r.checkPrinted(s, slices.Concat(files, committed, reset), err)
 }
 
 // areFiles reports whether each word names a file that exists, and so no folder or pattern.
@@ -292,7 +295,7 @@ func makesStash(args []string) bool {
 }
 
 // committedBy returns the files that a line may stage, stash or commit, before it prints them.
-func (r *review) committedBy(line []*command) (files []string, err error) {
+func (r *review) committedBy(line []*command, readsStash bool) (files []string, err error) {
 	for _, c := range line {
 		args := gitCommand(c.args)
 		if c.program != "git" || len(args) == 0 || !among(args[0], "add commit") && !makesStash(args) {
@@ -301,6 +304,9 @@ func (r *review) committedBy(line []*command) (files []string, err error) {
 		changed, untracked, err := project.Uncommitted(r.root)
 		if err != nil {
 			return files, err
+		}
+		if args[0] == "stash" && readsStash && readWords(args[1:], "-m").has("-u --include-untracked -a --all") {
+			files = append(files, untracked...)
 		}
 		if args[0] != "add" {
 			files = append(files, changed...)

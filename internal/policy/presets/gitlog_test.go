@@ -131,6 +131,41 @@ func TestWhatALineDoesFirstCountsForWhatItPrints(t *testing.T) {
 	a.expect(secret, "git stash && git stash show -p")
 }
 
+func TestEachWayToBringBackACommitCounts(t *testing.T) {
+	a, _ := withOldSecret(t)
+	a.expect(secret, `
+		git revert --no-edit HEAD~4 && git show
+		git cherry-pick HEAD~5 && git log -p -1
+		git revert -n HEAD~4 && git diff --cached
+		git reset --soft HEAD~5 && git diff --cached
+		git reset HEAD~5 && git diff
+		git checkout HEAD~5 -- . && git diff --cached
+		git checkout - && git show
+		git checkout --conflict merge HEAD~4 && git show
+		git checkout --orphan new HEAD~4 && git log -p -1
+		git checkout HEAD~4 -- && git show`)
+	a.expect(allowed, `
+		git checkout -- src/one.py && git diff HEAD
+		git checkout HEAD~1 -- src/one.py && git diff HEAD
+		git checkout -q -b new && git show
+		git reset HEAD src/one.py && git diff HEAD
+		git reset -q && git show
+		git reset src/one.py && git diff
+		git reset --soft HEAD~1 && git diff --cached
+		git rebase --abort && git diff`)
+}
+
+func TestAStashOfUntrackedFilesCountsForWhatALinePrints(t *testing.T) {
+	a := newAgent(t, "")
+	a.write("lib/one.py", "pass\n")
+	a.write(".gitignore", "")
+	a.git("add", "lib", "tollbar.yaml")
+	a.git("-c", "user.email=dev@example.com", "-c", "user.name=Bob", "commit", "--message=Start")
+	a.write("lib/.env", "A=b\n")
+	a.expect(secret, "git stash -u && git stash show -p -u")
+	a.expect(allowed, "git stash -u && git show\ngit stash && git stash show -p -u")
+}
+
 func TestALogOfFewCommitsNeedsNoListOfTheWholeHistory(t *testing.T) {
 	a, as := withOldSecret(t)
 	a.write("lib/one.py", "changed\n")
