@@ -33,7 +33,9 @@ from its state, needs --key.`,
 		Example: `  tollbar ledger verify --checkpoint kept-elsewhere.txt
   tollbar ledger verify --file export.jsonl --checkpoint checkpoint.txt --key ledger.key`,
 		Args: takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error { return v.run(cmd) },
+		// A backup that is verified must still serve to go back. PostgreSQL cannot be read in an older format.
+		PreRun: func(*cobra.Command, []string) { a.settings.Gate.AsIs = !store.IsPostgres(a.settings.Gate.State) },
+		RunE:   func(cmd *cobra.Command, _ []string) error { return v.run(cmd) },
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&v.checkpoints, "checkpoint", nil,

@@ -74,6 +74,7 @@ func TestTheStepsBeforeAnUpgradeConvertNothing(t *testing.T) {
 		before := entries(t, state)
 		withPins := lint(t, state)
 		tollbar(t, "state", "backup", backup, "--state", state)
+		testkit.Contains(t, tollbar(t, "ledger", "verify", "--state", backup), "Verified")
 		if !slices.Equal(entries(t, state), before) || !slices.Equal(entries(t, backup), before) {
 			t.Error("the state or its backup is not as it was")
 		}
@@ -101,6 +102,8 @@ func testState(t *testing.T, dir, state string) {
 		operate("ledger", "verify", "--checkpoint", filepath.Join(dir, "checkpoint.txt"), "--key", filepath.Join(dir, "ledger-key.txt"))
 	}
 	before := entries(t, state)
+	verify()
+	operate("freeze", "--list") // which converts the state
 	verify()
 	testNothingIsLost(t, before, entries(t, state))
 	export := read(t, dir, "export.jsonl")
