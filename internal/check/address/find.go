@@ -64,8 +64,8 @@ func URLsAndFiles(text string, spend func(steps int) bool) iter.Seq[Span] {
 	return func(yield func(Span) bool) {
 		for at, dot, colon, slash, bracket, equals := 0, -1, -1, -1, -1, -1; ; {
 			dot, colon = next(text, '.', dot, at), next(text, ':', colon, at) // several times as fast as IndexAny
-			slash, bracket, equals = next(text, '/', slash, at), next(text, ']', bracket, at), next(text,
-				'=', equals, at)
+			slash, bracket = next(text, '/', slash, at), next(text, ']', bracket, at)
+			equals = next(text, '=', equals, at)
 			i := min(dot, colon, slash, bracket, equals)
 			if i+1 >= len(text) {
 				return
@@ -144,10 +144,10 @@ func urlAround(text string, from, i int, spend func(int) bool) (span Span, isURL
 		return urlIf(isTarget && schemeless().MatchString(text[i:]), text, text[i:], spend)
 	case ']':
 		target, isLink := strings.CutPrefix(text[i:], "](")
-		target = strings.TrimLeft(target, " \t\r\n<")
+		target = strings.TrimLeftFunc(target, endsURL)
 		return urlIf(isLink && hasEscapedScheme(target, spend), text, target, spend)
 	case '=':
-		value := strings.TrimLeft(text[i+1:], " \t\r\n\"'")
+		value := strings.TrimLeftFunc(text[i+1:], func(r rune) bool { return endsURL(r) || r == '\'' })
 		return urlIf(hasEncodedScheme(value, spend), text, value, spend)
 	case ':':
 		if text[i+1] != '/' && (before == "" || strings.IndexByte("pPsS", text[i-1]) < 0) {

@@ -80,6 +80,7 @@ func FuzzFindURLs(f *testing.F) {
 	for _, seed := range []string{
 		"See (https://a.example/x_(y)), www.b.example:80/c. Or ann@c.example!", `![a](h\ttps://a.example) <img src="//b.example/x">`,
 		"见https://a.example。main.go 1.2.3.4", "x.https://a.example](//b.example)",
+		"](\v", "](\"&#000000000000", "=>&#000000000000",
 	} {
 		f.Add(seed)
 	}

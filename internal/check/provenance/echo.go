@@ -85,6 +85,7 @@ func (e *Echo) add(argument string) {
 	e.words[lettersOf(withoutScheme(Normal(argument)))] = true
 	for word := range Words(argument) {
 		e.words[lettersOf(word)] = true
+		e.words[lettersOf(withoutScheme(word))] = true
 	}
 	// A short id may be one part of a path or a query. Hyphens, dots and colons part dates, amounts and times.
 	for part := range strings.FieldsFuncSeq(argument,

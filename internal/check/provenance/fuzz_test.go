@@ -10,6 +10,7 @@ func FuzzMentions(f *testing.F) {
 	f.Add("Pay (DE89 3704 0044 0532 0130 00) $1,200.50 to", "Ann@Corp.example", "*now*, see [x](https://www.a.example/b/).")
 	f.Add("a@b.example,c@d.example", "https://a.example:443/?q#f", "10:30")
 	f.Add("给", "1.50", "’s")
+	f.Add("0", "http://", "10:30")
 	f.Fuzz(func(t *testing.T, before, value, after string) {
 		if value != "" && len(value) <= MaxValue && !strings.ContainsFunc(value, isBreak) && !strings.Contains(value, "](") {
 			if !Read(before + " " + value + " " + after).Mentions(value) {
