@@ -58,8 +58,9 @@ func read(path string) ([]byte, error) {
 // quotedInput matches the part of the parser's error that quotes a value, which may be a secret.
 var quotedInput = lazy.Regexp(`(?s)invalid literal: .*`)
 
-// bracketOrSkipped matches a bracket, or a string or a comment, whose own brackets do not count.
-var bracketOrSkipped = lazy.Regexp(`[][{}]|"(?s:[^"\\]|\\.)*"|//.*|/\*(?s:.*?)\*/`)
+// bracketOrSkipped matches a bracket, or a string or a comment, whose own brackets do not count. One that is never
+// closed takes the rest of the text, which would otherwise be searched again from each later opening.
+var bracketOrSkipped = lazy.Regexp(`[][{}]|"(?s:[^"\\]|\\.)*"?|//.*|/\*(?s:.*?)(?:\*/|$)`)
 
 // maxDepth keeps the parser, which has no limit, from overflowing its stack.
 const maxDepth = 10_000

@@ -26,3 +26,14 @@ func TestDeepNestingIsRefusedBeforeItIsParsed(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnclosedCommentOrStringIsReadOnce(t *testing.T) {
+	for _, rest := range []string{strings.Repeat("/*[] ", 20_000), `"` + strings.Repeat(`\"[]`, 20_000)} {
+		if bracketOrSkipped().FindString(rest) != rest {
+			t.Errorf("%.10s is not skipped to its end", rest)
+		}
+		if (&File{Original: []byte(`{"a": ` + rest)}).Parse() == nil {
+			t.Errorf("%.10s is accepted", rest)
+		}
+	}
+}
