@@ -91,7 +91,7 @@ func (v *verification) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	// Its tail may be cut off.
+	// Without a trusted key and checkpoint, an export would verify even with its last records cut off.
 	if v.file != "" && (kept == nil || v.keys == nil) && !report.IsArchive && report.Verified {
 		return usageError(cmd, needsTrust)
 	}

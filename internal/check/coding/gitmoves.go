@@ -16,7 +16,7 @@ type gitMove struct {
 	words     searchWords
 }
 
-// moveOf returns no revisions for any other command.
+// moveOf reads a command as a gitMove. For a command that is none, the result has no revisions.
 func moveOf(c *command) gitMove {
 	args := gitCommand(c.args)
 	if c.program != "git" || len(args) == 0 || !among(args[0], "checkout switch reset merge rebase cherry-pick revert") {
